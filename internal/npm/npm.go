@@ -1,0 +1,117 @@
+// Package npm fetches packages through the user's own npm, so that their
+// registry, proxy and credentials apply and we need to know none of them.
+package npm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// ErrNotFound means that the registry does not serve a package or a version.
+var ErrNotFound = errors.New("the npm registry does not serve it")
+
+// Package is one published version.
+type Package struct {
+	Name    string
+	Version string
+	// Integrity is the tarball's digest, as npm writes it: sha512-<base64>.
+	// If it is empty, the registry's word is taken.
+	Integrity string
+}
+
+func (p Package) String() string { return p.Name + "@" + p.Version }
+
+// Tarball returns the name that `npm pack` gives the package's file.
+func (p Package) Tarball() string {
+	return strings.ReplaceAll(strings.TrimPrefix(p.Name, "@"), "/", "-") + "-" + p.Version + ".tgz"
+}
+
+// exactSpec admits nothing that npm would read as a flag, a range or an
+// address, or that cmd.exe would interpret on its way to npm.cmd.
+var exactSpec = regexp.MustCompile(`^(@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*@\d+\.\d+\.\d+(-[\w.-]+)?$`)
+
+// Validate reports whether p names exactly one version of a package.
+func (p Package) Validate() error {
+	if !exactSpec.MatchString(p.String()) {
+		return fmt.Errorf("%q is not an npm package at an exact version, such as opencode-ai@1.2.3", p)
+	}
+	return nil
+}
+
+// Listing is what the registry has of one package.
+type Listing struct {
+	Latest   string
+	Versions []string
+}
+
+// List asks the registry for the published versions of the named package.
+func List(ctx context.Context, name string) (Listing, error) {
+	var view struct {
+		Latest   string          `json:"dist-tags.latest"`
+		Versions json.RawMessage `json:"versions"`
+	}
+	if err := run(ctx, "", &view, "view", name, "versions", "dist-tags.latest"); err != nil {
+		return Listing{}, fmt.Errorf("looking up %s: %w", name, err)
+	}
+	// Some releases of npm print a list of one as its element.
+	listing := Listing{Latest: view.Latest, Versions: []string{view.Latest}}
+	if bytes.HasPrefix(view.Versions, []byte("[")) {
+		return listing, json.Unmarshal(view.Versions, &listing.Versions)
+	}
+	return listing, nil
+}
+
+// Resolve asks the registry for the digest of one version.
+func Resolve(ctx context.Context, name, version string) (Package, error) {
+	p := Package{Name: name, Version: version}
+	if err := p.Validate(); err != nil {
+		return p, err
+	}
+	if err := run(ctx, "", &p.Integrity, "view", p.String(), "dist.integrity"); err != nil {
+		return p, fmt.Errorf("looking up %s: %w", p, err)
+	}
+	return p, nil
+}
+
+// run runs npm in dir and decodes its answer into result, unless that is nil.
+func run(ctx context.Context, dir string, result any, args ...string) error {
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, "npm", append(args, "--json", "--no-update-notifier")...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &stdout, &stderr
+	cmd.WaitDelay = time.Second
+	switch err := cmd.Run(); {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, exec.ErrNotFound):
+		return errors.New("npm is not on PATH: install Node.js, which includes it")
+	case err != nil:
+		return failure(err, stdout.Bytes(), stderr.String())
+	case result == nil:
+		return nil
+	}
+	if err := json.Unmarshal(stdout.Bytes(), result); err != nil {
+		return fmt.Errorf("npm answered %.200q: %w", stdout.String(), err)
+	}
+	return nil
+}
+
+// failure gives the reason for npm's exit in npm's own words.
+func failure(exit error, stdout []byte, stderr string) error {
+	var report struct {
+		Error struct{ Code, Summary string }
+	}
+	_ = json.Unmarshal(stdout, &report) // An npm that crashed wrote to stderr alone.
+	if report.Error.Code == "E404" || report.Error.Code == "ETARGET" {
+		return ErrNotFound
+	}
+	reason := cmp.Or(report.Error.Summary, strings.TrimSpace(stderr), exit.Error())
+	return fmt.Errorf("npm failed: %s; check the network and `npm config get registry`, then try again", reason)
+}
