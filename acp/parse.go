@@ -1,0 +1,126 @@
+package acp
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+
+	"github.com/ora-space/opencode-agent/internal/rawjson"
+)
+
+var (
+	errNotJSON    = errors.New("acp: not valid JSON")
+	errNotMessage = errors.New("acp: not a JSON-RPC message")
+	errNoOutcome  = errors.New("the answer held neither a result nor an error")
+)
+
+// Parse reads one message, which keeps data: the caller must not change it.
+//
+// A well-formed message comes back byte for byte. One whose envelope is at
+// fault but whose meaning is plain is mended: a wrong version, "id":null on a
+// notification, a result beside an error, an error without code or message.
+// An answer with no outcome becomes an error, so that its caller is not left
+// waiting.
+func Parse(data []byte) (Message, error) {
+	e := envelope{raw: bytes.Trim(data, " \t\r\n")}
+	verdict := rawjson.Scan(e.raw, e.note)
+	if verdict == rawjson.Invalid {
+		return Message{}, errNotJSON
+	}
+	kind := e.kind()
+	if kind == 0 {
+		return Message{}, errNotMessage
+	}
+	if mended := e.mend(kind); mended != nil {
+		return Parse(mended)
+	}
+
+	m := Message{raw: e.raw, rawID: e.id, kind: kind, portable: verdict == rawjson.Portable}
+	switch {
+	case kind != Response:
+		m.method, m.body, m.session = e.method.Text(), e.params, e.params.Get("sessionId").Text()
+		if m.method == MethodUpdate {
+			m.update = e.params.Get("update", "sessionUpdate").Text()
+		}
+	case e.failure != nil:
+		m.body, m.failed = e.failure, true
+	default:
+		m.body = e.result
+	}
+	return m, nil
+}
+
+// envelope holds the members of what may be a message.
+type envelope struct {
+	raw, version, id, method, params, result, failure rawjson.Value
+}
+
+func (e *envelope) note(key string, value rawjson.Value) {
+	switch key {
+	case "jsonrpc":
+		e.version = value
+	case "id":
+		e.id = value
+	case "method":
+		e.method = value
+	case "params":
+		e.params = value
+	case "result":
+		e.result = value
+	case "error":
+		e.failure = value
+	}
+}
+
+func (e *envelope) kind() Kind {
+	// Log lines have ids and methods too, so without a version it takes more.
+	if e.version == nil && !e.params.IsObject() && !e.result.IsObject() && !e.failure.IsObject() {
+		return 0
+	}
+	identified := e.id.IsString() || e.id.IsNumber()
+	switch {
+	case e.method.IsString() && identified:
+		return Request
+	case e.method.IsString() && e.id.IsNull():
+		return Notification
+	case identified:
+		return Response
+	}
+	return 0
+}
+
+// mend returns the message with one fault fewer, or nil if it has none.
+func (e *envelope) mend(kind Kind) rawjson.Value {
+	switch {
+	case string(e.version) != `"2.0"`:
+		return e.raw.With(rawjson.Encode("2.0"), "jsonrpc")
+	case kind == Notification && e.id != nil:
+		return e.raw.Without("id")
+	case kind != Response:
+		return nil
+	case e.method != nil:
+		return e.raw.Without("method")
+	case e.failure.IsNull() && e.result == nil:
+		return e.raw.With(rawjson.Encode(asError(errNoOutcome)), "error")
+	case e.failure == nil:
+		return nil
+	case e.failure.IsNull():
+		return e.raw.Without("error")
+	case e.result != nil:
+		return e.raw.Without("result")
+	case e.failure.IsString():
+		return e.raw.With(e.failure, "error", "message")
+	case !e.failure.Get("message").IsString():
+		return e.raw.With(rawjson.Encode("the request failed, and no reason was given"), "error", "message")
+	}
+	if _, ok := errorCode(e.failure); !ok {
+		return e.raw.With(rawjson.Encode(CodeInternal), "error", "code")
+	}
+	return nil
+}
+
+func errorCode(failure rawjson.Value) (int64, bool) {
+	text := string(failure.Get("code"))
+	code, err := strconv.ParseInt(text, 10, 32)
+	return code, err == nil && text != "-0"
+}
