@@ -1,0 +1,136 @@
+package proctree
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// killPatience is how long a killed process may take to go. One that is stuck
+// in the kernel, on a dead network drive say, must not hang its caller.
+const killPatience = 5 * time.Second
+
+// killPoll is how often a tree that is being ended is looked at.
+const killPoll = 10 * time.Millisecond
+
+// Local is the Spawner for this machine.
+type Local struct{}
+
+// tree is the part of a process that differs between systems.
+type tree interface {
+	// stdinClosed tells it that the caller wants the root to see EOF.
+	stdinClosed()
+	// stop begins the clean stop, and kills after grace. It does not wait.
+	stop(grace time.Duration)
+	// wait returns once the tree is gone. It is called exactly once.
+	wait() Exit
+}
+
+// Spawn implements Spawner.
+func (Local) Spawn(c Command) (Process, error) { return spawn(c, startTree) }
+
+func spawn(c Command, start func(Command, *pipes) (tree, error)) (_ Process, err error) {
+	defer func() {
+		if err != nil {
+			removeScratch(c.Scratch)
+		}
+	}()
+	resolved, err := resolve(c)
+	if err != nil {
+		return nil, err
+	}
+	stdio, err := newPipes()
+	if err != nil {
+		return nil, err
+	}
+	tree, err := start(resolved, stdio)
+	closeAll(stdio.theirs[:]...)
+	if err != nil {
+		closeAll(stdio.ours[:]...)
+		return nil, err
+	}
+	p := &process{
+		tree:   tree,
+		stdin:  stdio.ours[0],
+		stdout: &outputPipe{file: stdio.ours[1]},
+		stderr: &outputPipe{file: stdio.ours[2]},
+		gone:   make(chan struct{}),
+	}
+	go p.finish(c.Scratch)
+	return p, nil
+}
+
+// resolve fills in what c leaves to this process: the lookup, the meaning of a
+// relative path and the environment.
+func resolve(c Command) (Command, error) {
+	if c.Dir != "" {
+		// Left to the system, a bad folder would look like a bad program.
+		info, err := os.Stat(c.Dir)
+		if err != nil {
+			return c, &fs.PathError{Op: "chdir", Path: c.Dir, Err: errors.Unwrap(err)}
+		}
+		if !info.IsDir() {
+			return c, &fs.PathError{Op: "chdir", Path: c.Dir, Err: syscall.ENOTDIR}
+		}
+	}
+	cmd := exec.Command(c.Path)
+	if cmd.Err != nil && !errors.Is(cmd.Err, exec.ErrNotFound) {
+		return c, cmd.Err
+	}
+	if cmd.Err != nil || c.Path == "" {
+		return c, startError(c, fs.ErrNotExist)
+	}
+	cmd.Dir, cmd.Env = c.Dir, c.Env
+	c.Env = cmd.Environ()
+	var err error
+	c.Path, err = filepath.Abs(cmd.Path)
+	return c, err
+}
+
+func startError(c Command, cause error) error {
+	return &fs.PathError{Op: "start", Path: c.Path, Err: cause}
+}
+
+// removeScratch has nobody to report to: what it cannot remove stays in the
+// temporary folder.
+func removeScratch(dir string) {
+	if dir != "" {
+		_ = os.RemoveAll(dir)
+	}
+}
+
+type process struct {
+	tree           tree
+	stdin          *os.File
+	stdout, stderr *outputPipe
+	gone           chan struct{}
+	exit           Exit // set before gone is closed
+}
+
+func (p *process) Stdin() io.WriteCloser { return inputPipe{p.stdin, p.tree} }
+func (p *process) Stdout() io.Reader     { return p.stdout }
+func (p *process) Stderr() io.Reader     { return p.stderr }
+
+func (p *process) Stop(grace time.Duration) {
+	p.tree.stop(grace)
+	p.stdin.Close()
+	<-p.gone
+}
+
+func (p *process) Wait() Exit {
+	<-p.gone
+	return p.exit
+}
+
+func (p *process) finish(scratch string) {
+	p.exit = p.tree.wait()
+	p.stdin.Close()
+	release(p.stdout, p.stderr)
+	removeScratch(scratch)
+	close(p.gone)
+}

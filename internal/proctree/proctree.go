@@ -1,0 +1,83 @@
+// Package proctree starts programs so that nothing they start outlives them,
+// or us, however we end.
+//
+// On Unix each program is the child of a keeper: this executable again, in a
+// session of its own, which ends the tree when told to or when its pipe from
+// us closes. The keeper takes over in this package's init, so any program that
+// imports the package can be one. On Linux it adopts every orphan and so
+// misses nothing. macOS has no adoption: there it follows parents and
+// sessions, and misses a process that leaves both between two of its looks.
+//
+// On Windows the program is created inside a kill-on-close job.
+package proctree
+
+import (
+	"fmt"
+	"io"
+	"syscall"
+	"time"
+)
+
+// Command describes a program to start.
+type Command struct {
+	// Path is the program. A bare name is looked up in our own PATH.
+	Path string
+	// Args are the arguments, without the program's name.
+	Args []string
+	// Dir is the working folder; empty means ours.
+	Dir string
+	// Env is the whole environment; nil means ours.
+	Env []string
+	// StopWithSignal makes the clean stop SIGTERM instead of the end of
+	// stdin. On Windows the end of stdin is all there is.
+	StopWithSignal bool
+	// Scratch, if set, is a folder to remove once the tree is gone or has
+	// failed to start, even if we were killed.
+	Scratch string
+}
+
+// Spawner starts programs.
+type Spawner interface {
+	// Spawn returns once the program runs. If it cannot, the error matches
+	// the cause: fs.ErrNotExist, fs.ErrPermission or syscall.ENOEXEC.
+	Spawn(Command) (Process, error)
+}
+
+// Process is a running program, the root, with everything that it starts.
+// Its methods may be called at any time, repeatedly and concurrently.
+type Process interface {
+	Stdin() io.WriteCloser
+	// Stdout and Stderr stay readable after the tree is gone, and then
+	// reach EOF.
+	Stdout() io.Reader
+	Stderr() io.Reader
+	// Stop asks for a clean stop, kills after grace, and returns once the
+	// tree is gone. The earliest deadline of all calls holds. A write that
+	// is blocked on Stdin fails.
+	Stop(grace time.Duration)
+	// Wait returns once the root has ended and the tree is gone. What the
+	// root leaves behind is ended within a fraction of a second.
+	Wait() Exit
+}
+
+// Exit is how a root ended.
+type Exit struct {
+	// Code is the exit status, or -1 if a signal ended the program.
+	Code int
+	// Signal is the signal that ended it, or 0. On Windows it is SIGKILL if
+	// we killed the program, and otherwise 0.
+	Signal syscall.Signal
+}
+
+var killed = Exit{Code: -1, Signal: syscall.SIGKILL}
+
+func (e Exit) String() string {
+	switch {
+	case e.Signal != 0:
+		return fmt.Sprintf("signal %d (%v)", int(e.Signal), e.Signal)
+	case e.Code > 0xFFFF: // Windows' crash codes are known by their hex form
+		return fmt.Sprintf("exit status 0x%X", e.Code)
+	default:
+		return fmt.Sprintf("exit status %d", e.Code)
+	}
+}

@@ -1,0 +1,126 @@
+package proctree
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// killedStatus is what the processes of a terminated job exit with.
+const killedStatus = 137
+
+// jobTree is a job that Windows terminates when our handle to it closes.
+type jobTree struct {
+	root    windows.Handle
+	janitor *janitor
+
+	mu       sync.Mutex
+	job      windows.Handle // 0 once closed
+	timer    *time.Timer
+	deadline time.Time
+	killed   bool
+}
+
+func startTree(c Command, stdio *pipes) (tree, error) {
+	job, err := newJob()
+	if err != nil {
+		return nil, err
+	}
+	root, err := createProcess(c, stdio.theirs, job, 0)
+	if err != nil {
+		closeHandle(job)
+		return nil, err
+	}
+	return &jobTree{root: root, job: job, janitor: startJanitor(c.Scratch)}, nil
+}
+
+func newJob() (windows.Handle, error) {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return 0, os.NewSyscallError("CreateJobObject", err)
+	}
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	// A crash must end the process, not leave it waiting on a dialog.
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
+		windows.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION
+	defer pin(&limits).Unpin()
+	if _, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
+		closeHandle(job)
+		return 0, os.NewSyscallError("SetInformationJobObject", err)
+	}
+	return job, nil
+}
+
+func (*jobTree) stdinClosed() {}
+
+func (t *jobTree) stop(grace time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	at := time.Now().Add(grace)
+	switch {
+	case t.job == 0:
+	case t.timer == nil:
+		t.deadline, t.timer = at, time.AfterFunc(grace, t.kill)
+	case at.Before(t.deadline):
+		t.deadline = at
+		t.timer.Reset(grace)
+	}
+}
+
+func (t *jobTree) kill() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.job != 0 {
+		t.killed = windows.TerminateJobObject(t.job, killedStatus) == nil
+	}
+}
+
+func (t *jobTree) wait() Exit {
+	// Neither call can fail on a handle that CreateProcess gave us.
+	var status uint32
+	_, _ = windows.WaitForSingleObject(t.root, windows.INFINITE)
+	_ = windows.GetExitCodeProcess(t.root, &status)
+	closeHandle(t.root)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(killPoll) {
+		if windows.TerminateJobObject(t.job, killedStatus) != nil || activeProcesses(t.job) == 0 {
+			break
+		}
+	}
+	closeHandle(t.job)
+	t.job = 0
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+	t.janitor.dismiss()
+	if t.killed && status == killedStatus {
+		return killed
+	}
+	return Exit{Code: int(status)}
+}
+
+func activeProcesses(job windows.Handle) uint32 {
+	var accounting struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
+		_               [4]int64
+		_, _, active, _ uint32
+	}
+	defer pin(&accounting).Unpin()
+	// On failure the count stays 0, and closing the job ends what is left.
+	_ = windows.QueryInformationJobObject(job, windows.JobObjectBasicAccountingInformation,
+		uintptr(unsafe.Pointer(&accounting)), uint32(unsafe.Sizeof(accounting)), nil)
+	return accounting.active
+}
+
+// pin holds a value still for a call that takes its address as a number.
+func pin(pointer any) *runtime.Pinner {
+	var pinner runtime.Pinner
+	pinner.Pin(pointer)
+	return &pinner
+}
