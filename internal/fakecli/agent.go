@@ -1,0 +1,186 @@
+package fakecli
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	parseError     = -32700
+	methodNotFound = -32601
+	invalidParams  = -32602
+	internalError  = -32603
+
+	longestV2Line = 32 << 20
+)
+
+type object = map[string]any
+
+// agent is one launch of the fake.
+type agent struct {
+	fake     Fake
+	config   Config
+	stubborn atomic.Bool
+	deaf     atomic.Bool
+	messages atomic.Int64 // for message ids
+
+	writing sync.Mutex
+
+	mu          sync.Mutex
+	sessions    map[string]*session
+	turns       map[*call]bool
+	permissions map[string]chan Message // by request id
+	asked       int
+}
+
+func newAgent(fake Fake, config Config) *agent {
+	return &agent{
+		fake:        fake,
+		config:      config,
+		sessions:    map[string]*session{},
+		turns:       map[*call]bool{},
+		permissions: map[string]chan Message{},
+	}
+}
+
+// serve handles stdin to its end, and returns the exit status.
+func (a *agent) serve() int {
+	in := bufio.NewReaderSize(stdin{a}, 64<<10)
+	for {
+		line, err := in.ReadBytes('\n')
+		if err != nil {
+			break
+		}
+		line = line[:len(line)-1]
+		a.record(event{Line: line})
+		if a.config.isV2() && len(line) > longestV2Line {
+			fmt.Fprintln(os.Stderr, "message exceeds the 32 MiB limit")
+			return 1
+		}
+		a.dispatch(line)
+	}
+	a.record(event{Stop: StopEOF})
+	if a.stubborn.Load() {
+		hang()
+	}
+	return 0
+}
+
+// stdin is standard input until a StopReading step, which may come while a read waits.
+type stdin struct{ *agent }
+
+func (in stdin) Read(b []byte) (n int, err error) {
+	if !in.deaf.Load() {
+		n, err = os.Stdin.Read(b)
+	}
+	if in.deaf.Load() {
+		hang()
+	}
+	return n, err
+}
+
+// dispatch keeps the order of arrival for all but turns and faults.
+func (a *agent) dispatch(line []byte) {
+	var m Message
+	if err := json.Unmarshal(line, &m); err != nil {
+		if a.config.isV2() && len(bytes.TrimSpace(line)) > 0 {
+			a.newCall(Message{ID: json.RawMessage("null")}).fail(parseError, "Parse error")
+		}
+		return
+	}
+	if m.Method == "" {
+		a.deliverPermission(m)
+		return
+	}
+	c := a.newCall(m)
+	if m.Method == "session/prompt" && !c.beginTurn() {
+		return
+	}
+	faults := a.faultsAt(m.Method)
+	if len(faults) == 0 && m.Method != "session/prompt" {
+		c.handle()
+		return
+	}
+	go func() {
+		if c.run(faults) {
+			c.handle()
+		}
+	}()
+}
+
+func (c *call) handle() {
+	switch v2 := c.config.isV2(); {
+	case c.Method == "_echo":
+		c.echo()
+	case c.Method == "initialize":
+		c.answer(encode(c.config.initializeResult()))
+	case c.Method == "authenticate":
+		c.answer("{}")
+	case c.Method == "session/prompt":
+		c.runTurn()
+	case c.Method == "session/cancel":
+		c.cancelTurns()
+	case c.Method == "session/new":
+		c.newSession()
+	case c.Method == "session/load", c.Method == "session/resume":
+		c.reopenSession()
+	case c.Method == "session/list":
+		c.listSessions()
+	case c.Method == "session/close", c.Method == "session/delete" && v2:
+		c.closeSession()
+	case c.Method == "session/set_config_option":
+		c.setOption(c.params.ConfigID, c.params.Value)
+	case c.Method == "session/set_mode":
+		c.setOption("mode", c.params.ModeID)
+	case c.Method == "session/set_model" && !v2:
+		c.setOption("model", c.params.ModelID)
+	default:
+		c.fail(methodNotFound, `"Method not found": `+c.Method)
+	}
+}
+
+func (c Config) initializeResult() object {
+	sessions := object{"close": object{}, "fork": object{}, "list": object{}, "resume": object{}}
+	capabilities := object{
+		"loadSession":         true,
+		"mcpCapabilities":     object{"http": true, "sse": !c.isV2()},
+		"promptCapabilities":  object{"embeddedContext": true, "image": true},
+		"sessionCapabilities": sessions,
+	}
+	if c.isV2() {
+		sessions["delete"], sessions["additionalDirectories"] = object{}, object{}
+		capabilities["_meta"] = object{"opencode/child-session-updates": true}
+	}
+	return object{
+		"protocolVersion":   1,
+		"agentCapabilities": capabilities,
+		"agentInfo":         object{"name": "OpenCode", "version": c.version()},
+		"authMethods": []object{{
+			"id": "opencode-login", "name": "Login with opencode", "description": "Run `opencode auth login` in the terminal",
+		}},
+	}
+}
+
+// send writes one message in one write. A closed stdout is the reader's choice.
+func (a *agent) send(line []byte) {
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	_, _ = os.Stdout.Write(line)
+}
+
+// encode leaves <, > and & alone, as JavaScript does.
+func encode(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	check(encoder.Encode(value))
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+func quote(text string) string { return encode(text) }

@@ -1,0 +1,131 @@
+package fakecli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// session is what a process knows of an open session. agent.mu guards it.
+type session struct {
+	grouped bool
+	choices map[string][]string // by option id
+	current map[string]string
+}
+
+func newSession(c Config) *session {
+	models, effort := c.Models, "low"
+	if len(models) == 0 {
+		models = []string{"mock/m1", "mock/m2"}
+	}
+	model := cmp.Or(c.CurrentModel, models[0])
+	if c.Shape == NoModels {
+		models, model = nil, "unknown/unknown"
+	}
+	if c.isV2() {
+		effort = "default"
+	}
+	return &session{
+		grouped: c.Shape == Grouped,
+		choices: map[string][]string{"model": models, "effort": {"low", "high", "default"}, "mode": {"build", "plan"}},
+		current: map[string]string{"model": model, "effort": effort, "mode": "build"},
+	}
+}
+
+func (s *session) configOptions() []object {
+	option := func(id, name, category string) object {
+		return object{
+			"id": id, "name": name, "category": category, "type": "select",
+			"currentValue": s.current[id], "options": labelled("value", s.choices[id]),
+		}
+	}
+	model := option("model", "Model", "model")
+	if s.grouped {
+		model["options"] = byProvider(s.choices["model"])
+	}
+	return []object{model, option("effort", "Effort", "thought_level"), option("mode", "Session Mode", "mode")}
+}
+
+func (s *session) legacyModels() object {
+	return object{"currentModelId": s.current["model"], "availableModels": labelled("modelId", s.choices["model"])}
+}
+
+// labelled names each value after itself in capitals, so that a test can tell
+// a name from an id.
+func labelled(key string, values []string) []object {
+	options := []object{}
+	for _, value := range values {
+		options = append(options, object{key: value, "name": strings.ToUpper(value)})
+	}
+	return options
+}
+
+func byProvider(models []string) []object {
+	var providers []string
+	members := map[string][]string{}
+	for _, model := range models {
+		provider, _, _ := strings.Cut(model, "/")
+		if members[provider] == nil {
+			providers = append(providers, provider)
+		}
+		members[provider] = append(members[provider], model)
+	}
+	groups := labelled("group", providers)
+	for i, provider := range providers {
+		groups[i]["options"] = labelled("value", members[provider])
+	}
+	return groups
+}
+
+// withSession runs use on the call's session, and reports whether it is open.
+func (c *call) withSession(use func(*session)) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.sessions[c.params.SessionID]
+	if s != nil {
+		use(s)
+	}
+	return s != nil
+}
+
+func (c *call) setOption(id, value string) {
+	var options []object
+	open := c.withSession(func(s *session) {
+		if slices.Contains(s.choices[id], value) {
+			s.current[id] = value
+			options = s.configOptions()
+		}
+	})
+	switch {
+	case !open:
+		c.failUnknownSession()
+	case options == nil:
+		c.fail(invalidParams, "Invalid params: "+id+" not found: "+value)
+	case c.Method == "session/set_config_option":
+		c.answer(encode(object{"configOptions": options}))
+	default:
+		c.answer("{}")
+	}
+}
+
+func (c *call) announceLaterModels() {
+	var options []object
+	open := c.withSession(func(s *session) {
+		models := c.config.LaterModels
+		s.choices["model"] = models
+		if len(models) > 0 && !slices.Contains(models, s.current["model"]) {
+			s.current["model"] = models[0]
+		}
+		options = s.configOptions()
+	})
+	if open {
+		c.send(c.updateLine(encode(object{"sessionUpdate": "config_option_update", "configOptions": options})))
+	}
+}
+
+func (c *call) describeOptions() (text string) {
+	c.withSession(func(s *session) {
+		text = s.current["model"] + " " + s.current["effort"] + " " + s.current["mode"]
+	})
+	return text
+}

@@ -1,0 +1,202 @@
+package fakecli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	gatePoll = 5 * time.Millisecond
+	// writeGap gives the reader a chance to see raw writes apart.
+	writeGap = 5 * time.Millisecond
+)
+
+// beginTurn runs in order of arrival, so that a cancel right behind the prompt
+// finds it. It reports whether the prompt was accepted.
+func (c *call) beginTurn() bool {
+	c.mu.Lock()
+	known, busy := c.sessions[c.params.SessionID] != nil, false
+	for turn := range c.turns {
+		busy = busy || turn.params.SessionID == c.params.SessionID && c.config.isV2()
+	}
+	if known && !busy {
+		ctx, cancel := context.WithCancel(context.Background())
+		c.cancel, c.cancelled, c.turns[c] = cancel, ctx.Done(), true
+	}
+	c.mu.Unlock()
+	switch {
+	case !known:
+		c.failUnknownSession()
+	case busy:
+		c.fail(internalError, "Internal error: session already has an active ACP prompt")
+	}
+	return known && !busy
+}
+
+func (c *call) endTurn() {
+	if c.cancel != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.turns, c)
+	}
+}
+
+func (c *call) cancelTurns() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for turn := range c.turns {
+		if turn.params.SessionID == c.params.SessionID {
+			turn.cancel()
+		}
+	}
+}
+
+func (c *call) runTurn() {
+	var prompt strings.Builder
+	for _, block := range c.params.Prompt {
+		prompt.WriteString(block.Text)
+	}
+	steps, err := parseScript(prompt.String())
+	if err != nil {
+		c.fail(invalidParams, "Invalid params: the script is damaged: "+err.Error())
+		return
+	}
+	c.remember(Step{Kind: "user", Text: prompt.String()})
+	if c.run(steps) {
+		c.perform(End(cmp.Or(c.stopReason, "end_turn")))
+	}
+}
+
+// stream sends the updates of a step that is part of the conversation, live or
+// replayed.
+func (c *call) stream(s Step) {
+	switch s.Kind {
+	case "user":
+		c.messageID = ""
+		c.send(c.chunkLine("user_message_chunk", s.Text))
+		c.messageID = ""
+	case "say":
+		c.send(c.chunkLine("agent_message_chunk", s.Text))
+	case "chunks":
+		line := c.chunkLine("agent_message_chunk", ChunkText(0, s.Size))
+		end := bytes.LastIndexByte(line, '"')
+		for range s.Number {
+			c.send(line)
+			increment(line[end-s.Size : end])
+		}
+	case "toolCalls":
+		for i := range s.Number {
+			c.send(c.updateLine(fmt.Sprintf(`{"sessionUpdate":"tool_call","toolCallId":"call_%d","title":"bash","kind":"execute","status":"pending"}`, i)))
+			c.send(c.updateLine(fmt.Sprintf(`{"sessionUpdate":"tool_call_update","toolCallId":"call_%d","status":"completed"}`, i)))
+		}
+	}
+}
+
+func (c *call) chunkLine(kind, text string) []byte {
+	if c.messageID == "" {
+		c.messageID = fmt.Sprintf("msg_%d_%d", os.Getpid(), c.messages.Add(1))
+	}
+	return c.updateLine(fmt.Sprintf(`{"sessionUpdate":%q,"messageId":%q,"content":{"type":"text","text":%s}}`, kind, c.messageID, quote(text)))
+}
+
+// increment counts in place, so that a chunk costs little but its write.
+func increment(digits []byte) {
+	for i := len(digits) - 1; i >= 0; i-- {
+		if digits[i] != '9' {
+			digits[i]++
+			return
+		}
+		digits[i] = '0'
+	}
+}
+
+func (c *call) writeRaw(to *os.File, writes [][]byte) {
+	filler := regexp.MustCompile(`\{\{fill (\d+)\}\}`)
+	placeholders := strings.NewReplacer(RequestID, string(c.ID), SessionID, c.params.SessionID)
+	for i, write := range writes {
+		if i > 0 {
+			time.Sleep(writeGap)
+		}
+		text := placeholders.Replace(string(write))
+		for at := filler.FindStringSubmatchIndex(text); at != nil; at = filler.FindStringSubmatchIndex(text) {
+			size, err := strconv.Atoi(text[at[2]:at[3]])
+			check(err)
+			_, _ = to.WriteString(text[:at[0]])
+			for block := strings.Repeat("x", 64<<10); size > 0; size -= len(block) {
+				_, _ = to.WriteString(block[:min(size, len(block))])
+			}
+			text = text[at[1]:]
+		}
+		_, _ = to.WriteString(text)
+	}
+}
+
+func (c *call) awaitGate(name string) (open bool) {
+	c.record(event{Gate: name})
+	for end := time.Now().Add(longestHang); time.Now().Before(end); {
+		if _, err := os.Stat(c.fake.file("gate-" + name)); err == nil {
+			return true
+		}
+		select {
+		case <-c.cancelled:
+			return c.perform(End("cancelled"))
+		case <-time.After(gatePoll):
+		}
+	}
+	return c.perform(Exit(1))
+}
+
+func (c *call) askPermission() (open bool) {
+	answered := make(chan Message, 1)
+	c.mu.Lock()
+	id := strconv.Itoa(c.asked)
+	c.asked++
+	c.permissions[id] = answered
+	c.mu.Unlock()
+	params := encode(object{
+		"sessionId": c.params.SessionID,
+		"toolCall": object{
+			"toolCallId": "call_ask_" + id, "title": "echo hi", "kind": "execute", "status": "pending",
+			"rawInput": object{"command": "echo hi"},
+		},
+		"options": []object{
+			{"optionId": "once", "kind": "allow_once", "name": "Allow once"},
+			{"optionId": "always", "kind": "allow_always", "name": "Always allow"},
+			{"optionId": "reject", "kind": "reject_once", "name": "Reject"},
+		},
+	})
+	c.send([]byte(`{"jsonrpc":"2.0","id":` + id + `,"method":"session/request_permission","params":` + params + "}\n"))
+
+	var result struct {
+		Outcome struct{ Outcome, OptionID string }
+	}
+	select {
+	case m := <-answered:
+		_ = json.Unmarshal(m.Result, &result) // anything else counts as an error
+	case <-c.cancelled:
+	}
+	// A cancel that came before the answer wins, however the two were scheduled.
+	select {
+	case <-c.cancelled:
+		return c.perform(End("cancelled"))
+	default:
+		return c.perform(Say("permission: " + cmp.Or(result.Outcome.OptionID, result.Outcome.Outcome, "error")))
+	}
+}
+
+func (a *agent) deliverPermission(m Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if answered, ok := a.permissions[string(m.ID)]; ok {
+		delete(a.permissions, string(m.ID))
+		answered <- m
+	}
+}
