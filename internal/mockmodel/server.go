@@ -1,0 +1,188 @@
+// Package mockmodel is a scripted, OpenAI-compatible provider on loopback.
+//
+// The script rides in the prompt (see [Script]), and the conversation shows
+// how far it has come, so one server plays any number of sessions, subagents
+// and restarts. A prompt without a script is answered "ok".
+package mockmodel
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// A Server is a running provider.
+type Server struct {
+	URL string // the base URL for OpenCode's config
+
+	http *http.Server
+
+	mu       sync.Mutex
+	changed  chan struct{} // closed and replaced on every change below
+	requests []Request
+	respond  func(Request) []Step
+	held     map[string]int // requests that wait, by gate
+	released map[string]bool
+	failures map[failure]int
+}
+
+// A failure names one Fail step at one point of one conversation.
+type failure struct {
+	session        string
+	messages, step int
+}
+
+// Start starts a provider on a free port.
+func Start() (*Server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("start the mock model: %w", err)
+	}
+	s := &Server{
+		URL:      "http://" + listener.Addr().String() + "/v1",
+		changed:  make(chan struct{}),
+		held:     map[string]int{},
+		released: map[string]bool{},
+		failures: map[failure]int{},
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("POST /v1/chat/completions", s.complete)
+	s.http = &http.Server{Handler: routes}
+	go s.http.Serve(listener) //nolint:errcheck // It ends with Close.
+	return s, nil
+}
+
+// Close stops the provider and cuts off open requests.
+func (s *Server) Close() { _ = s.http.Close() }
+
+// Respond lets a function choose each reply, which ends at its first tool
+// call. Where the function returns nil, the prompt's script applies.
+func (s *Server) Respond(choose func(Request) []Step) { s.change(func() { s.respond = choose }) }
+
+// Release opens a gate for good, for the requests that [Hold] there now or later.
+func (s *Server) Release(gate string) { s.change(func() { s.released[gate] = true }) }
+
+// AwaitHeld waits until exactly n requests wait at the gate. Zero shows that
+// a cancel has reached the provider.
+func (s *Server) AwaitHeld(ctx context.Context, gate string, n int) error {
+	if err := s.await(ctx, func() bool { return s.held[gate] == n }); err != nil {
+		return fmt.Errorf("waiting for %d model requests at gate %q: %w", n, gate, err)
+	}
+	return nil
+}
+
+// Requests returns the requests so far, except those for a session's title.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// Await returns the first request that matches, waiting for it if need be.
+// The function must not call the server.
+func (s *Server) Await(ctx context.Context, match func(Request) bool) (Request, error) {
+	var found Request
+	err := s.await(ctx, func() bool {
+		i := slices.IndexFunc(s.requests, match)
+		if i >= 0 {
+			found = s.requests[i]
+		}
+		return i >= 0
+	})
+	if err != nil {
+		return Request{}, fmt.Errorf("waiting for a model request: %w", err)
+	}
+	return found, nil
+}
+
+func (s *Server) change(apply func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	apply()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+func (s *Server) await(ctx context.Context, holds func() bool) error {
+	for {
+		s.mu.Lock()
+		done, changed := holds(), s.changed
+		s.mu.Unlock()
+		if done {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *Server) complete(w http.ResponseWriter, req *http.Request) {
+	r, err := readRequest(req)
+	out := &reply{w: w, request: r}
+	var steps []Step
+	if err == nil {
+		steps, err = s.choose(r)
+	}
+	if err != nil {
+		out.fail(http.StatusBadRequest, 0, err.Error())
+		return
+	}
+	s.play(req.Context(), out, steps)
+}
+
+func (s *Server) choose(r Request) ([]Step, error) {
+	if r.asksForTitle() {
+		return []Step{Text("Mock title")}, nil
+	}
+	var respond func(Request) []Step
+	s.change(func() { s.requests, respond = append(s.requests, r), s.respond })
+	if respond != nil {
+		if steps := respond(r); steps != nil {
+			return steps, nil
+		}
+	}
+	return scriptedReply(r)
+}
+
+func (s *Server) play(ctx context.Context, out *reply, steps []Step) {
+	for i, step := range steps {
+		switch {
+		case len(step.Calls) > 0:
+			out.callTools(step.Calls)
+			return
+		case step.Status != 0:
+			if s.failsAgain(out.request, i, step.action.Times) {
+				out.fail(step.Status, step.action.RetryAfter, fmt.Sprintf("mock error %d", step.Status))
+				return
+			}
+		case step.Hold != "":
+			if s.hold(ctx, step.Hold) != nil {
+				return
+			}
+		default:
+			out.words("reasoning_content", step.Reasoning)
+			out.words("content", step.Text)
+		}
+	}
+	out.finish("stop")
+}
+
+func (s *Server) failsAgain(r Request, step, times int) bool {
+	key := failure{r.Session, len(r.Messages), step}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failures[key]++
+	return times == 0 || s.failures[key] <= times
+}
+
+func (s *Server) hold(ctx context.Context, gate string) error {
+	s.change(func() { s.held[gate]++ })
+	defer s.change(func() { s.held[gate]-- })
+	return s.await(ctx, func() bool { return s.released[gate] })
+}

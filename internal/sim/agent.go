@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Call makes any of Ora's own calls, within Ora's limit for that method.
+// Params may be a json.RawMessage. The plugin's refusal is an [*Error].
+func (h *Host) Call(ctx context.Context, method string, params any) (json.RawMessage, error) {
+	if !slices.Contains(h.Registration().Methods, method) {
+		return nil, fmt.Errorf("%s: the plugin did not register it", method)
+	}
+	c := &call{method: method, params: params, limit: h.config.scaled(limitOf(method))}
+	if method == "agent/start" {
+		c.onAnswer = func(c *call) { h.started = h.started || c.err == nil }
+	}
+	return h.roundTrip(ctx, h.control, c)
+}
+
+// Start makes the agent ready: [Host.StartAgent], then [Host.Initialize].
+func (h *Host) Start(ctx context.Context) error {
+	if err := h.StartAgent(ctx); err != nil {
+		return err
+	}
+	return h.Initialize(ctx)
+}
+
+// StartAgent calls agent/start.
+func (h *Host) StartAgent(ctx context.Context) error {
+	neutral := h.config.Env.Home()
+	result, err := h.Call(ctx, "agent/start", fields{"cwd": neutral, "hostVersion": "0.0.0"})
+	if err != nil {
+		return err
+	}
+	if o := asObject(result); o.text("protocol") != "acp" || string(o["acpVersion"]) != "1" {
+		return fmt.Errorf("agent/start: the result must name protocol acp and acpVersion 1, not %s", result)
+	}
+	return nil
+}
+
+// Stop calls agent/stop.
+func (h *Host) Stop(ctx context.Context) error {
+	_, err := h.Call(ctx, "agent/stop", fields{})
+	return err
+}
+
+// A Model is an entry of the model picker.
+type Model struct {
+	ID, Name string
+	Default  bool
+}
+
+// A Command is an entry of the slash menu.
+type Command struct{ Name, Description, Hint string }
+
+// A Discovery is the answer to agent/discover. Nil Commands means unknown.
+type Discovery struct {
+	Models   []Model
+	Commands []Command
+}
+
+// ListModels calls agent/list_models, as Ora does up to 0.6.
+func (h *Host) ListModels(ctx context.Context, cwd string) ([]Model, error) {
+	found, err := h.discover(ctx, "agent/list_models", fields{"cwd": cwd})
+	return found.Models, err
+}
+
+// Discover calls agent/discover, as Ora does from 0.7. The plugin is told the
+// deadline of ctx if that is nearer than Ora's.
+func (h *Host) Discover(ctx context.Context, cwd string, includeCommands bool) (Discovery, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, h.config.scaled(discoveryLimit), ErrTimeout)
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	if oras := time.Now().Add(discoveryLimit); oras.Before(deadline) {
+		deadline = oras
+	}
+	params := fields{"cwd": cwd, "includeCommands": includeCommands, "deadline": deadline.UnixMilli()}
+	if includeCommands {
+		params["skills"] = fields{"readRoots": []string{}, "directories": []string{}, "revision": "1"}
+	}
+	return h.discover(ctx, "agent/discover", params)
+}
+
+func (h *Host) discover(ctx context.Context, method string, params fields) (Discovery, error) {
+	result, err := h.Call(ctx, method, params)
+	if err != nil {
+		return Discovery{}, err
+	}
+	found, err := parseDiscovery(asObject(result))
+	if err != nil {
+		return Discovery{}, fmt.Errorf("%s: malformed result: %w", method, err)
+	}
+	return found, nil
+}
+
+func parseDiscovery(result object) (found Discovery, err error) {
+	if !isKind(result["models"], '[') {
+		return found, errors.New("models must be a list")
+	}
+	for _, m := range result.children("models") {
+		if err := m.needStrings("id", "displayName"); err != nil {
+			return found, err
+		}
+		isDefault := string(m["default"])
+		if m.has("default") && isDefault != "true" && isDefault != "false" {
+			return found, errors.New("default must be a boolean")
+		}
+		found.Models = append(found.Models, Model{m.text("id"), m.text("displayName"), isDefault == "true"})
+	}
+	if !result.set("commands") {
+		return found, nil
+	}
+	commands := result.children("commands")
+	if !isKind(result["commands"], '[') || len(commands) > 500 {
+		return found, errors.New("commands must be a list of at most 500")
+	}
+	found.Commands = []Command{}
+	for _, c := range commands {
+		name := c.text("name")
+		if name == "" || len(name) > 128 || strings.ContainsFunc(name, unicode.IsSpace) {
+			return found, fmt.Errorf("command name %q must be one word of at most 128 bytes", name)
+		}
+		found.Commands = append(found.Commands, Command{name, c.text("description"), c.text("inputHint")})
+	}
+	return found, nil
+}
+
+// Coordinate calls effect/coordinate for a target, which stands for a workspace.
+func (h *Host) Coordinate(ctx context.Context, target string) error {
+	_, err := h.Call(ctx, "effect/coordinate", fields{"targetId": target, "resourceIds": []string{"skills"}})
+	return err
+}
+
+// Reactivate calls effect/reactivate. Ora then loads each session before its
+// next prompt; here that is left to the caller, who can try both ways.
+func (h *Host) Reactivate(ctx context.Context, target string) error {
+	_, err := h.Call(ctx, "effect/reactivate", fields{"targetId": target, "resourceIds": []string{"skills"}})
+	return err
+}
+
+// VerifyReady calls effect/verify_ready.
+func (h *Host) VerifyReady(ctx context.Context, target string) error {
+	_, err := h.Call(ctx, "effect/verify_ready",
+		fields{"targetId": target, "generation": 1, "consumerRevisionId": "1", "projectionDigest": "0"})
+	return err
+}

@@ -1,0 +1,119 @@
+package sim
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+)
+
+// handle applies Ora's rules to a frame. Any error is fatal to the plugin.
+func (h *Host) handle(frame arrival) (err error) {
+	if err := checkJSON(frame.payload); err != nil {
+		return err
+	}
+	m := asObject(frame.payload)
+	if m == nil {
+		return errors.New("the payload is not a JSON object")
+	}
+	if m.text("jsonrpc") != "2.0" {
+		return errors.New(`jsonrpc is not "2.0"`)
+	}
+	h.change(func() {
+		h.now = frame.at
+		if m.has("method") {
+			err = h.handleMethod(m)
+		} else {
+			err = h.handleResponse(m)
+		}
+	})
+	return err
+}
+
+func (h *Host) handleResponse(m object) error {
+	if !isUnsigned(m["id"]) {
+		return errors.New("a response's id is not an unsigned integer")
+	}
+	if m.has("result") && m.has("error") {
+		return errors.New("a response has both result and error")
+	}
+	return h.control.settle(m)
+}
+
+func (h *Host) handleMethod(m object) error {
+	method, ok := asString(m["method"])
+	switch {
+	case !ok:
+		return errors.New("method is not a string")
+	case method == "ora/register":
+		return h.register(m)
+	case h.registration == nil:
+		return fmt.Errorf("%s came before ora/register", method)
+	case m.has("id"):
+		return h.handleRequest(method, m)
+	case !slices.Contains(h.registration.Emits, method):
+		return fmt.Errorf("notification %s is not listed in emits", method)
+	case method == "agent/acp":
+		return h.handleACP(m["params"])
+	}
+	return nil
+}
+
+func (h *Host) handleRequest(method string, m object) error {
+	id := m["id"]
+	if !isKind(id, '"') && !isNumber(id) {
+		return fmt.Errorf("request id %s is neither a number nor a string", id)
+	}
+	if method != "ora/storage/read" {
+		h.answer(h.control, id, "error", errMethodNotFound)
+		return nil
+	}
+	go h.readStorage(id, m.child("params"))
+	return nil
+}
+
+func isNumber(raw []byte) bool { return raw[0] == '-' || '0' <= raw[0] && raw[0] <= '9' }
+
+// ErrNoAnswer, returned by Config.Storage, leaves the request unanswered.
+var ErrNoAnswer = errors.New("no answer")
+
+// Settings returns a Config.Storage whose store.json holds these saved values.
+func Settings(values map[string]any) func(path string) ([]byte, error) {
+	return func(path string) ([]byte, error) {
+		if path != "store.json" {
+			return nil, fs.ErrNotExist
+		}
+		return json.Marshal(fields{"schemaVersion": 1, "revision": 1, "values": values})
+	}
+}
+
+func (h *Host) readStorage(id json.RawMessage, params object) {
+	var content []byte
+	err := fs.ErrNotExist
+	switch path := params.text("path"); {
+	case params.needStrings("path") != nil:
+		err = storageError(-32602, "invalid_params", "path must be a string")
+	case !fs.ValidPath(path):
+		err = storageError(-32602, "invalid_path", "path must stay inside the plugin's folder")
+	case h.config.Storage != nil:
+		content, err = h.config.Storage(path)
+	}
+	h.change(func() {
+		refusal, isRefusal := errors.AsType[*Error](err)
+		switch {
+		case err == nil:
+			h.answer(h.control, id, "result", fields{"bytes_base64": append([]byte{}, content...)})
+		case isRefusal:
+			h.answer(h.control, id, "error", refusal)
+		case errors.Is(err, fs.ErrNotExist):
+			h.answer(h.control, id, "error", storageError(-32004, "not_found", err.Error()))
+		case !errors.Is(err, ErrNoAnswer):
+			h.answer(h.control, id, "error", storageError(-32000, "io", err.Error()))
+		}
+	})
+}
+
+func storageError(code int64, kind, message string) *Error {
+	return &Error{code, message, fmt.Appendf(nil, `{"kind":%q}`, kind)}
+}

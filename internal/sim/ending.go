@@ -1,0 +1,121 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+)
+
+const outboxSize = 64
+
+// Shutdown sends ora/shutdown. It fails unless the plugin exits cleanly and in
+// time, having broken no rule.
+func (h *Host) Shutdown() error {
+	h.change(func() {
+		h.ending = true
+		if h.outbox.len() < outboxSize { // Ora drops it when its queue is full.
+			h.outbox.push([]byte(`{"jsonrpc":"2.0","method":"ora/shutdown"}`))
+		}
+	})
+	return h.awaitCleanExit("ora/shutdown")
+}
+
+// CloseStdin ends the plugin's input, and expects what [Host.Shutdown] does.
+func (h *Host) CloseStdin() error {
+	h.change(func() { h.ending = true })
+	h.outbox.close()
+	return h.awaitCleanExit("the end of its input")
+}
+
+// KillLeader kills only the process that was launched, which under Ora is Deno.
+func (h *Host) KillLeader() { h.kill(func() { _ = h.process.leader.Kill() }) }
+
+// KillGroup kills the plugin's process group or job, as Ora does when it quits.
+func (h *Host) KillGroup() { h.kill(h.process.killGroup) }
+
+func (h *Host) kill(signal func()) {
+	h.change(func() { h.ending, h.killed = true, true })
+	signal()
+	<-h.process.exited
+	<-h.life.Done()
+}
+
+// Running reports whether the plugin can still be talked to.
+func (h *Host) Running() bool { return h.life.Err() == nil }
+
+// Pid returns the id of the process that was launched.
+func (h *Host) Pid() int { return h.process.leader.Pid }
+
+func (h *Host) awaitCleanExit(cause string) error {
+	if limit := h.config.scaled(shutdownLimit); !closesWithin(h.process.exited, limit) {
+		h.KillGroup()
+		return fmt.Errorf("%w: the plugin still ran %v after %s", ErrTimeout, limit, cause)
+	}
+	<-h.life.Done()
+	if limit := h.config.scaled(drainLimit); !closesWithin(h.drained, limit) {
+		return fmt.Errorf("%w: a process still held the plugin's stderr %v after its exit", ErrTimeout, limit)
+	}
+	if err := h.Err(); err != nil {
+		return err
+	}
+	if !h.process.state.Success() {
+		return fmt.Errorf("after %s the plugin ended with %v%s", cause, h.process.state, h.lastWords())
+	}
+	return nil
+}
+
+// A Process is one that the plugin is or has started.
+type Process struct {
+	Pid     int
+	Command string // the command line; on Windows, the program alone
+}
+
+// Processes lists the plugin and its living descendants, even those that have
+// lost their parent or left its process group.
+func (h *Host) Processes() ([]Process, error) { return h.process.family() }
+
+// AwaitNoProcesses waits until [Host.Processes] is empty. If ctx ends first, it
+// names the survivors.
+func (h *Host) AwaitNoProcesses(ctx context.Context) error {
+	poll := time.NewTicker(50 * time.Millisecond)
+	defer poll.Stop()
+	for {
+		survivors, err := h.Processes()
+		if err != nil || len(survivors) == 0 {
+			return err
+		}
+		select {
+		case <-poll.C:
+		case <-ctx.Done():
+			var each []error
+			for _, p := range survivors {
+				each = append(each, fmt.Errorf("process %d survived: %s", p.Pid, p.Command))
+			}
+			return errors.Join(each...)
+		}
+	}
+}
+
+// Close kills whatever is left of the plugin and frees the host.
+func (h *Host) Close() {
+	h.KillGroup()
+	// A survivor may start another before it dies.
+	for range 50 {
+		survivors, _ := h.Processes()
+		if len(survivors) == 0 {
+			break
+		}
+		for _, survivor := range survivors {
+			if p, err := os.FindProcess(survivor.Pid); err == nil {
+				_ = p.Kill()
+				_ = p.Release()
+			}
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	closesWithin(h.drained, exitGrace)
+	h.process.close()
+	h.workers.Wait()
+}

@@ -1,0 +1,110 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// An object is a JSON object read as Ora reads one. Decoding into a struct
+// would ignore the case of keys and take null for absent.
+type object map[string]json.RawMessage
+
+// asObject returns nil for anything but an object.
+func asObject(raw []byte) object {
+	var o object
+	if json.Unmarshal(raw, &o) != nil {
+		return nil
+	}
+	return o
+}
+
+func asString(raw []byte) (text string, ok bool) {
+	ok = isKind(raw, '"') && json.Unmarshal(raw, &text) == nil
+	return text, ok
+}
+
+func isKind(raw []byte, first byte) bool { return len(raw) > 0 && raw[0] == first }
+
+func isUnsigned(raw []byte) bool {
+	_, err := strconv.ParseUint(string(raw), 10, 64)
+	return err == nil
+}
+
+func (o object) has(key string) bool { return o[key] != nil }
+
+// set reports whether key is present and not null.
+func (o object) set(key string) bool { return o.has(key) && string(o[key]) != "null" }
+
+func (o object) text(key string) string {
+	text, _ := asString(o[key])
+	return text
+}
+
+func (o object) child(key string) object { return asObject(o[key]) }
+
+// list reports false for anything but an array.
+func (o object) list(key string) (items []json.RawMessage, ok bool) {
+	ok = isKind(o[key], '[') && json.Unmarshal(o[key], &items) == nil
+	return items, ok
+}
+
+// children returns the items of an array, with nil for those that are no object.
+func (o object) children(key string) (children []object) {
+	items, _ := o.list(key)
+	for _, item := range items {
+		children = append(children, asObject(item))
+	}
+	return children
+}
+
+func (o object) needStrings(keys ...string) error {
+	for _, key := range keys {
+		if !isKind(o[key], '"') {
+			return fmt.Errorf("%s must be a string", key)
+		}
+	}
+	return nil
+}
+
+// An Error is a JSON-RPC error.
+type Error struct {
+	Code    int64           `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data,omitempty"`
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s (code %d)", e.Message, e.Code) }
+
+// Code returns the JSON-RPC code in err, or zero if it has none.
+func Code(err error) int64 {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return 0
+}
+
+var errMethodNotFound = &Error{Code: -32601, Message: "Method not found"}
+
+func parseError(raw []byte) (*Error, error) {
+	o := asObject(raw)
+	code, err := strconv.ParseInt(string(o["code"]), 10, 64)
+	if err != nil || o.needStrings("message") != nil {
+		return nil, errors.New("an error needs an integer code and a string message")
+	}
+	return &Error{code, o.text("message"), o["data"]}, nil
+}
+
+type fields = map[string]any
+
+// message encodes a JSON-RPC message, leaving <, > and & alone as Ora does.
+func message(members fields) ([]byte, error) {
+	members["jsonrpc"] = "2.0"
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(members)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}

@@ -1,0 +1,171 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const rememberedAbandoned = 256
+
+// A peer is the host's end of one of the two JSON-RPC conversations: Ora's
+// own, or ACP inside it. Host.mu guards it.
+type peer struct {
+	wrap      func(message []byte) []byte // makes a frame's payload
+	lastID    int
+	pending   map[string]*call // by idKey
+	abandoned []string
+}
+
+func newPeer(wrap func([]byte) []byte) *peer { return &peer{wrap: wrap, pending: map[string]*call{}} }
+
+// A call is a request that awaits its answer.
+type call struct {
+	method string
+	params any
+	limit  time.Duration
+	// quietSince, if set, lets activity restart the clock. It runs under Host.mu.
+	quietSince func() time.Time
+	// onAnswer, if set, runs under Host.mu before any later message is handled.
+	onAnswer func(*call)
+
+	id     string
+	done   chan struct{}
+	result json.RawMessage
+	err    error
+}
+
+// idKey makes equal ids equal keys, however a string is escaped.
+func idKey(id []byte) string {
+	if text, ok := asString(id); ok {
+		return strconv.Quote(text)
+	}
+	return string(id)
+}
+
+func (p *peer) expect(id string, c *call) {
+	c.id, c.done = id, make(chan struct{})
+	p.pending[id] = c
+}
+
+func (p *peer) abandon(c *call) {
+	if p.pending[c.id] != c {
+		return
+	}
+	delete(p.pending, c.id)
+	p.abandoned = append(p.abandoned, c.id)
+	p.abandoned = p.abandoned[max(0, len(p.abandoned)-rememberedAbandoned):]
+}
+
+// settle hands a response to its call.
+func (p *peer) settle(response object) error {
+	var failure error
+	if response.has("error") {
+		parsed, err := parseError(response["error"])
+		if err != nil {
+			return err
+		}
+		failure = parsed
+	} else if !response.has("result") {
+		return fmt.Errorf("response %s has neither result nor error", response["id"])
+	}
+	id := idKey(response["id"])
+	c := p.pending[id]
+	if c == nil {
+		late := slices.Index(p.abandoned, id)
+		if late < 0 {
+			return fmt.Errorf("response %s answers no open request", id)
+		}
+		p.abandoned = slices.Delete(p.abandoned, late, late+1)
+		return nil
+	}
+	delete(p.pending, id)
+	c.result, c.err = response["result"], failure
+	if c.onAnswer != nil {
+		c.onAnswer(c)
+	}
+	close(c.done)
+	return nil
+}
+
+// roundTrip makes a call and returns its result.
+func (h *Host) roundTrip(ctx context.Context, p *peer, c *call) (json.RawMessage, error) {
+	err := read(h, func() error { return h.begin(p, c) })
+	if err == nil {
+		err = h.awaitAnswer(ctx, c, c.limit, c.quietSince)
+	}
+	if err != nil {
+		h.change(func() { p.abandon(c) })
+	} else {
+		err = c.err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.method, err)
+	}
+	return c.result, nil
+}
+
+// begin queues a request. The caller holds h.mu.
+func (h *Host) begin(p *peer, c *call) error {
+	p.lastID++
+	for p.pending[strconv.Itoa(p.lastID)] != nil { // taken by SendACP
+		p.lastID++
+	}
+	p.expect(strconv.Itoa(p.lastID), c)
+	return h.send(p, fields{"id": p.lastID, "method": c.method, "params": c.params})
+}
+
+// awaitAnswer returns nil once the call has an answer, even an error.
+func (h *Host) awaitAnswer(ctx context.Context, c *call, limit time.Duration, quietSince func() time.Time) error {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	for {
+		var err error
+		select {
+		case <-c.done:
+			return nil
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		case <-h.life.Done():
+			err = context.Cause(h.life)
+		case <-timer.C:
+			if quietSince != nil {
+				if left := limit - time.Since(read(h, quietSince)); left > 0 {
+					timer.Reset(left)
+					continue
+				}
+			}
+			err = fmt.Errorf("%w after %v", ErrTimeout, limit)
+		}
+		if isClosed(c.done) {
+			return nil
+		}
+		return err
+	}
+}
+
+// send queues a message. The caller holds h.mu.
+func (h *Host) send(p *peer, members fields) error {
+	encoded, err := message(members)
+	if err == nil {
+		h.outbox.push(p.wrap(encoded))
+	}
+	return err
+}
+
+// answer queues the response to a request of the plugin's. The caller holds h.mu.
+func (h *Host) answer(p *peer, id json.RawMessage, member string, value any) {
+	_ = h.send(p, fields{"id": id, member: value}) // Our own answers always encode.
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

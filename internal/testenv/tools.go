@@ -1,0 +1,97 @@
+package testenv
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// A RealCLI is an OpenCode executable.
+type RealCLI struct {
+	Path  string
+	Major int // 1 or 2
+}
+
+// realSlots caps this package's real CLIs, each of which keeps a core busy.
+// The go command runs other packages beside it.
+var realSlots = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
+
+// EachCLI runs the subtests V1 and V2 on the real OpenCode, one after the other.
+func EachCLI(t *testing.T, test func(t *testing.T, cli RealCLI)) {
+	t.Helper()
+	OnCLI(t, 1, test)
+	OnCLI(t, 2, test)
+}
+
+// OnCLI runs a subtest on the real OpenCode of one major version.
+func OnCLI(t *testing.T, major int, test func(t *testing.T, cli RealCLI)) {
+	t.Helper()
+	realSlots <- struct{}{}
+	defer func() { <-realSlots }()
+	t.Run(fmt.Sprint("V", major), func(t *testing.T) { test(t, CLI(t, major)) })
+}
+
+// CLI returns the real OpenCode of a major version, or skips the test. It is
+// for a second CLI inside [OnCLI].
+func CLI(t testing.TB, major int) RealCLI {
+	t.Helper()
+	return RealCLI{tool(t, fmt.Sprintf("OpenCode %d.x", major), fmt.Sprint("ORA_OPENCODE_TEST_V", major)), major}
+}
+
+// Deno returns the path of the real Deno, or skips the test.
+func Deno(t testing.TB) string {
+	t.Helper()
+	return tool(t, "Deno", "ORA_OPENCODE_TEST_DENO")
+}
+
+var skips = struct {
+	sync.Mutex
+	byTool map[string]int
+}{byTool: map[string]int{}}
+
+func tool(t testing.TB, name, variable string) string {
+	t.Helper()
+	if path := os.Getenv(variable); path != "" {
+		return path
+	}
+	reason := fmt.Sprintf("needs %s: run scripts/test, which fetches it, or set %s to its path", name, variable)
+	if os.Getenv("ORA_OPENCODE_TEST_REQUIRE") == "1" {
+		t.Fatal(reason)
+	}
+	skips.Lock()
+	defer skips.Unlock()
+	skips.byTool[name]++
+	t.Skip(reason)
+	return ""
+}
+
+// reportSkips prefers the terminal itself, because "go test ./..." hides all
+// that a passing package prints.
+func reportSkips() {
+	skips.Lock()
+	defer skips.Unlock()
+	if len(skips.byTool) == 0 {
+		return
+	}
+	var counts []string
+	for _, name := range slices.Sorted(maps.Keys(skips.byTool)) {
+		counts = append(counts, fmt.Sprintf("%d on %s", skips.byTool[name], name))
+	}
+	device := "/dev/tty"
+	if runtime.GOOS == "windows" {
+		device = "CONOUT$"
+	}
+	var out io.Writer = os.Stderr
+	if terminal, err := os.OpenFile(device, os.O_WRONLY, 0); err == nil {
+		defer terminal.Close()
+		out = terminal
+	}
+	fmt.Fprintf(out, "skip\t%s: %s (scripts/test runs them)\n", filepath.Base(startDir), strings.Join(counts, ", "))
+}
