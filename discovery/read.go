@@ -1,0 +1,95 @@
+package discovery
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/schema"
+)
+
+// readSession reads the result of session/new. The id comes back even with an
+// error, so that the session can be deleted.
+func readSession(result json.RawMessage) (id string, models []Model, err error) {
+	var session struct {
+		schema.Session
+		// What agents sent before there were config options.
+		Legacy struct {
+			Current   string `json:"currentModelId"`
+			Available []struct {
+				ID   string `json:"modelId"`
+				Name string `json:"name"`
+			} `json:"availableModels"`
+		} `json:"models"`
+	}
+	err = json.Unmarshal(result, &session)
+	if models = modelsOf(session.Options); len(models) == 0 {
+		legacy := schema.Option{Category: schema.CategoryModel, Current: session.Legacy.Current}
+		for _, model := range session.Legacy.Available {
+			legacy.Choices = append(legacy.Choices, schema.Choice{Value: model.ID, Name: model.Name})
+		}
+		models = modelsOf([]schema.Option{legacy})
+	}
+	// Unmarshal reads on past an odd field, which matters only if it hid the models.
+	if err != nil && len(models) == 0 {
+		return session.SessionID, nil, fmt.Errorf("the agent's answer to session/new is malformed: %w", err)
+	}
+	return session.SessionID, models, nil
+}
+
+func readRevision(m acp.Message) []Model {
+	var options []schema.Option
+	_ = json.Unmarshal(m.Get("params", "update", "configOptions"), &options) // as in readSession
+	return modelsOf(options)
+}
+
+func readCommands(m acp.Message) []Command {
+	var available []schema.Command
+	if json.Unmarshal(m.Get("params", "update", "availableCommands"), &available) != nil || available == nil {
+		return nil
+	}
+	commands := []Command{}
+	for _, c := range available {
+		command := Command{Name: c.Name, Description: c.Description}
+		if c.Input != nil {
+			command.InputHint = c.Input.Hint
+		}
+		if command.Name != "" {
+			commands = append(commands, command)
+		}
+	}
+	return commands
+}
+
+func modelsOf(options []schema.Option) []Model {
+	option := modelOption(options)
+	var models []Model
+	seen := map[string]bool{"": true} // a group has no value
+	var add func([]schema.Choice)
+	add = func(choices []schema.Choice) {
+		for _, choice := range choices {
+			if !seen[choice.Value] {
+				seen[choice.Value] = true
+				models = append(models, Model{ID: choice.Value, DisplayName: cmp.Or(choice.Name, choice.Value), Default: option.Current == choice.Value})
+			}
+			add(choice.Group)
+		}
+	}
+	add(option.Choices)
+	return models
+}
+
+// modelOption returns the first option of the model category, or else the only
+// select, unless that says it is something else.
+func modelOption(options []schema.Option) schema.Option {
+	if i := slices.IndexFunc(options, func(o schema.Option) bool { return o.Category == schema.CategoryModel }); i >= 0 {
+		return options[i]
+	}
+	selects := slices.DeleteFunc(slices.Clone(options), func(o schema.Option) bool { return o.Type != "select" })
+	if len(selects) == 1 && selects[0].Category != schema.CategoryMode && selects[0].Category != schema.CategoryEffort {
+		return selects[0]
+	}
+	return schema.Option{}
+}

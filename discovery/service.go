@@ -1,0 +1,144 @@
+package discovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+const (
+	maxWorkspaces = 64
+	maxProbes     = 2
+
+	// requestLimit keeps an answer, cleanup included, inside a host's minute.
+	requestLimit = 55 * time.Second
+	// cleanupShare is the most of a request's time that is kept for cleanup.
+	cleanupShare = 3 * time.Second
+)
+
+// Service answers requests about one [Source]. It is safe for concurrent use.
+type Service struct {
+	source Source
+	slots  chan struct{}
+
+	mu      sync.Mutex
+	latest  *simplelru.LRU[string, *probe] // by workspace, whether running or done
+	running map[*probe]struct{}
+	closed  bool
+}
+
+// New returns a Service with nothing cached. Close it when done.
+func New(source Source) *Service {
+	latest, _ := simplelru.NewLRU[string, *probe](maxWorkspaces, nil) // fails only for a size of 0
+	return &Service{source: source, slots: make(chan struct{}, maxProbes), latest: latest, running: map[*probe]struct{}{}}
+}
+
+// Discover answers before ctx's deadline, and within 55 s. By that deadline the
+// probe is gone too, unless another caller still waits for it.
+func (s *Service) Discover(ctx context.Context, request Request) (Result, error) {
+	dir, err := workspace(request.Dir)
+	if err != nil {
+		return Result{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	cleanup := min(timeLeft(ctx)/4, cleanupShare)
+	patience, cancel := context.WithTimeout(ctx, timeLeft(ctx)-cleanup)
+	defer cancel()
+
+	inputs, err := s.source.Inputs(patience, dir)
+	if err != nil {
+		return Result{}, err
+	}
+	p, err := s.join(dir, inputs, request.Commands)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := p.await(patience, request.Commands)
+	abandoned := p.leave(patience, cleanup)
+	if err != nil && abandoned {
+		select {
+		case <-p.gone:
+		case <-ctx.Done():
+		}
+	}
+	return result, err
+}
+
+// join returns the probe whose answer serves a request, starting one if need be.
+func (s *Service) join(dir string, inputs Inputs, commands bool) (*probe, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, ErrClosed
+	}
+	previous, ok := s.latest.Get(dir)
+	if ok && previous.join(inputs, commands) {
+		return previous, nil
+	}
+	p := newProbe(dir, inputs, commands, previous)
+	s.latest.Add(dir, p)
+	s.running[p] = struct{}{}
+	go func() {
+		defer close(p.gone)
+		p.run(s.source, s.slots)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.running, p)
+	}()
+	return p, nil
+}
+
+// Close fails the waiting requests, and returns once every probe is gone or ctx
+// has ended. The probes get what time ctx has to delete their sessions.
+func (s *Service) Close(ctx context.Context) {
+	s.mu.Lock()
+	s.closed = true
+	probes := slices.Collect(maps.Keys(s.running))
+	s.mu.Unlock()
+
+	for _, p := range probes {
+		p.hurry(ErrClosed, min(timeLeft(ctx), cleanupLimit))
+	}
+	for _, p := range probes {
+		select {
+		case <-p.gone:
+		case <-ctx.Done():
+			p.hurry(ErrClosed, 0)
+		}
+	}
+}
+
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return requestLimit
+}
+
+// workspace checks dir first, because some agents accept any path and others
+// fail without naming it.
+func workspace(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	switch info, err := os.Stat(dir); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("the workspace folder %s does not exist: restore it, or choose another", dir)
+	case err != nil:
+		return "", fmt.Errorf("opening the workspace folder: %w", err)
+	case !info.IsDir():
+		return "", fmt.Errorf("the workspace %s is a file: choose a folder", dir)
+	}
+	return dir, nil
+}
