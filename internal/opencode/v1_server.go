@@ -1,0 +1,62 @@
+package opencode
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/ora-space/opencode-agent/internal/rawjson"
+)
+
+// v1Server is the HTTP API inside a V1 process.
+type v1Server struct {
+	address  string
+	password string
+}
+
+// loopback uses no proxy, and keeps no connection to a process that may die.
+var loopback = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
+// open makes a request about the workspace dir. Dir and body may be empty.
+func (s v1Server) open(ctx context.Context, method, path, dir string, body any) (io.ReadCloser, error) {
+	target := url.URL{Scheme: "http", Host: s.address, Path: path}
+	if dir != "" {
+		target.RawQuery = url.Values{"directory": {dir}}.Encode()
+	}
+	var content []byte
+	if body != nil {
+		content = rawjson.Encode(body)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	request.SetBasicAuth("opencode", s.password)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := loopback.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		defer response.Body.Close()
+		return nil, fmt.Errorf("OpenCode answered %s %s with %s", method, path, response.Status)
+	}
+	return response.Body, nil
+}
+
+// call is like open, and decodes the answer into result, which may be nil.
+func (s v1Server) call(ctx context.Context, method, path, dir string, body, result any) error {
+	answer, err := s.open(ctx, method, path, dir, body)
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	if result == nil {
+		return nil
+	}
+	return json.NewDecoder(answer).Decode(result)
+}
