@@ -1,0 +1,139 @@
+package bundle
+
+// The steps that decide what a release will hold. All are quick, and none writes.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+func (r *release) readProject(context.Context) (err error) {
+	if cli := r.options.CLI; cli != "" && !cliRule.holds(string(cli)) {
+		return fmt.Errorf("%w: the CLI cannot be %q: use %s", ErrInvalidOption, cli, cliRule.wanted)
+	}
+	r.project, err = loadProject(r.options.Root)
+	r.result.CLI = cmp.Or(r.options.CLI.normal(), r.cli)
+	r.options.Out = cmp.Or(r.options.Out, r.path("dist"))
+	return err
+}
+
+func (r *release) checkTag(context.Context) error {
+	r.result.Tag = "v" + r.manifest.Version
+	if tag := r.options.Tag; tag != "" && tag != r.result.Tag {
+		return fmt.Errorf("the tag is %q, but %s has version %s: use the tag %s, or change the version there and in %s",
+			tag, manifestName, r.manifest.Version, r.result.Tag, versionName)
+	}
+	return nil
+}
+
+const gitHub = "https://github.com/"
+
+var repository = regexp.MustCompile(`^(?i:` + regexp.QuoteMeta(gitHub) + `)?([\w-]+/\.?[\w-][\w.-]*?)(?:\.git)?/?$`)
+
+func (r *release) chooseRepository(context.Context) error {
+	match := repository.FindStringSubmatch(cmp.Or(r.options.Repo, r.manifest.Homepage))
+	switch {
+	case match != nil:
+		r.downloads = gitHub + match[1] + "/releases/download/" + r.result.Tag + "/"
+		return nil
+	case r.options.Repo != "":
+		return fmt.Errorf("%w: the repository cannot be %q: use owner/name", ErrInvalidOption, r.options.Repo)
+	}
+	return fmt.Errorf("the homepage in %s is no GitHub repository: name one with --repo owner/name", manifestName)
+}
+
+// sharedFiles go from the checkout into every package.
+var sharedFiles = []struct {
+	from, to string
+	check    func([]byte) error
+}{
+	{"README.md", "README.md", nil},
+	{"LICENSE", "LICENSE", nil},
+	{"assets/main.js", launcherName, nil},
+	{"assets/logo.svg", logoName, checkLogo},
+	{settingsName, settingsName, func(content []byte) error {
+		needsRecentOra, err := checkSettings(content)
+		if needsRecentOra {
+			return errors.New(`older releases of Ora could not start the plugin: use "schemaVersion": 1, and no "secret"`)
+		}
+		return err
+	}},
+}
+
+func (r *release) readSharedFiles(context.Context) error {
+	r.shared = map[string]member{}
+	for _, file := range sharedFiles {
+		content, err := r.readText(file.from)
+		if errors.Is(err, fs.ErrNotExist) && file.from == settingsName {
+			continue // A plugin need not have settings.
+		}
+		if err != nil {
+			return err
+		}
+		if file.check != nil {
+			if err := file.check(content); err != nil {
+				return fmt.Errorf("%s: %w", r.path(file.from), err)
+			}
+		}
+		r.shared[file.to] = member{text: content}
+	}
+	return nil
+}
+
+func (r *release) choosePackages(context.Context) error {
+	if r.result.CLI == UserInstalled {
+		if len(r.options.Targets) > 0 {
+			return fmt.Errorf("%w: a %s release is one package for every platform: leave out --target", ErrInvalidOption, UserInstalled)
+		}
+		r.parcels = []*parcel{{targets: targets}}
+		return nil
+	}
+
+	chosen, err := chooseTargets(r.options.Targets)
+	if err != nil {
+		return err
+	}
+	locked, err := r.readLock()
+	if err != nil {
+		return err
+	}
+	const mend = "lock it with `" + syncCommand + "`, on an npm registry that serves it"
+	var unlocked []string
+	for _, t := range chosen {
+		switch build, ok := locked[t.triple]; {
+		case !ok:
+			unlocked = append(unlocked, t.triple)
+			r.result.Skipped = append(r.result.Skipped, Skip{t.triple, "no OpenCode is locked: " + mend})
+		case !r.upstream.has(build.Version):
+			return fmt.Errorf("%s has %s, but %s asks for OpenCode %s: run `%s`", lockName, build, configName, r.upstream.major, syncCommand)
+		default:
+			r.parcels = append(r.parcels, &parcel{triple: t.triple, targets: []target{t}, openCode: build})
+		}
+	}
+	if len(r.parcels) == 0 || r.options.RequireAll && len(unlocked) > 0 {
+		return fmt.Errorf("%s has no OpenCode for %s: %s", lockName, strings.Join(unlocked, ", "), mend)
+	}
+	return nil
+}
+
+// chooseTargets returns the named targets, once each and in order; or all.
+func chooseTargets(names []string) ([]target, error) {
+	if len(names) == 0 {
+		return targets, nil
+	}
+	wanted := map[string]bool{}
+	for _, name := range names {
+		triple := strings.ToLower(strings.TrimSpace(name))
+		if !slices.Contains(triples(), triple) {
+			return nil, fmt.Errorf("%w: the target cannot be %q: use %s", ErrInvalidOption, name, oneOf(triples()...).wanted)
+		}
+		wanted[triple] = true
+	}
+	return slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return !wanted[t.triple] }), nil
+}

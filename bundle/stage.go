@@ -1,0 +1,188 @@
+package bundle
+
+// The steps that make a release's files, in a scratch folder.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ora-space/opencode-agent/internal/npm"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+const (
+	packageDir  = "packages"
+	listingName = "manifest.toml"
+	openCode    = "opencode"
+)
+
+// makeStage puts the stage inside the output folder, so that a rename publishes it.
+func (r *release) makeStage(context.Context) error {
+	out, err := filepath.Abs(r.options.Out)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(out, 0o755); err != nil {
+		return err
+	}
+	if r.stage, err = os.MkdirTemp(out, ".building-"); err != nil {
+		return err
+	}
+	return os.Mkdir(filepath.Join(r.stage, packageDir), 0o755)
+}
+
+// fetchOpenCode takes one tarball at a time: they share a line and a progress bar.
+func (r *release) fetchOpenCode(ctx context.Context) (err error) {
+	for _, p := range r.bundledParcels() {
+		if r.options.From == "" {
+			p.tarball, err = npm.Fetch(ctx, p.openCode, r.options.Progress)
+		} else {
+			p.tarball = filepath.Join(r.options.From, p.openCode.Tarball())
+			if err = p.openCode.Check(p.tarball); errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%s is missing: run `npm pack %s` in that folder", p.tarball, p.openCode)
+			}
+		}
+		if errors.Is(err, npm.ErrMismatch) {
+			return fmt.Errorf("%w; it is not the one in %s, so nothing was packed: fetch it again, from a source that you trust", err, lockName)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *release) unpackOpenCode(ctx context.Context) error {
+	return inParallel(ctx, r.bundledParcels(), func(ctx context.Context, p *parcel) error {
+		t := p.targets[0]
+		program := r.stagedProgram(openCode, t)
+		if err := npm.Extract(ctx, p.tarball, "bin/"+t.program(openCode), program); err != nil {
+			return err
+		}
+		if err := t.checkProgram(program); err != nil {
+			return fmt.Errorf("%s %w: remove that table from %s and run `%s`", p.openCode, err, lockName, syncCommand)
+		}
+		return nil
+	})
+}
+
+func (r *release) compileAdapters(ctx context.Context) error {
+	var needed []target
+	for _, p := range r.parcels {
+		needed = append(needed, p.targets...)
+	}
+	return inParallel(ctx, needed, func(ctx context.Context, t target) error {
+		return r.compile(ctx, t, r.stagedProgram(product.Name, t))
+	})
+}
+
+func (r *release) pack(ctx context.Context) error {
+	return inParallel(ctx, r.parcels, func(ctx context.Context, p *parcel) error {
+		members, err := r.membersOf(ctx, p)
+		if err != nil {
+			return err
+		}
+		return writeArchive(ctx, filepath.Join(r.stage, r.packagePath(p.triple)), members)
+	})
+}
+
+func (r *release) membersOf(ctx context.Context, p *parcel) (map[string]member, error) {
+	members := maps.Clone(r.shared)
+	var modules []module
+	for _, t := range p.targets {
+		adapter := member{program: r.stagedProgram(product.Name, t)}
+		if p.triple == "" {
+			members[path.Join(programDir, filepath.Base(adapter.program))] = adapter
+		} else {
+			members[path.Join(programDir, t.program(product.Name))] = adapter
+			members[path.Join(programDir, t.program(openCode))] = member{program: r.stagedProgram(openCode, t)}
+		}
+		linked, err := r.modules(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		modules = append(modules, linked...)
+	}
+
+	m := r.manifest
+	m.Artifact.Target = p.triple
+	manifest, manifestErr := encodeTOML(m)
+	licenses, licensesErr := notices(modules, p.openCode)
+	members[manifestName], members[noticesName] = member{text: manifest}, member{text: licenses}
+	return members, errors.Join(manifestErr, licensesErr)
+}
+
+func (r *release) verify(ctx context.Context) error {
+	err := inParallel(ctx, r.parcels, func(ctx context.Context, p *parcel) (err error) {
+		p.verified, err = Verify(ctx, filepath.Join(r.stage, r.packagePath(p.triple)))
+		return err
+	})
+	for _, p := range r.parcels {
+		p.verified.Path = r.output(r.packagePath(p.triple))
+		r.result.Packages = append(r.result.Packages, p.verified)
+	}
+	return err
+}
+
+func (r *release) writeListing(context.Context) error {
+	listing := r.manifest
+	for _, p := range r.result.Packages {
+		address := r.downloads + filepath.Base(p.Path)
+		if p.Target == "" {
+			listing.URL, listing.SHA256 = address, p.SHA256
+		} else {
+			listing.Targets = append(listing.Targets, download{p.Target, address, p.SHA256})
+		}
+	}
+	content, err := encodeTOML(listing)
+	if err != nil {
+		return err
+	}
+	r.result.Manifest = r.output(listingName)
+	return os.WriteFile(filepath.Join(r.stage, listingName), content, 0o644)
+}
+
+// output has a staged file published, and returns the path that it will have.
+func (r *release) output(name string) string {
+	r.outputs = append(r.outputs, name)
+	return filepath.Join(r.options.Out, name)
+}
+
+func (r *release) bundledParcels() []*parcel {
+	if r.result.CLI == Bundled {
+		return r.parcels
+	}
+	return nil
+}
+
+// stagedProgram returns the path of a program for t, named as in the universal package.
+func (r *release) stagedProgram(name string, t target) string {
+	return filepath.Join(r.stage, t.program(name+"-"+t.triple))
+}
+
+// packagePath returns the path of a triple's package, or with "" of the
+// universal one, relative to the output folder.
+func (r *release) packagePath(triple string) string {
+	name := r.manifest.Identifier + "-" + r.result.Tag
+	if triple != "" {
+		name += "-" + triple
+	}
+	return filepath.Join(packageDir, name+".orax")
+}
+
+// inParallel does every item at once. The first failure stops the rest.
+func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
+}
