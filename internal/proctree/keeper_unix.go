@@ -208,6 +208,9 @@ func (k *keeper) watch(orders <-chan order, childEnded <-chan os.Signal) Exit {
 }
 
 func (k *keeper) stop(grace time.Duration) {
+	if !k.adopts {
+		k.family.signal(0) // a last look, while the root still leads to its children
+	}
 	if k.deadline.IsZero() && k.command.StopWithSignal {
 		_ = syscall.Kill(k.root, syscall.SIGTERM) // SIGKILL follows either way
 	}
@@ -240,6 +243,9 @@ func (k *keeper) advance() bool {
 		return false
 	}
 	reached, refused := k.family.signal(sig)
+	if sig == syscall.SIGKILL && k.exit == nil {
+		_ = syscall.Kill(k.root, sig) // even if the process table is hidden from us
+	}
 	// What refuses our signals, such as a command under sudo, is not waited for.
 	return reached == 0 && (!hasChildren || refused > 0 && sig == syscall.SIGKILL) ||
 		k.overdue() && time.Since(k.deadline) > killPatience

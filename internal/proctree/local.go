@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -78,17 +79,19 @@ func resolve(c Command) (Command, error) {
 			return c, &fs.PathError{Op: "chdir", Path: c.Dir, Err: syscall.ENOTDIR}
 		}
 	}
-	cmd := exec.Command(c.Path)
-	if cmd.Err != nil && !errors.Is(cmd.Err, exec.ErrNotFound) {
-		return c, cmd.Err
+	if !strings.ContainsAny(c.Path, "/"+string(filepath.Separator)) {
+		found, err := exec.LookPath(c.Path)
+		if errors.Is(err, exec.ErrNotFound) {
+			err = startError(c, fs.ErrNotExist)
+		}
+		if err != nil {
+			return c, err
+		}
+		c.Path = found
 	}
-	if cmd.Err != nil || c.Path == "" {
-		return c, startError(c, fs.ErrNotExist)
-	}
-	cmd.Dir, cmd.Env = c.Dir, c.Env
-	c.Env = cmd.Environ()
+	c.Env = (&exec.Cmd{Dir: c.Dir, Env: c.Env}).Environ()
 	var err error
-	c.Path, err = filepath.Abs(cmd.Path)
+	c.Path, err = filepath.Abs(c.Path)
 	return c, err
 }
 

@@ -31,7 +31,8 @@ func startTree(c Command, stdio *pipes) (tree, error) {
 }
 
 // Detach starts a program that outlives this process, its shell and its
-// terminal, with no input or output. StopWithSignal and Scratch do not apply.
+// terminal, with no input or output. If we run in a keeper's tree on Linux, the
+// program ends with that tree. StopWithSignal and Scratch do not apply.
 func Detach(c Command) error {
 	c, err := resolve(c)
 	if err != nil {
