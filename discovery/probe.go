@@ -263,7 +263,7 @@ func (p *probe) awaitCommands() {
 // notice takes in a notification. The agent has no session but the probe's.
 func (p *probe) notice(m acp.Message) {
 	switch m.Update() {
-	case "config_option_update":
+	case acp.UpdateOptions:
 		if models := readRevision(m); len(models) > 0 {
 			p.update(func(s *state) {
 				if !s.opened.IsZero() && !slices.Equal(models, s.models) {
@@ -272,7 +272,7 @@ func (p *probe) notice(m acp.Message) {
 				s.models = models
 			})
 		}
-	case "available_commands_update":
+	case acp.UpdateCommands:
 		if commands := readCommands(m); commands != nil {
 			p.update(func(s *state) { s.commands = commands })
 		}
