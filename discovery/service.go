@@ -30,16 +30,20 @@ type Service struct {
 	source Source
 	slots  chan struct{}
 
+	open  context.Context // ends at Close
+	close context.CancelFunc
+
 	mu      sync.Mutex
 	latest  *simplelru.LRU[string, *probe] // by workspace, whether running or done
 	running map[*probe]struct{}
-	closed  bool
 }
 
 // New returns a Service with nothing cached. Close it when done.
 func New(source Source) *Service {
 	latest, _ := simplelru.NewLRU[string, *probe](maxWorkspaces, nil) // fails only for a size of 0
-	return &Service{source: source, slots: make(chan struct{}, maxProbes), latest: latest, running: map[*probe]struct{}{}}
+	s := &Service{source: source, slots: make(chan struct{}, maxProbes), latest: latest, running: map[*probe]struct{}{}}
+	s.open, s.close = context.WithCancel(context.Background())
+	return s
 }
 
 // Discover answers before ctx's deadline, and within 55 s. By that deadline the
@@ -55,7 +59,7 @@ func (s *Service) Discover(ctx context.Context, request Request) (Result, error)
 	patience, cancel := context.WithTimeout(ctx, timeLeft(ctx)-cleanup)
 	defer cancel()
 
-	inputs, err := s.source.Inputs(patience, dir)
+	inputs, err := s.inputs(patience, dir)
 	if err != nil {
 		return Result{}, err
 	}
@@ -74,11 +78,19 @@ func (s *Service) Discover(ctx context.Context, request Request) (Result, error)
 	return result, err
 }
 
+// inputs lets Close interrupt a source that has started a process of its own.
+func (s *Service) inputs(ctx context.Context, dir string) (Inputs, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.open, cancel)()
+	return s.source.Inputs(ctx, dir)
+}
+
 // join returns the probe whose answer serves a request, starting one if need be.
 func (s *Service) join(dir string, inputs Inputs, commands bool) (*probe, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
+	if s.open.Err() != nil {
 		return nil, ErrClosed
 	}
 	previous, ok := s.latest.Get(dir)
@@ -102,7 +114,7 @@ func (s *Service) join(dir string, inputs Inputs, commands bool) (*probe, error)
 // has ended. The probes get what time ctx has to delete their sessions.
 func (s *Service) Close(ctx context.Context) {
 	s.mu.Lock()
-	s.closed = true
+	s.close()
 	probes := slices.Collect(maps.Keys(s.running))
 	s.mu.Unlock()
 

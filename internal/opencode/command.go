@@ -20,6 +20,10 @@ import (
 // command describes `opencode acp` for one launch.
 func (l *Launcher) command(ctx context.Context, cli locate.CLI, gen generation, options Options) (proctree.Command, error) {
 	env := l.environment(ctx, cli)
+	for _, entry := range options.env {
+		name, value, _ := strings.Cut(entry, "=")
+		env = env.With(name, value)
+	}
 	if options.Configure != nil {
 		var err error
 		if env, err = configured(env, options.Configure); err != nil {
@@ -67,10 +71,9 @@ func unproxiedLoopback(env environ.Env) environ.Env {
 }
 
 func configured(env environ.Env, configure func(rawjson.Value) rawjson.Value) (environ.Env, error) {
-	const name = "OPENCODE_CONFIG_CONTENT"
-	config, err := hujson.Minimize([]byte(cmp.Or(strings.TrimSpace(env.Get(name)), "{}") + "\n"))
+	config, err := hujson.Minimize([]byte(cmp.Or(strings.TrimSpace(env.Get(inlineConfig)), "{}") + "\n"))
 	if err != nil {
-		return nil, fmt.Errorf("%s is not valid JSON, so nothing can be added to it: %w", name, err)
+		return nil, fmt.Errorf("%s is not valid JSON, so nothing can be added to it: %w", inlineConfig, err)
 	}
-	return env.With(name, string(configure(config))), nil
+	return env.With(inlineConfig, string(configure(config))), nil
 }

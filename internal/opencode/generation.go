@@ -15,6 +15,9 @@ import (
 
 // generation is all that differs between V1 and V2. A value serves one process.
 type generation interface {
+	inputRules
+	probeRules
+
 	// prepare adds this generation's arguments, variables and way of stopping.
 	prepare(command *proctree.Command) error
 	// stages mend this generation's ACP, from the client's end to the CLI's.

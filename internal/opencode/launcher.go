@@ -84,6 +84,9 @@ type Options struct {
 	// Receive gets the CLI's messages, in order, apart from the answers to
 	// [Process.Call]. Without it, requests are refused and the rest ignored.
 	Receive func(acp.Message)
+
+	env    environ.Env       // set on top of ours
+	notify func(acp.Message) // gets the notifications if there is no Receive
 }
 
 // Start returns a CLI that has answered initialize. If ctx ends first, the CLI
@@ -93,7 +96,9 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 	if err != nil {
 		return nil, err
 	}
-	defer l.awaitDatabase(ctx)()
+	if options.env.Get("OPENCODE_DB") != inMemory {
+		defer l.awaitDatabase(ctx)()
+	}
 	for attempt := 1; ; attempt++ {
 		p, err := l.startOnce(ctx, cli, options)
 		death, died := errors.AsType[*ExitError](err)
@@ -151,7 +156,7 @@ func (l *Launcher) awaitDatabase(ctx context.Context) (done func()) {
 	_ = os.MkdirAll(l.StateDir, 0o700) // Without the lock, a collision is retried.
 	turn := flock.New(filepath.Join(l.StateDir, "first-start.lock"))
 	_, _ = turn.TryLockContext(ctx, 20*time.Millisecond)
-	if _, err := os.Stat(filepath.Join(l.Env.DataHome(), "opencode", "opencode.db")); err == nil {
+	if _, err := os.Stat(userDatabase(l.Env)); err == nil {
 		turn.Close()
 	}
 	return func() { turn.Close() }

@@ -182,6 +182,8 @@ func (p *Process) receive(m acp.Message) {
 		p.options.Receive(m)
 	case m.Kind() == acp.Request:
 		p.Send(m.Fail(&acp.Error{Code: acp.CodeMethodNotFound, Message: "Method not found"}))
+	case p.options.notify != nil:
+		p.options.notify(m)
 	}
 }
 

@@ -1,0 +1,51 @@
+// Package picker fills Ora's model picker: it is discovery, on OpenCode.
+package picker
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// New returns a service that probes the launcher's CLI. Close it when done.
+func New(launcher *opencode.Launcher, log *slog.Logger) *discovery.Service {
+	return discovery.New(source{launcher, log})
+}
+
+type source struct {
+	launcher *opencode.Launcher
+	log      *slog.Logger
+}
+
+func (s source) Inputs(ctx context.Context, dir string) (discovery.Inputs, error) {
+	models, commands, err := s.launcher.ProbeInputs(ctx, dir)
+	return discovery.Inputs{Models: models, Commands: commands}, err
+}
+
+func (s source) Open(ctx context.Context, dir string, notify func(acp.Message)) (discovery.Agent, error) {
+	s.log.Debug("asking OpenCode for its models", "workspace", dir)
+	probe, err := s.launcher.Probe(ctx, dir, notify)
+	if err != nil {
+		return nil, err
+	}
+	return agent{probe}, nil
+}
+
+type agent struct{ *opencode.Probe }
+
+func (a agent) Outlook(first []discovery.Model) discovery.Outlook {
+	listen, likely := a.Probe.Outlook(IDs(first))
+	return discovery.Outlook{Listen: listen, Doubtful: likely}
+}
+
+// IDs returns the models' ids.
+func IDs(models []discovery.Model) []string {
+	ids := make([]string, len(models))
+	for i, model := range models {
+		ids[i] = model.ID
+	}
+	return ids
+}
