@@ -18,7 +18,10 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/ora-space/opencode-agent/internal/fakecli"
+	"github.com/ora-space/opencode-agent/internal/testenv"
 )
 
 func reportOf(t *testing.T, c Command) (r report) {
@@ -205,7 +208,7 @@ func TestStopFreesABlockedWriteAndAShorterGraceHurriesIt(t *testing.T) {
 
 func TestRootsDeathEndsItsLeftoversAndItsOutput(t *testing.T) {
 	p, b := spawnBrood(t, "stubborn", false)
-	eventually(t, "the keeper has seen the tree", watched(time.Now()))
+	testenv.Eventually(t, "the keeper has seen the tree", watched(time.Now()))
 	kill(b.pids[0])
 	must(io.ReadAll(p.Stderr())) // which every descendant holds
 	if p.Wait() == (Exit{}) {
@@ -227,14 +230,14 @@ func TestKillingTheOwnerEndsTheTree(t *testing.T) {
 	owner, cue := startOwner(t, self, "stubborn", "eof")
 	b := cue()
 	check(owner.Process.Kill())
-	eventually(t, "the tree and its scratch folder are gone", b.gone)
+	testenv.Eventually(t, "the tree and its scratch folder are gone", b.gone)
 }
 
 func TestDetachedProgramOutlivesItsStarterAndHoldsNoneOfItsOutput(t *testing.T) {
 	dir := t.TempDir()
 	starter, stdout := startDetacher(dir)
 	var pid int
-	eventually(t, "the worker runs", func() bool {
+	testenv.Eventually(t, "the worker runs", func() bool {
 		text, _ := os.ReadFile(filepath.Join(dir, "pid"))
 		pid, _ = strconv.Atoi(string(text))
 		return pid != 0
@@ -245,7 +248,16 @@ func TestDetachedProgramOutlivesItsStarterAndHoldsNoneOfItsOutput(t *testing.T) 
 	_ = starter.Wait()
 
 	check(os.WriteFile(filepath.Join(dir, "ping"), nil, 0o600))
-	eventually(t, "the worker answers and ends", func() bool { return exists(filepath.Join(dir, "pong")) && !fakecli.Alive(pid) })
+	testenv.Eventually(t, "the worker answers and ends", func() bool { return exists(filepath.Join(dir, "pong")) && !fakecli.Alive(pid) })
+}
+
+func TestNoGoroutineIsLeft(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	start(t, role("print", "10", "10", "0")).Wait()
+	start(t, role("cat")).Stop(forever)
+	start(t, role("stubborn")).Stop(0)
+	reportOf(t, role("report"))
+	check(Detach(role("print", "0", "0", "0")))
 }
 
 func TestExitString(t *testing.T) {

@@ -17,9 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/ora-space/opencode-agent/internal/fakecli"
+	"github.com/ora-space/opencode-agent/internal/testenv"
 )
 
 // forever is a grace that no test waits out, and the life of a stubborn process.
@@ -35,7 +34,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 2 && os.Args[1] == "play" {
 		syscall.Exit(play(os.Args[2], os.Args[3:]))
 	}
-	goleak.VerifyTestMain(m)
+	testenv.Main(m, nil)
 }
 
 func role(name string, args ...string) Command {
@@ -71,6 +70,10 @@ func play(name string, args []string) int {
 		must(os.Stdin.Read(make([]byte, 1))) // the test's cue
 		announce(readPids(must(Local{}.Spawn(c)).Stdout())...)
 		time.Sleep(forever)
+	case "relay": // owns any program, and lends it our stdin and stdout
+		p := must(Local{}.Spawn(Command{Path: args[1], Args: args[2:], StopWithSignal: args[0] == "signal"}))
+		go func() { must(io.Copy(p.Stdin(), os.Stdin)) }()
+		must(io.Copy(os.Stdout, p.Stdout()))
 	case "detacher":
 		check(Detach(role("worker", args[0])))
 		announce()
@@ -229,15 +232,6 @@ func kill(pid int) {
 	p := must(os.FindProcess(pid))
 	check(p.Kill())
 	check(p.Release())
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
 }
 
 func exists(path string) bool {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/fakecli"
+	"github.com/ora-space/opencode-agent/internal/testenv"
 )
 
 const (
@@ -83,7 +84,7 @@ func TestKillingTheOwnersGroupGivesTheCleanStopAndLeavesNothing(t *testing.T) {
 		b := cue()
 		keeper := parentOf(b.pids[0])
 		killGroup(owner.Process)
-		eventually(t, "the tree and its keeper are gone", func() bool { return b.gone() && !fakecli.Alive(keeper) })
+		testenv.Eventually(t, "the tree and its keeper are gone", func() bool { return b.gone() && !fakecli.Alive(keeper) })
 		b.wantStoppedBy(t, want)
 	}
 }
@@ -115,7 +116,7 @@ func TestRootGetsItsCleanStopWhenOwnerAndKeeperAreKilledTogether(t *testing.T) {
 		check(owner.Process.Signal(syscall.SIGSTOP))
 		kill(keeper)
 		check(owner.Process.Kill())
-		eventually(t, "the root has stopped cleanly", func() bool { return exists(b.note) && !fakecli.Alive(b.pids[0]) })
+		testenv.Eventually(t, "the root has stopped cleanly", func() bool { return exists(b.note) && !fakecli.Alive(b.pids[0]) })
 		for _, pid := range b.survivors() {
 			kill(pid)
 		}
@@ -132,9 +133,9 @@ func TestSpawnWorksAfterAnUpdateDeletedOurExecutable(t *testing.T) {
 	b := cue()
 	check(owner.Process.Kill())
 	if runtime.GOOS == "linux" {
-		eventually(t, "the tree is gone", b.gone)
+		testenv.Eventually(t, "the tree is gone", b.gone)
 	}
-	eventually(t, "the root has stopped cleanly", func() bool { return exists(b.note) && !fakecli.Alive(b.pids[0]) })
+	testenv.Eventually(t, "the root has stopped cleanly", func() bool { return exists(b.note) && !fakecli.Alive(b.pids[0]) })
 	for _, pid := range b.survivors() {
 		kill(pid)
 	}

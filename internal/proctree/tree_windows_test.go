@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/ora-space/opencode-agent/internal/testenv"
 )
 
 const (
@@ -83,5 +85,5 @@ func TestTreeBehindABatchFileIsEnded(t *testing.T) {
 func TestDetachStartsInsideAJobThatAllowsNoBreakaway(t *testing.T) {
 	dir := t.TempDir()
 	start(t, role("detacher", dir))
-	eventually(t, "the worker runs", func() bool { return exists(filepath.Join(dir, "pid")) })
+	testenv.Eventually(t, "the worker runs", func() bool { return exists(filepath.Join(dir, "pid")) })
 }
