@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+
+	"github.com/gofrs/flock"
 
 	"github.com/ora-space/opencode-agent/internal/npm"
 )
@@ -82,7 +83,7 @@ var steps = []struct {
 func Build(ctx context.Context, options BuildOptions) (Release, error) {
 	r := &release{options: options}
 	r.options.Progress = cmp.Or(options.Progress, io.Discard)
-	defer func() { os.RemoveAll(r.stage) }()
+	defer func() { removeStage(r.stageLock) }()
 	for _, step := range steps {
 		if err := context.Cause(ctx); err != nil {
 			return Release{}, err
@@ -102,7 +103,8 @@ type release struct {
 	downloads string            // the address below which the packages will be served
 	shared    map[string]member // what every package holds
 	parcels   []*parcel
-	stage     string   // a scratch folder inside the output folder
+	stage     string // a scratch folder inside the output folder
+	stageLock *flock.Flock
 	outputs   []string // the files to move from the stage, by relative path
 	result    Release
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -192,6 +193,21 @@ func TestARefusedBuildLeavesTheEarlierOne(t *testing.T) {
 				t.Errorf("dist now holds %q", slices.Sorted(maps.Keys(after)))
 			}
 		})
+	}
+}
+
+func TestABuildClearsAwayKilledBuildsButNotRunningOnes(t *testing.T) {
+	c := newCheckout(t, linuxX64)
+	running := &release{options: BuildOptions{Out: c.path("dist")}}
+	must(t, running.makeStage(t.Context()))
+	defer removeStage(running.stageLock)
+	c.write("dist/.building-1/lock", "")
+	c.write("dist/.building-1/packages/half.orax", "PK")
+
+	_, err := c.build(BuildOptions{})
+	must(t, err)
+	if left, _ := fs.Glob(os.DirFS(c.path("dist")), ".*"); !slices.Equal(left, []string{filepath.Base(running.stage)}) {
+		t.Errorf("the stages left are %q, want only the running build's", left)
 	}
 }
 

@@ -26,9 +26,9 @@ func checkLogo(content []byte) error {
 	for decoder := xml.NewDecoder(bytes.NewReader(content)); ; {
 		token, err := decoder.Token()
 		switch {
-		case err == io.EOF && isSVG:
+		case errors.Is(err, io.EOF) && isSVG:
 			return nil
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return errors.New("it must hold an <svg> element")
 		case err != nil:
 			return fmt.Errorf("it must be well-formed: %w", err)

@@ -8,7 +8,42 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/gofrs/flock"
 )
+
+const stagePrefix = ".building-"
+
+// makeStage puts the stage inside the output folder, so that a rename publishes
+// it. A build holds a lock in its stage; one without was left by a killed build.
+func (r *release) makeStage(context.Context) error {
+	out, err := filepath.Abs(r.options.Out)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(out, 0o755); err != nil {
+		return err
+	}
+	locks, _ := fs.Glob(os.DirFS(out), stagePrefix+"*/lock")
+	for _, name := range locks {
+		lock := flock.New(filepath.Join(out, name))
+		if abandoned, _ := lock.TryLock(); abandoned {
+			removeStage(lock)
+		}
+	}
+	if r.stage, err = os.MkdirTemp(out, stagePrefix); err != nil {
+		return err
+	}
+	r.stageLock = flock.New(filepath.Join(r.stage, "lock"))
+	return errors.Join(r.stageLock.Lock(), os.Mkdir(filepath.Join(r.stage, packageDir), 0o755))
+}
+
+func removeStage(lock *flock.Flock) {
+	if lock != nil {
+		lock.Close() // Windows deletes no open file.
+		os.RemoveAll(filepath.Dir(lock.Path()))
+	}
+}
 
 // publish moves the outputs into place, all or none. They replace every package
 // of the same tag, so that a release never mixes shapes or commits.

@@ -24,21 +24,6 @@ const (
 	openCode    = "opencode"
 )
 
-// makeStage puts the stage inside the output folder, so that a rename publishes it.
-func (r *release) makeStage(context.Context) error {
-	out, err := filepath.Abs(r.options.Out)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(out, 0o755); err != nil {
-		return err
-	}
-	if r.stage, err = os.MkdirTemp(out, ".building-"); err != nil {
-		return err
-	}
-	return os.Mkdir(filepath.Join(r.stage, packageDir), 0o755)
-}
-
 // fetchOpenCode takes one tarball at a time: they share a line and a progress bar.
 func (r *release) fetchOpenCode(ctx context.Context) (err error) {
 	for _, p := range r.bundledParcels() {

@@ -146,7 +146,7 @@ func TestArchivesThatOraRefuses(t *testing.T) {
 		"encrypted":          {forged(func(h *zip.FileHeader) { h.Flags |= 1 }), "encrypted"},
 		"other method":       {forged(func(h *zip.FileHeader) { h.Method = 12 }), "Store or Deflate"},
 		"bomb":               {forged(func(h *zip.FileHeader) { h.UncompressedSize64 = 1<<64 - 1; h.CompressedSize64 = 1 << 32 }), "more than 10 MiB"},
-		"understated size":   {forged(func(h *zip.FileHeader) { h.UncompressedSize64, h.UncompressedSize = 1, 1 }), `"data" is damaged`},
+		"understated size":   {forged(func(h *zip.FileHeader) { h.UncompressedSize = 1 }), `"data" is damaged`}, //nolint:staticcheck // The writer stores this field.
 		"wrong checksum":     {forged(func(h *zip.FileHeader) { h.CRC32++ }), `"data" is damaged`},
 		"one entry too many": {with(manyFiles(4998, "f")...), "5000 entries"},
 		"enormous index":     {with(manyFiles(400, strings.Repeat("f", 60000))...), "5000 entries"},

@@ -68,5 +68,5 @@ type installation struct {
 }
 
 func printInstallation(w io.Writer, installed installation) {
-	fmt.Fprintf(w, "Installed in %s\nOra finds it at its next start.\n", installed.Root)
+	fmt.Fprintf(w, "Installed in %s\nFrom its next start, Ora runs the highest version installed.\n", installed.Root)
 }

@@ -63,7 +63,7 @@ func extract(tarball io.Reader, name, dest string) error {
 	}
 	for archive := tar.NewReader(plain); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return errors.New("it holds no such file")
 		}
 		if err != nil {
