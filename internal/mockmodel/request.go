@@ -33,6 +33,9 @@ func (r Request) Prompt() string {
 	return ""
 }
 
+// Scripted reports whether the prompt carries a script.
+func (r Request) Scripted() bool { return scriptPattern.MatchString(r.Prompt()) }
+
 // Replies counts the model's replies since the prompt.
 func (r Request) Replies() int { return len(r.sincePrompt("assistant")) }
 

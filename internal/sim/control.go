@@ -75,7 +75,7 @@ func (h *Host) handleRequest(method string, m object) error {
 
 func isNumber(raw []byte) bool { return raw[0] == '-' || '0' <= raw[0] && raw[0] <= '9' }
 
-// ErrNoAnswer, returned by Config.Storage, leaves the request unanswered.
+// ErrNoAnswer is what Config.Storage returns to leave a request unanswered.
 var ErrNoAnswer = errors.New("no answer")
 
 // Settings returns a Config.Storage whose store.json holds these saved values.

@@ -60,7 +60,6 @@ func (r *Running) Turn() Turn {
 
 // apply shows an update and winds the inactivity clock.
 func (r *Running) apply(u Update) {
-	r.turn.Updates = append(r.turn.Updates, u)
 	active := false
 	switch u.Kind {
 	case "agent_message_chunk":
@@ -72,14 +71,15 @@ func (r *Running) apply(u Update) {
 	case "plan":
 		active = true
 	case "tool_call", "tool_call_update":
-		active = r.applyTool(u)
+		u.Card, active = r.applyTool(u)
 	}
+	r.turn.Updates = append(r.turn.Updates, u)
 	if active && !u.isFromChild() {
 		r.touch()
 	}
 }
 
-func (r *Running) applyTool(u Update) (active bool) {
+func (r *Running) applyTool(u Update) (_ Card, active bool) {
 	id := u.members.text("toolCallId")
 	index, known := r.cardIndex[id]
 	if !known {
@@ -95,7 +95,7 @@ func (r *Running) applyTool(u Update) (active bool) {
 		delete(r.busyTools, id)
 	}
 	repeatsPending := known && card.Status == "pending" && (u.Kind == "tool_call" || u.members.set("status"))
-	return !repeatsPending
+	return *card, !repeatsPending
 }
 
 func (r *Running) touch() { r.lastActive = time.Now() }

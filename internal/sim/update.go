@@ -10,6 +10,7 @@ import (
 type Update struct {
 	Kind string          // as in "agent_message_chunk"
 	Text string          // of a text chunk
+	Card Card            // of a tool update within a turn: the card as it then stood
 	Raw  json.RawMessage // the update object
 
 	members object

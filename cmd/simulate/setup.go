@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/ora-space/opencode-agent/bundle"
+	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/locate"
+	"github.com/ora-space/opencode-agent/internal/pinned"
+	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/sandbox"
+	"github.com/ora-space/opencode-agent/internal/sim"
+)
+
+const overrideVariable = "ORA_OPENCODE_BIN"
+
+// findCheckout returns the repository that the working folder is in.
+func findCheckout() (string, error) {
+	dir, err := os.Getwd()
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "assets", "main.js")); err == nil {
+			return dir, nil
+		}
+	}
+	return "", errors.New("this folder is outside the plugin's repository: run from there, or use --package or --adapter")
+}
+
+func (s *simulation) buildAdapter(ctx context.Context) (string, error) {
+	checkout, err := findCheckout()
+	if err != nil {
+		return "", err
+	}
+	const source = "./cmd/" + product.Name
+	s.adapter = filepath.Join(s.temp, "adapter", sandbox.Executable(product.Name))
+	s.bundleDir = filepath.Join(checkout, "assets", "bin")
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", s.adapter, source)
+	build.Dir = checkout
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, output)
+	}
+	return source, nil
+}
+
+func (s *simulation) installPackage(ctx context.Context) (_ string, err error) {
+	s.packageRoot, err = bundle.Install(ctx, s.pkg, filepath.Join(s.temp, "ora"))
+	return filepath.Base(s.pkg), err
+}
+
+// findCLI looks as the plugin would on this machine, and passes the answer on
+// as the override, because the plugin runs from another folder and home.
+func (s *simulation) findCLI(ctx context.Context) (string, error) {
+	env := environ.Current()
+	// The user's home is searched, but asking a CLI its version must not write there.
+	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "TMPDIR"} {
+		if !s.live {
+			env = env.With(name, s.env.Get(name))
+		}
+	}
+	finder := &locate.Finder{Env: env, BundleDir: s.bundleDir, Spawner: proctree.Local{}}
+	cli, err := finder.Find(ctx, env.Get(overrideVariable))
+	if missing, ok := errors.AsType[*locate.NotFoundError](err); ok && missing.Override == "" {
+		cli = locate.CLI{Version: pinned.V1.Version, Source: "the pinned version, as none is installed"}
+		cli.Path, err = pinned.V1.Fetch(ctx, s.out.progress())
+	}
+	if err != nil {
+		return "", err
+	}
+	if cli.Source == locate.UsualFolder || cli.Source == locate.LoginShell {
+		s.env = s.env.With("PATH", finder.ChildPath(ctx)) // An npm shim needs its Node.
+	}
+	s.env = s.env.With(overrideVariable, cli.Path)
+	return fmt.Sprintf("%s, %s", cli.Version, cli.Source), nil
+}
+
+func (s *simulation) findDeno(ctx context.Context) (seen string, err error) {
+	seen = "found on PATH"
+	if s.denoPath, err = exec.LookPath("deno"); err != nil {
+		seen = pinned.Deno.Version + ", the pinned version, as none is installed"
+		s.denoPath, err = pinned.Deno.Fetch(ctx, s.out.progress())
+	}
+	return seen, err
+}
+
+// plugin says how to launch, staging a package if Deno needs one.
+func (s *simulation) plugin() (sim.Plugin, error) {
+	switch {
+	case s.packageRoot != "":
+		return sim.ThroughDeno(s.denoPath, s.packageRoot), nil
+	case !s.deno:
+		return sim.Direct(s.adapter), nil
+	}
+	checkout, err := findCheckout()
+	if err != nil {
+		return sim.Plugin{}, errors.New("--deno needs assets/main.js: run from the plugin's repository, or use --package")
+	}
+	root := filepath.Join(s.temp, "package")
+	return sim.ThroughDeno(s.denoPath, root), sim.StagePackage(root, checkout, s.adapter)
+}

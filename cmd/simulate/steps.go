@@ -1,0 +1,212 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/sandbox"
+	"github.com/ora-space/opencode-agent/internal/sim"
+)
+
+// drainRate is how many updates a second Ora is taken to get through.
+const drainRate = 2000
+
+func (s *simulation) register(ctx context.Context) (string, error) {
+	plugin, err := s.plugin()
+	if err != nil {
+		return "", err
+	}
+	config := sim.Config{Plugin: plugin, Env: s.env, Patience: s.patience, DrainRate: drainRate}
+	if s.trace {
+		config.OnFrame, config.OnLog = traceFrame, traceLog
+	}
+	if s.host, err = sim.Launch(ctx, config); err != nil {
+		return "", err
+	}
+	registration := s.host.Registration()
+	seen := []string{count(len(registration.Methods), "method")}
+	for _, resource := range registration.Resources {
+		seen = append(seen, "Skills in "+resource.Path)
+	}
+	return strings.Join(seen, ", "), nil
+}
+
+func (s *simulation) startAgent(ctx context.Context) (string, error) {
+	err := s.host.Start(ctx)
+	agent := s.host.Agent()
+	return agent.Name + " " + agent.Version, err
+}
+
+func (s *simulation) listModels(ctx context.Context) (_ string, err error) {
+	if s.models, err = s.host.ListModels(ctx, s.cwd); err != nil {
+		return "", err
+	}
+	if len(s.models) == 0 {
+		return "", errors.New("OpenCode offers no model: run 'opencode auth login'")
+	}
+	return someOf(s.modelIDs()), nil
+}
+
+func (s *simulation) modelIDs() (ids []string) {
+	for _, model := range s.models {
+		ids = append(ids, model.ID)
+	}
+	return ids
+}
+
+func (s *simulation) openSession(ctx context.Context) (_ string, err error) {
+	if s.session, err = s.host.NewSession(ctx, s.cwd); err != nil {
+		return "", err
+	}
+	// The commands follow the answer, and so may a last word on the models.
+	settling, cancel := context.WithTimeout(ctx, s.allow(2*time.Second))
+	defer cancel()
+	offered := func() []string { return s.session.Option("model").Values }
+	agree := func() bool {
+		return slices.Equal(slices.Sorted(slices.Values(offered())), slices.Sorted(slices.Values(s.modelIDs())))
+	}
+	_ = s.host.Await(settling, func() bool { return agree() && s.session.Commands() != nil }) // Commands are optional.
+	if !agree() {
+		return "", fmt.Errorf("the session offers %s, but the picker listed %s", someOf(offered()), someOf(s.modelIDs()))
+	}
+	return "the same models, " + count(len(s.session.Commands()), "slash command"), s.host.Err()
+}
+
+func (s *simulation) switchModel(ctx context.Context) (string, error) {
+	option, model := s.session.Option("model"), cmp.Or(s.model, sandbox.OtherModel)
+	if !slices.Contains(option.Values, model) {
+		i := slices.IndexFunc(option.Values, func(id string) bool { return strings.EqualFold(id, model) })
+		if i < 0 {
+			advice := "add --live to use your own"
+			if s.live {
+				advice = "'ora-opencode models' lists them all"
+			}
+			return "", fmt.Errorf("there is no model %s among %s: %s", model, someOf(option.Values), advice)
+		}
+		model = option.Values[i]
+	}
+	if err := s.session.SetOption(ctx, option.ID, model); err != nil {
+		return "", err
+	}
+	if now := s.session.Option("model").Current; now != model {
+		return "", fmt.Errorf("the session's model is %s, not %s", now, model)
+	}
+	return option.Current + " → " + model, nil
+}
+
+func (s *simulation) runTool(ctx context.Context) (string, error) {
+	const greeting, answer = "Hello from OpenCode", "The shell says hello."
+	turn, err := s.showTurn(ctx, mockmodel.Script(
+		mockmodel.Reasoning("A shell command will do."),
+		mockmodel.Shell(fmt.Sprintf("echo %q", greeting)),
+		mockmodel.Text(answer)))
+	if err != nil {
+		return "", err
+	}
+	requests := s.mock.Requests()
+	if len(requests) == 0 {
+		return "", errors.New("the prompt never reached the model")
+	}
+	last := requests[len(requests)-1]
+	switch chosen := s.session.Option("model").Current; {
+	case "mock/"+last.Model != chosen:
+		return "", fmt.Errorf("the prompt went to %s, not %s", last.Model, chosen)
+	case len(turn.Permissions) != 1:
+		return "", fmt.Errorf("%s came, not one", count(len(turn.Permissions), "permission request"))
+	case len(turn.Cards) != 1 || turn.Cards[0].Status != "completed":
+		return "", errors.New("no card shows the completed command")
+	case !strings.Contains(strings.Join(last.ToolResults(), ""), greeting):
+		return "", errors.New("the command's output never reached the model")
+	case turn.Text != answer:
+		return "", fmt.Errorf("the answer was %q, not %q", turn.Text, answer)
+	}
+	return count(len(turn.Updates), "update") + " streamed, 1 permission granted", nil
+}
+
+func (s *simulation) askModel(ctx context.Context) (string, error) {
+	turn, err := s.showTurn(ctx, "Say hello in one short sentence. Use no tools.")
+	if err == nil && turn.Text == "" {
+		err = errors.New("the model said nothing")
+	}
+	return s.session.Option("model").Current, err
+}
+
+// showTurn runs a turn to its normal end, and shows it below the step's line.
+func (s *simulation) showTurn(ctx context.Context, prompt string) (sim.Turn, error) {
+	turn, err := s.session.Prompt(ctx, prompt)
+	shown := newTranscript(&s.out.below, s.out.style)
+	shown.catchUp(turn)
+	shown.endLine()
+	if err == nil && turn.StopReason != "end_turn" {
+		err = fmt.Errorf("the turn ended with %s", turn.StopReason)
+	}
+	return turn, err
+}
+
+func (s *simulation) cancelTurn(ctx context.Context) (string, error) {
+	prompt := mockmodel.Script(mockmodel.Text("This answer never ends."), mockmodel.Hold("for ever"))
+	if s.live {
+		prompt = "Count from 1 to 2000, one number a line. Use no tools."
+	}
+	running := s.session.Begin(prompt)
+	if err := running.Await(ctx, func(t sim.Turn) bool { return t.Text != "" || t.Thoughts != "" }); err != nil {
+		return "", err
+	}
+	pressed := time.Now()
+	turn, err := running.Cancel(ctx)
+	if err == nil && turn.StopReason != "cancelled" {
+		err = fmt.Errorf("the turn ended with %s, not cancelled", turn.StopReason)
+	}
+	return "stopped in mid-answer, within " + brief(time.Since(pressed)), err
+}
+
+func (s *simulation) stop(ctx context.Context) (string, error) {
+	running, err := s.host.Processes()
+	if err != nil {
+		return "", err
+	}
+	s.processes = len(running)
+	if err := s.host.Stop(ctx); err != nil {
+		return "", err
+	}
+	if err := s.host.Shutdown(); err != nil {
+		return "", err
+	}
+	for _, l := range s.host.Logs() {
+		if l.Fault != nil && !errors.Is(l.Fault, sim.ErrPlainText) {
+			return "", fmt.Errorf("a log line is no valid envelope (%w): %.200s", l.Fault, l.Line)
+		}
+	}
+	return "agent/stop, then ora/shutdown", nil
+}
+
+func (s *simulation) checkForStrays(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.allow(5*time.Second))
+	defer cancel()
+	return fmt.Sprintf("0 of %d processes left", s.processes), s.host.AwaitNoProcesses(ctx)
+}
+
+func (s *simulation) allow(limit time.Duration) time.Duration {
+	return time.Duration(float64(limit) * s.patience)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+func someOf(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return cmp.Or(strings.Join(names, ", "), "none")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
