@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"bytes"
 	"encoding/json"
 	"math"
 	"strconv"
@@ -127,7 +128,7 @@ func (m Message) Text(keys ...string) string { return m.raw.Get(keys...).Text() 
 func (m Message) With(value any, keys ...string) Message {
 	changed := mustParse(m.raw.With(rawjson.Encode(value), keys...))
 	if m.kind == Response {
-		return changed.answering(m)
+		return changed.labelled(m)
 	}
 	return changed
 }
@@ -135,13 +136,13 @@ func (m Message) With(value any, keys ...string) Message {
 // Reply returns a successful answer to the request m. If m is itself an answer,
 // the reply can take its place.
 func (m Message) Reply(result any) Message {
-	return build(member{"id", m.rawID}, member{"result", result}).answering(m)
+	return build(member{"id", m.rawID}, member{"result", result}).labelled(m)
 }
 
 // Fail is like [Message.Reply] for an error. The code is that of an [*Error]
 // which err wraps, or else [CodeInternal].
 func (m Message) Fail(err error) Message {
-	return build(member{"id", m.rawID}, member{"error", asError(err)}).answering(m)
+	return build(member{"id", m.rawID}, member{"error", asError(err)}).labelled(m)
 }
 
 // Cancelled is the [Message.Reply] to a prompt or a permission request whose
@@ -156,10 +157,19 @@ func (m Message) Cancelled() Message {
 // Stub returns the request m without its params: enough to answer it, and
 // cheap to keep while the answer is awaited.
 func (m Message) Stub() Message {
-	return Message{kind: m.kind, rawID: append(rawjson.Value(nil), m.rawID...), method: m.method, session: m.session}
+	return Message{kind: m.kind, rawID: bytes.Clone(m.rawID), method: m.method, session: m.session}
 }
 
-func (m Message) answering(request Message) Message {
+// Answering returns the response m as the answer to request: with its method
+// and session, and its spelling of the id.
+func (m Message) Answering(request Message) Message {
+	if !bytes.Equal(m.rawID, request.rawID) {
+		m = m.With(request.rawID, "id")
+	}
+	return m.labelled(request)
+}
+
+func (m Message) labelled(request Message) Message {
 	m.method, m.session = request.method, request.session
 	return m
 }

@@ -56,7 +56,7 @@ func (p *Pipeline) FromAgent(m Message) {
 	if m.kind == Response {
 		id := m.ID()
 		p.mu.Lock()
-		m = m.answering(p.pending[id])
+		m = m.labelled(p.pending[id])
 		delete(p.pending, id)
 		p.mu.Unlock()
 	}
