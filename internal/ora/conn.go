@@ -1,0 +1,205 @@
+package ora
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sourcegraph/jsonrpc2"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/rawjson"
+)
+
+const (
+	// MethodACP is the notification that carries ACP, in both directions.
+	MethodACP      = "agent/acp"
+	methodRegister = "ora/register"
+	methodShutdown = "ora/shutdown"
+
+	relayOpen  = `{"jsonrpc":"2.0","method":"` + MethodACP + `","params":`
+	relayClose = `}`
+	// maxMessage is the largest ACP message that fits a frame.
+	maxMessage = maxFrame - 1 - len(relayOpen) - len(relayClose)
+)
+
+// Handler is a plugin. Its methods are called in the order of Ora's messages,
+// and must not wait.
+type Handler interface {
+	// Relay takes an ACP message.
+	Relay(acp.Message)
+	// Call takes a request, does what must happen in order, and returns the
+	// rest, which runs beside other calls. An [*acp.Error] sets the code.
+	Call(method string, params json.RawMessage) (rest func() (any, error))
+}
+
+// Conn is the connection to Ora. The calls that we make or answer go through
+// jsonrpc2; ACP goes around it, because the library would re-encode it.
+type Conn struct {
+	in  *bufio.Reader
+	log *slog.Logger
+
+	writing sync.Mutex
+	out     io.Writer
+
+	handler   Handler
+	rpc       *jsonrpc2.Conn
+	calls     atomic.Int64
+	answering sync.WaitGroup
+
+	ended  chan error    // why the input is over
+	closed chan struct{} // lets the library see that
+}
+
+// NewConn returns a connection that is silent until [Conn.Register].
+func NewConn(in io.Reader, out io.Writer, log *slog.Logger) *Conn {
+	return &Conn{in: bufio.NewReaderSize(in, 64<<10), out: out, log: log, ended: make(chan error, 1), closed: make(chan struct{})}
+}
+
+// Register introduces the plugin and starts passing Ora's messages to handler.
+func (c *Conn) Register(registration any, handler Handler) error {
+	if err := c.write(acp.NewNotification(methodRegister, registration).Bytes()); err != nil {
+		return err
+	}
+	c.handler = handler
+	c.rpc = jsonrpc2.NewConn(context.Background(), (*stream)(c), (*dispatcher)(c),
+		jsonrpc2.SetLogger(slog.NewLogLogger(c.log.Handler(), slog.LevelDebug)))
+	return nil
+}
+
+// Ended yields nil when Ora says to shut down or closes the input, or an error
+// if the input is broken. The handler gets nothing more, but calls that are
+// under way are still answered.
+func (c *Conn) Ended() <-chan error { return c.ended }
+
+// Close waits for the answers to calls that are under way. Call it after
+// [Conn.Ended] has yielded, or just before the process exits.
+func (c *Conn) Close() {
+	c.answering.Wait()
+	close(c.closed)
+}
+
+// Call asks Ora for one of its services.
+func (c *Conn) Call(ctx context.Context, method string, params, result any) error {
+	id := jsonrpc2.ID{Str: "plugin:" + strconv.FormatInt(c.calls.Add(1), 10), IsString: true}
+	return c.rpc.Call(ctx, method, params, result, jsonrpc2.PickID(id))
+}
+
+// Relay writes an ACP message that the [Guard] has passed.
+func (c *Conn) Relay(m acp.Message) {
+	// If Ora has closed its end, the input is about to end too.
+	_ = c.write([]byte(relayOpen), m.Bytes(), []byte(relayClose))
+}
+
+func (c *Conn) write(parts ...[]byte) error {
+	framed, err := frame(parts...)
+	if err != nil {
+		return err
+	}
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	_, err = c.out.Write(framed)
+	return err
+}
+
+// stream is the Conn as a jsonrpc2.ObjectStream.
+type stream Conn
+
+// ReadObject relays ACP until a message for the library comes. The library
+// closes the connection on any error, so it is shown only what it can read, and
+// sees the end of input only once the last answer is written.
+func (s *stream) ReadObject(v any) error {
+	for {
+		payload, err := readFrame(s.in)
+		method := rawjson.Value(bytes.TrimSpace(payload)).Get("method").Text()
+		switch {
+		case errors.Is(err, io.EOF), method == methodShutdown:
+			err = nil
+			fallthrough
+		case err != nil:
+			s.ended <- err
+			<-s.closed
+			return io.EOF
+		case method == MethodACP:
+			err = s.relay(bytes.TrimSpace(payload))
+		default:
+			if err = decode(payload, v); err == nil {
+				return nil
+			}
+		}
+		if err != nil {
+			s.log.Warn("dropped a frame from Ora", "error", err)
+		}
+	}
+}
+
+func (s *stream) relay(payload rawjson.Value) error {
+	m, err := acp.Parse(payload.Get("params"))
+	if err == nil {
+		s.handler.Relay(m)
+	}
+	return err
+}
+
+// decode fills v, the library's message, unless it would choke on payload.
+func decode(payload []byte, v any) error {
+	m, err := acp.Parse(payload)
+	if err != nil {
+		return err
+	}
+	var trial any = &jsonrpc2.Request{}
+	if m.Kind() == acp.Response {
+		trial = &jsonrpc2.Response{}
+	}
+	if err := json.Unmarshal(m.Bytes(), trial); err != nil {
+		return err
+	}
+	return json.Unmarshal(m.Bytes(), v)
+}
+
+func (s *stream) WriteObject(v any) error {
+	payload, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	if rawjson.Scan(payload, nil) == rawjson.Flawed {
+		payload = rawjson.Repair(payload)
+	}
+	return (*Conn)(s).write(payload)
+}
+
+func (*stream) Close() error { return nil }
+
+// dispatcher is the Conn as a jsonrpc2.Handler.
+type dispatcher Conn
+
+func (d *dispatcher) Handle(ctx context.Context, rpc *jsonrpc2.Conn, request *jsonrpc2.Request) {
+	if request.Notif {
+		return
+	}
+	var params json.RawMessage
+	if request.Params != nil {
+		params = *request.Params
+	}
+	rest := d.handler.Call(request.Method, params)
+	d.answering.Go(func() {
+		result, err := rest()
+		if err == nil {
+			if err = rpc.Reply(ctx, request.ID, result); !errors.Is(err, errTooLarge) {
+				return
+			}
+		}
+		failure := &jsonrpc2.Error{Code: acp.CodeInternal, Message: err.Error()}
+		if coded, ok := errors.AsType[*acp.Error](err); ok {
+			failure.Code = coded.Code
+		}
+		_ = rpc.ReplyWithError(ctx, request.ID, failure) // It fails only if Ora is gone.
+	})
+}
