@@ -1,0 +1,60 @@
+// Package bridge is the agent that a client sees: the features, each a stage,
+// in front of a supervised OpenCode. Ora's plugin and `ora-opencode acp` both
+// serve one.
+package bridge
+
+import (
+	"sync"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/settings"
+	"github.com/ora-space/opencode-agent/internal/supervisor"
+)
+
+// Config describes a Bridge.
+type Config struct {
+	Launcher *opencode.Launcher
+	// Dir is the CLI's working folder. Each session names its own workspace.
+	Dir string
+	// Settings returns the settings in force, without waiting.
+	Settings func() settings.Values
+	// Patience is as in [supervisor.Config].
+	Patience func(acp.Message) time.Duration
+}
+
+// stages lists the features, from the client's end to the agent's.
+func stages(Config) []acp.Stage {
+	return []acp.Stage{}
+}
+
+// Bridge is one client's agent.
+type Bridge struct {
+	Supervisor *supervisor.Supervisor
+	pipeline   *acp.Pipeline
+}
+
+// New returns a Bridge that writes to toClient.
+func New(config Config, toClient func(acp.Message)) *Bridge {
+	b := &Bridge{}
+	b.Supervisor = supervisor.New(supervisor.Config{
+		Launcher: config.Launcher,
+		Options:  opencode.Options{Dir: config.Dir},
+		Idle:     func() time.Duration { return config.Settings().Idle },
+		Patience: config.Patience,
+	}, func(m acp.Message) { b.pipeline.FromAgent(m) })
+	b.pipeline = acp.NewPipeline(toClient, b.Supervisor.Send, config.Launcher.Log, stages(config)...)
+	return b
+}
+
+// Send takes a message from the client.
+func (b *Bridge) Send(m acp.Message) { b.pipeline.FromClient(m) }
+
+// Stop answers what is open and reaps every process, within grace.
+func (b *Bridge) Stop(grace time.Duration) {
+	var features sync.WaitGroup
+	features.Go(b.pipeline.Close)
+	b.Supervisor.Stop(grace)
+	features.Wait()
+}

@@ -1,0 +1,144 @@
+// Package cli is the command line of ora-opencode. Each command is a thin front
+// on a package that does the work.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/settings"
+)
+
+// Exit statuses.
+const (
+	statusDone          = 0
+	statusFailed        = 1
+	statusBadInvocation = 2
+)
+
+// The groups of the help text.
+const (
+	groupAdapter    = "adapter"
+	groupCompanions = "companions"
+)
+
+// errReported fails a command that has already said why.
+var errReported = errors.New("already reported")
+
+// badInvocation is a mistake in the command line that only the command can see.
+type badInvocation struct{ error }
+
+// app is what every command has to work with.
+type app struct {
+	env            environ.Env
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	verbose        bool
+}
+
+// Main runs the command in os.Args and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the program at once.
+	a := &app{env: environ.Current(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	return a.execute(ctx, os.Args[1:])
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   product.Name,
+		Short: "Run OpenCode in Ora, or in any ACP client",
+		Example: `  ora-opencode doctor      check that OpenCode is ready
+  ora-opencode models      list what the picker would show`,
+		Version:       product.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate(versionLine)
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log what happens to stderr")
+	root.AddGroup(&cobra.Group{ID: groupAdapter, Title: "The adapter:"})
+	root.AddCommand(
+		a.serveCommand(),
+		a.acpCommand(),
+		a.versionCommand(),
+	)
+	return root
+}
+
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.root()
+	root.SetArgs(args)
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	// Cobra's own errors have no type. They are the ones before a command runs.
+	running := false
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+		running = err == nil
+		return err
+	}
+
+	command, err := root.ExecuteContextC(ctx)
+	_, mistaken := errors.AsType[badInvocation](err)
+	switch {
+	case err == nil:
+		return statusDone
+	case mistaken || !running:
+		fmt.Fprintf(a.stderr, "%s: %v\nRun '%s --help' for usage.\n", product.Name, err, command.CommandPath())
+		return statusBadInvocation
+	case !errors.Is(err, errReported):
+		fmt.Fprintf(a.stderr, "%s: %v\n", product.Name, err)
+	}
+	return statusFailed
+}
+
+// logger is silent unless asked: a command says what matters in its own words.
+func (a *app) logger() *slog.Logger {
+	if !a.verbose {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+}
+
+// settings come from the environment alone; only Ora can read its form.
+func (a *app) settings() settings.Values {
+	values, _ := settings.Resolve(a.env, nil) // Those who use more than the path report the faults.
+	return values
+}
+
+func (a *app) launcher(log *slog.Logger) *opencode.Launcher {
+	path := a.settings().CLIPath
+	return opencode.NewLauncher(a.env, func() string { return path }, log)
+}
+
+// printJSON is the output of every --json flag.
+func (a *app) printJSON(v any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(v)
+}
+
+func jsonFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("json", false, "print JSON")
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
