@@ -156,7 +156,7 @@ func (p *probe) leave(patience context.Context, cleanup time.Duration) (last boo
 	case useful:
 		time.AfterFunc(timeLeft(patience), func() { p.hurry(context.DeadlineExceeded, cleanup) })
 	default:
-		p.hurry(context.Canceled, cleanup)
+		p.hurry(context.Canceled, min(timeLeft(patience)+cleanup, cleanupLimit))
 	}
 	return last
 }
