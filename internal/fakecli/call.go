@@ -53,8 +53,8 @@ func (c *call) perform(s Step) (open bool) {
 		return c.perform(Say(c.describeOptions()))
 	case "stdout":
 		c.writing.Lock()
-		defer c.writing.Unlock()
 		c.writeRaw(os.Stdout, s.Writes)
+		c.writing.Unlock()
 	case "stderr":
 		c.writeRaw(os.Stderr, s.Writes)
 	case "askPermission":

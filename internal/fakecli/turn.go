@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -109,8 +110,8 @@ func (c *call) chunkLine(kind, text string) []byte {
 
 // increment counts in place, so that a chunk costs little but its write.
 func increment(digits []byte) {
-	for i := len(digits) - 1; i >= 0; i-- {
-		if digits[i] != '9' {
+	for i, digit := range slices.Backward(digits) {
+		if digit != '9' {
 			digits[i]++
 			return
 		}

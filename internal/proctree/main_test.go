@@ -103,16 +103,20 @@ func playParent(manners, note string) int {
 	if manners == "stubborn" {
 		time.Sleep(forever)
 	}
-	eof := make(chan struct{})
+	stops := make(chan string)
 	go func() {
 		must(io.Copy(io.Discard, os.Stdin))
-		close(eof)
+		stops <- "EOF"
 	}()
-	how := "EOF"
+	go func() {
+		<-terminated
+		stops <- "SIGTERM"
+	}()
+	how := <-stops
 	select {
-	case <-eof:
-	case <-terminated:
-		how = "SIGTERM"
+	case other := <-stops: // the wrong one must not come at all, not merely second
+		how += " and " + other
+	case <-time.After(50 * time.Millisecond):
 	}
 	check(os.WriteFile(note, []byte(how), 0o600))
 	return 7

@@ -8,6 +8,10 @@
 // misses nothing. macOS has no adoption: there it follows parents and
 // sessions, and misses a process that leaves both between two of its looks.
 //
+// If the keeper is killed, we kill what can still be traced to it, which
+// leaves out orphans in sessions of their own. If both are killed at once, the
+// program gets its clean stop and nothing more.
+//
 // On Windows the program is created inside a kill-on-close job.
 package proctree
 

@@ -34,6 +34,7 @@ func startDetacher(dir string) (*exec.Cmd, io.Reader) {
 	return cmd, stdout
 }
 
+// wantDisowned has nothing to check: Windows has no sessions and no zombies.
 func wantDisowned(*testing.T, int, int) {}
 
 // writeShim writes a script that, like npm's, hands its arguments to a program.
