@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/settings"
 	"github.com/ora-space/opencode-agent/internal/supervisor"
@@ -24,9 +25,14 @@ type Config struct {
 	Patience func(acp.Message) time.Duration
 }
 
-// stages lists the features, from the client's end to the agent's.
-func stages(Config) []acp.Stage {
-	return []acp.Stage{}
+// features lists the companions, from the client's end to the agent's.
+func features(host chat.Host) []chat.Feature {
+	return []chat.Feature{}
+}
+
+// Commands returns the slash commands that a Bridge answers itself.
+func Commands(launcher *opencode.Launcher, settings func() settings.Values) []chat.Command {
+	return chat.Commands(features(chat.Host{Launcher: launcher, Settings: settings})...)
 }
 
 // Bridge is one client's agent.
@@ -44,8 +50,16 @@ func New(config Config, toClient func(acp.Message)) *Bridge {
 		Idle:     func() time.Duration { return config.Settings().Idle },
 		Patience: config.Patience,
 	}, func(m acp.Message) { b.pipeline.FromAgent(m) })
-	b.pipeline = acp.NewPipeline(toClient, b.Supervisor.Send, config.Launcher.Log, stages(config)...)
+	host := chat.Host{Launcher: config.Launcher, Settings: config.Settings, Session: b.session}
+	b.pipeline = acp.NewPipeline(toClient, b.Supervisor.Send, config.Launcher.Log, chat.Stages(host, features(host)...)...)
 	return b
+}
+
+func (b *Bridge) session(id string) chat.Session {
+	if dir, model, open := b.Supervisor.Session(id); open {
+		return chat.Session{ID: id, Dir: dir, Model: model}
+	}
+	return chat.Session{}
 }
 
 // Send takes a message from the client.

@@ -73,21 +73,17 @@ func mendPermission(m acp.Message) (acp.Message, error) {
 	if err != nil {
 		return m, err
 	}
-	var offered, usable []json.RawMessage
-	if err := json.Unmarshal(params.Get("options"), &offered); err != nil {
-		return m, err
-	}
+	kinds := []string{"allow_once", "allow_always", "reject_once", "reject_always"}
+	var usable []json.RawMessage
 	changed := false
-	for _, raw := range offered {
-		option := rawjson.Value(raw)
-		kinds := []string{"allow_once", "allow_always", "reject_once", "reject_always"}
+	for option := range params.Get("options").Elements() {
 		switch {
 		case !option.Get("optionId").IsString() || !slices.Contains(kinds, option.Get("kind").Text()):
 			changed = true
 		case !option.Get("name").IsString():
 			changed, usable = true, append(usable, json.RawMessage(option.With(option.Get("optionId"), "name")))
 		default:
-			usable = append(usable, raw)
+			usable = append(usable, json.RawMessage(option))
 		}
 	}
 	switch {

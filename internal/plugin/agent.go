@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/bridge"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/locate"
 	"github.com/ora-space/opencode-agent/internal/picker"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
@@ -71,8 +72,7 @@ func patience(request acp.Message) time.Duration {
 	case acp.MethodInitialize:
 		return initializeLimit
 	case acp.MethodSessionNew, acp.MethodSessionLoad:
-		var servers []json.RawMessage
-		if json.Unmarshal(request.Get("params", "mcpServers"), &servers) == nil && len(servers) > 0 {
+		for range rawjson.Value(request.Get("params", "mcpServers")).Elements() {
 			return mcpSetupLimit
 		}
 		return setupLimit
@@ -126,8 +126,19 @@ func (p *plugin) discover(params json.RawMessage) rest {
 			defer cancel()
 		}
 		result, err := models.Discover(ctx, discovery.Request{Dir: dir, Commands: asked.IncludeCommands})
+		if result.Commands != nil {
+			result.Commands = withOwnCommands(result.Commands, bridge.Commands(p.launcher, p.settings.current))
+		}
 		return result, withCode(err)
 	}
+}
+
+func withOwnCommands(theirs []discovery.Command, ours []chat.Command) []discovery.Command {
+	all := chat.MakeRoom(theirs, func(c discovery.Command) string { return c.Name }, ours)
+	for _, command := range ours {
+		all = append(all, discovery.Command{Name: command.Name, Description: command.Description, InputHint: command.Hint})
+	}
+	return all
 }
 
 // withCode gives err the code that Ora acts on. Any code of the CLI's is dropped,

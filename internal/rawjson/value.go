@@ -3,6 +3,7 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
 	"slices"
 )
 
@@ -55,6 +56,35 @@ func (v Value) Text() string {
 	var text string
 	_ = json.Unmarshal(v, &text) // A broken string reads as "".
 	return text
+}
+
+// Opening returns the string that v holds, as far as its first n bytes of JSON
+// go, without decoding the rest.
+func (v Value) Opening(n int) string {
+	if !v.IsString() || len(v) <= n {
+		return v.Text()
+	}
+	// The cut may fall inside an escape, which is six bytes at most.
+	for end := n; end > max(n-6, 1); end-- {
+		if text := append(v[:end:end], '"').Text(); text != "" && !escaped(v, end) {
+			return text
+		}
+	}
+	return ""
+}
+
+// Elements yields the elements of an array, and nothing for any other value.
+func (v Value) Elements() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		for at := 0; v.IsArray() && at < len(v) && (at == 0 || v[at] == ','); {
+			start := skipSpace(v, at+1)
+			end := skipValue(v, start)
+			if end == start || !yield(v[start:end:end]) {
+				return
+			}
+			at = skipSpace(v, end)
+		}
+	}
 }
 
 // Get follows keys through nested objects.

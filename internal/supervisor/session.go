@@ -74,6 +74,20 @@ func (known *session) choose(category, value string) {
 	}
 }
 
+// Session returns the workspace and model of a session that the client has open.
+func (s *Supervisor) Session(id string) (dir, model string, open bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known := s.sessions[id]
+	if known == nil {
+		return "", "", false
+	}
+	if len(known.choices) > 0 && known.choices[0].category == schema.CategoryModel {
+		model, _ = known.choices[0].value.(string)
+	}
+	return known.setup.Get("cwd").Text(), model, true
+}
+
 // track learns what a successful answer says about a session.
 func (s *Supervisor) track(r *request, answer acp.Message) {
 	id := r.message.Session()
