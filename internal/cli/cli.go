@@ -75,6 +75,7 @@ func (a *app) root() *cobra.Command {
 		a.serveCommand(),
 		a.acpCommand(),
 		a.versionCommand(),
+		a.workerCommand(),
 	)
 	return root
 }

@@ -72,6 +72,15 @@ func (f File[T]) Load() (T, error) {
 	return value, nil
 }
 
+// LoadShared is [File.Load] for a file that is read while others update it. It
+// makes them wait, because Windows cannot replace a file that is open.
+func (f File[T]) LoadShared() (T, error) {
+	lock := flock.New(f.Path + ".lock")
+	defer lock.Close()
+	_ = lock.RLock() // Where there can be no lock, Load says why or needs none.
+	return f.Load()
+}
+
 // Update loads the file, or starts from the zero value if there is none, and
 // saves what change makes of it. Other processes' updates wait their turn. If
 // loading or change fails, the file stays as it was.

@@ -1,0 +1,140 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+)
+
+// windDown is how long a kind may take to return once its context has ended.
+const windDown = 5 * time.Second
+
+var errTimeout = errors.New("timeout")
+
+// Worker is a running job, as its kind sees it. It is safe for concurrent use.
+type Worker struct {
+	// Job is the record as it was when the work began.
+	Job Job
+	// Input is [Spec.Input].
+	Input string
+
+	folder folder
+	output *os.File
+}
+
+// Write adds to the job's output, which is kept however the job ends.
+func (w *Worker) Write(p []byte) (int, error) { return w.output.Write(p) }
+
+// Report says, in a line, what the job is doing now.
+func (w *Worker) Report(activity string) {
+	_ = w.folder.advance(func(job *Job) { job.Activity = activity }) // The work matters more.
+}
+
+// SetData replaces the job's Data.
+func (w *Worker) SetData(data any) error {
+	encoded, err := json.Marshal(data)
+	if err != nil {
+		return err
+	}
+	return w.folder.advance(func(job *Job) { job.Data = encoded })
+}
+
+// Work is the life of a worker, whose process must exit when it returns: that is
+// what ends a kind that will not stop. If ctx ends, the job has failed.
+func (s *Store) Work(ctx context.Context, id string) error {
+	e, err := s.find(id)
+	if err != nil {
+		return err
+	}
+	lock := e.lock()
+	if err := lock.Lock(); err != nil {
+		return errors.Join(err, e.finish(e.kind, Failed, "taking the job's lock: "+err.Error()))
+	}
+	defer lock.Close()
+	if err := e.advance(func(job *Job) { job.PID = os.Getpid() }); err != nil {
+		return err
+	}
+
+	work, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		for !e.cancelled() && pause(work) == nil {
+			continue
+		}
+		cancel()
+	}()
+	if err = s.awaitTurn(work, id); err == nil {
+		err = e.run(work)
+	}
+	switch {
+	case err == nil:
+		return e.finish(e.kind, Completed, "")
+	case errors.Is(err, errTimeout):
+		return e.finish(e.kind, TimedOut, fmt.Sprintf("it was stopped at its time limit of %v", e.Timeout))
+	case e.cancelled():
+		return e.finish(e.kind, Cancelled, "")
+	case ctx.Err() != nil:
+		return e.finish(e.kind, Failed, "its worker was told to stop by a signal")
+	}
+	return e.finish(e.kind, Failed, err.Error())
+}
+
+func (f folder) cancelled() bool {
+	_, err := os.Stat(f.cancelMark())
+	return err == nil
+}
+
+// run hands the job to its kind. Work that was interrupted has not succeeded,
+// whatever the kind returns.
+func (e entry) run(ctx context.Context) error {
+	w, err := e.begin()
+	if err != nil {
+		return err
+	}
+	defer w.output.Close()
+	if e.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, e.Timeout, errTimeout)
+		defer cancel()
+	}
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if fault := recover(); fault != nil {
+				done <- fmt.Errorf("its worker crashed, which is a bug to report: %v", fault)
+			}
+		}()
+		done <- e.kind.Run(ctx, w)
+	}()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(windDown):
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (e entry) begin() (*Worker, error) {
+	input, err := os.ReadFile(e.input())
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{Input: string(input), folder: e.folder}
+	err = e.advance(func(job *Job) {
+		job.State, job.Started = Running, time.Now()
+		w.Job = *job
+	})
+	if err == nil {
+		w.output, err = os.OpenFile(e.output(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	}
+	return w, err
+}
