@@ -17,6 +17,7 @@ import (
 type generation interface {
 	inputRules
 	probeRules
+	sessionRules
 
 	// prepare adds this generation's arguments, variables and way of stopping.
 	prepare(command *proctree.Command) error

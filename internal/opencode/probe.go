@@ -154,15 +154,10 @@ func (p *Probe) Close(ctx context.Context, session string) {
 }
 
 func (p *Probe) delete(ctx context.Context, session string) error {
-	switch {
-	case session == "":
+	if session == "" || !p.stores && !p.process.Offers("delete") {
 		return nil
-	case p.process.Offers("delete"):
-		return p.process.Call(ctx, acp.MethodSessionDelete, schema.SessionRef{SessionID: session}, nil)
-	case p.stores:
-		return p.process.gen.deleteSession(ctx, p.dir, session)
 	}
-	return nil
+	return p.process.DeleteSession(ctx, p.dir, session)
 }
 
 func (p *Probe) strays(ctx context.Context) (sessions []string) {

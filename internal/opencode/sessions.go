@@ -1,0 +1,64 @@
+package opencode
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/schema"
+)
+
+// sessionRules is what a generation's session/list leaves unsaid.
+type sessionRules interface {
+	// listedSubagents returns the listed sessions that are subagents'.
+	listedSubagents(env environ.Env) (map[string]bool, error)
+}
+
+// LatestSession returns the id of the session in dir that was used last, leaving
+// out those of subagents. It is "" if there is none.
+func (p *Process) LatestSession(ctx context.Context, dir string) (string, error) {
+	subagents, err := p.gen.listedSubagents(p.launcher.Env)
+	if err != nil {
+		p.launcher.Log.Warn("cannot tell subagents' sessions from the user's", "error", err)
+	}
+	for params := map[string]string{"cwd": dir}; ; {
+		var newestFirst struct {
+			Sessions []schema.SessionRef `json:"sessions"`
+			Next     string              `json:"nextCursor"`
+		}
+		if err := p.Call(ctx, acp.MethodSessionList, params, &newestFirst); err != nil {
+			return "", fmt.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
+		}
+		for _, session := range newestFirst.Sessions {
+			if !subagents[session.SessionID] {
+				return session.SessionID, nil
+			}
+		}
+		if params["cursor"] = newestFirst.Next; newestFirst.Next == "" {
+			return "", nil
+		}
+	}
+}
+
+// DeleteSession removes a session in dir from OpenCode's history.
+func (p *Process) DeleteSession(ctx context.Context, dir, session string) error {
+	if p.Offers("delete") {
+		return p.Call(ctx, acp.MethodSessionDelete, schema.SessionRef{SessionID: session}, nil)
+	}
+	return p.gen.deleteSession(ctx, dir, session)
+}
+
+func (*v1) listedSubagents(environ.Env) (map[string]bool, error) { return nil, nil }
+
+func (*v2) listedSubagents(env environ.Env) (map[string]bool, error) {
+	const id, parent = 0, 3
+	rows, err := userTable(env, "session_v2")
+	subagents := map[string]bool{}
+	for _, row := range rows {
+		if len(row) > parent && row[parent] != nil {
+			subagents[fmt.Sprint(row[id])] = true
+		}
+	}
+	return subagents, err
+}

@@ -1,0 +1,84 @@
+package run
+
+import (
+	"context"
+	"sync"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/rawjson"
+)
+
+// asks puts permission requests to the caller's policy, without holding up the
+// traffic behind them.
+type asks struct {
+	permit func(context.Context, Permission) bool
+	stream *stream
+	reply  func(acp.Message)
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	working sync.WaitGroup
+	turn    sync.Mutex // held while the policy decides
+
+	mu   sync.Mutex
+	open map[acp.ID]context.CancelFunc
+}
+
+func newAsks(ctx context.Context, permit func(context.Context, Permission) bool, stream *stream, reply func(acp.Message)) *asks {
+	a := &asks{permit: permit, stream: stream, reply: reply, open: map[acp.ID]context.CancelFunc{}}
+	a.ctx, a.cancel = context.WithCancel(ctx)
+	return a
+}
+
+func (a *asks) add(request acp.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.open == nil {
+		return // The CLI is being stopped.
+	}
+	ctx, cancel := context.WithCancel(a.ctx)
+	a.open[request.ID()] = cancel
+	a.working.Go(func() {
+		defer a.withdraw(request.ID())
+		a.reply(a.decide(ctx, request))
+	})
+}
+
+func (a *asks) decide(ctx context.Context, request acp.Message) acp.Message {
+	a.turn.Lock()
+	defer a.turn.Unlock()
+	params := rawjson.Value(request.Body())
+	asked := Permission{Kind: params.Get("toolCall", "kind").Text(), Title: params.Get("toolCall", "title").Text()}
+	allowed := ctx.Err() == nil && a.permit != nil && a.permit(ctx, asked)
+	if ctx.Err() != nil {
+		return request.Cancelled()
+	}
+	a.stream.add(Decision{asked, allowed})
+	kind := "reject_once"
+	if allowed {
+		kind = "allow_once"
+	}
+	for option := range params.Get("options").Elements() {
+		if option.Get("kind").Text() == kind {
+			return request.Reply(map[string]any{"outcome": map[string]string{"outcome": "selected", "optionId": option.Get("optionId").Text()}})
+		}
+	}
+	return request.Cancelled()
+}
+
+func (a *asks) withdraw(id acp.ID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if cancel := a.open[id]; cancel != nil {
+		cancel()
+		delete(a.open, id)
+	}
+}
+
+func (a *asks) close() {
+	a.cancel()
+	a.mu.Lock()
+	a.open = nil
+	a.mu.Unlock()
+	a.working.Wait()
+}

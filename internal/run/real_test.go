@@ -1,0 +1,56 @@
+package run_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/internal/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/run"
+	"github.com/ora-space/opencode-agent/internal/sandbox"
+	"github.com/ora-space/opencode-agent/internal/testenv"
+)
+
+func TestRunFailThenContinue(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		d := newDesk(t, cli.Path)
+		d.Configure(`{"permission":{"bash":"ask"}}`)
+
+		// It is cancelled inside a subagent, whose session is then the newest.
+		ctx, cancel := context.WithCancel(testenv.Context(t))
+		go func() {
+			defer cancel()
+			_ = d.Model.AwaitHeld(ctx, "child", 1)
+		}()
+		first, err := d.runUntil(ctx, run.Request{
+			Model: "MOCK/m2", Variant: "high",
+			Permit: func(_ context.Context, p run.Permission) bool { return p.Kind == "execute" },
+			Prompt: mockmodel.Script(mockmodel.Text("Looking."), mockmodel.Shell("echo hi"), mockmodel.Text("Half way."),
+				mockmodel.Subagent("general", "Wait", mockmodel.Hold("child"))),
+		})
+		if !errors.Is(err, context.Canceled) || first.Text != "Looking.\n\nHalf way." || first.LastMessage != "Half way." {
+			t.Fatalf("got %+v, %v", first, err)
+		}
+		if want := (run.Opened{Session: first.Session, Model: sandbox.OtherModel}); d.events[0] != want {
+			t.Errorf("the first event is %+v, want %+v", d.events[0], want)
+		}
+		tools := eventsOf[run.Tool](d)
+		if len(tools) < 2 || tools[0].Status != run.ToolRunning || tools[1].Status != run.ToolCompleted || tools[0].Detail != "echo hi" {
+			t.Errorf("the tools are %+v", tools)
+		}
+
+		failed, err := d.run(run.Request{Prompt: "hello", Model: "mock/m9"})
+		if wantError(t, err, `no model "mock/m9": choose from mock/m1, mock/m2`); failed.Session != "" {
+			t.Errorf("a run without a prompt names the session %q", failed.Session)
+		}
+
+		again, err := d.run(run.Request{Continue: true, Prompt: mockmodel.Script(mockmodel.Shell("echo no"))})
+		if !errors.Is(err, run.ErrRefused) || again.Session != first.Session {
+			t.Errorf("got %+v, %v; want a refusal in %s", again, err, first.Session)
+		}
+		if want := []run.Decision{{Permission: run.Permission{Kind: "execute", Title: "echo no"}}}; !slices.Equal(eventsOf[run.Decision](d), want) {
+			t.Errorf("the decisions are %+v", eventsOf[run.Decision](d))
+		}
+	})
+}
