@@ -71,7 +71,7 @@ func TestABundledRelease(t *testing.T) {
 		}
 		wantText(t, files["orax.toml"], "\n[artifact]\ntarget = \""+p.Target+"\"\n")
 		wantText(t, files[noticesName], "opencode-"+on.builds[0]+"@1.5.0", "Copyright (c) 2025 opencode",
-			"The Go Authors", "example.com/lib v1.0.0 (LICENSE.md)", "The library's licence.")
+			"The Go Authors", "example.com/lib v1.0.0 (LICENSE-2.0.md)", "The library's licence.")
 		wantText(t, dist["manifest.toml"], fmt.Sprintf("[[targets]]\ntarget = %q\nurl = %q\nsha256 = \"%x\"\n",
 			p.Target, "https://github.com/acme/agent/releases/download/v1.2.3/"+name, sha256.Sum256([]byte(dist["packages/"+name]))))
 	}
@@ -156,8 +156,8 @@ func TestARefusedBuildLeavesTheEarlierOne(t *testing.T) {
 		"newer lock":        {spoil: editing(lockName, "format = 1", "format = 2"), complaint: "has format 2"},
 		"bad logo":          {spoil: editing("assets/logo.svg", "svg", `svg onload=""`), complaint: "logo.svg: remove the onload"},
 		"secret setting":    {spoil: editing(settingsName, `"order":1`, `"secret":true`), complaint: "older releases of Ora"},
-		"compile error":     {spoil: editing("lib/lib.go", "\n", "\nvar _ = missing\n"), complaint: "undefined: missing"},
-		"missing licence":   {spoil: func(c checkout) { os.Remove(c.path("lib/LICENSE.md")) }, complaint: "example.com/lib v1.0.0 has no licence file"},
+		"compile error":     {spoil: editing("lib/license.go", "\n", "\nvar _ = missing\n"), complaint: "undefined: missing"},
+		"missing licence":   {spoil: func(c checkout) { os.Remove(c.path("lib/LICENSE-2.0.md")) }, complaint: "example.com/lib v1.0.0 has no licence file"},
 		"missing launcher":  {spoil: func(c checkout) { os.Remove(c.path("assets/main.js")) }, complaint: "main.js: file does not exist"},
 		"missing tarball": {
 			spoil:     func(c checkout) { os.Remove(filepath.Join(c.tarballs, tarball)) },

@@ -30,8 +30,8 @@ var checkoutFiles = map[string]string{
 	"go.mod":                   "module example.com/agent\ngo 1.26\nrequire example.com/lib v1.0.0\nreplace example.com/lib => ./lib\n",
 	"cmd/ora-opencode/main.go": "package main\nimport _ \"example.com/lib\"\nfunc main() {}\n",
 	"lib/go.mod":               "module example.com/lib\n",
-	"lib/lib.go":               "package lib\n",
-	"lib/LICENSE.md":           "The library's licence.\n",
+	"lib/license.go":           "package lib\n",
+	"lib/LICENSE-2.0.md":       "The library's licence.\n",
 }
 
 // newCheckout returns a checkout in which the given triples are locked.

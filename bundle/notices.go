@@ -23,7 +23,11 @@ var (
 	goLicense string
 )
 
-var licenseFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)([.-](txt|md|mit|apache|bsd))*$`)
+var licenseName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying|notice|patents)\b`)
+
+func isLicense(file os.DirEntry) bool {
+	return !file.IsDir() && licenseName.MatchString(file.Name()) && filepath.Ext(file.Name()) != ".go"
+}
 
 // notices returns the licences of everything in a package that others wrote.
 // The build of OpenCode is the zero value if the package has none.
@@ -44,7 +48,7 @@ func notices(modules []module, openCode npm.Package) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		files = slices.DeleteFunc(files, func(f os.DirEntry) bool { return f.IsDir() || !licenseFile.MatchString(f.Name()) })
+		files = slices.DeleteFunc(files, func(f os.DirEntry) bool { return !isLicense(f) })
 		if len(files) == 0 {
 			return nil, fmt.Errorf("the module %s has no licence file, so it may not be shipped: take it out of the adapter", m.name)
 		}
