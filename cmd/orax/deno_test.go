@@ -2,6 +2,7 @@ package main
 
 import (
 	"archive/zip"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -41,16 +42,22 @@ func TestTheBundledPackageRunsItsOwnOpenCodeAndNoOther(t *testing.T) {
 		t.Skip("no OpenCode is locked for this platform")
 	}
 
-	// Another process packs, since the race detector makes compression crawl.
-	var complaints strings.Builder
-	build := exec.Command("go", "run", "./cmd/orax", "package", "--json", "--cli", "bundled", "--target", hostTriple, "--out", t.TempDir())
-	build.Dir, build.Stderr = checkout, &complaints
-	printed, err := build.Output()
-	if err != nil {
-		t.Fatalf("%v: %s", err, &complaints)
+	// In another process, since the race detector makes compression crawl.
+	runOrax := func(result any, args ...string) {
+		var complaints strings.Builder
+		cmd := exec.Command("go", append([]string{"run", "./cmd/orax", "--json"}, args...)...)
+		cmd.Dir, cmd.Stderr = checkout, &complaints
+		printed, err := cmd.Output()
+		if err != nil {
+			t.Fatalf("orax %q: %v: %s", args, err, &complaints)
+		}
+		testenv.Check(t, json.Unmarshal(printed, result))
 	}
-	root, err := bundle.Install(t.Context(), decodeRelease(t, string(printed)).Packages[0].Path, filepath.Join(t.TempDir(), "Zoë's Ora"))
-	testenv.Check(t, err)
+	var release bundle.Release
+	runOrax(&release, "package", "--cli", "bundled", "--target", hostTriple, "--out", t.TempDir())
+	var installed installation
+	runOrax(&installed, "install", release.Packages[0].Path, "--ora-dir", filepath.Join(t.TempDir(), "Zoë's Ora"))
+	root := installed.Root
 
 	onPath := t.TempDir()
 	_, err = sandbox.PlaceProgram(testenv.CLI(t, 2).Path, onPath, "opencode")
@@ -77,7 +84,9 @@ func TestTheBundledPackageRunsItsOwnOpenCodeAndNoOther(t *testing.T) {
 func TestTheLauncherFindsItsAdapterInTheUniversalPackage(t *testing.T) {
 	deno := testenv.Deno(t)
 	printed := orax(t, []string{"package", "--json", "--cli", "user_installed", "--root", miniature(t)}, 0)
-	root, err := bundle.Install(t.Context(), decodeRelease(t, printed).Packages[0].Path, t.TempDir())
+	var release bundle.Release
+	testenv.Check(t, json.Unmarshal([]byte(printed), &release))
+	root, err := bundle.Install(t.Context(), release.Packages[0].Path, t.TempDir())
 	testenv.Check(t, err)
 
 	plugin := sim.ThroughDeno(deno, root)

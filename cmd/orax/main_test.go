@@ -1,13 +1,11 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/bundle"
 	"github.com/ora-space/opencode-agent/internal/npm/npmtest"
 	"github.com/ora-space/opencode-agent/internal/testenv"
 )
@@ -40,11 +38,6 @@ func miniature(t *testing.T) string {
 	testenv.Check(t, os.WriteFile(filepath.Join(root, "assets", "main.js"), launcher, 0o644))
 	testenv.Check(t, os.WriteFile(filepath.Join(root, "go.mod"), []byte("module miniature\n"), 0o644))
 	return root
-}
-
-func decodeRelease(t *testing.T, printed string) (release bundle.Release) {
-	testenv.Check(t, json.Unmarshal([]byte(printed), &release))
-	return release
 }
 
 func TestBadInvocationsExitWith2(t *testing.T) {
