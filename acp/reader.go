@@ -63,8 +63,7 @@ func (r Reader) line(lines *bufio.Reader) (line []byte, tooLong bool, err error)
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 		case length > r.Limit:
-			line, _ = clipper.Result()
-			return line, true, err
+			return clipper.Result(), true, err
 		case len(pieces) == 1:
 			return pieces[0], false, err
 		default:

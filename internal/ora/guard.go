@@ -116,8 +116,7 @@ func readable(m acp.Message) (acp.Message, error) {
 	if len(raw) > maxMessage && m.Kind() == acp.Notification {
 		clipper := rawjson.Clipper{Limit: maxMessage}
 		clipper.Add(raw)
-		raw, _ = clipper.Result()
-		if len(raw) <= maxMessage {
+		if raw = clipper.Result(); len(raw) <= maxMessage {
 			raw = rawjson.Repair(raw) // A cut may have parted a surrogate pair.
 		}
 	}

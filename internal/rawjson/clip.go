@@ -54,5 +54,6 @@ func (c *Clipper) inString(b byte) {
 	}
 }
 
-// Result returns what was kept, and whether that is all of the clipped stream.
-func (c *Clipper) Result() (kept Value, whole bool) { return c.out, len(c.out) <= c.Limit }
+// Result returns what was kept. If that is longer than Limit, it is only the
+// beginning: cutting strings was not enough.
+func (c *Clipper) Result() Value { return c.out }

@@ -1,0 +1,30 @@
+package sim
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Judge holds what a ready plugin wrote to Ora's rules, with no process, as if
+// the ACP requests with the awaited ids were open. It returns those that still are.
+func Judge(stdout []byte, awaited ...string) (unanswered []string, err error) {
+	h := &Host{
+		outbox: newMailbox[[]byte](), control: newPeer(nil), acp: newPeer(wrapACP),
+		registration: &Registration{Emits: []string{"agent/acp"}}, started: true,
+	}
+	for _, id := range awaited {
+		h.acp.expect(id, &call{})
+	}
+	for frames := bytes.NewReader(stdout); frames.Len() > 0; {
+		payload, err := readFrame(frames)
+		if err == nil {
+			err = h.handle(arrival{payload: payload, at: time.Now()})
+		}
+		if err != nil {
+			return nil, &Violation{err, payload}
+		}
+	}
+	return slices.Sorted(maps.Keys(h.acp.pending)), nil
+}
