@@ -74,6 +74,8 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.serveCommand(),
 		a.acpCommand(),
+		a.modelsCommand(),
+		a.doctorCommand(),
 		a.versionCommand(),
 		a.workerCommand(),
 	)

@@ -14,11 +14,10 @@ type NotFoundError struct {
 
 // Cause says what is wrong, without the mend.
 func (e *NotFoundError) Cause() string {
-	tried := strings.Join(e.Tried, ", ")
 	if e.Override != "" {
-		return fmt.Sprintf("OpenCode was not found where ORA_OPENCODE_BIN or the cliPath setting points (tried %s)", tried)
+		return "OpenCode was not found where ORA_OPENCODE_BIN or the cliPath setting points"
 	}
-	return fmt.Sprintf("OpenCode was not found (tried %s)", tried)
+	return "OpenCode was not found"
 }
 
 // Mend says what to do about it.
@@ -29,7 +28,9 @@ func (e *NotFoundError) Mend() string {
 	return "Install it from https://opencode.ai, or give its path in the cliPath setting or ORA_OPENCODE_BIN"
 }
 
-func (e *NotFoundError) Error() string { return e.Cause() + ". " + e.Mend() }
+func (e *NotFoundError) Error() string {
+	return fmt.Sprintf("%s. %s. Tried: %s", e.Cause(), e.Mend(), strings.Join(e.Tried, ", "))
+}
 
 // UnusableError means that the chosen CLI is there but cannot run.
 type UnusableError struct {

@@ -37,13 +37,16 @@ func newChatter(log *slog.Logger) *chatter {
 	return &chatter{log: log.With("target", "opencode"), allowed: rate.NewLimiter(logPerSecond, logBurst)}
 }
 
-func (c *chatter) readStderr(stderr io.Reader) {
+func (c *chatter) readStderr(stderr io.Reader, overhear func(line string)) {
 	lines := bufio.NewReaderSize(stderr, 16<<10)
 	quotingConfig := false
 	for continued := false; ; {
 		piece, more, err := lines.ReadLine()
 		if err != nil {
 			return
+		}
+		if !continued && overhear != nil {
+			overhear(string(piece))
 		}
 		if !continued {
 			// V1 quotes a broken config file whole, keys and all, between rules.

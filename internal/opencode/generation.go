@@ -18,6 +18,7 @@ type generation interface {
 	inputRules
 	probeRules
 	sessionRules
+	setupRules
 
 	// prepare adds this generation's arguments, variables and way of stopping.
 	prepare(command *proctree.Command) error

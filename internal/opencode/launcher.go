@@ -87,6 +87,7 @@ type Options struct {
 
 	env    environ.Env       // set on top of ours
 	notify func(acp.Message) // gets the notifications if there is no Receive
+	stderr func(line string) // gets its lines as they are, secrets and all
 }
 
 // Start returns a CLI that has answered initialize. If ctx ends first, the CLI

@@ -49,18 +49,19 @@ type Probe struct {
 	stores  bool // its session reaches the user's database
 }
 
-// Probe starts a probe in dir. Notify gets its notifications.
-func (l *Launcher) Probe(ctx context.Context, dir string, notify func(acp.Message)) (*Probe, error) {
-	return l.probe(ctx, Options{Dir: dir, notify: notify})
-}
-
-func (l *Launcher) probe(ctx context.Context, options Options) (*Probe, error) {
+// Probe starts a probe in dir. Notify gets its notifications, and complain what
+// it would pass over in silence, such as a broken config. Either may be nil.
+func (l *Launcher) Probe(ctx context.Context, dir string, notify func(acp.Message), complain func(Complaint)) (*Probe, error) {
 	cli, err := l.Find(ctx)
 	if err != nil {
 		return nil, err
 	}
 	gen := generationOf(cli)
-	p := &Probe{dir: options.Dir, configs: gen.layout(l.Env, options.Dir).configs(l.Env), stores: gen.needsDatabase(l.Env)}
+	options := Options{Dir: dir, notify: notify}
+	if complain != nil {
+		gen.hearComplaints(&options, complain)
+	}
+	p := &Probe{dir: dir, configs: gen.layout(l.Env, dir).configs(l.Env), stores: gen.needsDatabase(l.Env)}
 	if !p.stores {
 		options.env = options.env.With("OPENCODE_DB", inMemory)
 	}

@@ -125,7 +125,7 @@ func (p *Process) isGreeted() bool {
 
 func (p *Process) run() {
 	var pipes sync.WaitGroup
-	pipes.Go(func() { p.chatter.readStderr(p.tree.Stderr()) })
+	pipes.Go(func() { p.chatter.readStderr(p.tree.Stderr(), p.options.stderr) })
 	// A CLI that has closed either pipe is of no more use, even if it lives on.
 	// The pause lets one that is dying anyway show its own status.
 	abandon := func() { p.tree.Stop(time.Second / 2) }

@@ -4,6 +4,7 @@ package picker
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
@@ -12,12 +13,27 @@ import (
 
 // New returns a service that probes the launcher's CLI. Close it when done.
 func New(launcher *opencode.Launcher, log *slog.Logger) *discovery.Service {
-	return discovery.New(source{launcher, log})
+	return discovery.New(source{launcher: launcher, log: log})
+}
+
+// Ask is one discovery, for a command. It also returns what OpenCode would not
+// have mentioned by itself, even if it fails.
+func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) ([]discovery.Model, []opencode.Complaint, error) {
+	var complaints []opencode.Complaint // not read until the probe is gone
+	service := discovery.New(source{launcher, launcher.Log, func(c opencode.Complaint) {
+		if !slices.Contains(complaints, c) {
+			complaints = append(complaints, c)
+		}
+	}})
+	result, err := service.Discover(ctx, discovery.Request{Dir: dir})
+	service.Close(context.WithoutCancel(ctx))
+	return result.Models, complaints, err
 }
 
 type source struct {
 	launcher *opencode.Launcher
 	log      *slog.Logger
+	complain func(opencode.Complaint)
 }
 
 func (s source) Inputs(ctx context.Context, dir string) (discovery.Inputs, error) {
@@ -27,7 +43,7 @@ func (s source) Inputs(ctx context.Context, dir string) (discovery.Inputs, error
 
 func (s source) Open(ctx context.Context, dir string, notify func(acp.Message)) (discovery.Agent, error) {
 	s.log.Debug("asking OpenCode for its models", "workspace", dir)
-	probe, err := s.launcher.Probe(ctx, dir, notify)
+	probe, err := s.launcher.Probe(ctx, dir, notify, s.complain)
 	if err != nil {
 		return nil, err
 	}

@@ -153,7 +153,7 @@ func TestRealV2SweepsUpAfterAKilledProbe(t *testing.T) {
 		var users schema.SessionRef
 		chat.call(acp.MethodSessionNew, schema.InDir(d.Workspace, ""), &users)
 
-		probe, err := d.cli().Probe(testenv.Context(t), d.Workspace, nil)
+		probe, err := d.cli().Probe(testenv.Context(t), d.Workspace, nil, nil)
 		testenv.Check(t, err)
 		_, err = probe.NewSession(testenv.Context(t))
 		testenv.Check(t, err)

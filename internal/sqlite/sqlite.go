@@ -15,6 +15,9 @@ import (
 // KEY reads as nil, and columns added since the row was written are absent.
 type Row []any
 
+// Schema is the table of tables. Its rows begin with a kind and a name.
+const Schema = "sqlite_schema"
+
 // ErrNoTable is the error for a table that the database does not have.
 var ErrNoTable = errors.New("no such table")
 
@@ -53,8 +56,8 @@ func (db *database) table(name string) ([]Row, error) {
 	}
 	const schemaRoot, kind, title, root = 1, 0, 1, 3
 	schema, err := db.rows(schemaRoot, 0)
-	if err != nil {
-		return nil, err
+	if err != nil || name == Schema {
+		return schema, err
 	}
 	for _, entry := range schema {
 		if len(entry) > root && entry[kind] == "table" && entry[title] == name {

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ora-space/opencode-agent/internal/doctor"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "doctor [DIR]",
+		Short: "Check that OpenCode is ready, and say how to mend what is not",
+		Long: `Check that OpenCode is ready in the workspace DIR, or in the current folder, and
+say how to mend what is not. It sends no prompt, and its output is safe to paste
+into a bug report. The exit status is 1 if a check fails.
+
+Only Ora can read its settings. If you have set cliPath there, set
+ORA_OPENCODE_BIN to the same path for this command.`,
+		Example: `  ora-opencode doctor
+  ora-opencode doctor ~/code/app --json`,
+		GroupID:           groupAdapter,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeFolder,
+	}
+	asJSON := jsonFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		dir, err := a.folderArgument(args)
+		if err != nil {
+			return err
+		}
+		if isTerminal(a.stderr) {
+			fmt.Fprintln(a.stderr, "Trying OpenCode, which takes a few seconds…")
+		}
+		report := doctor.Run(command.Context(), a.launcher(a.logger()), dir)
+		switch {
+		case command.Context().Err() != nil:
+			return errors.New("interrupted")
+		case *asJSON:
+			err = a.printJSON(report)
+		default:
+			a.printReport(report)
+		}
+		if err == nil && !report.OK {
+			return errReported
+		}
+		return err
+	}
+	return command
+}
+
+func (a *app) printReport(report doctor.Report) {
+	fmt.Fprintf(a.stdout, "%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, oneLine(report.Workspace))
+	const row = "%-8s %-12s %s\n"
+	for _, check := range report.Checks {
+		fmt.Fprintf(a.stdout, row, check.Status, check.Name, oneLine(check.Summary))
+		for _, detail := range check.Details {
+			fmt.Fprintf(a.stdout, row, "", "", oneLine(detail))
+		}
+		if check.Mend != "" {
+			fmt.Fprintf(a.stdout, row, "", "", "To mend: "+oneLine(check.Mend)+".")
+		}
+	}
+}

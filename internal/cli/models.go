@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/picker"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+func (a *app) modelsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "models [DIR]",
+		Short: "List the models that Ora's picker would show",
+		Long: `List the models that Ora's picker would show for the workspace DIR, or for the
+current folder. A star marks the default.`,
+		Example: `  ora-opencode models
+  ora-opencode models ~/code/app --json`,
+		GroupID:           groupAdapter,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeFolder,
+	}
+	asJSON := jsonFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		dir, err := a.folderArgument(args)
+		if err != nil {
+			return err
+		}
+		models, complaints, err := picker.Ask(command.Context(), a.launcher(a.logger()), dir)
+		for _, complaint := range complaints {
+			if !complaint.Harmless {
+				fmt.Fprintf(a.stderr, "%s: warning: %s\n", product.Name, oneLine(complaint.String()))
+			}
+		}
+		switch {
+		case err != nil:
+			return fmt.Errorf("%w\nRun '%s doctor' to see how to mend that", err, product.Name)
+		case len(models) == 0:
+			fmt.Fprintf(a.stderr, "OpenCode offers no models here. Run '%s doctor' to see why.\n", product.Name)
+		}
+		if *asJSON {
+			return a.printJSON(discovery.Result{Models: models})
+		}
+		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+		for _, model := range models {
+			mark := " "
+			if model.Default {
+				mark = "*"
+			}
+			fmt.Fprintf(table, "%s %s\t%s\n", mark, oneLine(model.ID), oneLine(model.DisplayName))
+		}
+		return table.Flush()
+	}
+	return command
+}
+
+// folderArgument returns the folder that an optional argument names.
+func (a *app) folderArgument(args []string) (string, error) {
+	dir := cmp.Or(a.env.TypedPath(strings.Join(args, "")), ".")
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", badInvocation{fmt.Errorf("there is no folder %q", dir)}
+	}
+	return dir, nil
+}
+
+func completeFolder(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}
+
+// oneLine keeps other people's text from steering the terminal.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

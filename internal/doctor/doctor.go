@@ -1,0 +1,94 @@
+// Package doctor checks that OpenCode is ready for a chat, the way the plugin
+// would run it, and says how to mend what is not. It sends no prompt, so it
+// cannot tell whether a provider accepts a key.
+//
+// A [Report] is safe to paste into a bug report: it names files, providers and
+// settings, and holds no value from a config or a login.
+package doctor
+
+import (
+	"context"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+// Name identifies a check.
+type Name string
+
+// The checks, in the order of a report.
+const (
+	Binary      Name = "binary"
+	Config      Name = "config"
+	Server      Name = "server"
+	Credentials Name = "credentials"
+	Model       Name = "model"
+	Database    Name = "database"
+	Logs        Name = "logs"
+)
+
+// Status is how a check came out.
+type Status string
+
+// A check is skipped if another's failure leaves nothing to look at.
+const (
+	OK      Status = "ok"
+	Warning Status = "warning"
+	Failed  Status = "failed"
+	Skipped Status = "skipped"
+)
+
+// Check is one finding. Every warning and failure has a Mend.
+type Check struct {
+	Name    Name     `json:"name"`
+	Status  Status   `json:"status"`
+	Summary string   `json:"summary"`
+	Details []string `json:"details,omitempty"`
+	Mend    string   `json:"mend,omitempty"`
+}
+
+// Report holds every check, once.
+type Report struct {
+	OK        bool    `json:"ok"` // no check failed
+	Version   string  `json:"version"`
+	Platform  string  `json:"platform"`
+	Workspace string  `json:"workspace"`
+	Checks    []Check `json:"checks"`
+}
+
+// Check returns the check of that name.
+func (r Report) Check(name Name) Check {
+	return r.Checks[slices.IndexFunc(r.Checks, func(c Check) bool { return c.Name == name })]
+}
+
+// Run examines the launcher's OpenCode in the workspace dir, which must exist.
+func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	f := examine(ctx, launcher, dir)
+	scrub := scrubber(launcher.Env)
+	report := Report{OK: true, Version: product.Version, Platform: runtime.GOOS + "/" + runtime.GOARCH, Workspace: scrub(dir)}
+	for _, step := range []struct {
+		name  Name
+		judge func() Check
+	}{
+		{Binary, f.binary}, {Config, f.config}, {Server, f.server}, {Credentials, f.credentials},
+		{Model, f.model}, {Database, f.database}, {Logs, f.logs},
+	} {
+		check := skipped("there is no OpenCode to run")
+		if f.findErr == nil || step.name == Binary || step.name == Logs {
+			check = step.judge()
+		}
+		check.Name, check.Summary, check.Mend = step.name, scrub(check.Summary), scrub(check.Mend)
+		for i, detail := range check.Details {
+			check.Details[i] = scrub(detail)
+		}
+		report.Checks = append(report.Checks, check)
+		report.OK = report.OK && check.Status != Failed
+	}
+	return report
+}

@@ -1,0 +1,42 @@
+package doctor
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+const hidden = "[hidden]"
+
+var (
+	secretName = regexp.MustCompile(`(?i)key|token|secret|password|credential|auth`)
+	// quotedValue matches a config's value in V1's "Expected string, got VALUE path".
+	quotedValue = regexp.MustCompile(`(, got )["{\[].*( \S+)$`)
+	urlLogin    = regexp.MustCompile(`://[^/\s]+@`)
+	keyShaped   = regexp.MustCompile(`\b(sk-|gh[pousr]_|github_pat_|xai-|gsk_|hf_|AKIA|AIza|eyJ)[\w.-]{12,}`)
+)
+
+// scrubber returns a function that takes secrets and the user's name out of text.
+func scrubber(env environ.Env) func(string) string {
+	const shortestSecret = 8
+	var pairs []string
+	for _, entry := range env {
+		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) && len(value) >= shortestSecret {
+			pairs = append(pairs, value, hidden)
+		}
+	}
+	known := strings.NewReplacer(pairs...)
+	home := regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(env.Home(), "")) + `($|[/\\])`)
+	return func(text string) string {
+		text = opencode.Redact(known.Replace(text))
+		text = quotedValue.ReplaceAllString(text, "${1}"+hidden+" at${2}")
+		text = urlLogin.ReplaceAllString(text, "://"+hidden+"@")
+		text = keyShaped.ReplaceAllString(text, hidden)
+		if len(env.Home()) > 1 {
+			text = home.ReplaceAllString(text, "~${1}")
+		}
+		return text
+	}
+}
