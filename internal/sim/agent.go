@@ -47,6 +47,7 @@ func (h *Host) StartAgent(ctx context.Context) error {
 
 // Stop calls agent/stop.
 func (h *Host) Stop(ctx context.Context) error {
+	h.noteProcesses()
 	_, err := h.Call(ctx, "agent/stop", fields{})
 	return err
 }

@@ -13,6 +13,7 @@ const outboxSize = 64
 // Shutdown sends ora/shutdown. It fails unless the plugin exits cleanly and in
 // time, having broken no rule.
 func (h *Host) Shutdown() error {
+	h.noteProcesses()
 	h.change(func() {
 		h.ending = true
 		if h.outbox.len() < outboxSize { // Ora drops it when its queue is full.
@@ -24,6 +25,7 @@ func (h *Host) Shutdown() error {
 
 // CloseStdin ends the plugin's input, and expects what [Host.Shutdown] does.
 func (h *Host) CloseStdin() error {
+	h.noteProcesses()
 	h.change(func() { h.ending = true })
 	h.outbox.close()
 	return h.awaitCleanExit("the end of its input")
@@ -36,6 +38,7 @@ func (h *Host) KillLeader() { h.kill(func() { _ = h.process.leader.Kill() }) }
 func (h *Host) KillGroup() { h.kill(h.process.killGroup) }
 
 func (h *Host) kill(signal func()) {
+	h.noteProcesses()
 	h.change(func() { h.ending, h.killed = true, true })
 	signal()
 	<-h.process.exited
@@ -75,6 +78,10 @@ type Process struct {
 // Processes lists the plugin and its living descendants, even those that have
 // lost their parent or left its process group.
 func (h *Host) Processes() ([]Process, error) { return h.process.family() }
+
+// noteProcesses takes a look while parents still live, which is the only time
+// when a child that cleared its environment can be recognised.
+func (h *Host) noteProcesses() { _, _ = h.Processes() }
 
 // AwaitNoProcesses waits until [Host.Processes] is empty. If ctx ends first, it
 // names the survivors.

@@ -86,7 +86,7 @@ func TestSurvivorsAreFoundWhereverTheyHide(t *testing.T) {
 			}
 			p.do(order{Spawn: inGroup})
 			p.do(order{Spawn: detachedOne, Detach: true})
-			testenv.Eventually(t, "all three run", count(3))
+			p.sync()
 			c.kill(host)
 			testenv.Eventually(t, "only the survivors run", count(c.survivors))
 			testenv.Check(t, host.Err())

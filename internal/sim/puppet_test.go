@@ -26,7 +26,7 @@ type order struct {
 	Stdout, Stderr []byte
 	CloseStdout    bool
 	Spawn          string
-	Detach         bool // the spawned program leaves the process group
+	Detach         bool // the spawned program leaves the process group and the environment
 	Exit           *int
 }
 
@@ -53,7 +53,7 @@ func obey() int {
 		case o.Spawn != "":
 			child := exec.Command(o.Spawn)
 			if o.Detach {
-				child.SysProcAttr = detached
+				child.SysProcAttr, child.Env = detached, []string{}
 			}
 			err = child.Start()
 		case o.Stderr != nil:

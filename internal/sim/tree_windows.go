@@ -3,6 +3,8 @@ package sim
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -81,7 +83,8 @@ func (t *tree) family() (family []Process, err error) {
 		return nil, fmt.Errorf("list the job's processes: %w", err)
 	}
 	for _, pid := range list.pids[:list.listed] {
-		if program, ok := programOf(uint32(pid)); ok {
+		// The system adds a console host of its own.
+		if program, ok := programOf(uint32(pid)); ok && !strings.EqualFold(filepath.Base(program), "conhost.exe") {
 			family = append(family, Process{int(pid), program})
 		}
 	}

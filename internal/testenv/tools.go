@@ -73,11 +73,11 @@ func tool(t testing.TB, name, variable string) string {
 }
 
 // reportSkips prefers the terminal itself, because "go test ./..." hides all
-// that a passing package prints.
+// that a passing package prints. With -v each skip has shown already.
 func reportSkips() {
 	skips.Lock()
 	defer skips.Unlock()
-	if len(skips.byTool) == 0 {
+	if len(skips.byTool) == 0 || testing.Verbose() {
 		return
 	}
 	var counts []string
