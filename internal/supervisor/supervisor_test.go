@@ -1,0 +1,170 @@
+package supervisor_test
+
+import (
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/fakecli"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/supervisor"
+	"github.com/ora-space/opencode-agent/internal/testenv"
+)
+
+// These tests need a client that does what Ora never would. The rest of the
+// supervisor is tested through the whole plugin.
+
+func TestMain(m *testing.M) { testenv.Main(m, testenv.Programs{testenv.FakeCLI: fakecli.Main}) }
+
+type client struct {
+	*supervisor.Supervisor
+	t         *testing.T
+	fake      fakecli.Fake
+	workspace string
+	inbox     chan acp.Message
+	calls     int
+}
+
+func connect(t *testing.T, config fakecli.Config, patience func(acp.Message) time.Duration) *client {
+	t.Parallel()
+	c := &client{t: t, fake: fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}, inbox: make(chan acp.Message, 100)}
+	testenv.Check(t, c.fake.Configure(config))
+	rig := testenv.NewRig(t, c.fake.Path)
+	launcher := opencode.NewLauncher(rig.Env, func() string { return c.fake.Path }, slog.New(slog.DiscardHandler))
+	c.workspace = rig.Workspace
+	c.Supervisor = supervisor.New(supervisor.Config{Launcher: launcher, Patience: patience}, func(m acp.Message) { c.inbox <- m })
+	t.Cleanup(func() { c.Stop(time.Second) })
+	return c
+}
+
+func (c *client) request(method string, params any) {
+	c.calls++
+	c.Send(acp.NewRequest(c.calls, method, params))
+}
+
+func (c *client) next(kind acp.Kind) acp.Message {
+	c.t.Helper()
+	for ctx := testenv.Context(c.t); ; {
+		select {
+		case m := <-c.inbox:
+			if m.Kind() == kind {
+				return m
+			}
+		case <-ctx.Done():
+			c.t.Fatalf("no message of kind %d came", kind)
+		}
+	}
+}
+
+func (c *client) open() string {
+	c.request(acp.MethodSessionNew, schema.InDir(c.workspace, ""))
+	return c.next(acp.Response).Text("result", "sessionId")
+}
+
+func (c *client) play(session string, steps ...fakecli.Step) {
+	c.request(acp.MethodPrompt, schema.Prompt{SessionID: session, Blocks: []schema.Block{schema.Text(fakecli.Script(steps...))}})
+}
+
+// answers returns what the newest CLI has been answered, once it has read all that was sent.
+func (c *client) answers() []string {
+	c.request("_echo", struct{}{})
+	c.next(acp.Response)
+	launches, err := c.fake.ACPLaunches()
+	testenv.Check(c.t, err)
+	var answers []string
+	for _, m := range launches[len(launches)-1].Received {
+		if m.Method == "" {
+			answers = append(answers, string(m.ID)+" "+string(m.Result))
+		}
+	}
+	return answers
+}
+
+func pick(option string) json.RawMessage {
+	return json.RawMessage(`{"outcome":{"outcome":"selected","optionId":"` + option + `"}}`)
+}
+
+func TestALateAnswerToADeadCLINeverReachesTheNextOne(t *testing.T) {
+	c := connect(t, fakecli.Config{}, nil)
+	session, other := c.open(), c.open()
+	c.play(session, fakecli.AskPermission())
+	stale := c.next(acp.Request)
+	c.play(other, fakecli.Exit(1))
+	c.next(acp.Response)
+	c.next(acp.Response)
+
+	c.play(session, fakecli.AskPermission()) // The new CLI also counts from 0.
+	fresh := c.next(acp.Request)
+	c.Send(stale.Reply(pick("always")))
+	c.Send(fresh.Reply(pick("reject")))
+	c.next(acp.Response)
+	if got := c.answers(); !slices.Equal(got, []string{"0 " + string(pick("reject"))}) {
+		t.Errorf("the new CLI was answered %q", got)
+	}
+}
+
+func TestACancelAnswersOpenPermissionRequestsOnce(t *testing.T) {
+	c := connect(t, fakecli.Config{}, nil)
+	session := c.open()
+	c.play(session, fakecli.AskPermission())
+	ask := c.next(acp.Request)
+	c.Send(acp.NewCancel(session))
+	c.next(acp.Response)
+	c.Send(ask.Reply(pick("once")))
+	if got := c.answers(); !slices.Equal(got, []string{`0 {"outcome":{"outcome":"cancelled"}}`}) {
+		t.Errorf("the CLI was answered %q", got)
+	}
+}
+
+func TestAPromptPastV2sLimitIsRefusedAndTheCLILives(t *testing.T) {
+	c := connect(t, fakecli.Config{Version: fakecli.V2}, nil)
+	session := c.open()
+	c.request(acp.MethodPrompt, schema.Prompt{SessionID: session, Blocks: []schema.Block{schema.Text(strings.Repeat("x", 32<<20))}})
+	if err := c.next(acp.Response).Err(); err == nil || !strings.Contains(err.Error(), "less than 32 MiB") {
+		t.Errorf("the prompt ended with %v", err)
+	}
+	c.play(session)
+	testenv.Check(t, c.next(acp.Response).Err())
+	if launches, _ := c.fake.ACPLaunches(); len(launches) != 1 {
+		t.Errorf("the CLI was started %d times", len(launches))
+	}
+}
+
+func TestAModeSetTheOldWaySurvivesACrash(t *testing.T) {
+	c := connect(t, fakecli.Config{Faults: []fakecli.Fault{{At: "session/set_mode", Do: []fakecli.Step{fakecli.Answer("{}")}}}}, nil)
+	session := c.open()
+	c.request("session/set_mode", map[string]string{"sessionId": session, "modeId": "plan"})
+	testenv.Check(t, c.next(acp.Response).Err())
+	c.play(session, fakecli.Exit(1))
+	c.next(acp.Response)
+	c.play(session, fakecli.SayOptions())
+	if said := c.next(acp.Notification).Text("params", "update", "content", "text"); !strings.HasSuffix(said, " plan") {
+		t.Errorf("the options are %q", said)
+	}
+}
+
+func TestASessionThatOpensTooLateIsExplainedAndRemoved(t *testing.T) {
+	slow := fakecli.Config{Version: fakecli.V2, Faults: []fakecli.Fault{{At: acp.MethodSessionNew, Times: 1, Do: []fakecli.Step{fakecli.Gate("installed")}}}}
+	c := connect(t, slow, func(m acp.Message) time.Duration {
+		if m.Method() == acp.MethodSessionNew {
+			return time.Millisecond
+		}
+		return 0
+	})
+	c.answers() // The CLI is up.
+	// The first attempts may run out of time before they reach it.
+	testenv.Eventually(t, "the error names the stage", func() bool {
+		c.request(acp.MethodSessionNew, schema.InDir(c.workspace, ""))
+		return strings.Contains(c.next(acp.Response).Err().Error(), "has started, but has not answered session/new")
+	})
+	testenv.Check(t, c.fake.Release("installed"))
+	testenv.Eventually(t, "the session that nobody got is deleted", func() bool {
+		launches, _ := c.fake.ACPLaunches()
+		return slices.Contains(launches[0].Methods(), acp.MethodSessionDelete) && len(c.fake.Sessions()) == 0
+	})
+}
