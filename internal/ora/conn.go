@@ -50,7 +50,7 @@ type Conn struct {
 	out     io.Writer
 
 	handler   Handler
-	rpc       *jsonrpc2.Conn
+	rpc       func() *jsonrpc2.Conn
 	calls     atomic.Int64
 	answering sync.WaitGroup
 
@@ -69,8 +69,13 @@ func (c *Conn) Register(registration any, handler Handler) error {
 		return err
 	}
 	c.handler = handler
-	c.rpc = jsonrpc2.NewConn(context.Background(), (*stream)(c), (*dispatcher)(c),
-		jsonrpc2.SetLogger(slog.NewLogLogger(c.log.Handler(), slog.LevelDebug)))
+	// The library starts reading before NewConn returns, and the first call may
+	// already want to call back.
+	c.rpc = sync.OnceValue(func() *jsonrpc2.Conn {
+		return jsonrpc2.NewConn(context.Background(), (*stream)(c), (*dispatcher)(c),
+			jsonrpc2.SetLogger(slog.NewLogLogger(c.log.Handler(), slog.LevelDebug)))
+	})
+	c.rpc()
 	return nil
 }
 
@@ -89,7 +94,7 @@ func (c *Conn) Close() {
 // Call asks Ora for one of its services.
 func (c *Conn) Call(ctx context.Context, method string, params, result any) error {
 	id := jsonrpc2.ID{Str: "plugin:" + strconv.FormatInt(c.calls.Add(1), 10), IsString: true}
-	return c.rpc.Call(ctx, method, params, result, jsonrpc2.PickID(id))
+	return c.rpc().Call(ctx, method, params, result, jsonrpc2.PickID(id))
 }
 
 // Relay writes an ACP message that the [Guard] has passed.

@@ -22,6 +22,8 @@ type child struct {
 	started time.Time
 	// inputs holds, by folder, what decided its models when it first looked there.
 	inputs map[string]string
+	// unwanted holds the folder of each session/new that the client gave up on.
+	unwanted map[acp.ID]string
 
 	open     int  // requests and resumes that it has not answered
 	wedged   bool // it is stuck in a turn that we have given up on
@@ -29,7 +31,7 @@ type child struct {
 }
 
 func (s *Supervisor) launch() {
-	c := &child{inputs: map[string]string{}}
+	c := &child{inputs: map[string]string{}, unwanted: map[acp.ID]string{}}
 	s.current, s.children[c] = c, struct{}{}
 
 	options, earlier := s.config.Options, s.failures

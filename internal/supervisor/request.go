@@ -228,6 +228,9 @@ func (s *Supervisor) overdue(r *request) {
 	case known != nil && known.spoke:
 		// It is replaying history, and the client can see that.
 	default:
+		if r.message.Method() == acp.MethodSessionNew {
+			r.child.unwanted[r.message.ID()] = r.message.Text("params", "cwd")
+		}
 		s.fail(r, fmt.Errorf("OpenCode has started, but has not answered %s. %s", r.message.Method(), advice))
 	}
 }
@@ -243,7 +246,7 @@ func (s *Supervisor) fromChild(c *child, m acp.Message) {
 			if r := s.requests[m.ID()]; r != nil && r.child == c {
 				s.finish(r, m)
 			} else {
-				s.log.Debug("dropped an answer that nobody waits for")
+				s.discard(c, m)
 			}
 		case m.Method() == acp.MethodCancelRequest:
 			s.reply(s.withClientsID(c, m))

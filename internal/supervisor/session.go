@@ -122,6 +122,23 @@ func (s *Supervisor) track(r *request, answer acp.Message) {
 	}
 }
 
+// discard drops an answer that nobody waits for. If it is a session that opened
+// too late for the client, that would stay in the history, empty, so it goes too.
+func (s *Supervisor) discard(c *child, answer acp.Message) {
+	dir, unwanted := c.unwanted[answer.ID()]
+	delete(c.unwanted, answer.ID())
+	id := answer.Text("result", "sessionId")
+	if !unwanted || id == "" {
+		s.log.Debug("dropped an answer that nobody waits for")
+		return
+	}
+	s.working.Go(func() {
+		if err := c.process.DeleteSession(s.ctx, dir, id); err != nil {
+			s.log.Warn("could not delete a session that opened too late", "session", id, "error", err)
+		}
+	})
+}
+
 // observe learns from a process's notification, and reports whether the client
 // should get it: what our own resume stirs up is not for the client.
 func (s *Supervisor) observe(m acp.Message) bool {
