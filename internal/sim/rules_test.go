@@ -3,6 +3,7 @@ package sim_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -111,6 +112,9 @@ func TestEachFatalRuleKillsThePlugin(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if c.thenClose && runtime.GOOS == "windows" {
+				t.Skip("under Wine, a running program's stdout stays open when it closes it")
+			}
 			host, p, pending := busy(t)
 			p.print(c.stdout)
 			if c.thenClose {
