@@ -18,10 +18,10 @@ func TestTheAnswerPrecedesTheCleanupAndIsReusedForFiveMinutes(t *testing.T) {
 	onBench(t, script{opening: second, closing: 2 * second, models: "a b"}, func(b *bench) {
 		b.wantModels("a b", second).Models[0].ID = "changed by the caller"
 		b.wantAgents(1, 1, 0)
-		time.Sleep(5*time.Minute - 1)
+		time.Sleep(5*time.Minute - time.Nanosecond)
 		b.wantAgents(1, 0, 1)
 		b.want(Request{Dir: b.dir + string(filepath.Separator)}, "a b", 0)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		b.wantModels("a b", second)
 	})
 }

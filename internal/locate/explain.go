@@ -30,8 +30,6 @@ const (
 	shellNotFound = 127 // also the dynamic loader's status for a missing library
 )
 
-const useAnotherBuild = "Install a build of OpenCode made for this system, and name it in the cliPath setting or ORA_OPENCODE_BIN"
-
 // ExplainSpawn turns the system's refusal to start cli into an error that says
 // what is wrong with the file and how to mend it.
 func ExplainSpawn(cli CLI, err error) error {
@@ -80,7 +78,7 @@ func explainMissingLoader(problem *UnusableError) {
 		}
 	} else if loader := loaderOf(problem.CLI.Path); missing(loader) {
 		problem.Reason = fmt.Sprintf("its loader %s is missing, so it was built for another C library (glibc or musl)", loader)
-		problem.Advice = useAnotherBuild
+		problem.Advice = "Install a build of OpenCode made for this system, and name it in the cliPath setting or ORA_OPENCODE_BIN"
 	}
 }
 
@@ -154,7 +152,7 @@ func diagnoseExit(cli CLI, exit proctree.Exit) *UnusableError {
 		problem.Reason = "it crashed, so the file may be damaged"
 	case status == shellNotFound, status == windowsMissingLibrary:
 		problem.Reason = "a library or program that it needs is missing"
-		problem.Advice = "Install what is missing. " + strings.Replace(useAnotherBuild, "Install", "Or install", 1)
+		problem.Advice = "Install what is missing, or name a build made for this system in the cliPath setting or ORA_OPENCODE_BIN"
 	case exit == proctree.Exit{}:
 		problem.Reason = "it ended without an answer, as npm's wrapper does when the program behind it cannot load (a musl build needs libstdc++)"
 	}

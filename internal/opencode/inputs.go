@@ -65,8 +65,8 @@ func (l *Launcher) inputs(ctx context.Context, dir string) (string, layout, erro
 	for _, folder := range places.folders {
 		sum.addFolders(folder, pluginDepth, "plugin", "plugins")
 	}
-	for _, path := range places.catalogues {
-		sum.add(path, readDocument(path, parseCatalogue).digest)
+	for _, path := range places.catalogues { // by content, since V1 saves the same one again and again
+		sum.add(path, readDocument(path, digestOnly).digest)
 	}
 	logins, err := gen.logins(l.Env)
 	sum.add("logins", logins.digest)

@@ -69,8 +69,8 @@ func readDocument(path string, parse func(io.Reader) document) document {
 	return d
 }
 
-// parseCatalogue goes by content, because V1 saves the same one again and again.
-func parseCatalogue(r io.Reader) document {
+// digestOnly is the parser for a file whose content we only compare.
+func digestOnly(r io.Reader) document {
 	sum := newFingerprint()
 	_, _ = io.Copy(sum, r)
 	return document{digest: sum.String()}
@@ -78,7 +78,7 @@ func parseCatalogue(r io.Reader) document {
 
 func readText(r io.Reader) []byte {
 	text, _ := io.ReadAll(io.LimitReader(r, longestDocument))
-	return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	return bytes.TrimPrefix(text, []byte("\ufeff"))
 }
 
 var (
@@ -88,16 +88,16 @@ var (
 )
 
 func parseConfig(r io.Reader) document {
-	raw, _ := io.ReadAll(io.LimitReader(r, longestDocument))
-	text := readText(bytes.NewReader(raw))
+	raw := readText(r)
+	text := bytes.TrimSpace(raw)
 	body := text[len(opening.Find(text)):]
 	if len(text) == 0 || len(text) > 1 && string(body) == "}" {
 		return document{}
 	}
-	d := parseCatalogue(bytes.NewReader(body))
+	d := digestOnly(bytes.NewReader(body))
 
 	// OpenCode fills placeholders in before it parses, so they may stand unquoted.
-	filled := placeholder.ReplaceAllFunc(bytes.TrimPrefix(raw, []byte("\ufeff")), func(match []byte) []byte {
+	filled := placeholder.ReplaceAllFunc(raw, func(match []byte) []byte {
 		if path, ok := bytes.CutPrefix(match, []byte("{file:")); ok {
 			d.references = append(d.references, string(path[:len(path)-1]))
 		}

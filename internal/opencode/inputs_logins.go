@@ -1,6 +1,7 @@
 package opencode
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -49,7 +50,7 @@ func (*v2) logins(env environ.Env) (document, error) {
 }
 
 func parseLogins(r io.Reader) document {
-	text := readText(r)
+	text := bytes.TrimSpace(readText(r))
 	var logins document
 	sum := newFingerprint()
 	verdict := rawjson.Scan(text, func(provider string, login rawjson.Value) {
