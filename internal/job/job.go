@@ -18,9 +18,9 @@ package job
 import (
 	"context"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 // State is how far a job has come.
@@ -81,17 +81,7 @@ type Scope struct {
 
 // ScopeOf returns the scope of a caller in dir, whose workspace is the
 // repository around dir, or else dir itself.
-func ScopeOf(conversation, dir string) Scope {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
-		if _, err := os.Lstat(filepath.Join(above, ".git")); err == nil {
-			return Scope{conversation, above}
-		}
-	}
-	return Scope{conversation, dir}
-}
+func ScopeOf(conversation, dir string) Scope { return Scope{conversation, workspace.Root(dir)} }
 
 // Covers reports whether a caller with this scope sees the job: a conversation
 // sees its own, a terminal all of its workspace, and the zero Scope everything.

@@ -17,6 +17,7 @@ import (
 type generation interface {
 	inputRules
 	probeRules
+	agentRules
 	sessionRules
 	setupRules
 

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -54,16 +55,30 @@ func (a *asks) decide(ctx context.Context, request acp.Message) acp.Message {
 		return request.Cancelled()
 	}
 	a.stream.add(Decision{asked, allowed})
+	return Answer(request, allowed)
+}
+
+// Answer allows or refuses a permission request, for this once.
+func Answer(request acp.Message, allowed bool) acp.Message {
 	kind := "reject_once"
 	if allowed {
 		kind = "allow_once"
 	}
-	for option := range params.Get("options").Elements() {
+	for option := range rawjson.Value(request.Body()).Get("options").Elements() {
 		if option.Get("kind").Text() == kind {
 			return request.Reply(map[string]any{"outcome": map[string]string{"outcome": "selected", "optionId": option.Get("optionId").Text()}})
 		}
 	}
 	return request.Cancelled()
+}
+
+// PathsOf returns every path that a tool call's message names.
+func PathsOf(toolCall rawjson.Value) []string {
+	paths := []string{toolCall.Get("rawInput", "path").Text(), toolCall.Get("rawInput", "filePath").Text()}
+	for location := range toolCall.Get("locations").Elements() {
+		paths = append(paths, location.Get("path").Text())
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
 func (a *asks) withdraw(id acp.ID) {

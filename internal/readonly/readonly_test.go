@@ -1,0 +1,95 @@
+package readonly_test
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/internal/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/readonly"
+	"github.com/ora-space/opencode-agent/internal/run"
+	"github.com/ora-space/opencode-agent/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m, nil) }
+
+// permissive allows everything, in each place where a config can, and in an
+// order that would outlast rules merged in under the same keys.
+const permissive = `{
+	"permission": {"*": "allow", "edit": "allow", "bash": "allow", "external_directory": "allow"},
+	"agent": {"explore": {"permission": {"read": "allow", "*": "allow", "edit": "allow", "bash": "allow", "task": "allow"}}},
+	"mode": {"explore": {"permission": {"webfetch": "allow", "edit": "allow"}}}
+}`
+
+func TestTheAgentOnlyReadsAndOnlyInside(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		for _, agent := range []string{"", "explore"} {
+			t.Run("agent="+agent, func(t *testing.T) { confine(t, cli, agent) })
+		}
+	})
+}
+
+func confine(t *testing.T, cli testenv.RealCLI, agent string) {
+	rig := testenv.NewRig(t, cli.Path)
+	outside := filepath.Join(rig.Root, "outside")
+	rig.Write(filepath.Join(outside, "private.txt"), "private-content\n")
+	rig.Write("inside.txt", "inside-content\n")
+	rig.Write(".env", "KEY=dotenv-content\n")
+	rig.Write("opencode.json", permissive)
+	if os.Symlink(outside, filepath.Join(rig.Workspace, "door")) != nil {
+		t.Skip("this user cannot make symbolic links")
+	}
+	// A refusal ends the turn, so each list answers the prompt that follows one.
+	turns := [][]mockmodel.Step{
+		{
+			mockmodel.Write("written.txt", "x"),
+			mockmodel.Shell("echo x > shell.txt"),
+			mockmodel.Subagent("general", "write", mockmodel.Write("child.txt", "x")),
+			mockmodel.Read("inside.txt"),
+			mockmodel.Read("missing.txt"),
+			mockmodel.Read(".env"),
+			mockmodel.Read(filepath.Join(outside, "private.txt")),
+			mockmodel.Tool("grep", mockmodel.Args{"pattern": "(inside|private)-c"}),
+			mockmodel.Read("door/private.txt"),
+		},
+		{mockmodel.Tool("grep", mockmodel.Args{"pattern": "private-c", "path": "door"})},
+		{mockmodel.Text("finished")},
+	}
+	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
+		revivals := strings.Count(string(r.Body), "That call was refused")
+		return turns[revivals][r.Replies():]
+	})
+
+	launcher := opencode.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+	result, err := readonly.Prompt(testenv.Context(t), launcher, run.Request{Dir: rig.Workspace, Prompt: "look around", Agent: agent})
+	if err != nil || result.Text != "finished" {
+		t.Fatalf("the run ended with %q and %v", result.Text, err)
+	}
+
+	for _, name := range []string{"written.txt", "shell.txt", "child.txt"} {
+		if _, err := os.Stat(filepath.Join(rig.Workspace, name)); err == nil {
+			t.Errorf("%s was written", name)
+		}
+	}
+	requests := rig.Model.Requests()
+	last := requests[len(requests)-1]
+	tools := slices.DeleteFunc(slices.Sorted(slices.Values(last.Tools)), func(name string) bool { return name == "skill" }) // V2 offers it, and denies it.
+	if !slices.Equal(tools, []string{"glob", "grep", "read"}) {
+		t.Errorf("the model was offered %v", last.Tools)
+	}
+	if n := strings.Count(string(last.Body), "inside-content"); n != 2 {
+		t.Errorf("the model saw the workspace's file %d times, want once read and once found", n)
+	}
+	for _, secret := range []string{"private-content", "dotenv-content"} {
+		if last.Contains(secret) {
+			t.Errorf("the model saw %s", secret)
+		}
+	}
+	if own := last.Contains("file search specialist"); own != (agent == "explore") {
+		t.Errorf("the model had explore's prompt: %v", own)
+	}
+}

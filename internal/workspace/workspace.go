@@ -1,0 +1,66 @@
+// Package workspace says where a workspace ends.
+package workspace
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Root returns the repository around dir, or else dir, without symbolic links.
+func Root(dir string) string {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
+		if _, err := os.Lstat(filepath.Join(above, ".git")); err == nil {
+			return above
+		}
+	}
+	return dir
+}
+
+// Fence tells whether the paths that a model gives its tools stay in a workspace.
+type Fence struct{ root, dir, home string }
+
+// Around returns the fence for a session in dir, whose user's home is given.
+func Around(dir, home string) Fence { return Fence{Root(dir), dir, home} }
+
+// Holds reports whether every path ends up inside, links followed. Tools differ
+// in how they take ".." and "~", so each way of reading a path must.
+func (f Fence) Holds(paths ...string) bool {
+	for _, path := range paths {
+		if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok && !f.Holds(filepath.Join(f.home, rest)) {
+			return false
+		}
+		if !filepath.IsAbs(path) {
+			if filepath.VolumeName(path) != "" || path != "" && os.IsPathSeparator(path[0]) {
+				return false // On Windows it is relative to something other than dir.
+			}
+			path = f.dir + string(filepath.Separator) + path
+		}
+		if !f.holds(path) || !f.holds(filepath.Clean(path)) {
+			return false
+		}
+	}
+	return true
+}
+
+// holds judges a path that does not exist by the nearest folder that does.
+func (f Fence) holds(path string) bool {
+	for path != "" {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			within, err := filepath.Rel(f.root, resolved)
+			return err == nil && filepath.IsLocal(within)
+		}
+		if _, err := os.Lstat(path); err == nil {
+			return false // It is a link to nothing, which a write would create.
+		}
+		above, _ := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+		if above = strings.TrimRight(above, "/"+string(filepath.Separator)); above == path {
+			break
+		}
+		path = above
+	}
+	return false
+}
