@@ -1,0 +1,108 @@
+package review
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Severity is how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Critical Severity = "critical"
+	High     Severity = "high"
+	Medium   Severity = "medium"
+	Low      Severity = "low"
+	Info     Severity = "info"
+)
+
+var worstFirst = []Severity{Critical, High, Medium, Low, Info}
+
+// AtLeast reports whether s is as bad as other, or worse.
+func (s Severity) AtLeast(other Severity) bool { return s.rank() <= other.rank() }
+
+func (s Severity) rank() int { return slices.Index(worstFirst, s) }
+
+// Finding is one thing that the reviewer objects to, in the model's words.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Title    string   `json:"title"`
+	Body     string   `json:"body"`
+	File     string   `json:"file,omitempty"`
+	Line     int      `json:"line,omitempty"`
+	// Confidence is high, medium or low, or "" if the model gave none.
+	Confidence string `json:"confidence,omitempty"`
+}
+
+// word is a string or a number, which models use for each other.
+type word string
+
+func (w *word) UnmarshalJSON(value []byte) error {
+	text := string(value)
+	if text == "null" {
+		return nil
+	}
+	_ = json.Unmarshal(value, &text) // Anything but a string stays as it is written.
+	*w = word(strings.TrimSpace(text))
+	return nil
+}
+
+// draft is a finding as models write it.
+type draft struct {
+	Severity, Title, Body, Description, File, Path, Line, Confidence word
+
+	LineStart word `json:"line_start"`
+}
+
+// finding reports false for an object that says nothing.
+func (d draft) finding() (Finding, bool) {
+	f := Finding{Title: string(d.Title), Body: string(cmp.Or(d.Body, d.Description)), File: string(cmp.Or(d.File, d.Path)), Confidence: confidence(d.Confidence)}
+	if f.Title == "" {
+		f.Title, f.Body, _ = strings.Cut(f.Body, "\n")
+	}
+	_, _ = fmt.Sscanf(strings.TrimLeft(string(cmp.Or(d.Line, d.LineStart)), "Ll"), "%d", &f.Line) // Of a range, the start.
+	f.Line = max(f.Line, 0)
+
+	if f.Severity = severity(d.Severity); f.Severity == "" {
+		f.Severity = Medium
+		f.Body += fmt.Sprintf("\n\n(Shown as medium: the reviewer's severity was %q.)", d.Severity)
+	}
+	f.Body = strings.TrimSpace(f.Body)
+	return f, f.Title != ""
+}
+
+func severity(given word) Severity {
+	switch strings.ToLower(string(given)) {
+	case "critical", "blocker":
+		return Critical
+	case "high", "major", "error":
+		return High
+	case "medium", "moderate", "warning":
+		return Medium
+	case "low", "minor":
+		return Low
+	case "info", "informational", "note", "nit":
+		return Info
+	}
+	return ""
+}
+
+func confidence(given word) string {
+	text := strings.ToLower(string(given))
+	switch chance, err := strconv.ParseFloat(text, 64); {
+	case text == "high" || text == "medium" || text == "low":
+		return text
+	case err != nil || chance > 1:
+		return ""
+	case chance >= 0.8:
+		return "high"
+	case chance >= 0.5:
+		return "medium"
+	}
+	return "low"
+}

@@ -1,0 +1,18 @@
+package wording
+
+import "testing"
+
+func TestTextCannotCloseItsMarkup(t *testing.T) {
+	for got, want := range map[string]string{
+		Code("a.go"):         "`a.go`",
+		Code("`a``b"):        "``` `a``b ```",
+		Block("x\n"):         "```\nx\n```",
+		Block("```\nx\n```"): "````\n```\nx\n```\n````",
+		Count(1, "file"):     "1 file",
+		Count(0, "file"):     "0 files",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
