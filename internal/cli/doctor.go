@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/doctor"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -53,15 +54,15 @@ ORA_OPENCODE_BIN to the same path for this command.`,
 }
 
 func (a *app) printReport(report doctor.Report) {
-	fmt.Fprintf(a.stdout, "%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, oneLine(report.Workspace))
+	fmt.Fprintf(a.stdout, "%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, termtext.Line(report.Workspace))
 	const row = "%-8s %-12s %s\n"
 	for _, check := range report.Checks {
-		fmt.Fprintf(a.stdout, row, check.Status, check.Name, oneLine(check.Summary))
+		fmt.Fprintf(a.stdout, row, check.Status, check.Name, termtext.Line(check.Summary))
 		for _, detail := range check.Details {
-			fmt.Fprintf(a.stdout, row, "", "", oneLine(detail))
+			fmt.Fprintf(a.stdout, row, "", "", termtext.Line(detail))
 		}
 		if check.Mend != "" {
-			fmt.Fprintf(a.stdout, row, "", "", "To mend: "+oneLine(check.Mend)+".")
+			fmt.Fprintf(a.stdout, row, "", "", "To mend: "+termtext.Line(check.Mend)+".")
 		}
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/picker"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 func (a *app) modelsCommand() *cobra.Command {
@@ -36,7 +36,7 @@ current folder. A star marks the default.`,
 		models, complaints, err := picker.Ask(command.Context(), a.launcher(a.logger()), dir)
 		for _, complaint := range complaints {
 			if !complaint.Harmless {
-				fmt.Fprintf(a.stderr, "%s: warning: %s\n", product.Name, oneLine(complaint.String()))
+				fmt.Fprintf(a.stderr, "%s: warning: %s\n", product.Name, termtext.Line(complaint.String()))
 			}
 		}
 		switch {
@@ -54,7 +54,7 @@ current folder. A star marks the default.`,
 			if model.Default {
 				mark = "*"
 			}
-			fmt.Fprintf(table, "%s %s\t%s\n", mark, oneLine(model.ID), oneLine(model.DisplayName))
+			fmt.Fprintf(table, "%s %s\t%s\n", mark, termtext.Line(model.ID), termtext.Line(model.DisplayName))
 		}
 		return table.Flush()
 	}
@@ -75,14 +75,4 @@ func completeFolder(_ *cobra.Command, args []string, _ string) ([]cobra.Completi
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return nil, cobra.ShellCompDirectiveFilterDirs
-}
-
-// oneLine keeps other people's text from steering the terminal.
-func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

@@ -151,8 +151,8 @@ func (f *facts) database() Check {
 func (f *facts) logs() Check {
 	check := Check{Status: OK, Summary: "where to look", Details: []string{
 		"the plugin's log: " + filepath.Join(f.launcher.Env.Home(), ".ora", "plugins", "logs", "<namespace>", "ora-space.opencode", "plugin.log"),
-		"OpenCode's logs:  " + f.setup.LogFolder,
-		"our state:        " + f.launcher.StateDir,
+		"OpenCode's logs: " + f.setup.LogFolder,
+		"our state: " + f.launcher.StateDir,
 	}}
 	if err := f.launcher.Finder.MemoryError(); err != nil {
 		check.Status, check.Summary, check.Mend = Warning, err.Error(), "Deleting that file loses nothing; until then each start is slower"

@@ -31,7 +31,7 @@ func (p *patient) run(status int, args []string, words ...string) string {
 
 func TestModelsCommand(t *testing.T) {
 	p := newPatient(t, fake(t, fakecli.Config{Version: fakecli.V2, Models: []string{"a/\x1b[2Jone", "b/two"}, CurrentModel: "b/two"}))
-	if table := p.run(0, []string{"models"}, "  a/ [2Jone", "\n* b/two"); strings.Contains(table, "\x1b") {
+	if table := p.run(0, []string{"models"}, "  a/one", "\n* b/two"); strings.Contains(table, "\x1b") {
 		t.Errorf("an escape code got through: %q", table)
 	}
 	p.run(0, []string{"models", ` "~" `, "--json"}, `"models": [`, `"id": "b/two"`, `"displayName"`, `"default": true`)

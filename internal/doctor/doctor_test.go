@@ -171,10 +171,14 @@ func TestRealDiagnoses(t *testing.T) {
 
 		p.Write("opencode.json", `{}`)
 		p.Configure(`{"enabled_providers":["nobody"]}`)
-		p.examine().
+		p.Write(filepath.Join(filepath.Dir(p.ConfigFile()), "plugins", "bad.js"), `throw new Error("`+secret+`")`)
+		empty := p.examine().
 			want(doctor.Database, doctor.OK, "shared").
 			want(doctor.Credentials, doctor.Failed, "no provider").
 			want(doctor.Model, doctor.Failed, "no models", "enabled_providers")
+		if cli.Major == 2 {
+			empty.want(doctor.Config, doctor.Failed, "bad.js: failed to load plugin")
+		}
 
 		// A download that stopped early.
 		whole, err := os.Open(cli.Path)
