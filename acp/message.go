@@ -24,6 +24,9 @@ const (
 type ID string
 
 func idOf(raw rawjson.Value) ID {
+	if len(raw) == 0 {
+		return ""
+	}
 	if raw.IsString() {
 		return ID(rawjson.Encode(raw.Text()))
 	}
@@ -44,6 +47,8 @@ type Message struct {
 	portable bool
 
 	method, session, update string
+	// Offsets in raw, set for a chunk of text.
+	bodyStart, textStart, textEnd int
 }
 
 // NewRequest returns a request whose id and params are encoded as JSON.
@@ -85,6 +90,10 @@ func (m Message) Session() string { return m.session }
 
 // Update returns the kind of a session update, or "".
 func (m Message) Update() string { return m.update }
+
+// TextSpan returns where in [Message.Bytes] the text of a chunk of text lies,
+// between its quotes. For any other message, ok is false.
+func (m Message) TextSpan() (start, end int, ok bool) { return m.textStart, m.textEnd, m.textEnd > 0 }
 
 // Portable reports whether every JSON parser can read the message: it holds no
 // invalid UTF-8, half a surrogate pair, number beyond float64, or nesting of

@@ -40,13 +40,42 @@ func Parse(data []byte) (Message, error) {
 	case kind != Response:
 		m.method, m.body, m.session = e.method.Text(), e.params, e.params.Get("sessionId").Text()
 		if m.method == MethodUpdate {
-			m.update = e.params.Get("update", "sessionUpdate").Text()
+			m.readUpdate()
 		}
 	case e.failure != nil:
 		m.body, m.failed = e.failure, true
 	default:
 		m.body = e.result
 	}
+	return m, nil
+}
+
+func (m *Message) readUpdate() {
+	at, update := m.body.Find("update")
+	m.update = update.Get("sessionUpdate").Text()
+	if m.kind != Notification || m.update != UpdateAgentMessage && m.update != UpdateAgentThought && m.update != UpdateUserMessage {
+		return
+	}
+	offset, content := update.Find("content")
+	if inner, text := content.Find("text"); text.IsString() && content.Get("type").Text() == "text" {
+		m.bodyStart, _ = m.raw.Find("params")
+		m.textStart = m.bodyStart + at + offset + inner + 1
+		m.textEnd = m.textStart + len(text) - 2
+	}
+}
+
+// parseAfter is [Parse] for what follows previous in a stream. Most often that
+// is the next chunk of the same message, in which only the text is new.
+func parseAfter(previous *Message, data []byte) (Message, error) {
+	start, end, ok := previous.TextSpan()
+	growth := len(data) - len(previous.raw)
+	if !ok || !previous.portable || end+growth < start ||
+		!bytes.HasPrefix(data, previous.raw[:start]) || !bytes.HasSuffix(data, previous.raw[end:]) ||
+		rawjson.Scan(data[start-1:end+growth+1], nil) != rawjson.Portable {
+		return Parse(data)
+	}
+	m := *previous
+	m.raw, m.body, m.textEnd = data, data[m.bodyStart:][:len(m.body)+growth], end+growth
 	return m, nil
 }
 

@@ -31,12 +31,18 @@ type Reader struct {
 // Read consumes stream. It returns nil at its end.
 func (r Reader) Read(stream io.Reader) error {
 	lines := bufio.NewReaderSize(stream, 64<<10)
+	var chunk Message // the last one of an ordinary size
 	for {
 		line, tooLong, err := r.line(lines)
 		if tooLong {
 			r.clipped(line)
-		} else {
+		} else if m, notMessage := parseAfter(&chunk, line); notMessage != nil {
 			r.sift(line)
+		} else {
+			if m.textEnd > 0 && len(line) < lines.Size() {
+				chunk = m
+			}
+			r.Deliver(m)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -53,6 +59,9 @@ func (r Reader) line(lines *bufio.Reader) (line []byte, tooLong bool, err error)
 	for length := 0; ; {
 		piece, err := lines.ReadSlice('\n')
 		piece = bytes.TrimSuffix(piece, []byte("\n"))
+		if err == nil && length == 0 && len(piece) <= r.Limit {
+			return bytes.Clone(piece), false, nil
+		}
 		pieces = append(pieces, bytes.Clone(piece))
 		if length += len(piece); length > r.Limit {
 			for _, piece := range pieces {
@@ -64,20 +73,15 @@ func (r Reader) line(lines *bufio.Reader) (line []byte, tooLong bool, err error)
 		case errors.Is(err, bufio.ErrBufferFull):
 		case length > r.Limit:
 			return clipper.Result(), true, err
-		case len(pieces) == 1:
-			return pieces[0], false, err
 		default:
 			return slices.Concat(pieces...), false, err
 		}
 	}
 }
 
+// sift recovers the messages in a line that is not simply one. A writer ends
+// each with a newline, so junk comes before them and the search goes backwards.
 func (r Reader) sift(line []byte) {
-	if m, err := Parse(line); err == nil {
-		r.Deliver(m)
-		return
-	}
-	// A writer ends each message with a newline, so junk comes before one.
 	var found []Message
 	for rest := line; ; {
 		start, end, ok := rawjson.LastObject(rest)

@@ -2,6 +2,7 @@ package acp_test
 
 import (
 	"io"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -47,6 +48,26 @@ func TestMessagesOnOneLineKeepTheirOrder(t *testing.T) {
 	a, b := `{"jsonrpc":"2.0","method":"a"}`, `{"jsonrpc":"2.0","method":"b"}`
 	if got := sift(t, 1<<20, strings.NewReader(a+"log"+b+"\x1b[0m\n")); !slices.Equal(got.delivered, []string{a, b}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAChunkThatOnlyLooksLikeTheLastIsReadInFull(t *testing.T) {
+	chunk := func(text string) string {
+		return `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"` + text + `"}}}}`
+	}
+	for _, text := range []string{``, `longer than the first`, `\ud83d`, `\`, `a","type":"image`, `"`} {
+		var got []acp.Message
+		reader := acp.Reader{Limit: 1 << 20, Deliver: func(m acp.Message) { got = append(got, m) }, Junk: func([]byte) {}}
+		if err := reader.Read(strings.NewReader(chunk("first") + "\n" + chunk(text) + "\n")); err != nil {
+			t.Fatal(err)
+		}
+		want := []acp.Message{got[0]}
+		if alone, err := acp.Parse([]byte(chunk(text))); err == nil {
+			want = append(want, alone)
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("the chunk with %s reads differently after another", text)
+		}
 	}
 }
 

@@ -151,7 +151,7 @@ func TestOnlyTheMessagePastOrasLimitSuffers(t *testing.T) {
 }
 
 func samples() []string {
-	all := slices.Concat(untouched, dropped, refused)
+	all := slices.Concat(untouched, dropped, refused, []string{chunk("a") + "\n" + chunk("b")})
 	for message := range mended {
 		all = append(all, message)
 	}

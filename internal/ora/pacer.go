@@ -10,7 +10,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
 )
 
 const (
@@ -48,12 +47,10 @@ type lane struct {
 	dropAfter time.Time
 }
 
-// parcel is a waiting message. For a chunk of text, it is head, text and tail.
+// parcel is a waiting message, and the text of the chunks merged into it.
 type parcel struct {
-	message          acp.Message
-	head, text, tail []byte
-	merged           bool
-	size             int
+	message acp.Message
+	more    []byte
 }
 
 // NewPacer returns a Pacer that writes to toOra.
@@ -144,7 +141,7 @@ func (p *Pacer) drain(l *lane) {
 func (p *Pacer) flush(l *lane, dropUpdates bool) {
 	for len(l.queue) > 0 && (dropUpdates || l.allowance.Allow()) {
 		next := l.queue[0]
-		l.queue[0], l.queue, p.backlog = nil, l.queue[1:], p.backlog-next.size
+		l.queue[0], l.queue, p.backlog = nil, l.queue[1:], p.backlog-next.size()
 		if !dropUpdates || next.message.Kind() != acp.Notification {
 			p.deliver(l, next.open())
 		}
@@ -159,39 +156,36 @@ func (p *Pacer) deliver(l *lane, m acp.Message) {
 	p.toOra(m)
 }
 
-// add queues m and returns by how much the backlog grew. Two chunks are merged
-// if they are the same in every byte but their text, and so of one message.
+// add queues m and returns by how much the backlog grew.
 func (l *lane) add(m acp.Message) int {
-	next := pack(m)
-	if len(l.queue) > 0 && next.head != nil {
+	if len(l.queue) > 0 {
 		last := l.queue[len(l.queue)-1]
-		if last.size+len(next.text) <= maxMerged && bytes.Equal(last.head, next.head) && bytes.Equal(last.tail, next.tail) {
-			last.text, last.size, last.merged = append(last.text, next.text...), last.size+len(next.text), true
-			return len(next.text)
+		if text, ok := continuation(&last.message, &m); ok && last.size()+len(text) <= maxMerged {
+			last.more = append(last.more, text...)
+			return len(text)
 		}
 	}
-	l.queue = append(l.queue, &next)
-	return next.size
+	l.queue = append(l.queue, &parcel{message: m})
+	return len(m.Bytes())
 }
 
-func pack(m acp.Message) parcel {
-	packed := parcel{message: m, size: len(m.Bytes())}
-	switch m.Update() {
-	case acp.UpdateAgentMessage, acp.UpdateAgentThought, acp.UpdateUserMessage:
-		raw := rawjson.Value(m.Bytes())
-		at, content := raw.Find("params", "update", "content")
-		if offset, text := content.Find("text"); text.IsString() && content.Get("type").Text() == "text" {
-			start, end := at+offset+1, at+offset+len(text)-1
-			packed.head, packed.text, packed.tail = raw[:start], raw[start:end:end], raw[end:]
-		}
-	}
-	return packed
+// continuation returns the text of next if the two are chunks that are the same
+// in every other byte, and so of one message.
+func continuation(first, next *acp.Message) (text []byte, ok bool) {
+	start, end, isText := first.TextSpan()
+	nextStart, nextEnd, nextIsText := next.TextSpan()
+	a, b := first.Bytes(), next.Bytes()
+	return b[nextStart:nextEnd], isText && nextIsText && bytes.Equal(a[:start], b[:nextStart]) && bytes.Equal(a[end:], b[nextEnd:])
 }
+
+func (p *parcel) size() int { return len(p.message.Bytes()) + len(p.more) }
 
 func (p *parcel) open() acp.Message {
-	if !p.merged {
+	if len(p.more) == 0 {
 		return p.message
 	}
-	quote := []byte(`"`)
-	return p.message.With(rawjson.Value(slices.Concat(quote, p.text, quote)), "params", "update", "content", "text")
+	_, end, _ := p.message.TextSpan()
+	raw := p.message.Bytes()
+	merged, _ := acp.Parse(slices.Concat(raw[:end], p.more, raw[end:])) // Two whole texts make a whole text.
+	return merged
 }

@@ -17,6 +17,9 @@ import (
 // any optional field, and unknown fields.
 
 func mendUpdate(m acp.Message) (acp.Message, error) {
+	if _, _, isText := m.TextSpan(); isText && m.Session() != "" {
+		return m, nil
+	}
 	params := rawjson.Value(m.Body())
 	if err := needStrings(params, "sessionId"); err != nil {
 		return m, err

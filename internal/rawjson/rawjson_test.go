@@ -122,7 +122,7 @@ func agreesWithGo(t *testing.T, data []byte) {
 	}
 }
 
-var fragments = strings.Fields(`{ } [ ] , : " \ "a" "b" "a": {"a": {"b":1} [1,2] 0 -1.5e3 1e999 01 - . true null "\ud83d" "\\" "\"" \u00 é`)
+var fragments = strings.Fields(`{ } [ ] , : " \ "a" "b" "a": {"a": {"b":1} [1,2] 0 -1.5e3 1e999 01 - . true null "\ud83d" "\\" "\"" \u00 é "eight_or_more!#]^é ` + "\x1f \x7f")
 
 func TestScannerAgreesWithGo(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))

@@ -9,8 +9,11 @@ package rawjson
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -163,19 +166,27 @@ func (s *scanner) text() bool {
 }
 
 // plainRun counts the leading bytes that stand for themselves in a string.
-func plainRun(data []byte) int {
-	for i, c := range data {
-		if c == '"' || c == '\\' || c < ' ' {
-			return i
+func plainRun(data []byte) (n int) {
+	// Eight at a time: subtracting borrows, and so sets a high bit that was
+	// clear, first at the byte that is less than what is subtracted.
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; len(data)-n >= 8; n += 8 {
+		word := binary.LittleEndian.Uint64(data[n:])
+		quotes, slashes := word^(ones*'"'), word^(ones*'\\')
+		if found := ((quotes - ones) | (slashes - ones) | (word - ones*' ')) &^ word & highs; found != 0 {
+			return n + bits.TrailingZeros64(found)/8
 		}
 	}
-	return len(data)
+	for n < len(data) && data[n] != '"' && data[n] != '\\' && data[n] >= ' ' {
+		n++
+	}
+	return n
 }
 
 func (s *scanner) escape() bool {
 	start := s.at
 	rest := s.data[start:]
-	if len(rest) > 1 && rest[0] == '\\' && bytes.IndexByte([]byte(`"\/bfnrt`), rest[1]) >= 0 {
+	if len(rest) > 1 && rest[0] == '\\' && strings.IndexByte(`"\/bfnrt`, rest[1]) >= 0 {
 		s.at += 2
 		return true
 	}

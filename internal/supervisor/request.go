@@ -237,21 +237,30 @@ func (s *Supervisor) overdue(r *request) {
 
 // fromChild takes a message from a process.
 func (s *Supervisor) fromChild(c *child, m acp.Message) {
+	if m.Kind() == acp.Notification && m.Method() != acp.MethodCancelRequest {
+		// Nearly all traffic is this, and it sets nothing in motion.
+		s.mu.Lock()
+		s.lastActive = time.Now()
+		wanted := s.observe(m)
+		s.mu.Unlock()
+		if wanted {
+			s.toClient(m)
+		}
+		return
+	}
 	s.do(func() {
 		s.lastActive = time.Now()
-		switch {
-		case m.Kind() == acp.Request:
+		switch m.Kind() {
+		case acp.Request:
 			s.relayAsk(c, m)
-		case m.Kind() == acp.Response:
+		case acp.Response:
 			if r := s.requests[m.ID()]; r != nil && r.child == c {
 				s.finish(r, m)
 			} else {
 				s.discard(c, m)
 			}
-		case m.Method() == acp.MethodCancelRequest:
+		default:
 			s.reply(s.withClientsID(c, m))
-		case s.observe(m):
-			s.reply(m)
 		}
 	})
 }
