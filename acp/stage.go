@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 )
 
@@ -28,7 +29,8 @@ type Stage interface {
 type Pipeline struct {
 	toClient, toAgent func(Message)
 	log               *slog.Logger
-	links             []*Link // from the client's end to the agent's
+	links             []*Link         // from the client's end to the agent's
+	wanted            map[string]bool // by any of them
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -40,10 +42,12 @@ type Pipeline struct {
 
 // NewPipeline joins stages, given in order from the client to the agent.
 func NewPipeline(toClient, toAgent func(Message), log *slog.Logger, stages ...Stage) *Pipeline {
-	p := &Pipeline{toClient: toClient, toAgent: toAgent, log: log, pending: map[ID]Message{}}
+	p := &Pipeline{toClient: toClient, toAgent: toAgent, log: log, wanted: map[string]bool{}, pending: map[ID]Message{}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	for position, stage := range stages {
-		p.links = append(p.links, newLink(p, position, stage))
+		link := newLink(p, position, stage)
+		p.links = append(p.links, link)
+		maps.Copy(p.wanted, link.wants)
 	}
 	return p
 }
@@ -53,6 +57,10 @@ func (p *Pipeline) FromClient(m Message) { p.down(0, m) }
 
 // FromAgent takes a message that the agent wrote.
 func (p *Pipeline) FromAgent(m Message) {
+	if m.kind == Notification && !p.wanted[m.method] && !p.wanted[m.update] {
+		p.toClient(m)
+		return
+	}
 	if m.kind == Response {
 		id := m.ID()
 		p.mu.Lock()

@@ -39,17 +39,18 @@ func Commands(launcher *opencode.Launcher, settings func() settings.Values) []ch
 type Bridge struct {
 	Supervisor *supervisor.Supervisor
 	pipeline   *acp.Pipeline
+	heap       heap
 }
 
 // New returns a Bridge that writes to toClient.
 func New(config Config, toClient func(acp.Message)) *Bridge {
-	b := &Bridge{}
+	b := &Bridge{heap: heap{ballast: make([]byte, headroom)}}
 	b.Supervisor = supervisor.New(supervisor.Config{
 		Launcher: config.Launcher,
 		Options:  opencode.Options{Dir: config.Dir},
 		Idle:     func() time.Duration { return config.Settings().Idle },
 		Patience: config.Patience,
-	}, func(m acp.Message) { b.pipeline.FromAgent(m) })
+	}, b.fromAgent)
 	host := chat.Host{Launcher: config.Launcher, Settings: config.Settings, Session: b.session}
 	b.pipeline = acp.NewPipeline(toClient, b.Supervisor.Send, config.Launcher.Log, chat.Stages(host, features(host)...)...)
 	return b
@@ -63,7 +64,15 @@ func (b *Bridge) session(id string) chat.Session {
 }
 
 // Send takes a message from the client.
-func (b *Bridge) Send(m acp.Message) { b.pipeline.FromClient(m) }
+func (b *Bridge) Send(m acp.Message) {
+	b.heap.touch()
+	b.pipeline.FromClient(m)
+}
+
+func (b *Bridge) fromAgent(m acp.Message) {
+	b.heap.touch()
+	b.pipeline.FromAgent(m)
+}
 
 // Stop answers what is open and reaps every process, within grace.
 func (b *Bridge) Stop(grace time.Duration) {

@@ -17,8 +17,8 @@ const (
 	burst     = 64
 	perSecond = 1000
 
-	// maxMerged bounds the text of one merged chunk.
-	maxMerged = 128 << 10
+	// maxMerged bounds the chunks that are merged into one.
+	maxMerged = 256 << 10
 	// maxBacklog is the size at which we push back on the CLI instead.
 	maxBacklog = 8 << 20
 	// cancelDrain is how long a backlog may delay the answer to a cancel, of the
@@ -30,7 +30,8 @@ const (
 // in order. Up to that rate it is a plain function call. Beyond it, messages
 // wait, and neighbouring pieces of one text are merged while they do.
 type Pacer struct {
-	toOra func(acp.Message)
+	toOra    func(acp.Message)
+	flushing sync.Mutex
 
 	mu      sync.Mutex
 	drained *sync.Cond
@@ -42,7 +43,7 @@ type Pacer struct {
 type lane struct {
 	allowance *rate.Limiter
 	queue     []*parcel
-	timer     *time.Timer
+	timer     *time.Timer // set while anything is queued or being flushed
 	// dropAfter is when the queued updates of a cancelled turn stop mattering.
 	dropAfter time.Time
 }
@@ -50,7 +51,8 @@ type lane struct {
 // parcel is a waiting message, and the text of the chunks merged into it.
 type parcel struct {
 	message acp.Message
-	more    []byte
+	more    [][]byte
+	size    int // of all those messages
 }
 
 // NewPacer returns a Pacer that writes to toOra.
@@ -73,11 +75,13 @@ func (p *Pacer) Send(m acp.Message) {
 		p.drained.Wait()
 	}
 	l := p.lane(m.Session())
-	if len(l.queue) == 0 && l.allowance.Allow() {
-		p.deliver(l, m)
+	if l.timer == nil && l.allowance.Allow() {
+		l.leaving(m)
+		p.toOra(m)
 		return
 	}
-	p.backlog += l.add(m)
+	l.add(m)
+	p.backlog += len(m.Bytes())
 	if l.timer == nil {
 		l.timer = time.AfterFunc(time.Second/perSecond, func() { p.drain(l) })
 	}
@@ -103,8 +107,9 @@ func (p *Pacer) Prompted(session string) {
 // Abandon drops the updates that are waiting, and passes on the rest at once.
 func (p *Pacer) Abandon() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, l := range p.lanes {
+	lanes := slices.Collect(maps.Values(p.lanes))
+	p.mu.Unlock()
+	for _, l := range lanes {
 		p.flush(l, true)
 	}
 }
@@ -115,20 +120,23 @@ func (p *Pacer) isBehind(session string) bool {
 }
 
 func (p *Pacer) lane(session string) *lane {
-	if p.lanes[session] == nil {
+	l := p.lanes[session]
+	if l == nil {
 		// A lane at rest is the same as a new one.
 		maps.DeleteFunc(p.lanes, func(_ string, l *lane) bool {
 			return l.timer == nil && l.allowance.Tokens() >= burst && time.Since(l.dropAfter) > cancelDrain
 		})
-		p.lanes[session] = &lane{allowance: rate.NewLimiter(perSecond, burst)}
+		l = &lane{allowance: rate.NewLimiter(perSecond, burst)}
+		p.lanes[session] = l
 	}
-	return p.lanes[session]
+	return l
 }
 
+// drain passes on what the lane's allowance covers, and comes back for the rest.
 func (p *Pacer) drain(l *lane) {
+	p.flush(l, false)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.flush(l, !l.dropAfter.IsZero() && time.Now().After(l.dropAfter))
 	if len(l.queue) > 0 {
 		l.timer.Reset(time.Second / perSecond)
 	} else {
@@ -136,37 +144,50 @@ func (p *Pacer) drain(l *lane) {
 	}
 }
 
-// flush passes on what the lane's allowance covers, or with dropUpdates
-// everything that is not an update.
-func (p *Pacer) flush(l *lane, dropUpdates bool) {
-	for len(l.queue) > 0 && (dropUpdates || l.allowance.Allow()) {
+// flush writes without the main lock, so that the CLI can be read meanwhile.
+func (p *Pacer) flush(l *lane, abandon bool) {
+	p.flushing.Lock()
+	defer p.flushing.Unlock()
+	for _, due := range p.take(l, abandon) {
+		p.toOra(due.open())
+	}
+}
+
+// take removes what is due from the queue. When updates no longer matter, that
+// is everything else.
+func (p *Pacer) take(l *lane, abandon bool) (due []*parcel) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	dropUpdates := abandon || !l.dropAfter.IsZero() && time.Now().After(l.dropAfter)
+	for len(l.queue) > 0 && (dropUpdates || len(due) < burst && l.allowance.Allow()) {
 		next := l.queue[0]
-		l.queue[0], l.queue, p.backlog = nil, l.queue[1:], p.backlog-next.size()
+		l.queue[0], l.queue, p.backlog = nil, l.queue[1:], p.backlog-next.size
 		if !dropUpdates || next.message.Kind() != acp.Notification {
-			p.deliver(l, next.open())
+			due = append(due, next)
+			l.leaving(next.message)
 		}
 	}
 	p.drained.Broadcast()
+	return due
 }
 
-func (p *Pacer) deliver(l *lane, m acp.Message) {
+// leaving ends the effect of a cancel with its turn.
+func (l *lane) leaving(m acp.Message) {
 	if m.Kind() == acp.Response && m.Method() == acp.MethodPrompt {
 		l.dropAfter = time.Time{}
 	}
-	p.toOra(m)
 }
 
-// add queues m and returns by how much the backlog grew.
-func (l *lane) add(m acp.Message) int {
+func (l *lane) add(m acp.Message) {
+	size := len(m.Bytes())
 	if len(l.queue) > 0 {
 		last := l.queue[len(l.queue)-1]
-		if text, ok := continuation(&last.message, &m); ok && last.size()+len(text) <= maxMerged {
-			last.more = append(last.more, text...)
-			return len(text)
+		if text, ok := continuation(&last.message, &m); ok && last.size+size <= maxMerged {
+			last.more, last.size = append(last.more, text), last.size+size
+			return
 		}
 	}
-	l.queue = append(l.queue, &parcel{message: m})
-	return len(m.Bytes())
+	l.queue = append(l.queue, &parcel{message: m, size: size})
 }
 
 // continuation returns the text of next if the two are chunks that are the same
@@ -178,14 +199,12 @@ func continuation(first, next *acp.Message) (text []byte, ok bool) {
 	return b[nextStart:nextEnd], isText && nextIsText && bytes.Equal(a[:start], b[:nextStart]) && bytes.Equal(a[end:], b[nextEnd:])
 }
 
-func (p *parcel) size() int { return len(p.message.Bytes()) + len(p.more) }
-
 func (p *parcel) open() acp.Message {
 	if len(p.more) == 0 {
 		return p.message
 	}
 	_, end, _ := p.message.TextSpan()
 	raw := p.message.Bytes()
-	merged, _ := acp.Parse(slices.Concat(raw[:end], p.more, raw[end:])) // Two whole texts make a whole text.
+	merged, _ := acp.Parse(bytes.Join(slices.Concat([][]byte{raw[:end]}, p.more, [][]byte{raw[end:]}), nil)) // Whole texts make a whole text.
 	return merged
 }
