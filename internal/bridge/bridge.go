@@ -10,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opinion"
 	"github.com/ora-space/opencode-agent/internal/settings"
 	"github.com/ora-space/opencode-agent/internal/supervisor"
 )
@@ -27,7 +28,9 @@ type Config struct {
 
 // features lists the companions, from the client's end to the agent's.
 func features(host chat.Host) []chat.Feature {
-	return []chat.Feature{}
+	return []chat.Feature{
+		opinion.Feature(host),
+	}
 }
 
 // Commands returns the slash commands that a Bridge answers itself.

@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"strings"
 	"unicode"
@@ -44,6 +46,21 @@ func (t *Turn) Working(title, detail string) {
 	}
 	t.card = title
 	t.update(card)
+}
+
+// Permit asks the client's leave for something of that ACP kind, such as
+// "execute". It is asked on the card of [Turn.Working], so show that first.
+func (t *Turn) Permit(ctx context.Context, kind, title string) bool {
+	var answer struct{ Outcome struct{ OptionID string } }
+	err := t.Link.CallClient(ctx, acp.MethodRequestPermission, map[string]any{
+		"sessionId": t.Session.ID,
+		"toolCall":  map[string]string{"toolCallId": t.id, "kind": cmp.Or(kind, "other"), "title": title},
+		"options": []map[string]string{
+			{"optionId": "once", "kind": "allow_once", "name": "Allow once"},
+			{"optionId": "reject", "kind": "reject_once", "name": "Reject"},
+		},
+	}, &answer)
+	return err == nil && answer.Outcome.OptionID == "once"
 }
 
 // Forward makes the command's turn go on to the model, with nothing but what

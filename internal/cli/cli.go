@@ -70,7 +70,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetVersionTemplate(versionLine)
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log what happens to stderr")
-	root.AddGroup(&cobra.Group{ID: groupAdapter, Title: "The adapter:"})
+	root.AddGroup(&cobra.Group{ID: groupAdapter, Title: "The adapter:"}, &cobra.Group{ID: groupCompanions, Title: "The companions:"})
 	root.AddCommand(
 		a.serveCommand(),
 		a.acpCommand(),
@@ -79,6 +79,7 @@ func (a *app) root() *cobra.Command {
 		a.versionCommand(),
 		a.workerCommand(),
 	)
+	root.AddCommand(a.opinionCommands()...)
 	return root
 }
 

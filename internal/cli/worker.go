@@ -7,11 +7,12 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opinion"
 )
 
 // jobKinds lists every kind of job that a worker can run.
 func jobKinds(launcher *opencode.Launcher) []job.Kind {
-	return slices.Concat[[]job.Kind]()
+	return slices.Concat(opinion.Kinds(launcher))
 }
 
 func (a *app) workerCommand() *cobra.Command {

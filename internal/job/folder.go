@@ -47,10 +47,12 @@ func (f folder) readOutput() (string, error) {
 	return string(output), err
 }
 
-// locked reports whether a worker holds the lock. Those who ask share it, so
-// they never mistake each other for one.
-func (f folder) locked() bool {
-	lock := f.lock()
+// locked reports whether the job's worker is there.
+func (f folder) locked() bool { return held(f.lock()) }
+
+// held reports whether anyone has lock for their own. Those who ask share it, so
+// they never mistake each other for its holder.
+func held(lock *flock.Flock) bool {
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return !free && !errors.Is(err, fs.ErrNotExist)
@@ -84,7 +86,8 @@ func (f folder) advance(change func(*Job)) error {
 // finish ends a job, unless another has been first.
 func (f folder) finish(kind Kind, final State, reason string) error {
 	err := f.advance(func(job *Job) {
-		job.State, job.Error, job.Activity, job.Ended = final, reason, "", time.Now()
+		job.State, job.Error, job.Ended = final, reason, time.Now()
+		job.Activity, job.Question = "", nil
 		if kind.Finish == nil {
 			return
 		}

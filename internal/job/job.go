@@ -12,6 +12,7 @@
 //	jobs/ID/input.txt      what it was given
 //	jobs/ID/output.txt     what it has produced so far
 //	jobs/ID/worker.lock
+//	jobs/ID/listener.lock  held by whoever answers its questions
 //	jobs/ID/cancel
 package job
 
@@ -48,6 +49,8 @@ type Job struct {
 	State State  `json:"state"`
 	// Activity is what the worker last said it was doing.
 	Activity string `json:"activity,omitempty"`
+	// Question is what it waits to be told.
+	Question *Question `json:"question,omitempty"`
 	// Error says why the job failed or timed out.
 	Error   string        `json:"error,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`

@@ -7,12 +7,14 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 // asks puts permission requests to the caller's policy, without holding up the
 // traffic behind them.
 type asks struct {
 	permit func(context.Context, Permission) bool
+	fence  workspace.Fence
 	stream *stream
 	reply  func(acp.Message)
 
@@ -25,8 +27,8 @@ type asks struct {
 	open map[acp.ID]context.CancelFunc
 }
 
-func newAsks(ctx context.Context, permit func(context.Context, Permission) bool, stream *stream, reply func(acp.Message)) *asks {
-	a := &asks{permit: permit, stream: stream, reply: reply, open: map[acp.ID]context.CancelFunc{}}
+func newAsks(ctx context.Context, permit func(context.Context, Permission) bool, fence workspace.Fence, stream *stream, reply func(acp.Message)) *asks {
+	a := &asks{permit: permit, fence: fence, stream: stream, reply: reply, open: map[acp.ID]context.CancelFunc{}}
 	a.ctx, a.cancel = context.WithCancel(ctx)
 	return a
 }
@@ -50,6 +52,10 @@ func (a *asks) decide(ctx context.Context, request acp.Message) acp.Message {
 	defer a.turn.Unlock()
 	params := rawjson.Value(request.Body())
 	asked := Permission{Kind: params.Get("toolCall", "kind").Text(), Title: params.Get("toolCall", "title").Text()}
+	// A patch may touch more files than its request names.
+	if paths := PathsOf(params.Get("toolCall")); len(paths) > 0 && params.Get("toolCall", "rawInput", "patchText") == nil {
+		asked.Inside = a.fence.Holds(paths...)
+	}
 	allowed := ctx.Err() == nil && a.permit != nil && a.permit(ctx, asked)
 	if ctx.Err() != nil {
 		return request.Cancelled()

@@ -48,6 +48,8 @@ type Permission struct {
 	Kind string
 	// Title says what exactly, such as the command.
 	Title string
+	// Inside says that it concerns files, and only those of the workspace.
+	Inside bool
 }
 
 // Decision is the answer that a permission request got.

@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
 	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 const (
@@ -43,6 +44,8 @@ type Request struct {
 	// Model is provider/model, Variant its effort, and Agent a primary agent. If
 	// one is not on offer the prompt is not sent, and the error lists those that are.
 	Model, Variant, Agent string
+	// AgentOptional leaves the agent as it is if that one is not on offer.
+	AgentOptional bool
 
 	// Configure is [opencode.Options.Configure].
 	Configure func(config rawjson.Value) rawjson.Value
@@ -102,7 +105,7 @@ func newRunner(ctx context.Context, launcher *opencode.Launcher, request Request
 	r := &runner{Request: request, launcher: launcher, stream: newStream(request)}
 	r.pipeline = acp.NewPipeline(r.receive, func(m acp.Message) { r.process.Send(m) }, launcher.Log, slices.Clone(request.Stages)...)
 	r.client = acp.NewClient(r.pipeline.FromClient)
-	r.asks = newAsks(ctx, request.Permit, r.stream, r.pipeline.FromClient)
+	r.asks = newAsks(ctx, request.Permit, workspace.Around(request.Dir, launcher.Env.Home()), r.stream, r.pipeline.FromClient)
 	return r
 }
 

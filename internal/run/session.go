@@ -56,6 +56,9 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		}
 		option := optionOf(session, wish.category)
 		value, err := wish.among(values(option.Choices))
+		if err != nil && wish.category == schema.CategoryMode && r.AgentOptional {
+			continue
+		}
 		if err != nil {
 			return opened, err
 		}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ora-space/opencode-agent/internal/job"
+	"github.com/ora-space/opencode-agent/internal/opinion"
+	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/termtext"
+)
+
+// conversationVariable is set by Claude Code for the commands that it runs.
+const conversationVariable = "CLAUDE_CODE_SESSION_ID"
+
+// opinionHelp adds to a verb's summary.
+func opinionHelp(verb string) (more, example string) {
+	const reviewer = `The reviewer gets the diff, untracked files included, and can read the
+repository. It sees no conversation and changes nothing. The exit status is 0
+with or without findings, and 1 if there is no review that can be read.`
+	const scope = `Jobs are those of this workspace or, inside Claude Code, of the conversation.
+They are kept for 7 days.`
+	switch verb {
+	case "review":
+		return reviewer, "  ora-opencode review\n  ora-opencode review --base main --background"
+	case "adversarial-review":
+		return reviewer + "\n\nFlags come first. All that follows them is the focus.", "  ora-opencode adversarial-review --base main is the cache worth having"
+	case "rescue":
+		return `It may edit the workspace. Whatever else OpenCode's config says to ask about is
+put to you on a terminal, and otherwise refused. Flags come first. All that
+follows them is the task.`, "  ora-opencode rescue find out why TestLogin is flaky, and fix it\n  ora-opencode rescue --resume now add a test"
+	case "status":
+		return scope, "  ora-opencode status\n  ora-opencode status job_1a2b3c --json"
+	case "result":
+		return "For a job that has not completed, it shows the output so far and exits with 1.\n\n" + scope, "  ora-opencode result\n  ora-opencode result --wait job_1a2b3c"
+	}
+	return "What the job has produced so far is kept.\n\n" + scope, "  ora-opencode cancel job_1a2b3c\n  ora-opencode cancel --all"
+}
+
+func (a *app) opinionCommands() []*cobra.Command {
+	var commands []*cobra.Command
+	for _, verb := range opinion.Verbs() {
+		commands = append(commands, a.opinionCommand(verb))
+	}
+	return commands
+}
+
+func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
+	more, example := opinionHelp(verb.Name)
+	command := &cobra.Command{
+		Use:                   verb.Name + " " + verb.Hint,
+		Short:                 verb.Summary,
+		Long:                  verb.Summary + ".\n\n" + more,
+		Example:               example,
+		GroupID:               groupCompanions,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     cobra.NoFileCompletions,
+	}
+	accept := verb.Bind(command.Flags())
+	command.RunE = func(command *cobra.Command, args []string) error {
+		request, err := accept(args)
+		if err != nil {
+			return badInvocation{err}
+		}
+		dir, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		talk := &dialogue{app: a}
+		answer, err := verb.Do(command.Context(), opinion.NewDesk(a.launcher(a.logger()), a.caller(dir, talk)), request)
+		talk.clear()
+		if errors.Is(err, context.Canceled) {
+			return errors.New("interrupted")
+		}
+		if err != nil {
+			return err
+		}
+		return a.printAnswer(answer, request.JSON)
+	}
+	return command
+}
+
+func (a *app) caller(dir string, talk *dialogue) opinion.Caller {
+	caller := opinion.Caller{Conversation: a.env.Get(conversationVariable), Dir: dir, Prefix: product.Name + " "}
+	if caller.Conversation != "" {
+		caller.Prefix = "/" + opinion.ChatPrefix
+	}
+	if !isTerminal(a.stderr) {
+		return caller
+	}
+	caller.Progress = func(title, activity string) { talk.show(activity + " · " + title) }
+	if isTerminal(a.stdin) {
+		caller.Resume = talk.confirm
+		caller.Permit = func(ctx context.Context, question job.Question) bool {
+			allowed, _ := talk.confirm(ctx, fmt.Sprintf("OpenCode asks for permission (%s): %s\nAllow it?", question.Topic, question.Text))
+			return allowed
+		}
+	}
+	return caller
+}
+
+func (a *app) printAnswer(answer opinion.Answer, asJSON bool) (err error) {
+	if asJSON {
+		err = a.printJSON(answer.Data)
+	} else {
+		_, err = fmt.Fprint(a.stdout, a.fitted(answer))
+	}
+	if answer.Note != "" {
+		fmt.Fprintln(a.stderr, termtext.Clean(answer.Note))
+	}
+	if err == nil && answer.Failed {
+		return errReported
+	}
+	return err
+}
+
+// fitted returns an answer's text, ending in a newline. A pipe gets it as it is.
+func (a *app) fitted(answer opinion.Answer) string {
+	text := answer.Text
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	if !isTerminal(a.stdout) {
+		return text
+	}
+	if text = termtext.Clean(text); answer.Verbatim || a.env.Get("NO_COLOR") != "" {
+		return text
+	}
+	var styled strings.Builder
+	for line := range strings.Lines(text) {
+		if heading, ok := strings.CutPrefix(line, "### "); ok {
+			style := "1"
+			if strings.HasPrefix(heading, "[critical]") || strings.HasPrefix(heading, "[high]") {
+				style = "1;31"
+			}
+			line = "\x1b[" + style + "m" + strings.TrimSuffix(heading, "\n") + "\x1b[0m\n"
+		}
+		styled.WriteString(line)
+	}
+	return styled.String()
+}

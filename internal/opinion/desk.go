@@ -1,0 +1,150 @@
+// Package opinion is the commands that get a second opinion from OpenCode:
+// reviews, rescues, and the care of their jobs.
+//
+// Each is a [Verb], written once. A front, such as the terminal or the chat,
+// describes its user as a [Caller] and shows the [Answer]. All work is done by a
+// job, so "foreground" only means that the caller waits, and can be asked.
+package opinion
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/job"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/review"
+	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/wording"
+)
+
+// stopWait is how long an interrupted caller waits for its job to stop. The job
+// stops all the same if that takes longer.
+const stopWait = time.Second
+
+// Caller is whoever gave a command. The functions may be nil.
+type Caller struct {
+	// Conversation scopes the jobs. Without one, the workspace around Dir does.
+	Conversation string
+	Dir          string
+	// Model stands in for --model.
+	Model string
+	// Prefix goes before a verb's name to make a command, as in "/opencode:".
+	Prefix string
+
+	// Progress is told what a job that is waited for does, when that changes.
+	Progress func(title, activity string)
+	// Permit decides what OpenCode's config says to ask about. Without it, the
+	// answer is no.
+	Permit func(ctx context.Context, question job.Question) bool
+	// Resume asks whether a rescue is to continue a recent thread. Without it,
+	// the rescue starts a new one.
+	Resume func(ctx context.Context, question string) (bool, error)
+}
+
+// Answer is what a command has to show.
+type Answer struct {
+	// Text is Markdown that is safe for a terminal, unless it is Verbatim: then
+	// it is the model's output, untouched.
+	Text     string
+	Verbatim bool
+	// Note is about the answer rather than part of it. If Failed, it says why.
+	Note   string
+	Failed bool
+	// Data is the whole answer for a program.
+	Data any
+}
+
+// Desk serves one caller.
+type Desk struct {
+	Caller
+	launcher *opencode.Launcher
+	jobs     *job.Store
+	scope    job.Scope
+}
+
+// NewDesk returns the desk for a caller.
+func NewDesk(launcher *opencode.Launcher, caller Caller) *Desk {
+	return &Desk{caller, launcher, job.Open(launcher.HeirEnv(), Kinds(launcher)...), job.ScopeOf(caller.Conversation, caller.Dir)}
+}
+
+// details is the Data of our jobs.
+type details struct {
+	// Dir is where a rescue works.
+	Dir string `json:"dir,omitempty"`
+	// Focus is that of an adversarial review.
+	Focus   string `json:"focus,omitempty"`
+	Model   string `json:"model,omitempty"`
+	Variant string `json:"variant,omitempty"`
+	// Session is OpenCode's. Before the work begins, it is the one to resume.
+	Session string         `json:"session,omitempty"`
+	Review  *review.Result `json:"review,omitempty"`
+}
+
+func detailsOf(j job.Job) details {
+	var d details
+	_ = json.Unmarshal(j.Data, &d) // The record has been read as JSON; what is missing stays empty.
+	return d
+}
+
+// command spells a command as this caller would type it.
+func (d *Desk) command(words ...string) string {
+	return wording.Code(d.Prefix + strings.Join(words, " "))
+}
+
+// start starts a job and, unless that is to be in the background, sees it through.
+func (d *Desk) start(ctx context.Context, r Request, spec job.Spec, data details) (Answer, error) {
+	data.Model, data.Variant = cmp.Or(r.model, d.Model), r.variant
+	spec.Scope, spec.Data, spec.Title = d.scope, data, shortLine(spec.Title)
+	if err := ctx.Err(); err != nil {
+		return Answer{}, err
+	}
+	started, err := d.jobs.Start(spec)
+	if err != nil {
+		return Answer{}, err
+	}
+	if r.background {
+		text := fmt.Sprintf("Started %s in the background. Follow it with %s, and read it with %s.\n",
+			started.ID, d.command("status"), d.command("result", started.ID))
+		return Answer{Text: text, Data: viewOf(started)}, nil
+	}
+
+	finished, err := d.jobs.Attend(ctx, started.ID, d.watcher(), func(question job.Question) bool {
+		return d.Permit != nil && d.Permit(ctx, question)
+	})
+	if ctx.Err() != nil {
+		patience, giveUp := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
+		defer giveUp()
+		if finished, err = d.jobs.Cancel(patience, started.ID); patience.Err() != nil {
+			finished.State, err = job.Cancelled, nil
+		}
+	}
+	if err != nil {
+		return Answer{}, err
+	}
+	return d.outcome(finished)
+}
+
+// watcher passes on a job's progress, when there is news.
+func (d *Desk) watcher() func(job.Job) {
+	last := ""
+	return func(j job.Job) {
+		if activity := progressOf(j); activity != last && d.Progress != nil {
+			last = activity
+			d.Progress(fmt.Sprintf("%s %s: %s", j.Kind, j.ID, j.Title), activity)
+		}
+	}
+}
+
+// shortLine makes a title of any text.
+func shortLine(text string) string {
+	const longest = 60
+	line := []rune(termtext.Line(text[:min(len(text), 1024)]))
+	if len(line) > longest {
+		return string(line[:longest-1]) + "…"
+	}
+	return string(line)
+}
