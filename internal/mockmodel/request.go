@@ -1,6 +1,7 @@
 package mockmodel
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -96,7 +97,7 @@ func readRequest(req *http.Request) (Request, error) {
 	if err := json.Unmarshal(body, &wire); err != nil {
 		return Request{}, err
 	}
-	r := Request{Model: wire.Model, Session: req.Header.Get("X-Session-Id"), Body: body}
+	r := Request{Model: wire.Model, Session: cmp.Or(req.Header.Get("X-Opencode-Session-Id"), req.Header.Get("X-Session-Id")), Body: body}
 	for _, m := range wire.Messages {
 		r.Messages = append(r.Messages, Message{m.Role, string(m.Content)})
 	}
