@@ -1,34 +1,48 @@
 package opencode
 
-import "sync"
+import (
+	"maps"
+	"sync"
+	"time"
+)
 
 // background records work that goes on outside any turn, which stopping the
 // CLI would cut short. A generation's stages keep it up to date.
 type background struct {
-	mu       sync.Mutex
-	sessions map[string]string // by the work's own id
+	mu    sync.Mutex
+	works map[string]backgroundWork // by the work's own id
+}
+
+type backgroundWork struct {
+	session string
+	until   time.Time // zero while it goes on
 }
 
 func (b *background) begin(work, session string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.sessions == nil {
-		b.sessions = map[string]string{}
+	if b.works == nil {
+		b.works = map[string]backgroundWork{}
 	}
-	b.sessions[work] = session
+	b.works[work] = backgroundWork{session: session}
 }
 
-func (b *background) end(work string) {
+// end lets work count for linger more: the time until what it sets off begins.
+func (b *background) end(work string, linger time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.sessions, work)
+	if w, known := b.works[work]; known && w.until.IsZero() {
+		w.until = time.Now().Add(linger)
+		b.works[work] = w
+	}
 }
 
 func (b *background) busy(session string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, owner := range b.sessions {
-		if session == "" || owner == session {
+	maps.DeleteFunc(b.works, func(_ string, w backgroundWork) bool { return !w.until.IsZero() && !time.Now().Before(w.until) })
+	for _, w := range b.works {
+		if session == "" || w.session == session {
 			return true
 		}
 	}

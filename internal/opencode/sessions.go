@@ -7,6 +7,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/environ"
 	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/sqlite"
 )
 
 // sessionRules is what a generation's session/list leaves unsaid.
@@ -52,12 +53,11 @@ func (p *Process) DeleteSession(ctx context.Context, dir, session string) error 
 func (*v1) listedSubagents(environ.Env) (map[string]bool, error) { return nil, nil }
 
 func (*v2) listedSubagents(env environ.Env) (map[string]bool, error) {
-	const id, parent = 0, 3
-	rows, err := userTable(env, "session_v2")
+	rows, err := sqlite.Select(userDatabase(env), "session_v2", "id", "parent_id")
 	subagents := map[string]bool{}
 	for _, row := range rows {
-		if len(row) > parent && row[parent] != nil {
-			subagents[fmt.Sprint(row[id])] = true
+		if row[1] != nil {
+			subagents[fmt.Sprint(row[0])] = true
 		}
 	}
 	return subagents, err

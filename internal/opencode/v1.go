@@ -33,7 +33,10 @@ func (g *v1) prepare(command *proctree.Command) error {
 	return nil
 }
 
-func (*v1) stages(*Process) []acp.Stage { return nil }
+func (g *v1) stages(p *Process) []acp.Stage {
+	sessions := newRoster()
+	return []acp.Stage{sessions, newV1Subagents(p, &g.server, sessions)}
+}
 
 func (*v1) longestMessage() int { return maxQueued }
 

@@ -21,11 +21,16 @@ type v1Server struct {
 // loopback uses no proxy, and keeps no connection to a process that may die.
 var loopback = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
-// open makes a request about the workspace dir. Dir and body may be empty.
+// open makes a request about the workspace dir. Path may have a query, and dir
+// and body may be empty.
 func (s v1Server) open(ctx context.Context, method, path, dir string, body any) (io.ReadCloser, error) {
-	target := url.URL{Scheme: "http", Host: s.address, Path: path}
-	if dir != "" {
-		target.RawQuery = url.Values{"directory": {dir}}.Encode()
+	target, err := url.Parse("http://" + s.address + path)
+	if err != nil {
+		return nil, err
+	}
+	if query := target.Query(); dir != "" {
+		query.Set("directory", dir)
+		target.RawQuery = query.Encode()
 	}
 	var content []byte
 	if body != nil {

@@ -14,7 +14,7 @@ func (*v2) prepare(command *proctree.Command) error {
 	return nil
 }
 
-func (*v2) stages(*Process) []acp.Stage { return nil }
+func (*v2) stages(p *Process) []acp.Stage { return []acp.Stage{newV2Subagents(), newV2Background(p)} }
 
 // longestMessage is short of the 32 MiB at which V2 exits.
 func (*v2) longestMessage() int { return 32<<20 - 1<<10 }

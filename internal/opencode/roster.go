@@ -1,0 +1,118 @@
+package opencode
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/rawjson"
+)
+
+// menuWait is ample for the menu that follows the opening of a session.
+const menuWait = 5 * time.Second
+
+// roster is a stage that changes nothing. It remembers how each session was
+// opened and which commands it has, for the stages between it and the CLI.
+type roster struct {
+	mu       sync.Mutex
+	opening  map[acp.ID]rawjson.Value
+	sessions map[string]*enrolment
+}
+
+type enrolment struct {
+	setup  rawjson.Value // the params that opened it
+	menu   []string
+	listed chan struct{} // closed once menu is set
+}
+
+func newRoster() *roster {
+	return &roster{opening: map[acp.ID]rawjson.Value{}, sessions: map[string]*enrolment{}}
+}
+
+// openingMethods are those that open a session.
+func openingMethods() []string {
+	return []string{acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume, acp.MethodSessionFork}
+}
+
+func (*roster) Wants() []string {
+	return append(openingMethods(), acp.MethodSessionClose, acp.MethodSessionDelete, acp.UpdateCommands)
+}
+
+func (r *roster) FromClient(m acp.Message, link *acp.Link) {
+	r.mu.Lock()
+	if m.Method() == acp.MethodSessionClose || m.Method() == acp.MethodSessionDelete {
+		delete(r.sessions, m.Session())
+	} else if m.Kind() == acp.Request {
+		r.opening[m.ID()] = rawjson.Value(m.Body())
+	}
+	r.mu.Unlock()
+	link.ToAgent(m)
+}
+
+func (r *roster) FromAgent(m acp.Message, link *acp.Link) {
+	r.mu.Lock()
+	if m.Update() == acp.UpdateCommands {
+		session := r.enrol(m.Session())
+		if session.menu == nil {
+			close(session.listed)
+		}
+		session.menu = menuOf(m)
+	} else if setup, opens := r.opening[m.ID()]; opens && m.Kind() == acp.Response {
+		delete(r.opening, m.ID())
+		if m.Err() == nil {
+			r.enrol(cmp.Or(m.Text("result", "sessionId"), m.Session())).setup = setup
+		}
+	}
+	r.mu.Unlock()
+	link.ToClient(m)
+}
+
+func (r *roster) enrol(session string) *enrolment {
+	if r.sessions[session] == nil {
+		r.sessions[session] = &enrolment{listed: make(chan struct{})}
+	}
+	return r.sessions[session]
+}
+
+// menuOf returns the names in a list of commands, and never nil.
+func menuOf(update acp.Message) []string {
+	names := []string{}
+	for command := range rawjson.Value(update.Get("params", "update", "availableCommands")).Elements() {
+		names = append(names, command.Get("name").Text())
+	}
+	return names
+}
+
+// setupOf returns the params that opened the session of m, or that are opening
+// it if m is their answer.
+func (r *roster) setupOf(m acp.Message) rawjson.Value {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if setup, opens := r.opening[m.ID()]; opens {
+		return setup
+	}
+	if session := r.sessions[m.Session()]; session != nil {
+		return session.setup
+	}
+	return nil
+}
+
+// menu returns a session's commands. A prompt can overtake them, so it may wait.
+func (r *roster) menu(ctx context.Context, id string) []string {
+	r.mu.Lock()
+	session := r.sessions[id]
+	r.mu.Unlock()
+	if session == nil {
+		return nil
+	}
+	select {
+	case <-session.listed:
+	case <-time.After(menuWait):
+	case <-ctx.Done():
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return session.menu
+}

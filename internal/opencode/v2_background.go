@@ -1,0 +1,129 @@
+package opencode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/sqlite"
+)
+
+const (
+	// The pause between looks grows with the work's age, from one to the other.
+	shortestPause = time.Second
+	longestPause  = 30 * time.Second
+	// longestUnseen bounds what may never be seen to end: work in a database that
+	// cannot be read, and a reply that waits for a permission nobody is asked for.
+	longestUnseen = time.Hour
+)
+
+// v2Background keeps a process busy while V2 runs commands and subagents in the
+// background, and while the model replies to their results. ACP shows only the
+// start of all that, so the rest is read from V2's database.
+type v2Background struct {
+	process *Process
+	born    time.Time
+
+	mu      sync.Mutex
+	watched map[string]time.Time // when each root session last began something
+}
+
+func newV2Background(p *Process) *v2Background {
+	return &v2Background{process: p, born: time.Now(), watched: map[string]time.Time{}}
+}
+
+func (*v2Background) Wants() []string { return []string{acp.UpdateToolProgress, methodChildUpdate} }
+
+func (*v2Background) FromClient(m acp.Message, link *acp.Link) { link.ToAgent(m) }
+
+func (s *v2Background) FromAgent(m acp.Message, link *acp.Link) {
+	update := rawjson.Value(m.Body()).Get("update")
+	if update.Get("status").Text() == "completed" && update.Get("rawOutput", "metadata", "status").Text() == "running" {
+		s.begin(cmp.Or(m.Session(), m.Text("params", "rootSessionId")), link)
+	}
+	link.ToClient(m)
+}
+
+func (s *v2Background) begin(root string, link *acp.Link) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.watched[root].IsZero() {
+		s.process.background.begin(root, root)
+		link.Go(func(ctx context.Context) { s.watch(ctx, root) })
+	}
+	s.watched[root] = time.Now()
+}
+
+func (s *v2Background) watch(ctx context.Context, root string) {
+	// A job is gone a moment before the reply to it begins, so one quiet look
+	// proves nothing.
+	var quietSince time.Time
+	complained := false
+	for pause := shortestPause; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		looked := time.Now()
+		working, err := v2IsWorking(userDatabase(s.process.launcher.Env), root, s.born)
+		if err != nil && !complained {
+			complained = true
+			s.process.launcher.Log.Warn("cannot tell when OpenCode's background work ends, so it stays awake for an hour", "error", err)
+		}
+
+		s.mu.Lock()
+		began := s.watched[root]
+		working = working || err != nil && time.Since(began) < longestUnseen
+		over := !working && quietSince.After(began)
+		if over {
+			delete(s.watched, root)
+			s.process.background.end(root, 0)
+		}
+		s.mu.Unlock()
+		switch {
+		case over:
+			return
+		case working:
+			quietSince, pause = time.Time{}, min(max(time.Since(began)/10, shortestPause), longestPause)
+		default:
+			quietSince, pause = looked, 2*shortestPause
+		}
+	}
+}
+
+// v2IsWorking reports whether root or a session below it has a job or is
+// replying. What began before since is left over from a process that died.
+func v2IsWorking(database, root string, since time.Time) (bool, error) {
+	jobs, jobsErr := sqlite.Select(database, "job", "session_id", "time_created")
+	sessions, err := sqlite.Select(database, "session_v2", "id", "time_suspended", "parent_id")
+	if err = errors.Join(jobsErr, err); err != nil {
+		return false, err
+	}
+	parents := map[string]string{}
+	for _, row := range sessions {
+		id, _ := row[0].(string)
+		parents[id], _ = row[2].(string)
+	}
+	anyBegan := func(rows []sqlite.Row, after int64) bool {
+		for _, row := range rows {
+			session, _ := row[0].(string)
+			if began, _ := row[1].(int64); began >= after && descends(session, root, parents) {
+				return true
+			}
+		}
+		return false
+	}
+	return anyBegan(jobs, since.UnixMilli()) || anyBegan(sessions, max(since.UnixMilli(), time.Now().Add(-longestUnseen).UnixMilli())), nil
+}
+
+func descends(session, root string, parents map[string]string) bool {
+	for steps := len(parents); session != root && session != "" && steps > 0; steps-- {
+		session = parents[session]
+	}
+	return session == root
+}
