@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opinion"
 	"github.com/ora-space/opencode-agent/internal/settings"
+	"github.com/ora-space/opencode-agent/internal/subagent"
 	"github.com/ora-space/opencode-agent/internal/supervisor"
 )
 
@@ -30,6 +31,7 @@ type Config struct {
 func features(host chat.Host) []chat.Feature {
 	return []chat.Feature{
 		opinion.Feature(host),
+		subagent.Feature(host), // last, so that no other sees activity
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/settings"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 // Exit statuses.
@@ -77,6 +78,7 @@ func (a *app) root() *cobra.Command {
 		a.modelsCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),
+		a.runCommand(),
 		a.workerCommand(),
 	)
 	root.AddCommand(a.opinionCommands()...)
@@ -106,7 +108,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		fmt.Fprintf(a.stderr, "%s: %v\nRun '%s --help' for usage.\n", product.Name, err, command.CommandPath())
 		return statusBadInvocation
 	case !errors.Is(err, errReported):
-		fmt.Fprintf(a.stderr, "%s: %v\n", product.Name, err)
+		fmt.Fprintf(a.stderr, "%s: %s\n", product.Name, termtext.Clean(err.Error()))
 	}
 	return statusFailed
 }

@@ -2,7 +2,9 @@ package run
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -55,6 +57,12 @@ func (a *asks) decide(ctx context.Context, request acp.Message) acp.Message {
 	// A patch may touch more files than its request names.
 	if paths := PathsOf(params.Get("toolCall")); len(paths) > 0 && params.Get("toolCall", "rawInput", "patchText") == nil {
 		asked.Inside = a.fence.Holds(paths...)
+	}
+	for location := range params.Get("toolCall", "locations").Elements() {
+		// A title may be no more than a tool's name, or a subagent's task.
+		if path := location.Get("path").Text(); asked.Kind != "execute" && !strings.Contains(asked.Title, filepath.Base(path)) {
+			asked.Title += " " + path
+		}
 	}
 	allowed := ctx.Err() == nil && a.permit != nil && a.permit(ctx, asked)
 	if ctx.Err() != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
 	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/subagent"
 	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
@@ -93,17 +94,24 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request Request) (
 // runner is the client's end of one run.
 type runner struct {
 	Request
-	launcher *opencode.Launcher
-	process  *opencode.Process // nil until the CLI is ready
-	pipeline *acp.Pipeline
-	client   *acp.Client
-	stream   *stream
-	asks     *asks
+	launcher  *opencode.Launcher
+	process   *opencode.Process // nil until the CLI is ready
+	pipeline  *acp.Pipeline
+	client    *acp.Client
+	stream    *stream
+	asks      *asks
+	subagents *subagent.Stage
 }
 
 func newRunner(ctx context.Context, launcher *opencode.Launcher, request Request) *runner {
 	r := &runner{Request: request, launcher: launcher, stream: newStream(request)}
-	r.pipeline = acp.NewPipeline(r.receive, func(m acp.Message) { r.process.Send(m) }, launcher.Log, slices.Clone(request.Stages)...)
+	r.subagents = &subagent.Stage{
+		Dir:     func(string) string { return request.Dir },
+		OnLine:  func(line subagent.Line) { r.stream.add(Subagent{line}) },
+		OnRetry: func(retry subagent.Retry) { r.stream.add(Retry{retry}) },
+	}
+	stages := append(slices.Clone(request.Stages), r.subagents)
+	r.pipeline = acp.NewPipeline(r.receive, func(m acp.Message) { r.process.Send(m) }, launcher.Log, stages...)
 	r.client = acp.NewClient(r.pipeline.FromClient)
 	r.asks = newAsks(ctx, request.Permit, workspace.Around(request.Dir, launcher.Env.Home()), r.stream, r.pipeline.FromClient)
 	return r
@@ -151,10 +159,14 @@ func (r *runner) turn(ctx, patient context.Context, session string) error {
 
 	var end schema.TurnEnd
 	err := r.client.Call(patient, acp.MethodPrompt, schema.Prompt{SessionID: session, Blocks: []schema.Block{schema.Text(r.Prompt)}}, &end)
+	cancelled := ctx.Err()
+	if err == nil {
+		r.stream.awaitQuiet(ctx)
+	}
 	if refused, stopped := r.stream.lastRefusal(); err == nil && stopped {
 		return fmt.Errorf("%w: %s", ErrRefused, refused.Title)
 	}
-	if err = errors.Join(err, ctx.Err()); err != nil || end.StopReason == schema.StopEndTurn {
+	if err = errors.Join(err, cancelled); err != nil || end.StopReason == schema.StopEndTurn {
 		return err
 	}
 	return fmt.Errorf("the turn stopped before its end (%s)", end.StopReason)
@@ -182,4 +194,6 @@ func (r *runner) close() {
 	}
 	r.client.Close(opencode.ErrStopped)
 	r.pipeline.Close()
+	r.subagents.Close()
+	r.stream.close()
 }

@@ -2,13 +2,18 @@ package run
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
 	"github.com/ora-space/opencode-agent/internal/subagent"
 )
+
+// lateText is how long after the end of a turn older CLIs may send its last words.
+const lateText = 150 * time.Millisecond
 
 // stream turns a session's updates into events, and keeps the answer.
 type stream struct {
@@ -66,6 +71,9 @@ func (s *stream) update(m acp.Message) {
 		s.emit(Reasoning(text))
 	case acp.UpdateToolCall:
 		id := update.Get("toolCallId").Text()
+		if strings.HasPrefix(id, "relay_") {
+			return // A card of ours, and no work of the model's.
+		}
 		s.tools[id] = &Tool{ID: id, Name: cmp.Or(update.Get("name").Text(), update.Get("title").Text())}
 		fallthrough
 	case acp.UpdateToolProgress:
@@ -114,6 +122,24 @@ func (s *stream) lastRefusal() (Permission, bool) {
 		return Permission{}, false
 	}
 	return *s.refused, true
+}
+
+// awaitQuiet returns once the answer has stopped growing.
+func (s *stream) awaitQuiet(ctx context.Context) {
+	for size := -1; size != len(s.result().Text); {
+		size = len(s.result().Text)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(lateText):
+		}
+	}
+}
+
+func (s *stream) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onEvent = nil
 }
 
 func (s *stream) result() Result {

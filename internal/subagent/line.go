@@ -3,18 +3,19 @@ package subagent
 import (
 	"fmt"
 	"strings"
-	"time"
+
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // What a [Line] reports.
 const (
-	EventTool      = "tool"
-	EventText      = "text"
-	EventReasoning = "reasoning"
-	EventFinished  = "finished"
+	EventTool      = string(opencode.ActivityTool)
+	EventText      = string(opencode.ActivityText)
+	EventReasoning = string(opencode.ActivityReasoning)
+	EventFinished  = string(opencode.ActivityFinished)
 )
 
-// Line is one thing that a subagent did.
+// Line is one thing that a subagent did. It is safe to print.
 type Line struct {
 	Event string
 	// Agent and N name the subagent, as in "Explore" and 1.
@@ -42,16 +43,8 @@ func (l Line) String() string {
 		return name + ": " + l.Text
 	}
 	word := l.Outcome
-	if word == "completed" {
+	if word == opencode.OutcomeCompleted {
 		word = "finished"
 	}
 	return strings.TrimSpace(fmt.Sprintf("**** [%s] **** %s", strings.ToUpper(l.Agent+" "+word), l.Text))
-}
-
-// Retry is a provider's failure, after which OpenCode will try again.
-type Retry struct {
-	// Subagent names who is waiting, and is "" for the session itself.
-	Subagent string
-	Message  string
-	Next     time.Time
 }

@@ -6,6 +6,7 @@
 package termtext
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,6 +21,20 @@ func Clean(text string) string {
 // Line is [Clean] for text that must stay on one line: each run of white space
 // becomes one space.
 func Line(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
+
+// JSON escapes what an encoder leaves in JSON text and a terminal would obey.
+// The values stay the same.
+func JSON(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if isHarmless(r) {
+			safe.WriteRune(r)
+		} else {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		}
+	}
+	return safe.String()
+}
 
 // Filter is [Clean] for text that arrives in chunks, which may end anywhere.
 // The zero value is ready to use.

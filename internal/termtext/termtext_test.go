@@ -37,6 +37,12 @@ func TestLine(t *testing.T) {
 	}
 }
 
+func TestJSON(t *testing.T) {
+	if got, want := termtext.JSON("{\"é\":\"\u009b2J\x7f\\u001b\"}"), `{"é":"\u009b2J\u007f\u001b"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestChunksGiveTheSameHarmlessText(t *testing.T) {
 	pieces := []string{"\x1b", "[", "]", "\\", "\a", "\n", "\r", "m", "3", ";", "\xc2", "\x9b", "\xe6\x97", "\xa5", " "}
 	rapid.Check(t, func(t *rapid.T) {

@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/ora-space/opencode-agent/internal/run"
+)
+
+const (
+	// longestPrompt leaves room for escapes in the 32 MiB that OpenCode reads.
+	longestPrompt = 16 << 20
+
+	reporterEnabled = "SUBAGENT_REPORTER_ENABLED"
+	reporterFormat  = "SUBAGENT_REPORTER_FORMAT"
+	reporterOut     = "SUBAGENT_REPORTER_OUT"
+)
+
+// runFlags are those that do not go straight into the request.
+type runFlags struct {
+	pipeSubagents, allowAll bool
+	format                  string
+}
+
+func (a *app) runCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run [flags] PROMPT...",
+		Short: "Run one prompt in the current folder, and stream the answer",
+		Long: `Run one prompt in the current folder, and stream the answer. Without PROMPT, or
+with "-", the prompt is read from stdin.
+
+If OpenCode asks for a permission, you are asked on a terminal. Anywhere else it
+is refused, unless you pass --allow-all.
+
+` + reporterEnabled + ` (on or off) overrides --pipe-subagents.
+` + reporterFormat + ` (default or json) is the format of those lines, and
+` + reporterOut + ` a file to append them to instead of stdout.`,
+		Example: `  ora-opencode run "Where are retries handled?"
+  ora-opencode run --continue --pipe-subagents "Have two subagents check that"
+  ora-opencode run --format json < task.md`,
+		GroupID:           groupCompanions,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var request run.Request
+	var options runFlags
+	flags := command.Flags()
+	flags.BoolVar(&options.pipeSubagents, "pipe-subagents", false, "also print what subagents do")
+	flags.StringVar(&options.format, "format", "default", "default, or json for one object a line")
+	asJSON := flags.Bool("json", false, "the same as --format json")
+	flags.StringVarP(&request.Model, "model", "m", "", "the model, as provider/model")
+	flags.StringVar(&request.Variant, "variant", "", "the model's effort, such as high")
+	flags.StringVar(&request.Agent, "agent", "", "the agent, such as plan")
+	flags.BoolVarP(&request.Continue, "continue", "c", false, "continue this folder's latest session")
+	flags.StringVarP(&request.Session, "session", "s", "", "continue the session with this `ID`")
+	flags.BoolVar(&options.allowAll, "allow-all", false, "grant every permission that OpenCode asks for")
+	command.MarkFlagsMutuallyExclusive("continue", "session")
+	command.MarkFlagsMutuallyExclusive("format", "json")
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if request.Session = strings.TrimSpace(request.Session); request.Session == "" && flags.Changed("session") {
+			return badInvocation{errors.New("--session is empty: give a session's id, or use --continue")}
+		}
+		if *asJSON {
+			options.format = "json"
+		}
+		out, err := a.newRunOutput(options)
+		if err != nil {
+			return err
+		}
+		defer out.close()
+		if request.Prompt, err = a.promptFrom(command.Context(), args); err != nil {
+			return err
+		}
+		return a.runPrompt(command.Context(), request, options, out)
+	}
+	return command
+}
+
+func (a *app) runPrompt(ctx context.Context, request run.Request, options runFlags, out *runOutput) error {
+	ctx, out.abort = context.WithCancelCause(ctx)
+	defer out.abort(nil)
+	switch {
+	case options.allowAll:
+		request.Permit = func(context.Context, run.Permission) bool { return true }
+	case isTerminal(a.stdin) && isTerminal(a.stderr):
+		request.Permit, out.attended = askOn(a.stdin, out), true
+	}
+	request.Dir, request.OnEvent = ".", out.event
+
+	result, err := run.Prompt(ctx, a.launcher(a.logger()), request)
+	switch {
+	case out.failure != nil:
+	case err != nil && ctx.Err() != nil:
+		err = errRunCancelled
+	case err == nil && result.Text == "" && !out.usedTools:
+		err = errors.New("the model returned no output: try again, or choose another with --model")
+	}
+	out.finish(result, err)
+	return cmp.Or(out.failure, err)
+}
+
+var errRunCancelled = errors.New("cancelled")
+
+// askOn returns a policy that asks whoever is at the terminal.
+func askOn(terminal io.Reader, out *runOutput) func(context.Context, run.Permission) bool {
+	// The terminal is read only for a question, so that typing ahead stays the
+	// shell's and a run in the background is not stopped for nothing.
+	lines := bufio.NewReader(terminal)
+	var typed chan string
+	return func(ctx context.Context, asked run.Permission) bool {
+		defer out.ask(asked)()
+		if len(typed) > 0 {
+			typed = nil // It was meant for a question that was withdrawn.
+		}
+		if typed == nil {
+			typed = make(chan string, 1)
+			go func(typed chan<- string) {
+				line, _ := lines.ReadString('\n') // The end of input is a no.
+				typed <- line
+			}(typed)
+		}
+		select {
+		case line := <-typed:
+			typed, line = nil, strings.ToLower(strings.TrimSpace(line))
+			return line == "y" || line == "yes"
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// promptFrom joins the arguments, or else reads stdin.
+func (a *app) promptFrom(ctx context.Context, args []string) (string, error) {
+	prompt := strings.Join(args, " ")
+	if prompt == "-" || len(args) == 0 && !isTerminal(a.stdin) {
+		read := make(chan error, 1)
+		var text []byte
+		go func() {
+			var err error
+			text, err = io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), longestPrompt+1))
+			read <- err
+		}()
+		select {
+		case <-ctx.Done():
+			return "", errRunCancelled
+		case err := <-read:
+			if err != nil {
+				return "", fmt.Errorf("reading the prompt from stdin: %w", err)
+			}
+		}
+		if len(text) > longestPrompt {
+			return "", badInvocation{fmt.Errorf("the prompt is longer than %d MiB: save it as a file, and name that in the prompt", longestPrompt>>20)}
+		}
+		prompt = strings.ReplaceAll(string(text), "\r\n", "\n")
+		if !utf8.ValidString(prompt) || strings.ContainsRune(prompt, 0) {
+			return "", badInvocation{errors.New("stdin is not UTF-8 text: save the prompt as UTF-8")}
+		}
+	}
+	if prompt = strings.TrimSpace(prompt); prompt == "" {
+		return "", badInvocation{errors.New("there is no prompt: give it as arguments or on stdin")}
+	}
+	return prompt, nil
+}
+
+// newRunOutput decides from flags and variables what is printed where.
+func (a *app) newRunOutput(options runFlags) (*runOutput, error) {
+	out := &runOutput{stdout: a.stdout, stderr: a.stderr, progress: isTerminal(a.stderr), piped: options.pipeSubagents}
+	out.colour = isTerminal(a.stdout) && a.env.Get("NO_COLOR") == ""
+	var err error
+	if out.json, err = isJSONFormat("--format", options.format); err != nil {
+		return nil, err
+	}
+	switch value := a.env.Get(reporterEnabled); strings.ToLower(strings.TrimSpace(value)) {
+	case "":
+	case "1", "true", "on":
+		out.piped = true
+	case "0", "false", "off":
+		out.piped = false
+	default:
+		return nil, badInvocation{fmt.Errorf("%s is %q: set it to on or off", reporterEnabled, value)}
+	}
+	if !out.piped {
+		return out, nil
+	}
+	if out.jsonLines, err = isJSONFormat(reporterFormat, cmp.Or(strings.TrimSpace(a.env.Get(reporterFormat)), options.format)); err != nil {
+		return nil, err
+	}
+	if path := a.env.TypedPath(a.env.Get(reporterOut)); path == "" {
+		out.jsonLines = out.jsonLines || out.json // Nothing but JSON may share that stdout.
+	} else if out.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+		return nil, fmt.Errorf("%s must name a file that can be written: %w", reporterOut, err)
+	}
+	return out, nil
+}
+
+func isJSONFormat(name, value string) (bool, error) {
+	format := strings.ToLower(strings.TrimSpace(value))
+	if format != "json" && format != "default" {
+		return false, badInvocation{fmt.Errorf("%s is %q: it must be default or json", name, value)}
+	}
+	return format == "json", nil
+}

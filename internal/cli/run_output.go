@@ -1,0 +1,229 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/run"
+	"github.com/ora-space/opencode-agent/internal/subagent"
+	"github.com/ora-space/opencode-agent/internal/termtext"
+)
+
+// runOutput prints a run: the answer on stdout, and remarks on stderr.
+type runOutput struct {
+	stdout, stderr io.Writer
+	// file gets the subagents' lines in place of stdout, unless it is nil.
+	file *os.File
+
+	json, colour bool
+	// progress shows the model's tool calls; attended means that the user is asked.
+	progress, attended bool
+	// piped prints the subagents' lines, and jsonLines does so as JSON.
+	piped, jsonLines bool
+	abort            context.CancelCauseFunc
+
+	mu     sync.Mutex
+	filter termtext.Filter
+	// midLine is set while the answer's last line is open, and broken once
+	// something else has ended it.
+	midLine, broken bool
+	// held has the events that wait while a question is on the screen.
+	held      []run.Event
+	asking    bool
+	usedTools bool
+	failure   error // the first write that failed
+}
+
+// object is one line of JSON output.
+type object struct{ rawjson.Value }
+
+func newObject(kind string) object { return object{}.with("type", kind) }
+
+func (o object) with(key string, value any) object { return object{o.With(rawjson.Encode(value), key)} }
+
+func (o object) line() string { return termtext.JSON(string(o.Value)) + "\n" }
+
+func (o *runOutput) event(event run.Event) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.asking {
+		o.held = append(o.held, event)
+		return
+	}
+	o.print(event)
+}
+
+func (o *runOutput) print(event run.Event) {
+	if line, ok := event.(run.Subagent); ok {
+		o.printSubagent(line.Line)
+		return
+	}
+	if o.json {
+		o.write(o.stdout, objectOf(event).line())
+	}
+	switch event := event.(type) {
+	case run.Text:
+		if !o.json {
+			o.say(o.filter.Next(string(event)))
+		}
+	case run.Tool:
+		if o.usedTools = true; o.progress && !o.json && event.Status == run.ToolRunning {
+			o.remark("-> " + event.Name + " " + event.Detail)
+		}
+	case run.Retry:
+		o.remark(event.String())
+	case run.Decision:
+		if !event.Allowed && !o.attended {
+			o.remark("Refused a permission, because there is no terminal to ask on (--allow-all grants it): " + describe(event.Permission))
+		}
+	}
+}
+
+func objectOf(event run.Event) object {
+	switch e := event.(type) {
+	case run.Opened:
+		return newObject("session").with("sessionId", e.Session).with("model", e.Model).with("resumed", e.Resumed)
+	case run.Text:
+		return newObject("text").with("text", e)
+	case run.Reasoning:
+		return newObject("reasoning").with("text", e)
+	case run.Tool:
+		return newObject("tool").with("id", e.ID).with("tool", e.Name).with("detail", e.Detail).with("status", e.Status)
+	case run.Retry:
+		return newObject("retry").with("message", e.Message).with("attempt", e.Attempt).with("waitSeconds", e.Wait.Seconds()).with("subagent", e.Subagent)
+	case run.Decision:
+		return newObject("permission").with("kind", e.Kind).with("title", e.Title).with("allowed", e.Allowed)
+	}
+	panic(fmt.Sprintf("%T has no JSON form", event))
+}
+
+func subagentObject(l subagent.Line) object {
+	o := newObject("subagent").with("event", l.Event).with("agent", l.Agent).with("n", l.N).with("sessionId", l.Session).with("parentId", l.Parent)
+	switch l.Event {
+	case subagent.EventTool:
+		return o.with("tool", l.Tool).with("detail", l.Detail).with("status", l.Status)
+	case subagent.EventFinished:
+		if o = o.with("outcome", l.Outcome); l.Text != "" {
+			return o.with("error", l.Text)
+		}
+		return o
+	}
+	return o.with("text", l.Text)
+}
+
+func (o *runOutput) printSubagent(line subagent.Line) {
+	if !o.piped {
+		return
+	}
+	if o.colour && o.file == nil && !o.jsonLines && line.Detail != "" {
+		line.Detail = "\x1b[1m" + line.Detail + "\x1b[0m"
+	}
+	text := line.String() + "\n"
+	if o.jsonLines {
+		text = subagentObject(line).line()
+	}
+	if o.file != nil {
+		o.write(o.file, text)
+		return
+	}
+	o.endLine()
+	o.write(o.stdout, text)
+}
+
+func (o *runOutput) say(text string) {
+	if o.broken && text != "" {
+		text, o.broken = strings.TrimPrefix(text, "\n"), false
+	}
+	if text != "" {
+		o.write(o.stdout, text)
+		o.midLine = !strings.HasSuffix(text, "\n")
+	}
+}
+
+func (o *runOutput) endLine() {
+	if o.midLine {
+		o.write(o.stdout, "\n")
+		o.midLine, o.broken = false, true
+	}
+}
+
+// makeRoom moves to a fresh line if stderr shares a screen with the answer.
+func (o *runOutput) makeRoom() {
+	if o.progress && isTerminal(o.stdout) {
+		o.endLine()
+	}
+}
+
+func (o *runOutput) remark(text string) {
+	o.makeRoom()
+	fmt.Fprintln(o.stderr, termtext.Line(text))
+}
+
+func (o *runOutput) write(w io.Writer, text string) {
+	if _, err := io.WriteString(w, text); err != nil && o.failure == nil {
+		o.failure = fmt.Errorf("the output could not be written: %w", err)
+		o.abort(o.failure)
+	}
+}
+
+// ask puts a question on the screen, and keeps it the last thing there until done.
+func (o *runOutput) ask(asked run.Permission) (done func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.makeRoom()
+	// The lines of a command stay apart: joined, it would read as another.
+	fmt.Fprintf(o.stderr, "OpenCode asks to %s\nAllow? [y/N] ", termtext.Clean(describe(asked)))
+	o.asking = true
+	return func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		for _, event := range o.held {
+			o.print(event)
+		}
+		o.asking, o.held = false, nil
+	}
+}
+
+func describe(asked run.Permission) string {
+	switch asked.Kind {
+	case "execute":
+		return "run: " + asked.Title
+	case "read", "edit", "fetch", "search":
+		return asked.Kind + ": " + asked.Title
+	}
+	return "use: " + asked.Title
+}
+
+// finish prints the end of a run, whose error is left to the caller.
+func (o *runOutput) finish(result run.Result, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.say(o.filter.End())
+	o.endLine()
+	if !o.json {
+		return
+	}
+	outcome := "completed"
+	if errors.Is(err, errRunCancelled) {
+		outcome = "cancelled"
+	} else if err != nil {
+		outcome = "failed"
+	}
+	end := newObject("result").with("outcome", outcome).with("sessionId", result.Session).with("text", result.Text)
+	if err != nil {
+		end = end.with("error", err.Error())
+	}
+	o.write(o.stdout, end.line())
+}
+
+func (o *runOutput) close() {
+	if o.file != nil {
+		o.file.Close()
+	}
+}
