@@ -103,7 +103,7 @@ func (p *probe) join(inputs Inputs, commands bool) (joined bool) {
 	}
 	p.update(func(s *state) {
 		if s.modelsReady {
-			missedCommands := s.commandsOver && !s.wantCommands && s.commands == nil
+			missedCommands := s.commandsOver && s.commands == nil
 			joined = len(s.models) > 0 && s.fresh() && (!commands || !missedCommands)
 		} else {
 			joined = s.err == nil && s.callers > 0 && p.work.Err() == nil

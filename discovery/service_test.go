@@ -230,10 +230,12 @@ func TestCommands(t *testing.T) {
 			}
 		})
 	})
-	t.Run("unknown after two seconds", func(t *testing.T) {
+	t.Run("unknown after two seconds, and then asked for again", func(t *testing.T) {
 		onBench(t, script{models: "a", commandsAfter: never}, func(b *bench) {
 			wantCommands(b, 2*second, 0)
-			wantCommands(b, 0, 0)
+			b.wantModels("a", 0)
+			b.with(func() { b.script.commandsAfter = second })
+			wantCommands(b, second, 1)
 		})
 	})
 	t.Run("with inputs of their own", func(t *testing.T) {
