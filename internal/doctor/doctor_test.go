@@ -92,6 +92,14 @@ func TestAMissingCLI(t *testing.T) {
 		want(doctor.Logs, doctor.OK, "plugin.log", filepath.Join("opencode", "log"))
 }
 
+func TestHomeIsHiddenHoweverItIsSpelt(t *testing.T) {
+	p := newPatient(t, filepath.Join(t.TempDir(), "absent"))
+	for _, name := range []string{"HOME", "USERPROFILE"} {
+		p.Setenv(name, p.Env.Get(name)+string(filepath.Separator))
+	}
+	p.examine().want(doctor.Logs, doctor.OK, filepath.Join("~", ".ora"))
+}
+
 func TestACLIThatHasBrokenSinceItsVersionWasLearnt(t *testing.T) {
 	p := newPatient(t, fake(t, fakecli.Config{}))
 	p.examine().want(doctor.Binary, doctor.OK, fakecli.V1, "ORA_OPENCODE_BIN")
@@ -133,8 +141,9 @@ func TestConfigsAsPeopleSaveThem(t *testing.T) {
 	for content, fault := range map[string]string{
 		"\ufeff// note\r\n{\"a\": [1,],\r\n\"b\": {env:N}}\r\n": "",
 		"\n\n{\"a\": " + secret + "}":                           "line 3, column 7",
-		"{“a”: 1}":                                              "curly quotes",
-		"\xff\xfe{\x00}\x00":                                    "UTF-8",
+		"// saved as Latin-1: caf\xe9\n{\"a\": 1}":              "",
+		"{“a”: 1}":           "curly quotes",
+		"\xff\xfe{\x00}\x00": "UTF-8",
 	} {
 		p.Write("opencode.jsonc", content)
 		status := doctor.Failed

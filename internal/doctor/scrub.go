@@ -28,14 +28,15 @@ func scrubber(env environ.Env) func(string) string {
 		}
 	}
 	known := strings.NewReplacer(pairs...)
-	home := regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(env.Home(), "")) + `($|[/\\])`)
+	home := strings.TrimRight(strings.ToValidUTF8(env.Home(), ""), `/\`)
+	inHome := regexp.MustCompile(regexp.QuoteMeta(home) + `($|[/\\])`)
 	return func(text string) string {
 		text = opencode.Redact(known.Replace(text))
 		text = quotedValue.ReplaceAllString(text, "${1}"+hidden+" at${2}")
 		text = urlLogin.ReplaceAllString(text, "://"+hidden+"@")
 		text = keyShaped.ReplaceAllString(text, hidden)
-		if len(env.Home()) > 1 {
-			text = home.ReplaceAllString(text, "~${1}")
+		if home != "" {
+			text = inHome.ReplaceAllString(text, "~${1}")
 		}
 		return text
 	}

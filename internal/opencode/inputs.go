@@ -58,8 +58,9 @@ func (l *Launcher) inputs(ctx context.Context, dir string) (string, layout, erro
 	sum.addFile(cli.Path, 0)
 	for _, config := range places.configs(l.Env) {
 		sum.add(config.path, config.digest)
+		base := fromDir(dir, filepath.Dir(config.path)) // The environment's config counts as being in dir.
 		for _, reference := range config.references {
-			sum.addFile(resolve(l.Env, config.path, reference), pluginDepth)
+			sum.addFile(fromDir(base, l.Env.TypedPath(reference)), pluginDepth)
 		}
 	}
 	for _, folder := range places.folders {

@@ -76,9 +76,10 @@ func digestOnly(r io.Reader) document {
 	return document{digest: sum.String()}
 }
 
+// readText decodes as OpenCode does, which lets a stray Latin-1 letter pass.
 func readText(r io.Reader) []byte {
 	text, _ := io.ReadAll(io.LimitReader(r, longestDocument))
-	return bytes.TrimPrefix(text, []byte("\ufeff"))
+	return bytes.ToValidUTF8(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\ufffd"))
 }
 
 var (

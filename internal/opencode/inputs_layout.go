@@ -119,8 +119,3 @@ func fromDir(dir, path string) string {
 	}
 	return filepath.Join(dir, path)
 }
-
-// resolve returns the file that a config means by reference.
-func resolve(env environ.Env, config, reference string) string {
-	return fromDir(filepath.Dir(config), env.TypedPath(reference))
-}

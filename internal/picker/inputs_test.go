@@ -33,6 +33,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		{"OPENCODE_CONFIG", "extra.json", `{"a":1}`, models, models},
 		{"the workspace", "workspace/sub/opencode.jsonc", `{"key":"{file:~/key}","plugin":[["./mine.js",{}],"from-npm"]}`, models, models},
 		{"a file that a config reads", "home/key", "secret", models, models},
+		{"a file that the environment's config reads", "workspace/sub/token", "secret", models, models},
 		{"a plugin that a config names", "workspace/sub/mine.js", "x", models, models},
 		{"the repository's root", "workspace/.opencode/opencode.json", `{"a":1}`, models, models},
 		{"above the repository", "opencode.json", `{"a":1}`, nothing, models},
@@ -54,6 +55,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 	eachFake(t, func(t *testing.T, version string) {
 		d, _ := newFakeDesk(t, fakecli.Config{Version: version})
 		d.Setenv("OPENCODE_CONFIG", filepath.Join(d.Root, "extra.json"))
+		d.Setenv("OPENCODE_CONFIG_CONTENT", `{"key":"{file:token}"}`)
 		dir := filepath.Join(d.Workspace, "sub")
 		testenv.Check(t, os.Mkdir(dir, 0o700))
 		var lastModels, lastCommands string
