@@ -140,6 +140,7 @@ func TestARefusedBuildLeavesTheEarlierOne(t *testing.T) {
 		isOption  bool
 	}{
 		"wrong tag":         {options: BuildOptions{Tag: "v1.2.4"}, complaint: `the tag is "v1.2.4", but orax.toml has version 1.2.3`},
+		"one version moved": {spoil: editing(manifestName, "1.2.3", "1.2.4"), complaint: `product.go does not have the version in orax.toml: give it the line const Version = "1.2.4"`},
 		"unlocked triples":  {options: BuildOptions{RequireAll: true}, complaint: "no OpenCode for aarch64-apple-darwin, aarch64-unknown-linux-gnu,"},
 		"nothing to build":  {options: BuildOptions{Targets: []string{macARM}}, complaint: "lock it with `go run ./cmd/orax sync`"},
 		"unknown triple":    {options: BuildOptions{Targets: []string{"linux"}}, complaint: `the target cannot be "linux"`, isOption: true},

@@ -9,12 +9,14 @@ import (
 	"golang.org/x/mod/semver"
 )
 
+const versionConstant = "const Version"
+
 // bumpVersion raises the patch version in the manifest and in the adapter's
 // source, and returns it. Unless it can change both, it changes neither.
 func (p project) bumpVersion() (string, error) {
 	next := nextPatch(p.manifest.Version)
 	inManifest, manifestErr := p.withVersion(manifestName, "version", next)
-	inSource, sourceErr := p.withVersion(versionName, "const Version", next)
+	inSource, sourceErr := p.withVersion(versionName, versionConstant, next)
 	if err := errors.Join(manifestErr, sourceErr); err != nil {
 		return "", err
 	}
@@ -23,7 +25,15 @@ func (p project) bumpVersion() (string, error) {
 		os.WriteFile(p.path(versionName), inSource, 0o644))
 }
 
-// withVersion returns a file's content with next assigned to variable.
+// checkAdapterVersion keeps a package's adapter from reporting another version
+// than its manifest.
+func (p project) checkAdapterVersion() error {
+	_, err := p.withVersion(versionName, versionConstant, p.manifest.Version)
+	return err
+}
+
+// withVersion returns a file's content with next assigned to variable, which
+// must hold the manifest's version.
 func (p project) withVersion(name, variable, next string) ([]byte, error) {
 	content, err := p.readText(name)
 	if err != nil {
@@ -31,7 +41,7 @@ func (p project) withVersion(name, variable, next string) ([]byte, error) {
 	}
 	assignment := regexp.MustCompile(`(?m)^(\s*` + variable + `\s*=\s*["'])` + regexp.QuoteMeta(p.manifest.Version) + `(["'])`)
 	if !assignment.Match(content) {
-		return nil, fmt.Errorf("%s has no version to raise: give it the line %s = %q", p.path(name), variable, p.manifest.Version)
+		return nil, fmt.Errorf("%s does not have the version in %s: give it the line %s = %q", p.path(name), manifestName, variable, p.manifest.Version)
 	}
 	return assignment.ReplaceAll(content, []byte("${1}"+next+"${2}")), nil
 }

@@ -29,7 +29,7 @@ func (r *release) checkTag(context.Context) error {
 		return fmt.Errorf("the tag is %q, but %s has version %s: use the tag %s, or change the version there and in %s",
 			tag, manifestName, r.manifest.Version, r.result.Tag, versionName)
 	}
-	return nil
+	return r.checkAdapterVersion()
 }
 
 const gitHub = "https://github.com/"

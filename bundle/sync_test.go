@@ -91,7 +91,7 @@ func TestABumpChangesBothVersionsOrNeither(t *testing.T) {
 	p, err := loadProject(c.root)
 	must(t, err)
 	_, err = p.bumpVersion()
-	wantError(t, err, `product.go has no version to raise: give it the line const Version = "1.2.3"`)
+	wantError(t, err, `product.go does not have the version in orax.toml: give it the line const Version = "1.2.3"`)
 	wantText(t, c.read(manifestName), `version = "1.2.3"`)
 
 	for version, want := range map[string]string{"1.2.9": "1.2.10", "2.0.0-rc.1": "2.0.0", "1.0.0+7": "1.0.1"} {
@@ -119,6 +119,5 @@ func TestThisCheckoutCanBeSyncedAndBumped(t *testing.T) {
 	if err != nil || len(locked) == 0 {
 		t.Errorf("the lock is %v, %v", locked, err)
 	}
-	_, err = p.withVersion(versionName, "const Version", "9.9.9")
-	must(t, err)
+	must(t, p.checkAdapterVersion())
 }

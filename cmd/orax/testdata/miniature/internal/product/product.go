@@ -1,0 +1,3 @@
+package product
+
+const Version = "1.2.3"
