@@ -28,6 +28,7 @@ jobs:
           go-version: "1.26"
           cache: false
       - run: scripts/package --tag "$TAG" --repo "$GITHUB_REPOSITORY" --require-all
+      - run: .github/scripts/simulate "$TAG"
       - run: .ci/run test
       - run: .github/scripts/publish "$TAG"
         env:

@@ -30,6 +30,10 @@ jobs:
       - if: steps.sync.outputs.tag
         run: scripts/package --require-all
       - if: steps.sync.outputs.tag
+        run: .github/scripts/simulate "$TAG"
+        env:
+          TAG: ${{ steps.sync.outputs.tag }}
+      - if: steps.sync.outputs.tag
         run: .ci/run test
       - if: steps.sync.outputs.tag
         run: .github/scripts/tag "$TAG"
