@@ -45,7 +45,7 @@ func spawn(c Command, start func(Command, *pipes) (tree, error)) (_ Process, err
 	if err != nil {
 		return nil, err
 	}
-	stdio, err := newPipes()
+	stdio, err := newPipes(c.StdoutFile)
 	if err != nil {
 		return nil, err
 	}

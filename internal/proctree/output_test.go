@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -11,6 +13,16 @@ func TestOutputGivesBothStreamsAndTheStatus(t *testing.T) {
 	stdout, stderr, exit, err := Output(t.Context(), Local{}, role("print", "2", "1", "3"))
 	if string(stdout) != "oo" || string(stderr) != "e" || exit != (Exit{Code: 3}) || err != nil {
 		t.Errorf("got %q, %q, %v, %v", stdout, stderr, exit, err)
+	}
+}
+
+func TestStdoutCanGoToAFile(t *testing.T) {
+	c := role("print", "3", "1", "0")
+	c.StdoutFile = filepath.Join(t.TempDir(), "out")
+	check(os.WriteFile(c.StdoutFile, nil, 0o600))
+	stdout, stderr, _, err := Output(t.Context(), Local{}, c)
+	if file := must(os.ReadFile(c.StdoutFile)); string(file) != "ooo" || len(stdout) != 0 || string(stderr) != "e" || err != nil {
+		t.Errorf("the file has %q, the pipes %q and %q: %v", file, stdout, stderr, err)
 	}
 }
 

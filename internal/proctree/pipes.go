@@ -12,7 +12,7 @@ import (
 // pipes holds both ends of a program's stdin, stdout and stderr, in that order.
 type pipes struct{ ours, theirs [3]*os.File }
 
-func newPipes() (*pipes, error) {
+func newPipes(stdoutFile string) (*pipes, error) {
 	var p pipes
 	for i := range p.ours {
 		var err error
@@ -23,6 +23,15 @@ func newPipes() (*pipes, error) {
 		}
 	}
 	p.ours[0], p.theirs[0] = p.theirs[0], p.ours[0]
+	if stdoutFile != "" {
+		file, err := os.OpenFile(stdoutFile, os.O_WRONLY, 0)
+		if err != nil {
+			closeAll(append(p.ours[:], p.theirs[:]...)...)
+			return nil, err
+		}
+		p.theirs[1].Close()
+		p.theirs[1] = file
+	}
 	return &p, nil
 }
 

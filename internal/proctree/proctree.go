@@ -38,6 +38,9 @@ type Command struct {
 	// Scratch, if set, is a folder to remove once the tree is gone or has
 	// failed to start, even if we were killed.
 	Scratch string
+	// StdoutFile, if set, is an existing file that gets stdout in place of the
+	// pipe, for a program that exits before a pipe has taken all it wrote.
+	StdoutFile string
 }
 
 // Spawner starts programs.
