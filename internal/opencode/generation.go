@@ -15,6 +15,7 @@ import (
 
 // generation is all that differs between V1 and V2. A value serves one process.
 type generation interface {
+	historyRules
 	inputRules
 	probeRules
 	agentRules

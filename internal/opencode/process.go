@@ -49,7 +49,7 @@ func newProcess(l *Launcher, cli locate.CLI, gen generation, tree proctree.Proce
 		greeted: make(chan struct{}), done: make(chan struct{}),
 	}
 	p.client = acp.NewClient(p.Send)
-	p.stages = acp.NewPipeline(p.receive, p.write, l.Log, gen.stages(p)...)
+	p.stages = acp.NewPipeline(p.receive, p.write, l.Log, append([]acp.Stage{historyStage{p}}, gen.stages(p)...)...)
 	go p.run()
 	return p
 }
