@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/annotate"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opinion"
@@ -30,6 +31,7 @@ type Config struct {
 // features lists the companions, from the client's end to the agent's.
 func features(host chat.Host) []chat.Feature {
 	return []chat.Feature{
+		annotate.Feature(host),
 		opinion.Feature(host),
 		subagent.Feature(host), // last, so that no other sees activity
 	}

@@ -79,6 +79,7 @@ func (a *app) root() *cobra.Command {
 		a.doctorCommand(),
 		a.versionCommand(),
 		a.runCommand(),
+		a.annotateCommand(),
 		a.workerCommand(),
 	)
 	root.AddCommand(a.opinionCommands()...)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/ora-space/opencode-agent/internal/annotate"
 	"github.com/ora-space/opencode-agent/internal/run"
 )
 
@@ -95,9 +96,14 @@ func (a *app) runPrompt(ctx context.Context, request run.Request, options runFla
 	case isTerminal(a.stdin) && isTerminal(a.stderr):
 		request.Permit, out.attended = askOn(a.stdin, out), true
 	}
-	request.Dir, request.OnEvent = ".", out.event
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	launcher := a.launcher(a.logger())
+	request.Dir, request.OnEvent, request.Stages = dir, out.event, annotate.Stages(launcher, dir, out.dropped)
 
-	result, err := run.Prompt(ctx, a.launcher(a.logger()), request)
+	result, err := run.Prompt(ctx, launcher, request)
 	switch {
 	case out.failure != nil:
 	case err != nil && ctx.Err() != nil:

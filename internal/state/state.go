@@ -81,6 +81,9 @@ func (f File[T]) LoadShared() (T, error) {
 	return f.Load()
 }
 
+// ErrRemove is what a change returns to make [File.Update] delete the file.
+var ErrRemove = errors.New("remove the file")
+
 // Update loads the file, or starts from the zero value if there is none, and
 // saves what change makes of it. Other processes' updates wait their turn. If
 // loading or change fails, the file stays as it was.
@@ -98,7 +101,10 @@ func (f File[T]) Update(change func(*T) error) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := change(&value); err != nil {
+	switch err := change(&value); {
+	case errors.Is(err, ErrRemove):
+		return os.RemoveAll(f.Path)
+	case err != nil:
 		return err
 	}
 	content, err := json.MarshalIndent(envelope[T]{f.Format, value}, "", "  ")

@@ -1,0 +1,116 @@
+package annotate
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// place is a span of a response, which is named by its number.
+type place struct {
+	response int
+	span     Range
+}
+
+// finder looks for quotations in responses. It folds each at most once.
+type finder struct {
+	responses Responses
+	folds     []folded
+}
+
+func newFinder(responses Responses) *finder {
+	return &finder{responses, make([]folded, len(responses))}
+}
+
+func (f *finder) folded(i int) folded {
+	if f.folds[i].origin == nil {
+		f.folds[i] = fold(f.responses[i].Text)
+	}
+	return f.folds[i]
+}
+
+// strayMarkers matches what a parser cannot tell for markup in an excerpt: half
+// a link, or the markers of lines that were run together.
+var strayMarkers = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\]\([^)\s]*\)?|\[[ xX]\]|!?\[|(?:^|\s)(?:[-+>]|#{1,6}|\d{1,3}[.)])(\s)`)
+})
+
+// readings returns the keys that a quotation may stand for, the most literal first.
+func readings(quotation string) []string {
+	var keys []string
+	for _, text := range []string{quotation, flatten(quotation).Text, strayMarkers().ReplaceAllString(quotation, "$1")} {
+		if key := fold(text).key; key != "" && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// find returns the place of a quotation in the newest response that contains it.
+func (f *finder) find(quotation string) (place, bool) {
+	keys := readings(quotation)
+	for i, response := range slices.Backward(f.responses) {
+		for _, key := range keys {
+			if span, found := f.folded(i).locate(response.Text, key); found {
+				return place{response.Number, span}, true
+			}
+		}
+	}
+	return place{}, false
+}
+
+// locate prefers the first place where key is whole words already.
+func (f folded) locate(text, key string) (span Range, found bool) {
+	for from := 0; ; {
+		at := strings.Index(f.key[from:], key)
+		if at < 0 {
+			break
+		}
+		exact := f.source(text, from+at, from+at+len(key))
+		if !splitsWord(text, exact.Start) && !splitsWord(text, exact.End) {
+			return exact, true
+		}
+		if !found {
+			span, found = snap(text, exact), true
+		}
+		from += at + len(key)
+	}
+	return span, found
+}
+
+// nearest returns the passage of about a quotation's length that shares the most
+// runs of three bytes with it, if any shares one.
+func (f *finder) nearest(quotation string) (near place, found bool) {
+	const run = 3
+	key := fold(quotation).key
+	width, most := len(key)-run+1, 0
+	for i, response := range slices.Backward(f.responses) {
+		missing := map[string]int{} // from the window; negative if it has too many
+		for at := range width {
+			missing[key[at:at+run]]++
+		}
+		text, shared, bestEnd := f.folded(i), 0, 0
+		count := func(at, change int) {
+			if n, wanted := missing[text.key[at:at+run]]; wanted {
+				missing[text.key[at:at+run]] = n - change
+				shared += max(n, 0) - max(n-change, 0)
+			}
+		}
+		for at := 0; at+run <= len(text.key) && width > 0; at++ {
+			if at >= width {
+				count(at-width, -1)
+			}
+			if count(at, 1); shared > most {
+				most, bestEnd = shared, at+run
+			}
+		}
+		if bestEnd > 0 {
+			// A little more on each side shows how the passage really goes.
+			const context = 12
+			span := text.source(response.Text, max(0, bestEnd-len(key)-context), min(len(text.key), bestEnd+context))
+			near, found = place{response.Number, snap(response.Text, span)}, true
+		}
+	}
+	return near, found
+}

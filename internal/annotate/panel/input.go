@@ -1,0 +1,164 @@
+package panel
+
+import (
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+)
+
+// wheelRows is how far one notch of the wheel scrolls.
+const wheelRows = 3
+
+func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
+	name := key.String()
+	switch {
+	case name == "ctrl+c":
+		return tea.Quit
+	case m.mode == commenting:
+		m.edit(key)
+	case m.mode == confirming:
+		m.mode = browsing
+		if strings.EqualFold(name, "y") && m.changed(m.Store.Remove(m.staged...)) {
+			return tea.Quit
+		}
+	case m.mode == helping:
+		m.mode = browsing
+	default:
+		return m.browse(name)
+	}
+	return nil
+}
+
+func (m *model) browse(key string) tea.Cmd {
+	if len(key) == 1 {
+		key = strings.ToLower(key) // Caps Lock
+	}
+	if m.page.selecting && (key == "up" || key == "down") {
+		key = "shift+" + key // Nobody means to leave a selection half made.
+	}
+	switch key {
+	case "enter", "q":
+		return tea.Quit
+	case "esc":
+		if m.changed(nil); len(m.staged) == 0 {
+			return tea.Quit
+		}
+		m.mode = confirming
+	case "up":
+		m.turnPage(-1, "This is the first response.")
+	case "down":
+		m.turnPage(+1, "This is the newest response. Press r to look for a newer one.")
+	case "a":
+		if _, selected := m.page.selection(); selected {
+			m.mode, m.comment, m.dragging = commenting, editor{}, false
+		} else {
+			m.notice = "Select some words first: drag over them, or press Space and move."
+		}
+	case "u":
+		m.undo()
+	case "c":
+		m.page.deselect()
+	case "f":
+		m.fullScreen = !m.fullScreen
+	case "r":
+		return m.reload()
+	case "?":
+		m.mode = helping
+	case "space", "v":
+		m.page.toggleSelecting()
+	default:
+		m.move(key)
+	}
+	return nil
+}
+
+func (m *model) move(key string) {
+	p := &m.page
+	key, shifted := strings.CutPrefix(key, "shift+")
+	switch key {
+	case "left", "h":
+		p.moveTo(p.cursor-1, shifted)
+	case "right", "l":
+		p.moveTo(p.cursor+1, shifted)
+	case "up", "k":
+		p.moveTo(p.wordRowsAway(-1), shifted)
+	case "down", "j":
+		p.moveTo(p.wordRowsAway(+1), shifted)
+	case "pgup":
+		p.scroll(-p.height)
+		p.moveTo(p.wordRowsAway(-p.height), shifted)
+	case "pgdown":
+		p.scroll(+p.height)
+		p.moveTo(p.wordRowsAway(+p.height), shifted)
+	case "home":
+		p.moveTo(p.wordAt(p.cursorRow(), 0), shifted)
+	case "end":
+		p.moveTo(p.wordAt(p.cursorRow(), p.width), shifted)
+	}
+}
+
+func (m *model) turnPage(by int, atEnd string) {
+	if next := m.page.Number + by; 1 <= next && next <= len(m.Responses) {
+		m.show(next)
+	} else if len(m.Responses) > 0 {
+		m.notice = atEnd
+	}
+}
+
+func (m *model) undo() {
+	if !m.changed(nil) {
+		return
+	}
+	if len(m.staged) == 0 {
+		m.notice = "Nothing is staged."
+		return
+	}
+	latest := m.staged[len(m.staged)-1]
+	m.notice = "Removed “" + latest.Span + "”."
+	m.changed(m.Store.Remove(latest))
+}
+
+func (m *model) edit(key tea.KeyPressMsg) {
+	switch key.String() {
+	case "esc":
+		m.mode = browsing
+	case "enter":
+		span, _ := m.page.selection()
+		annotation := m.Responses.Annotate(m.page.Number, span, m.comment.text())
+		if annotation.Comment == "" {
+			m.mode, m.notice = browsing, "There was no comment, so nothing was staged."
+		} else if m.changed(m.Store.Add(annotation)) {
+			m.mode = browsing
+			m.page.deselect()
+		}
+	default:
+		m.comment.press(key)
+	}
+}
+
+func (m *model) point(msg tea.MouseMsg) {
+	p, body, mouse := &m.page, m.frame().body, msg.Mouse()
+	x, y := mouse.X-body.x, mouse.Y-body.y
+	switch msg.(type) {
+	case tea.MouseWheelMsg:
+		p.scroll(map[tea.MouseButton]int{tea.MouseWheelUp: -wheelRows, tea.MouseWheelDown: wheelRows}[mouse.Button])
+	case tea.MouseClickMsg:
+		if m.mode != browsing || mouse.Button != tea.MouseLeft {
+			return
+		}
+		m.notice = ""
+		p.deselect()
+		// The margin counts, so that a drag can begin just before a row.
+		if m.dragging = 0 <= y && y < min(body.height, len(p.rows)-p.top) && -margin <= x && x < body.width+margin; m.dragging {
+			p.moveTo(p.wordAt(p.top+y, x), false)
+			p.moveTo(p.cursor, true)
+		}
+	case tea.MouseMotionMsg:
+		if m.dragging {
+			// A row beyond the edge is scrolled into view.
+			p.moveTo(p.wordAt(p.top+min(max(y, -1), body.height), x), true)
+		}
+	case tea.MouseReleaseMsg:
+		m.dragging = false
+	}
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ora-space/opencode-agent/internal/annotate"
+	"github.com/ora-space/opencode-agent/internal/annotate/panel"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/wording"
+)
+
+func (a *app) annotateCommand() *cobra.Command {
+	var session string
+	command := &cobra.Command{
+		Use:   "annotate",
+		Short: "Comment on words of earlier responses, in a panel",
+		Long: `Comment on words of earlier responses, in a panel.
+
+Drag over some words, press a, and type. The comments go with the session's next
+message, from Ora's chat or from 'ora-opencode run --continue'. In the panel, ?
+lists the keys.`,
+		Example: `  ora-opencode annotate                      the latest session in this folder
+  ora-opencode annotate --session ses_4f9a   another one`,
+		GroupID: groupCompanions,
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if session = strings.TrimSpace(session); session == "" && command.Flags().Changed("session") {
+				return badInvocation{errors.New("--session is empty: give a session's id, or leave it out")}
+			}
+			return a.annotate(command.Context(), session)
+		},
+	}
+	command.Flags().StringVarP(&session, "session", "s", "", "open the session with this `ID` instead of the latest")
+	return command
+}
+
+func (a *app) annotate(ctx context.Context, session string) error {
+	if !isTerminal(a.stdin) || !isTerminal(a.stdout) {
+		return badInvocation{errors.New(`the panel needs a terminal. In a chat, write /annotate "span" comment`)}
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	reader := &historyReader{launcher: a.launcher(a.logger()), dir: dir, session: session}
+	defer reader.busy.Lock() // A reload's OpenCode must be gone before we are.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	const waiting = "Reading OpenCode's history..."
+	fmt.Fprint(a.stdout, waiting)
+	responses, err := reader.read(ctx)
+	fmt.Fprint(a.stdout, "\r"+strings.Repeat(" ", len(waiting))+"\r")
+	if err != nil {
+		return err
+	}
+	store := annotate.NewStore(reader.launcher.StateDir, reader.session)
+	if err := panel.Run(ctx, panel.Session{Store: store, Responses: responses, Reload: reader.read}, a.stdin, a.stdout, a.env); err != nil {
+		return err
+	}
+	switch staged, err := store.List(); {
+	case err != nil:
+		return err
+	case len(staged) == 0:
+		fmt.Fprintln(a.stdout, "Nothing is staged.")
+	default:
+		fmt.Fprintf(a.stdout, "%s will go with your next message in %s.\n", wording.Count(len(staged), "annotation"), reader.session)
+	}
+	return nil
+}
+
+// dropped says which annotations a run found stale.
+func (o *runOutput) dropped(stale []annotate.Annotation) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, a := range stale {
+		o.remark("Dropped an annotation that a newer response made stale: “" + a.Span + "” → " + a.Comment)
+	}
+}
+
+// historyReader starts an OpenCode for each reading, so that an open panel does
+// not hold one's memory.
+type historyReader struct {
+	launcher *opencode.Launcher
+	dir      string
+	session  string // the first reading finds the latest, if this is ""
+	busy     sync.Mutex
+}
+
+func (r *historyReader) read(ctx context.Context) (annotate.Responses, error) {
+	r.busy.Lock()
+	defer r.busy.Unlock()
+	process, err := r.launcher.Start(ctx, opencode.Options{Dir: r.dir})
+	if err != nil {
+		return nil, err
+	}
+	defer process.Stop(time.Second)
+	if r.session == "" {
+		if r.session, err = process.LatestSession(ctx, r.dir); err != nil {
+			return nil, err
+		}
+	}
+	if r.session == "" {
+		return nil, fmt.Errorf("there is no session in %s: run this in the chat's workspace, or name one with --session", r.dir)
+	}
+	history, err := process.History(ctx, r.dir, r.session)
+	return annotate.ResponsesIn(history), err
+}
