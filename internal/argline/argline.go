@@ -16,42 +16,47 @@ import (
 func Split(flags *pflag.FlagSet, line string) []string {
 	var args []string
 	for rest := trim(line); rest != ""; {
-		word, after := nextWord(rest)
-		name, isFlag := flagName(word)
-		switch {
-		case word == "--" && after == "":
-			return args
-		case word == "--":
-			return append(args, "--", after)
-		case !isFlag:
+		if word, text := nextWord(rest); word == "--" && text == "" {
+			break
+		} else if word == "--" {
+			return append(args, "--", text)
+		}
+		flag, after := nextFlag(flags, rest)
+		if flag == "" {
 			return append(args, "--", rest)
 		}
-		flag := flags.Lookup(strings.TrimPrefix(name, "--"))
-		var value string
-		if equals := strings.IndexByte(word, '='); equals >= 0 {
-			value, after = nextValue(rest[equals+1:])
-			name += "=" + value
-		} else if flag != nil && flag.NoOptDefVal == "" && after != "" {
-			value, after = nextValue(after)
-			name += "=" + value
-		}
-		args, rest = append(args, name), after
+		args, rest = append(args, flag), after
 	}
 	return args
 }
 
 // Words is [Split] for a command without free text, whose flags may come last.
-func Words(line string) []string {
+func Words(flags *pflag.FlagSet, line string) []string {
 	var args []string
 	for rest := trim(line); rest != ""; {
-		var word string
-		word, rest = nextValue(rest)
-		if name, isFlag := flagName(word); isFlag && !strings.Contains(word, "=") {
-			word = name
+		arg, after := nextFlag(flags, rest)
+		if arg == "" {
+			arg, after = nextValue(rest)
 		}
-		args = append(args, word)
+		args, rest = append(args, arg), after
 	}
 	return args
+}
+
+// nextFlag returns the flag that text begins with, joined to its value, or "".
+func nextFlag(flags *pflag.FlagSet, text string) (flag, rest string) {
+	word, rest := nextWord(text)
+	name, isFlag := flagName(word)
+	if !isFlag {
+		return "", text
+	}
+	if equals := strings.IndexByte(word, '='); equals >= 0 {
+		rest = text[equals+1:]
+	} else if known := flags.Lookup(strings.TrimPrefix(name, "--")); known == nil || known.NoOptDefVal != "" || rest == "" {
+		return name, rest
+	}
+	value, rest := nextValue(rest)
+	return name + "=" + value, rest
 }
 
 func trim(text string) string {

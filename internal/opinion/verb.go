@@ -173,12 +173,12 @@ func (v Verb) Bind(flags *pflag.FlagSet) (accept func(args []string) (Request, e
 // Args turns what was typed after the verb's name, where there is no shell, into
 // the arguments of the terminal's command.
 func (v Verb) Args(line string) []string {
-	if !v.TakesText {
-		return argline.Words(line)
-	}
 	flags := pflag.NewFlagSet(v.Name, pflag.ContinueOnError)
 	v.Bind(flags)
-	return argline.Split(flags, line)
+	if v.TakesText {
+		return argline.Split(flags, line)
+	}
+	return argline.Words(flags, line)
 }
 
 // Parse reads what was typed after the verb's name.
