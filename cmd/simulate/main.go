@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 type options struct {
@@ -67,7 +68,7 @@ Like Ora, the simulator approves every permission request.`,
 	flags.BoolVar(&o.trace, "trace", false, "print the wire and the plugin's log on standard error")
 	flags.Float64Var(&o.patience, "patience", 1, "multiply Ora's time limits by `N`, for a slow machine")
 	if err := cmd.Execute(); err != nil {
-		fmt.Fprintf(os.Stderr, "simulate: %s\nSee 'simulate --help'.\n", printable(err.Error()))
+		fmt.Fprintf(os.Stderr, "simulate: %s\nSee 'simulate --help'.\n", termtext.Clean(err.Error()))
 		return 2
 	}
 	return status

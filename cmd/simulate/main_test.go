@@ -135,6 +135,7 @@ func TestAFailedStepSaysWhyAndExits1(t *testing.T) {
 	}{
 		"a broken rule":                {adapter: "chatterbox", want: `✗ Register.*Ora would kill the plugin.*"star"`},
 		"a missing CLI":                {cli: filepath.Join(t.TempDir(), "gone"), want: "✗ Find OpenCode.*gone"},
+		"a quoted path":                {cli: ` "~/gone" `, want: `✗ Find OpenCode.*home.gone\n`},
 		"an unknown model":             {args: []string{"--model", "acme/x"}, want: "✗ Switch model.*no model acme/x among mock/m1, mock/m2"},
 		"a CLI that ignores the model": {want: "✗ Run a tool.*never reached the model"},
 	} {

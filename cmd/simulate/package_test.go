@@ -47,4 +47,9 @@ func TestAPackageFindsItsOwnCLI(t *testing.T) {
 
 	files["assets/bin/"+sandbox.Executable(testenv.FakeCLI)] = files["orax.toml"] // A damaged CLI.
 	u.simulate([]string{"--package", pack(t, files)}, 1, "✗ Start the agent", "-32002")
+
+	// The plugin runs in another folder, which must not change what a path means.
+	testenv.DoubleIn(t, filepath.Join(u.dir, "mine"), testenv.FakeCLI)
+	u.Setenv(overrideVariable, filepath.Join("mine", sandbox.Executable(testenv.FakeCLI)))
+	u.simulate([]string{"--package", pack(t, files), "--prompt", "hello"}, 0, "Passed")
 }

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/term"
 
 	"github.com/ora-space/opencode-agent/internal/sim"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 const indent = "    "
@@ -57,7 +57,7 @@ func (r *report) result(name string, took time.Duration, seen string, err error)
 	if err != nil {
 		mark, seen, r.failed = r.paint(red, "✗"), "", true
 	}
-	line := fmt.Sprintf("%s %-19s %s  %s", mark, name, r.paint(dim, fmt.Sprintf("%7s", brief(took))), printable(seen))
+	line := fmt.Sprintf("%s %-19s %s  %s", mark, name, r.paint(dim, fmt.Sprintf("%7s", brief(took))), termtext.Clean(seen))
 	fmt.Println(strings.TrimSpace(line))
 	fmt.Print(r.below.String())
 	r.below.Reset()
@@ -74,7 +74,7 @@ func (r *report) indented(c colour, text string) {
 
 func (r *report) note(text string) { fmt.Println(r.paint(dim, text)) }
 
-func (r *report) echo(prompt string) { fmt.Printf("\n> %s\n", printable(prompt)) }
+func (r *report) echo(prompt string) { fmt.Printf("\n> %s\n", termtext.Clean(prompt)) }
 
 func (r *report) menu(commands []sim.Command) {
 	for _, c := range commands {
@@ -116,7 +116,7 @@ func traceFrame(fromPlugin bool, payload []byte) {
 func traceLog(l sim.Log) { trace("·", describe(l)) }
 
 func trace(mark, text string) {
-	fmt.Fprintf(os.Stderr, "%s %s %s\n", time.Now().Format("15:04:05.000"), mark, printable(text))
+	fmt.Fprintf(os.Stderr, "%s %s %s\n", time.Now().Format("15:04:05.000"), mark, termtext.Clean(text))
 }
 
 func describe(l sim.Log) string {
@@ -148,20 +148,10 @@ const (
 
 type style struct{ coloured bool }
 
-// paint also makes the text printable.
+// paint also keeps a model's or a plugin's text from driving the terminal.
 func (s style) paint(c colour, text string) string {
 	if !s.coloured || c == plain {
-		return printable(text)
+		return termtext.Clean(text)
 	}
-	return "\x1b[" + string(c) + "m" + printable(text) + "\x1b[0m"
-}
-
-// printable keeps a model's or a plugin's text from driving the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
+	return "\x1b[" + string(c) + "m" + termtext.Clean(text) + "\x1b[0m"
 }

@@ -20,6 +20,17 @@ import (
 
 const overrideVariable = "ORA_OPENCODE_BIN"
 
+// override returns the OpenCode that the user has named, or "", in a form that
+// means the same in the plugin's folder and home.
+func override() string {
+	env := environ.Current()
+	named := env.TypedPath(env.Get(overrideVariable))
+	if absolute, err := filepath.Abs(named); err == nil && named != "" && filepath.Base(named) != named {
+		return absolute
+	}
+	return named
+}
+
 // findCheckout returns the repository that the working folder is in.
 func findCheckout() (string, error) {
 	dir, err := os.Getwd()
@@ -63,7 +74,7 @@ func (s *simulation) findCLI(ctx context.Context) (string, error) {
 		}
 	}
 	finder := &locate.Finder{Env: env, BundleDir: s.bundleDir, Spawner: proctree.Local{}}
-	cli, err := finder.Find(ctx, env.Get(overrideVariable))
+	cli, err := finder.Find(ctx, s.env.Get(overrideVariable))
 	if missing, ok := errors.AsType[*locate.NotFoundError](err); ok && missing.Override == "" {
 		cli = locate.CLI{Version: pinned.V1.Version, Source: "the pinned version, as none is installed"}
 		cli.Path, err = pinned.V1.Fetch(ctx, s.out.progress())

@@ -124,12 +124,12 @@ func (s *simulation) prepare() (err error) {
 		s.cwd = box.Workspace
 	}
 	if s.live {
-		s.env = environ.Current().With("OPENCODE_DISABLE_AUTOUPDATE", "1")
+		s.env = environ.Current().With("OPENCODE_DISABLE_AUTOUPDATE", "1").With(overrideVariable, override())
 		return nil
 	}
-	s.env = box.Env
+	s.env = box.Env.With(overrideVariable, override())
 	// The adapter's own settings apply, but not to the user's real state.
-	for _, name := range []string{overrideVariable, "ORA_OPENCODE_IDLE_MINUTES", "ORA_OPENCODE_BACKGROUND_AGENTS"} {
+	for _, name := range []string{"ORA_OPENCODE_IDLE_MINUTES", "ORA_OPENCODE_BACKGROUND_AGENTS"} {
 		if value := os.Getenv(name); value != "" {
 			s.env = s.env.With(name, value)
 		}

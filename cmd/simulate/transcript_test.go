@@ -20,7 +20,7 @@ func TestATranscriptShowsEachLineOnceAndNoControlCodes(t *testing.T) {
 		card("a", "in_progress", "one\ntwo\n"),
 		card("a", "completed", "two\r\nthree"),
 		card("b", "failed", ""),
-		{Kind: "agent_message_chunk", Text: "All\x1b[2J\r done.\nBye"},
+		{Kind: "agent_message_chunk", Text: "All\x1b[2J\r\u202e done.\nBye"},
 	}
 	var out strings.Builder
 	shown := newTranscript(&out, style{})
@@ -37,7 +37,7 @@ func TestATranscriptShowsEachLineOnceAndNoControlCodes(t *testing.T) {
       three
     ▸ job b
       (failed)
-    All[2J done.
+    All done.
     Bye
 `
 	if out.String() != want {
