@@ -39,6 +39,9 @@ const (
 // errReported fails a command that has already said why.
 var errReported = errors.New("already reported")
 
+// errInterrupted replaces whatever failure a Ctrl-C has caused.
+var errInterrupted = errors.New("interrupted")
+
 // badInvocation is a mistake in the command line that only the command can see.
 type badInvocation struct{ error }
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -39,7 +38,7 @@ ORA_OPENCODE_BIN to the same path for this command.`,
 		report := doctor.Run(command.Context(), a.launcher(a.logger()), dir)
 		switch {
 		case command.Context().Err() != nil:
-			return errors.New("interrupted")
+			return errInterrupted
 		case *asJSON:
 			err = a.printJSON(report)
 		default:

@@ -40,6 +40,8 @@ current folder. A star marks the default.`,
 			}
 		}
 		switch {
+		case command.Context().Err() != nil:
+			return errInterrupted
 		case err != nil:
 			return fmt.Errorf("%w\nRun '%s doctor' to see how to mend that", err, product.Name)
 		case len(models) == 0:

@@ -75,7 +75,7 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 		answer, err := verb.Do(command.Context(), opinion.NewDesk(a.launcher(a.logger()), a.caller(dir, talk)), request)
 		talk.clear()
 		if errors.Is(err, context.Canceled) {
-			return errors.New("interrupted")
+			return errInterrupted
 		}
 		if err != nil {
 			return err
