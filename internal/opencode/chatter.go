@@ -5,18 +5,19 @@ import (
 	"io"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/time/rate"
 )
 
 const (
-	// longestRemark is how much of one line is kept.
-	longestRemark = 500
 	// tailBytes leaves room for our own words in the 1,024 that Ora shows.
 	tailBytes = 700
+	// outburstGap is the silence after which the CLI speaks of something else.
+	outburstGap = 3 * time.Second
 
 	logBurst     = 100
 	logPerSecond = 5
@@ -31,6 +32,10 @@ type chatter struct {
 	mu      sync.Mutex
 	skipped int
 	tail    []string
+	// headline is the first line of the latest outburst that names an error, or
+	// else its very first. It outlasts the tail.
+	headline string
+	spoke    time.Time
 }
 
 func newChatter(log *slog.Logger) *chatter {
@@ -39,7 +44,7 @@ func newChatter(log *slog.Logger) *chatter {
 
 func (c *chatter) readStderr(stderr io.Reader, overhear func(line string)) {
 	lines := bufio.NewReaderSize(stderr, 16<<10)
-	quotingConfig := false
+	var quotes censor
 	for continued := false; ; {
 		piece, more, err := lines.ReadLine()
 		if err != nil {
@@ -49,10 +54,7 @@ func (c *chatter) readStderr(stderr io.Reader, overhear func(line string)) {
 			overhear(string(piece))
 		}
 		if !continued {
-			// V1 quotes a broken config file whole, keys and all, between rules.
-			if line := presentable(piece); strings.HasPrefix(line, "--- ") && strings.HasSuffix(line, " ---") {
-				quotingConfig = strings.Contains(line, "JSONC Input")
-			} else if line != "" && !quotingConfig {
+			if line := quotes.pass(piece); line != "" {
 				c.remember(line)
 				c.record("OpenCode: " + line)
 			}
@@ -84,25 +86,39 @@ func (c *chatter) finish() {
 	}
 }
 
+var namesError = regexp.MustCompile(`(?i)^(\w*error|panic|fatal)\b`)
+
 func (c *chatter) remember(line string) {
-	if line == "^" || strings.HasPrefix(line, "at ") {
-		return // Pointers and stack frames would crowd out the reason.
+	if strings.HasPrefix(line, "at ") {
+		return // Stack frames would crowd out the reason.
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tail = append(c.tail, line)
-	for size, i := 0, len(c.tail)-1; i >= 0; i-- {
-		if size += len(c.tail[i]) + 1; size > tailBytes {
-			c.tail = c.tail[i+1:]
-			return
+	if time.Since(c.spoke) > outburstGap || !namesError.MatchString(c.headline) && namesError.MatchString(line) {
+		c.headline = line
+	}
+	c.spoke = time.Now()
+	c.tail = lastLines(append(c.tail, line), tailBytes)
+}
+
+// lastLines returns as many as fit in a number of bytes.
+func lastLines(lines []string, bytes int) []string {
+	for i, line := range slices.Backward(lines) {
+		if bytes -= len(line) + 1; bytes < 0 {
+			return lines[i+1:]
 		}
 	}
+	return lines
 }
 
 func (c *chatter) lastWords() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return strings.Join(c.tail, "\n")
+	lines := c.tail
+	if c.headline != "" && !slices.Contains(lines, c.headline) {
+		lines = append([]string{c.headline, "…"}, lastLines(lines, tailBytes-len(c.headline))...)
+	}
+	return strings.Join(lines, "\n")
 }
 
 // remark quotes the last words for the middle of a sentence, if there are any.
@@ -112,16 +128,3 @@ func (c *chatter) remark() string {
 	}
 	return ""
 }
-
-func presentable(line []byte) string {
-	text := Redact(strings.TrimSpace(ansi.Strip(string(line[:min(len(line), 2*longestRemark)]))))
-	if len(text) > longestRemark {
-		text = text[:longestRemark] + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
-}
-
-var secretValue = regexp.MustCompile(`(?i)((?:key|token|secret|password|authorization)["']?\s*(?::\s*["']|=["']?)|bearer\s+)(?:bearer\s+)?[^\s"',&]+`)
-
-// Redact hides the values of keys, tokens and passwords in the CLI's words.
-func Redact(text string) string { return secretValue.ReplaceAllString(text, "${1}[hidden]") }

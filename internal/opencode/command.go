@@ -48,10 +48,7 @@ func (l *Launcher) environment(ctx context.Context, cli locate.CLI) environ.Env 
 	if cli.Source == locate.Bundled {
 		env = env.With("OPENCODE_DISABLE_AUTOUPDATE", "1")
 	}
-	if _, outsider := l.outsiders.Load(cli); outsider {
-		env = env.With("OPENCODE_DB", l.privateDatabase())
-	}
-	return env
+	return l.withDatabase(env, cli)
 }
 
 // unproxiedLoopback keeps a proxy from swallowing the CLI's calls to itself.

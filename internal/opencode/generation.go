@@ -28,8 +28,11 @@ type generation interface {
 	stages(p *Process) []acp.Stage
 	// longestMessage is the most that the CLI reads without harm.
 	longestMessage() int
-	// watchesSkills reports whether a running CLI notices new skills.
-	watchesSkills() bool
+	// takeInSkills reports whether a running CLI will use skills that have just
+	// changed, and sees to it that no prompt overtakes them.
+	takeInSkills() bool
+	// opensDatabase reports whether it can use a database with these tables.
+	opensDatabase(tables []string) bool
 	// foreignDatabase reports whether a CLI that said this as it died cannot
 	// open the user's database because the other generation made it.
 	foreignDatabase(lastWords string) bool

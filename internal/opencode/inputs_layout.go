@@ -107,6 +107,8 @@ func managedFolder(env environ.Env) string {
 
 func dataFolder(env environ.Env) string { return filepath.Join(env.DataHome(), "opencode") }
 
+func logFolder(env environ.Env) string { return filepath.Join(dataFolder(env), "log") }
+
 // userDatabase is the one that the user's own OpenCode opens.
 func userDatabase(env environ.Env) string {
 	return fromDir(dataFolder(env), cmp.Or(env.Get("OPENCODE_DB"), "opencode.db"))

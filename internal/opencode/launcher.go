@@ -9,9 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/environ"
@@ -22,13 +19,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/state"
 )
 
-const (
-	// startAttempts covers a lost race for the database or a port.
-	startAttempts = 4
-	// firstStartWait is the longest that a start waits for another to create
-	// the database.
-	firstStartWait = 6 * time.Second
-)
+// startAttempts covers a lost race for the database or a port.
+const startAttempts = 4
 
 // lostRace matches what a CLI says when another got there first.
 var lostRace = regexp.MustCompile(`(?i)database is locked|already exists|SQLITE_BUSY|Failed query|ServeError|before reporting readiness`)
@@ -88,6 +80,8 @@ type Options struct {
 	env    environ.Env       // set on top of ours
 	notify func(acp.Message) // gets the notifications if there is no Receive
 	stderr func(line string) // gets its lines as they are, secrets and all
+
+	unmended bool // no stages
 }
 
 // Start returns a CLI that has answered initialize. If ctx ends first, the CLI
@@ -98,7 +92,7 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 		return nil, err
 	}
 	if options.env.Get("OPENCODE_DB") != inMemory {
-		defer l.awaitDatabase(ctx)()
+		defer l.awaitDatabase(ctx, cli)()
 	}
 	for attempt := 1; ; attempt++ {
 		p, err := l.startOnce(ctx, cli, options)
@@ -106,10 +100,7 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 		switch {
 		case !died:
 			return p, err
-		case attempt < startAttempts && generationOf(cli).foreignDatabase(death.LastWords):
-			l.outsiders.Store(cli, true)
-			l.Log.Warn("this OpenCode cannot open the database that a newer one made, so it gets a private one; history is not shared",
-				"version", cli.Version, "database", l.privateDatabase())
+		case generationOf(cli).foreignDatabase(death.LastWords) && l.keepOut(cli):
 		case attempt < startAttempts && lostRace.MatchString(death.LastWords):
 			l.Log.Info("OpenCode collided with another as it started; trying again", "attempt", attempt)
 		default:
@@ -148,22 +139,6 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 	}
 	return p, nil
 }
-
-// awaitDatabase makes starts take turns while there is no database, because
-// CLIs that create it together kill each other. It returns the end of the turn.
-func (l *Launcher) awaitDatabase(ctx context.Context) (done func()) {
-	ctx, cancel := context.WithTimeout(ctx, firstStartWait)
-	defer cancel()
-	_ = os.MkdirAll(l.StateDir, 0o700) // Without the lock, a collision is retried.
-	turn := flock.New(filepath.Join(l.StateDir, "first-start.lock"))
-	_, _ = turn.TryLockContext(ctx, 20*time.Millisecond)
-	if _, err := os.Stat(userDatabase(l.Env)); err == nil {
-		turn.Close()
-	}
-	return func() { turn.Close() }
-}
-
-func (l *Launcher) privateDatabase() string { return filepath.Join(l.StateDir, "opencode-v1.db") }
 
 // ExitError means that the CLI ended without being asked to.
 type ExitError struct {

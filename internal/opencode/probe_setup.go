@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/ora-space/opencode-agent/internal/sqlite"
+	"time"
 )
 
 // setupRules is how a generation's set-up is examined.
@@ -41,13 +39,15 @@ type Complaint struct {
 	Source, Text string
 	// Harmless is set if OpenCode only leaves out what it does not support.
 	Harmless bool
+
+	at time.Time // when it was logged
 }
 
 func (c Complaint) String() string { return c.Source + ": " + c.Text }
 
 // Setup reads the set-up for the workspace dir, without starting the CLI.
 func (l *Launcher) Setup(ctx context.Context, dir string) (Setup, error) {
-	s := Setup{Database: userDatabase(l.Env), LogFolder: filepath.Join(dataFolder(l.Env), "log")}
+	s := Setup{Database: userDatabase(l.Env), LogFolder: logFolder(l.Env)}
 	cli, err := l.Find(ctx)
 	if err != nil {
 		return s, err
@@ -68,12 +68,9 @@ func (l *Launcher) Setup(ctx context.Context, dir string) (Setup, error) {
 		s.LoginsErr = errors.New(cmp.Or(logins.path, "OPENCODE_AUTH_CONTENT") + ": " + logins.fault)
 	}
 
-	tables, err := userTable(l.Env, sqlite.Schema)
+	tables, err := tableNames(l.Env)
 	s.DatabaseErr = err
-	has := func(name string) bool {
-		return slices.ContainsFunc(tables, func(table sqlite.Row) bool { return len(table) > 1 && table[1] == name })
-	}
-	s.Skew = gen.skew(has("session"), has("session_v2"))
+	s.Skew = gen.skew(slices.Contains(tables, "session"), slices.Contains(tables, "session_v2"))
 	return s, nil
 }
 
@@ -113,20 +110,31 @@ var logField = regexp.MustCompile(`(?:^| )([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)
 func (*v2) hearComplaints(options *Options, complain func(Complaint)) {
 	options.env = options.env.With("OPENCODE_PRINT_LOGS", "1").With("OPENCODE_LOG_LEVEL", "WARN")
 	options.stderr = func(line string) {
-		fields := map[string]string{}
-		for _, match := range logField.FindAllStringSubmatch(line, -1) {
-			unquoted, _ := strconv.Unquote(match[2])
-			fields[match[1]] = cmp.Or(unquoted, match[2])
+		if complaint, ok := complaintIn(line); ok {
+			complain(complaint)
 		}
-		message := fields["message"]
-		source := cmp.Or(fields["source"], fields["target"], fields["plugin.id"])
-		if fields["level"] != "WARN" || source == "" || !strings.Contains(message, "config") && !strings.Contains(message, "plugin") {
-			return
-		}
-		text := cmp.Or(fields["action"], message)
-		if place := cmp.Or(fields["path"], "$"); place != "$" {
-			text += " at " + strings.TrimPrefix(place, "$.")
-		}
-		complain(Complaint{Source: source, Text: text, Harmless: fields["kind"] == "unsupported" || fields["kind"] == "conflict"})
 	}
+}
+
+// complaintIn reads a line of V2's log.
+func complaintIn(line string) (Complaint, bool) {
+	if !strings.Contains(line, "level=WARN") {
+		return Complaint{}, false
+	}
+	fields := map[string]string{}
+	for _, match := range logField.FindAllStringSubmatch(line, -1) {
+		unquoted, _ := strconv.Unquote(match[2])
+		fields[match[1]] = cmp.Or(unquoted, match[2])
+	}
+	message := fields["message"]
+	c := Complaint{
+		Source:   cmp.Or(fields["source"], fields["target"], fields["plugin.id"]),
+		Text:     cmp.Or(fields["action"], message),
+		Harmless: fields["kind"] == "unsupported" || fields["kind"] == "conflict",
+	}
+	c.at, _ = time.Parse(time.RFC3339, fields["timestamp"])
+	if place := cmp.Or(fields["path"], "$"); place != "$" {
+		c.Text += " at " + strings.TrimPrefix(place, "$.")
+	}
+	return c, c.Source != "" && (strings.Contains(message, "config") || strings.Contains(message, "plugin"))
 }

@@ -34,6 +34,7 @@ type Process struct {
 	client  *acp.Client
 
 	background background
+	spoiled    atomic.Bool
 
 	greeted  chan struct{} // closed once greeting is set
 	greeting acp.Message
@@ -49,7 +50,11 @@ func newProcess(l *Launcher, cli locate.CLI, gen generation, tree proctree.Proce
 		greeted: make(chan struct{}), done: make(chan struct{}),
 	}
 	p.client = acp.NewClient(p.Send)
-	p.stages = acp.NewPipeline(p.receive, p.write, l.Log, append([]acp.Stage{historyStage{p}}, gen.stages(p)...)...)
+	var stages []acp.Stage
+	if !options.unmended {
+		stages = append([]acp.Stage{historyStage{p}}, gen.stages(p)...)
+	}
+	p.stages = acp.NewPipeline(p.receive, p.write, l.Log, stages...)
 	go p.run()
 	return p
 }
@@ -71,8 +76,13 @@ func (p *Process) Offers(capability string) bool {
 	return p.greeting.Get("result", "agentCapabilities", "sessionCapabilities", capability) != nil
 }
 
-// WatchesSkills reports whether the CLI notices new skills without a restart.
-func (p *Process) WatchesSkills() bool { return p.gen.watchesSkills() }
+// TakeInSkills says that the skills have changed, and reports whether the next
+// prompt will have them without a restart.
+func (p *Process) TakeInSkills() bool { return p.gen.takeInSkills() }
+
+// Spoiled reports whether the CLI has met a failure that it will repeat even
+// after the cause is mended, as V1 does for a workspace with a broken config.
+func (p *Process) Spoiled() bool { return p.spoiled.Load() }
 
 // Busy reports whether work goes on outside any turn: in session, or in any
 // session if that is "".

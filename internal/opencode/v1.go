@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -30,17 +31,28 @@ func (g *v1) prepare(command *proctree.Command) error {
 	host, port, _ := net.SplitHostPort(g.server.address)
 	command.Args = append(command.Args, "--hostname", host, "--port", port)
 	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With("OPENCODE_SERVER_PASSWORD", g.server.password)
+	// Its question tool would wait for ever: the question never leaves the CLI.
+	command.Env = environ.Env(command.Env).Without("OPENCODE_ENABLE_QUESTION_TOOL")
 	return nil
 }
 
 func (g *v1) stages(p *Process) []acp.Stage {
 	sessions := newRoster()
-	return []acp.Stage{sessions, newV1Subagents(p, &g.server, sessions)}
+	return []acp.Stage{
+		sessions,
+		v1Config{p, g.server, sessions},
+		v1Commands{sessions},
+		newV1Subagents(p, &g.server, sessions),
+	}
 }
 
 func (*v1) longestMessage() int { return maxQueued }
 
-func (*v1) watchesSkills() bool { return false }
+func (*v1) takeInSkills() bool { return false }
+
+func (*v1) opensDatabase(tables []string) bool {
+	return len(tables) == 0 || slices.Contains(tables, "session")
+}
 
 func (*v1) foreignDatabase(lastWords string) bool {
 	return strings.Contains(lastWords, "has no session table")

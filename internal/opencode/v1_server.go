@@ -18,6 +18,14 @@ type v1Server struct {
 	password string
 }
 
+// v1Refusal is an answer with an error status. Its body may hold secrets.
+type v1Refusal struct {
+	summary string
+	body    rawjson.Value
+}
+
+func (r *v1Refusal) Error() string { return r.summary }
+
 // loopback uses no proxy, and keeps no connection to a process that may die.
 var loopback = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
@@ -48,7 +56,8 @@ func (s v1Server) open(ctx context.Context, method, path, dir string, body any) 
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		defer response.Body.Close()
-		return nil, fmt.Errorf("OpenCode answered %s %s with %s", method, path, response.Status)
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, longestDocument))
+		return nil, &v1Refusal{fmt.Sprintf("OpenCode answered %s %s with %s", method, path, response.Status), reason}
 	}
 	return response.Body, nil
 }

@@ -127,6 +127,9 @@ func (s *Supervisor) tidy() {
 	if s.stopping {
 		return
 	}
+	if c := s.current; c != nil && c.process != nil && c.process.Spoiled() {
+		s.retire("it would not notice a mended config")
+	}
 	if c := s.current; c != nil && c.process != nil && c.open == 0 && len(s.waiting) == 0 && s.config.Idle != nil {
 		if c.process.Busy("") {
 			s.lastActive = time.Now()

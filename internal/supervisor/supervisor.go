@@ -128,7 +128,7 @@ func (s *Supervisor) AwaitTurns(ctx context.Context) bool {
 // SkillsChanged replaces the process if it would not notice.
 func (s *Supervisor) SkillsChanged() {
 	s.do(func() {
-		if c := s.current; c != nil && c.process != nil && !c.process.WatchesSkills() {
+		if c := s.current; c != nil && c.process != nil && !c.process.TakeInSkills() {
 			s.retire("the skills changed")
 		}
 	})
