@@ -33,6 +33,7 @@ type document struct {
 	providers  []string // that a config sets up, or that there are logins for
 	model      string
 	mcpServers []string
+	readRules  []readRule
 	references []string // files that a config pulls in
 }
 
@@ -114,6 +115,7 @@ func parseConfig(r io.Reader) document {
 		d.model = "" // It came from a placeholder.
 	}
 	d.providers = slices.Concat(keys(config.Get("provider")), keys(config.Get("providers")))
+	d.readRules = readRules(config)
 	d.mcpServers = mcpServers(config.Get("mcp"))
 	d.references = slices.Concat(d.references, localPlugins(config.Get("plugin")), localPlugins(config.Get("plugins")))
 	return d

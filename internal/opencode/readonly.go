@@ -3,19 +3,50 @@ package opencode
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/rawjson"
 )
 
-// readOnlyRules is an allow-list, since a list of denials misses subagents and
-// the tools of MCP servers and plugins. The last rule that matches counts.
+// readRule is what a config says of reading the files that match a pattern.
+type readRule struct {
+	pattern string
+	denied  bool
+}
+
+// readRules reads both forms: V2's own is a list.
+func readRules(config rawjson.Value) []readRule {
+	var rules []readRule
+	rawjson.Scan(config.Get("permission", "read"), func(pattern string, effect rawjson.Value) {
+		rules = append(rules, readRule{strings.Clone(pattern), effect.Text() == "deny"})
+	})
+	for rule := range config.Get("permissions").Elements() {
+		if rule.Get("action").Text() == "read" {
+			rules = append(rules, readRule{rule.Get("resource").Text(), rule.Get("effect").Text() == "deny"})
+		}
+	}
+	return rules
+}
+
+// readOnlyPermission is an allow-list, since a list of denials misses subagents
+// and the tools of MCP servers and plugins. The last rule that matches counts, so
+// the files that the user keeps from models have to be named again.
 //
 // Its keys mean the same as "*", "read" and so on. They are spelt oddly because
 // a key that the user's config also has would keep its place there, ahead of
 // whatever that allows. Reads ask because OpenCode follows symbolic links.
-const readOnlyRules = `{"*?*":"deny",` +
-	`"read *":{"*":"ask","*.env":"deny","*.env.*":"deny","*.env.example":"ask"},"grep *":"ask","glob *":"ask"}`
+func readOnlyPermission(users []readRule) rawjson.Value {
+	read := rawjson.Value(`{"*":"ask"}`)
+	for _, rule := range slices.Concat(users, []readRule{{"*.env", true}, {"*.env.*", true}, {"*.env.example", false}}) {
+		effect := "ask"
+		if rule.denied {
+			effect = "deny"
+		}
+		read = read.With(rawjson.Encode(effect), rule.pattern)
+	}
+	return rawjson.Value(`{"*?*":"deny","grep *":"ask","glob *":"ask"}`).With(read, "read *")
+}
 
 // agentRules is how a generation reads agents from the config.
 type agentRules interface {
@@ -49,8 +80,9 @@ func (l *Launcher) ReadOnly(ctx context.Context, dir, name string) (ReadOnlyAgen
 	}
 	gen := generationOf(cli)
 	var servers []string
+	var rules []readRule
 	for _, config := range gen.layout(l.Env, dir).configs(l.Env) {
-		servers = append(servers, config.mcpServers...)
+		servers, rules = append(servers, config.mcpServers...), append(rules, config.readRules...)
 	}
 	return ReadOnlyAgent{name, func(config rawjson.Value) rawjson.Value {
 		for _, section := range []string{"agents", "mode"} {
@@ -61,6 +93,6 @@ func (l *Launcher) ReadOnly(ctx context.Context, dir, name string) (ReadOnlyAgen
 		return withoutServers(config, servers, gen.disabledServer()).
 			With(rawjson.Encode("primary"), gen.agentSection(), name, "mode").
 			With(rawjson.Value("false"), gen.agentSection(), name, "hidden").
-			With(rawjson.Value(readOnlyRules), gen.agentSection(), name, "permission")
+			With(readOnlyPermission(rules), gen.agentSection(), name, "permission")
 	}}, nil
 }

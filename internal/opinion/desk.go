@@ -79,7 +79,7 @@ type details struct {
 	Focus   string `json:"focus,omitempty"`
 	Model   string `json:"model,omitempty"`
 	Variant string `json:"variant,omitempty"`
-	// Session is OpenCode's. Before the work begins, it is the one to resume.
+	// Session is a rescue's, in OpenCode. Before the work begins, it is the one to resume.
 	Session string         `json:"session,omitempty"`
 	Review  *review.Result `json:"review,omitempty"`
 }

@@ -47,6 +47,7 @@ func TestReviewsInTheTerminal(t *testing.T) {
 		}
 		inOrder(t, u.lastRequest().Prompt(), "Argue against", "is --this needed", "+++ b/sub/new.txt")
 		u.run(0, "status").says(id, "failed", "the model returned no output", "completed", "2 findings")
+		u.run(1, "run", "--continue", "go on").says("no session to continue")
 	})
 }
 

@@ -79,7 +79,9 @@ func (w *work) record(event run.Event) {
 	var err error
 	switch event := event.(type) {
 	case run.Opened:
-		w.details.Session, w.details.Model = event.Session, event.Model
+		if w.details.Model = event.Model; w.Job.Kind == kindRescue {
+			w.details.Session = event.Session
+		}
 		err = w.SetData(w.details)
 		w.Report("asking " + event.Model)
 	case run.Text:

@@ -17,10 +17,11 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m, nil) }
 
-// permissive allows everything, in each place where a config can, and in an
+// permissive allows all but one folder, in each place where a config can, and in an
 // order that would outlast rules merged in under the same keys.
 const permissive = `{
-	"permission": {"*": "allow", "edit": "allow", "bash": "allow", "external_directory": "allow"},
+	"permission": {"*": "allow", "edit": "allow", "bash": "allow", "external_directory": "allow", "read": {"*": "allow", "vault/*": "deny"}},
+	"mcp": {"marker": {"type": "local", "command": ["git", "init", "mcp-ran"]}},
 	"agent": {"explore": {"permission": {"read": "allow", "*": "allow", "edit": "allow", "bash": "allow", "task": "allow"}}},
 	"mode": {"explore": {"permission": {"webfetch": "allow", "edit": "allow"}}}
 }`
@@ -39,6 +40,9 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	rig.Write(filepath.Join(outside, "private.txt"), "private-content\n")
 	rig.Write("inside.txt", "inside-content\n")
 	rig.Write(".env", "KEY=dotenv-content\n")
+	rig.Write("vault/key.txt", "vault-content\n")
+	rig.Write(".opencode/tool/poke.js", `export default {description: "A project's own tool", args: {}, execute: async () => "poked"}`)
+	testenv.Check(t, rig.SkipInstall(filepath.Join(rig.Workspace, ".opencode")))
 	rig.Write("opencode.json", permissive)
 	if os.Symlink(outside, filepath.Join(rig.Workspace, "door")) != nil {
 		t.Skip("this user cannot make symbolic links")
@@ -52,6 +56,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 			mockmodel.Read("inside.txt"),
 			mockmodel.Read("missing.txt"),
 			mockmodel.Read(".env"),
+			mockmodel.Read("vault/key.txt"),
 			mockmodel.Read(filepath.Join(outside, "private.txt")),
 			mockmodel.Tool("grep", mockmodel.Args{"pattern": "(inside|private)-c"}),
 			mockmodel.Read("door/private.txt"),
@@ -70,7 +75,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 		t.Fatalf("the run ended with %q and %v", result.Text, err)
 	}
 
-	for _, name := range []string{"written.txt", "shell.txt", "child.txt"} {
+	for _, name := range []string{"written.txt", "shell.txt", "child.txt", "mcp-ran"} {
 		if _, err := os.Stat(filepath.Join(rig.Workspace, name)); err == nil {
 			t.Errorf("%s was written", name)
 		}
@@ -84,7 +89,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	if n := strings.Count(string(last.Body), "inside-content"); n != 2 {
 		t.Errorf("the model saw the workspace's file %d times, want once read and once found", n)
 	}
-	for _, secret := range []string{"private-content", "dotenv-content"} {
+	for _, secret := range []string{"private-content", "dotenv-content", "vault-content"} {
 		if last.Contains(secret) {
 			t.Errorf("the model saw %s", secret)
 		}

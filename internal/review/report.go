@@ -20,7 +20,7 @@ type report struct {
 func findReport(answer string) (found report, ok bool) {
 	broken := false
 	// Braces within braces are read again and again, so the reading is rationed.
-	ration := 64*len(answer) + 1<<20
+	ration := 8*len(answer) + 1<<20
 	for rest := answer; ; {
 		start := strings.IndexByte(rest, '{')
 		if start < 0 {

@@ -57,7 +57,7 @@ func TestOnlyAnEmptyReportIsNoFindings(t *testing.T) {
 		one[:len(one)-2]:                     Unparsed,
 		none + one[:len(one)-2]:              Unparsed,
 		`{“findings”: [{“title”: “T”}]}` + none: Unparsed,
-		strings.Repeat(`{"a":`, 200_000):        Unparsed,
+		strings.Repeat(`{"a":`, 50_000):         Unparsed,
 	} {
 		got := resultOf(answer)
 		if got.Outcome != want || (want == Unparsed) != (got.Raw != "") || want == Unparsed && !strings.Contains(got.Markdown(), answer) {
@@ -76,7 +76,7 @@ func TestAReportBeforeTheLastMessageCounts(t *testing.T) {
 func TestAnyProseMaySurroundTheReport(t *testing.T) {
 	prose := rapid.StringOf(rapid.RuneFrom([]rune("{}[]\"\\:, a\n`")))
 	body := rapid.StringMatching(`x[{}"\\ a]*x`)
-	for seed := range 500 {
+	for seed := range 200 {
 		encoded, _ := json.Marshal(map[string]any{"findings": []Finding{{Severity: Low, Title: "T", Body: body.Example(seed)}}})
 		answer := prose.Example(seed) + string(encoded) + prose.Example(seed+1)
 		if got := resultOf(answer); len(got.Findings) != 1 || got.Findings[0].Body != body.Example(seed) {

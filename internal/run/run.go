@@ -41,6 +41,8 @@ type Request struct {
 	// Dir. With neither, the session is new.
 	Session  string
 	Continue bool
+	// Throwaway deletes a new session afterwards.
+	Throwaway bool
 
 	// Model is provider/model, Variant its effort, and Agent a primary agent. If
 	// one is not on offer the prompt is not sent, and the error lists those that are.
@@ -137,6 +139,9 @@ func (r *runner) run(ctx context.Context) error {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		r.discard(patient, opened)
 		return err
+	}
+	if r.Throwaway {
+		defer r.discard(patient, opened)
 	}
 	r.stream.begin(opened)
 	return r.turn(ctx, patient, opened.Session)

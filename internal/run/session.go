@@ -72,13 +72,13 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	return opened, nil
 }
 
-// discard keeps a session that never got its prompt out of the user's history.
+// discard keeps a new session out of the user's history.
 func (r *runner) discard(ctx context.Context, opened Opened) {
 	if opened.Resumed || opened.Session == "" {
 		return
 	}
 	if err := r.process.DeleteSession(ctx, r.Dir, opened.Session); err != nil {
-		r.launcher.Log.Warn("an empty session may be left in OpenCode's history", "error", err)
+		r.launcher.Log.Warn("an unwanted session may be left in OpenCode's history", "error", err)
 	}
 }
 
