@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -16,8 +17,9 @@ import (
 // dialogue is a line of progress on a terminal's stderr, and the questions that
 // interrupt it.
 type dialogue struct {
-	app   *app
-	shown int // the width of the line that stands
+	stderr  io.Writer
+	answers *answers
+	shown   int // the width of the line that stands
 }
 
 // show replaces the line. It uses no escape sequence, so any terminal will do.
@@ -28,12 +30,12 @@ func (d *dialogue) show(text string) {
 		line = line[:min(len(line), width-1)]
 	}
 	d.shown = len(line)
-	fmt.Fprint(d.app.stderr, string(line))
+	fmt.Fprint(d.stderr, string(line))
 }
 
 func (d *dialogue) clear() {
 	if d.shown > 0 {
-		fmt.Fprint(d.app.stderr, "\r", strings.Repeat(" ", d.shown), "\r")
+		fmt.Fprint(d.stderr, "\r", strings.Repeat(" ", d.shown), "\r")
 	}
 	d.shown = 0
 }
@@ -41,21 +43,43 @@ func (d *dialogue) clear() {
 // confirm asks a question, whose answer is no unless it is yes.
 func (d *dialogue) confirm(ctx context.Context, question string) (bool, error) {
 	d.clear()
-	fmt.Fprint(d.app.stderr, termtext.Clean(question), " [y/N] ")
-	typed := make(chan string, 1)
-	go func() {
-		defer close(typed)
-		if line, err := bufio.NewReader(d.app.stdin).ReadString('\n'); err == nil {
-			typed <- strings.ToLower(strings.TrimSpace(line))
-		}
-	}()
-	select {
-	case answer, ok := <-typed:
-		if ok {
-			return answer == "y" || answer == "yes", nil
-		}
-	case <-ctx.Done():
+	fmt.Fprint(d.stderr, termtext.Clean(question), " [y/N] ")
+	yes, answered := d.answers.next(ctx)
+	if !answered {
+		fmt.Fprintln(d.stderr)
+		return false, errors.New("the question was not answered, so nothing was done")
 	}
-	fmt.Fprintln(d.app.stderr)
-	return false, errors.New("the question was not answered, so nothing was done")
+	return yes, nil
+}
+
+// answers reads yes or no from a terminal. It reads only for a question, so that
+// typing ahead stays the shell's and a command in the background is not stopped
+// for nothing.
+type answers struct {
+	lines *bufio.Reader
+	typed chan string // while a read is under way
+}
+
+func newAnswers(terminal io.Reader) *answers { return &answers{lines: bufio.NewReader(terminal)} }
+
+// next waits for a line, unless ctx or the input ends first.
+func (a *answers) next(ctx context.Context) (yes, answered bool) {
+	if len(a.typed) > 0 {
+		a.typed = nil // It was meant for a question that was withdrawn.
+	}
+	if a.typed == nil {
+		a.typed = make(chan string, 1)
+		go func(typed chan<- string) {
+			line, _ := a.lines.ReadString('\n')
+			typed <- line
+		}(a.typed)
+	}
+	select {
+	case line := <-a.typed:
+		a.typed = nil
+		word := strings.ToLower(strings.TrimSpace(line))
+		return word == "y" || word == "yes", line != ""
+	case <-ctx.Done():
+		return false, false
+	}
 }

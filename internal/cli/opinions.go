@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/job"
 	"github.com/ora-space/opencode-agent/internal/opinion"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/run"
 	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
@@ -71,7 +72,7 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		talk := &dialogue{app: a}
+		talk := &dialogue{stderr: a.stderr, answers: newAnswers(a.stdin)}
 		answer, err := verb.Do(command.Context(), opinion.NewDesk(a.launcher(a.logger()), a.caller(dir, talk)), request)
 		talk.clear()
 		if errors.Is(err, context.Canceled) {
@@ -97,7 +98,7 @@ func (a *app) caller(dir string, talk *dialogue) opinion.Caller {
 	if isTerminal(a.stdin) {
 		caller.Resume = talk.confirm
 		caller.Permit = func(ctx context.Context, question job.Question) bool {
-			allowed, _ := talk.confirm(ctx, fmt.Sprintf("OpenCode asks for permission (%s): %s\nAllow it?", question.Topic, question.Text))
+			allowed, _ := talk.confirm(ctx, "OpenCode asks to "+describe(run.Permission{Kind: question.Topic, Title: question.Text})+"\nAllow?")
 			return allowed
 		}
 	}

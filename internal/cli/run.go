@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -119,29 +118,11 @@ var errRunCancelled = errors.New("cancelled")
 
 // askOn returns a policy that asks whoever is at the terminal.
 func askOn(terminal io.Reader, out *runOutput) func(context.Context, run.Permission) bool {
-	// The terminal is read only for a question, so that typing ahead stays the
-	// shell's and a run in the background is not stopped for nothing.
-	lines := bufio.NewReader(terminal)
-	var typed chan string
+	answers := newAnswers(terminal)
 	return func(ctx context.Context, asked run.Permission) bool {
 		defer out.ask(asked)()
-		if len(typed) > 0 {
-			typed = nil // It was meant for a question that was withdrawn.
-		}
-		if typed == nil {
-			typed = make(chan string, 1)
-			go func(typed chan<- string) {
-				line, _ := lines.ReadString('\n') // The end of input is a no.
-				typed <- line
-			}(typed)
-		}
-		select {
-		case line := <-typed:
-			typed, line = nil, strings.ToLower(strings.TrimSpace(line))
-			return line == "y" || line == "yes"
-		case <-ctx.Done():
-			return false
-		}
+		yes, _ := answers.next(ctx) // No answer is a no.
+		return yes
 	}
 }
 

@@ -21,6 +21,9 @@ import (
 	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
+// longestTitle also bounds an activity.
+const longestTitle = 60
+
 // stopWait is how long an interrupted caller waits for its job to stop. The job
 // stops all the same if that takes longer.
 const stopWait = time.Second
@@ -98,7 +101,7 @@ func (d *Desk) command(words ...string) string {
 // start starts a job and, unless that is to be in the background, sees it through.
 func (d *Desk) start(ctx context.Context, r Request, spec job.Spec, data details) (Answer, error) {
 	data.Model, data.Variant = cmp.Or(r.model, d.Model), r.variant
-	spec.Scope, spec.Data, spec.Title = d.scope, data, shortLine(spec.Title)
+	spec.Scope, spec.Data, spec.Title = d.scope, data, shortLine(spec.Title, longestTitle)
 	if err := ctx.Err(); err != nil {
 		return Answer{}, err
 	}
@@ -139,9 +142,8 @@ func (d *Desk) watcher() func(job.Job) {
 	}
 }
 
-// shortLine makes a title of any text.
-func shortLine(text string) string {
-	const longest = 60
+// shortLine makes one line of any text, with at most that many characters.
+func shortLine(text string, longest int) string {
 	line := []rune(termtext.Line(text[:min(len(text), 1024)]))
 	if len(line) > longest {
 		return string(line[:longest-1]) + "…"

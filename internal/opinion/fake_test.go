@@ -72,6 +72,7 @@ func TestAKilledWorkerLeavesItsOutputAndNoProcess(t *testing.T) {
 	testenv.Check(t, err)
 	testenv.Check(t, worker.Kill())
 	u.run(1, "result", "--wait", strings.ToUpper(running.ID)).says("so far", "failed: its worker ended", "partial")
+	u.run(0, "status", running.ID).says("failed", "it was killed, or the machine shut down")
 	u.run(0, "cancel", running.ID).says("already over: failed")
 	u.awaitNothingOf(fake)
 }

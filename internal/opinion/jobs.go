@@ -66,6 +66,9 @@ func (d *Desk) status(_ context.Context, r Request) (Answer, error) {
 	if len(shown) > 0 {
 		answer.Text = table(shown)
 	}
+	if r.id != "" && shown[0].Error != "" {
+		answer.Text += "\nIt failed: " + termtext.Clean(shown[0].Error) + "\n"
+	}
 	if finished > mostFinished {
 		answer.Text += fmt.Sprintf("\nNot shown: %s, which `--json` lists.\n", wording.Count(finished-mostFinished, "older job"))
 	}

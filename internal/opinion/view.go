@@ -67,6 +67,7 @@ func progressOf(j job.Job) string {
 
 // table is Markdown whose columns also line up in a terminal.
 func table(jobs []job.Job) string {
+	const widestCell = 28
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)
 	row := func(cells ...string) {
@@ -78,7 +79,7 @@ func table(jobs []job.Job) string {
 	row("Job", "Kind", "State", "Asked", "Subject", "Progress")
 	row("---", "---", "---", "---", "---", "---")
 	for _, j := range jobs {
-		row(j.ID, j.Kind, string(j.State), ago(j.Created), j.Title, shortLine(progressOf(j)))
+		row(j.ID, j.Kind, string(j.State), ago(j.Created), shortLine(j.Title, widestCell), shortLine(progressOf(j), widestCell))
 	}
 	_ = columns.Flush() // A Builder cannot fail.
 	return text.String()

@@ -88,7 +88,7 @@ func (w *work) record(event run.Event) {
 		_, err = io.WriteString(w, string(event))
 	case run.Tool:
 		if event.Status == run.ToolRunning {
-			w.Report(shortLine(event.Name + " " + event.Detail))
+			w.Report(shortLine(event.Name+" "+event.Detail, longestTitle))
 		}
 	case run.Retry:
 		w.Report("the provider failed, and is being tried again")
