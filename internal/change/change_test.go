@@ -31,9 +31,9 @@ func (r repo) try(dir, base string) (change.Change, error) {
 	return change.Collect(testenv.Context(r.t), proctree.Local{}, r.Env, dir, base)
 }
 
-func (r repo) collect(base string) change.Change {
+func (r repo) collect() change.Change {
 	r.t.Helper()
-	c, err := r.try(r.Workspace, base)
+	c, err := r.try(r.Workspace, "")
 	testenv.Check(r.t, err)
 	return c
 }
@@ -58,14 +58,14 @@ func expect(t *testing.T, c change.Change, files int, pieces ...string) {
 
 func TestBeforeTheFirstCommit(t *testing.T) {
 	r := newRepo(t)
-	expect(t, r.collect(""), 0)
+	expect(t, r.collect(), 0)
 	r.Write("staged.txt", "one\n")
 	r.Git("add", ".")
 	r.Write("sub/untracked.txt", "two\r\nthree")
 	r.Write("empty.txt", "")
 	r.Write(".git/info/exclude", "ignored.txt\n")
 	r.Write("ignored.txt", "four\n")
-	expect(t, r.collect(""), 3, "+one\n", "+++ b/sub/untracked.txt\n@@ -0,0 +1,2 @@\n+two\r\n+three\n\\ No newline", "b/empty.txt")
+	expect(t, r.collect(), 3, "+one\n", "+++ b/sub/untracked.txt\n@@ -0,0 +1,2 @@\n+two\r\n+three\n\\ No newline", "b/empty.txt")
 	if _, err := r.try(r.Workspace, "main"); err == nil || !strings.Contains(err.Error(), "no commits yet") {
 		t.Errorf("with a base: %v", err)
 	}
@@ -81,7 +81,7 @@ func TestABranchIsItsCommitsAndWhatIsUncommitted(t *testing.T) {
 	r.Git("checkout", "--detach", "work")
 	r.Write("committed.txt", "committed\n")
 	r.Commit()
-	expect(t, r.collect(""), 0)
+	expect(t, r.collect(), 0)
 
 	r.Write("sub/a.txt", "edited\n")
 	r.Write("new.txt", "untracked\n")
@@ -150,7 +150,7 @@ func TestRenamesBinariesAndOddNames(t *testing.T) {
 	r.Write("latin1.txt", "caf\xe9\nBinary files differ\ndiff --git a/z b/z\n")
 	r.Git("add", "latin1.txt")
 
-	c := r.collect("")
+	c := r.collect()
 	expect(t, c, len(want)+3, "rename from before.txt\nrename to after é.txt", "-gone", "+caf?\n")
 	slices.SortFunc(want, func(a, b change.Omission) int { return strings.Compare(a.Path, b.Path) })
 	if !slices.Equal(c.Omitted, want) {
@@ -168,7 +168,7 @@ func TestAConflictedMerge(t *testing.T) {
 	r.Commit()
 	r.Git("read-tree", "-m", "HEAD~", "HEAD", "stash")
 	r.Write("a.txt", "<<<<<<< half resolved\n")
-	expect(t, r.collect(""), 1, "-ours\n+<<<<<<< half resolved")
+	expect(t, r.collect(), 1, "-ours\n+<<<<<<< half resolved")
 }
 
 func TestLinksAreNamedAndNotFollowed(t *testing.T) {
@@ -182,7 +182,7 @@ func TestLinksAreNamedAndNotFollowed(t *testing.T) {
 	r.link(filepath.Join(outside, "a.txt"), "became.txt")
 	r.link(filepath.Join(outside, "a.txt"), "new.txt")
 	r.link(outside, "folder")
-	c := r.collect("")
+	c := r.collect()
 	expect(t, c, 4, "b/new.txt\nnew file mode 120000", "-a file", "-in a folder")
 	if strings.Contains(c.Diff, "private-content") {
 		t.Errorf("a link was followed:\n%s", c.Diff)
@@ -196,7 +196,7 @@ func TestTheRepositorysConfigRunsNothingAndShapesNothing(t *testing.T) {
 	r.Write("touched.txt", "same\n")
 	r.Commit()
 	r.Write("a.txt", "one\n\nTWO\nthree\n")
-	plain := r.collect("")
+	plain := r.collect()
 
 	for _, key := range []string{"diff.external", "diff.ours.command", "diff.ours.textconv", "core.fsmonitor", "filter.ours.clean", "filter.ours.process"} {
 		r.Git("config", key, "echo ran > ran.txt; false")
@@ -207,7 +207,7 @@ func TestTheRepositorysConfigRunsNothingAndShapesNothing(t *testing.T) {
 	r.Setenv("GIT_DIFF_OPTS", "--unified=0")
 	r.Write("touched.txt", "same\n")
 	index, _ := os.ReadFile(filepath.Join(r.Workspace, ".git", "index"))
-	if c := r.collect(""); c.Diff != plain.Diff || c.Files != 1 {
+	if c := r.collect(); c.Diff != plain.Diff || c.Files != 1 {
 		t.Errorf("the diff became\n%s\nfrom\n%s", c.Diff, plain.Diff)
 	}
 	if _, err := os.Stat(filepath.Join(r.Workspace, "ran.txt")); err == nil {
@@ -229,7 +229,7 @@ func TestALargeChangeSaysWhatWasLeftOut(t *testing.T) {
 	r.Write("d-untracked.txt", lines(change.LargestDiff*2/3))
 	r.Write("e-untracked.txt", "small\n")
 
-	c := r.collect("")
+	c := r.collect()
 	expect(t, c, 6, "+the work", "b/b-half.txt", "+small")
 	want := []change.Omission{{Path: "a-lock.txt", Reason: change.TooLarge}, {Path: "c-huge.txt", Reason: change.TooLarge}, {Path: "d-untracked.txt", Reason: change.TooLarge}}
 	if !slices.Equal(c.Omitted, want) || len(c.Diff) > change.LargestDiff {
@@ -241,7 +241,7 @@ func TestALargeChangeSaysWhatWasLeftOut(t *testing.T) {
 		r.Write(fmt.Sprint("f-", i), lines(7_500_000))
 	}
 	r.Git("add", "--intent-to-add", ".")
-	c = r.collect("")
+	c = r.collect()
 	if sent := strings.Count(c.Diff, "diff --git"); c.Files != 11 || sent+len(c.Omitted) != 11 {
 		t.Errorf("of %d files, %d were sent and these left out: %q", c.Files, sent, c.Omitted)
 	}
@@ -254,14 +254,14 @@ func TestTheDigestFollowsTheChange(t *testing.T) {
 	seen := map[string]bool{}
 	for _, edit := range [][2]string{{"a.txt", "1"}, {"a.txt", "2"}, {"tracked.bin", "\x002"}, {"tracked.bin", "\x003"}, {"new.bin", "\x00"}, {"new.bin", "\x00\x00"}} {
 		r.Write(edit[0], edit[1])
-		digest := r.collect("").Digest
+		digest := r.collect().Digest
 		if seen[digest] {
 			t.Errorf("writing %q left the digest as it was", edit)
 		}
 		seen[digest] = true
 	}
 	r.Write("a.txt", "2")
-	if !seen[r.collect("").Digest] {
+	if !seen[r.collect().Digest] {
 		t.Error("saving the same text changed the digest")
 	}
 }

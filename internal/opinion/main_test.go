@@ -102,10 +102,9 @@ func (u *user) run(status int, args ...string) reply {
 	return reply{u.t, stdout.String(), stderr.String()}
 }
 
-func (r reply) says(pieces ...string) reply {
+func (r reply) says(pieces ...string) {
 	r.t.Helper()
 	inOrder(r.t, r.stdout+r.stderr, pieces...)
-	return r
 }
 
 func inOrder(t *testing.T, text string, pieces ...string) {

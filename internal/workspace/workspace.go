@@ -48,7 +48,7 @@ func (f Fence) Holds(paths ...string) bool {
 
 // holds judges a path that does not exist by the nearest folder that does.
 func (f Fence) holds(path string) bool {
-	for path != "" {
+	for filepath.IsAbs(path) {
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			within, err := filepath.Rel(f.root, resolved)
 			return err == nil && filepath.IsLocal(within)
@@ -56,11 +56,8 @@ func (f Fence) holds(path string) bool {
 		if _, err := os.Lstat(path); err == nil {
 			return false // It is a link to nothing, which a write would create.
 		}
-		above, _ := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
-		if above = strings.TrimRight(above, "/"+string(filepath.Separator)); above == path {
-			break
-		}
-		path = above
+		// Not filepath.Dir, which would drop "link/.." unseen.
+		path = path[:max(strings.LastIndexByte(filepath.ToSlash(path), '/'), 0)]
 	}
 	return false
 }
