@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/locate"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/picker"
@@ -80,7 +79,7 @@ func (f *facts) server() Check {
 }
 
 func (f *facts) credentials() Check {
-	login := fmt.Sprintf("Log in with `%s auth login`, or set a provider's key in the environment or the config", f.command())
+	login := fmt.Sprintf("Log in with `%s auth login`, or set a provider's key in the environment or the config", f.cli.Typed())
 	var providers []string
 	for _, model := range f.models {
 		if provider := opencode.ProviderOf(model.ID); !slices.Contains(providers, provider) {
@@ -117,8 +116,7 @@ func (f *facts) model() Check {
 		}
 	}
 	ids := picker.IDs(f.models)
-	current := ids[max(0, slices.IndexFunc(f.models, func(m discovery.Model) bool { return m.Default }))]
-	check := Check{Status: OK, Summary: fmt.Sprintf("%d on offer, %s by default", len(ids), current)}
+	check := Check{Status: OK, Summary: fmt.Sprintf("%d on offer, %s by default", len(ids), picker.Default(f.models))}
 	offered := func(named string) bool {
 		id, _, _ := strings.Cut(named, "#") // a variant may follow
 		return slices.Contains(ids, id)
@@ -161,18 +159,7 @@ func (f *facts) logs() Check {
 }
 
 func (f *facts) seeLogs() string {
-	return fmt.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.command(), f.setup.LogFolder)
-}
-
-// command is how the user runs this very CLI.
-func (f *facts) command() string {
-	switch {
-	case f.cli.Source == locate.OnPath:
-		return "opencode"
-	case strings.ContainsRune(f.cli.Path, ' '):
-		return `"` + f.cli.Path + `"`
-	}
-	return f.cli.Path
+	return fmt.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), f.setup.LogFolder)
 }
 
 // words splits an error into lines, less those in which V1 quotes a config.

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
@@ -57,6 +58,8 @@ type Report struct {
 	Platform  string  `json:"platform"`
 	Workspace string  `json:"workspace"`
 	Checks    []Check `json:"checks"`
+	// Models are those on offer.
+	Models []discovery.Model `json:"-"`
 }
 
 // Check returns the check of that name.
@@ -71,7 +74,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 	}
 	f := examine(ctx, launcher, dir)
 	scrub := scrubber(launcher.Env)
-	report := Report{OK: true, Version: product.Version, Platform: runtime.GOOS + "/" + runtime.GOARCH, Workspace: scrub(dir)}
+	report := Report{OK: true, Version: product.Version, Platform: runtime.GOOS + "/" + runtime.GOARCH, Workspace: scrub(dir), Models: f.models}
 	for _, step := range []struct {
 		name  Name
 		judge func() Check

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/environ"
@@ -42,6 +43,17 @@ type CLI struct {
 	Source  Source
 	Version string // such as "1.19.5"
 	Major   int
+}
+
+// Typed is what the user types to run this very CLI.
+func (c CLI) Typed() string {
+	switch {
+	case c.Source == OnPath:
+		return "opencode"
+	case strings.ContainsRune(c.Path, ' '):
+		return `"` + c.Path + `"`
+	}
+	return c.Path
 }
 
 // Finder finds the CLI. It is safe for concurrent use, and must not be copied

@@ -16,7 +16,9 @@ import (
 // generation is all that differs between V1 and V2. A value serves one process.
 type generation interface {
 	historyRules
+	importRules
 	inputRules
+	precedenceRules
 	probeRules
 	agentRules
 	sessionRules

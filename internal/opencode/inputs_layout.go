@@ -48,12 +48,18 @@ func (*v2) layout(env environ.Env, dir string) layout {
 func (l *layout) addFolder(folder string) {
 	if info, err := os.Stat(folder); err == nil && info.IsDir() && !slices.Contains(l.folders, folder) {
 		l.folders = append(l.folders, folder)
-		l.addConfigsIn(folder)
+		l.files = append(l.files, configsIn(folder)...)
 	}
 }
 
-func (l *layout) addConfigsIn(folder string) {
-	l.files = append(l.files, filepath.Join(folder, "opencode.json"), filepath.Join(folder, "opencode.jsonc"))
+// configsIn returns the config files that folders may hold. No folder holds none.
+func configsIn(folders ...string) (files []string) {
+	for _, folder := range folders {
+		if folder != "" {
+			files = append(files, filepath.Join(folder, "opencode.json"), filepath.Join(folder, "opencode.jsonc"))
+		}
+	}
+	return files
 }
 
 // addProject climbs from dir, and from where dir really is, up to a top.
@@ -68,7 +74,7 @@ func (l *layout) addProject(env environ.Env, dir string, isTop func(folder strin
 	for _, folder := range []string{dir, cmp.Or(resolved, dir)} {
 		for ; !slices.Contains(l.project, folder); folder = filepath.Dir(folder) {
 			l.project = append(l.project, folder)
-			l.addConfigsIn(folder)
+			l.files = append(l.files, configsIn(folder)...)
 			l.addFolder(filepath.Join(folder, ".opencode"))
 			if isTop(folder) {
 				break

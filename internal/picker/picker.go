@@ -65,3 +65,11 @@ func IDs(models []discovery.Model) []string {
 	}
 	return ids
 }
+
+// Default returns the id of the model that a new session gets, or "" if there is none.
+func Default(models []discovery.Model) string {
+	if len(models) == 0 {
+		return ""
+	}
+	return models[max(0, slices.IndexFunc(models, func(m discovery.Model) bool { return m.Default }))].ID
+}

@@ -85,6 +85,11 @@ func (r *runner) discard(ctx context.Context, opened Opened) {
 // wish is a value that the caller wants for one of the session's options.
 type wish struct{ category, noun, value string }
 
+// ChooseModel returns the offered model that a user means by wanted.
+func ChooseModel(wanted string, offered []string) (string, error) {
+	return wish{schema.CategoryModel, "model", wanted}.among(offered)
+}
+
 // among returns the wish as the CLI spells it.
 func (w wish) among(offered []string) (string, error) {
 	if slices.Contains(offered, w.value) {
