@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opinion"
 	"github.com/ora-space/opencode-agent/internal/settings"
+	"github.com/ora-space/opencode-agent/internal/setup"
 	"github.com/ora-space/opencode-agent/internal/subagent"
 	"github.com/ora-space/opencode-agent/internal/supervisor"
 )
@@ -33,6 +34,7 @@ func features(host chat.Host) []chat.Feature {
 	return []chat.Feature{
 		annotate.Feature(host),
 		opinion.Feature(host),
+		setup.Feature(host),
 		subagent.Feature(host), // last, so that no other sees activity
 	}
 }

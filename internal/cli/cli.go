@@ -51,6 +51,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	verbose        bool
+	// resume, if set, puts rescue's question where there is no terminal.
+	resume func(ctx context.Context, question string) (bool, error)
 }
 
 // Main runs the command in os.Args and returns its exit status.
@@ -86,6 +88,7 @@ func (a *app) root() *cobra.Command {
 		a.workerCommand(),
 	)
 	root.AddCommand(a.opinionCommands()...)
+	root.AddCommand(a.transferCommand(), a.setupCommand(), a.claudeCodeCommand())
 	return root
 }
 

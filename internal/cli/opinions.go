@@ -9,15 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/job"
 	"github.com/ora-space/opencode-agent/internal/opinion"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/run"
 	"github.com/ora-space/opencode-agent/internal/termtext"
 )
-
-// conversationVariable is set by Claude Code for the commands that it runs.
-const conversationVariable = "CLAUDE_CODE_SESSION_ID"
 
 // opinionHelp adds to a verb's summary.
 func opinionHelp(verb string) (more, example string) {
@@ -87,7 +85,7 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 }
 
 func (a *app) caller(dir string, talk *dialogue) opinion.Caller {
-	caller := opinion.Caller{Conversation: a.env.Get(conversationVariable), Dir: dir, Prefix: product.Name + " "}
+	caller := opinion.Caller{Conversation: a.env.Get(claudecode.SessionVariable), Dir: dir, Prefix: product.Name + " ", Resume: a.resume}
 	if caller.Conversation != "" {
 		caller.Prefix = "/" + opinion.ChatPrefix
 	}

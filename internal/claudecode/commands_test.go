@@ -1,0 +1,112 @@
+package claudecode_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/internal/claudecode"
+	"github.com/ora-space/opencode-agent/internal/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/opinion"
+	"github.com/ora-space/opencode-agent/internal/state"
+	"github.com/ora-space/opencode-agent/internal/testenv"
+)
+
+func read(t *testing.T, path string) string {
+	content, err := os.ReadFile(path)
+	testenv.Check(t, err)
+	return string(content)
+}
+
+func TestThePluginHasEveryCommandAndNoArgumentsInAShellLine(t *testing.T) {
+	names := []string{"setup", "transfer"}
+	for _, verb := range opinion.Verbs() {
+		names = append(names, verb.Name)
+	}
+	if files, _ := os.ReadDir("plugin/commands"); len(files) != len(names) {
+		t.Errorf("the commands are %v, want %q", files, names)
+	}
+	for _, name := range names {
+		text := read(t, "plugin/commands/"+name+".md")
+		line := `"${CLAUDE_PLUGIN_ROOT}/bin/ora-opencode" claude-code run ` + name
+		wantText(t, text, "\n```sh\n"+line+"\n```\n", "\n  - Bash("+line+")\n", "\ndisable-model-invocation: true\n")
+		if strings.Contains(strings.ReplaceAll(text, "${CLAUDE_PLUGIN_ROOT}", ""), "$") {
+			t.Errorf("%s has something substituted in it", name)
+		}
+	}
+
+	var file struct {
+		Hooks map[string][]struct{ Hooks []struct{ Args []string } }
+	}
+	testenv.Check(t, json.Unmarshal([]byte(read(t, "plugin/hooks/hooks.json")), &file))
+	for _, event := range []string{"Stop", "UserPromptExpansion"} {
+		if args := file.Hooks[event][0].Hooks[0].Args; !slices.Equal(args, []string{"claude-code", "hook"}) {
+			t.Errorf("%s runs %q", event, args)
+		}
+	}
+}
+
+func TestCommandsGetWhatWasTyped(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		c := newClaude(t, cli.Path)
+		task := "it's \"$(echo a)\" `b` --background\n  --x=é " + mockmodel.Script(mockmodel.Text("Mended."))
+		want(t, c.slash("rescue", "--model mock/m2 "+task), 0, "Mended.")
+		if asked := c.Model.Requests()[0]; asked.Model != "m2" || !strings.Contains(asked.Prompt(), task) {
+			t.Errorf("%s was asked %q", asked.Model, asked.Prompt())
+		}
+
+		want(t, c.slash("rescue", "go on"), 0, "Nothing was started. Ask the user: ", "Continue its thread?")
+		want(t, c.Run("", "claude-code", "run", "rescue", "--resume"), 0)
+		if asked := c.Model.Requests(); len(asked) != 2 || asked[1].Session != asked[0].Session || asked[1].Prompt() != "go on" {
+			t.Errorf("the thread did not go on: %d requests", len(asked))
+		}
+		id := regexp.MustCompile(`job_\w+`).FindString(c.slash("status", "").Stdout)
+		want(t, c.slash("result", id), 0, "ok")
+		want(t, c.slash("cancel", id), 0, "already over")
+		want(t, c.slash("review", ""), 0, "Nothing to review")
+		want(t, c.slash("adversarial-review", "isn't it slow"), 0, "Nothing to review")
+	})
+}
+
+func TestOnlyWhatWasJustTypedRuns(t *testing.T) {
+	c := newClaude(t, filepath.Join(t.TempDir(), "absent"))
+	run := func(command string) testenv.Output { return c.Run("", "claude-code", "run", command) }
+	want(t, run("status"), 1, "has not typed /opencode:status")
+	want(t, c.slash("status", ""), 0, "no jobs in this conversation")
+	want(t, run("cancel"), 1, "has not typed")
+	c.wantAllowed(c.stop())
+	want(t, run("status"), 1, "has not typed")
+
+	want(t, c.slash("review", "--bogus"), 1, "unknown flag: --bogus")
+	want(t, c.slash("setup", "—Gate “On”"), 1, "binary, failed", "gate is on")
+	c.Setenv(claudecode.SessionVariable, "another")
+	want(t, run("setup"), 1, "has not typed")
+
+	c.Write(filepath.Join(state.Dir(c.Env), "claude-code", "typed.json"), "{")
+	if answer := c.hook(c.event("expansion", nil)); answer["decision"] != "block" || !strings.Contains(answer["reason"], "typed.json is damaged") {
+		t.Errorf("a command that cannot be kept was answered %q", answer)
+	}
+}
+
+func TestStoredFormatsOpen(t *testing.T) {
+	c := newClaude(t, "")
+	dir := state.Dir(c.Env)
+	for _, name := range []string{"gate", "typed"} {
+		c.Write(filepath.Join(dir, "claude-code", name+".json"), read(t, "testdata/"+name+"-1.json"))
+	}
+	if on, err := claudecode.GateIn(dir).On(); !on || err != nil {
+		t.Errorf("the gate is %v, %v", on, err)
+	}
+	if typed, err := claudecode.TypedIn(dir, session, "rescue"); typed.Arguments != "--fresh fix it" || err != nil {
+		t.Errorf("got %+v, %v", typed, err)
+	}
+
+	c.hook(c.event("expansion", map[string]any{"session_id": "another"}))
+	if _, err := claudecode.TypedIn(dir, session, "rescue"); err == nil {
+		t.Error("an old command was kept")
+	}
+}

@@ -1,0 +1,119 @@
+package claudecode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/picker"
+	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/wording"
+)
+
+// preface tells the next model why the conversation has gaps.
+const preface = "[This conversation began in Claude Code and was transferred here. Its tool calls and their results " +
+	"were left out, and so may its beginning have been. Read files again before relying on what is said of them.]"
+
+// Transferred is the outcome of a [Transfer].
+type Transferred struct {
+	Transcript string `json:"transcript"`
+	Session    string `json:"session"`
+	// Open is the command that opens the session, in its folder.
+	Open     string  `json:"open"`
+	Messages int     `json:"messages"`
+	LeftOut  LeftOut `json:"leftOut"`
+}
+
+// LeftOut counts what of a transcript is not in the session.
+type LeftOut struct {
+	EarlierMessages   int `json:"earlierMessages"`
+	ShortenedMessages int `json:"shortenedMessages"`
+	AbandonedMessages int `json:"abandonedMessages"`
+	ToolCalls         int `json:"toolCalls"`
+	ToolResults       int `json:"toolResults"`
+	Thoughts          int `json:"thoughts"`
+	Attachments       int `json:"attachments"`
+	SubagentLines     int `json:"subagentLines"`
+	OtherLines        int `json:"otherLines"`
+	UnreadableLines   int `json:"unreadableLines"`
+}
+
+// Phrases says what was left out, the gravest first.
+func (l LeftOut) Phrases() []string {
+	var phrases []string
+	add := func(n int, noun, format string) {
+		if n > 0 {
+			phrases = append(phrases, fmt.Sprintf(format, wording.Count(n, noun)))
+		}
+	}
+	add(l.EarlierMessages, "earlier message", fmt.Sprintf("%%s, beyond the newest %d kB of text", longestHistory/1000))
+	add(l.ShortenedMessages, "message", fmt.Sprintf("the middle of %%s over %d kB", longestMessage/1000))
+	add(l.UnreadableLines, "line", fmt.Sprintf("%%s that could not be read (broken, or over %d MiB)", longestLine>>20))
+	add(l.AbandonedMessages, "message", "%s on a branch that was rewound")
+	add(l.ToolCalls, "tool call", "%s")
+	add(l.ToolResults, "tool result", "%s")
+	add(l.Thoughts, "thinking block", "%s")
+	add(l.Attachments, "attachment", "%s, such as images")
+	add(l.SubagentLines, "line", "%s of subagents")
+	add(l.OtherLines, "line", "%s of Claude Code's own records")
+	return phrases
+}
+
+// Transfer makes a new OpenCode session in dir of what the user and Claude said
+// in a transcript. It redacts nothing, and asks no model.
+func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript string) (Transferred, error) {
+	done := Transferred{Transcript: transcript}
+	file, err := os.Open(transcript)
+	if err != nil {
+		return done, err
+	}
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() { file.Close() })()
+	messages, leftOut, err := readTranscript(file)
+	switch done.Messages, done.LeftOut = len(messages), leftOut; {
+	case err != nil:
+		return done, err
+	case len(messages) == 0 && leftOut.UnreadableLines > 0:
+		return done, fmt.Errorf("%s is no transcript of Claude Code's, which has a JSON object on each line, in UTF-8: name another", transcript)
+	case len(messages) == 0:
+		return done, fmt.Errorf("nothing has been said in %s yet: name another transcript", transcript)
+	}
+
+	conversation := opencode.Conversation{Dir: dir, Title: title(messages[0].Text), Messages: withPreface(messages)}
+	if conversation.Model, err = defaultModel(ctx, launcher, dir); err != nil {
+		return done, err
+	}
+	if done.Session, err = launcher.Import(ctx, conversation); err != nil {
+		return done, err
+	}
+	cli, err := launcher.Find(ctx)
+	done.Open = cli.Typed() + " --session " + done.Session
+	return done, err
+}
+
+func withPreface(messages []opencode.PastMessage) []opencode.PastMessage {
+	if messages[0].Model != "" {
+		return slices.Insert(messages, 0, opencode.PastMessage{Text: preface})
+	}
+	messages[0].Text = preface + "\n\n" + messages[0].Text
+	return messages
+}
+
+func title(opening string) string {
+	return strings.TrimSpace(fmt.Sprintf("Claude Code: %.60s", termtext.Line(opening)))
+}
+
+func defaultModel(ctx context.Context, launcher *opencode.Launcher, dir string) (string, error) {
+	models, _, err := picker.Ask(ctx, launcher, dir)
+	if err != nil {
+		return "", fmt.Errorf("%w\nRun 'ora-opencode setup' to see how to mend that", err)
+	}
+	if len(models) == 0 {
+		return "", errors.New("OpenCode has no model to go on with: run 'ora-opencode setup'")
+	}
+	return picker.Default(models), nil
+}

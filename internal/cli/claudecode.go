@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ora-space/opencode-agent/internal/argline"
+	"github.com/ora-space/opencode-agent/internal/claudecode"
+	"github.com/ora-space/opencode-agent/internal/opinion"
+	"github.com/ora-space/opencode-agent/internal/termtext"
+)
+
+func (a *app) claudeCodeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "claude-code",
+		Short:   "Serve the plugin for Claude Code",
+		Example: "  ora-opencode claude-code hook < event.json",
+		Hidden:  true,
+	}
+	command.AddCommand(a.hookCommand(), a.typedCommand())
+	return command
+}
+
+func (a *app) hookCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "hook",
+		Short:   "Answer the event on stdin",
+		Example: "  ora-opencode claude-code hook < event.json",
+		// The status of a bad invocation would keep Claude from stopping.
+		DisableFlagParsing: true,
+		Run: func(command *cobra.Command, _ []string) {
+			claudecode.Hook(command.Context(), a.launcher(a.logger()), a.stdin, a.stdout)
+		},
+	}
+}
+
+func (a *app) typedCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "run COMMAND",
+		Short:   "Run the slash command that the user has just typed, with their arguments",
+		Example: "  ora-opencode claude-code run review",
+		Args:    cobra.ExactArgs(1),
+	}
+	resume := command.Flags().Bool("resume", false, "the user's answer to rescue's question")
+	fresh := command.Flags().Bool("fresh", false, "the other answer")
+	command.MarkFlagsMutuallyExclusive("resume", "fresh")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		typed, err := claudecode.TypedIn(a.launcher(a.logger()).StateDir, a.env.Get(claudecode.SessionVariable), args[0])
+		if err != nil {
+			return err
+		}
+		line := []string{typed.Command}
+		if *resume {
+			line = append(line, "--resume")
+		} else if *fresh {
+			line = append(line, "--fresh")
+		}
+
+		// Claude puts the question to the user, and comes back with the answer.
+		inner, question := *a, ""
+		inner.resume = func(_ context.Context, text string) (bool, error) {
+			question = text
+			return false, errReported
+		}
+		switch status := inner.execute(command.Context(), append(line, a.argumentsOf(typed)...)); {
+		case question != "":
+			fmt.Fprintf(a.stdout, "Nothing was started. Ask the user: %s\n", termtext.Line(question))
+		case status != statusDone:
+			return errReported
+		}
+		return nil
+	}
+	return command
+}
+
+// argumentsOf parts what was typed, as the chat would.
+func (a *app) argumentsOf(typed claudecode.Typed) []string {
+	for _, verb := range opinion.Verbs() {
+		if verb.Name == typed.Command {
+			return verb.Args(typed.Arguments)
+		}
+	}
+	if typed.Command == "setup" {
+		return argline.Words(a.setupCommand().Flags(), typed.Arguments)
+	}
+	words := argline.Words(a.transferCommand().Flags(), typed.Arguments)
+	if !slices.ContainsFunc(words, func(word string) bool { return word != "--json" }) {
+		return append(words, typed.Transcript)
+	}
+	return words
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ora-space/opencode-agent/internal/claudecode"
+	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/wording"
+)
+
+func (a *app) transferCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "transfer [TRANSCRIPT]",
+		Short: "Go on with a Claude Code conversation in OpenCode",
+		Long: `Copy what you and Claude said into a new OpenCode session in the current folder.
+TRANSCRIPT is a file or a session's id. The default is the conversation that runs
+this command, or else the latest that was held here.
+
+Nothing is redacted. No model is asked now, but OpenCode's provider gets all of
+it with your next prompt.`,
+		Example: `  ora-opencode transfer
+  ora-opencode transfer 410401f5-1cc2-49d1-86ab-46ba35257fb4 --json`,
+		GroupID: groupCompanions,
+		Args:    cobra.MaximumNArgs(1),
+	}
+	asJSON := jsonFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		dir, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		transcript, err := claudecode.FindTranscript(a.env, dir, strings.Join(args, ""))
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stderr, "Transferring %s\nNothing is redacted: any secret in it goes to OpenCode's provider with your next prompt there.\n", termtext.Line(transcript))
+		done, err := claudecode.Transfer(command.Context(), a.launcher(a.logger()), dir, transcript)
+		switch {
+		case err != nil && command.Context().Err() != nil:
+			return errors.New("interrupted")
+		case err != nil:
+			return err
+		case *asJSON:
+			return a.printJSON(done)
+		}
+		fmt.Fprintf(a.stdout, "Transferred %s. To go on, run this in %s:\n\n  %s\n\n", wording.Count(done.Messages, "message"), termtext.Clean(dir), termtext.Clean(done.Open))
+		if phrases := done.LeftOut.Phrases(); len(phrases) > 0 {
+			fmt.Fprintf(a.stdout, "Left out:\n- %s\n", strings.Join(phrases, "\n- "))
+		} else {
+			fmt.Fprintln(a.stdout, "Nothing was left out.")
+		}
+		return nil
+	}
+	return command
+}
