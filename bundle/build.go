@@ -19,7 +19,8 @@ var ErrInvalidOption = errors.New("invalid option")
 type BuildOptions struct {
 	// Root is the checkout. The default is the current folder.
 	Root string
-	// Out receives packages/*.orax and manifest.toml. The default is dist in Root.
+	// Out receives packages/*.orax, manifest.toml and claude-code/. The default is
+	// dist in Root.
 	Out string
 	// Tag must be "v" and the manifest's version, which is the default.
 	Tag string
@@ -45,7 +46,9 @@ type Release struct {
 	Packages []Package `json:"packages"`
 	// Manifest is the path of the marketplace's form of orax.toml.
 	Manifest string `json:"manifest"`
-	Skipped  []Skip `json:"skipped,omitempty"`
+	// ClaudeCode is nil if the checkout has no such plugin.
+	ClaudeCode *ClaudeCodePlugin `json:"claudeCode,omitempty"`
+	Skipped    []Skip            `json:"skipped,omitempty"`
 	// Removed are packages from an earlier build of this tag that the new
 	// manifest does not list.
 	Removed []string `json:"removed,omitempty"`
@@ -66,6 +69,7 @@ var steps = []struct {
 	{"Checking the tag", (*release).checkTag},
 	{"Choosing the repository", (*release).chooseRepository},
 	{"Checking the plugin's files", (*release).readSharedFiles},
+	{"Checking the files for Claude Code", (*release).readClaudeCodePlugin},
 	{"Choosing the packages", (*release).choosePackages},
 	{"Preparing the output folder", (*release).makeStage},
 	{"Fetching any bundled OpenCode", (*release).fetchOpenCode},
@@ -74,6 +78,7 @@ var steps = []struct {
 	{"Packing", (*release).pack},
 	{"Verifying", (*release).verify},
 	{"Writing the marketplace manifest", (*release).writeListing},
+	{"Packing the plugin for Claude Code", (*release).packClaudeCodePlugin},
 	{"Moving the release into place", (*release).publish},
 }
 
@@ -100,19 +105,21 @@ func Build(ctx context.Context, options BuildOptions) (Release, error) {
 type release struct {
 	options BuildOptions
 	project
-	downloads string            // the address below which the packages will be served
-	shared    map[string]member // what every package holds
-	parcels   []*parcel
-	stage     string // a scratch folder inside the output folder
-	stageLock *flock.Flock
-	outputs   []string // the files to move from the stage, by relative path
-	result    Release
+	downloads  string            // the address below which the packages will be served
+	shared     map[string]member // what every package holds
+	parcels    []*parcel
+	claudeCode claudeCode
+	stage      string // a scratch folder inside the output folder
+	stageLock  *flock.Flock
+	outputs    []string // the files to move from the stage, by relative path
+	result     Release
 }
 
 // A parcel is a package in the making.
 type parcel struct {
 	triple   string   // "" for the universal package
 	targets  []target // whose adapters it holds
+	modules  []module // that those link
 	openCode npm.Package
 	tarball  string
 	verified Package

@@ -81,7 +81,6 @@ func (r *release) pack(ctx context.Context) error {
 
 func (r *release) membersOf(ctx context.Context, p *parcel) (map[string]member, error) {
 	members := maps.Clone(r.shared)
-	var modules []module
 	for _, t := range p.targets {
 		adapter := member{program: r.stagedProgram(product.Name, t)}
 		if p.triple == "" {
@@ -94,13 +93,13 @@ func (r *release) membersOf(ctx context.Context, p *parcel) (map[string]member, 
 		if err != nil {
 			return nil, err
 		}
-		modules = append(modules, linked...)
+		p.modules = append(p.modules, linked...)
 	}
 
 	m := r.manifest
 	m.Artifact.Target = p.triple
 	manifest, manifestErr := encodeTOML(m)
-	licenses, licensesErr := notices(modules, p.openCode)
+	licenses, licensesErr := notices(p.modules, p.openCode)
 	members[manifestName], members[noticesName] = member{text: manifest}, member{text: licenses}
 	return members, errors.Join(manifestErr, licensesErr)
 }

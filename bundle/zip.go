@@ -16,6 +16,7 @@ import (
 // A member is a file in an archive: a text, or a program streamed from disk.
 type member struct {
 	text    []byte
+	script  bool // the text is executable
 	program string
 }
 
@@ -41,7 +42,7 @@ func writeArchive(ctx context.Context, name string, members map[string]member) (
 func (m member) addTo(ctx context.Context, archive *zip.Writer, name string) error {
 	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
 	header.SetMode(0o644)
-	if m.program != "" {
+	if m.program != "" || m.script {
 		header.SetMode(0o755)
 	}
 	w, err := archive.CreateHeader(header)

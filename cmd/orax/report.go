@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +35,9 @@ func printRelease(w io.Writer, release bundle.Release) {
 		printPackage(w, p)
 	}
 	fmt.Fprintf(w, "ok       %s\n", release.Manifest)
+	if plugin := release.ClaudeCode; plugin != nil {
+		fmt.Fprintf(w, "ok       %s\n         for Claude Code on %s\nok       %s\n", plugin.Path, strings.Join(plugin.Targets, ", "), plugin.Marketplace)
+	}
 	for _, skip := range release.Skipped {
 		fmt.Fprintf(w, "skipped  %s: %s\n", skip.Target, skip.Reason)
 	}

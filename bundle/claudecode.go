@@ -1,0 +1,137 @@
+package bundle
+
+// The steps that make the plugin for Claude Code, of the adapters that the
+// release has compiled anyway.
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/npm"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+const (
+	claudeCodeSource   = "internal/claudecode/plugin"
+	claudeCodeManifest = ".claude-plugin/plugin.json"
+	claudeCodeDir      = "claude-code"
+)
+
+// ClaudeCodePlugin is the part of a [Release] that is for Claude Code.
+type ClaudeCodePlugin struct {
+	// Path is the zip file, and Marketplace the file that lists it.
+	Path        string `json:"path"`
+	Marketplace string `json:"marketplace"`
+	// Targets are the triples on which it runs.
+	Targets []string `json:"targets"`
+}
+
+// claudeCode is that plugin in the making. It has no files if the checkout has none.
+type claudeCode struct {
+	files    map[string]member
+	manifest map[string]any
+}
+
+func (r *release) readClaudeCodePlugin(context.Context) error {
+	if _, err := os.Stat(r.path(claudeCodeSource)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	files := map[string]member{"LICENSE": r.shared["LICENSE"]}
+	err := fs.WalkDir(os.DirFS(r.path(claudeCodeSource)), ".", func(name string, entry fs.DirEntry, err error) error {
+		// What editors and file managers leave behind must not change the digest.
+		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(name, "~") {
+			return err
+		}
+		text, err := r.readText(path.Join(claudeCodeSource, name))
+		if err == nil && path.Ext(name) == ".json" && !json.Valid(text) {
+			err = fmt.Errorf("%s is not valid JSON", r.path(path.Join(claudeCodeSource, name)))
+		}
+		files[name] = member{text: text, script: path.Dir(name) == "bin"}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var manifest map[string]any
+	if json.Unmarshal(files[claudeCodeManifest].text, &manifest) != nil || manifest["name"] == nil {
+		return fmt.Errorf("%s must hold an object with the plugin's name", r.path(path.Join(claudeCodeSource, claudeCodeManifest)))
+	}
+	// Claude Code updates a plugin when its version changes.
+	manifest["version"] = r.manifest.Version
+	r.claudeCode = claudeCode{files, manifest}
+	return nil
+}
+
+func (r *release) packClaudeCodePlugin(ctx context.Context) error {
+	files, manifest := r.claudeCode.files, r.claudeCode.manifest
+	if files == nil {
+		return nil
+	}
+	plugin := &ClaudeCodePlugin{}
+	var modules []module
+	for _, p := range r.parcels {
+		modules = append(modules, p.modules...)
+		for _, t := range p.targets {
+			// The script bin/ora-opencode chooses among them. Windows runs no script,
+			// but tries the same name with .exe.
+			adapter := r.stagedProgram(product.Name, t)
+			name := path.Join("libexec", filepath.Base(adapter))
+			if t.goos == "windows" {
+				name = path.Join("bin", t.program(product.Name))
+			}
+			files[name] = member{program: adapter}
+			plugin.Targets = append(plugin.Targets, t.triple)
+		}
+	}
+	licenses, err := notices(modules, npm.Package{})
+	if err != nil {
+		return err
+	}
+	files[noticesName], files[claudeCodeManifest] = member{text: licenses}, member{text: indentedJSON(manifest)}
+
+	archive := filepath.Join(claudeCodeDir, product.Name+"-claude-code-"+r.result.Tag+".zip")
+	if err := os.Mkdir(filepath.Join(r.stage, claudeCodeDir), 0o755); err != nil {
+		return err
+	}
+	if err := writeArchive(ctx, filepath.Join(r.stage, archive), files); err != nil {
+		return err
+	}
+	marketplace := filepath.Join(claudeCodeDir, "marketplace.json")
+	plugin.Path, plugin.Marketplace = r.output(archive), r.output(marketplace)
+	r.result.ClaudeCode = plugin
+	return r.writeMarketplace(filepath.Join(r.stage, marketplace), filepath.Join(r.stage, archive))
+}
+
+func (r *release) writeMarketplace(name, archive string) error {
+	file, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	digest := sha256.New()
+	if _, err := io.Copy(digest, file); err != nil {
+		return err
+	}
+	manifest := r.claudeCode.manifest
+	return os.WriteFile(name, indentedJSON(map[string]any{
+		"name": product.Name, "description": manifest["description"], "owner": manifest["author"],
+		"plugins": []any{map[string]any{
+			"name": manifest["name"], "description": manifest["description"], "version": manifest["version"],
+			"source": map[string]string{"source": "archive", "url": r.downloads + filepath.Base(archive), "sha256": fmt.Sprintf("%x", digest.Sum(nil))},
+		}},
+	}), 0o644)
+}
+
+func indentedJSON(object map[string]any) []byte {
+	text, _ := json.MarshalIndent(object, "", "  ") // It holds only what was decoded from JSON, and strings.
+	return append(text, '\n')
+}
