@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ora-space/opencode-agent/internal/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/sim"
@@ -44,7 +45,9 @@ func TestNothingOutlivesAStopOrAKillInMidCommand(t *testing.T) {
 		rig := testenv.NewRig(t, cli.Path)
 		ora := rig.Start()
 		entrench(t, rig, ora)
-		testenv.Check(t, ora.Stop(testenv.Context(t)))
+		began := time.Now()
+		testenv.Check(t, ora.Stop(testenv.Context(t))) // It fails past Ora's limit, times the rig's patience.
+		t.Logf("the stop took %s", time.Since(began))
 		if left := running(t, ora, ""); len(left) != 1 {
 			t.Errorf("after the stop there run: %v", left)
 		}

@@ -50,3 +50,17 @@ func TestTheReasonOutlastsALongStderr(t *testing.T) {
 		}
 	}
 }
+
+func TestALostRaceIsToldFromOtherFailures(t *testing.T) {
+	columns := strings.Repeat("          `name` text DEFAULT '' NOT NULL,\n", 30)
+	for stderr, want := range map[string]bool{
+		"Error: Unexpected error\n\nFailed query: \n        CREATE TABLE `workspace` (\n" + columns +
+			"          CONSTRAINT `fk` FOREIGN KEY (`project_id`) REFERENCES `project`(`id`)\n        );\nparams: \n": true,
+		"Error: Standalone server exited before reporting readiness\n    at cli.acp (chunk.js:7:21343)\n": true,
+		"Error: Configuration is invalid at /w/opencode.json\n":                                           false,
+	} {
+		if words, _ := overhear(stderr); lostRace.MatchString(words) != want {
+			t.Errorf("a lost race: %t, for %q", !want, words)
+		}
+	}
+}

@@ -22,8 +22,9 @@ import (
 // startAttempts covers a lost race for the database or a port.
 const startAttempts = 4
 
-// lostRace matches what a CLI says when another got there first.
-var lostRace = regexp.MustCompile(`(?i)database is locked|already exists|SQLITE_BUSY|Failed query|ServeError|before reporting readiness`)
+// lostRace matches what a CLI says when another got there first. V1 quotes
+// a CREATE TABLE, of which only the end may be left.
+var lostRace = regexp.MustCompile(`(?i)database is locked|already exists|SQLITE_BUSY|Failed query|FOREIGN KEY \(|ServeError|before reporting readiness`)
 
 // Launcher starts OpenCode. It is safe for concurrent use.
 type Launcher struct {
