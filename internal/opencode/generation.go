@@ -21,6 +21,7 @@ type generation interface {
 	precedenceRules
 	probeRules
 	agentRules
+	agentLister
 	sessionRules
 	setupRules
 

@@ -34,6 +34,7 @@ type document struct {
 	model      string
 	mcpServers []string
 	readRules  []readRule
+	agents     []string
 	references []string // files that a config pulls in
 }
 
@@ -117,6 +118,7 @@ func parseConfig(r io.Reader) document {
 	d.providers = slices.Concat(keys(config.Get("provider")), keys(config.Get("providers")))
 	d.readRules = readRules(config)
 	d.mcpServers = mcpServers(config.Get("mcp"))
+	d.agents = slices.Concat(keys(config.Get("agent")), keys(config.Get("agents")), keys(config.Get("mode")))
 	d.references = slices.Concat(d.references, localPlugins(config.Get("plugin")), localPlugins(config.Get("plugins")))
 	return d
 }

@@ -12,8 +12,8 @@ import (
 
 // sessionRules is what a generation's session/list leaves unsaid.
 type sessionRules interface {
-	// listedSubagents returns the listed sessions that are subagents'.
-	listedSubagents(env environ.Env) (map[string]bool, error)
+	// listedSubagents returns the listed sessions that are subagents', with their parents.
+	listedSubagents(env environ.Env) (map[string]string, error)
 }
 
 // LatestSession returns the id of the session in dir that was used last, leaving
@@ -32,7 +32,7 @@ func (p *Process) LatestSession(ctx context.Context, dir string) (string, error)
 			return "", fmt.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
 		}
 		for _, session := range newestFirst.Sessions {
-			if !subagents[session.SessionID] {
+			if subagents[session.SessionID] == "" {
 				return session.SessionID, nil
 			}
 		}
@@ -50,15 +50,18 @@ func (p *Process) DeleteSession(ctx context.Context, dir, session string) error 
 	return p.gen.deleteSession(ctx, dir, session)
 }
 
-func (*v1) listedSubagents(environ.Env) (map[string]bool, error) { return nil, nil }
+func (*v1) listedSubagents(environ.Env) (map[string]string, error) { return nil, nil }
 
-func (*v2) listedSubagents(env environ.Env) (map[string]bool, error) {
+func (*v2) listedSubagents(env environ.Env) (map[string]string, error) { return v2Parents(env) }
+
+// v2Parents returns the parent of each subagent's session.
+func v2Parents(env environ.Env) (map[string]string, error) {
 	rows, err := sqlite.Select(userDatabase(env), "session_v2", "id", "parent_id")
-	subagents := map[string]bool{}
+	parents := map[string]string{}
 	for _, row := range rows {
 		if row[1] != nil {
-			subagents[fmt.Sprint(row[0])] = true
+			parents[fmt.Sprint(row[0])] = fmt.Sprint(row[1])
 		}
 	}
-	return subagents, err
+	return parents, err
 }
