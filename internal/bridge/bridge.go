@@ -10,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/annotate"
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/delegate"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opinion"
 	"github.com/ora-space/opencode-agent/internal/settings"
@@ -35,6 +36,7 @@ func features(host chat.Host) []chat.Feature {
 		annotate.Feature(host),
 		opinion.Feature(host),
 		setup.Feature(host),
+		delegate.Feature(host),
 		subagent.Feature(host), // last, so that no other sees activity
 	}
 }

@@ -85,6 +85,7 @@ func (a *app) root() *cobra.Command {
 		a.versionCommand(),
 		a.runCommand(),
 		a.annotateCommand(),
+		a.delegationsCommand(),
 		a.workerCommand(),
 	)
 	root.AddCommand(a.opinionCommands()...)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/internal/delegate"
 	"github.com/ora-space/opencode-agent/internal/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opinion"
@@ -12,7 +13,7 @@ import (
 
 // jobKinds lists every kind of job that a worker can run.
 func jobKinds(launcher *opencode.Launcher) []job.Kind {
-	return slices.Concat(opinion.Kinds(launcher))
+	return slices.Concat(opinion.Kinds(launcher), []job.Kind{delegate.Kind(launcher)})
 }
 
 func (a *app) workerCommand() *cobra.Command {

@@ -40,6 +40,8 @@ type Config struct {
 	// to session/new: at once, or when LaterGate is released.
 	LaterModels []string
 	LaterGate   string
+	// Modes are on offer beside build and plan.
+	Modes []string
 	// Commands are the slash commands' names: init and review if nil.
 	Commands []string
 	Faults   []Fault

@@ -27,7 +27,7 @@ func newSession(c Config) *session {
 	}
 	return &session{
 		grouped: c.Shape == Grouped,
-		choices: map[string][]string{"model": models, "effort": {"low", "high", "default"}, "mode": {"build", "plan"}},
+		choices: map[string][]string{"model": models, "effort": {"low", "high", "default"}, "mode": append([]string{"build", "plan"}, c.Modes...)},
 		current: map[string]string{"model": model, "effort": effort, "mode": "build"},
 	}
 }

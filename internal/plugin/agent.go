@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/bridge"
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/delegate"
 	"github.com/ora-space/opencode-agent/internal/locate"
 	"github.com/ora-space/opencode-agent/internal/picker"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
@@ -72,8 +73,10 @@ func patience(request acp.Message) time.Duration {
 	case acp.MethodInitialize:
 		return initializeLimit
 	case acp.MethodSessionNew, acp.MethodSessionLoad:
-		for range rawjson.Value(request.Get("params", "mcpServers")).Elements() {
-			return mcpSetupLimit
+		for server := range rawjson.Value(request.Get("params", "mcpServers")).Elements() {
+			if server.Get("name").Text() != delegate.ServerName { // Ora allows no time for one that it does not know.
+				return mcpSetupLimit
+			}
 		}
 		return setupLimit
 	}

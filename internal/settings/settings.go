@@ -23,13 +23,15 @@ type Values struct {
 	Idle time.Duration
 	// BackgroundAgents gives the model the delegation tools.
 	BackgroundAgents bool
+	// DelegationLimit is how long a delegation may work; 0 is for ever.
+	DelegationLimit time.Duration
 }
 
 // Resolve combines the environment with Ora's store.json, which may be nil. A
 // value that cannot be used is reported and passed over, so the Values always
 // can be.
 func Resolve(env environ.Env, store []byte) (Values, error) {
-	values := Values{Idle: 10 * time.Minute}
+	values := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute}
 	var faults []error
 	var saved struct{ Values map[string]json.RawMessage }
 	if store = bytes.TrimPrefix(store, []byte("\ufeff")); len(store) > 0 {
@@ -44,6 +46,7 @@ func Resolve(env environ.Env, store []byte) (Values, error) {
 		{"cliPath", "ORA_OPENCODE_BIN", func(text string) error { values.CLIPath = env.TypedPath(text); return nil }},
 		{"idleMinutes", "ORA_OPENCODE_IDLE_MINUTES", into(&values.Idle, Minutes)},
 		{"backgroundAgents", "ORA_OPENCODE_BACKGROUND_AGENTS", into(&values.BackgroundAgents, Switch)},
+		{"delegationMinutes", "ORA_OPENCODE_DELEGATION_MINUTES", into(&values.DelegationLimit, Minutes)},
 	} {
 		for _, source := range [][2]string{
 			{"the setting " + setting.id, textOf(rawjson.Value(saved.Values[setting.id]))},

@@ -14,6 +14,18 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// Plain returns part of a line, escaped so that none of it is taken for Markdown.
+func Plain(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if strings.ContainsRune("\\`*_[]<>&~$", r) {
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteRune(r)
+	}
+	return escaped.String()
+}
+
 // Code returns one line of text as a code span.
 func Code(text string) string {
 	ticks := backticksFor(text, 1)

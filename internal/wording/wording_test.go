@@ -4,6 +4,7 @@ import "testing"
 
 func TestTextCannotCloseItsMarkup(t *testing.T) {
 	for got, want := range map[string]string{
+		Plain("![*é*](x)"):   `!\[\*é\*\](x)`,
 		Code("a.go"):         "`a.go`",
 		Code("`a``b"):        "``` `a``b ```",
 		Block("x\n"):         "```\nx\n```",

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ora-space/opencode-agent/internal/delegate"
+	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/termtext"
+)
+
+func (a *app) delegationsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "delegations [ID]",
+		Short: "List background research, show a result, or cancel",
+		Long: `List the background research that this project's chats have delegated, newest
+first. Given an ID, from any project, show that result, or as much as there is.
+
+A chat starts one with /delegate PROMPT.`,
+		Example: `  ora-opencode delegations
+  ora-opencode delegations elegant-blue-tiger --wait
+  ora-opencode delegations elegant-blue-tiger --cancel`,
+		GroupID: groupCompanions,
+		Args:    cobra.MaximumNArgs(1),
+	}
+	asJSON := jsonFlag(command)
+	all := command.Flags().Bool("all", false, "list those of every project")
+	cancel := command.Flags().Bool("cancel", false, "stop it, keeping what it has")
+	wait := command.Flags().Bool("wait", false, "wait for its end, and fail unless it is complete")
+	command.MarkFlagsMutuallyExclusive("all", "cancel", "wait")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		dir, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		desk, scope := delegate.Open(a.launcher(a.logger())), delegate.Scope{Dir: dir}
+		switch {
+		case len(args) == 1:
+			return a.showDelegation(command.Context(), desk, scope, args[0], delegationFlags{*asJSON, *cancel, *wait})
+		case *cancel || *wait:
+			return badInvocation{errors.New("--cancel and --wait need the ID of a delegation")}
+		case *all:
+			scope = delegate.Scope{}
+		}
+		return a.listDelegations(desk, scope, *asJSON)
+	}
+	return command
+}
+
+func (a *app) listDelegations(desk *delegate.Desk, scope delegate.Scope, asJSON bool) error {
+	list, faults := desk.List(scope)
+	if asJSON {
+		return errors.Join(faults, a.printJSON(map[string]any{"delegations": list}))
+	}
+	if len(list) == 0 {
+		fmt.Fprintln(a.stdout, "There are no delegations here. A chat starts one with /delegate PROMPT.")
+		return faults
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tSTATUS\tSTARTED\tTITLE")
+	for _, d := range list {
+		started := "-"
+		if !d.Started.IsZero() {
+			started = d.Started.Local().Format("2006-01-02 15:04")
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", termtext.Line(d.ID), d.Status, started, termtext.Line(d.Title))
+	}
+	return errors.Join(faults, table.Flush())
+}
+
+type delegationFlags struct{ json, cancel, wait bool }
+
+func (a *app) showDelegation(ctx context.Context, desk *delegate.Desk, scope delegate.Scope, id string, flags delegationFlags) error {
+	// The old plugin's ids repeat, so this project's comes first.
+	found, err := desk.Get(scope, id)
+	if errors.Is(err, delegate.ErrNotFound) {
+		found, err = desk.Get(delegate.Scope{}, id)
+	}
+	switch scope = (delegate.Scope{Chat: found.Chat}); {
+	case errors.Is(err, delegate.ErrNotFound):
+		return fmt.Errorf("%w: '%s delegations --all' lists those there are", err, product.Name)
+	case err != nil:
+	case flags.cancel:
+		found, err = desk.Cancel(ctx, scope, id)
+	case flags.wait:
+		found, err = desk.Wait(ctx, scope, id)
+	}
+
+	switch {
+	case err != nil:
+	case flags.json:
+		err = a.printJSON(found)
+	case flags.cancel:
+		_, err = fmt.Fprintln(a.stdout, termtext.Line(found.ID+" "+found.Status.Outcome()+"."))
+	default:
+		_, err = fmt.Fprint(a.stdout, termtext.Clean(found.Markdown()))
+	}
+	if err == nil && flags.wait && found.Status != delegate.Complete {
+		return errReported
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package delegate
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+// ServerName is the MCP server's, among a session's others.
+const ServerName = product.Name
+
+const (
+	// dirHeader names the caller's folder. It cannot name the chat: OpenCode
+	// has one connection for all the chats in a folder.
+	dirHeader = "Ora-Opencode-Folder"
+	// reconnectWait is how long a client may be without its stream of events
+	// before it counts as gone. OpenCode never says goodbye.
+	reconnectWait = 2 * time.Minute
+)
+
+// server serves the tools over MCP, on loopback, to those who have its token.
+// It lives in the adapter: whatever OpenCode started would be reaped with it,
+// and so would the workers.
+type server struct {
+	tools         tools
+	listener      net.Listener
+	authorization string
+	mcp           *mcp.Server
+
+	mu      sync.Mutex
+	offered bool
+	streams map[string]int // open or lately closed, by MCP session
+}
+
+func listen(t tools) (*server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	return &server{
+		tools: t, listener: listener, authorization: "Bearer " + rand.Text(), streams: map[string]int{},
+		mcp: mcp.NewServer(&mcp.Implementation{Name: ServerName, Version: product.Version}, &mcp.ServerOptions{
+			Instructions: instructions,
+			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
+		}),
+	}, nil
+}
+
+// entry returns the server as ACP describes one, for a session in dir.
+func (s *server) entry(dir string) map[string]any {
+	return map[string]any{
+		"type": "http", "name": ServerName, "url": "http://" + s.listener.Addr().String() + "/mcp",
+		"headers": []map[string]string{
+			{"name": "Authorization", "value": s.authorization},
+			{"name": dirHeader, "value": url.QueryEscape(dir)},
+		},
+	}
+}
+
+func dirOf(request *mcp.CallToolRequest) string {
+	dir, _ := url.QueryUnescape(request.Extra.Header.Get(dirHeader)) // No chat is in "".
+	return dir
+}
+
+// offer adds the tools or takes them away. Connected clients are told.
+func (s *server) offer(on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case on == s.offered:
+	case on:
+		s.tools.addTo(s.mcp)
+	default:
+		s.mcp.RemoveTools(delegateTool, readTool, listTool)
+	}
+	s.offered = on
+}
+
+// serve returns when ctx has ended, and every call with it.
+func (s *server) serve(ctx context.Context) {
+	s.mcp.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(call context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			call, cancel := context.WithCancel(call)
+			defer cancel()
+			defer context.AfterFunc(ctx, cancel)()
+			return next(call, method, request)
+		}
+	})
+	protocol := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, nil)
+	web := &http.Server{
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.tools.host.Launcher.Log.Handler(), slog.LevelWarn),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(s.authorization)) != 1 {
+				http.Error(w, "this server is for the OpenCode that "+product.Name+" started", http.StatusUnauthorized)
+				return
+			}
+			if r.Method == http.MethodGet {
+				defer s.keep(r.Header.Get("Mcp-Session-Id"))()
+			}
+			protocol.ServeHTTP(w, r)
+		}),
+	}
+	defer context.AfterFunc(ctx, func() { web.Close() })()
+	if err := web.Serve(s.listener); ctx.Err() == nil {
+		s.tools.host.Launcher.Log.Warn("the delegation tools are no longer served", "error", err)
+	}
+	for session := range s.mcp.Sessions() {
+		session.Close()
+	}
+}
+
+// keep holds on to an MCP session until a while after its last release.
+func (s *server) keep(id string) (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.streams[id]++
+	return func() { time.AfterFunc(reconnectWait, func() { s.drop(id) }) }
+}
+
+func (s *server) drop(id string) {
+	s.mu.Lock()
+	s.streams[id]--
+	gone := s.streams[id] == 0
+	if gone {
+		delete(s.streams, id)
+	}
+	s.mu.Unlock()
+	for session := range s.mcp.Sessions() {
+		if gone && session.ID() == id {
+			session.Close()
+		}
+	}
+}

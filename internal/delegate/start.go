@@ -1,0 +1,87 @@
+package delegate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/job"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+const (
+	longestPrompt = 1 << 20
+	// idAttempts is ample until nearly all of the 160,000 ids are taken.
+	idAttempts = 100
+)
+
+// A task is a delegation that has been checked and named, and belongs to no chat yet.
+type task struct {
+	id, prompt string
+	agent      opencode.Agent
+	timeout    time.Duration
+}
+
+func (d *Desk) draft(ctx context.Context, dir, agent, prompt string, timeout time.Duration) (t task, err error) {
+	t.prompt, t.timeout = strings.TrimSpace(prompt), timeout
+	switch {
+	case t.prompt == "":
+		return t, errors.New("the prompt is empty: say what to research")
+	case len(t.prompt) > longestPrompt:
+		return t, errors.New("the prompt is longer than 1 MiB: put the material in a file of the workspace, and name that")
+	}
+	if t.agent, err = d.agents.choose(ctx, dir, agent); err != nil {
+		return t, err
+	}
+	t.id, err = d.freeID()
+	return t, err
+}
+
+// freeID returns an id that names no result of any chat, and no job.
+func (d *Desk) freeID() (string, error) {
+	for range idAttempts {
+		id := newID()
+		if _, err := d.get(Scope{}, id); errors.Is(err, ErrNotFound) {
+			return id, nil
+		}
+	}
+	return "", fmt.Errorf("found no free id: delete old results from %s", d.archive.root())
+}
+
+// start queues t for a chat. It does not wait for the worker.
+func (d *Desk) start(t task, owner chat.Session) error {
+	started := false
+	err := d.ledger.enter(owner.ID, t.id, func() error {
+		_, err := d.jobs().Start(job.Spec{
+			ID: t.id, Kind: kindName, Title: opening(t.prompt, longestTitle), Input: t.prompt, Timeout: t.timeout,
+			Scope: job.ScopeOf(owner.ID, owner.Dir),
+			Data:  record{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.Model)},
+		})
+		started = err == nil
+		return err
+	})
+	if started && err != nil {
+		return fmt.Errorf("%s has started, but its end will not be announced: %w", t.id, err)
+	}
+	return err
+}
+
+// startPromised is for a task whose id the model already has. If it cannot
+// start, it ends as a failure that is announced like any other.
+func (d *Desk) startPromised(t task, owner chat.Session) error {
+	refusal := d.start(t, owner)
+	if refusal == nil {
+		return nil
+	}
+	now := time.Now()
+	return d.ledger.enter(owner.ID, t.id, func() error {
+		return d.archive.save(Delegation{
+			ID: t.id, Title: opening(t.prompt, longestTitle), Agent: t.agent.Name, Chat: owner.ID,
+			Status: Failed, Error: clip(refusal.Error(), longestError), Started: now, Completed: now,
+		}, owner.Dir)
+	})
+}
