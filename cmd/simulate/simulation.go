@@ -55,6 +55,7 @@ func (s *simulation) play(ctx context.Context) bool {
 		{"Open a session", always, s.openSession},
 		{"Switch model", s.model != "" || tour && !s.live, s.switchModel},
 		{"Run a tool", tour && !s.live, s.runTool},
+		{"Run a subagent", tour && !s.live, s.runSubagent},
 		{"Ask the model", tour && s.live, s.askModel},
 		{"Cancel a turn", tour, s.cancelTurn},
 	}) && s.converse(ctx) && s.steps(ctx, []step{
