@@ -25,7 +25,7 @@ type Turn struct {
 }
 
 func newTurn(session Session, text string, link *acp.Link) *Turn {
-	return &Turn{Session: session, Text: text, Link: link, id: "relay_" + strings.ToLower(rand.Text()[:12])}
+	return &Turn{Session: session, Text: text, Link: link, id: schema.OwnPrefix + strings.ToLower(rand.Text()[:12])}
 }
 
 // Say adds a paragraph of Markdown to the answer. It is ours alone: the model

@@ -25,7 +25,7 @@ func (c card) end(status, detail string) acp.Message {
 }
 
 func (c card) update(kind, status, detail string) acp.Message {
-	update := map[string]any{"sessionUpdate": kind, "toolCallId": "relay_" + c.id, "title": c.title, "kind": "other", "status": status}
+	update := map[string]any{"sessionUpdate": kind, "toolCallId": schema.OwnPrefix + c.id, "title": c.title, "kind": "other", "status": status}
 	if detail != "" {
 		update["content"] = []any{map[string]any{"type": "content", "content": schema.Text(detail)}}
 	}

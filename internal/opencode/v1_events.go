@@ -28,7 +28,7 @@ func (s *v1Subagents) hear(kind string, fields rawjson.Value) {
 	case "permission.asked":
 		s.raise(fields)
 	case "permission.replied":
-		s.withdraw(s.asks[askID(fields.Get("requestID"))])
+		s.settle(askID(fields.Get("requestID")))
 		// A refusal ends a subagent's turn, unless it is told to go on.
 		if child := s.working(session); child != nil && fields.Get("reply").Text() == "reject" {
 			child.run.outcome = OutcomeInterrupted
@@ -161,8 +161,8 @@ func (s *v1Subagents) endTask(end rawjson.Value) {
 }
 
 func (s *v1Subagents) finish(child *member, outcome, reason string) {
-	for _, ask := range s.asks {
-		if ask.session == child.Session && s.withdraw(ask) {
+	for id, ask := range s.asks {
+		if ask.session == child.Session && s.settle(id) {
 			s.reply(ask, replyReject) // Or V1 would list it for ever.
 		}
 	}

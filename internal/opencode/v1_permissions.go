@@ -23,11 +23,12 @@ const (
 	replyAttempts = 4
 )
 
-// v1Ask is a subagent's permission request, until the client has answered it.
+// v1Ask is a subagent's permission request, until both ends are done with it.
 type v1Ask struct {
 	id, session, dir string
-	// settled is set once the client's answer no longer matters.
-	settled bool
+	// answer is the client's, or "". Withdrawn is set if V1 was done first.
+	answer    string
+	withdrawn bool
 }
 
 // askID is the id under which the client is asked, made from V1's.
@@ -38,6 +39,9 @@ func askID(id rawjson.Value) acp.ID { return acp.ID(rawjson.Encode(product.Name 
 func (s *v1Subagents) raise(request rawjson.Value) {
 	session, id := request.Get("sessionID").Text(), askID(request.Get("id"))
 	child := s.members[session]
+	if ask := s.asks[id]; ask != nil && ask.answer != "" {
+		s.reply(ask, ask.answer) // It may have been lost with the stream.
+	}
 	if child == nil || s.roots[session] != nil || s.asks[id] != nil {
 		return
 	}
@@ -76,27 +80,31 @@ func (s *v1Subagents) takeAnswer(answer acp.Message, link *acp.Link) (taken bool
 		if taken = ask != nil; !taken {
 			return
 		}
-		delete(s.asks, answer.ID())
-		reply := answer.Text("result", "outcome", "optionId")
-		if answer.Text("result", "outcome", "outcome") != "selected" || reply != "once" && reply != "always" {
-			reply = replyReject
+		if ask.withdrawn {
+			delete(s.asks, answer.ID())
+			return
 		}
-		if !ask.settled {
-			s.reply(ask, reply)
+		ask.answer = answer.Text("result", "outcome", "optionId")
+		if answer.Text("result", "outcome", "outcome") != "selected" || ask.answer != "once" && ask.answer != "always" {
+			ask.answer = replyReject
 		}
+		s.reply(ask, ask.answer)
 	})
 	return taken
 }
 
-// withdraw tells the client that ask, which may be nil, needs no answer, and
-// reports whether it still did.
-func (s *v1Subagents) withdraw(ask *v1Ask) bool {
-	if ask == nil || ask.settled {
-		return false
+// settle notes that V1 is done with a request. If the client is not, it is told
+// so, and settle reports true.
+func (s *v1Subagents) settle(id acp.ID) (withdrawn bool) {
+	switch ask := s.asks[id]; {
+	case ask == nil || ask.withdrawn:
+	case ask.answer != "":
+		delete(s.asks, id)
+	default:
+		ask.withdrawn, withdrawn = true, true
+		s.post(acp.NewNotification(acp.MethodCancelRequest, map[string]any{"requestId": json.RawMessage(id)}))
 	}
-	ask.settled = true
-	s.post(acp.NewNotification(acp.MethodCancelRequest, map[string]any{"requestId": json.RawMessage(askID(rawjson.Encode(ask.id)))}))
-	return true
+	return withdrawn
 }
 
 // reply persists, because a reply that is lost leaves the subagent hanging.

@@ -17,6 +17,7 @@ const (
 	// answer, into notifications of their own.
 	childUpdates      = "opencode/child-session-updates"
 	methodChildUpdate = "opencode/session/child_update"
+	subagentTool      = "subagent"
 )
 
 // v2Subagents turns V2's child updates and retries into [Activity].
@@ -55,12 +56,14 @@ func (s *v2Subagents) FromClient(m acp.Message, link *acp.Link) {
 }
 
 func (s *v2Subagents) FromAgent(m acp.Message, link *acp.Link) {
-	if m.Method() != methodChildUpdate || s.clientWantsUpdates.Load() {
-		link.ToClient(m)
-	}
 	params := rawjson.Value(m.Body())
+	update := params.Get("update")
+	// Several cards that all say "subagent" cannot be told apart.
+	if m.Update() == acp.UpdateToolProgress && update.Get("title").Text() == subagentTool {
+		m = m.With(cmp.Or(update.Get("rawInput", "description").Text(), subagentTool), "params", "update", "title")
+	}
 	s.change(link, func() {
-		switch update := params.Get("update"); {
+		switch {
 		case m.Method() == methodChildUpdate:
 			s.childUpdate(params)
 		case m.Update() == acp.UpdateSessionInfo:
@@ -72,6 +75,9 @@ func (s *v2Subagents) FromAgent(m acp.Message, link *acp.Link) {
 			s.noteTask(m.Session(), update)
 		}
 	})
+	if m.Method() != methodChildUpdate || s.clientWantsUpdates.Load() {
+		link.ToClient(m)
+	}
 }
 
 func (s *v2Subagents) childUpdate(params rawjson.Value) {
@@ -120,7 +126,7 @@ func (s *v2Subagents) follow(child *member, update rawjson.Value) {
 // when it is made, and again just after its subagent was created.
 func (s *v2Subagents) noteTask(session string, update rawjson.Value) {
 	id := update.Get("toolCallId").Text()
-	if update.Get("name").Text() == "subagent" && update.Get("status").Text() == "pending" {
+	if update.Get("name").Text() == subagentTool && update.Get("status").Text() == "pending" {
 		s.unclaimed = append(s.unclaimed, v2Task{task: task{id: id}, parent: session})
 		return
 	}
@@ -128,14 +134,20 @@ func (s *v2Subagents) noteTask(session string, update rawjson.Value) {
 	if i < 0 {
 		return
 	}
-	switch t, input := &s.unclaimed[i], update.Get("rawInput"); {
-	case update.Get("status").Text() != "in_progress":
+	switch t, input, status := &s.unclaimed[i], update.Get("rawInput"), update.Get("status").Text(); {
+	case status != "in_progress":
+		if child := s.members[t.resumes]; child != nil && child.Call == id && !t.background {
+			child.finish(status, update.Get("rawOutput", "error").Text()) // Unless it has said so itself.
+		}
 		s.unclaimed = slices.Delete(s.unclaimed, i, i+1)
 	case !t.running:
 		t.agent, t.background = input.Get("agent").Text(), string(input.Get("background")) == "true"
 		t.title, t.resumes, t.running = input.Get("description").Text(), input.Get("sessionID").Text(), true
 	case t.resumes != "":
-		s.claim(i, t.resumes)
+		// Of one from an earlier turn, V2 reports nothing at all.
+		if s.claimed[t.resumes] = t.task; !t.background {
+			s.start(s.adopt(t.resumes, session))
+		}
 	default:
 		if born := slices.IndexFunc(s.newborn, t.fits); born >= 0 {
 			s.claim(i, s.newborn[born].Session)

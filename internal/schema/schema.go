@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// OwnPrefix begins the ids of the cards and messages that are ours, not the model's.
+const OwnPrefix = "relay_"
+
 // SessionRef names a session: the params of session/close and others.
 type SessionRef struct {
 	SessionID string `json:"sessionId"`
