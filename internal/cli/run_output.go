@@ -78,6 +78,8 @@ func (o *runOutput) print(event run.Event) {
 		}
 	case run.Retry:
 		o.remark(event.String())
+	case run.Warning:
+		o.remark(string(event))
 	case run.Decision:
 		if !event.Allowed && !o.attended {
 			o.remark("Refused a permission, because there is no terminal to ask on (--allow-all grants it): " + describe(event.Permission))
@@ -97,6 +99,8 @@ func objectOf(event run.Event) object {
 		return newObject("tool").with("id", e.ID).with("tool", e.Name).with("detail", e.Detail).with("status", e.Status)
 	case run.Retry:
 		return newObject("retry").with("message", e.Message).with("attempt", e.Attempt).with("waitSeconds", e.Wait.Seconds()).with("subagent", e.Subagent)
+	case run.Warning:
+		return newObject("warning").with("message", e)
 	case run.Decision:
 		return newObject("permission").with("kind", e.Kind).with("title", e.Title).with("allowed", e.Allowed)
 	}
@@ -205,6 +209,9 @@ func (o *runOutput) finish(result run.Result, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.say(o.filter.End())
+	if errors.Is(err, errRunCancelled) && o.progress && !o.midLine {
+		fmt.Fprintln(o.stderr) // The terminal has echoed ^C.
+	}
 	o.endLine()
 	if !o.json {
 		return

@@ -2,8 +2,8 @@ package run
 
 import "github.com/ora-space/opencode-agent/internal/subagent"
 
-// Event is an [Opened], [Text], [Reasoning], [Tool], [Subagent], [Retry] or
-// [Decision]. Its strings are the model's or the provider's: pass them through
+// Event is an [Opened], [Text], [Reasoning], [Tool], [Subagent], [Retry],
+// [Warning] or [Decision]. Its strings are the model's or the provider's: pass them through
 // termtext before printing.
 type Event interface{ isEvent() }
 
@@ -42,6 +42,9 @@ type Subagent struct{ subagent.Line }
 // Retry says that the provider failed, and when it will be tried again.
 type Retry struct{ subagent.Retry }
 
+// Warning is a fault that the run goes on in spite of, such as a broken config.
+type Warning string
+
 // Permission is something that the model, or a subagent, asks to do.
 type Permission struct {
 	// Kind is ACP's kind of tool, such as "read", "edit" or "execute".
@@ -64,4 +67,5 @@ func (Reasoning) isEvent() {}
 func (Tool) isEvent()      {}
 func (Subagent) isEvent()  {}
 func (Retry) isEvent()     {}
+func (Warning) isEvent()   {}
 func (Decision) isEvent()  {}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/fakecli"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/proctree"
 	"github.com/ora-space/opencode-agent/internal/run"
 	"github.com/ora-space/opencode-agent/internal/testenv"
 )
@@ -17,13 +18,14 @@ func TestMain(m *testing.M) { testenv.Main(m, testenv.Programs{testenv.FakeCLI: 
 // A desk runs prompts in a sandbox, and keeps the events of the latest.
 type desk struct {
 	*testenv.Rig
-	t      *testing.T
-	path   string
-	events []run.Event
+	t       *testing.T
+	path    string
+	events  []run.Event
+	spawner proctree.Spawner
 }
 
 func newDesk(t *testing.T, cliPath string) *desk {
-	return &desk{Rig: testenv.NewRig(t, cliPath), t: t, path: cliPath}
+	return &desk{Rig: testenv.NewRig(t, cliPath), t: t, path: cliPath, spawner: proctree.Local{}}
 }
 
 func newFakeDesk(t *testing.T, config fakecli.Config) (*desk, fakecli.Fake) {
@@ -45,7 +47,9 @@ func (d *desk) runUntil(ctx context.Context, request run.Request) (run.Result, e
 		}
 	}
 	log := slog.New(slog.NewTextHandler(d.t.Output(), nil))
-	return run.Prompt(ctx, opencode.NewLauncher(d.Env, func() string { return d.path }, log), request)
+	launcher := opencode.NewLauncher(d.Env, func() string { return d.path }, log)
+	launcher.Spawner = d.spawner
+	return run.Prompt(ctx, launcher, request)
 }
 
 func eventsOf[E run.Event](d *desk) (found []E) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/schema"
 	"github.com/ora-space/opencode-agent/internal/subagent"
 )
 
@@ -71,14 +72,27 @@ func (s *stream) update(m acp.Message) {
 		s.emit(Reasoning(text))
 	case acp.UpdateToolCall:
 		id := update.Get("toolCallId").Text()
-		if strings.HasPrefix(id, "relay_") {
-			return // A card of ours, and no work of the model's.
+		if strings.HasPrefix(id, schema.OwnPrefix) {
+			s.warn(update)
+			return
 		}
 		s.tools[id] = &Tool{ID: id, Name: cmp.Or(update.Get("name").Text(), update.Get("title").Text())}
 		fallthrough
 	case acp.UpdateToolProgress:
 		s.progress(update)
 	}
+}
+
+// warn passes on a card of ours if it is there to tell of a fault.
+func (s *stream) warn(card rawjson.Value) {
+	if card.Get("status").Text() != ToolFailed {
+		return
+	}
+	text := card.Get("title").Text()
+	for item := range card.Get("content").Elements() {
+		text += ": " + item.Get("content", "text").Text()
+	}
+	s.emit(Warning(text))
 }
 
 func (s *stream) say(message, text string) {

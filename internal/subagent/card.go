@@ -9,6 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
 	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
 // A card is sent whole with every new line, so it keeps only its tail.
@@ -44,7 +45,7 @@ func newOwnCard(a *agent) *card {
 	return &card{id: newCardID(), own: true, title: title}
 }
 
-func newCardID() string { return "relay_" + strings.ToLower(rand.Text()[:12]) }
+func newCardID() string { return schema.OwnPrefix + strings.ToLower(rand.Text()[:12]) }
 
 func (c *card) add(text string) {
 	line := shorten(text, longestCardLine)
@@ -64,11 +65,7 @@ func (c *card) content() []any {
 
 // verbatim is content that a client which renders Markdown shows as it is.
 func verbatim(text string) any {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	return map[string]any{"type": "content", "content": schema.Text(fence + "\n" + text + "\n" + fence)}
+	return map[string]any{"type": "content", "content": schema.Text(wording.Block(text))}
 }
 
 // merge notes OpenCode's update of the card, and keeps the lines in it.

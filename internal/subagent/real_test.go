@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -110,9 +111,19 @@ func TestInOra(t *testing.T) {
 			}
 			for i, want := range [][]string{exploreLines, generalLines} {
 				lines, result := linesOn(turn.Cards[i])
+				wantText(t, turn.Cards[i].Title, "Look")
 				wantLines(t, "the card", lines, want...)
 				wantText(t, result, []string{"Found the handler", "green"}[i])
 			}
+
+			// Given more work in a later turn, it finishes again.
+			session, job := regexp.MustCompile(`ses_\w+`).FindString(turn.Cards[1].Text), mock.Script(mock.Empty())
+			more := mock.Tool("task", mock.Args{"subagent_type": "general", "description": "More", "prompt": job, "task_id": session})
+			if cli.Major == 2 {
+				more = mock.Tool("subagent", mock.Args{"agent": "general", "description": "More", "prompt": job, "sessionID": session})
+			}
+			lines, _ := linesOn(chat.Play(more).Cards[0])
+			wantLines(t, "the later card", lines, "**** [GENERAL FINISHED] ****")
 		})
 
 		t.Run("a cancel clears a request", func(t *testing.T) {
