@@ -55,13 +55,17 @@ func (l *Link) CallClient(ctx context.Context, method string, params, result any
 }
 
 // Go runs work in the background until the pipeline is closed.
-func (l *Link) Go(work func(ctx context.Context)) {
+func (l *Link) Go(work func(ctx context.Context)) { l.start(work) }
+
+func (l *Link) start(work func(ctx context.Context)) (started bool) {
 	p := l.pipeline
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.ctx.Err() == nil {
-		p.working.Go(func() { l.survive(func() { work(p.ctx) }) })
+	if p.ctx.Err() != nil {
+		return false
 	}
+	p.working.Go(func() { l.survive(func() { work(p.ctx) }) })
+	return true
 }
 
 // Defer takes the client's request out of the traffic while work runs in the
@@ -76,7 +80,7 @@ func (l *Link) Defer(request Message, work func(ctx context.Context) Message) {
 		l.deferred[entry] = struct{}{}
 		l.mu.Unlock()
 	}
-	l.Go(func(context.Context) {
+	started := l.start(func(context.Context) {
 		defer cancel()
 		var outcome Message
 		if !l.survive(func() { outcome = work(ctx) }) {
@@ -100,6 +104,9 @@ func (l *Link) Defer(request Message, work func(ctx context.Context) Message) {
 			l.ToAgent(NewCancel(request.session)) // The first one may have overtaken the prompt.
 		}
 	})
+	if !started {
+		l.ToClient(request.Fail(errClosed))
+	}
 }
 
 func (l *Link) cancelDeferred(session string) {
@@ -122,6 +129,9 @@ func (l *Link) offer(m Message, handle func(Stage, Message, *Link)) bool {
 
 func (l *Link) survive(work func()) (ok bool) {
 	defer func() {
+		if l.pipeline.doomed.Load() {
+			return
+		}
 		if fault := recover(); fault != nil && !l.broken.Swap(true) {
 			l.pipeline.log.Error("a feature failed and was switched off",
 				"stage", fmt.Sprintf("%T", l.stage), "error", fmt.Errorf("%v", fault), "stack", string(debug.Stack()))

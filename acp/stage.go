@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"sync/atomic"
 )
 
 // Stage is one feature between a client and an agent. It is handed the messages
@@ -25,7 +26,8 @@ type Stage interface {
 }
 
 // Pipeline runs messages through stages. A stage that panics is logged and left
-// out from then on, so that a fault in a feature does not end the chat.
+// out from then on, so that a fault in a feature does not end the chat. A panic
+// at either end is not recovered.
 type Pipeline struct {
 	toClient, toAgent func(Message)
 	log               *slog.Logger
@@ -35,6 +37,7 @@ type Pipeline struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	working sync.WaitGroup
+	doomed  atomic.Bool // one of the ends has panicked
 
 	mu      sync.Mutex
 	pending map[ID]Message // requests at the agent, to label their answers
@@ -100,7 +103,7 @@ func (p *Pipeline) down(position int, m Message) {
 		p.pending[m.ID()] = m.Stub()
 		p.mu.Unlock()
 	}
-	p.toAgent(m)
+	p.leave(p.toAgent, m)
 }
 
 // up carries m towards the client, starting with the stage at position.
@@ -110,5 +113,18 @@ func (p *Pipeline) up(position int, m Message) {
 			return
 		}
 	}
-	p.toClient(m)
+	p.leave(p.toClient, m)
+}
+
+// leave hands m to one of the ends, often from within a stage. A panic there may
+// leave a lock held, so to survive it as the stage's would turn a crash into a hang.
+func (p *Pipeline) leave(end func(Message), m Message) {
+	returned := false
+	defer func() {
+		if !returned {
+			p.doomed.Store(true)
+		}
+	}()
+	end(m)
+	returned = true
 }

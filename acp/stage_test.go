@@ -119,6 +119,35 @@ func TestAStageThatPanicsIsLeftOut(t *testing.T) {
 	}
 }
 
+// The agent's end may hold a lock as it panics. To go on would be to hang.
+func TestAPanicBeyondTheStagesIsNotSurvived(t *testing.T) {
+	calls := 0
+	agent := func(acp.Message) {
+		if calls++; calls == 1 {
+			panic("the agent's bug")
+		}
+	}
+	p := acp.NewPipeline(nil, agent, slog.New(slog.DiscardHandler), stage{wants: []string{acp.MethodPrompt}})
+	defer p.Close()
+	defer func() {
+		if fault := recover(); fault != "the agent's bug" {
+			t.Errorf("the panic was %v, after %d calls", fault, calls)
+		}
+	}()
+	p.FromClient(prompt)
+}
+
+func TestARequestDeferredAfterTheCloseIsAnswered(t *testing.T) {
+	e := connect(t, stage{wants: []string{acp.MethodPrompt}, fromClient: func(m acp.Message, link *acp.Link) {
+		link.Defer(m, func(context.Context) acp.Message { return m })
+	}})
+	e.Close()
+	e.FromClient(prompt)
+	if len(e.client) != 1 || (<-e.client).Err() == nil {
+		t.Error("the client was not told")
+	}
+}
+
 func TestAClientReportsThePeersErrorAndItsOwnEnd(t *testing.T) {
 	sent, results := make(chan acp.Message, 1), make(chan error)
 	client := acp.NewClient(func(m acp.Message) { sent <- m })
