@@ -2,6 +2,8 @@ package plugin_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -163,5 +165,37 @@ func TestAChangedConfigRenewsTheCLIWithoutInterruptingATurn(t *testing.T) {
 	equal(t, "the turn that ran", finish(t, running).Text, "begun. permission: once")
 	r.awaitGone(first.PID)
 	equal(t, "the old chat", old.Say("moved").Text, "moved")
+	r.wantLaunches(2)
+}
+
+func TestATurnThatIgnoredItsCancelStaysOutOfTheNext(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, fakecli.Config{})
+	ora := r.Start()
+	chat, other := ora.Chat(), ora.Chat()
+	// The other chat's turn keeps the first CLI alive.
+	bystander := begin(t, other, fakecli.Gate("last"), fakecli.Say("done"))
+	_, err := begin(t, chat, fakecli.IgnoreCancel(), fakecli.Gate("late"), fakecli.Say("stale. "), fakecli.AskPermission(), fakecli.Gate("asked")).
+		Cancel(testenv.Context(t))
+	testenv.Check(t, err)
+
+	next := begin(t, chat, fakecli.Gate("next"))
+	r.release("late")
+	r.awaitGate("asked")
+	r.release("last")
+	equal(t, "the other chat", finish(t, bystander).Text, "begun. done")
+	r.release("next")
+	equal(t, "the next turn", finish(t, next).Text, "begun. ")
+	first := r.wantLaunches(2)[0].Received
+	equal(t, "the answer to the old turn's question", string(first[len(first)-1].Result), `{"outcome":{"outcome":"cancelled"}}`)
+}
+
+// As when a plugin saves its state beside its code.
+func TestACLIThatChangesItsOwnConfigIsRenewedOnlyOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, fakecli.Config{})
+	r.Configure(fmt.Sprintf(`{"plugin":[%q]}`, filepath.Dir(r.fake.Path))) // The fake keeps its journal there.
+	chat := r.Start().Chat()
+	equal(t, "answer", chat.Say("hello").Text, "hello")
 	r.wantLaunches(2)
 }

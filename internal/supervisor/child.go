@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -24,14 +26,16 @@ type child struct {
 	inputs map[string]string
 	// unwanted holds the folder of each session/new that the client gave up on.
 	unwanted map[acp.ID]string
+	// abandoned holds the sessions in which it would not end a cancelled turn.
+	// What it goes on saying there would pass for part of the next.
+	abandoned map[string]bool
 
-	open     int  // requests and resumes that it has not answered
-	wedged   bool // it is stuck in a turn that we have given up on
+	open     int // requests and resumes that it has not answered
 	stopping bool
 }
 
 func (s *Supervisor) launch() {
-	c := &child{inputs: map[string]string{}, unwanted: map[acp.ID]string{}}
+	c := &child{inputs: map[string]string{}, unwanted: map[acp.ID]string{}, abandoned: map[string]bool{}}
 	s.current, s.children[c] = c, struct{}{}
 
 	options, earlier := s.config.Options, s.failures
@@ -44,7 +48,9 @@ func (s *Supervisor) launch() {
 			return
 		}
 		options.Ready = func(p *opencode.Process) { s.do(func() { s.adopt(c, p, inputs) }) }
-		p, err := s.config.Launcher.Start(s.ctx, options)
+		ctx, cancel := context.WithTimeoutCause(s.ctx, s.config.StallLimit, fmt.Errorf("it was given %s", s.config.StallLimit))
+		p, err := s.config.Launcher.Start(ctx, options)
+		cancel()
 		if err == nil {
 			err = p.Err()
 		}
@@ -106,11 +112,13 @@ func (s *Supervisor) detach(c *child) {
 	}
 }
 
-// retire leaves the current process to finish its work. The next request
-// starts another.
-func (s *Supervisor) retire(reason string) {
-	s.log.Info("retiring OpenCode; the next request starts it again", "reason", reason)
-	s.current = nil
+// retire leaves c, if it is the current process, to finish its work. The next
+// request starts another.
+func (s *Supervisor) retire(c *child, reason string) {
+	if c == s.current {
+		s.log.Info("retiring OpenCode; the next request starts it again", "reason", reason)
+		s.current = nil
+	}
 }
 
 func (s *Supervisor) stop(c *child, grace time.Duration) {
@@ -128,7 +136,7 @@ func (s *Supervisor) tidy() {
 		return
 	}
 	if c := s.current; c != nil && c.process != nil && c.process.Spoiled() {
-		s.retire("it would not notice a mended config")
+		s.retire(c, "it would not notice a mended config")
 	}
 	if c := s.current; c != nil && c.process != nil && c.open == 0 && len(s.waiting) == 0 && s.config.Idle != nil {
 		if c.process.Busy("") {
@@ -137,7 +145,7 @@ func (s *Supervisor) tidy() {
 		switch idle := s.config.Idle(); {
 		case idle <= 0:
 		case time.Since(s.lastActive) >= idle:
-			s.retire("it is idle")
+			s.retire(c, "it is idle")
 		default:
 			s.alarm.Reset(time.Until(s.lastActive.Add(idle)))
 		}
@@ -145,7 +153,7 @@ func (s *Supervisor) tidy() {
 	for c := range s.children {
 		switch {
 		case c == s.current || c.stopping || c.open > 0:
-		case !c.wedged && c.process.Busy(""):
+		case len(c.abandoned) == 0 && c.process.Busy(""):
 			s.alarm.Reset(busyPoll)
 		default:
 			s.stop(c, retireGrace)
@@ -164,7 +172,8 @@ const (
 
 // inputsAreCurrent reports whether r may open its session on c. The files are
 // read in the background; if they have changed since c read them, c is retired,
-// so that a model which the picker offers works in the chat.
+// so that a model which the picker offers works in the chat. That happens once
+// for r at most, since a CLI may change the files itself whenever it starts.
 func (s *Supervisor) inputsAreCurrent(r *request, c *child) bool {
 	if r.inputs != unchecked {
 		return r.inputs == checked
@@ -184,9 +193,9 @@ func (s *Supervisor) inputsAreCurrent(r *request, c *child) bool {
 			for dir, inputs := range now {
 				if before := c.inputs[dir]; before == "" {
 					c.inputs[dir] = inputs
-				} else if before != inputs && c == s.current {
-					s.retire("its configuration, credentials or file changed")
-					r.inputs = unchecked // The next process must note them too.
+				} else if before != inputs && !r.renewed {
+					s.retire(c, "its configuration, credentials or file changed")
+					r.inputs, r.renewed = unchecked, true // The next process must note them too.
 				}
 			}
 		})

@@ -20,25 +20,26 @@ type request struct {
 	timer   *time.Timer
 
 	inputs    inputCheck
+	renewed   bool // a process was retired so that it would see new inputs
 	cancelled bool
 }
 
-func (r *request) isPrompt() bool { return r.message.Method() == acp.MethodPrompt }
+// calls reports whether r wants an answer from one of methods. A notification
+// waits its turn like a request, but is only passed on, whatever its name.
+func (r *request) calls(methods ...string) bool {
+	return r.message.Kind() == acp.Request && slices.Contains(methods, r.message.Method())
+}
+
+func (r *request) isPrompt() bool { return r.calls(acp.MethodPrompt) }
 
 // isTurn reports whether r is a prompt that a process is working on.
 func (r *request) isTurn() bool { return r.isPrompt() && r.child != nil }
 
 func (r *request) opensSession() bool {
-	switch r.message.Method() {
-	case acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume, acp.MethodSessionFork:
-		return true
-	}
-	return false
+	return r.calls(acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume, acp.MethodSessionFork)
 }
 
-func (r *request) endsSession() bool {
-	return r.message.Method() == acp.MethodSessionClose || r.message.Method() == acp.MethodSessionDelete
-}
+func (r *request) endsSession() bool { return r.calls(acp.MethodSessionClose, acp.MethodSessionDelete) }
 
 func (s *Supervisor) accept(m acp.Message) {
 	queued := len(m.Bytes())
@@ -104,7 +105,7 @@ func (s *Supervisor) advance(r *request) progress {
 	switch {
 	case r.isPrompt() && s.held, known != nil && known.resuming:
 		return waitsWithItsSession
-	case known != nil && known.child == nil && m.Method() == acp.MethodSessionClose:
+	case known != nil && known.child == nil && r.calls(acp.MethodSessionClose):
 		// Nothing has it open, so nothing need wake up.
 		s.finish(r, m.Reply(struct{}{}))
 		return dispatched
@@ -129,7 +130,7 @@ func (s *Supervisor) advance(r *request) progress {
 	if m.Kind() == acp.Request {
 		r.child = c
 		c.open++
-		if !r.opensSession() && m.Method() != methodSetMode && m.Method() != methodSetModel {
+		if !r.opensSession() && !r.calls(methodSetMode, methodSetModel) {
 			r.message = m.Stub()
 		}
 		if known != nil && (r.isPrompt() || r.opensSession()) {
@@ -142,7 +143,7 @@ func (s *Supervisor) advance(r *request) progress {
 // childFor returns the process for a session's next message: the current one,
 // unless a retired one still works on that session.
 func (s *Supervisor) childFor(known *session) *child {
-	if known == nil || known.child == nil || known.child == s.current || known.child.wedged {
+	if known == nil || known.child == nil || known.child == s.current {
 		return s.current
 	}
 	for _, r := range s.requests {
@@ -228,8 +229,8 @@ func (s *Supervisor) overdue(r *request) {
 	case known != nil && known.spoke:
 		// It is replaying history, and the client can see that.
 	default:
-		if r.message.Method() == acp.MethodSessionNew {
-			r.child.unwanted[r.message.ID()] = r.message.Text("params", "cwd")
+		if r.calls(acp.MethodSessionNew) {
+			s.awaitUnwanted(r.child, r.message)
 		}
 		s.fail(r, fmt.Errorf("OpenCode has started, but has not answered %s. %s", r.message.Method(), advice))
 	}
@@ -241,7 +242,7 @@ func (s *Supervisor) fromChild(c *child, m acp.Message) {
 		// Nearly all traffic is this, and it sets nothing in motion.
 		s.mu.Lock()
 		s.lastActive = time.Now()
-		wanted := s.observe(m)
+		wanted := !c.abandoned[m.Session()] && s.observe(m)
 		s.mu.Unlock()
 		if wanted {
 			s.toClient(m)

@@ -21,8 +21,6 @@ const (
 	methodSetModel = "session/set_model"
 )
 
-const resumeTimeout = 2 * time.Minute
-
 // session is what it takes to give the client's session to another process.
 type session struct {
 	id      string
@@ -122,6 +120,20 @@ func (s *Supervisor) track(r *request, answer acp.Message) {
 	}
 }
 
+// awaitUnwanted notes a session/new that the client has given up on. If c never
+// answers it, trying again there is of no use.
+func (s *Supervisor) awaitUnwanted(c *child, request acp.Message) {
+	id := request.ID()
+	c.unwanted[id] = request.Text("params", "cwd")
+	time.AfterFunc(s.config.StallLimit, func() {
+		s.do(func() {
+			if _, owed := c.unwanted[id]; owed {
+				s.retire(c, "it did not open a session")
+			}
+		})
+	})
+}
+
 // discard drops an answer that nobody waits for. If it is a session that opened
 // too late for the client, that would stay in the history, empty, so it goes too.
 func (s *Supervisor) discard(c *child, answer acp.Message) {
@@ -167,7 +179,7 @@ func (s *Supervisor) resume(known *session, c *child) {
 	c.open++
 	setup, choices := known.setup, slices.Clone(known.choices)
 	s.working.Go(func() {
-		ctx, cancel := context.WithTimeout(s.ctx, resumeTimeout)
+		ctx, cancel := context.WithTimeout(s.ctx, s.config.StallLimit)
 		defer cancel()
 		dir := setup.Get("cwd").Text()
 		inputs, _ := s.config.Launcher.Inputs(ctx, dir)
@@ -175,6 +187,9 @@ func (s *Supervisor) resume(known *session, c *child) {
 		s.do(func() {
 			known.resuming = false
 			c.open--
+			if errors.Is(err, context.DeadlineExceeded) {
+				s.retire(c, "it did not resume a session")
+			}
 			if err != nil {
 				s.log.Warn("could not resume a session", "session", known.id, "error", err)
 				s.failWaiting(resumeFailure(err), func(r *request) bool { return r.message.Session() == known.id && !r.opensSession() })

@@ -14,6 +14,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -34,6 +35,10 @@ type Config struct {
 	// Patience returns how long the client waits for an answer to request, so
 	// that it can be told why there is none. Nil or 0 means for ever.
 	Patience func(request acp.Message) time.Duration
+	// StallLimit is how long a process may take to start, or to open a session,
+	// before it is replaced. The default, three minutes, covers an install of
+	// plugins that has to time out.
+	StallLimit time.Duration
 }
 
 // Supervisor is the agent's end of one client's connection. It is safe for
@@ -78,6 +83,7 @@ type send struct {
 // New returns a Supervisor that writes to toClient. No process starts before
 // the first request.
 func New(config Config, toClient func(acp.Message)) *Supervisor {
+	config.StallLimit = cmp.Or(config.StallLimit, 3*time.Minute)
 	s := &Supervisor{
 		config: config, log: config.Launcher.Log.With("target", "supervisor"), toClient: toClient,
 		children: map[*child]struct{}{}, sessions: map[string]*session{},
@@ -129,7 +135,7 @@ func (s *Supervisor) AwaitTurns(ctx context.Context) bool {
 func (s *Supervisor) SkillsChanged() {
 	s.do(func() {
 		if c := s.current; c != nil && c.process != nil && !c.process.TakeInSkills() {
-			s.retire("the skills changed")
+			s.retire(c, "the skills changed")
 		}
 	})
 }

@@ -30,14 +30,14 @@ type client struct {
 	calls     int
 }
 
-func connect(t *testing.T, config fakecli.Config, patience func(acp.Message) time.Duration) *client {
+func connect(t *testing.T, config fakecli.Config, limits supervisor.Config) *client {
 	t.Parallel()
 	c := &client{t: t, fake: fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}, inbox: make(chan acp.Message, 100)}
 	testenv.Check(t, c.fake.Configure(config))
 	rig := testenv.NewRig(t, c.fake.Path)
-	launcher := opencode.NewLauncher(rig.Env, func() string { return c.fake.Path }, slog.New(slog.DiscardHandler))
+	limits.Launcher = opencode.NewLauncher(rig.Env, func() string { return c.fake.Path }, slog.New(slog.DiscardHandler))
 	c.workspace = rig.Workspace
-	c.Supervisor = supervisor.New(supervisor.Config{Launcher: launcher, Patience: patience}, func(m acp.Message) { c.inbox <- m })
+	c.Supervisor = supervisor.New(limits, func(m acp.Message) { c.inbox <- m })
 	t.Cleanup(func() { c.Stop(time.Second) })
 	return c
 }
@@ -90,7 +90,7 @@ func pick(option string) json.RawMessage {
 }
 
 func TestALateAnswerToADeadCLINeverReachesTheNextOne(t *testing.T) {
-	c := connect(t, fakecli.Config{}, nil)
+	c := connect(t, fakecli.Config{}, supervisor.Config{})
 	session, other := c.open(), c.open()
 	c.play(session, fakecli.AskPermission())
 	stale := c.next(acp.Request)
@@ -109,7 +109,7 @@ func TestALateAnswerToADeadCLINeverReachesTheNextOne(t *testing.T) {
 }
 
 func TestACancelAnswersOpenPermissionRequestsOnce(t *testing.T) {
-	c := connect(t, fakecli.Config{}, nil)
+	c := connect(t, fakecli.Config{}, supervisor.Config{})
 	session := c.open()
 	c.play(session, fakecli.AskPermission())
 	ask := c.next(acp.Request)
@@ -122,7 +122,7 @@ func TestACancelAnswersOpenPermissionRequestsOnce(t *testing.T) {
 }
 
 func TestAPromptPastV2sLimitIsRefusedAndTheCLILives(t *testing.T) {
-	c := connect(t, fakecli.Config{Version: fakecli.V2}, nil)
+	c := connect(t, fakecli.Config{Version: fakecli.V2}, supervisor.Config{})
 	session := c.open()
 	c.request(acp.MethodPrompt, schema.Prompt{SessionID: session, Blocks: []schema.Block{schema.Text(strings.Repeat("x", 32<<20))}})
 	if err := c.next(acp.Response).Err(); err == nil || !strings.Contains(err.Error(), "less than 32 MiB") {
@@ -136,7 +136,7 @@ func TestAPromptPastV2sLimitIsRefusedAndTheCLILives(t *testing.T) {
 }
 
 func TestAModeSetTheOldWaySurvivesACrash(t *testing.T) {
-	c := connect(t, fakecli.Config{Faults: []fakecli.Fault{{At: "session/set_mode", Do: []fakecli.Step{fakecli.Answer("{}")}}}}, nil)
+	c := connect(t, fakecli.Config{Faults: []fakecli.Fault{{At: "session/set_mode", Do: []fakecli.Step{fakecli.Answer("{}")}}}}, supervisor.Config{})
 	session := c.open()
 	c.request("session/set_mode", map[string]string{"sessionId": session, "modeId": "plan"})
 	testenv.Check(t, c.next(acp.Response).Err())
@@ -150,12 +150,12 @@ func TestAModeSetTheOldWaySurvivesACrash(t *testing.T) {
 
 func TestASessionThatOpensTooLateIsExplainedAndRemoved(t *testing.T) {
 	slow := fakecli.Config{Version: fakecli.V2, Faults: []fakecli.Fault{{At: acp.MethodSessionNew, Times: 1, Do: []fakecli.Step{fakecli.Gate("installed")}}}}
-	c := connect(t, slow, func(m acp.Message) time.Duration {
+	c := connect(t, slow, supervisor.Config{Patience: func(m acp.Message) time.Duration {
 		if m.Method() == acp.MethodSessionNew {
 			return time.Millisecond
 		}
 		return 0
-	})
+	}})
 	c.answers() // The CLI is up.
 	// The first attempts may run out of time before they reach it.
 	testenv.Eventually(t, "the error names the stage", func() bool {
@@ -167,4 +167,45 @@ func TestASessionThatOpensTooLateIsExplainedAndRemoved(t *testing.T) {
 		launches, _ := c.fake.ACPLaunches()
 		return slices.Contains(launches[0].Methods(), acp.MethodSessionDelete) && len(c.fake.Sessions()) == 0
 	})
+}
+
+func TestACloseWithoutAnIDIsNotAnswered(t *testing.T) {
+	c := connect(t, fakecli.Config{}, supervisor.Config{})
+	session := c.open()
+	c.play(session, fakecli.Exit(1))
+	c.next(acp.Response)
+	c.Send(acp.NewNotification(acp.MethodSessionClose, schema.SessionRef{SessionID: session}))
+	c.play(session)
+	if answer := c.next(acp.Response); answer.Text("result", "stopReason") != "end_turn" {
+		t.Errorf("the next answer is %s", answer.Bytes())
+	}
+}
+
+func TestACLIThatStallsIsReplaced(t *testing.T) {
+	const limit = 2 * time.Second
+	limits := supervisor.Config{StallLimit: limit, Patience: func(m acp.Message) time.Duration {
+		if m.Method() == acp.MethodSessionNew {
+			return limit
+		}
+		return 0
+	}}
+	for _, at := range []string{fakecli.AtStart, acp.MethodSessionNew, acp.MethodSessionResume} {
+		t.Run(at, func(t *testing.T) {
+			c := connect(t, fakecli.Config{Faults: []fakecli.Fault{{At: at, Do: []fakecli.Step{fakecli.Hang()}}}}, limits)
+			session := ""
+			open := func() bool { session = c.open(); return session != "" }
+			attempt := open
+			if at == acp.MethodSessionResume {
+				testenv.Eventually(t, "a session opens", open)
+				c.play(session, fakecli.Exit(1))
+				c.next(acp.Response)
+				attempt = func() bool { c.play(session); return c.next(acp.Response).Err() == nil }
+			}
+			if attempt() {
+				t.Fatal("the CLI did not stall")
+			}
+			testenv.Check(t, c.fake.Configure(fakecli.Config{})) // Only a new process reads it.
+			testenv.Eventually(t, "another process serves", attempt)
+		})
+	}
 }

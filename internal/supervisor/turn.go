@@ -32,7 +32,7 @@ func (s *Supervisor) noTurnRuns() bool {
 func (s *Supervisor) cancelTurn(cancel acp.Message) {
 	id := cancel.Session()
 	s.waiting = slices.DeleteFunc(s.waiting, func(r *request) bool {
-		hit := r.isPrompt() && r.message.Session() == id && r.message.Kind() == acp.Request
+		hit := r.isPrompt() && r.message.Session() == id
 		if hit {
 			s.finish(r, r.message.Cancelled())
 		}
@@ -59,25 +59,33 @@ func (s *Supervisor) cancelTurn(cancel acp.Message) {
 	}
 }
 
-// abandonTurn ends a cancelled turn that its process will not, and moves on to
-// a process that is not stuck in it.
+// abandonTurn ends a cancelled turn that its process will not, and moves the
+// session on to a process that is not stuck in it.
 func (s *Supervisor) abandonTurn(r *request) {
-	s.log.Warn("OpenCode did not end a cancelled turn", "session", r.message.Session())
+	id := r.message.Session()
+	s.log.Warn("OpenCode did not end a cancelled turn", "session", id)
 	s.finish(r, r.message.Cancelled())
-	r.child.wedged = true
-	if r.child == s.current {
-		s.retire("it ignored a cancel")
+	r.child.abandoned[id] = true
+	if known := s.sessions[id]; known != nil && known.child == r.child {
+		known.child = nil
 	}
+	s.retire(r.child, "it ignored a cancel")
+}
+
+// isCancelled reports whether what c does in session is no longer wanted.
+func (s *Supervisor) isCancelled(c *child, session string) bool {
+	for _, r := range s.requests {
+		if r.cancelled && r.message.Session() == session {
+			return true
+		}
+	}
+	return c.abandoned[session]
 }
 
 func (s *Supervisor) relayAsk(c *child, m acp.Message) {
-	if m.Method() == acp.MethodRequestPermission {
-		for _, r := range s.requests {
-			if r.cancelled && r.message.Session() == m.Session() {
-				s.send(c, m.Cancelled())
-				return
-			}
-		}
+	if m.Method() == acp.MethodRequestPermission && s.isCancelled(c, m.Session()) {
+		s.send(c, m.Cancelled())
+		return
 	}
 	a := &ask{message: m.Stub(), child: c}
 	if s.asks[m.ID()] != nil {
