@@ -154,7 +154,7 @@ func (p *Pacer) flush(l *lane, abandon bool) {
 }
 
 // take removes what is due from the queue. When updates no longer matter, that
-// is everything else.
+// is everything else, and a turn that has lost some must not pass for whole.
 func (p *Pacer) take(l *lane, abandon bool) (due []*parcel) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -162,6 +162,9 @@ func (p *Pacer) take(l *lane, abandon bool) (due []*parcel) {
 	for len(l.queue) > 0 && (dropUpdates || len(due) < burst && l.allowance.Allow()) {
 		next := l.queue[0]
 		l.queue[0], l.queue, p.backlog = nil, l.queue[1:], p.backlog-next.size
+		if dropUpdates && endsTurn(next.message) && next.message.Err() == nil {
+			next.message = next.message.With("cancelled", "result", "stopReason")
+		}
 		if !dropUpdates || next.message.Kind() != acp.Notification {
 			due = append(due, next)
 			l.leaving(next.message)
@@ -173,10 +176,12 @@ func (p *Pacer) take(l *lane, abandon bool) (due []*parcel) {
 
 // leaving ends the effect of a cancel with its turn.
 func (l *lane) leaving(m acp.Message) {
-	if m.Kind() == acp.Response && m.Method() == acp.MethodPrompt {
+	if endsTurn(m) {
 		l.dropAfter = time.Time{}
 	}
 }
+
+func endsTurn(m acp.Message) bool { return m.Kind() == acp.Response && m.Method() == acp.MethodPrompt }
 
 func (l *lane) add(m acp.Message) {
 	size := len(m.Bytes())

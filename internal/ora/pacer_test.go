@@ -142,7 +142,8 @@ func TestABacklogDoesNotMakeACancelLate(t *testing.T) {
 			p.Send(toolCall("s", n))
 		}
 	})
-	if end := got[len(got)-201]; end.Kind() != acp.Response || end.after > 4*time.Second {
+	// Updates were dropped, so the turn must not pass for whole.
+	if end := got[len(got)-201]; end.Text("result", "stopReason") != "cancelled" || end.after > 4*time.Second {
 		t.Errorf("the next turn's 200 updates follow %s, which came after %v", end.Bytes(), end.after)
 	}
 }
