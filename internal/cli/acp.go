@@ -55,7 +55,7 @@ func (a *app) serveACP(ctx context.Context) error {
 		_, _ = a.stdout.Write(m.Line()) // A client that has gone closes our input too.
 	}
 	agent := bridge.New(bridge.Config{Launcher: a.launcher(log), Settings: func() settings.Values { return values }}, toClient)
-	defer agent.Stop(acpStopGrace)
+	defer stopAgent(agent)
 
 	ended := make(chan error, 1)
 	go func() {
@@ -67,5 +67,19 @@ func (a *app) serveACP(ctx context.Context) error {
 		return err
 	case <-ctx.Done():
 		return nil
+	}
+}
+
+// stopAgent does not wait for ever on a client that has stopped reading. The
+// CLI is stopped all the same; only its last messages are lost.
+func stopAgent(agent *bridge.Bridge) {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		agent.Stop(acpStopGrace)
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(acpStopGrace + time.Second):
 	}
 }

@@ -19,6 +19,7 @@ func (a *app) serveCommand() *cobra.Command {
 
 Ora runs this command itself, through the package's main.js. It speaks Ora's
 binary frames, and logs to stderr.`,
+		Example: "  ora-opencode serve --parent 4242",
 		GroupID: groupAdapter,
 		Args:    cobra.NoArgs,
 	}
