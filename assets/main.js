@@ -18,7 +18,10 @@ function findAdapter() {
   const present = Array.from(Deno.readDirSync(`${root}/assets/bin`), (entry) => entry.name);
   const name = [`ora-opencode-${host}${suffix}`, `ora-opencode${suffix}`].find((name) => present.includes(name));
   if (!name) throw new Error(`this package has no program for ${host}`);
-  return `${root}/assets/bin/${name}`;
+  const adapter = `${root}/assets/bin/${name}`;
+  // An interrupted install can leave it empty, and a shell runs that with success.
+  if (Deno.statSync(adapter).size === 0) throw new Error(`${adapter} is empty`);
+  return adapter;
 }
 
 /**

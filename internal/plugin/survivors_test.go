@@ -55,7 +55,8 @@ func TestTheLauncherExplainsAnAdapterThatCannotRun(t *testing.T) {
 	}
 	for name, damage := range map[string]func(adapter string) error{
 		"missing":        func(string) error { return nil },
-		"not executable": replace("", 0o644),
+		"not executable": replace("#!/bin/sh\n", 0o644),
+		"empty":          replace("", 0o755),
 		"damaged":        replace("\x7fELF\x00\x01damaged", 0o755),
 	} {
 		t.Run(name, func(t *testing.T) {
