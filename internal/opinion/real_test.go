@@ -56,7 +56,7 @@ func TestRescuesInTheTerminal(t *testing.T) {
 		u := newUser(t, cli.Path)
 		u.Configure(`{"default_agent": "plan", "permission": {"edit": "ask"}}`)
 		const answer = "  Fixed:\n\n\t*it* <b>\n"
-		if got := u.run(0, "rescue", "the first task", mockmodel.Script(mockmodel.Write("fixed.txt", "x"), mockmodel.Text(answer))); got.stdout != answer || !u.has("fixed.txt") {
+		if got := u.run(0, "rescue", "/tmp/a is the first task", mockmodel.Script(mockmodel.Write("fixed.txt", "x"), mockmodel.Text(answer))); got.stdout != answer || !u.has("fixed.txt") {
 			t.Errorf("it printed %q, and wrote: %v", got.stdout, u.has("fixed.txt"))
 		}
 

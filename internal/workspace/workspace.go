@@ -50,6 +50,9 @@ func (f Fence) Holds(paths ...string) bool {
 func (f Fence) holds(path string) bool {
 	for filepath.IsAbs(path) {
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			if _, err := os.Readlink(resolved); err == nil {
+				return false // A junction on Windows, which EvalSymlinks leaves as it is.
+			}
 			within, err := filepath.Rel(f.root, resolved)
 			return err == nil && filepath.IsLocal(within)
 		}

@@ -15,7 +15,8 @@ func TestFence(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, target := range map[string]string{"out": outside, "up": repo, "dangling": filepath.Join(outside, "new")} {
-		if os.Symlink(target, filepath.Join(dir, name)) != nil {
+		_ = os.Symlink(target, filepath.Join(dir, name)) // Wine reports success, and makes none.
+		if _, err := os.Readlink(filepath.Join(dir, name)); err != nil {
 			t.Skip("this user cannot make symbolic links")
 		}
 	}
