@@ -14,10 +14,10 @@ import (
 
 type sifted struct{ delivered, refused, junk []string }
 
-func sift(t *testing.T, limit int, stream io.Reader) (s sifted) {
+func sift(t *testing.T, stream io.Reader) (s sifted) {
 	t.Helper()
 	err := acp.Reader{
-		Limit:   limit,
+		Limit:   1 << 20,
 		Deliver: func(m acp.Message) { s.delivered = append(s.delivered, string(m.Bytes())) },
 		Refuse:  func(m acp.Message) { s.refused = append(s.refused, string(m.Bytes())) },
 		Junk:    func(text []byte) { s.junk = append(s.junk, string(text)) },
@@ -34,7 +34,7 @@ func TestAMessageIsRecoveredFromBehindJunk(t *testing.T) {
 		"", "\n\r\n", "\ufeff", "\x1b]0;proj: ready\a", "partial", "{", "{\n", `"`, `\`, `{"a":`, `{"level":"info"}`,
 		`{"inner":{"jsonrpc":"2.0","method":"quoted"}} `, "\xe2\x82", `[1,2]`,
 	} {
-		got := sift(t, 1<<20, iotest.OneByteReader(strings.NewReader(junk+message+"\r\n"+junk+message)))
+		got := sift(t, iotest.OneByteReader(strings.NewReader(junk+message+"\r\n"+junk+message)))
 		if !slices.Equal(got.delivered, []string{message, message}) || got.refused != nil {
 			t.Errorf("behind %q: %+v", junk, got)
 		}
@@ -46,7 +46,7 @@ func TestAMessageIsRecoveredFromBehindJunk(t *testing.T) {
 
 func TestMessagesOnOneLineKeepTheirOrder(t *testing.T) {
 	a, b := `{"jsonrpc":"2.0","method":"a"}`, `{"jsonrpc":"2.0","method":"b"}`
-	if got := sift(t, 1<<20, strings.NewReader(a+"log"+b+"\x1b[0m\n")); !slices.Equal(got.delivered, []string{a, b}) {
+	if got := sift(t, strings.NewReader(a+"log"+b+"\x1b[0m\n")); !slices.Equal(got.delivered, []string{a, b}) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -72,7 +72,7 @@ func TestAChunkThatOnlyLooksLikeTheLastIsReadInFull(t *testing.T) {
 }
 
 func TestNobodyWaitsForABrokenMessage(t *testing.T) {
-	got := sift(t, 1<<20, strings.NewReader(`log {"jsonrpc":"2.0","id":1,"result":{"text":"cut of
+	got := sift(t, strings.NewReader(`log {"jsonrpc":"2.0","id":1,"result":{"text":"cut of
 {"jsonrpc":"2.0","id":2,"method":"ask","params":{"n":NaN}}
 {"jsonrpc":"2.0","result":{},"id":3`))
 	failure := func(id string) []string {
@@ -118,7 +118,7 @@ func TestOverlongLinesCostBoundedMemory(t *testing.T) {
 		long(`{"jsonrpc":"2.0","id":2,"method":"ask","params":`, '[', ``),
 		long(`{"jsonrpc":"2.0","method":"tell","params":{"text":"`, 'x', `","status":"completed"}}`),
 	)}
-	got := sift(t, 1<<20, stream)
+	got := sift(t, stream)
 	const tooLarge = `,"error":{"code":-32603,"message":"the message was larger than the limit of 1 MiB"}}`
 	if len(got.delivered) != 2 || got.delivered[0] != `{"jsonrpc":"2.0","id":1`+tooLarge || !strings.HasSuffix(got.delivered[1], `","status":"completed"}}`) {
 		t.Errorf("delivered %.200q", got.delivered)

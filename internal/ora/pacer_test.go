@@ -31,8 +31,8 @@ func paced(t *testing.T, send func(*Pacer)) (got []arrival) {
 	return got
 }
 
-func say(session, message, text string) acp.Message {
-	return acp.NewUpdate(session, map[string]any{
+func say(message, text string) acp.Message {
+	return acp.NewUpdate("s", map[string]any{
 		"sessionUpdate": acp.UpdateAgentMessage, "messageId": message, "content": map[string]string{"type": "text", "text": text},
 	})
 }
@@ -51,7 +51,7 @@ func TestOrdinaryStreamingIsNeitherDelayedNorMerged(t *testing.T) {
 	const gap = 2 * time.Millisecond
 	got := paced(t, func(p *Pacer) {
 		for range 1000 {
-			p.Send(say("s", "m", "word"))
+			p.Send(say("m", "word"))
 			time.Sleep(gap)
 		}
 	})
@@ -92,8 +92,8 @@ func TestOnlyNeighboursInOneMessageAreMerged(t *testing.T) {
 			p.Send(toolCall("s", n))
 		}
 		for _, m := range []acp.Message{
-			say("s", "1", `a"`), say("s", "1", `\é`), say("s", "2", "c"), toolCall("s", 0), say("s", "2", "d"),
-			say("s", "2", "e").With(acp.UpdateAgentThought, "params", "update", "sessionUpdate"),
+			say("1", `a"`), say("1", `\é`), say("2", "c"), toolCall("s", 0), say("2", "d"),
+			say("2", "e").With(acp.UpdateAgentThought, "params", "update", "sessionUpdate"),
 		} {
 			p.Send(m)
 		}
@@ -111,7 +111,7 @@ func TestAFullBacklogPushesBackAndLosesNothing(t *testing.T) {
 	piece := strings.Repeat("x", maxMerged/2)
 	const pieces = 3 * maxBacklog / (maxMerged / 2)
 	got := paced(t, func(p *Pacer) {
-		m := say("s", "m", piece)
+		m := say("m", piece)
 		for range pieces {
 			p.Send(m)
 			p.mu.Lock()
