@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"os"
 	"strings"
 	"testing"
@@ -61,9 +62,7 @@ func (c claude) event(name string, fields map[string]any) string {
 	var event map[string]any
 	testenv.Check(c.t, json.Unmarshal(content, &event))
 	event["cwd"] = c.Workspace
-	for key, value := range fields {
-		event[key] = value
-	}
+	maps.Copy(event, fields)
 	content, err = json.Marshal(event)
 	testenv.Check(c.t, err)
 	return string(content)
