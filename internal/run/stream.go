@@ -88,11 +88,11 @@ func (s *stream) warn(card rawjson.Value) {
 	if card.Get("status").Text() != ToolFailed {
 		return
 	}
-	text := card.Get("title").Text()
+	texts := []string{card.Get("title").Text()}
 	for item := range card.Get("content").Elements() {
-		text += ": " + item.Get("content", "text").Text()
+		texts = append(texts, item.Get("content", "text").Text())
 	}
-	s.emit(Warning(text))
+	s.emit(Warning(strings.Join(texts, ": ")))
 }
 
 func (s *stream) say(message, text string) {
