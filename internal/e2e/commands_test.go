@@ -61,11 +61,11 @@ func TestV2CommandsKeepTheirOwnSettingsOrSayWhyNot(t *testing.T) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(`{"command":{
 			"ponder":   {"template":"/init is no command here: $1", "agent":"plan", "model":"mock/m2"},
-			"delegate": {"template":"Do it elsewhere", "subtask":true}}}`)
+			"errand":   {"template":"Do it elsewhere", "subtask":true}}}`)
 		ora := rig.Start()
 		chat := ora.Chat(mcpServer(t))
 
-		for _, command := range []string{"/delegate", "/goal win"} {
+		for _, command := range []string{"/errand", "/goal win"} {
 			wantAll(t, "the answer", chat.Say(command).Text, "cannot run in this chat", "in the background")
 		}
 		if n := len(rig.Model.Requests()); n > 0 {
@@ -133,7 +133,9 @@ func TestACommandThatCannotBeRehearsedNeverReachesV2(t *testing.T) {
 	fake := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
 	testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2}))
 	chat := testenv.NewRig(t, fake.Path).Start().Chat()
-	wantAll(t, "the answer", chat.Say("/init").Text, "`/init` cannot run in this chat")
+	dies := fakecli.Fault{At: fakecli.AtStart, Do: []fakecli.Step{fakecli.Stderr("out of memory\n"), fakecli.Exit(1)}}
+	testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2, Faults: []fakecli.Fault{dies}}))
+	wantAll(t, "the answer", chat.Say("/init").Text, "`/init` cannot run in this chat", "out of memory")
 	wantAnswer(t, chat.Say("/tmp/a"), "/tmp/a")
 	if got := promptsOf(t, fake); !slices.Equal(got, []string{"/tmp/a"}) {
 		t.Errorf("the CLI got %q", got)

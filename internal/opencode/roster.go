@@ -3,6 +3,7 @@ package opencode
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ type roster struct {
 
 type enrolment struct {
 	setup  rawjson.Value // the params that opened it
+	since  time.Time
 	menu   []string
 	listed chan struct{} // closed once menu is set
 }
@@ -71,7 +73,7 @@ func (r *roster) FromAgent(m acp.Message, link *acp.Link) {
 
 func (r *roster) enrol(session string) *enrolment {
 	if r.sessions[session] == nil {
-		r.sessions[session] = &enrolment{listed: make(chan struct{})}
+		r.sessions[session] = &enrolment{since: time.Now(), listed: make(chan struct{})}
 	}
 	return r.sessions[session]
 }
@@ -99,20 +101,30 @@ func (r *roster) setupOf(m acp.Message) rawjson.Value {
 	return nil
 }
 
-// menu returns a session's commands. A prompt can overtake them, so it may wait.
-func (r *roster) menu(ctx context.Context, id string) []string {
+// lists reports whether a session has a command. A prompt can overtake the menu,
+// so it may wait: for the first, and for others until the session is of age.
+func (r *roster) lists(ctx context.Context, id, command string, age time.Duration) bool {
 	r.mu.Lock()
 	session := r.sessions[id]
 	r.mu.Unlock()
 	if session == nil {
-		return nil
+		return false
+	}
+	has := func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return slices.Contains(session.menu, command)
 	}
 	select {
 	case <-session.listed:
 	case <-time.After(menuWait):
 	case <-ctx.Done():
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return session.menu
+	if !has() {
+		select {
+		case <-time.After(age - time.Since(session.since)):
+		case <-ctx.Done():
+		}
+	}
+	return has()
 }

@@ -3,7 +3,6 @@ package opencode
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 )
@@ -28,7 +27,7 @@ func (s v1Commands) FromClient(m acp.Message, link *acp.Link) {
 	}
 	link.Defer(m, func(ctx context.Context) acp.Message {
 		switch {
-		case prompt.name != "compact" && !slices.Contains(s.roster.menu(ctx, m.Session()), prompt.name):
+		case prompt.name != "compact" && !s.roster.lists(ctx, m.Session(), prompt.name, 0):
 			return prompt.after(json.RawMessage(unreadGuard))
 		case prompt.block < len(prompt.blocks())-1:
 			// V1 joins blocks with nothing between them, which would lengthen the name.

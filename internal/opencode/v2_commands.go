@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -34,7 +33,7 @@ func (s *v2Commands) FromClient(m acp.Message, link *acp.Link) {
 		return
 	}
 	link.Defer(m, func(ctx context.Context) acp.Message {
-		if !slices.Contains(s.roster.menu(ctx, m.Session()), prompt.name) {
+		if !s.roster.lists(ctx, m.Session(), prompt.name, settleTime) {
 			return m
 		}
 		return s.spellOut(ctx, prompt, link)

@@ -19,7 +19,8 @@ import (
 
 const (
 	rehearsalLimit = 2 * time.Minute
-	// lateCommandWait is for a command that an MCP server has yet to announce.
+	// lateCommandWait is for the commands that V2's first menu may lack: those of
+	// configs and MCP servers.
 	lateCommandWait = 15 * time.Second
 
 	// standIn names the rehearsal's agent, and the command that chooses noModel.
@@ -147,15 +148,12 @@ func (r *rehearsal) awaitCommand(ctx context.Context, name string) error {
 		select {
 		case <-r.listed:
 		case <-ctx.Done():
-			return errors.New("OpenCode no longer lists it")
+			return errors.New("OpenCode did not load it in time")
 		}
 		r.mu.Lock()
 		menu := r.menu
 		r.mu.Unlock()
-		if !slices.Contains(menu, standIn) {
-			return errors.New("this OpenCode would run it where its output does not reach you")
-		}
-		if slices.Contains(menu, name) {
+		if slices.Contains(menu, standIn) && slices.Contains(menu, name) {
 			return nil
 		}
 	}
