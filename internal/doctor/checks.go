@@ -117,13 +117,10 @@ func (f *facts) model() Check {
 	}
 	ids := picker.IDs(f.models)
 	check := Check{Status: OK, Summary: fmt.Sprintf("%d on offer, %s by default", len(ids), picker.Default(f.models))}
-	offered := func(named string) bool {
-		id, _, _ := strings.Cut(named, "#") // a variant may follow
-		return slices.Contains(ids, id)
-	}
-	if len(f.setup.Models) > 0 && !slices.ContainsFunc(f.setup.Models, offered) {
+	named, _, _ := strings.Cut(f.setup.Model, "#") // a variant may follow
+	if named != "" && !slices.Contains(ids, named) {
 		check.Status = Warning
-		check.Details = []string{"the config asks for " + strings.Join(f.setup.Models, " or ") + ", which is not on offer"}
+		check.Details = []string{f.setup.ModelConfig + " asks for " + named + ", which is not on offer"}
 		check.Mend = "Log in to its provider, or name one that `ora-opencode models` lists"
 	}
 	return check
@@ -162,7 +159,4 @@ func (f *facts) seeLogs() string {
 	return fmt.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), f.setup.LogFolder)
 }
 
-// words splits an error into lines, less those in which V1 quotes a config.
-func words(err error) []string {
-	return slices.DeleteFunc(strings.Split(err.Error(), "\n"), func(line string) bool { return strings.HasPrefix(line, "Line ") })
-}
+func words(err error) []string { return strings.Split(err.Error(), "\n") }

@@ -136,6 +136,15 @@ func TestCredentialsAndModels(t *testing.T) {
 	p.examine().want(doctor.Credentials, doctor.Failed, "auth.json", "not valid JSON")
 }
 
+func TestOnlyTheModelInForceMustBeOnOffer(t *testing.T) {
+	p := newPatient(t, fake(t, fakecli.Config{}))
+	p.Write("opencode.json", `{"model":"mock/typo"}`)
+	p.examine().want(doctor.Model, doctor.Warning, filepath.Join("workspace", "opencode.json")+" asks for mock/typo")
+
+	p.Setenv("OPENCODE_CONFIG_CONTENT", `{"model":"{env:MODEL}"}`)
+	p.examine().want(doctor.Model, doctor.OK)
+}
+
 func TestConfigsAsPeopleSaveThem(t *testing.T) {
 	p := newPatient(t, fake(t, fakecli.Config{}))
 	for content, fault := range map[string]string{

@@ -12,10 +12,8 @@ const hidden = "[hidden]"
 
 var (
 	secretName = regexp.MustCompile(`(?i)key|token|secret|password|credential|auth`)
-	// quotedValue matches a config's value in V1's "Expected string, got VALUE path".
-	quotedValue = regexp.MustCompile(`(, got )["{\[].*( \S+)$`)
-	urlLogin    = regexp.MustCompile(`://[^/\s]+@`)
-	keyShaped   = regexp.MustCompile(`\b(sk-|gh[pousr]_|github_pat_|xai-|gsk_|hf_|AKIA|AIza|eyJ)[\w.-]{12,}`)
+	urlLogin   = regexp.MustCompile(`://[^/\s]+@`)
+	keyShaped  = regexp.MustCompile(`\b(sk-|gh[pousr]_|github_pat_|xai-|gsk_|hf_|AKIA|AIza|eyJ)[\w.-]{12,}`)
 )
 
 // scrubber returns a function that takes secrets and the user's name out of text.
@@ -32,7 +30,6 @@ func scrubber(env environ.Env) func(string) string {
 	inHome := regexp.MustCompile(regexp.QuoteMeta(home) + `($|[/\\])`)
 	return func(text string) string {
 		text = opencode.Redact(known.Replace(text))
-		text = quotedValue.ReplaceAllString(text, "${1}"+hidden+" at${2}")
 		text = urlLogin.ReplaceAllString(text, "://"+hidden+"@")
 		text = keyShaped.ReplaceAllString(text, hidden)
 		if home != "" {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 
@@ -51,6 +52,11 @@ func parseConfigText(path string, content []byte) (configText, error) {
 	masked := placeholder.ReplaceAllFunc(content, func(match []byte) []byte { return bytes.Repeat([]byte("1"), len(match)) })
 	if bytes.HasPrefix(masked, []byte("\ufeff")) {
 		copy(masked, "   ")
+	}
+	for i, b := range masked {
+		if b >= utf8.RuneSelf { // It may be Latin-1.
+			masked[i] = '_'
+		}
 	}
 	root, err := hujson.Parse(append(masked, '\n'))
 	if err != nil {

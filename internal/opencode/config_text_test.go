@@ -11,6 +11,7 @@ func TestOnlyTheModelChangesInAConfig(t *testing.T) {
 		"":                                     "{\n  M\n}\n",
 		"{}":                                   "{\n  M\n}",
 		"{ // none yet\n}\n":                   "{ // none yet\n  M\n}\n",
+		"{ // caf\xe9\n}":                      "{ // caf\xe9\n  M\n}",
 		`{"a":1}`:                              `{"a":1, M}`,
 		"{\n\t\"a\": 1 // one\n}\n// end":      "{\n\t\"a\": 1, // one\n\tM\n}\n// end",
 		"{\n    \"a\": 1, // one\n}\n":         "{\n    \"a\": 1, // one\n    M,\n}\n",

@@ -38,12 +38,14 @@ func (l *Launcher) SetDefaultModel(ctx context.Context, dir, model string) (Mode
 	if err != nil {
 		return ModelChange{}, err
 	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
 	config, err := decidingConfig(generationOf(cli), l.Env, dir)
-	if err != nil {
+	switch {
+	case err != nil:
 		return ModelChange{}, err
+	case config.path == inlineConfig:
+		return ModelChange{}, fmt.Errorf("%s sets the model, and overrides every file: change it there", inlineConfig)
+	case filepath.Dir(config.path) == managedFolder(l.Env):
+		return ModelChange{}, fmt.Errorf("%s sets the model for everyone on this machine: ask its administrator to change it", config.path)
 	}
 	change := ModelChange{Model: model, File: config.path, Previous: config.model()}
 	if change.Previous == model {
@@ -55,14 +57,19 @@ func (l *Launcher) SetDefaultModel(ctx context.Context, dir, model string) (Mode
 	return change, nil
 }
 
+// decidingConfig returns the config whose model is in force in dir, or else the
+// user's global one.
 func decidingConfig(gen precedenceRules, env environ.Env, dir string) (configText, error) {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
 	for _, path := range configsIn(managedFolder(env)) {
 		if managed, _ := readConfigText(path); managed.model() != "" {
-			return configText{}, fmt.Errorf("%s sets the model for everyone on this machine: ask its administrator to change it", path)
+			return managed, nil
 		}
 	}
 	if inline, _ := parseConfigText(inlineConfig, []byte(env.Get(inlineConfig))); inline.model() != "" {
-		return configText{}, fmt.Errorf("%s sets the model, and overrides every file: change it there", inlineConfig)
+		return inline, nil
 	}
 	global, others := gen.precedence(env, dir)
 	for _, path := range slices.Backward(slices.Concat(global, others)) {

@@ -31,7 +31,6 @@ type document struct {
 	fault       string // why it cannot be parsed
 
 	providers  []string // that a config sets up, or that there are logins for
-	model      string
 	mcpServers []string
 	readRules  []readRule
 	agents     []string
@@ -112,9 +111,6 @@ func parseConfig(r io.Reader) document {
 		return d
 	}
 	config := rawjson.Value(plain)
-	if d.model = config.Get("model").Text(); !bytes.Contains(text, []byte(`"`+d.model+`"`)) {
-		d.model = "" // It came from a placeholder.
-	}
 	d.providers = slices.Concat(keys(config.Get("provider")), keys(config.Get("providers")))
 	d.readRules = readRules(config)
 	d.mcpServers = mcpServers(config.Get("mcp"))

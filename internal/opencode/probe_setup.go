@@ -24,9 +24,11 @@ type setupRules interface {
 type Setup struct {
 	Configs    []string // those that say something
 	Complaints []Complaint
-	Models     []string // that the configs name as the default
 	Logins     []string // by provider
 	LoginsErr  error
+
+	// Model is the default that is in force, if ModelConfig names it outright.
+	Model, ModelConfig string
 
 	Database    string
 	DatabaseErr error
@@ -58,9 +60,10 @@ func (l *Launcher) Setup(ctx context.Context, dir string) (Setup, error) {
 		if config.fault != "" {
 			s.Complaints = append(s.Complaints, Complaint{Source: config.path, Text: config.fault})
 		}
-		if config.model != "" {
-			s.Models = append(s.Models, config.model)
-		}
+	}
+	// A config that cannot be read is among the complaints.
+	if config, _ := decidingConfig(gen, l.Env, dir); !strings.Contains(config.model(), "{") {
+		s.Model, s.ModelConfig = config.model(), config.path
 	}
 	logins, _ := gen.logins(l.Env) // Its error is the database's.
 	s.Logins = slices.Compact(slices.Sorted(slices.Values(logins.providers)))
