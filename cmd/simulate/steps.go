@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/sandbox"
 	"github.com/ora-space/opencode-agent/internal/sim"
+	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
 // drainRate is how many updates a second Ora is taken to get through.
@@ -30,7 +31,7 @@ func (s *simulation) register(ctx context.Context) (string, error) {
 		return "", err
 	}
 	registration := s.host.Registration()
-	seen := []string{count(len(registration.Methods), "method")}
+	seen := []string{wording.Count(len(registration.Methods), "method")}
 	for _, resource := range registration.Resources {
 		seen = append(seen, "Skills in "+resource.Path)
 	}
@@ -75,7 +76,7 @@ func (s *simulation) openSession(ctx context.Context) (_ string, err error) {
 	if !agree() {
 		return "", fmt.Errorf("the session offers %s, but the picker listed %s", someOf(offered()), someOf(s.modelIDs()))
 	}
-	return "the same models, " + count(len(s.session.Commands()), "slash command"), s.host.Err()
+	return "the same models, " + wording.Count(len(s.session.Commands()), "slash command"), s.host.Err()
 }
 
 func (s *simulation) switchModel(ctx context.Context) (string, error) {
@@ -118,7 +119,7 @@ func (s *simulation) runTool(ctx context.Context) (string, error) {
 	case "mock/"+last.Model != chosen:
 		return "", fmt.Errorf("the prompt went to %s, not %s", last.Model, chosen)
 	case len(turn.Permissions) != 1:
-		return "", fmt.Errorf("%s came, not one", count(len(turn.Permissions), "permission request"))
+		return "", fmt.Errorf("%s came, not one", wording.Count(len(turn.Permissions), "permission request"))
 	case len(turn.Cards) != 1 || turn.Cards[0].Status != "completed":
 		return "", errors.New("no card shows the completed command")
 	case !strings.Contains(strings.Join(last.ToolResults(), ""), greeting):
@@ -126,7 +127,7 @@ func (s *simulation) runTool(ctx context.Context) (string, error) {
 	case turn.Text != answer:
 		return "", fmt.Errorf("the answer was %q, not %q", turn.Text, answer)
 	}
-	return count(len(turn.Updates), "update") + " streamed, 1 permission granted", nil
+	return wording.Count(len(turn.Updates), "update") + " streamed, 1 permission granted", nil
 }
 
 func (s *simulation) askModel(ctx context.Context) (string, error) {
@@ -194,13 +195,6 @@ func (s *simulation) checkForStrays(ctx context.Context) (string, error) {
 
 func (s *simulation) allow(limit time.Duration) time.Duration {
 	return time.Duration(float64(limit) * s.patience)
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 func someOf(names []string) string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
 func (s *simulation) runSubagent(ctx context.Context) (string, error) {
@@ -17,9 +18,9 @@ func (s *simulation) runSubagent(ctx context.Context) (string, error) {
 	case err != nil:
 		return "", err
 	case len(turn.Permissions) != 1:
-		return "", fmt.Errorf("%s came from the subagent, not one", count(len(turn.Permissions), "permission request"))
+		return "", fmt.Errorf("%s came from the subagent, not one", wording.Count(len(turn.Permissions), "permission request"))
 	case len(turn.Cards) != 1:
-		return "", fmt.Errorf("the turn has %s, not one", count(len(turn.Cards), "card"))
+		return "", fmt.Errorf("the turn has %s, not one", wording.Count(len(turn.Cards), "card"))
 	case turn.Text != answer:
 		return "", fmt.Errorf("the answer was %q, not %q", turn.Text, answer)
 	}
@@ -29,5 +30,5 @@ func (s *simulation) runSubagent(ctx context.Context) (string, error) {
 			return "", fmt.Errorf("the task's card lacks %q", strings.TrimSpace(line))
 		}
 	}
-	return count(len(lines), "line") + " on its card, 1 permission granted", nil
+	return wording.Count(len(lines), "line") + " on its card, 1 permission granted", nil
 }
