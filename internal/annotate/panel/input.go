@@ -99,7 +99,7 @@ func (m *model) move(key string) {
 
 func (m *model) turnPage(by int, atEnd string) {
 	if next := m.page.Number + by; 1 <= next && next <= len(m.Responses) {
-		m.show(next)
+		m.page = newPage(m.Responses[next-1])
 	} else if len(m.Responses) > 0 {
 		m.notice = atEnd
 	}

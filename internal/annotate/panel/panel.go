@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -63,6 +64,7 @@ type model struct {
 	notice    string // shown until the next key or click
 	dragging  bool
 	reloading bool
+	arrived   *reloaded // waits while a comment is typed, whose span is on the page
 }
 
 // reloaded is the outcome of [Session.Reload].
@@ -73,7 +75,8 @@ type reloaded struct {
 
 func newModel(ctx context.Context, session Session) (*model, error) {
 	m := &model{Session: session, ctx: ctx, measure: ansi.WcWidth}
-	return m, m.adopt(session.Responses)
+	m.showNewest()
+	return m, m.dropStale()
 }
 
 func (*model) Init() tea.Cmd { return nil }
@@ -98,30 +101,30 @@ func (m *model) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	case tea.FocusMsg: // The chat may have sent or added some.
 		m.changed(nil)
 	case reloaded:
-		m.finishReload(msg)
+		m.arrived = &msg
+	}
+	if m.arrived != nil && m.mode != commenting {
+		m.finishReload(*m.arrived)
 	}
 	body := m.frame().body
 	m.page.fit(body.width, body.height, m.measure)
 	return m, cmd
 }
 
-// adopt drops the annotations that responses make stale, and shows the newest.
-func (m *model) adopt(responses annotate.Responses) error {
-	fresh, stale, err := m.Store.Prune(responses)
-	m.Responses, m.staged = responses, fresh
-	if len(stale) > 0 {
+func (m *model) dropStale() error {
+	fresh, stale, err := m.Store.Prune(m.Responses)
+	if m.staged = fresh; len(stale) > 0 {
 		m.notice = "A newer response made " + wording.Count(len(stale), "annotation") + " stale. Dropped."
-	}
-	if m.mode != commenting { // The comment's span is on the page.
-		m.show(len(responses))
 	}
 	return err
 }
 
-func (m *model) show(number int) {
-	if 1 <= number && number <= len(m.Responses) {
-		m.page = newPage(m.Responses[number-1])
+func (m *model) showNewest() {
+	var newest annotate.Response
+	if len(m.Responses) > 0 {
+		newest = m.Responses[len(m.Responses)-1]
 	}
+	m.page = newPage(newest)
 }
 
 func (m *model) reload() tea.Cmd {
@@ -136,14 +139,16 @@ func (m *model) reload() tea.Cmd {
 }
 
 func (m *model) finishReload(outcome reloaded) {
-	m.reloading = false
-	if outcome.err == nil && len(outcome.responses) < m.page.Number {
-		m.mode, m.page = browsing, page{} // Its response was undone in OpenCode.
+	m.reloading, m.arrived = false, nil
+	if outcome.err != nil {
+		m.notice = outcome.err.Error()
+		return
 	}
-	if outcome.err == nil {
-		outcome.err = m.adopt(outcome.responses)
+	if !slices.EqualFunc(m.Responses, outcome.responses, func(a, b annotate.Response) bool { return a.ID == b.ID && a.Text == b.Text }) {
+		m.Responses = outcome.responses
+		m.showNewest()
 	}
-	m.changed(outcome.err)
+	m.changed(m.dropStale())
 }
 
 // changed follows a change to the store, and reports whether it went well.

@@ -215,6 +215,19 @@ func TestAnEmptySessionSaysSoUntilItIsReloaded(t *testing.T) {
 	u.presses("r").sees("Response 2 of 2").sees("made 1 annotation stale").hasStaged()
 }
 
+func TestAReloadLeavesACommentItsSpan(t *testing.T) {
+	for _, history := range [][]string{{older, "No."}, {older}, {}} {
+		u := open(t, older, newer).presses("right right space a half")
+		u.send(reloaded{responses: responsesOf(time.Time{}, history...)})
+		u.presses("way enter").hasStaged("2 cache → halfway")
+	}
+}
+
+func TestAReloadWithNoNewsKeepsThePlace(t *testing.T) {
+	u := open(t, older, newer).presses("up space right")
+	u.send(reloaded{responses: u.Responses}).sees("Response 1 of 2").sees("Selected “Use a”")
+}
+
 func TestThePanelFollowsTheChat(t *testing.T) {
 	u := open(t, older)
 	testenv.Check(t, u.Store.Add(u.Responses.Annotate(1, annotate.Range{End: 3}, "from the chat")))
