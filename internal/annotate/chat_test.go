@@ -164,7 +164,7 @@ func TestABadCommandStagesNothing(t *testing.T) {
 }
 
 func TestAQuoteWithinACommentIsPointedOut(t *testing.T) {
-	newBench(t).say(`/annotate "mutex" use a "channel" instead`).shows("“channel” is in no response").leaves(1)
+	newBench(t).say(`/annotate "mutex" use a "channel" instead`).shows("“channel” was read as part of a comment").leaves(1)
 }
 
 func TestANewerResponseMakesTheSetStale(t *testing.T) {

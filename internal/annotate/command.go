@@ -111,7 +111,7 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 	}
 	turn.Say(overview(list))
 	for _, aside := range parser.asides {
-		turn.Say(quoted(aside) + " is in no response, so it was read as part of a comment.")
+		turn.Say(quoted(aside) + " was read as part of a comment. If it is a span, begin a line with it.")
 	}
 	return nil
 }
@@ -119,8 +119,7 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 func notFound(f *finder, quotation string) string {
 	text := quoted(quotation) + " was not found in any response."
 	if near, found := f.nearest(quotation); found {
-		passage := f.responses[near.response-1].Text[near.span.Start:near.span.End]
-		text += fmt.Sprintf(" The nearest passage is in response %d:\n\n> %s", near.response, quoted(passage))
+		text += fmt.Sprintf(" The nearest passage is in response %d:\n\n> %s", near.response, quoted(f.passage(near)))
 	}
 	return text
 }

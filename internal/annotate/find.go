@@ -1,6 +1,7 @@
 package annotate
 
 import (
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,9 +49,15 @@ func readings(quotation string) []string {
 }
 
 // find returns the place of a quotation in the newest response that contains it.
+// There it prefers the very characters: in code, *p is not p.
 func (f *finder) find(quotation string) (place, bool) {
-	keys := readings(quotation)
+	keys, verbatim := readings(quotation), strings.TrimSpace(quotation)
 	for i, response := range slices.Backward(f.responses) {
+		for span := range occurrences(response.Text, verbatim) {
+			if isWholeWords(response.Text, span) {
+				return place{response.Number, span}, true
+			}
+		}
 		for _, key := range keys {
 			if span, found := f.folded(i).locate(response.Text, key); found {
 				return place{response.Number, span}, true
@@ -62,21 +69,31 @@ func (f *finder) find(quotation string) (place, bool) {
 
 // locate prefers the first place where key is whole words already.
 func (f folded) locate(text, key string) (span Range, found bool) {
-	for from := 0; ; {
-		at := strings.Index(f.key[from:], key)
-		if at < 0 {
-			break
-		}
-		exact := f.source(text, from+at, from+at+len(key))
-		if !splitsWord(text, exact.Start) && !splitsWord(text, exact.End) {
+	for match := range occurrences(f.key, key) {
+		exact := f.source(text, match.Start, match.End)
+		if isWholeWords(text, exact) {
 			return exact, true
 		}
 		if !found {
 			span, found = snap(text, exact), true
 		}
-		from += at + len(key)
 	}
 	return span, found
+}
+
+func occurrences(text, part string) iter.Seq[Range] {
+	return func(yield func(Range) bool) {
+		for end := 0; part != ""; {
+			at := strings.Index(text[end:], part)
+			if end += at + len(part); at < 0 || !yield(Range{end - len(part), end}) {
+				return
+			}
+		}
+	}
+}
+
+func (f *finder) passage(at place) string {
+	return f.responses[at.response-1].Text[at.span.Start:at.span.End]
 }
 
 // nearest returns the passage of about a quotation's length that shares the most

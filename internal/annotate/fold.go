@@ -93,6 +93,10 @@ func snap(text string, span Range) Range {
 	return span
 }
 
+func isWholeWords(text string, span Range) bool {
+	return !splitsWord(text, span.Start) && !splitsWord(text, span.End)
+}
+
 func splitsWord(text string, at int) bool {
 	before, beforeSize := utf8.DecodeLastRuneInString(text[:at])
 	after, afterSize := utf8.DecodeRuneInString(text[at:])

@@ -38,7 +38,7 @@ type pairParser struct {
 	text   string
 	marks  []Range // the quotation marks in text
 	finder *finder
-	// asides are quotations that were left in a comment, as no response has them.
+	// asides are quotations that were left in a comment, and might have been spans.
 	asides []string
 }
 
@@ -72,6 +72,9 @@ func (p *pairParser) pairs(f *finder) []pair {
 	commentStart := p.marks[closing].End
 	for opening := closing + 1; opening+1 < len(p.marks); opening++ {
 		comment, apart := p.text[commentStart:p.marks[opening].Start], false
+		if withinCode(comment, p.text[p.marks[opening].Start:]) {
+			continue
+		}
 		if end := strings.LastIndexByte(comment, '\n'); end >= 0 && isLeadIn(comment[end:]) {
 			comment, apart = comment[:end], true
 		} else if last, _ := utf8.DecodeLastRuneInString(comment); !unicode.IsSpace(last) && !StandsAlone(last) {
@@ -88,6 +91,19 @@ func (p *pairParser) pairs(f *finder) []pair {
 	return append(pairs, current)
 }
 
+// withinCode reports whether Markdown code begins in before and ends in after.
+func withinCode(before, after string) bool {
+	encloses := func(marker string) bool {
+		return strings.Count(before, marker)%2 == 1 && strings.Contains(after, marker)
+	}
+	if encloses("```") {
+		return true
+	}
+	before = before[strings.LastIndexByte(before, '\n')+1:]
+	after, _, _ = strings.Cut(after, "\n")
+	return encloses("`")
+}
+
 // beginsPair decides about a quotation in the middle of a line. It begins a pair
 // if words stand on both sides, and it is from a response or begins a sentence.
 func (p *pairParser) beginsPair(before string, next pair, closing int) bool {
@@ -95,11 +111,18 @@ func (p *pairParser) beginsPair(before string, next pair, closing int) bool {
 	if before == "" || !strings.ContainsFunc(after, func(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Number) }) {
 		return false
 	}
-	if last, _ := utf8.DecodeLastRuneInString(before); next.found || strings.ContainsRune(".;!?。；！？", last) {
+	if last, _ := utf8.DecodeLastRuneInString(before); next.found && !p.isFragment(next) || strings.ContainsRune(".;!?。；！？", last) {
 		return true
 	}
 	p.asides = append(p.asides, next.quotation)
 	return false
+}
+
+// isFragment reports whether q was found only within a word, as "id" is in
+// "valid". Nearly any short name is.
+func (p *pairParser) isFragment(q pair) bool {
+	key := fold(q.quotation).key
+	return !strings.Contains(key, " ") && len(fold(p.finder.passage(q.place)).key) > len(key)
 }
 
 // quotation reads the longest one from a response that begins at a mark, and

@@ -96,6 +96,16 @@ func TestFindForgivesHowASpanWasCopied(t *testing.T) {
 	}
 }
 
+func TestCodeIsQuotedAsItStands(t *testing.T) {
+	responses := responsesOf("To init p, put `*p = a || b` in `__init__`, under `~/.config`. A cache is a `Cache`.")
+	for _, quotation := range []string{"__init__", "*p", "||", "a ||", "~/.config", "Cache"} {
+		at, found := newFinder(responses).find(" " + quotation)
+		if got := responses[0].Text[at.span.Start:at.span.End]; !found || got != quotation {
+			t.Errorf("%q: got %q", quotation, got)
+		}
+	}
+}
+
 func TestNearestIsThePassageThatWasMeant(t *testing.T) {
 	for quotation, want := range map[string]string{"retry four times": "retry three times", "concatinate a cat": "Concatenate the cat", "重试四次": "重试三次"} {
 		near, found := newFinder(samples).nearest(quotation)
@@ -114,21 +124,26 @@ func TestPairsAreToldApart(t *testing.T) {
 		`"the cat" why`:   `the cat: why`,
 		`“the cat”: why`:  `the cat: why`,
 		`„the cat“ — why`: `the cat: why`,
-		`「重试三次」太多了。「放弃」不要`:                                   `重试三次: 太多了。 / 放弃: 不要`,
-		`"the cat" why "give up" never`:                      `the cat: why / give up: never`,
-		"\"the cat\" why\r\nreally\r\n\r\n\"give up\" never": "the cat: why\nreally / give up: never",
-		"- \"the cat\" why\n- \"a dog\" what":                `the cat: why / a dog?: what`,
-		"\"the cat\" why\n/annotate \"give up\" never":       `the cat: why / give up: never`,
-		`"the cat" call it "Tom" instead`:                    `the cat: call it "Tom" instead`,
-		`"the cat" same as "give up".`:                       `the cat: same as "give up".`,
-		`"the cat" "give up" is better`:                      `the cat: "give up" is better`,
-		`"the cat" call f("give up") on a 5" disk`:           `the cat: call f("give up") on a 5" disk`,
-		`"the cat" Why? "a dog" what`:                        `the cat: Why? / a dog?: what`,
-		`"said "hi there" to me" rude "fast" no`:             `said "hi there" to me: rude / fast: no`,
-		`"said \"hi there\" to" rude`:                        `said \"hi there\" to: rude`,
-		`""fast" mode" slow`:                                 `"fast" mode: slow`,
-		`"said "hi there" to you" rude`:                      `said "hi there" to you?: rude`,
-		`"the cat"`:                                          `the cat: `,
+		`「重试三次」太多了。「放弃」不要`:                                     `重试三次: 太多了。 / 放弃: 不要`,
+		`"the cat" why "give up" never`:                        `the cat: why / give up: never`,
+		"\"the cat\" why\r\nreally\r\n\r\n\"give up\" never":   "the cat: why\nreally / give up: never",
+		"- \"the cat\" why\n- \"a dog\" what":                  `the cat: why / a dog?: what`,
+		"\"the cat\" why\n/annotate \"give up\" never":         `the cat: why / give up: never`,
+		`"the cat" call it "Tom" instead`:                      `the cat: call it "Tom" instead`,
+		`"the cat" same as "give up".`:                         `the cat: same as "give up".`,
+		`"the cat" "give up" is better`:                        `the cat: "give up" is better`,
+		`"the cat" call f("give up") on a 5" disk`:             `the cat: call f("give up") on a 5" disk`,
+		`"the cat" Why? "a dog" what`:                          `the cat: Why? / a dog?: what`,
+		`"said "hi there" to me" rude "fast" no`:               `said "hi there" to me: rude / fast: no`,
+		`"said \"hi there\" to" rude`:                          `said \"hi there\" to: rude`,
+		`""fast" mode" slow`:                                   `"fast" mode: slow`,
+		`"said "hi there" to you" rude`:                        `said "hi there" to you?: rude`,
+		`"the cat" call it "con" instead`:                      `the cat: call it "con" instead`,
+		`"the cat" why "etry three" no`:                        `the cat: why / etry three: no`,
+		"\"the cat\" try `echo \"give up\" twice` \"fast\" no": "the cat: try `echo \"give up\" twice` / fast: no",
+		"\"the cat\" so:\n```\n\"key\": 1\n```\n\"fast\" no":   "the cat: so:\n```\n\"key\": 1\n``` / fast: no",
+		"\"the cat\" don`t\n\"fast\" isn`t":                    "the cat: don`t / fast: isn`t",
+		`"the cat"`:                                            `the cat: `,
 	} {
 		parser, err := newPairParser(text)
 		if err != nil {
