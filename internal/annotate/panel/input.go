@@ -11,6 +11,7 @@ const wheelRows = 3
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	name := key.String()
+	m.dragging = false // A key may turn the page under the pointer.
 	switch {
 	case name == "ctrl+c":
 		return tea.Quit
@@ -50,7 +51,7 @@ func (m *model) browse(key string) tea.Cmd {
 		m.turnPage(+1, "This is the newest response. Press r to look for a newer one.")
 	case "a":
 		if _, selected := m.page.selection(); selected {
-			m.mode, m.comment, m.dragging = commenting, editor{}, false
+			m.mode, m.comment = commenting, editor{}
 		} else {
 			m.notice = "Select some words first: drag over them, or press Space and move."
 		}
@@ -152,11 +153,15 @@ func (m *model) point(msg tea.MouseMsg) {
 		if m.dragging = 0 <= y && y < min(body.height, len(p.rows)-p.top) && -margin <= x && x < body.width+margin; m.dragging {
 			p.moveTo(p.wordAt(p.top+y, x), false)
 			p.moveTo(p.cursor, true)
+			m.dragBack, m.dragOn = p.cursor, p.wordFrom(p.top+y, x)
 		}
 	case tea.MouseMotionMsg:
 		if m.dragging {
 			// A row beyond the edge is scrolled into view.
 			p.moveTo(p.wordAt(p.top+min(max(y, -1), body.height), x), true)
+			if p.anchor = m.dragBack; p.cursor >= m.dragOn {
+				p.anchor = m.dragOn
+			}
 		}
 	case tea.MouseReleaseMsg:
 		m.dragging = false

@@ -150,13 +150,24 @@ func (p *page) cursorRow() int {
 	return p.rowOf(p.words[p.cursor].Start)
 }
 
-func (p *page) cursorColumn() int {
-	r := p.rows[p.cursorRow()]
+func (p *page) cursorColumn() int { return p.columnOf(p.cursorRow(), p.words[p.cursor].Start) }
+
+func (p *page) columnOf(rowIndex, offset int) int {
+	r := p.rows[rowIndex]
 	x := r.indent
-	for g := range p.glyphs(annotate.Range{Start: r.Start, End: p.words[p.cursor].Start}) {
+	for g := range p.glyphs(annotate.Range{Start: r.Start, End: offset}) {
 		x += g.width
 	}
 	return x
+}
+
+// wordFrom returns the word at a place, or else the first one after it.
+func (p *page) wordFrom(rowIndex, x int) int {
+	return sort.Search(len(p.words), func(i int) bool {
+		end := p.words[i].End
+		last := p.rowOf(end - 1)
+		return last > rowIndex || last == rowIndex && p.columnOf(last, end) > x
+	})
 }
 
 // wordAt returns the word at a place, or the nearest on that row, or else the

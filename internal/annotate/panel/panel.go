@@ -62,9 +62,12 @@ type model struct {
 	staged    []annotate.Annotation
 	comment   editor
 	notice    string // shown until the next key or click
-	dragging  bool
 	reloading bool
 	arrived   *reloaded // waits while a comment is typed, whose span is on the page
+
+	dragging bool
+	// The first word of a drag in each direction. They differ if it began in a gap.
+	dragBack, dragOn int
 }
 
 // reloaded is the outcome of [Session.Reload].
@@ -124,7 +127,7 @@ func (m *model) showNewest() {
 	if len(m.Responses) > 0 {
 		newest = m.Responses[len(m.Responses)-1]
 	}
-	m.page = newPage(newest)
+	m.page, m.dragging = newPage(newest), false
 }
 
 func (m *model) reload() tea.Cmd {

@@ -133,12 +133,22 @@ func TestADragSelectsWholeWords(t *testing.T) {
 		{"utex", "alue", "mutex, and keep the fetch time in each value"},
 		{"ache", "ard", "Guard the cache"},
 		{"ntries", "ntries", "entries"},
+		{" mutex", "keep", "mutex, and keep"},
+		{" mutex", "with", "with a"},
+		{"e cache", "with", "the cache with"},
 		{"重", "次", "重试三次"},
 		{"放", "• Last", "放弃。 • Last"},
 	} {
 		u := open(t, older, newer)
 		u.drags(u.at(c.from), u.at(c.to)).presses("a x enter").hasStaged("2 " + c.want + " → x")
 	}
+}
+
+func TestADragFromAnEmptyRowLeavesOutTheParagraphAbove(t *testing.T) {
+	u := open(t, "One.\n\nTwo and three.")
+	from := u.at("Two")
+	from.Y--
+	u.drags(from, u.at("and three")).sees("Selected “Two and”")
 }
 
 func TestTheKeyboardSelects(t *testing.T) {
