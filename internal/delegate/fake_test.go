@@ -103,9 +103,10 @@ func TestATimeoutKeepsThePartialAnswer(t *testing.T) {
 	t.Error("no partial answer was kept")
 }
 
-func TestWorkOutlivesTheChatsCLIAndWaitsItsTurn(t *testing.T) {
+func TestWorkOutlivesSleepCrashAndQuitAndWaitsItsTurn(t *testing.T) {
 	o, fake := newFakeOffice(t)
 	o.Setenv("ORA_OPENCODE_MAX_JOBS", "1")
+	o.Setenv("ORA_OPENCODE_IDLE_MINUTES", "0.005")
 	ora := o.Start()
 	chat := ora.Chat()
 	first := o.delegate(chat, fakecli.Say("First."), fakecli.Gate("go"))
@@ -113,6 +114,10 @@ func TestWorkOutlivesTheChatsCLIAndWaitsItsTurn(t *testing.T) {
 	o.awaitOutput(first, "First.")
 	wantIn(t, chat.Say("/delegations").Text, first+"` is running", second+"` is queued")
 
+	testenv.Eventually(t, "the chat's CLI sleeps", func() bool {
+		launches, _ := fake.ACPLaunches()
+		return len(launches) > 0 && !fakecli.Alive(launches[0].PID)
+	})
 	if _, err := chat.Prompt(testenv.Context(t), fakecli.Script(fakecli.Exit(1))); err == nil {
 		t.Error("the chat's CLI did not crash")
 	}

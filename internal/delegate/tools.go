@@ -32,7 +32,7 @@ const (
 const instructions = `Background research that outlives your context window.
 - delegate({prompt, agent?}) starts a read-only agent and returns an id at once. Carry on with other work; do not poll.
 - A <task-notification> arrives with the user's next message after it ends.
-- delegation_read({id}) returns the result, and waits if the work still runs.
+- delegation_read({id}) returns the result, and waits if the work still runs. If the call is cut short, the work goes on: call it again.
 - delegation_list({}) finds this chat's earlier research, also after compaction. Look there before repeating any.`
 
 type (

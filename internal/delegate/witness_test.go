@@ -33,14 +33,14 @@ func inScene(t *testing.T, name string, play func(*scene)) {
 }
 
 // show opens a card as V1 does: first without its arguments.
-func (s *scene) show(session, id, tool, arguments string) {
+func (s *scene) show(session, tool, arguments string) {
 	card := `{"toolCallId":%q,"title":%q,"kind":"other","status":%q,"rawInput":%s}`
-	s.see(session, fmt.Appendf(nil, card, id, ServerName+"_"+tool, "pending", "{}"))
-	s.see(session, fmt.Appendf(nil, card, id, ServerName+"_"+tool, "in_progress", arguments))
+	s.see(session, fmt.Appendf(nil, card, "call_1", ServerName+"_"+tool, "pending", "{}"))
+	s.see(session, fmt.Appendf(nil, card, "call_1", ServerName+"_"+tool, "in_progress", arguments))
 }
 
-func (s *scene) end(session, id, text string) {
-	s.see(session, fmt.Appendf(nil, `{"toolCallId":%q,"status":"completed","content":[{"content":{"text":%q}}]}`, id, text))
+func (s *scene) end(session, text string) {
+	s.see(session, fmt.Appendf(nil, `{"toolCallId":%q,"status":"completed","content":[{"content":{"text":%q}}]}`, "call_1", text))
 }
 
 func (s *scene) startSubagent(session string) {
@@ -71,27 +71,27 @@ func TestACallFindsItsChat(t *testing.T) {
 	inScene(t, "before its card", func(s *scene) {
 		want := s.call(listTool, "")
 		time.Sleep(3 * time.Second)
-		s.show("c", "1", listTool, "{}")
-		s.show("b", "1", listTool, "{}")
+		s.show("c", listTool, "{}")
+		s.show("b", listTool, "{}")
 		want("b", nil)
 	})
 	inScene(t, "by its arguments, however spelt", func(s *scene) {
-		s.show("a", "1", readTool, `{"id":"x"}`)
-		s.show("b", "1", readTool, `{ "id": "\u0079" }`)
+		s.show("a", readTool, `{"id":"x"}`)
+		s.show("b", readTool, `{ "id": "\u0079" }`)
 		s.call(readTool, `{"id":"y"}`)("b", nil)
 	})
 	inScene(t, "at once if no other chat is busy", func(s *scene) {
 		s.turnEnded("b")
-		s.show("a", "1", delegateTool, `{"prompt":"p"}`)
+		s.show("a", delegateTool, `{"prompt":"p"}`)
 		began := time.Now()
 		if s.call(delegateTool, `{"prompt":"p"}`)("a", nil); time.Since(began) > 0 {
 			s.t.Errorf("it waited for %v", time.Since(began))
 		}
 	})
 	inScene(t, "beside another's waiting read", func(s *scene) {
-		s.show("a", "1", readTool, `{"id":"x"}`)
+		s.show("a", readTool, `{"id":"x"}`)
 		s.call(readTool, `{"id":"x"}`)("a", nil)
-		s.show("b", "1", readTool, `{"id":"x"}`)
+		s.show("b", readTool, `{"id":"x"}`)
 		s.call(readTool, `{"id":"x"}`)("b", nil)
 	})
 	inScene(t, "from a subagent", func(s *scene) {
@@ -102,7 +102,7 @@ func TestACallFindsItsChat(t *testing.T) {
 		s.startSubagent("b")
 		want := s.call(listTool, "{}")
 		time.Sleep(time.Second)
-		s.show("a", "1", listTool, "{}")
+		s.show("a", listTool, "{}")
 		want("a", nil)
 	})
 }
@@ -110,25 +110,25 @@ func TestACallFindsItsChat(t *testing.T) {
 func TestACallIsNeverGivenToTheWrongChat(t *testing.T) {
 	inScene(t, "twins, one ahead of its card and one behind, in a slow OpenCode", func(s *scene) {
 		s.lag = time.Second
-		s.show("b", "1", listTool, "{}")
+		s.show("b", listTool, "{}")
 		ofA := s.call(listTool, "{}")
 		time.Sleep(s.lag)
-		s.show("a", "1", listTool, "{}")
+		s.show("a", listTool, "{}")
 		s.call(listTool, "{}")("", errTwinCall)
-		s.end("b", "1", errTwinCall.Error())
+		s.end("b", errTwinCall.Error())
 		ofA("a", nil)
 	})
 	inScene(t, "twin delegations go by their answers", func(s *scene) {
 		owners := map[string]string{}
 		for _, session := range []string{"b", "a"} {
-			s.show(session, "1", delegateTool, `{"prompt":"p"}`)
+			s.show(session, delegateTool, `{"prompt":"p"}`)
 		}
 		for _, id := range []string{"one-red-fox", "two-red-fox"} {
 			s.call(delegateTool, `{"prompt":"p"}`)("", nil)
 			s.await(id, func(owner chat.Session) { owners[id] += owner.ID })
 		}
-		s.end("a", "1", "started: two-red-fox")
-		s.end("b", "1", "started: one-red-fox")
+		s.end("a", "started: two-red-fox")
+		s.end("b", "started: one-red-fox")
 		if owners["one-red-fox"] != "b" || owners["two-red-fox"] != "a" {
 			s.t.Errorf("the owners are %v", owners)
 		}
@@ -139,7 +139,7 @@ func TestACallIsNeverGivenToTheWrongChat(t *testing.T) {
 		s.call(listTool, "{}")("", errNoCaller)
 	})
 	inScene(t, "from a turn that has ended", func(s *scene) {
-		s.show("a", "1", listTool, "{}")
+		s.show("a", listTool, "{}")
 		s.turnEnded("a")
 		s.call(listTool, "{}")("", errNoCaller)
 	})
