@@ -50,7 +50,11 @@ func newBench(t *testing.T) *bench {
 		if !b.client.Take(m) {
 			b.shown += m.Text("params", "update", "content", "text")
 		}
-	}, func(m acp.Message) { pipeline.FromAgent(b.answer(m)) }, launcher.Log, chat.Stages(host, feature)...)
+	}, func(m acp.Message) {
+		if m.Kind() == acp.Request { // Closing may send a cancel after the last prompt.
+			pipeline.FromAgent(b.answer(m))
+		}
+	}, launcher.Log, chat.Stages(host, feature)...)
 	b.client = acp.NewClient(pipeline.FromClient)
 	t.Cleanup(func() { b.client.Close(nil); pipeline.Close() })
 	return b
