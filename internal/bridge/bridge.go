@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/annotate"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/delegate"
+	"github.com/ora-space/opencode-agent/internal/footprint"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opinion"
 	"github.com/ora-space/opencode-agent/internal/settings"
@@ -50,12 +51,12 @@ func Commands(launcher *opencode.Launcher, settings func() settings.Values) []ch
 type Bridge struct {
 	Supervisor *supervisor.Supervisor
 	pipeline   *acp.Pipeline
-	heap       heap
+	memory     *footprint.Trimmer
 }
 
 // New returns a Bridge that writes to toClient.
 func New(config Config, toClient func(acp.Message)) *Bridge {
-	b := &Bridge{heap: heap{ballast: make([]byte, headroom)}}
+	b := &Bridge{memory: footprint.NewTrimmer()}
 	b.Supervisor = supervisor.New(supervisor.Config{
 		Launcher: config.Launcher,
 		Options:  opencode.Options{Dir: config.Dir},
@@ -76,12 +77,12 @@ func (b *Bridge) session(id string) chat.Session {
 
 // Send takes a message from the client.
 func (b *Bridge) Send(m acp.Message) {
-	b.heap.touch()
+	b.memory.Touch()
 	b.pipeline.FromClient(m)
 }
 
 func (b *Bridge) fromAgent(m acp.Message) {
-	b.heap.touch()
+	b.memory.Touch()
 	b.pipeline.FromAgent(m)
 }
 

@@ -54,7 +54,9 @@ func (s *stage) FromClient(m acp.Message, link *acp.Link) {
 	text := typed(prompt)
 	name, arguments := splitCommand(text)
 	if command, ours := find(s.commands, name); ours {
-		link.Defer(m, func(ctx context.Context) acp.Message { return s.run(ctx, command, m, newTurn(session, arguments, link)) })
+		link.Defer(m, func(ctx context.Context) acp.Message {
+			return s.run(ctx, command, m, newTurn(session, arguments, link))
+		})
 	} else if pending && !s.onMenu(session.ID, name) {
 		link.Defer(m, func(ctx context.Context) acp.Message {
 			attached, _ := s.attach(ctx, m, newTurn(session, text, link))

@@ -45,7 +45,11 @@ func withStage(t *testing.T, test func(*testing.T, *bench)) {
 		feature := Feature{Attacher: &b.note, Commands: []Command{
 			{Name: "say", Hint: "TEXT", Run: func(_ context.Context, turn *Turn) error { turn.Say(turn.Session.Dir + " " + turn.Text); return nil }},
 			{Name: "fail", Run: func(_ context.Context, turn *Turn) error { turn.Working("Trying", ""); return errors.New("no luck") }},
-			{Name: "wait", Run: func(ctx context.Context, turn *Turn) error { turn.Working("Waiting", ""); <-ctx.Done(); return ctx.Err() }},
+			{Name: "wait", Run: func(ctx context.Context, turn *Turn) error {
+				turn.Working("Waiting", "")
+				<-ctx.Done()
+				return ctx.Err()
+			}},
 			{Name: "send", Run: func(_ context.Context, turn *Turn) error { turn.Forward(); return nil }},
 		}}
 		b.Pipeline = acp.NewPipeline(

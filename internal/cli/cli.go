@@ -64,6 +64,8 @@ func Main() int {
 	return a.execute(ctx, os.Args[1:])
 }
 
+// root sets no template: one would make the linker keep every method of every
+// type, a sixth of the program.
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   product.Name,
@@ -74,7 +76,6 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate(versionLine)
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log what happens to stderr")
 	root.AddGroup(&cobra.Group{ID: groupAdapter, Title: "The adapter:"}, &cobra.Group{ID: groupCompanions, Title: "The companions:"})
 	root.AddCommand(

@@ -9,8 +9,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
-const versionLine = product.Name + " " + product.Version + "\n"
-
 func (a *app) versionCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "version",
@@ -24,7 +22,7 @@ func (a *app) versionCommand() *cobra.Command {
 		if *asJSON {
 			return a.printJSON(map[string]string{"version": product.Version, "os": runtime.GOOS, "arch": runtime.GOARCH})
 		}
-		_, err := fmt.Fprint(a.stdout, versionLine)
+		_, err := fmt.Fprintln(a.stdout, product.Name, "version", product.Version)
 		return err
 	}
 	return command

@@ -1,4 +1,5 @@
-package bridge
+// Package footprint keeps a process that idles all day small.
+package footprint
 
 import (
 	"runtime/debug"
@@ -17,10 +18,9 @@ const (
 	worthReturning = 1 << 20
 )
 
-// heap lets memory grow while messages flow and gives it back when they stop.
-// Left alone, Go would keep a burst's pages for minutes, in a process that
-// idles all day.
-type heap struct {
+// Trimmer lets memory grow while messages flow and gives it back when they stop.
+// Left alone, Go would keep a burst's pages for minutes.
+type Trimmer struct {
 	touched  atomic.Bool // since the last look
 	watching atomic.Bool
 
@@ -30,29 +30,33 @@ type heap struct {
 	allocated uint64 // at the last return
 }
 
-// touch notes traffic.
-func (h *heap) touch() {
-	if !h.touched.Load() {
-		h.touched.Store(true)
-		if !h.watching.Swap(true) {
-			time.AfterFunc(lull, h.look)
+// NewTrimmer returns a Trimmer, which does nothing between lulls.
+func NewTrimmer() *Trimmer { return &Trimmer{ballast: make([]byte, headroom)} }
+
+// Touch notes traffic.
+func (t *Trimmer) Touch() {
+	if !t.touched.Load() {
+		t.touched.Store(true)
+		if !t.watching.Swap(true) {
+			time.AfterFunc(lull, t.look)
 		}
 	}
 }
 
-func (h *heap) look() {
-	if h.touched.Swap(false) {
-		time.AfterFunc(lull, h.look)
+func (t *Trimmer) look() {
+	if t.touched.Swap(false) {
+		time.AfterFunc(lull, t.look)
 		return
 	}
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
-	if total := sample[0].Value.Uint64(); total-h.allocated > worthReturning {
-		h.allocated = total
+	if total := sample[0].Value.Uint64(); total-t.allocated > worthReturning {
+		t.allocated = total
 		debug.FreeOSMemory()
+		DropCode()
 	}
-	h.watching.Store(false)
-	if h.touched.Swap(false) {
-		h.touch() // That message found us still watching.
+	t.watching.Store(false)
+	if t.touched.Swap(false) {
+		t.Touch() // That message found us still watching.
 	}
 }
