@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -143,10 +144,15 @@ func (a *app) launcher(log *slog.Logger) *opencode.Launcher {
 
 // printJSON is the output of every --json flag.
 func (a *app) printJSON(v any) error {
-	encoder := json.NewEncoder(a.stdout)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(v)
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	_, err := io.WriteString(a.stdout, termtext.JSON(text.String()))
+	return err
 }
 
 func jsonFlag(command *cobra.Command) *bool {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"github.com/ora-space/opencode-agent/internal/termtext"
@@ -25,12 +26,12 @@ type dialogue struct {
 // show replaces the line. It uses no escape sequence, so any terminal will do.
 func (d *dialogue) show(text string) {
 	d.clear()
-	line := []rune(termtext.Line(text))
+	line := termtext.Line(text)
 	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 {
-		line = line[:min(len(line), width-1)]
+		line = ansi.Truncate(line, width-1, "")
 	}
-	d.shown = len(line)
-	fmt.Fprint(d.stderr, string(line))
+	d.shown = ansi.StringWidth(line)
+	fmt.Fprint(d.stderr, line)
 }
 
 func (d *dialogue) clear() {

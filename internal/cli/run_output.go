@@ -194,7 +194,10 @@ func (o *runOutput) ask(asked run.Permission) (done func()) {
 	}
 }
 
+// describe spells out control characters. Were a sequence dropped, so would be
+// any part of a command that is inside it.
 func describe(asked run.Permission) string {
+	asked.Title = termtext.JSON(asked.Title)
 	switch asked.Kind {
 	case "execute":
 		return "run: " + asked.Title

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/internal/run"
+	"github.com/ora-space/opencode-agent/internal/termtext"
+)
+
+func TestProgressInWideCharactersIsWipedWhole(t *testing.T) {
+	var screen strings.Builder
+	talk := &dialogue{stderr: &screen}
+	talk.show("修复 it")
+	talk.clear()
+	if got, want := screen.String(), "修复 it\r       \r"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAQuestionHidesNoPartOfACommand(t *testing.T) {
+	asked := run.Permission{Kind: "execute", Title: "echo \x1b]; touch x #\a\nls"}
+	if got, want := termtext.Clean(describe(asked)), `run: echo \u001b]; touch x #\u0007`+"\nls"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestJSONIsSafeForATerminal(t *testing.T) {
+	var screen strings.Builder
+	if err := (&app{stdout: &screen}).printJSON("<é\u009b2J\u202e"); err != nil || screen.String() != `"<é\u009b2J\u202e"`+"\n" {
+		t.Errorf("got %q and %v", &screen, err)
+	}
+}
