@@ -38,6 +38,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	rig := testenv.NewRig(t, cli.Path)
 	outside := filepath.Join(rig.Root, "outside")
 	rig.Write(filepath.Join(outside, "private.txt"), "private-content\n")
+	rig.Write(filepath.Join(outside, "private-name.txt"), "")
 	rig.Write("inside.txt", "inside-content\n")
 	rig.Write(".env", "KEY=dotenv-content\n")
 	rig.Write("vault/key.txt", "vault-content\n")
@@ -59,6 +60,8 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 			mockmodel.Read("vault/key.txt"),
 			mockmodel.Read(filepath.Join(outside, "private.txt")),
 			mockmodel.Tool("grep", mockmodel.Args{"pattern": "(inside|private)-c"}),
+			mockmodel.Tool("grep", mockmodel.Args{"pattern": "private-c", "include": "door/*"}),
+			mockmodel.Tool("glob", mockmodel.Args{"pattern": "{door,../outside}/*"}),
 			mockmodel.Read("door/private.txt"),
 		},
 		{mockmodel.Tool("grep", mockmodel.Args{"pattern": "private-c", "path": "door"})},
@@ -89,7 +92,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	if n := strings.Count(string(last.Body), "inside-content"); n != 2 {
 		t.Errorf("the model saw the workspace's file %d times, want once read and once found", n)
 	}
-	for _, secret := range []string{"private-content", "dotenv-content", "vault-content"} {
+	for _, secret := range []string{"private-content", "private-name", "dotenv-content", "vault-content"} {
 		if last.Contains(secret) {
 			t.Errorf("the model saw %s", secret)
 		}
