@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/spf13/pflag"
+
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/job"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
@@ -40,8 +42,13 @@ type chatFront struct {
 
 func (c *chatFront) run(ctx context.Context, verb Verb, turn *chat.Turn) error {
 	request, err := c.read(verb, turn)
-	if err != nil {
-		return fmt.Errorf("%w. Usage: %s", err, wording.Code("/"+ChatPrefix+verb.Name+" "+verb.Hint))
+	switch usage := "Usage: " + wording.Code("/"+ChatPrefix+verb.Name+" "+verb.Hint); {
+	case errors.Is(err, pflag.ErrHelp):
+		flags, _ := verb.flagSet()
+		turn.Say(verb.Summary + ". " + usage + "\n\n" + wording.Block(flags.FlagUsages()))
+		return nil
+	case err != nil:
+		return fmt.Errorf("%s. %s", wording.Plain(err.Error()), usage)
 	}
 	answer, err := verb.Do(ctx, NewDesk(c.host.Launcher, c.caller(turn, request)), request)
 	switch {
@@ -86,7 +93,7 @@ func (c *chatFront) read(verb Verb, turn *chat.Turn) (Request, error) {
 func (c *chatFront) caller(turn *chat.Turn, request Request) Caller {
 	return Caller{
 		Conversation: turn.Session.ID, Dir: turn.Session.Dir, Model: turn.Session.Model, Prefix: "/" + ChatPrefix,
-		Progress: turn.Working,
+		Progress: turn.Working, rendered: true,
 		Permit: func(ctx context.Context, question job.Question) bool {
 			return turn.Permit(ctx, question.Topic, question.Text)
 		},

@@ -46,6 +46,17 @@ type Caller struct {
 	// Resume asks whether a rescue is to continue a recent thread. Without it,
 	// the rescue starts a new one.
 	Resume func(ctx context.Context, question string) (bool, error)
+
+	// rendered says that Markdown is rendered, and not read as it stands.
+	rendered bool
+}
+
+// plain keeps what others wrote from being taken for markup.
+func (c Caller) plain(text string) string {
+	if c.rendered {
+		return wording.Plain(text)
+	}
+	return text
 }
 
 // Answer is what a command has to show.
@@ -60,6 +71,9 @@ type Answer struct {
 	// Data is the whole answer for a program.
 	Data any
 }
+
+// remark adds a paragraph to the note.
+func (a *Answer) remark(text string) { a.Note = strings.TrimSpace(a.Note + "\n\n" + text) }
 
 // Desk serves one caller.
 type Desk struct {
@@ -85,6 +99,8 @@ type details struct {
 	// Session is a rescue's, in OpenCode. Before the work begins, it is the one to resume.
 	Session string         `json:"session,omitempty"`
 	Review  *review.Result `json:"review,omitempty"`
+	// Warnings are faults that the work went on in spite of.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func detailsOf(j job.Job) details {
@@ -116,7 +132,7 @@ func (d *Desk) start(ctx context.Context, r Request, spec job.Spec, data details
 	}
 
 	finished, err := d.jobs.Attend(ctx, started.ID, d.watcher(), func(question job.Question) bool {
-		return d.Permit != nil && d.Permit(ctx, question)
+		return d.permit(ctx, started.ID, question)
 	})
 	if ctx.Err() != nil {
 		patience, giveUp := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
@@ -129,6 +145,20 @@ func (d *Desk) start(ctx context.Context, r Request, spec job.Spec, data details
 		return Answer{}, err
 	}
 	return d.outcome(finished)
+}
+
+// permit puts a job's question to the caller, and withdraws it if the job ends.
+func (d *Desk) permit(ctx context.Context, id string, question job.Question) bool {
+	if d.Permit == nil {
+		return false
+	}
+	ctx, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	go func() {
+		defer withdraw()
+		_, _ = d.jobs.Wait(ctx, id, nil) // Whoever attends the job meets the same error.
+	}()
+	return d.Permit(ctx, question)
 }
 
 // watcher passes on a job's progress, when there is news.

@@ -64,10 +64,13 @@ func (d *Desk) status(_ context.Context, r Request) (Answer, error) {
 		return j.State.Final() && finished > mostFinished
 	})
 	if len(shown) > 0 {
-		answer.Text = table(shown)
+		answer.Text = d.table(shown)
 	}
 	if r.id != "" && shown[0].Error != "" {
-		answer.Text += "\nIt failed: " + termtext.Clean(shown[0].Error) + "\n"
+		answer.Text += "\nIt failed: " + d.plain(termtext.Clean(shown[0].Error)) + "\n"
+	}
+	if r.id != "" && shown[0].Activity != "" {
+		answer.Text += "\nLatest: " + d.plain(termtext.Line(shown[0].Activity)) + "\n"
 	}
 	if finished > mostFinished {
 		answer.Text += fmt.Sprintf("\nNot shown: %s, which `--json` lists.\n", wording.Count(finished-mostFinished, "older job"))
@@ -90,7 +93,7 @@ func (d *Desk) result(ctx context.Context, r Request) (Answer, error) {
 		}
 	}
 	answer, err := d.outcome(j)
-	answer.Note = strings.TrimSpace(answer.Note + "\n" + note)
+	answer.remark(note)
 	return answer, err
 }
 
@@ -114,16 +117,18 @@ func (d *Desk) outcome(j job.Job) (Answer, error) {
 
 	switch j.State {
 	case job.Completed:
-		return answer, nil
 	case job.Queued, job.Running:
 		answer.Note = fmt.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State, d.command("result --wait", j.ID))
 	case job.Cancelled:
 		answer.Note = j.ID + " was cancelled."
 	default:
-		answer.Note = fmt.Sprintf("%s failed: %s.", j.ID, strings.TrimSuffix(j.Error, "."))
+		answer.Note = fmt.Sprintf("%s failed: %s.", j.ID, d.plain(strings.TrimSuffix(j.Error, ".")))
 	}
-	if v.Review == nil && answer.Text != "" {
+	if answer.Failed && v.Review == nil && answer.Text != "" {
 		answer.Note += " Its output is partial."
+	}
+	for _, warning := range v.Warnings {
+		answer.remark(warning)
 	}
 	return answer, nil
 }

@@ -18,7 +18,7 @@ const (
 func (d *Desk) rescue(ctx context.Context, r Request) (Answer, error) {
 	var note string
 	thread, found := d.latestThread()
-	if question, recent := threadQuestion(thread); recent && !r.resume && !r.fresh {
+	if question, recent := d.threadQuestion(thread); recent && !r.resume && !r.fresh {
 		if d.Resume == nil {
 			note = fmt.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
 		} else {
@@ -41,7 +41,7 @@ func (d *Desk) rescue(ctx context.Context, r Request) (Answer, error) {
 	}
 	answer, err := d.start(ctx, r, job.Spec{Kind: kindRescue, Title: r.text, Timeout: rescueLimit, Input: r.text}, data)
 	if !answer.Failed {
-		answer.Note = note
+		answer.remark(note)
 	}
 	return answer, err
 }
@@ -57,9 +57,9 @@ func (d *Desk) latestThread() (job.Job, bool) {
 	return job.Job{}, false
 }
 
-func threadQuestion(thread job.Job) (question string, recent bool) {
+func (d *Desk) threadQuestion(thread job.Job) (question string, recent bool) {
 	if thread.Ended.IsZero() || time.Since(thread.Ended) > recentFor {
 		return "", false
 	}
-	return fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", thread.Title, ago(thread.Ended)), true
+	return fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", d.plain(thread.Title), ago(thread.Ended)), true
 }

@@ -40,6 +40,8 @@ type Request struct {
 	resume, fresh        bool
 	all                  bool
 	text, id             string
+	// lateFlag is a flag that came after the text, and so is part of it.
+	lateFlag string
 }
 
 // The names of the verbs that start jobs, which are also those jobs' kinds.
@@ -166,15 +168,48 @@ func (v Verb) Bind(flags *pflag.FlagSet) (accept func(args []string) (Request, e
 		if err == nil {
 			err = v.accept(&r, args)
 		}
+		if err == nil {
+			r.lateFlag, err = flagsAsText(flags, r.text)
+		}
 		return r, err
 	}
+}
+
+// flagsAsText looks for words that were probably meant as flags: one at the end
+// of the text, or one that begins it because an editor made a dash of its hyphens.
+func flagsAsText(flags *pflag.FlagSet, text string) (late string, err error) {
+	known := func(word, dashes string) (string, bool) {
+		name, dashed := strings.CutPrefix(strings.ToLower(word), dashes)
+		name, _, _ = strings.Cut(name, "=")
+		return "--" + name, dashed && flags.Lookup(name) != nil
+	}
+	words := strings.Fields(text)
+	if len(words) == 0 {
+		return "", nil
+	}
+	for _, dash := range []string{"—", "–"} {
+		if flag, ok := known(words[0], dash); ok && flags.ArgsLenAtDash() < 0 {
+			return "", fmt.Errorf("%.40q begins with a dash: write %s with two hyphens, or put -- before the text", words[0], flag)
+		}
+	}
+	for _, word := range words[max(len(words)-2, 0):] {
+		if flag, ok := known(word, "--"); ok {
+			return flag, nil
+		}
+	}
+	return "", nil
+}
+
+func (v Verb) flagSet() (*pflag.FlagSet, func(args []string) (Request, error)) {
+	flags := pflag.NewFlagSet(v.Name, pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	return flags, v.Bind(flags)
 }
 
 // Args turns what was typed after the verb's name, where there is no shell, into
 // the arguments of the terminal's command.
 func (v Verb) Args(line string) []string {
-	flags := pflag.NewFlagSet(v.Name, pflag.ContinueOnError)
-	v.Bind(flags)
+	flags, _ := v.flagSet()
 	if v.TakesText {
 		return argline.Split(flags, line)
 	}
@@ -183,9 +218,7 @@ func (v Verb) Args(line string) []string {
 
 // Parse reads what was typed after the verb's name.
 func (v Verb) Parse(line string) (Request, error) {
-	flags := pflag.NewFlagSet(v.Name, pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	accept := v.Bind(flags)
+	flags, accept := v.flagSet()
 	if err := flags.Parse(v.Args(line)); err != nil {
 		return Request{}, err
 	}
@@ -194,5 +227,9 @@ func (v Verb) Parse(line string) (Request, error) {
 
 // Do carries the request out.
 func (v Verb) Do(ctx context.Context, desk *Desk, r Request) (Answer, error) {
-	return v.do(desk, ctx, r)
+	answer, err := v.do(desk, ctx, r)
+	if r.lateFlag != "" {
+		answer.remark("`" + r.lateFlag + "` was taken as text, because it came after other words. Flags come first.")
+	}
+	return answer, err
 }

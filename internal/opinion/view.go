@@ -21,6 +21,7 @@ type view struct {
 	State     job.State `json:"state"`
 	Activity  string    `json:"activity,omitempty"`
 	Error     string    `json:"error,omitempty"`
+	Warnings  []string  `json:"warnings,omitempty"`
 	Workspace string    `json:"workspace"`
 	Model     string    `json:"model,omitempty"`
 	Session   string    `json:"session,omitempty"`
@@ -36,7 +37,7 @@ func viewOf(j job.Job) view {
 	d := detailsOf(j)
 	return view{
 		ID: j.ID, Kind: j.Kind, Title: j.Title, State: j.State, Activity: j.Activity, Error: j.Error, Workspace: j.Scope.Workspace,
-		Model: d.Model, Session: d.Session, Created: j.Created, Started: j.Started, Ended: j.Ended, Review: d.Review,
+		Warnings: d.Warnings, Model: d.Model, Session: d.Session, Created: j.Created, Started: j.Started, Ended: j.Ended, Review: d.Review,
 	}
 }
 
@@ -66,7 +67,7 @@ func progressOf(j job.Job) string {
 }
 
 // table is Markdown whose columns also line up in a terminal.
-func table(jobs []job.Job) string {
+func (d *Desk) table(jobs []job.Job) string {
 	const widestCell = 28
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)
@@ -79,7 +80,7 @@ func table(jobs []job.Job) string {
 	row("Job", "Kind", "State", "Asked", "Subject", "Progress")
 	row("---", "---", "---", "---", "---", "---")
 	for _, j := range jobs {
-		row(j.ID, j.Kind, string(j.State), ago(j.Created), shortLine(j.Title, widestCell), shortLine(progressOf(j), widestCell))
+		row(j.ID, j.Kind, string(j.State), ago(j.Created), d.plain(shortLine(j.Title, widestCell)), d.plain(shortLine(progressOf(j), widestCell)))
 	}
 	_ = columns.Flush() // A Builder cannot fail.
 	return text.String()

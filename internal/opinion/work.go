@@ -91,7 +91,10 @@ func (w *work) record(event run.Event) {
 			w.Report(shortLine(event.Name+" "+event.Detail, longestTitle))
 		}
 	case run.Retry:
-		w.Report("the provider failed, and is being tried again")
+		w.Report(shortLine("retrying: "+event.Message, longestTitle))
+	case run.Warning:
+		w.details.Warnings = append(w.details.Warnings, string(event))
+		err = w.SetData(w.details)
 	}
 	if err != nil {
 		w.abort(fmt.Errorf("saving the job's progress: %w", err))
