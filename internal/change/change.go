@@ -60,6 +60,8 @@ type file struct {
 	patch string
 	// unread is set for an untracked file, whose patch is still to be made.
 	unread bool
+	// crowd counts the untracked files in an untracked file's top folder.
+	crowd int
 	// stamp stands in the digest for a patch that is not made.
 	stamp   string
 	omitted string
@@ -95,17 +97,12 @@ func Collect(ctx context.Context, spawner proctree.Spawner, env environ.Env, dir
 }
 
 // fit decides which files go in, each whole or not at all. Tracked files come
-// first and the smallest of them first, so that neither a lock file nor a folder
-// that should have been ignored crowds out the work.
+// first, then those of the least crowded folders, and the smallest of each first,
+// so that neither a lock file nor a folder that should have been ignored crowds
+// out the work.
 func fit(root *os.Root, files []*file) {
 	slices.SortStableFunc(files, func(a, b *file) int {
-		switch {
-		case a.unread == b.unread:
-			return cmp.Compare(a.size, b.size)
-		case a.unread:
-			return 1
-		}
-		return -1
+		return cmp.Or(cmp.Compare(a.crowd, b.crowd), cmp.Compare(a.size, b.size))
 	})
 	room := LargestDiff
 	for _, f := range files {

@@ -247,6 +247,15 @@ func TestALargeChangeSaysWhatWasLeftOut(t *testing.T) {
 	}
 }
 
+func TestAFolderThatShouldBeIgnoredDoesNotCrowdOutNewFiles(t *testing.T) {
+	r := newRepo(t)
+	for i := range 40 {
+		r.Write(fmt.Sprint("node_modules/", i, "/index.js"), strings.Repeat("x", change.LargestDiff/30))
+	}
+	r.Write("src/new.js", strings.Repeat("the work\n", change.LargestDiff/100))
+	expect(t, r.collect(), 41, "+the work")
+}
+
 func TestTheDigestFollowsTheChange(t *testing.T) {
 	r := newRepo(t)
 	r.Write("tracked.bin", "\x001")

@@ -14,16 +14,20 @@ import (
 )
 
 func untrackedFiles(ctx context.Context, g *git, root *os.Root) ([]*file, error) {
-	paths, err := g.run(ctx, "ls-files", "--others", "--exclude-standard", "-z")
+	list, err := g.run(ctx, "ls-files", "--others", "--exclude-standard", "-z")
 	if errors.Is(err, proctree.ErrTooMuchOutput) {
 		return nil, errors.New("there are too many untracked files to list: add the folders that are not yours to .gitignore")
 	}
 	if err != nil {
 		return nil, err
 	}
+	paths, crowds := fields(list), map[string]int{}
+	for _, path := range paths {
+		crowds[topOf(path)]++
+	}
 	var files []*file
-	for _, path := range fields(paths) {
-		f := &file{path: path, unread: true}
+	for _, path := range paths {
+		f := &file{path: path, unread: true, crowd: crowds[topOf(path)]}
 		switch info, err := root.Lstat(path); {
 		case err == nil && info.IsDir():
 			f.omitted = Repository
@@ -35,6 +39,11 @@ func untrackedFiles(ctx context.Context, g *git, root *os.Root) ([]*file, error)
 		files = append(files, f)
 	}
 	return files, nil
+}
+
+func topOf(path string) string {
+	top, _, _ := strings.Cut(path, "/")
+	return top
 }
 
 // read makes the patch that adds an untracked file. As in git, the content of a
