@@ -106,6 +106,7 @@ type release struct {
 	options BuildOptions
 	project
 	downloads  string            // the address below which the packages will be served
+	sources    string            // and that of the tagged checkout's files
 	shared     map[string]member // what every package holds
 	parcels    []*parcel
 	claudeCode claudeCode

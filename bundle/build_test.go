@@ -70,6 +70,7 @@ func TestABundledRelease(t *testing.T) {
 			t.Errorf("%s: OpenCode was changed on its way", name)
 		}
 		wantText(t, files["orax.toml"], "\n[artifact]\ntarget = \""+p.Target+"\"\n")
+		wantText(t, files["README.md"], "[me](https://github.com/acme/agent/blob/v1.2.3/docs/more.md)")
 		wantText(t, files[noticesName], "opencode-"+on.builds[0]+"@1.5.0", "Copyright (c) 2025 opencode",
 			"The Go Authors", "example.com/lib v1.0.0 (LICENSE-2.0.md)", "The library's licence.")
 		wantText(t, dist["manifest.toml"], fmt.Sprintf("[[targets]]\ntarget = %q\nurl = %q\nsha256 = \"%x\"\n",

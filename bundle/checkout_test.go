@@ -19,7 +19,7 @@ type checkout struct {
 
 var checkoutFiles = map[string]string{
 	"orax.toml":                sampleManifest + "homepage = \"https://github.com/acme/agent\"\n",
-	"README.md":                "# Agent\n\nRead me.\n",
+	"README.md":                "# Agent\n\nRead [me](docs/more.md).\n",
 	"LICENSE":                  "Our licence.\n",
 	"assets/main.js":           "Deno.exit();\n",
 	"assets/logo.svg":          "<svg/>\n",

@@ -3,6 +3,7 @@ package bundle
 // The steps that decide what a release will hold. All are quick, and none writes.
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -41,6 +42,7 @@ func (r *release) chooseRepository(context.Context) error {
 	switch {
 	case match != nil:
 		r.downloads = gitHub + match[1] + "/releases/download/" + r.result.Tag + "/"
+		r.sources = gitHub + match[1] + "/blob/" + r.result.Tag + "/"
 		return nil
 	case r.options.Repo != "":
 		return fmt.Errorf("%w: the repository cannot be %q: use owner/name", ErrInvalidOption, r.options.Repo)
@@ -80,6 +82,10 @@ func (r *release) readSharedFiles(context.Context) error {
 			if err := file.check(content); err != nil {
 				return fmt.Errorf("%s: %w", r.path(file.from), err)
 			}
+		}
+		if file.to == "README.md" {
+			// The pages that it links to are not packed.
+			content = bytes.ReplaceAll(content, []byte("](docs/"), []byte("]("+r.sources+"docs/"))
 		}
 		r.shared[file.to] = member{text: content}
 	}

@@ -48,9 +48,6 @@ func (h *Host) kill(signal func()) {
 // Running reports whether the plugin can still be talked to.
 func (h *Host) Running() bool { return h.life.Err() == nil }
 
-// Pid returns the id of the process that was launched.
-func (h *Host) Pid() int { return h.process.leader.Pid }
-
 func (h *Host) awaitCleanExit(cause string) error {
 	if limit := h.config.scaled(shutdownLimit); !closesWithin(h.process.exited, limit) {
 		h.KillGroup()
