@@ -234,3 +234,20 @@ func TestStoredJobsAreReadScopedAndPruned(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobThatDiedUnseenIsNotPrunedBeforeItIsFinished(t *testing.T) {
+	b := newBench(t)
+	id := b.start("half gate")
+	pid := b.wrote(id, "half").PID
+	worker, err := os.FindProcess(pid)
+	testenv.Check(t, err)
+	testenv.Check(t, worker.Kill())
+	b.awaitEnd(pid)
+	old := time.Now().Add(-job.KeptFor - time.Minute)
+	testenv.Check(t, os.Chtimes(filepath.Join(b.dir, "jobs", id), old, old))
+
+	if found, err := b.List(job.Scope{}); len(found) != 1 {
+		t.Fatalf("the jobs are %v, with %v", found, err)
+	}
+	b.ends(id, job.Failed, "half")
+}

@@ -123,14 +123,15 @@ func (s *Store) ids() []string {
 	return ids
 }
 
-// prune removes old jobs of every kind, apart from those it cannot read.
+// prune removes old jobs of every kind, apart from those it cannot read and those
+// that died unseen, whose kind has yet to finish them.
 func (s *Store) prune() {
 	for _, id := range s.ids() {
 		f, _ := s.folder(id)
 		if info, err := os.Stat(string(f)); err != nil || time.Since(info.ModTime()) < KeptFor {
 			continue
 		}
-		if _, err := f.record().Load(); (err == nil || errors.Is(err, fs.ErrNotExist)) && !f.locked() {
+		if job, err := f.record().Load(); (err == nil && job.State.Final() || errors.Is(err, fs.ErrNotExist)) && !f.locked() {
 			_ = os.RemoveAll(string(f)) // What stays is tried again next time.
 		}
 	}
