@@ -119,11 +119,9 @@ func namesIn(path ...string) (names []string) {
 
 // projects returns the names that dir's project may have had, the present first.
 // A repository goes by its first commit, which its clones and worktrees share.
+// The old plugin may have chosen any of its roots.
 func (a archive) projects(dir string) []string {
-	var names []string
-	if commit, ok := a.firstCommit(dir); ok {
-		names = append(names, commit)
-	}
+	names := a.rootCommits(dir)
 	for _, path := range []string{workspace.Root(dir), dir} {
 		sum := sha256.Sum256([]byte(path))
 		names = append(names, hex.EncodeToString(sum[:8]))
@@ -131,17 +129,16 @@ func (a archive) projects(dir string) []string {
 	return slices.Compact(names)
 }
 
-func (a archive) firstCommit(dir string) (string, bool) {
+// rootCommits returns the oldest first: a stash or an orphan branch adds others.
+func (a archive) rootCommits(dir string) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), gitLimit)
 	defer cancel()
 	output, _, exit, err := proctree.Output(ctx, a.launcher.Spawner, proctree.Command{
-		Path: "git", Args: []string{"rev-list", "--max-parents=0", "--all"},
+		Path: "git", Args: []string{"rev-list", "--max-parents=0", "--all", "--date-order", "--reverse"},
 		Dir: dir, Env: a.launcher.Env.Without("GIT_DIR").Without("GIT_WORK_TREE"),
 	})
-	commits := strings.Fields(string(output))
-	if err != nil || exit.Code != 0 || len(commits) == 0 {
-		return "", false
+	if err != nil || exit.Code != 0 {
+		return nil
 	}
-	first := slices.Min(commits)
-	return first, plainName().MatchString(first)
+	return slices.DeleteFunc(strings.Fields(string(output)), func(commit string) bool { return !plainName().MatchString(commit) })
 }

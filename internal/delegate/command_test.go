@@ -4,11 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ora-space/opencode-agent/internal/delegate"
 	"github.com/ora-space/opencode-agent/internal/fakecli"
@@ -33,9 +35,7 @@ func TestResultsLieWhereTheOldPluginsDo(t *testing.T) {
 	// From its first commit on, that names the project.
 	o.Write("a.txt", "a")
 	o.Commit()
-	head, err := exec.Command("git", "-C", o.Workspace, "rev-parse", "HEAD").Output()
-	testenv.Check(t, err)
-	commit := strings.TrimSpace(string(head))
+	commit := o.head()
 	id := o.delegate(chat, fakecli.Say("# New\n\nFound."))
 	if got, want := o.await(id, delegate.Complete).File, filepath.Join(root, commit, chat.ID, id+".md"); got != want {
 		t.Errorf("the result is %s, want %s", got, want)
@@ -58,4 +58,46 @@ func TestResultsLieWhereTheOldPluginsDo(t *testing.T) {
 	wantIn(t, o.terminal(2, "--cancel"), "need the ID")
 	o.Write(filepath.Join(byPath, chat.ID, "not-one.md"), "just notes")
 	wantIn(t, o.terminal(1), id, "not-one.md cannot be read")
+}
+
+// A stash of untracked files and an orphan branch each add a commit without parents.
+func TestAProjectIsOneThroughNewRootsAndWorktrees(t *testing.T) {
+	o, _ := newFakeOffice(t)
+	o.Setenv("GIT_AUTHOR_DATE", "2020-01-01T00:00:00Z")
+	o.Setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+	o.Commit()
+	first := o.head()
+	o.Git("branch", "trunk")
+	// The old plugin named a project after the least of its roots.
+	least := first
+	for day := 1; least >= first; day++ {
+		o.Setenv("GIT_COMMITTER_DATE", time.Date(2021, 1, day, 0, 0, 0, 0, time.UTC).Format(time.RFC3339))
+		o.Git("checkout", "--orphan", fmt.Sprint("pages-", day))
+		o.Commit()
+		least = o.head()
+	}
+	old, err := os.ReadFile("testdata/old-plugin.md")
+	testenv.Check(t, err)
+	root := filepath.Join(o.Env.DataHome(), "opencode", "delegations")
+	o.Write(filepath.Join(root, first, "ses_old", "calm-jade-owl.md"), string(old))
+	o.Write(filepath.Join(root, least, "ses_old", "swift-amber-falcon.md"), string(old))
+	wantIn(t, o.terminal(0), "calm-jade-owl", "swift-amber-falcon")
+
+	id := o.delegate(o.Start().Chat(), fakecli.Gate("never"))
+	worktree := t.TempDir()
+	o.Git("worktree", "add", worktree, "trunk")
+	o.Workspace = worktree
+	wantIn(t, o.terminal(0), id)
+	o.Workspace = t.TempDir()
+	wantNotIn(t, o.terminal(0), id)
+
+	o.terminal(0, id, "--cancel")
+	wantIn(t, o.await(id, delegate.Cancelled).File, first)
+}
+
+func (o *office) head() string {
+	o.t.Helper()
+	head, err := exec.Command("git", "-C", o.Workspace, "rev-parse", "HEAD").Output()
+	testenv.Check(o.t, err)
+	return strings.TrimSpace(string(head))
 }

@@ -50,7 +50,7 @@ func (s Scope) ofJobs() job.Scope {
 // that could not be read; the rest are returned all the same.
 func (d *Desk) List(scope Scope) ([]Delegation, error) {
 	// Jobs come first: looking at one whose worker has died files its result.
-	jobs, err := d.jobs().List(scope.ofJobs())
+	jobs, err := d.jobs().List(job.Scope{Conversation: scope.Chat})
 	faults := []error{err}
 	list := []Delegation{}
 	filed := map[[2]string]bool{}
@@ -61,7 +61,7 @@ func (d *Desk) List(scope Scope) ([]Delegation, error) {
 		}
 	}
 	for _, j := range jobs {
-		if !filed[[2]string{j.Scope.Conversation, j.ID}] {
+		if !filed[[2]string{j.Scope.Conversation, j.ID}] && d.covers(scope, j) {
 			found := fromJob(j, "")
 			found.Answer = ""
 			list = append(list, found)
@@ -71,6 +71,13 @@ func (d *Desk) List(scope Scope) ([]Delegation, error) {
 		return cmp.Or(b.Started.Compare(a.Started), strings.Compare(a.ID, b.ID))
 	})
 	return list, errors.Join(append(faults, d.markUnread(list))...)
+}
+
+// covers reports whether a job is in scope. A project's list has the results of
+// all its worktrees, so it has their unfinished work too.
+func (d *Desk) covers(scope Scope, j job.Job) bool {
+	return scope.ofJobs().Covers(j) ||
+		scope.Chat == "" && !j.State.Final() && d.archive.projects(scope.Dir)[0] == d.archive.projects(recordOf(j).Dir)[0]
 }
 
 func (d *Desk) markUnread(list []Delegation) (fault error) {
@@ -99,7 +106,7 @@ func (d *Desk) get(scope Scope, id string) (Delegation, error) {
 	if file, filed := d.archive.find(scope, id); filed {
 		return file.read()
 	}
-	if errors.Is(err, job.ErrNotFound) || err == nil && !scope.ofJobs().Covers(j) {
+	if errors.Is(err, job.ErrNotFound) || err == nil && !d.covers(scope, j) {
 		return Delegation{}, fmt.Errorf("%w with the id %.70q", ErrNotFound, id)
 	}
 	if err != nil {
