@@ -56,11 +56,7 @@ func (d *Desk) freeID() (string, error) {
 func (d *Desk) start(t task, owner chat.Session) error {
 	started := false
 	err := d.ledger.enter(owner.ID, t.id, func() error {
-		_, err := d.jobs().Start(job.Spec{
-			ID: t.id, Kind: kindName, Title: opening(t.prompt, longestTitle), Input: t.prompt, Timeout: t.timeout,
-			Scope: job.ScopeOf(owner.ID, owner.Dir),
-			Data:  record{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.Model)},
-		})
+		err := d.queue(t, owner)
 		started = err == nil
 		return err
 	})
@@ -73,15 +69,24 @@ func (d *Desk) start(t task, owner chat.Session) error {
 // startPromised is for a task whose id the model already has. If it cannot
 // start, it ends as a failure that is announced like any other.
 func (d *Desk) startPromised(t task, owner chat.Session) error {
-	refusal := d.start(t, owner)
-	if refusal == nil {
-		return nil
-	}
-	now := time.Now()
 	return d.ledger.enter(owner.ID, t.id, func() error {
+		refusal := d.queue(t, owner)
+		if refusal == nil {
+			return nil
+		}
+		now := time.Now()
 		return d.archive.save(Delegation{
 			ID: t.id, Title: opening(t.prompt, longestTitle), Agent: t.agent.Name, Chat: owner.ID,
 			Status: Failed, Error: clip(refusal.Error(), longestError), Started: now, Completed: now,
 		}, owner.Dir)
 	})
+}
+
+func (d *Desk) queue(t task, owner chat.Session) error {
+	_, err := d.jobs().Start(job.Spec{
+		ID: t.id, Kind: kindName, Title: opening(t.prompt, longestTitle), Input: t.prompt, Timeout: t.timeout,
+		Scope: job.ScopeOf(owner.ID, owner.Dir),
+		Data:  record{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.Model)},
+	})
+	return err
 }
