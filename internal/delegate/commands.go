@@ -44,8 +44,11 @@ func flagSet() *pflag.FlagSet {
 func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
 	flags := flagSet()
 	agent := flags.String("agent", "", "")
-	if err := flags.Parse(argline.Split(flags, turn.Text)); err != nil {
-		return fmt.Errorf("%s. Use `/delegate [--agent NAME] PROMPT`, with `--` before a prompt that begins with a dash", wording.Plain(err.Error()))
+	const usage = "`/delegate [--agent NAME] PROMPT`, with `--` before a prompt that begins with a dash"
+	if err := flags.Parse(argline.Split(flags, turn.Text)); errors.Is(err, pflag.ErrHelp) {
+		return errors.New("use " + usage)
+	} else if err != nil {
+		return fmt.Errorf("%w. Use %s", asText(err), usage)
 	}
 	prompt := flags.Arg(0)
 	if prompt == "" {
@@ -54,10 +57,10 @@ func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
 	turn.Working("Delegating", "")
 	t, err := c.desk.draft(ctx, turn.Session.Dir, *agent, prompt, c.host.Settings().DelegationLimit)
 	if err = errors.Join(err, ctx.Err()); err != nil {
-		return err
+		return asText(err)
 	}
 	if err := c.desk.start(t, turn.Session); err != nil {
-		return err
+		return asText(err)
 	}
 	turn.Say(fmt.Sprintf("Delegated to %s as `%s`. Carry on: your first message after it ends will bring the news. `/delegations %[2]s` shows it.",
 		wording.Code(t.agent.Name), t.id))
@@ -94,7 +97,7 @@ func (c commands) delegations(ctx context.Context, turn *chat.Turn) error {
 	if errors.Is(err, ErrNotFound) {
 		return fmt.Errorf("this chat has no delegation %s. `/delegations` lists those it has", wording.Code(clip(id, longestTitle)))
 	}
-	return err
+	return asText(err)
 }
 
 func (c commands) list(scope Scope, turn *chat.Turn) error {
@@ -107,7 +110,15 @@ func (c commands) list(scope Scope, turn *chat.Turn) error {
 		lines = []string{"This chat has no delegations. Start one with `/delegate PROMPT`."}
 	}
 	turn.Say(strings.Join(lines, "\n"))
-	return err
+	return asText(err)
+}
+
+// asText keeps the names and paths in an error from being taken for Markdown.
+func asText(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(wording.Plain(err.Error()))
 }
 
 func heading(d Delegation) string {

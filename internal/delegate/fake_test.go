@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/job"
 	"github.com/ora-space/opencode-agent/internal/state"
 	"github.com/ora-space/opencode-agent/internal/testenv"
+	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
 // lead fills a delegation's title. A script there would reach the chat's fake with the notice.
@@ -176,7 +177,9 @@ func TestWhatIsLostOrDamagedIsReported(t *testing.T) {
 
 	marks := filepath.Join(state.Dir(o.Env), "delegations", chat.ID+".json")
 	o.Write(marks, "{")
-	wantIn(t, chat.Say("/delegate more").Text, "is damaged", "mend or delete it")
+	for _, command := range []string{"/delegate more", "/delegations"} {
+		wantIn(t, chat.Say(command).Text, wording.Plain(marks)+" is damaged", "mend or delete it")
+	}
 	wantIn(t, chat.Say("still there?").Text, "still there?")
 	if kept, _ := os.ReadFile(marks); string(kept) != "{" {
 		t.Errorf("the damaged file now holds %q", kept)
@@ -195,6 +198,7 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 	for typed, want := range map[string]string{
 		"/delegate":                                 "say what to research",
 		"/delegate --agent explore":                 "say what to research",
+		"/delegate --help":                          "`/delegate`: use `/delegate [--agent NAME] PROMPT`",
 		"/delegate --agnet x why?":                  "unknown flag",
 		"/delegate " + strings.Repeat("x", 1<<20+1): "longer than 1 MiB",
 		"/delegations":                              "has no delegations",

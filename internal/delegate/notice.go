@@ -14,7 +14,8 @@ import (
 // notices tells a chat of each delegation that has ended, with its next prompt.
 type notices struct {
 	desk *Desk
-	// hasTools reports whether the model can call delegation_read.
+	// hasTools reports whether our tools are on offer. A chat that was opened
+	// before they were still lacks them.
 	hasTools func() bool
 }
 
@@ -79,11 +80,14 @@ func notification(d Delegation, remaining int, hasTools bool) string {
 	child("description", d.Summary)
 	child("error", d.Error)
 	child("artifact", d.File)
+	var ways []string
 	if hasTools {
-		child("retrieval", "Call "+readTool+" with the task-id for the whole result.")
-	} else if d.File != "" {
-		child("retrieval", "Read the artifact for the whole result.")
+		ways = append(ways, "Call "+readTool+" with the task-id, if you have that tool.")
 	}
+	if d.File != "" {
+		ways = append(ways, "Read the artifact for the whole result.")
+	}
+	child("retrieval", strings.Join(ways, " Otherwise: "))
 	if remaining > 0 {
 		child("remaining", strconv.Itoa(remaining))
 	}

@@ -95,6 +95,9 @@ func describe(answer string) (title, summary string) {
 	return title, opening(answer, longestSummary)
 }
 
+// bold leaves alone the stars of src/**/*.go and of **kwargs.
+var bold = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|\s)\*\*([^\s*/][^*]*)\*\*\B`) })
+
 // opening returns the first words of Markdown on one line. It drops the marks
 // that begin a line, so the outcome is never a heading, a rule or a label.
 func opening(markdown string, limit int) string {
@@ -103,7 +106,7 @@ func opening(markdown string, limit int) string {
 		if len(words) > 4*limit {
 			break
 		}
-		if line = termtext.Line(strings.ReplaceAll(line, "**", "")); !strings.HasPrefix(line, "```") {
+		if line = termtext.Line(bold().ReplaceAllString(line, "$1$2")); !strings.HasPrefix(line, "```") {
 			words += " " + strings.TrimLeft(line, "#>*-=~ ")
 		}
 	}

@@ -86,12 +86,23 @@ func TestAnyAnswerSurvivesItsFileAndItsNotification(t *testing.T) {
 
 func TestAnAnswerIsDescribed(t *testing.T) {
 	for answer, want := range map[string][2]string{
-		"## The **cache**\r\n\r\n- It is in `lru.go`.\n- Twice.": {"The cache", "It is in `lru.go`. Twice."},
-		"It broke.\n```go\nx()\n```":                             {"", "It broke. x()"},
-		strings.Repeat("é", 200):                                 {"", strings.Repeat("é", 149) + "…"},
+		"## The **cache**\r\n\r\n- It is in `lru.go`.\n- Twice.":                 {"The cache", "It is in `lru.go`. Twice."},
+		"# Who reads src/**/*.go\n**All** of `**/*.md`, by **kwargs and **opts.": {"Who reads src/**/*.go", "All of `**/*.md`, by **kwargs and **opts."},
+		"It broke.\n```go\nx()\n```":                                             {"", "It broke. x()"},
+		strings.Repeat("é", 200):                                                 {"", strings.Repeat("é", 149) + "…"},
 	} {
 		if title, summary := describe(answer); [2]string{title, summary} != want {
 			t.Errorf("%q gave %q and %q", answer, title, summary)
+		}
+	}
+}
+
+// A chat that was opened before the setting was switched on has no tools.
+func TestANotificationAlwaysNamesAWayThatNeedsNoToolOfOurs(t *testing.T) {
+	for _, hasTools := range []bool{false, true} {
+		notice := notification(Delegation{ID: "a-b", Status: Complete, File: "a-b.md"}, 0, hasTools)
+		if !strings.Contains(notice, "Read the artifact") || strings.Contains(notice, readTool) != hasTools {
+			t.Errorf("with tools %v: %s", hasTools, notice)
 		}
 	}
 }
