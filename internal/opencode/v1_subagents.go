@@ -96,7 +96,8 @@ func (s *v1Subagents) FromAgent(m acp.Message, link *acp.Link) {
 }
 
 // awaitTask holds back the end of a task, and so all that follows it on ACP,
-// until its subagent's last words have come by the stream.
+// until its subagent's last words have come by the stream. Outside a turn it is
+// replayed history, of which the stream says nothing.
 func (s *v1Subagents) awaitTask(session string, update rawjson.Value, link *acp.Link) {
 	output := update.Get("rawOutput")
 	if output.Get("metadata", "sessionId") == nil {
@@ -104,7 +105,7 @@ func (s *v1Subagents) awaitTask(session string, update rawjson.Value, link *acp.
 	}
 	var heard chan struct{}
 	s.change(link, func() {
-		if root := s.roots[session]; root != nil && s.connected {
+		if root := s.roots[session]; root != nil && root.turns > 0 && s.connected {
 			heard = root.task(update.Get("toolCallId").Text()).heard
 		}
 	})
