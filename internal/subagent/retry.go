@@ -77,7 +77,8 @@ func (s *session) retry(activity opencode.Activity, a *agent) {
 
 func (s *session) showWait(retry Retry) {
 	kind := acp.UpdateToolProgress
-	if s.wait.card == "" || retry.Attempt < s.wait.attempt {
+	// A lost event stream may repeat the attempt that is being waited for.
+	if s.wait.card == "" || retry.Attempt < s.wait.attempt || retry.Attempt == s.wait.attempt && !s.wait.waiting {
 		if s.wait.waiting {
 			s.endWait(true)
 		}

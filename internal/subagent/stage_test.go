@@ -187,6 +187,17 @@ func TestWhoEndsALongWait(t *testing.T) {
 	}
 }
 
+func TestALaterFailureOfTheProviderGetsACardOfItsOwn(t *testing.T) {
+	b, retry := newBench(t), opencode.Activity{Kind: opencode.ActivityRetry, Attempt: 2}
+	attempt := opencode.Activity{Kind: opencode.ActivityAttempt}
+	b.do(opencode.Subagent{}, retry, retry, attempt, retry)
+	var kinds []string
+	for _, m := range b.client {
+		kinds = append(kinds, m.Update())
+	}
+	wantLines(t, "the client", kinds, acp.UpdateToolCall, acp.UpdateToolProgress, acp.UpdateToolProgress, acp.UpdateToolCall)
+}
+
 func TestDetail(t *testing.T) {
 	dir := t.TempDir()
 	beside := filepath.Join(dir+"2", "b.go")
