@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ora-space/opencode-agent/internal/annotate"
+	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/run"
 )
 
@@ -152,11 +153,24 @@ func (a *app) promptFrom(ctx context.Context, args []string) (string, error) {
 		if !utf8.ValidString(prompt) || strings.ContainsRune(prompt, 0) {
 			return "", badInvocation{errors.New("stdin is not UTF-8 text: save the prompt as UTF-8")}
 		}
+	} else if isRedirected(a.stdin) {
+		// To read it too would hang wherever a parent leaves an unused pipe open.
+		fmt.Fprintf(a.stderr, "%s: warning: stdin is not read, because the arguments are the prompt: to send both, put both on stdin\n", product.Name)
 	}
 	if prompt = strings.TrimSpace(prompt); prompt == "" {
 		return "", badInvocation{errors.New("there is no prompt: give it as arguments or on stdin")}
 	}
 	return prompt, nil
+}
+
+// isRedirected reports whether input is a pipe, or a file with something in it.
+func isRedirected(input io.Reader) bool {
+	file, ok := input.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
 }
 
 // newRunOutput decides from flags and variables what is printed where.
