@@ -45,6 +45,9 @@ const (
 	// ActivityAttempt ends it.
 	ActivityRetry   ActivityKind = "retry"
 	ActivityAttempt ActivityKind = "attempt"
+	// ActivityWarning is for the user. It needs no start, and of its Subagent
+	// only Call is set.
+	ActivityWarning ActivityKind = "warning"
 )
 
 // The outcomes of [ActivityFinished].

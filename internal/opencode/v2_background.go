@@ -3,7 +3,9 @@ package opencode
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,9 +38,24 @@ func newV2Background(p *Process) *v2Background {
 	return &v2Background{process: p, born: time.Now(), watched: map[string]time.Time{}}
 }
 
-func (*v2Background) Wants() []string { return []string{acp.UpdateToolProgress, methodChildUpdate} }
+func (*v2Background) Wants() []string {
+	return []string{acp.MethodPrompt, acp.UpdateToolProgress, methodChildUpdate}
+}
 
-func (*v2Background) FromClient(m acp.Message, link *acp.Link) { link.ToAgent(m) }
+// FromClient warns a turn that has to wait for a reply, which may never end.
+func (s *v2Background) FromClient(m acp.Message, link *acp.Link) {
+	if m.Kind() != acp.Request || m.Method() != acp.MethodPrompt || !s.process.background.busy(m.Session()) {
+		link.ToAgent(m)
+		return
+	}
+	link.Defer(m, func(context.Context) acp.Message {
+		if v2IsReplying(userDatabase(s.process.launcher.Env), m.Session()) {
+			link.ToClient(card{m.Session(), rand.Text(), "OpenCode is still replying to background work"}.show(cardDone,
+				"If that reply needs a permission, OpenCode 2.x cannot ask for it. If it seems stuck, stop the turn and send your prompt again."))
+		}
+		return m
+	})
+}
 
 func (s *v2Background) FromAgent(m acp.Message, link *acp.Link) {
 	update := rawjson.Value(m.Body()).Get("update")
@@ -119,6 +136,11 @@ func v2IsWorking(database, root string, since time.Time) (bool, error) {
 		return false
 	}
 	return anyBegan(jobs, since.UnixMilli()) || anyBegan(sessions, max(since.UnixMilli(), time.Now().Add(-longestUnseen).UnixMilli())), nil
+}
+
+func v2IsReplying(database, session string) bool {
+	sessions, _ := sqlite.Select(database, "session_v2", "id", "time_suspended") // The watcher logs a failure.
+	return slices.ContainsFunc(sessions, func(row sqlite.Row) bool { return row[0] == session && row[1] != nil })
 }
 
 func descends(session, root string, parents map[string]string) bool {

@@ -2,6 +2,7 @@ package opencode
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,12 @@ const (
 	childUpdates      = "opencode/child-session-updates"
 	methodChildUpdate = "opencode/session/child_update"
 	subagentTool      = "subagent"
+
+	// V2 follows only the subagents that a turn has created. An empty prompt to
+	// another would bring its requests, but also has the model answer once more,
+	// in place of the result.
+	unfollowedWarning = "OpenCode 2.x shows nothing of a subagent from an earlier turn, and cannot ask for its permissions. " +
+		"If it seems stuck, stop the turn and ask for a new subagent."
 )
 
 // v2Subagents turns V2's child updates and retries into [Activity].
@@ -29,6 +36,9 @@ type v2Subagents struct {
 	// newborn has the subagents that have no call yet, oldest first.
 	newborn []*member
 	claimed map[string]task // by subagent, until it starts
+	// accounted has the roots of the subagents that V2 has reported on in their
+	// root's latest turn, or that the user was warned of in it.
+	accounted map[string]string
 
 	clientWantsUpdates atomic.Bool
 }
@@ -40,10 +50,12 @@ type v2Task struct {
 	running       bool
 }
 
-func newV2Subagents() *v2Subagents { return &v2Subagents{claimed: map[string]task{}} }
+func newV2Subagents() *v2Subagents {
+	return &v2Subagents{claimed: map[string]task{}, accounted: map[string]string{}}
+}
 
 func (*v2Subagents) Wants() []string {
-	return []string{acp.MethodInitialize, methodChildUpdate, acp.UpdateToolCall, acp.UpdateToolProgress, acp.UpdateSessionInfo}
+	return []string{acp.MethodInitialize, acp.MethodPrompt, methodChildUpdate, acp.UpdateToolCall, acp.UpdateToolProgress, acp.UpdateSessionInfo}
 }
 
 func (s *v2Subagents) FromClient(m acp.Message, link *acp.Link) {
@@ -51,6 +63,9 @@ func (s *v2Subagents) FromClient(m acp.Message, link *acp.Link) {
 		capability := []string{"params", "clientCapabilities", "_meta", childUpdates}
 		s.clientWantsUpdates.Store(string(m.Get(capability...)) == "true")
 		m = m.With(true, capability...)
+	}
+	if m.Kind() == acp.Request && m.Method() == acp.MethodPrompt {
+		s.change(link, func() { maps.DeleteFunc(s.accounted, func(_, root string) bool { return root == m.Session() }) })
 	}
 	link.ToAgent(m)
 }
@@ -83,6 +98,7 @@ func (s *v2Subagents) FromAgent(m acp.Message, link *acp.Link) {
 func (s *v2Subagents) childUpdate(params rawjson.Value) {
 	child := s.adopt(params.Get("childSessionId").Text(), params.Get("parentSessionId").Text())
 	child.root, child.title = params.Get("rootSessionId").Text(), params.Get("title").Text()
+	s.accounted[child.Session] = child.root
 	switch status := params.Get("status").Text(); status {
 	case "created":
 		s.newborn = append(s.newborn, child)
@@ -144,14 +160,26 @@ func (s *v2Subagents) noteTask(session string, update rawjson.Value) {
 		t.agent, t.background = input.Get("agent").Text(), string(input.Get("background")) == "true"
 		t.title, t.resumes, t.running = input.Get("description").Text(), input.Get("sessionID").Text(), true
 	case t.resumes != "":
-		// Of one from an earlier turn, V2 reports nothing at all.
-		if s.claimed[t.resumes] = t.task; !t.background {
-			s.start(s.adopt(t.resumes, session))
-		}
+		s.resume(*t)
 	default:
 		if born := slices.IndexFunc(s.newborn, t.fits); born >= 0 {
 			s.claim(i, s.newborn[born].Session)
 		}
+	}
+}
+
+// resume starts a subagent again, since V2 may not say so.
+func (s *v2Subagents) resume(t v2Task) {
+	child, call := s.adopt(t.resumes, t.parent), t.id
+	if s.claimed[t.resumes] = t.task; !t.background {
+		s.start(child)
+	}
+	if above := s.members[t.parent]; above != nil {
+		call = above.Call
+	}
+	if s.accounted[t.resumes] == "" {
+		s.accounted[t.resumes] = child.root
+		s.report(Activity{Root: child.root, Kind: ActivityWarning, Subagent: Subagent{Call: call}, Text: unfollowedWarning})
 	}
 }
 

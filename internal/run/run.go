@@ -108,9 +108,10 @@ type runner struct {
 func newRunner(ctx context.Context, launcher *opencode.Launcher, request Request) *runner {
 	r := &runner{Request: request, launcher: launcher, stream: newStream(request)}
 	r.subagents = &subagent.Stage{
-		Dir:     func(string) string { return request.Dir },
-		OnLine:  func(line subagent.Line) { r.stream.add(Subagent{line}) },
-		OnRetry: func(retry subagent.Retry) { r.stream.add(Retry{retry}) },
+		Dir:       func(string) string { return request.Dir },
+		OnLine:    func(line subagent.Line) { r.stream.add(Subagent{line}) },
+		OnRetry:   func(retry subagent.Retry) { r.stream.add(Retry{retry}) },
+		OnWarning: func(text string) { r.stream.add(Warning(text)) },
 	}
 	stages := append(slices.Clone(request.Stages), r.subagents)
 	r.pipeline = acp.NewPipeline(r.receive, func(m acp.Message) { r.process.Send(m) }, launcher.Log, stages...)

@@ -20,6 +20,11 @@ func newFakeRig(t *testing.T, config fakecli.Config) (*testenv.Rig, fakecli.Fake
 	return testenv.NewRig(t, fake.Path), fake
 }
 
+// update makes the fake send a session update.
+func update(fields string) fakecli.Step {
+	return fakecli.Stdout(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + fakecli.SessionID + `","update":{` + fields + "}}}\n")
+}
+
 // childUpdate makes the fake V2 report on a subagent.
 func childUpdate(fields string) fakecli.Step {
 	return fakecli.Stdout(`{"jsonrpc":"2.0","method":"opencode/session/child_update","params":{"rootSessionId":"` + fakecli.SessionID +
@@ -114,11 +119,30 @@ func TestWithoutATerminalAPermissionIsRefused(t *testing.T) {
 	wantText(t, newRun(t, rig, "--allow-all", fakecli.Script(fakecli.AskPermission())).wantStatus(0), "permission: once")
 }
 
+func TestPipedInputIsNotDroppedInSilence(t *testing.T) {
+	rig, _ := newFakeRig(t, fakecli.Config{})
+	r := newRun(t, rig, "Review this")
+	r.Stdin = strings.NewReader("a diff")
+	wantLines(t, "stdout", []string{r.wantStatus(0)}, "Review this\n")
+	wantText(t, r.stderr.String(), "stdin is not read")
+}
+
+func TestOnlyASubagentFromAnEarlierTurnIsWarnedOf(t *testing.T) {
+	rig, _ := newFakeRig(t, fakecli.Config{Version: fakecli.V2})
+	resume := func(session string) []fakecli.Step {
+		call := `"toolCallId":"to_` + session + `","rawInput":{"sessionID":"` + session + `"},`
+		running := update(call + `"sessionUpdate":"tool_call_update","status":"in_progress"`)
+		return []fakecli.Step{update(call + `"sessionUpdate":"tool_call","name":"subagent","status":"pending"`), running, running, running}
+	}
+	born := []fakecli.Step{childUpdate(`"status":"running"`), childUpdate(`"status":"completed"`)}
+	r := newRun(t, rig, fakecli.Script(slices.Concat(born, resume("child"), resume("elder"))...))
+	if r.wantStatus(0); strings.Count(r.stderr.String(), wayOut) != 1 {
+		t.Errorf("stderr has %q", &r.stderr)
+	}
+}
+
 func TestRetriesAndWarningsAreNoPartOfTheAnswer(t *testing.T) {
 	rig, _ := newFakeRig(t, fakecli.Config{Version: fakecli.V2})
-	update := func(fields string) fakecli.Step {
-		return fakecli.Stdout(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + fakecli.SessionID + `","update":{` + fields + "}}}\n")
-	}
 	r := newRun(t, rig, "--json", fakecli.Script(
 		update(`"sessionUpdate":"tool_call","toolCallId":"relay_1","title":"Skipped","status":"failed"`),
 		update(`"sessionUpdate":"session_info_update","_meta":{"opencode/retry":`+

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -117,13 +116,13 @@ func TestInOra(t *testing.T) {
 			}
 
 			// Given more work in a later turn, it finishes again.
-			session, job := regexp.MustCompile(`ses_\w+`).FindString(turn.Cards[1].Text), mock.Script(mock.Empty())
-			more := mock.Tool("task", mock.Args{"subagent_type": "general", "description": "More", "prompt": job, "task_id": session})
+			session := sessionIn(turn.Cards[1].Text)
+			more := mock.Tool("task", mock.Args{"subagent_type": "general", "description": "More", "prompt": mock.Script(mock.Empty()), "task_id": session})
 			if cli.Major == 2 {
-				more = mock.Tool("subagent", mock.Args{"agent": "general", "description": "More", "prompt": job, "sessionID": session})
+				more = moreWorkOnV2(session, mock.Empty())
 			}
 			lines, _ := linesOn(chat.Play(more).Cards[0])
-			wantLines(t, "the later card", lines, "**** [GENERAL FINISHED] ****")
+			wantLines(t, "the later card", lines[cli.Major-1:], "**** [GENERAL FINISHED] ****") // V2's begins with a warning.
 		})
 
 		t.Run("a cancel clears a request", func(t *testing.T) {

@@ -107,6 +107,8 @@ func (s *session) hear(activity opencode.Activity, dir string) {
 		a = s.agents[i]
 	}
 	switch text := strings.TrimSpace(termtext.Clean(activity.Text)); {
+	case activity.Kind == opencode.ActivityWarning:
+		s.warn(activity.Subagent.Call, text)
 	case activity.Subagent.Session == "":
 		s.retry(activity, nil)
 	case activity.Kind == opencode.ActivityStarted:
@@ -171,6 +173,17 @@ func (s *session) tell(a *agent, line Line) {
 	}
 	a.card.add(line.String())
 	s.draw(a.card)
+}
+
+// warn puts text on the card of a task.
+func (s *session) warn(call, text string) {
+	if observe := s.stage.OnWarning; observe != nil {
+		s.stage.then(func(*acp.Link) { observe(text) })
+	}
+	if c := s.cards[call]; c != nil {
+		c.add(text)
+		s.draw(c)
+	}
 }
 
 // draw sends a card's lines, if the client would show them now.

@@ -20,10 +20,11 @@ func Feature(host chat.Host) chat.Feature {
 type Stage struct {
 	// Dir returns a session's workspace.
 	Dir func(session string) string
-	// OnLine and OnRetry may be nil. They are called one at a time, in order
-	// with the messages that go to the client.
-	OnLine  func(Line)
-	OnRetry func(Retry)
+	// The observers may be nil. They are called one at a time, in order with
+	// the messages that go to the client.
+	OnLine    func(Line)
+	OnRetry   func(Retry)
+	OnWarning func(string)
 
 	mu       sync.Mutex
 	sessions map[string]*session
