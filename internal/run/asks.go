@@ -54,8 +54,9 @@ func (a *asks) decide(ctx context.Context, request acp.Message) acp.Message {
 	defer a.turn.Unlock()
 	params := rawjson.Value(request.Body())
 	asked := Permission{Kind: params.Get("toolCall", "kind").Text(), Title: params.Get("toolCall", "title").Text()}
-	// A patch may touch more files than its request names.
-	if paths := PathsOf(params.Get("toolCall")); len(paths) > 0 && params.Get("toolCall", "rawInput", "patchText") == nil {
+	// A patch may touch more files than its request names, and a command's
+	// location is only where it starts.
+	if paths := PathsOf(params.Get("toolCall")); len(paths) > 0 && asked.Kind != "execute" && params.Get("toolCall", "rawInput", "patchText") == nil {
 		asked.Inside = a.fence.Holds(paths...)
 	}
 	for location := range params.Get("toolCall", "locations").Elements() {
