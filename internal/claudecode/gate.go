@@ -1,6 +1,7 @@
 package claudecode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,10 @@ const (
 
 // Gate reviews the working tree when Claude ends a turn. It has one switch for
 // all the user's workspaces, which is off until it is set.
-type Gate struct{ file state.File[gateState] }
+type Gate struct {
+	file  state.File[gateState]
+	limit time.Duration
+}
 
 type gateState struct {
 	On bool `json:"on"`
@@ -41,7 +45,7 @@ type gateState struct {
 
 // GateIn returns the gate whose state is kept in stateDir.
 func GateIn(stateDir string) Gate {
-	return Gate{state.File[gateState]{Path: filepath.Join(stateDir, stateFolder, "gate.json"), Format: 1}}
+	return Gate{state.File[gateState]{Path: filepath.Join(stateDir, stateFolder, "gate.json"), Format: 1}, gateLimit}
 }
 
 // On reports whether the gate is on.
@@ -63,14 +67,14 @@ func (g Gate) Turn(on bool) error {
 
 // judge blocks for nothing but findings.
 func (g Gate) judge(ctx context.Context, launcher *opencode.Launcher, dir string) answer {
-	ctx, cancel := context.WithTimeoutCause(ctx, gateLimit, fmt.Errorf("it took more than %.0f minutes", gateLimit.Minutes()))
+	ctx, cancel := context.WithTimeoutCause(ctx, g.limit, fmt.Errorf("it took more than %.0f minutes", g.limit.Minutes()))
 	defer cancel()
 	result, err := g.review(ctx, launcher, dir)
 	switch {
 	case errors.Is(err, change.ErrNoRepository):
 		return answer{}
-	case err != nil:
-		return unreviewed(err.Error())
+	case err != nil: // Whatever fails once the time is up, the time is why.
+		return unreviewed(cmp.Or(context.Cause(ctx), err).Error())
 	case result.Outcome == review.NoOutput || result.Outcome == review.Unparsed:
 		return unreviewed(strings.ToLower(result.Headline()))
 	}
