@@ -82,11 +82,11 @@ func (t *transcript) add(line []byte) {
 	case is("isMeta") || is("isApiErrorMessage") || message.Get("model").Text() == "<synthetic>":
 		t.leftOut.OtherLines++
 	case kind == "user":
-		e.Text = asTyped(t.textOf(message.Get("content")))
+		e.Text = t.typedIn(message.Get("content"))
 	case kind == "assistant":
-		e.Text, e.Model = t.textOf(message.Get("content")), "anthropic/"+cmp.Or(message.Get("model").Text(), "claude")
+		e.Text, e.Model = paragraphs(t.textsIn(message.Get("content"))), "anthropic/"+cmp.Or(message.Get("model").Text(), "claude")
 	case attachment.Get("type").Text() == "queued_command" && attachment.Get("commandMode").Text() == "prompt":
-		e.Text = asTyped(t.textOf(attachment.Get("prompt"))) // It was typed while Claude worked.
+		e.Text = t.typedIn(attachment.Get("prompt")) // It was typed while Claude worked.
 	default:
 		t.leftOut.OtherLines++
 	}
@@ -95,8 +95,8 @@ func (t *transcript) add(line []byte) {
 	}
 }
 
-// textOf returns what is said in a message's content, and counts the rest.
-func (t *transcript) textOf(content rawjson.Value) string {
+// textsIn returns what is said in a message's content, and counts the rest.
+func (t *transcript) textsIn(content rawjson.Value) []string {
 	texts := []string{content.Text()}
 	for block := range content.Elements() {
 		switch kind := block.Get("type").Text(); {
@@ -112,16 +112,40 @@ func (t *transcript) textOf(content rawjson.Value) string {
 			t.leftOut.Attachments++
 		}
 	}
-	return strings.TrimSpace(strings.Join(texts, "\n\n"))
+	return texts
 }
 
-// asTyped takes Claude Code's own markup out of a user's message.
+func paragraphs(texts []string) string {
+	said := slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
+	return strings.TrimSpace(strings.Join(said, "\n\n"))
+}
+
+// typedIn returns the user's own part of a message that is in their name.
+func (t *transcript) typedIn(content rawjson.Value) string {
+	texts := t.textsIn(content)
+	whole := paragraphs(texts)
+	for i, text := range texts {
+		texts[i] = asTyped(strings.TrimSpace(text))
+	}
+	typed := paragraphs(texts)
+	if typed == "" && whole != "" {
+		t.leftOut.OtherLines++
+	}
+	return typed
+}
+
+// asTyped takes Claude Code's own markup out of a block of a user's message.
 func asTyped(text string) string {
 	if name := between(text, "command-name"); name != "" && strings.HasPrefix(text, "<command-") {
 		return strings.TrimSpace(name + " " + between(text, "command-args"))
 	}
-	if strings.HasPrefix(text, "<local-command-") {
-		return ""
+	if strings.HasPrefix(text, "<bash-input>") {
+		return "!" + between(text, "bash-input")
+	}
+	for _, output := range []string{"<local-command-", "<bash-stdout>", "<bash-stderr>", "<task-notification>"} {
+		if strings.HasPrefix(text, output) {
+			return ""
+		}
 	}
 	for strings.HasPrefix(text, "<system-reminder>") {
 		_, rest, closed := strings.Cut(text, "</system-reminder>")
