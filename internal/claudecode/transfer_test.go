@@ -67,6 +67,10 @@ func TestTransferSaysWhatIsWrong(t *testing.T) {
 	want(t, c.Run("", "transfer", "empty.jsonl"), 1, "nothing has been said")
 	want(t, c.Run("", "transfer", "notes.txt"), 1, "is no transcript")
 	want(t, c.Run("", "transfer", "a", "b"), 2)
+	c.Write("Zoë's notes.txt", "Some\nnotes\n")
+	for _, typed := range []string{"Zoë's notes.txt", "--json “Zoë's notes.txt”"} {
+		want(t, c.slash("transfer", typed), 1, "Zoë's notes.txt is no transcript")
+	}
 	out := c.Run("", "transfer", "good.jsonl", "--json") // The fake has no import.
 	if want(t, out, 1, "did not import the session"); json.Valid([]byte(out.Stdout)) {
 		t.Errorf("a failure printed %s", out.Stdout)

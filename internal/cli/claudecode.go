@@ -86,9 +86,10 @@ func (a *app) argumentsOf(typed claudecode.Typed) []string {
 	if typed.Command == "setup" {
 		return argline.Words(a.setupCommand().Flags(), typed.Arguments)
 	}
-	words := argline.Words(a.transferCommand().Flags(), typed.Arguments)
-	if !slices.ContainsFunc(words, func(word string) bool { return word != "--json" }) {
-		return append(words, typed.Transcript)
+	// A path may have spaces, so all that follows the flags is one.
+	args := argline.Split(a.transferCommand().Flags(), typed.Arguments)
+	if !slices.Contains(args, "--") {
+		return append(args, typed.Transcript)
 	}
-	return words
+	return args
 }

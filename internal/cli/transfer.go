@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -42,7 +41,7 @@ it with your next prompt.`,
 		done, err := claudecode.Transfer(command.Context(), a.launcher(a.logger()), dir, transcript)
 		switch {
 		case err != nil && command.Context().Err() != nil:
-			return errors.New("interrupted")
+			return errInterrupted
 		case err != nil:
 			return err
 		case *asJSON:
