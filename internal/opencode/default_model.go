@@ -130,7 +130,10 @@ func replaceFile(path string, content []byte) error {
 	}
 	mode := fs.FileMode(0o600)
 	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
+		mode = info.Mode()
+	}
+	if !mode.IsRegular() {
+		return errors.New("the config is no ordinary file")
 	}
 	if mode&0o200 == 0 {
 		return errors.New("the config is read-only")
@@ -138,5 +141,5 @@ func replaceFile(path string, content []byte) error {
 	if err := state.WriteFile(path, content); err != nil {
 		return err
 	}
-	return os.Chmod(path, mode)
+	return os.Chmod(path, mode.Perm())
 }
