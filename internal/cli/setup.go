@@ -44,7 +44,7 @@ your global one. Nothing else in the file changes.`,
 		report, err := setup.Run(command.Context(), a.launcher(a.logger()), dir, request)
 		switch {
 		case errors.Is(err, context.Canceled):
-			return errors.New("interrupted")
+			return errInterrupted
 		case err != nil:
 			return err
 		case *asJSON:

@@ -17,7 +17,7 @@ const (
 var (
 	// ErrText refuses words that are no flags without repeating them, since they
 	// may be a key.
-	ErrText = errors.New("setup takes only flags, and never a key")
+	ErrText = errors.New("setup takes only flags, such as --model provider/model or --gate off, and never a key")
 	// ErrNotReady follows a report that ends in a gap.
 	ErrNotReady = errors.New("OpenCode is not ready: mend that, and run setup again")
 )

@@ -126,7 +126,7 @@ func TestSetupStopsAtTheFirstGap(t *testing.T) {
 	want(t, missing.Run("", "setup", "--gate", "maybe"), 2, "use on or off")
 	want(t, missing.Run("", "setup", "--model", "--gate"), 2, "name a model")
 	out := missing.Run("", "setup", "sk-hunter2")
-	if want(t, out, 2, "never a key"); strings.Contains(out.Stderr, "hunter2") {
+	if want(t, out, 2, "--model provider/model", "never a key"); strings.Contains(out.Stderr, "hunter2") {
 		t.Errorf("a key was repeated: %s", out.Stderr)
 	}
 }
