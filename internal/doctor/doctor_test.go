@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -185,7 +186,10 @@ func TestRealDiagnoses(t *testing.T) {
 		p.examine().want(doctor.Config, doctor.Failed, filepath.Join("workspace", "opencode.json"), "line 2")
 
 		p.Write("opencode.json", `{"provider":{"acme":{"models":"`+secret+`"}}}`)
-		p.examine().want(doctor.Config, doctor.Failed, filepath.Join("workspace", "opencode.json"), "provider.acme")
+		refused := p.examine().want(doctor.Config, doctor.Failed, filepath.Join("workspace", "opencode.json"), "provider.acme")
+		if details := refused.Check(doctor.Config).Details; len(slices.Compact(slices.Sorted(slices.Values(details)))) < len(details) {
+			t.Errorf("a complaint is repeated: %q", details)
+		}
 
 		p.Write("opencode.json", `{}`)
 		p.Configure(`{"enabled_providers":["nobody"]}`)

@@ -21,7 +21,8 @@ func New(launcher *opencode.Launcher, log *slog.Logger) *discovery.Service {
 func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) ([]discovery.Model, []opencode.Complaint, error) {
 	var complaints []opencode.Complaint // not read until the probe is gone
 	service := discovery.New(source{launcher, launcher.Log, func(c opencode.Complaint) {
-		if !slices.Contains(complaints, c) {
+		// V2 logs a complaint each time that it reads the config.
+		if !slices.ContainsFunc(complaints, func(heard opencode.Complaint) bool { return heard.String() == c.String() }) {
 			complaints = append(complaints, c)
 		}
 	}})
