@@ -82,13 +82,13 @@ func newLines(before, after string) (fresh []string) {
 
 func (t *transcript) write(speaker string, c colour, text string) {
 	for line := range strings.Lines(text) {
+		margin := "" // written with the words, or --trace could come between them
 		if t.speaker != speaker {
 			t.endLine()
-			fmt.Fprint(t.w, indent)
-			t.speaker, t.card = speaker, ""
+			t.speaker, t.card, margin = speaker, "", indent
 		}
 		words, ends := strings.CutSuffix(line, "\n")
-		fmt.Fprint(t.w, t.style.paint(c, words))
+		fmt.Fprint(t.w, margin+t.style.paint(c, words))
 		if ends {
 			t.endLine()
 		}

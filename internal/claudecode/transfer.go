@@ -21,7 +21,7 @@ const preface = "[This conversation began in Claude Code and was transferred her
 // Transferred is the outcome of a [Transfer].
 type Transferred struct {
 	Transcript string `json:"transcript"`
-	Session    string `json:"session"`
+	Session    string `json:"sessionId"`
 	// Open is the command that opens the session, in its folder.
 	Open     string  `json:"open"`
 	Messages int     `json:"messages"`

@@ -46,7 +46,7 @@ func (a *app) typedCommand() *cobra.Command {
 	}
 	resume := command.Flags().Bool("resume", false, "the user's answer to rescue's question")
 	fresh := command.Flags().Bool("fresh", false, "the other answer")
-	command.MarkFlagsMutuallyExclusive("resume", "fresh")
+	atMostOne(command, "resume", "fresh")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		typed, err := claudecode.TypedIn(a.launcher(a.logger()).StateDir, a.env.Get(claudecode.SessionVariable), args[0])
 		if err != nil {

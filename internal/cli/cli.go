@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -72,7 +73,8 @@ func (a *app) root() *cobra.Command {
 		Use:   product.Name,
 		Short: "Run OpenCode in Ora, or in any ACP client",
 		Example: `  ora-opencode doctor      check that OpenCode is ready
-  ora-opencode models      list what the picker would show`,
+  ora-opencode models      list what the picker would show
+  ora-opencode review      get a second opinion on your change`,
 		Version:       product.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -103,11 +105,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root.SetErr(a.stderr)
 	// Cobra's own errors have no type. They are the ones before a command runs.
 	running := false
-	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
-		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
-		running = err == nil
-		return err
-	}
+	root.PersistentPreRun = func(*cobra.Command, []string) { running = true }
 
 	command, err := root.ExecuteContextC(ctx)
 	_, mistaken := errors.AsType[badInvocation](err)
@@ -157,6 +155,21 @@ func (a *app) printJSON(v any) error {
 
 func jsonFlag(command *cobra.Command) *bool {
 	return command.Flags().Bool("json", false, "print JSON")
+}
+
+// atMostOne refuses two of the named flags together.
+func atMostOne(command *cobra.Command, names ...string) {
+	others := command.PreRunE
+	command.PreRunE = func(command *cobra.Command, args []string) error {
+		given := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !command.Flags().Changed(name) })
+		if len(given) > 1 {
+			return badInvocation{fmt.Errorf("--%s and --%s cannot be used together", given[0], given[1])}
+		}
+		if others != nil {
+			return others(command, args)
+		}
+		return nil
+	}
 }
 
 func isTerminal(stream any) bool {

@@ -32,7 +32,7 @@ A chat starts one with /delegate PROMPT.`,
 	all := command.Flags().Bool("all", false, "list those of every project")
 	cancel := command.Flags().Bool("cancel", false, "stop it, keeping what it has")
 	wait := command.Flags().Bool("wait", false, "wait for its end, and fail unless it is complete")
-	command.MarkFlagsMutuallyExclusive("all", "cancel", "wait")
+	atMostOne(command, "all", "cancel", "wait")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		dir, err := os.Getwd()
 		if err != nil {

@@ -59,14 +59,14 @@ is refused, unless you pass --allow-all.
 	flags.BoolVar(&options.pipeSubagents, "pipe-subagents", false, "also print what subagents do")
 	flags.StringVar(&options.format, "format", "default", "default, or json for one object a line")
 	asJSON := flags.Bool("json", false, "the same as --format json")
-	flags.StringVarP(&request.Model, "model", "m", "", "the model, as provider/model")
-	flags.StringVar(&request.Variant, "variant", "", "the model's effort, such as high")
-	flags.StringVar(&request.Agent, "agent", "", "the agent, such as plan")
+	flags.StringVarP(&request.Model, "model", "m", "", "use this `provider/model`")
+	flags.StringVar(&request.Variant, "variant", "", "use this `effort`, such as high")
+	flags.StringVar(&request.Agent, "agent", "", "use this `agent`, such as plan")
 	flags.BoolVarP(&request.Continue, "continue", "c", false, "continue this folder's latest session")
 	flags.StringVarP(&request.Session, "session", "s", "", "continue the session with this `ID`")
 	flags.BoolVar(&options.allowAll, "allow-all", false, "grant every permission that OpenCode asks for")
-	command.MarkFlagsMutuallyExclusive("continue", "session")
-	command.MarkFlagsMutuallyExclusive("format", "json")
+	atMostOne(command, "continue", "session")
+	atMostOne(command, "format", "json")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if request.Session = strings.TrimSpace(request.Session); request.Session == "" && flags.Changed("session") {
 			return badInvocation{errors.New("--session is empty: give a session's id, or use --continue")}

@@ -56,7 +56,7 @@ type Delegation struct {
 	Error string `json:"error,omitempty"`
 	// Chat is the session that asked, and Session the one that did the work.
 	Chat    string `json:"chat"`
-	Session string `json:"session,omitempty"`
+	Session string `json:"sessionId,omitempty"`
 	// Unread marks a result that the chat's model has not fetched.
 	Unread    bool      `json:"unread"`
 	Started   time.Time `json:"started,omitzero"`

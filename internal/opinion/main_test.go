@@ -119,9 +119,10 @@ func inOrder(t *testing.T, text string, pieces ...string) {
 }
 
 type printed struct {
-	ID, Kind, State, Error, Session, Model, Output string
-	Review                                         review.Result
-	Jobs                                           []printed
+	ID, Kind, State, Error, Model, Output string
+	Session                               string `json:"sessionId"`
+	Review                                review.Result
+	Jobs                                  []printed
 }
 
 func (r reply) json() (p printed) {

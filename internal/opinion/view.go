@@ -24,7 +24,7 @@ type view struct {
 	Warnings  []string  `json:"warnings,omitempty"`
 	Workspace string    `json:"workspace"`
 	Model     string    `json:"model,omitempty"`
-	Session   string    `json:"session,omitempty"`
+	Session   string    `json:"sessionId,omitempty"`
 	Created   time.Time `json:"created,omitzero"`
 	Started   time.Time `json:"started,omitzero"`
 	Ended     time.Time `json:"ended,omitzero"`
