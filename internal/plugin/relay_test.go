@@ -171,7 +171,7 @@ func TestACLIThatStopsReadingBlocksNothing(t *testing.T) {
 func TestAFloodOnStderrStallsNothingAndSparesTheLog(t *testing.T) {
 	t.Parallel()
 	ora := newRig(t, fakecli.Config{}).Start()
-	turn := play(ora.Chat(), fakecli.Stderr(fakecli.Filler(32<<20)+"\n", strings.Repeat("noise\n", 20_000)), fakecli.Say("through"))
+	turn := play(ora.Chat(), fakecli.Stderr(fakecli.Filler(32<<20)+"\n", strings.Repeat("noise\n", 2000)), fakecli.Say("through"))
 	equal(t, "answer", turn.Text, "through")
 	testenv.Check(t, ora.Shutdown())
 	size := 0

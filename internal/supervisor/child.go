@@ -32,10 +32,11 @@ type child struct {
 
 	open     int // requests and resumes that it has not answered
 	stopping bool
+	lost     chan struct{} // closed once its end has been answered for
 }
 
 func (s *Supervisor) launch() {
-	c := &child{inputs: map[string]string{}, unwanted: map[acp.ID]string{}, abandoned: map[string]bool{}}
+	c := &child{inputs: map[string]string{}, unwanted: map[acp.ID]string{}, abandoned: map[string]bool{}, lost: make(chan struct{})}
 	s.current, s.children[c] = c, struct{}{}
 
 	options, earlier := s.config.Options, s.failures
@@ -86,6 +87,7 @@ func (s *Supervisor) lose(c *child, cause error) {
 	// Whatever code the cause has, this is our failure: -32000 would ask for a login.
 	cause = errors.New(cause.Error())
 	delete(s.children, c)
+	close(c.lost)
 	s.detach(c)
 	for _, r := range s.requests {
 		if r.child == c {

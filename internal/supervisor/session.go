@@ -184,6 +184,13 @@ func (s *Supervisor) resume(known *session, c *child) {
 		dir := setup.Get("cwd").Text()
 		inputs, _ := s.config.Launcher.Inputs(ctx, dir)
 		differing, err := reopen(ctx, c.process, setup, choices)
+		if _, died := errors.AsType[*opencode.ExitError](err); died {
+			// The death answers for everyone at once. Told sooner, the client
+			// would send its next request to the dead process.
+			<-c.lost
+			s.do(func() { known.resuming = false })
+			return
+		}
 		s.do(func() {
 			known.resuming = false
 			c.open--
