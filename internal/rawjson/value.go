@@ -233,7 +233,7 @@ func LastObject(data []byte) (start, end int, ok bool) {
 	depth, quoted := 0, false
 	for start = end - 1; start >= 0; start-- {
 		switch c := data[start]; {
-		case c == '"' && !(quoted && escaped(data, start)):
+		case c == '"' && (!quoted || !escaped(data, start)):
 			quoted = !quoted
 		case quoted:
 		case c == '}':
