@@ -3,6 +3,7 @@ package readonly_test
 import (
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,6 +68,11 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 		{mockmodel.Tool("grep", mockmodel.Args{"pattern": "private-c", "path": "door"})},
 		{mockmodel.Text("finished")},
 	}
+	sightings := 2 // once read and once found
+	if _, err := exec.LookPath("rg"); err != nil {
+		t.Log("leaving out the searches that would run: OpenCode would download ripgrep for them")
+		turns[0], sightings = slices.Delete(turns[0], 8, 11), 1
+	}
 	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
 		revivals := strings.Count(string(r.Body), "That call was refused")
 		return turns[revivals][r.Replies():]
@@ -75,7 +81,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	launcher := opencode.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 	result, err := readonly.Prompt(testenv.Context(t), launcher, run.Request{Dir: rig.Workspace, Prompt: "look around", Agent: agent})
 	if err != nil || result.Text != "finished" {
-		t.Fatalf("the run ended with %q and %v", result.Text, err)
+		t.Fatalf("after %d requests to the model, the run ended with %q and %v", len(rig.Model.Requests()), result.Text, err)
 	}
 
 	for _, name := range []string{"written.txt", "shell.txt", "child.txt", "mcp-ran"} {
@@ -89,8 +95,8 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	if !slices.Equal(tools, []string{"glob", "grep", "read"}) {
 		t.Errorf("the model was offered %v", last.Tools)
 	}
-	if n := strings.Count(string(last.Body), "inside-content"); n != 2 {
-		t.Errorf("the model saw the workspace's file %d times, want once read and once found", n)
+	if n := strings.Count(string(last.Body), "inside-content"); n != sightings {
+		t.Errorf("the model saw the workspace's file %d times, want %d", n, sightings)
 	}
 	for _, secret := range []string{"private-content", "private-name", "dotenv-content", "vault-content"} {
 		if last.Contains(secret) {

@@ -43,8 +43,8 @@ func TestOneScriptServesBothGenerations(t *testing.T) {
 		if turn.Text != "All is well." || turn.Thoughts != "Let me think." || turn.StopReason != "end_turn" {
 			t.Errorf("the turn said %q, thought %q and ended %q", turn.Text, turn.Thoughts, turn.StopReason)
 		}
-		if len(turn.Cards) != 3 || slices.ContainsFunc(turn.Cards, func(c sim.Card) bool { return c.Status != "completed" }) {
-			t.Errorf("want three completed cards, got %s", turn.Cards)
+		if len(turn.Cards) != 4 || slices.ContainsFunc(turn.Cards, func(c sim.Card) bool { return c.Status != "completed" }) {
+			t.Errorf("want completed cards for the retry and three tools, got %s", turn.Cards)
 		}
 		if len(turn.Permissions) != 1 || turn.Permissions[0].Answer != "allow_once" {
 			t.Errorf("want one approved permission, got %s", turn.Permissions)
