@@ -3,12 +3,20 @@
 package argline
 
 import (
+	"io"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 )
+
+// NewFlags returns an empty set of flags that reports its errors and prints nothing.
+func NewFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	return flags
+}
 
 // Split returns the arguments that a shell would have made of line, for flags to
 // parse. The free text begins at the first word that is no flag, or after "--",

@@ -8,7 +8,7 @@ import (
 )
 
 func someFlags() *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags := NewFlags()
 	flags.String("base", "", "")
 	flags.Bool("wait", false, "")
 	return flags

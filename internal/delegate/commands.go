@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -34,15 +33,8 @@ type commands struct {
 	desk *Desk
 }
 
-// flagSet returns flags that report their errors, and print nothing.
-func flagSet() *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	return flags
-}
-
 func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
-	flags := flagSet()
+	flags := argline.NewFlags()
 	agent := flags.String("agent", "", "")
 	const usage = "`/delegate [--agent NAME] PROMPT`, with `--` before a prompt that begins with a dash"
 	if err := flags.Parse(argline.Split(flags, turn.Text)); errors.Is(err, pflag.ErrHelp) {
@@ -68,7 +60,7 @@ func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
 }
 
 func (c commands) delegations(ctx context.Context, turn *chat.Turn) error {
-	flags := flagSet()
+	flags := argline.NewFlags()
 	cancels := flags.Bool("cancel", false, "")
 	if flags.Parse(argline.Words(flags, turn.Text)) != nil || flags.NArg() > 1 {
 		return errors.New("use `/delegations`, `/delegations ID` or `/delegations --cancel ID`")

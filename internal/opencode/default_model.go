@@ -1,7 +1,6 @@
 package opencode
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,7 +86,7 @@ func decidingConfig(gen precedenceRules, env environ.Env, dir string) (configTex
 
 // precedence has the outermost .opencode folder win, unlike the files beside them.
 func (g *v1) precedence(env environ.Env, dir string) (global, others []string) {
-	folder := filepath.Join(env.ConfigHome(), "opencode")
+	folder := configFolder(env)
 	project := g.layout(env, dir).project
 	return append([]string{filepath.Join(folder, "config.json")}, configsIn(folder)...), slices.Concat(
 		[]string{fromDir(dir, env.Get("OPENCODE_CONFIG"))},
@@ -98,9 +97,8 @@ func (g *v1) precedence(env environ.Env, dir string) (global, others []string) {
 }
 
 func (g *v2) precedence(env environ.Env, dir string) (global, others []string) {
-	folder := cmp.Or(fromDir(dir, env.Get("OPENCODE_CONFIG_DIR")), filepath.Join(env.ConfigHome(), "opencode"))
 	project := reversed(g.layout(env, dir).project)
-	return configsIn(folder), slices.Concat(
+	return configsIn(g.globalFolder(env, dir)), slices.Concat(
 		[]string{fromDir(dir, env.Get("OPENCODE_CONFIG"))},
 		configsIn(project...),
 		configsIn(dotFolders(project)...),

@@ -20,7 +20,7 @@ type layout struct {
 }
 
 func (*v1) layout(env environ.Env, dir string) layout {
-	global := filepath.Join(env.ConfigHome(), "opencode")
+	global := configFolder(env)
 	l := layout{files: []string{filepath.Join(global, "config.json")}}
 	l.addFolder(global)
 	l.addProject(env, dir, func(folder string) bool {
@@ -34,15 +34,20 @@ func (*v1) layout(env environ.Env, dir string) layout {
 	return l
 }
 
-func (*v2) layout(env environ.Env, dir string) layout {
+func (g *v2) layout(env environ.Env, dir string) layout {
 	var l layout
 	l.addFolder(managedFolder(env))
-	l.addFolder(cmp.Or(fromDir(dir, env.Get("OPENCODE_CONFIG_DIR")), filepath.Join(env.ConfigHome(), "opencode")))
+	l.addFolder(g.globalFolder(env, dir))
 	l.addProject(env, dir, func(string) bool { return false })
 	if path := env.Get("OPENCODE_MODELS_PATH"); path != "" {
 		l.catalogues = []string{fromDir(dir, path)}
 	}
 	return l
+}
+
+// globalFolder lets OPENCODE_CONFIG_DIR replace the user's folder, where V1 reads both.
+func (*v2) globalFolder(env environ.Env, dir string) string {
+	return cmp.Or(fromDir(dir, env.Get("OPENCODE_CONFIG_DIR")), configFolder(env))
 }
 
 func (l *layout) addFolder(folder string) {
@@ -110,6 +115,8 @@ func managedFolder(env environ.Env) string {
 		return "/etc/opencode"
 	}
 }
+
+func configFolder(env environ.Env) string { return filepath.Join(env.ConfigHome(), "opencode") }
 
 func dataFolder(env environ.Env) string { return filepath.Join(env.DataHome(), "opencode") }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -201,8 +200,7 @@ func flagsAsText(flags *pflag.FlagSet, text string) (late string, err error) {
 }
 
 func (v Verb) flagSet() (*pflag.FlagSet, func(args []string) (Request, error)) {
-	flags := pflag.NewFlagSet(v.Name, pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
+	flags := argline.NewFlags()
 	return flags, v.Bind(flags)
 }
 

@@ -3,9 +3,6 @@ package setup
 import (
 	"context"
 	"fmt"
-	"io"
-
-	"github.com/spf13/pflag"
 
 	"github.com/ora-space/opencode-agent/internal/argline"
 	"github.com/ora-space/opencode-agent/internal/chat"
@@ -39,8 +36,7 @@ func Feature(host chat.Host) chat.Feature {
 }
 
 func parse(line string) (request Request, err error) {
-	flags := pflag.NewFlagSet(chatName, pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
+	flags := argline.NewFlags()
 	request.Bind(flags)
 	if err = flags.Parse(argline.Words(flags, line)); err == nil && flags.NArg() > 0 {
 		err = ErrText
