@@ -17,7 +17,7 @@ func packageCommand() *cobra.Command {
 	var options bundle.BuildOptions
 	cmd := &cobra.Command{
 		Use:   "package",
-		Short: "Build a release: packages/*.orax and manifest.toml",
+		Short: "Build a release: packages/*.orax, manifest.toml and claude-code/",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if term.IsTerminal(int(os.Stderr.Fd())) {

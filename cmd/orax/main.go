@@ -46,7 +46,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (status i
 			return err
 		},
 	}
-	root.PersistentFlags().Bool("json", false, "print the result as JSON")
+	root.PersistentFlags().Bool("json", false, "print JSON")
 	root.AddCommand(packageCommand(), syncCommand(), verifyCommand(), installCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -58,7 +58,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (status i
 	case errors.Is(err, errBehind):
 		return statusBehind
 	case !parsed || errors.Is(err, bundle.ErrInvalidOption):
-		fmt.Fprintf(stderr, "orax: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		fmt.Fprintf(stderr, "orax: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return statusUsage
 	default:
 		fmt.Fprintln(stderr, "orax:", err)

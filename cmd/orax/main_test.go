@@ -44,12 +44,12 @@ func TestBadInvocationsExitWith2(t *testing.T) {
 	t.Chdir(miniature(t))
 	for line, complaint := range map[string]string{
 		"pakage":                "Did you mean this?",
-		"package extra":         "See 'orax package --help'.",
+		"package extra":         "Run 'orax package --help' for usage.",
 		"package --tags v1":     "unknown flag: --tags",
 		"package --cli both":    `use "bundled" or "user_installed"`,
 		"package --target unix": `the target cannot be "unix"`,
 		"sync --check --bump":   "none of the others can be",
-		"verify":                "See 'orax verify --help'.",
+		"verify":                "Run 'orax verify --help' for usage.",
 	} {
 		orax(t, strings.Fields(line), 2, complaint)
 	}

@@ -68,7 +68,7 @@ Like Ora, the simulator approves every permission request.`,
 	flags.BoolVar(&o.trace, "trace", false, "print the wire and the plugin's log on standard error")
 	flags.Float64Var(&o.patience, "patience", 1, "multiply Ora's time limits by `N`, for a slow machine")
 	if err := cmd.Execute(); err != nil {
-		fmt.Fprintf(os.Stderr, "simulate: %s\nSee 'simulate --help'.\n", termtext.Clean(err.Error()))
+		fmt.Fprintf(os.Stderr, "simulate: %s\nRun 'simulate --help' for usage.\n", termtext.Clean(err.Error()))
 		return 2
 	}
 	return status

@@ -103,7 +103,7 @@ func acceptText(r *Request, args []string) error {
 	r.text = strings.TrimSpace(strings.Join(args, " "))
 	switch {
 	case r.background && r.wait:
-		return errors.New("--background and --wait exclude each other: give one")
+		return errors.New("--background and --wait cannot be used together")
 	case len(r.text) > longestText:
 		return errors.New("the text is longer than 1 MiB: put it in a file, and name that")
 	}
@@ -124,7 +124,7 @@ func acceptRescue(r *Request, args []string) error {
 	case err != nil:
 		return err
 	case r.resume && r.fresh:
-		return errors.New("--resume and --fresh exclude each other: give one")
+		return errors.New("--resume and --fresh cannot be used together")
 	case r.text == "":
 		return errNoTask
 	}
