@@ -50,6 +50,7 @@ func TestEveryCommandThatReportsTakesJSON(t *testing.T) {
 func TestMistakesInTheCommandLineExit2(t *testing.T) {
 	for line, complaint := range map[string]string{
 		"doktor":                        "doctor",
+		"delegations a --all":           "takes no ID",
 		"version now":                   "now",
 		"run -c -s ses_1 hello":         "--continue and --session cannot be used together",
 		"run --json --format json hi":   "--format and --json cannot be used together",

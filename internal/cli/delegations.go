@@ -40,6 +40,8 @@ A chat starts one with /delegate PROMPT.`,
 		}
 		desk, scope := delegate.Open(a.launcher(a.logger())), delegate.Scope{Dir: dir}
 		switch {
+		case len(args) == 1 && *all:
+			return badInvocation{errors.New("--all lists, so it takes no ID")}
 		case len(args) == 1:
 			return a.showDelegation(command.Context(), desk, scope, args[0], delegationFlags{*asJSON, *cancel, *wait})
 		case *cancel || *wait:

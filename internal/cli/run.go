@@ -17,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/annotate"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/run"
+	"github.com/ora-space/opencode-agent/internal/settings"
 )
 
 const (
@@ -181,14 +182,10 @@ func (a *app) newRunOutput(options runFlags) (*runOutput, error) {
 	if out.json, err = isJSONFormat("--format", options.format); err != nil {
 		return nil, err
 	}
-	switch value := a.env.Get(reporterEnabled); strings.ToLower(strings.TrimSpace(value)) {
-	case "":
-	case "1", "true", "on":
-		out.piped = true
-	case "0", "false", "off":
-		out.piped = false
-	default:
-		return nil, badInvocation{fmt.Errorf("%s is %q: set it to on or off", reporterEnabled, value)}
+	if value := a.env.Get(reporterEnabled); strings.TrimSpace(value) != "" {
+		if out.piped, err = settings.Switch(value); err != nil {
+			return nil, badInvocation{fmt.Errorf("%s is %q: set it to on or off", reporterEnabled, value)}
+		}
 	}
 	if !out.piped {
 		return out, nil

@@ -20,7 +20,7 @@ func (a *app) versionCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		if *asJSON {
-			return a.printJSON(map[string]string{"version": product.Version, "os": runtime.GOOS, "arch": runtime.GOARCH})
+			return a.printJSON(map[string]string{"version": product.Version, "platform": runtime.GOOS + "/" + runtime.GOARCH})
 		}
 		_, err := fmt.Fprintln(a.stdout, product.Name, "version", product.Version)
 		return err

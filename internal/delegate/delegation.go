@@ -60,7 +60,7 @@ type Delegation struct {
 	// Unread marks a result that the chat's model has not fetched.
 	Unread    bool      `json:"unread"`
 	Started   time.Time `json:"started,omitzero"`
-	Completed time.Time `json:"completed,omitzero"`
+	Completed time.Time `json:"ended,omitzero"`
 	// File holds the result, once there is one.
 	File string `json:"file,omitempty"`
 	// Answer is the result, or as much as there is. Lists leave it out.

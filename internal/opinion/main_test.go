@@ -119,10 +119,11 @@ func inOrder(t *testing.T, text string, pieces ...string) {
 }
 
 type printed struct {
-	ID, Kind, State, Error, Model, Output string
-	Session                               string `json:"sessionId"`
-	Review                                review.Result
-	Jobs                                  []printed
+	ID, Kind, Error, Model, Output string
+	State                          string `json:"status"`
+	Session                        string `json:"sessionId"`
+	Review                         review.Result
+	Jobs                           []printed
 }
 
 func (r reply) json() (p printed) {

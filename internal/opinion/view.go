@@ -18,7 +18,7 @@ type view struct {
 	ID        string    `json:"id,omitempty"`
 	Kind      string    `json:"kind"`
 	Title     string    `json:"title,omitempty"`
-	State     job.State `json:"state"`
+	State     job.State `json:"status"`
 	Activity  string    `json:"activity,omitempty"`
 	Error     string    `json:"error,omitempty"`
 	Warnings  []string  `json:"warnings,omitempty"`

@@ -16,7 +16,7 @@ import (
 
 // Report is how things stand afterwards.
 type Report struct {
-	Ready bool `json:"ready"`
+	Ready bool `json:"ok"`
 	// Checks end with the first gap, if there is one.
 	Checks []doctor.Check `json:"checks"`
 	// Saved is set if a model was written into the config.
