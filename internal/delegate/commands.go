@@ -10,6 +10,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/argline"
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
@@ -87,7 +88,7 @@ func (c commands) delegations(ctx context.Context, turn *chat.Turn) error {
 		return c.list(scope, turn)
 	}
 	if errors.Is(err, ErrNotFound) {
-		return fmt.Errorf("this chat has no delegation %s. `/delegations` lists those it has", wording.Code(clip(id, longestTitle)))
+		return fmt.Errorf("this chat has no delegation %s. `/delegations` lists those it has", wording.Code(termtext.Brief(id, longestTitle)))
 	}
 	return asText(err)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 // notices tells a chat of each delegation that has ended, with its next prompt.
@@ -38,7 +39,7 @@ func (n notices) Attach(_ context.Context, turn *chat.Turn) (string, func(), err
 			err = errors.New("its job and its result are no longer on disk")
 		}
 		if err != nil {
-			found = Delegation{ID: id, Status: Failed, Error: clip(err.Error(), longestError)}
+			found = Delegation{ID: id, Status: Failed, Error: termtext.Brief(err.Error(), longestError)}
 		}
 		if found.Status.Final() {
 			ended = append(ended, found)

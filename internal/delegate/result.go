@@ -110,14 +110,5 @@ func opening(markdown string, limit int) string {
 			words += " " + strings.TrimLeft(line, "#>*-=~ ")
 		}
 	}
-	return clip(words, limit)
-}
-
-// clip returns text as one line of at most limit characters.
-func clip(text string, limit int) string {
-	runes := []rune(termtext.Line(text))
-	if len(runes) <= limit {
-		return string(runes)
-	}
-	return strings.TrimSpace(string(runes[:limit-1])) + "…"
+	return termtext.Brief(words, limit)
 }

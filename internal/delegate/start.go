@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 const (
@@ -77,7 +78,7 @@ func (d *Desk) startPromised(t task, owner chat.Session) error {
 		now := time.Now()
 		return d.archive.save(Delegation{
 			ID: t.id, Title: opening(t.prompt, longestTitle), Agent: t.agent.Name, Chat: owner.ID,
-			Status: Failed, Error: clip(refusal.Error(), longestError), Started: now, Completed: now,
+			Status: Failed, Error: termtext.Brief(refusal.Error(), longestError), Started: now, Completed: now,
 		}, owner.Dir)
 	})
 }

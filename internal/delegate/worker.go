@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/readonly"
 	"github.com/ora-space/opencode-agent/internal/run"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 const kindName = "delegation"
@@ -94,7 +95,7 @@ func (a archive) finish(j *job.Job, output string) error {
 func fromJob(j job.Job, output string) Delegation {
 	r := recordOf(j)
 	d := Delegation{
-		ID: j.ID, Agent: r.Agent, Status: statusOf(j.State), Error: clip(j.Error, longestError),
+		ID: j.ID, Agent: r.Agent, Status: statusOf(j.State), Error: termtext.Brief(j.Error, longestError),
 		Chat: j.Scope.Conversation, Session: r.Session, Started: cmp.Or(j.Started, j.Created), Completed: j.Ended,
 		Answer: strings.TrimSpace(output[min(r.AnswerAt, len(output)):]),
 	}

@@ -117,7 +117,7 @@ func (d *Desk) command(words ...string) string {
 // start starts a job and, unless that is to be in the background, sees it through.
 func (d *Desk) start(ctx context.Context, r Request, spec job.Spec, data details) (Answer, error) {
 	data.Model, data.Variant = cmp.Or(r.model, d.Model), r.variant
-	spec.Scope, spec.Data, spec.Title = d.scope, data, shortLine(spec.Title, longestTitle)
+	spec.Scope, spec.Data, spec.Title = d.scope, data, termtext.Brief(spec.Title, longestTitle)
 	if err := ctx.Err(); err != nil {
 		return Answer{}, err
 	}
@@ -170,13 +170,4 @@ func (d *Desk) watcher() func(job.Job) {
 			d.Progress(fmt.Sprintf("%s %s: %s", j.Kind, j.ID, j.Title), activity)
 		}
 	}
-}
-
-// shortLine makes one line of any text, with at most that many characters.
-func shortLine(text string, longest int) string {
-	line := []rune(termtext.Line(text[:min(len(text), 1024)]))
-	if len(line) > longest {
-		return string(line[:longest-1]) + "…"
-	}
-	return string(line)
 }

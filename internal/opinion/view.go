@@ -80,7 +80,7 @@ func (d *Desk) table(jobs []job.Job) string {
 	row("Job", "Kind", "State", "Asked", "Subject", "Progress")
 	row("---", "---", "---", "---", "---", "---")
 	for _, j := range jobs {
-		row(j.ID, j.Kind, string(j.State), ago(j.Created), d.plain(shortLine(j.Title, widestCell)), d.plain(shortLine(progressOf(j), widestCell)))
+		row(j.ID, j.Kind, string(j.State), ago(j.Created), d.plain(termtext.Brief(j.Title, widestCell)), d.plain(termtext.Brief(progressOf(j), widestCell)))
 	}
 	_ = columns.Flush() // A Builder cannot fail.
 	return text.String()

@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/review"
 	"github.com/ora-space/opencode-agent/internal/run"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 // Kinds returns what a worker does for each of our jobs.
@@ -88,10 +89,10 @@ func (w *work) record(event run.Event) {
 		_, err = io.WriteString(w, string(event))
 	case run.Tool:
 		if event.Status == run.ToolRunning {
-			w.Report(shortLine(event.Name+" "+event.Detail, longestTitle))
+			w.Report(termtext.Brief(event.Name+" "+event.Detail, longestTitle))
 		}
 	case run.Retry:
-		w.Report(shortLine("retrying: "+event.Message, longestTitle))
+		w.Report(termtext.Brief("retrying: "+event.Message, longestTitle))
 	case run.Warning:
 		w.details.Warnings = append(w.details.Warnings, string(event))
 		err = w.SetData(w.details)

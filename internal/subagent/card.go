@@ -9,6 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
 	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/termtext"
 	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
@@ -48,7 +49,7 @@ func newOwnCard(a *agent) *card {
 func newCardID() string { return schema.OwnPrefix + strings.ToLower(rand.Text()[:12]) }
 
 func (c *card) add(text string) {
-	line := shorten(text, longestCardLine)
+	line := termtext.Shorten(text, longestCardLine)
 	c.lines, c.size = append(c.lines, line), c.size+len(line)
 	for len(c.lines) > cardLines || c.size > cardBytes {
 		c.lines, c.size, c.dropped = c.lines[1:], c.size-len(c.lines[0]), c.dropped+1

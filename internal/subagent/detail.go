@@ -21,8 +21,8 @@ func Detail(tool string, input rawjson.Value, dir string) string {
 				detail = relative
 			}
 		}
-		if detail = termtext.Line(detail); detail != "" {
-			return shorten(detail, longestDetail)
+		if detail = termtext.Brief(detail, longestDetail); detail != "" {
+			return detail
 		}
 	}
 	return ""
@@ -42,14 +42,4 @@ func detailKeys(tool string) []string {
 		return []string{"description", "subagent_type", "agent", "prompt"}
 	}
 	return []string{"description", "name", "filePath", "path", "pattern", "query", "url", "prompt", "command"}
-}
-
-// shorten cuts text after limit characters.
-func shorten(text string, limit int) string {
-	for offset := range text {
-		if limit--; limit < 0 {
-			return text[:offset] + "…"
-		}
-	}
-	return text
 }

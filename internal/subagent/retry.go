@@ -56,7 +56,7 @@ func (s *session) retry(activity opencode.Activity, a *agent) {
 		return
 	}
 	retry := Retry{
-		Message: cmp.Or(shorten(termtext.Line(activity.Text), longestReason), "it gave no reason"),
+		Message: cmp.Or(termtext.Brief(activity.Text, longestReason), "it gave no reason"),
 		Attempt: activity.Attempt, Wait: max(time.Until(activity.Next), 0).Round(time.Second),
 	}
 	if a != nil {

@@ -154,7 +154,7 @@ func (s *session) start(a *agent, who opencode.Subagent) {
 
 func (s *session) finish(a *agent, outcome, reason string) {
 	a.working = false
-	s.tell(a, Line{Event: EventFinished, Outcome: outcome, Text: shorten(termtext.Line(reason), longestReason)})
+	s.tell(a, Line{Event: EventFinished, Outcome: outcome, Text: termtext.Brief(reason, longestReason)})
 }
 
 // interrupt finishes subagents whose end will never be heard, youngest first.

@@ -211,7 +211,7 @@ func TestDetail(t *testing.T) {
 		{"shell", map[string]any{"description": " ", "command": "npm\ntest"}, "npm test"},
 		{"bash", map[string]any{"description": "Run the tests", "command": "npm test"}, "Run the tests"},
 		{"grep", map[string]any{"path": "src", "pattern": "a.b"}, "a.b"},
-		{"webfetch", map[string]any{"name": 7, "url": strings.Repeat("é", 300)}, strings.Repeat("é", 200) + "…"},
+		{"webfetch", map[string]any{"name": 7, "url": strings.Repeat("é", 300)}, strings.Repeat("é", 199) + "…"},
 		{"todowrite", map[string]any{"todos": []string{"x"}}, ""},
 	} {
 		if got := subagent.Detail(c.tool, rawjson.Encode(c.input), dir); got != c.want {

@@ -22,6 +22,21 @@ func Clean(text string) string {
 // becomes one space.
 func Line(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
 
+// Brief is [Line], shortened to limit characters.
+func Brief(text string, limit int) string { return Shorten(Line(text), limit) }
+
+// Shorten returns at most limit characters. If text has more, the last is "…".
+func Shorten(text string, limit int) string {
+	last := 0
+	for offset := range text {
+		if limit--; limit < 0 {
+			return strings.TrimRight(text[:last], " ") + "…"
+		}
+		last = offset
+	}
+	return text
+}
+
 // JSON escapes what an encoder leaves in JSON text and a terminal would obey.
 // The values stay the same.
 func JSON(text string) string {

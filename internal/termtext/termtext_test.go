@@ -37,6 +37,20 @@ func TestLine(t *testing.T) {
 	}
 }
 
+func TestBrief(t *testing.T) {
+	for text, want := range map[string]string{
+		"":         "",
+		"日本語です":    "日本語です",
+		"日本語ですね":   "日本語で…",
+		"one\ntwo": "one…",
+		strings.Repeat(" ", 2000) + "\x1b[1mlate": "late",
+	} {
+		if got := termtext.Brief(text, 5); got != want {
+			t.Errorf("Brief(%q, 5) = %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestJSON(t *testing.T) {
 	if got, want := termtext.JSON("{\"é\":\"\u009b2J\x7f\\u001b\"}"), `{"é":"\u009b2J\u007f\u001b"}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
