@@ -72,10 +72,14 @@ func (f File[T]) Load() (T, error) {
 	return value, nil
 }
 
+// lock is the whole folder's, since a lock file can never be removed safely and
+// one for each file would pile up.
+func (f File[T]) lock() *flock.Flock { return flock.New(filepath.Join(filepath.Dir(f.Path), ".lock")) }
+
 // LoadShared is [File.Load] for a file that is read while others update it. It
 // makes them wait, because Windows cannot replace a file that is open.
 func (f File[T]) LoadShared() (T, error) {
-	lock := flock.New(f.Path + ".lock")
+	lock := f.lock()
 	defer lock.Close()
 	_ = lock.RLock() // Where there can be no lock, Load says why or needs none.
 	return f.Load()
@@ -85,13 +89,13 @@ func (f File[T]) LoadShared() (T, error) {
 var ErrRemove = errors.New("remove the file")
 
 // Update loads the file, or starts from the zero value if there is none, and
-// saves what change makes of it. Other processes' updates wait their turn. If
-// loading or change fails, the file stays as it was.
+// saves what change makes of it. If loading or change fails, the file stays as
+// it was. Updates in one folder take turns, so change must not start another there.
 func (f File[T]) Update(change func(*T) error) error {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(f.Path + ".lock")
+	lock := f.lock()
 	if err := lock.Lock(); err != nil {
 		return fmt.Errorf("locking %s: %w", f.Path, err)
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,5 +54,18 @@ func TestAFileSavedByNotepadOpens(t *testing.T) {
 	}
 	if got, err := file.Load(); got != 7 || err != nil {
 		t.Errorf("Load = %d, %v, want 7", got, err)
+	}
+}
+
+func TestRemovedFilesLeaveNothingOfTheirOwn(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"a.json", "b.json"} {
+		file := File[int]{Path: filepath.Join(dir, name), Format: 1}
+		if err := errors.Join(file.Update(increment), file.Update(func(*int) error { return ErrRemove })); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != ".lock" {
+		t.Errorf("the folder holds %v", left)
 	}
 }
