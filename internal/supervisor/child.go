@@ -26,6 +26,8 @@ type child struct {
 	inputs map[string]string
 	// unwanted holds the folder of each session/new that the client gave up on.
 	unwanted map[acp.ID]string
+	// loading holds each session/load that it has not answered, by session.
+	loading map[string]*request
 	// abandoned holds the sessions in which it would not end a cancelled turn.
 	// What it goes on saying there would pass for part of the next.
 	abandoned map[string]bool
@@ -36,7 +38,10 @@ type child struct {
 }
 
 func (s *Supervisor) launch() {
-	c := &child{inputs: map[string]string{}, unwanted: map[acp.ID]string{}, abandoned: map[string]bool{}, lost: make(chan struct{})}
+	c := &child{
+		inputs: map[string]string{}, unwanted: map[acp.ID]string{}, loading: map[string]*request{},
+		abandoned: map[string]bool{}, lost: make(chan struct{}),
+	}
 	s.current, s.children[c] = c, struct{}{}
 
 	options, earlier := s.config.Options, s.failures

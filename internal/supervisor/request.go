@@ -22,6 +22,7 @@ type request struct {
 	inputs    inputCheck
 	renewed   bool // a process was retired so that it would see new inputs
 	cancelled bool
+	replaying bool // it loads a session, whose history has begun to arrive
 }
 
 // calls reports whether r wants an answer from one of methods. A notification
@@ -130,10 +131,13 @@ func (s *Supervisor) advance(r *request) progress {
 	if m.Kind() == acp.Request {
 		r.child = c
 		c.open++
+		if r.calls(acp.MethodSessionLoad) {
+			c.loading[m.Session()] = r
+		}
 		if !r.opensSession() && !r.calls(methodSetMode, methodSetModel) {
 			r.message = m.Stub()
 		}
-		if known != nil && (r.isPrompt() || r.opensSession()) {
+		if known != nil && r.isPrompt() {
 			known.spoke = false
 		}
 	}
@@ -163,6 +167,9 @@ func (s *Supervisor) finish(r *request, answer acp.Message) {
 	s.setTimer(r, 0, nil)
 	if r.child != nil {
 		r.child.open--
+		if r.calls(acp.MethodSessionLoad) {
+			delete(r.child.loading, r.message.Session())
+		}
 	}
 	if r.cancelled && answer.Text("result", "stopReason") != "cancelled" {
 		// Both generations have other ways to say it, and a client that retries
@@ -222,12 +229,11 @@ func (s *Supervisor) setTimer(r *request, wait time.Duration, expire func(*reque
 // without knowing. The work goes on, so trying again often succeeds.
 func (s *Supervisor) overdue(r *request) {
 	const advice = "It may be installing packages for a plugin, downloading its model catalogue or waiting for an MCP server; try again in a minute"
-	known := s.sessions[r.message.Session()]
 	switch {
 	case r.child == nil:
 		s.failWaiting(errors.New("OpenCode has not finished starting. "+advice), func(w *request) bool { return w == r })
-	case known != nil && known.spoke:
-		// It is replaying history, and the client can see that.
+	case r.replaying:
+		// The client can see that, and waits on.
 	default:
 		if r.calls(acp.MethodSessionNew) {
 			s.awaitUnwanted(r.child, r.message)
@@ -243,6 +249,9 @@ func (s *Supervisor) fromChild(c *child, m acp.Message) {
 		s.mu.Lock()
 		s.lastActive = time.Now()
 		wanted := !c.abandoned[m.Session()] && s.observe(m)
+		if load := c.loading[m.Session()]; load != nil {
+			load.replaying = true
+		}
 		s.mu.Unlock()
 		if wanted {
 			s.toClient(m)

@@ -31,7 +31,7 @@ type session struct {
 	commands []byte // the last list that the client got
 	resuming bool
 	resumed  bool // and the list that follows a resume is still to come
-	spoke    bool // since its last prompt or load
+	spoke    bool // since its last prompt
 }
 
 // choice is the value of one of a session's options.

@@ -169,6 +169,26 @@ func TestASessionThatOpensTooLateIsExplainedAndRemoved(t *testing.T) {
 	})
 }
 
+func TestALoadThatIsReplayingIsNotCutShort(t *testing.T) {
+	replay := fakecli.Fault{At: acp.MethodSessionLoad, Do: []fakecli.Step{fakecli.Say("history"), fakecli.Gate("replayed"), fakecli.Answer("{}")}}
+	silence := fakecli.Fault{At: acp.MethodSessionFork, Do: []fakecli.Step{fakecli.Hang()}}
+	c := connect(t, fakecli.Config{Faults: []fakecli.Fault{replay, silence}}, supervisor.Config{Patience: func(m acp.Message) time.Duration {
+		if m.Session() != "" {
+			return 3 * time.Second
+		}
+		return 0
+	}})
+	c.answers() // The CLI is up.
+	c.request(acp.MethodSessionLoad, schema.InDir(c.workspace, "ses_of_yesterday"))
+	c.next(acp.Notification)
+	c.request(acp.MethodSessionFork, schema.InDir(c.workspace, "ses_other")) // Its failure shows that the load's time is up too.
+	if err := c.next(acp.Response).Err(); err == nil || !strings.Contains(err.Error(), "has not answered session/fork") {
+		t.Fatalf("the first answer has the error %v", err)
+	}
+	testenv.Check(t, c.fake.Release("replayed"))
+	testenv.Check(t, c.next(acp.Response).Err())
+}
+
 func TestACloseWithoutAnIDIsNotAnswered(t *testing.T) {
 	c := connect(t, fakecli.Config{}, supervisor.Config{})
 	session := c.open()
