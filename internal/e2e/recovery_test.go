@@ -79,6 +79,21 @@ func TestChatsOutliveAKilledCLI(t *testing.T) {
 	})
 }
 
+func TestASubagentThatDiesBetweenTurnsSaysSo(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := testenv.NewRig(t, cli.Path)
+		rig.Setenv("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "1")
+		ora := rig.Start()
+		chat := ora.Chat()
+		chat.Play(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold("never")))
+		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "never", 1))
+		killCLI(t, ora, cli)
+		ora.Until("the crash is noticed", func() bool { return strings.Contains(fmt.Sprint(ora.Logs()), "OpenCode is down") })
+
+		wantAll(t, "the next turn's cards", fmt.Sprint(chat.Say("hello").Cards), "[GENERAL INTERRUPTED]")
+	})
+}
+
 func TestAConversationContinuesAfterSleep(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)

@@ -3,6 +3,7 @@ package mockmodel
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 )
@@ -56,10 +57,19 @@ func Read(path string) Step {
 
 // Subagent hands a task to an agent such as "general", which plays the steps.
 func Subagent(agent, description string, steps ...Step) Step {
-	prompt := Script(steps...)
-	return portable(
-		invoke("task", Args{"subagent_type": agent, "description": description, "prompt": prompt}),
-		invoke("subagent", Args{"agent": agent, "description": description, "prompt": prompt}))
+	return subagent(agent, Args{"description": description, "prompt": Script(steps...)})
+}
+
+// BackgroundSubagent is a [Subagent] that the turn does not wait for. V1 needs
+// OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS for it.
+func BackgroundSubagent(agent, description string, steps ...Step) Step {
+	return subagent(agent, Args{"description": description, "prompt": Script(steps...), "background": true})
+}
+
+func subagent(agent string, task Args) Step {
+	v1, v2 := maps.Clone(task), task
+	v1["subagent_type"], v2["agent"] = agent, agent
+	return portable(invoke("task", v1), invoke("subagent", v2))
 }
 
 var notInToolNames = regexp.MustCompile(`[^\w-]`)

@@ -16,7 +16,7 @@ type Activity struct {
 	// Root is the session that the client knows.
 	Root string       `json:"sessionId"`
 	Kind ActivityKind `json:"kind"`
-	// Subagent is zero for a retry of Root's own.
+	// Subagent is zero for what concerns Root itself.
 	Subagent Subagent `json:"subagent,omitzero"`
 
 	// Text is what was said or thought, or the reason for a failure or a retry.
@@ -48,6 +48,9 @@ const (
 	// ActivityWarning is for the user. It needs no start, and of its Subagent
 	// only Call is set.
 	ActivityWarning ActivityKind = "warning"
+	// ActivityLost says that the process ended with work in Root's background.
+	// It names no subagent, and none will finish.
+	ActivityLost ActivityKind = "lost"
 )
 
 // The outcomes of [ActivityFinished].

@@ -154,6 +154,9 @@ func (p *Process) run() {
 	p.input.close()
 	pipes.Wait()
 	p.chatter.finish()
+	for _, root := range p.background.sessions() {
+		p.receive(acp.NewNotification(MethodActivity, Activity{Root: root, Kind: ActivityLost}))
+	}
 	p.err = ErrStopped
 	if !p.stopping.Load() {
 		p.err = &ExitError{Exit: exit, LastWords: p.chatter.lastWords(), AtStart: !p.isGreeted()}

@@ -51,12 +51,7 @@ func TestBackgroundWorkOutlastsTheIdleTime(t *testing.T) {
 			ora.Until("sleep", func() bool { return sleeps() > before })
 		}
 
-		job := mock.Script(mock.Hold("subagent"), mock.Text("the subagent's result"))
-		tool, kind := "subagent", "agent"
-		if cli.Major == 1 {
-			tool, kind = "task", "subagent_type"
-		}
-		chat.Play(mock.Tool(tool, mock.Args{kind: "general", "description": "Later", "prompt": job, "background": true}))
+		chat.Play(mock.BackgroundSubagent("general", "Later", mock.Hold("subagent"), mock.Text("the subagent's result")))
 		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "subagent", 1))
 		staysAwake("the subagent")
 		rig.Model.Release("subagent")
