@@ -94,16 +94,13 @@ func (l *Launcher) Agents(ctx context.Context, dir string) ([]Agent, error) {
 
 // AgentInputs is like [Launcher.Inputs] for what decides [Launcher.Agents].
 func (l *Launcher) AgentInputs(ctx context.Context, dir string) (string, error) {
-	models, places, err := l.inputs(ctx, dir)
-	if err != nil {
-		return "", err
-	}
-	sum := newFingerprint()
-	sum.add(dir, models)
-	for _, folder := range places.folders {
-		sum.addFolders(folder, agentDepth, agentFolders()...)
-	}
-	return sum.String(), nil
+	models, agents, err := l.inputs(ctx, dir, func(sum fingerprint, places layout) {
+		sum.add("workspace", dir)
+		for _, folder := range places.folders {
+			sum.addFolders(folder, agentDepth, agentFolders()...)
+		}
+	})
+	return models + agents, err
 }
 
 // ConfiguresAgent reports whether the user's files for dir define or change the

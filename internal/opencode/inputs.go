@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/locate"
 	"github.com/ora-space/opencode-agent/internal/stamp"
 )
 
@@ -24,35 +25,38 @@ type inputRules interface {
 // writes in the course of starting and chatting does not count. Inputs starts
 // no process once the CLI's version is known.
 func (l *Launcher) Inputs(ctx context.Context, dir string) (string, error) {
-	models, _, err := l.inputs(ctx, dir)
+	models, _, err := l.inputs(ctx, dir, func(fingerprint, layout) {})
 	return models, err
 }
 
 // ProbeInputs returns [Launcher.Inputs], and the like for what else decides the
 // slash commands. That notices a command or skill that comes or goes.
 func (l *Launcher) ProbeInputs(ctx context.Context, dir string) (models, commands string, err error) {
-	models, places, err := l.inputs(ctx, dir)
+	return l.inputs(ctx, dir, func(sum fingerprint, places layout) {
+		for _, folder := range places.folders {
+			sum.addFolders(folder, 1, "command", "commands", "skill", "skills")
+		}
+		for _, folder := range append(places.project, l.Env.Home()) {
+			sum.addFolders(folder, 0, ".claude/skills", ".agents/skills")
+		}
+	})
+}
+
+// inputs returns [Launcher.Inputs], and the like for what addOthers takes in.
+func (l *Launcher) inputs(ctx context.Context, dir string, addOthers func(fingerprint, layout)) (models, others string, err error) {
+	cli, err := l.Find(ctx)
 	if err != nil {
 		return "", "", err
 	}
-	sum := newFingerprint()
-	for _, folder := range places.folders {
-		sum.addFolders(folder, 1, "command", "commands", "skill", "skills")
-	}
-	for _, folder := range append(places.project, l.Env.Home()) {
-		sum.addFolders(folder, 0, ".claude/skills", ".agents/skills")
-	}
-	return models, sum.String(), nil
+	sums, err := fromDisk(ctx, dir, func() [2]string {
+		places, sum := generationOf(cli).layout(l.Env, dir), newFingerprint()
+		addOthers(sum, places)
+		return [2]string{l.modelInputs(cli, places, dir), sum.String()}
+	})
+	return sums[0], sums[1], err
 }
 
-func (l *Launcher) inputs(ctx context.Context, dir string) (string, layout, error) {
-	cli, err := l.Find(ctx)
-	if err != nil {
-		return "", layout{}, err
-	}
-	gen := generationOf(cli)
-	places := gen.layout(l.Env, dir)
-
+func (l *Launcher) modelInputs(cli locate.CLI, places layout, dir string) string {
 	sum := newFingerprint()
 	sum.add("version", cli.Version)
 	sum.addFile(cli.Path, 0)
@@ -69,13 +73,13 @@ func (l *Launcher) inputs(ctx context.Context, dir string) (string, layout, erro
 	for _, path := range places.catalogues { // by content, since V1 saves the same one again and again
 		sum.add(path, readDocument(path, digestOnly).digest)
 	}
-	logins, err := gen.logins(l.Env)
+	logins, err := generationOf(cli).logins(l.Env)
 	sum.add("logins", logins.digest)
 	if err != nil { // Then any write to the database might have been a login.
 		sum.addFile(userDatabase(l.Env), 0)
 		sum.addFile(userDatabase(l.Env)+"-wal", 0)
 	}
-	return sum.String(), places, nil
+	return sum.String()
 }
 
 // pluginDepth reaches plugins/NAME/index.js.

@@ -1,6 +1,7 @@
 package opencode
 
 import (
+	"context"
 	"crypto/rand"
 	"io"
 	"os"
@@ -67,11 +68,16 @@ func (s *v2Config) tell(m acp.Message, link *acp.Link) {
 }
 
 // faults lists what is wrong with the configs of m's workspace as they are now.
-func (s *v2Config) faults(m acp.Message) (faults []string) {
+func (s *v2Config) faults(m acp.Message) []string {
 	dir := s.roster.setupOf(m).Get("cwd").Text()
 	if dir == "" {
 		return nil
 	}
+	faults, _ := fromDisk(context.Background(), dir, func() []string { return s.faultsIn(dir) }) // The chat goes on untold.
+	return faults
+}
+
+func (s *v2Config) faultsIn(dir string) (faults []string) {
 	logged := recentComplaints(s.env)
 	for _, config := range (&v2{}).layout(s.env, dir).configs(s.env) {
 		if config.fault != "" { // Our own reading is sooner, and knows the line.
