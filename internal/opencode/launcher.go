@@ -51,6 +51,9 @@ func NewLauncher(env environ.Env, override func() string, log *slog.Logger) *Lau
 // beside us anywhere else, as in /usr/local/bin, is the user's own.
 func bundleDir() string {
 	self, _ := os.Executable()
+	if target, err := filepath.EvalSymlinks(self); err == nil { // macOS names the link that was run.
+		self = target
+	}
 	if dir := filepath.Dir(self); filepath.Base(dir) == "bin" && filepath.Base(filepath.Dir(dir)) == "assets" {
 		return dir
 	}
