@@ -13,9 +13,9 @@ import (
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/bridge"
 	"github.com/ora-space/opencode-agent/internal/chat"
-	"github.com/ora-space/opencode-agent/internal/delegate"
 	"github.com/ora-space/opencode-agent/internal/locate"
 	"github.com/ora-space/opencode-agent/internal/picker"
+	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
 )
 
@@ -74,7 +74,7 @@ func patience(request acp.Message) time.Duration {
 		return initializeLimit
 	case acp.MethodSessionNew, acp.MethodSessionLoad:
 		for server := range rawjson.Value(request.Get("params", "mcpServers")).Elements() {
-			if server.Get("name").Text() != delegate.ServerName { // Ora allows no time for one that it does not know.
+			if server.Get("name").Text() != product.Name { // Ora allows no time for one that a feature has added.
 				return mcpSetupLimit
 			}
 		}
