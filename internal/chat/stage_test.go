@@ -44,6 +44,7 @@ func withStage(t *testing.T, test func(*testing.T, *bench)) {
 		}
 		feature := Feature{Attacher: &b.note, Commands: []Command{
 			{Name: "say", Hint: "TEXT", Run: func(_ context.Context, turn *Turn) error { turn.Say(turn.Session.Dir + " " + turn.Text); return nil }},
+			{Name: "work", Run: func(_ context.Context, turn *Turn) error { turn.Working("Working", "half way"); return nil }},
 			{Name: "fail", Run: func(_ context.Context, turn *Turn) error { turn.Working("Trying", ""); return errors.New("no luck") }},
 			{Name: "wait", Run: func(ctx context.Context, turn *Turn) error {
 				turn.Working("Waiting", "")
@@ -127,6 +128,9 @@ func TestCommandsAreAnsweredHoweverTheyAreTyped(t *testing.T) {
 
 func TestACardEndsWithItsCommand(t *testing.T) {
 	withStage(t, func(t *testing.T, b *bench) {
+		b.prompt("/work")
+		want(t, b.shown(), "in_progress|completed|end_turn")
+		want(t, string(b.client[1].Get("params", "update", "content")), "[]")
 		b.prompt("/fail")
 		want(t, b.shown(), "in_progress|failed|`/fail`: no luck|end_turn")
 		b.prompt("/wait")
@@ -139,7 +143,7 @@ func TestACardEndsWithItsCommand(t *testing.T) {
 
 func TestOurCommandsJoinTheMenuWithinOrasLimit(t *testing.T) {
 	withStage(t, func(t *testing.T, b *bench) {
-		if menu := b.menu("init", "say"); len(menu) != 5 || menu[0].Name != "init" || menu[1].Name != "say" || menu[1].Input.Hint != "TEXT" {
+		if menu := b.menu("init", "say"); len(menu) != 6 || menu[0].Name != "init" || menu[1].Name != "say" || menu[1].Input.Hint != "TEXT" {
 			t.Errorf("the menu is %+v", menu)
 		}
 		var many []string

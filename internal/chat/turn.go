@@ -71,11 +71,11 @@ func (t *Turn) closeCard(succeeded bool) {
 	if t.card == "" {
 		return
 	}
-	status := "failed"
-	if succeeded {
-		status = "completed"
+	card := map[string]any{"sessionUpdate": acp.UpdateToolProgress, "toolCallId": t.id, "status": "failed"}
+	if succeeded { // Only a failure is explained by how far the work had come.
+		card["status"], card["content"] = "completed", []any{}
 	}
-	t.update(map[string]any{"sessionUpdate": acp.UpdateToolProgress, "toolCallId": t.id, "status": status})
+	t.update(card)
 }
 
 func (t *Turn) update(update any) { t.Link.ToClient(acp.NewUpdate(t.Session.ID, update)) }
