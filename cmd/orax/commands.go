@@ -11,6 +11,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/bundle"
 	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func packageCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func packageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "package",
 		Short: "Build a release: packages/*.orax, manifest.toml and claude-code/",
-		Args:  cobra.NoArgs,
+		Args:  usage.Args,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if term.IsTerminal(int(os.Stderr.Fd())) {
 				options.Progress = cmd.ErrOrStderr()
@@ -48,7 +49,7 @@ func syncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync",
 		Short: "Lock the newest OpenCode of the configured major version",
-		Args:  cobra.NoArgs,
+		Args:  usage.Args,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			plainPaths(&options.Root)
 			result, err := bundle.Sync(cmd.Context(), options)
@@ -73,7 +74,7 @@ func verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "verify FILE...",
 		Short: "Hold packages against Ora's install rules",
-		Args:  cobra.MinimumNArgs(1),
+		Args:  usage.Args,
 		RunE: func(cmd *cobra.Command, files []string) error {
 			var failures []error
 			for _, file := range files {
@@ -94,7 +95,7 @@ func installCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install FILE",
 		Short: "Verify a package and unpack it where Ora finds it",
-		Args:  cobra.ExactArgs(1),
+		Args:  usage.Args,
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if plainPaths(&files[0], &oraDir); oraDir == "" {
 				home, err := os.UserHomeDir()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/environ"
 	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 type options struct {
@@ -45,7 +46,7 @@ Like Ora, the simulator approves every permission request.`,
 		Example: `  go run ./cmd/simulate
   go run ./cmd/simulate --deno --trace
   go run ./cmd/simulate --live --cwd ~/project --chat`,
-		Args:          cobra.NoArgs,
+		Args:          usage.Args,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PreRunE:       func(*cobra.Command, []string) error { return o.check() },

@@ -153,7 +153,7 @@ func TestABadInvocationExits2(t *testing.T) {
 	u := newUser(t, "")
 	for want, args := range map[string][]string{
 		"unknown flag":        {"--nope"},
-		"unknown command":     {"hello"},
+		"unexpected argument": {"hello"},
 		"does not exist":      {"--cwd", "nowhere"},
 		"name a folder":       {"--cwd", "orax.toml"},
 		"name a file":         {"--package", "assets"},

@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/bridge"
 	"github.com/ora-space/opencode-agent/internal/settings"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 const (
@@ -29,7 +30,7 @@ This is 'opencode acp' with crash recovery, sleep and the chat's companions.
 Put it in the client's settings. It logs to stderr.`,
 		Example: `  "agent_servers": {"OpenCode": {"type": "custom", "command": "ora-opencode", "args": ["acp"]}}`,
 		GroupID: groupAdapter,
-		Args:    cobra.NoArgs,
+		Args:    usage.Args,
 		RunE:    func(command *cobra.Command, _ []string) error { return a.serveACP(command.Context()) },
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/annotate"
 	"github.com/ora-space/opencode-agent/internal/annotate/panel"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/usage"
 	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
@@ -30,7 +31,7 @@ lists the keys.`,
 		Example: `  ora-opencode annotate                      the latest session in this folder
   ora-opencode annotate --session ses_4f9a   another one`,
 		GroupID: groupCompanions,
-		Args:    cobra.NoArgs,
+		Args:    usage.Args,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if session = strings.TrimSpace(session); session == "" && command.Flags().Changed("session") {
 				return badInvocation{errors.New("--session is empty: give a session's id, or leave it out")}

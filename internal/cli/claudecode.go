@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/opinion"
 	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) claudeCodeCommand() *cobra.Command {
@@ -42,7 +43,7 @@ func (a *app) typedCommand() *cobra.Command {
 		Use:     "run COMMAND",
 		Short:   "Run the slash command that the user has just typed, with their arguments",
 		Example: "  ora-opencode claude-code run review",
-		Args:    cobra.ExactArgs(1),
+		Args:    usage.Args,
 	}
 	resume := command.Flags().Bool("resume", false, "the user's answer to rescue's question")
 	fresh := command.Flags().Bool("fresh", false, "the other answer")

@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/delegate"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) delegationsCommand() *cobra.Command {
@@ -26,7 +27,7 @@ A chat starts one with /delegate PROMPT.`,
   ora-opencode delegations elegant-blue-tiger --wait
   ora-opencode delegations elegant-blue-tiger --cancel`,
 		GroupID: groupCompanions,
-		Args:    cobra.MaximumNArgs(1),
+		Args:    usage.Args,
 	}
 	asJSON := jsonFlag(command)
 	all := command.Flags().Bool("all", false, "list those of every project")

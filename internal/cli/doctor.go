@@ -8,6 +8,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/doctor"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -23,7 +24,7 @@ ORA_OPENCODE_BIN to the same path for this command.`,
 		Example: `  ora-opencode doctor
   ora-opencode doctor ~/code/app --json`,
 		GroupID:           groupAdapter,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              usage.Args,
 		ValidArgsFunction: completeFolder,
 	}
 	asJSON := jsonFlag(command)

@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/picker"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) modelsCommand() *cobra.Command {
@@ -24,7 +25,7 @@ current folder. A star marks the default.`,
 		Example: `  ora-opencode models
   ora-opencode models ~/code/app --json`,
 		GroupID:           groupAdapter,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              usage.Args,
 		ValidArgsFunction: completeFolder,
 	}
 	asJSON := jsonFlag(command)

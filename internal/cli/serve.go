@@ -9,6 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/ora"
 	"github.com/ora-space/opencode-agent/internal/plugin"
 	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -21,7 +22,7 @@ Ora runs this command itself, through the package's main.js. It speaks Ora's
 binary frames, and logs to stderr.`,
 		Example: "  ora-opencode serve --parent 4242",
 		GroupID: groupAdapter,
-		Args:    cobra.NoArgs,
+		Args:    usage.Args,
 	}
 	parent := command.Flags().Int("parent", 0, "shut down when the parent process, whose `pid` this is, has gone")
 	command.RunE = func(command *cobra.Command, _ []string) error {

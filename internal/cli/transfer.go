@@ -9,6 +9,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/usage"
 	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
@@ -25,7 +26,7 @@ it with your next prompt.`,
 		Example: `  ora-opencode transfer
   ora-opencode transfer 410401f5-1cc2-49d1-86ab-46ba35257fb4 --json`,
 		GroupID: groupCompanions,
-		Args:    cobra.MaximumNArgs(1),
+		Args:    usage.Args,
 	}
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) versionCommand() *cobra.Command {
@@ -15,7 +16,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Short:   "Print the adapter's version",
 		Example: "  ora-opencode version --json",
 		GroupID: groupAdapter,
-		Args:    cobra.NoArgs,
+		Args:    usage.Args,
 	}
 	asJSON := jsonFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {

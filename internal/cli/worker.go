@@ -9,6 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opinion"
+	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 // jobKinds lists every kind of job that a worker can run.
@@ -22,7 +23,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Short:   "Do the work of a job that has just been queued",
 		Example: "  ora-opencode " + job.WorkerCommand + " job_1a2b3c",
 		Hidden:  true,
-		Args:    cobra.ExactArgs(1),
+		Args:    usage.Args,
 		RunE: func(command *cobra.Command, args []string) error {
 			return job.Open(a.env, jobKinds(a.launcher(a.logger()))...).Work(command.Context(), args[0])
 		},
