@@ -24,8 +24,8 @@ type child struct {
 	started time.Time
 	// inputs holds, by folder, what decided its models when it first looked there.
 	inputs map[string]string
-	// unwanted holds the folder of each session/new that the client gave up on.
-	unwanted map[acp.ID]string
+	// unwanted holds each request to open a session that the client gave up on.
+	unwanted map[acp.ID]acp.Message
 	// loading holds each session/load that it has not answered, by session.
 	loading map[string]*request
 	// abandoned holds the sessions in which it would not end a cancelled turn.
@@ -39,7 +39,7 @@ type child struct {
 
 func (s *Supervisor) launch() {
 	c := &child{
-		inputs: map[string]string{}, unwanted: map[acp.ID]string{}, loading: map[string]*request{},
+		inputs: map[string]string{}, unwanted: map[acp.ID]acp.Message{}, loading: map[string]*request{},
 		abandoned: map[string]bool{}, lost: make(chan struct{}),
 	}
 	s.current, s.children[c] = c, struct{}{}

@@ -22,7 +22,7 @@ type request struct {
 	inputs    inputCheck
 	renewed   bool // a process was retired so that it would see new inputs
 	cancelled bool
-	replaying bool // it loads a session, whose history has begun to arrive
+	heard     time.Time // when the history of the session that it loads last grew
 }
 
 // calls reports whether r wants an answer from one of methods. A notification
@@ -229,13 +229,13 @@ func (s *Supervisor) setTimer(r *request, wait time.Duration, expire func(*reque
 // without knowing. The work goes on, so trying again often succeeds.
 func (s *Supervisor) overdue(r *request) {
 	const advice = "It may be installing packages for a plugin, downloading its model catalogue or waiting for an MCP server; try again in a minute"
-	switch {
+	switch left := time.Until(r.heard.Add(s.config.Patience(r.message))); {
 	case r.child == nil:
 		s.failWaiting(errors.New("OpenCode has not finished starting. "+advice), func(w *request) bool { return w == r })
-	case r.replaying:
-		// The client can see that, and waits on.
+	case left > 0: // The client's clock counts silence too.
+		s.setTimer(r, left, s.overdue)
 	default:
-		if r.calls(acp.MethodSessionNew) {
+		if r.opensSession() {
 			s.awaitUnwanted(r.child, r.message)
 		}
 		s.fail(r, fmt.Errorf("OpenCode has started, but has not answered %s. %s", r.message.Method(), advice))
@@ -250,7 +250,7 @@ func (s *Supervisor) fromChild(c *child, m acp.Message) {
 		s.lastActive = time.Now()
 		wanted := !c.abandoned[m.Session()] && s.observe(m)
 		if load := c.loading[m.Session()]; load != nil {
-			load.replaying = true
+			load.heard = s.lastActive
 		}
 		s.mu.Unlock()
 		if wanted {

@@ -120,11 +120,11 @@ func (s *Supervisor) track(r *request, answer acp.Message) {
 	}
 }
 
-// awaitUnwanted notes a session/new that the client has given up on. If c never
+// awaitUnwanted notes an opening that the client has given up on. If c never
 // answers it, trying again there is of no use.
 func (s *Supervisor) awaitUnwanted(c *child, request acp.Message) {
 	id := request.ID()
-	c.unwanted[id] = request.Text("params", "cwd")
+	c.unwanted[id] = request
 	time.AfterFunc(s.config.StallLimit, func() {
 		s.do(func() {
 			if _, owed := c.unwanted[id]; owed {
@@ -137,15 +137,15 @@ func (s *Supervisor) awaitUnwanted(c *child, request acp.Message) {
 // discard drops an answer that nobody waits for. If it is a session that opened
 // too late for the client, that would stay in the history, empty, so it goes too.
 func (s *Supervisor) discard(c *child, answer acp.Message) {
-	dir, unwanted := c.unwanted[answer.ID()]
+	request := c.unwanted[answer.ID()]
 	delete(c.unwanted, answer.ID())
 	id := answer.Text("result", "sessionId")
-	if !unwanted || id == "" {
+	if request.Method() != acp.MethodSessionNew || id == "" {
 		s.log.Debug("dropped an answer that nobody waits for")
 		return
 	}
 	s.working.Go(func() {
-		if err := c.process.DeleteSession(s.ctx, dir, id); err != nil {
+		if err := c.process.DeleteSession(s.ctx, request.Text("params", "cwd"), id); err != nil {
 			s.log.Warn("could not delete a session that opened too late", "session", id, "error", err)
 		}
 	})

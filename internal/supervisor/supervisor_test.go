@@ -169,24 +169,27 @@ func TestASessionThatOpensTooLateIsExplainedAndRemoved(t *testing.T) {
 	})
 }
 
-func TestALoadThatIsReplayingIsNotCutShort(t *testing.T) {
-	replay := fakecli.Fault{At: acp.MethodSessionLoad, Do: []fakecli.Step{fakecli.Say("history"), fakecli.Gate("replayed"), fakecli.Answer("{}")}}
-	silence := fakecli.Fault{At: acp.MethodSessionFork, Do: []fakecli.Step{fakecli.Hang()}}
-	c := connect(t, fakecli.Config{Faults: []fakecli.Fault{replay, silence}}, supervisor.Config{Patience: func(m acp.Message) time.Duration {
-		if m.Session() != "" {
-			return 3 * time.Second
+func TestALoadIsGivenUpOnlyAfterASilence(t *testing.T) {
+	replay := fakecli.Fault{At: acp.MethodSessionLoad, Do: []fakecli.Step{fakecli.Gate("later"), fakecli.Say("history"), fakecli.Hang()}}
+	faults := []fakecli.Fault{replay, {At: acp.MethodSessionFork, Do: []fakecli.Step{fakecli.Hang()}}}
+	// Each fork runs out of time to mark a moment: one within the load's first 6 s,
+	// and one just after them.
+	patience := map[string]time.Duration{"ses_load": 6 * time.Second, "ses_early": 2 * time.Second, "ses_late": 7 * time.Second}
+	c := connect(t, fakecli.Config{Faults: faults}, supervisor.Config{Patience: func(m acp.Message) time.Duration { return patience[m.Session()] }})
+	failed := func(session string) {
+		t.Helper()
+		if answer := c.next(acp.Response); answer.Err() == nil || answer.Session() != session {
+			t.Fatalf("want the failure for %s, got that for %s: %s", session, answer.Session(), answer.Bytes())
 		}
-		return 0
-	}})
-	c.answers() // The CLI is up.
-	c.request(acp.MethodSessionLoad, schema.InDir(c.workspace, "ses_of_yesterday"))
-	c.next(acp.Notification)
-	c.request(acp.MethodSessionFork, schema.InDir(c.workspace, "ses_other")) // Its failure shows that the load's time is up too.
-	if err := c.next(acp.Response).Err(); err == nil || !strings.Contains(err.Error(), "has not answered session/fork") {
-		t.Fatalf("the first answer has the error %v", err)
 	}
-	testenv.Check(t, c.fake.Release("replayed"))
-	testenv.Check(t, c.next(acp.Response).Err())
+	c.answers() // The CLI is up.
+	c.request(acp.MethodSessionLoad, schema.InDir(c.workspace, "ses_load"))
+	c.request(acp.MethodSessionFork, schema.InDir(c.workspace, "ses_early"))
+	c.request(acp.MethodSessionFork, schema.InDir(c.workspace, "ses_late"))
+	failed("ses_early")
+	testenv.Check(t, c.fake.Release("later"))
+	failed("ses_late")
+	failed("ses_load")
 }
 
 func TestACloseWithoutAnIDIsNotAnswered(t *testing.T) {
@@ -204,18 +207,25 @@ func TestACloseWithoutAnIDIsNotAnswered(t *testing.T) {
 func TestACLIThatStallsIsReplaced(t *testing.T) {
 	const limit = 2 * time.Second
 	limits := supervisor.Config{StallLimit: limit, Patience: func(m acp.Message) time.Duration {
-		if m.Method() == acp.MethodSessionNew {
+		if m.Method() == acp.MethodSessionNew || m.Method() == acp.MethodSessionLoad {
 			return limit
 		}
 		return 0
 	}}
-	for _, at := range []string{fakecli.AtStart, acp.MethodSessionNew, acp.MethodSessionResume} {
+	for _, at := range []string{fakecli.AtStart, acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume} {
 		t.Run(at, func(t *testing.T) {
 			c := connect(t, fakecli.Config{Faults: []fakecli.Fault{{At: at, Do: []fakecli.Step{fakecli.Hang()}}}}, limits)
 			session := ""
 			open := func() bool { session = c.open(); return session != "" }
 			attempt := open
-			if at == acp.MethodSessionResume {
+			switch at {
+			case acp.MethodSessionLoad:
+				testenv.Eventually(t, "a session opens", open)
+				attempt = func() bool {
+					c.request(at, schema.InDir(c.workspace, session))
+					return c.next(acp.Response).Err() == nil
+				}
+			case acp.MethodSessionResume:
 				testenv.Eventually(t, "a session opens", open)
 				c.play(session, fakecli.Exit(1))
 				c.next(acp.Response)
