@@ -110,15 +110,17 @@ func (l *Launcher) ConfiguresAgent(ctx context.Context, dir, name string) (bool,
 	if err != nil {
 		return false, err
 	}
-	places := generationOf(cli).layout(l.Env, dir)
-	for _, folder := range places.folders {
-		for _, agents := range agentFolders() {
-			if _, err := os.Stat(filepath.Join(folder, agents, name+".md")); err == nil {
-				return true, nil
+	return fromDisk(ctx, l, dir, readingLimit, func() bool {
+		places := generationOf(cli).layout(l.Env, dir)
+		for _, folder := range places.folders {
+			for _, agents := range agentFolders() {
+				if _, err := os.Stat(filepath.Join(folder, agents, name+".md")); err == nil {
+					return true
+				}
 			}
 		}
-	}
-	return slices.ContainsFunc(places.configs(l.Env), func(d document) bool { return slices.Contains(d.agents, name) }), nil
+		return slices.ContainsFunc(places.configs(l.Env), func(d document) bool { return slices.Contains(d.agents, name) })
+	})
 }
 
 func (*v1) listAgents(ctx context.Context, l *Launcher, _ locate.CLI, dir string) (listed []listedAgent, err error) {

@@ -48,7 +48,7 @@ func (l *Launcher) inputs(ctx context.Context, dir string, addOthers func(finger
 	if err != nil {
 		return "", "", err
 	}
-	sums, err := fromDisk(ctx, dir, func() [2]string {
+	sums, err := fromDisk(ctx, l, dir, readingLimit, func() [2]string {
 		places, sum := generationOf(cli).layout(l.Env, dir), newFingerprint()
 		addOthers(sum, places)
 		return [2]string{l.modelInputs(cli, places, dir), sum.String()}

@@ -37,6 +37,8 @@ type Launcher struct {
 	override func() string
 	// outsiders holds each locate.CLI that cannot open the user's database.
 	outsiders sync.Map
+	// readings holds, by workspace, when its oldest unfinished reading began.
+	readings sync.Map
 }
 
 // NewLauncher returns a Launcher for this machine. Override gives the CLI that

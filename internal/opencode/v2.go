@@ -24,7 +24,7 @@ func (g *v2) stages(p *Process) []acp.Stage {
 	return []acp.Stage{
 		sessions,
 		&g.settling,
-		&v2Config{env: p.launcher.Env, roster: sessions, started: time.Now(), told: map[string][]string{}},
+		&v2Config{launcher: p.launcher, roster: sessions, started: time.Now(), told: map[string][]string{}},
 		&v2Commands{launcher: p.launcher, roster: sessions},
 		newV2Subagents(),
 		newV2Background(p),

@@ -23,9 +23,9 @@ const logTail = 128 << 10
 // config. V2 carries on without it, perhaps with other models and permissions,
 // and says so only in its log.
 type v2Config struct {
-	env     environ.Env
-	roster  *roster
-	started time.Time
+	launcher *Launcher
+	roster   *roster
+	started  time.Time
 
 	mu   sync.Mutex
 	told map[string][]string // by session
@@ -67,19 +67,21 @@ func (s *v2Config) tell(m acp.Message, link *acp.Link) {
 	}
 }
 
-// faults lists what is wrong with the configs of m's workspace as they are now.
+// faults lists what is wrong with the configs of m's workspace as they are now,
+// or nothing if they cannot be read.
 func (s *v2Config) faults(m acp.Message) []string {
 	dir := s.roster.setupOf(m).Get("cwd").Text()
 	if dir == "" {
 		return nil
 	}
-	faults, _ := fromDisk(context.Background(), dir, func() []string { return s.faultsIn(dir) }) // The chat goes on untold.
+	faults, _ := fromDisk(context.Background(), s.launcher, dir, glanceLimit, func() []string { return s.faultsIn(dir) })
 	return faults
 }
 
 func (s *v2Config) faultsIn(dir string) (faults []string) {
-	logged := recentComplaints(s.env)
-	for _, config := range (&v2{}).layout(s.env, dir).configs(s.env) {
+	env := s.launcher.Env
+	logged := recentComplaints(env)
+	for _, config := range (&v2{}).layout(env, dir).configs(env) {
 		if config.fault != "" { // Our own reading is sooner, and knows the line.
 			faults = append(faults, Complaint{Source: config.path, Text: config.fault}.String())
 			continue
