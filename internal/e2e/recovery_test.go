@@ -17,11 +17,17 @@ import (
 
 func killCLI(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI) {
 	t.Helper()
+	signalCLI(t, ora, cli, syscall.SIGKILL)
+}
+
+func signalCLI(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI, signal syscall.Signal) (pid int) {
+	t.Helper()
 	found := slices.DeleteFunc(running(t, ora, " acp"), func(p sim.Process) bool { return !strings.HasPrefix(p.Command, cli.Path) })
 	if len(found) != 1 {
 		t.Fatalf("want one CLI, found %v", found)
 	}
-	testenv.Check(t, syscall.Kill(found[0].Pid, syscall.SIGKILL))
+	testenv.Check(t, syscall.Kill(found[0].Pid, signal))
+	return found[0].Pid
 }
 
 func chooseOthers(chat *testenv.Chat) {
@@ -79,18 +85,31 @@ func TestChatsOutliveAKilledCLI(t *testing.T) {
 	})
 }
 
-func TestASubagentThatDiesBetweenTurnsSaysSo(t *testing.T) {
+func TestASubagentThatDiesWithOpenCodeSaysSo(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Setenv("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "1")
 		ora := rig.Start()
 		chat := ora.Chat()
-		chat.Play(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold("never")))
-		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "never", 1))
-		killCLI(t, ora, cli)
-		ora.Until("the crash is noticed", func() bool { return strings.Contains(fmt.Sprint(ora.Logs()), "OpenCode is down") })
+		outlive := func(hold string, end func()) {
+			chat.Play(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold(hold)))
+			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), hold, 1))
+			end()
+			wantAll(t, "the cards after "+hold, fmt.Sprint(chat.Say("hello").Cards), "[GENERAL INTERRUPTED]")
+		}
 
-		wantAll(t, "the next turn's cards", fmt.Sprint(chat.Say("hello").Cards), "[GENERAL INTERRUPTED]")
+		outlive("a crash", func() {
+			killCLI(t, ora, cli)
+			ora.Until("the crash is noticed", func() bool { return strings.Contains(fmt.Sprint(ora.Logs()), "OpenCode is down") })
+		})
+		outlive("an ignored cancel", func() {
+			turn := chat.Begin(mockmodel.Script(mockmodel.Hold("turn")))
+			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "turn", 1))
+			frozen := signalCLI(t, ora, cli, syscall.SIGSTOP)
+			_, err := turn.Cancel(testenv.Context(t))
+			testenv.Check(t, err)
+			ora.Until("it is gone", func() bool { return syscall.Kill(frozen, 0) != nil })
+		})
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -30,6 +31,12 @@ type Activity struct {
 	Next    time.Time `json:"next,omitzero"`
 }
 
+// EndsSubagent reports whether m is an [ActivityFinished]. Whoever has heard of
+// a subagent's start needs that, whatever else is withheld.
+func EndsSubagent(m acp.Message) bool {
+	return m.Method() == MethodActivity && m.Text("params", "kind") == string(ActivityFinished)
+}
+
 // ActivityKind says what an [Activity] is.
 type ActivityKind string
 
@@ -48,9 +55,6 @@ const (
 	// ActivityWarning is for the user. It needs no start, and of its Subagent
 	// only Call is set.
 	ActivityWarning ActivityKind = "warning"
-	// ActivityLost says that the process ended with work in Root's background.
-	// It names no subagent, and none will finish.
-	ActivityLost ActivityKind = "lost"
 )
 
 // The outcomes of [ActivityFinished].

@@ -2,7 +2,6 @@ package opencode
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"time"
 )
@@ -36,18 +35,6 @@ func (b *background) end(work string, linger time.Duration) {
 		w.until = time.Now().Add(linger)
 		b.works[work] = w
 	}
-}
-
-// sessions returns those that have work.
-func (b *background) sessions() (ids []string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, w := range b.works {
-		if !slices.Contains(ids, w.session) {
-			ids = append(ids, w.session)
-		}
-	}
-	return ids
 }
 
 func (b *background) busy(session string) bool {

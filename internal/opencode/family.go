@@ -3,6 +3,8 @@ package opencode
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -74,6 +76,19 @@ func (f *family) adopt(session, parent string) *member {
 		f.members[session] = m
 	}
 	return f.members[session]
+}
+
+// orphans returns the ends of those that work in the background, for when the
+// process is gone. No turn's end will stand in for theirs.
+func (f *family) orphans() (ends []Activity) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, session := range slices.Sorted(maps.Keys(f.members)) {
+		if m := f.members[session]; m.run != nil && m.Background {
+			ends = append(ends, Activity{Root: m.root, Kind: ActivityFinished, Subagent: m.Subagent, Status: OutcomeInterrupted})
+		}
+	}
+	return ends
 }
 
 // task is a tool call that hands work to a subagent.

@@ -34,6 +34,7 @@ type Process struct {
 	client  *acp.Client
 
 	background background
+	family     family
 	spoiled    atomic.Bool
 
 	greeted  chan struct{} // closed once greeting is set
@@ -154,8 +155,8 @@ func (p *Process) run() {
 	p.input.close()
 	pipes.Wait()
 	p.chatter.finish()
-	for _, root := range p.background.sessions() {
-		p.receive(acp.NewNotification(MethodActivity, Activity{Root: root, Kind: ActivityLost}))
+	for _, end := range p.family.orphans() {
+		p.receive(acp.NewNotification(MethodActivity, end))
 	}
 	p.err = ErrStopped
 	if !p.stopping.Load() {

@@ -25,7 +25,7 @@ var v1Idle = rawjson.Value(`{"type":"idle"}`)
 // reports [Activity], and raises subagents' permission requests. The stream is
 // opened by the first prompt, so a probe has none.
 type v1Subagents struct {
-	family
+	*family
 	process  *Process
 	server   *v1Server
 	roster   *roster
@@ -54,7 +54,7 @@ type v1Task struct {
 }
 
 func newV1Subagents(p *Process, server *v1Server, sessions *roster) *v1Subagents {
-	return &v1Subagents{process: p, server: server, roster: sessions, roots: map[string]*v1Root{}, asks: map[acp.ID]*v1Ask{}}
+	return &v1Subagents{family: &p.family, process: p, server: server, roster: sessions, roots: map[string]*v1Root{}, asks: map[acp.ID]*v1Ask{}}
 }
 
 func (*v1Subagents) Wants() []string {

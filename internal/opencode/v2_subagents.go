@@ -29,7 +29,7 @@ const (
 
 // v2Subagents turns V2's child updates and retries into [Activity].
 type v2Subagents struct {
-	family
+	*family
 	// unclaimed has the calls of the subagent tool that have no subagent yet.
 	// V2 does not say which belongs to which.
 	unclaimed []v2Task
@@ -50,8 +50,8 @@ type v2Task struct {
 	running       bool
 }
 
-func newV2Subagents() *v2Subagents {
-	return &v2Subagents{claimed: map[string]task{}, accounted: map[string]string{}}
+func newV2Subagents(p *Process) *v2Subagents {
+	return &v2Subagents{family: &p.family, claimed: map[string]task{}, accounted: map[string]string{}}
 }
 
 func (*v2Subagents) Wants() []string {

@@ -109,8 +109,6 @@ func (s *session) hear(activity opencode.Activity, dir string) {
 	switch text := strings.TrimSpace(termtext.Clean(activity.Text)); {
 	case activity.Kind == opencode.ActivityWarning:
 		s.warn(activity.Subagent.Call, text)
-	case activity.Kind == opencode.ActivityLost:
-		s.interrupt(everyone)
 	case activity.Subagent.Session == "":
 		s.retry(activity, nil)
 	case activity.Kind == opencode.ActivityStarted:
@@ -167,8 +165,6 @@ func (s *session) interrupt(affected func(*agent) bool) {
 		}
 	}
 }
-
-func everyone(*agent) bool { return true }
 
 func (s *session) tell(a *agent, line Line) {
 	line.Agent, line.N, line.Session, line.Parent = a.name, a.n, a.Session, a.Parent

@@ -89,7 +89,7 @@ func (s *Stage) FromAgent(m acp.Message, link *acp.Link) {
 func (s *Stage) Close() {
 	s.change(nil, func() {
 		for _, known := range s.sessions {
-			known.interrupt(everyone)
+			known.interrupt(func(*agent) bool { return true })
 		}
 	})
 }

@@ -248,7 +248,7 @@ func (s *Supervisor) fromChild(c *child, m acp.Message) {
 		// Nearly all traffic is this, and it sets nothing in motion.
 		s.mu.Lock()
 		s.lastActive = time.Now()
-		wanted := !c.abandoned[m.Session()] && s.observe(m)
+		wanted := !c.abandoned[m.Session()] && s.observe(m) || opencode.EndsSubagent(m)
 		if load := c.loading[m.Session()]; load != nil {
 			load.heard = s.lastActive
 		}
