@@ -175,7 +175,7 @@ func TestWhatIsLostOrDamagedIsReported(t *testing.T) {
 	unfiled := o.await(o.delegate(chat, fakecli.Say("Found.")), delegate.Failed)
 	wantIn(t, unfiled.Error+unfiled.Answer, "saving the result", "Found.")
 
-	marks := filepath.Join(state.Dir(o.Env), "delegations", chat.ID+".json")
+	marks := filepath.Join(state.Dir(o.Env), "delegations", chat.ID, "marks.json")
 	o.Write(marks, "{")
 	for _, command := range []string{"/delegate more", "/delegations"} {
 		wantIn(t, chat.Say(command).Text, wording.Plain(marks)+" is damaged", "mend or delete it")

@@ -16,14 +16,15 @@ type marks struct {
 	Unread      []string `json:"unread"`
 }
 
-// ledger is the folder with each chat's marks.
+// ledger is the folder with each chat's marks. They have a folder each, and so a
+// lock each: a slow start in one chat must not hold up prompts in another.
 type ledger string
 
 func (l ledger) file(chat string) (state.File[marks], error) {
 	if !plainName().MatchString(chat) {
 		return state.File[marks]{}, fmt.Errorf("the session's id, %.70q, cannot name a folder for its results", chat)
 	}
-	return state.File[marks]{Path: filepath.Join(string(l), chat+".json"), Format: 1}, nil
+	return state.File[marks]{Path: filepath.Join(string(l), chat, "marks.json"), Format: 1}, nil
 }
 
 // load costs a chat that never delegated one stat, and leaves it no lock file.
