@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // Args is the [cobra.PositionalArgs] for a usage line such as "models [DIR]" or
@@ -18,10 +19,15 @@ func Args(command *cobra.Command, args []string) error {
 		return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 	case len(args) > len(names) && !strings.Contains(command.Use, "..."):
 		advice := ""
-		if len(names) > 0 || command.Flags().NFlag() > 0 {
+		if len(names) > 0 || hasFlagValue(command) {
 			advice = ": if it is part of the one before, put the whole in quotes"
 		}
 		return fmt.Errorf("unexpected argument %q%s", args[len(names)], advice)
 	}
 	return nil
+}
+
+func hasFlagValue(command *cobra.Command) (found bool) {
+	command.Flags().Visit(func(flag *pflag.Flag) { found = found || flag.NoOptDefVal == "" })
+	return found
 }
