@@ -108,7 +108,7 @@ func TestASubagentThatDiesWithOpenCodeSaysSo(t *testing.T) {
 			frozen := signalCLI(t, ora, cli, syscall.SIGSTOP)
 			_, err := turn.Cancel(testenv.Context(t))
 			testenv.Check(t, err)
-			ora.Until("it is gone", func() bool { return syscall.Kill(frozen, 0) != nil })
+			testenv.Eventually(t, "it is gone", func() bool { return syscall.Kill(frozen, 0) != nil })
 		})
 	})
 }
