@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/rawjson"
 	"github.com/ora-space/opencode-agent/internal/schema"
 )
@@ -24,6 +22,8 @@ const (
 
 	// probeGrace is how long a probe may take over its clean stop.
 	probeGrace = time.Second
+	// longestProbe is more than discovery lets a probe use its session.
+	longestProbe = time.Minute
 )
 
 // probeRules is how a generation is probed.
@@ -46,7 +46,8 @@ type Probe struct {
 	process *Process
 	dir     string
 	configs []document
-	stores  bool // its session reaches the user's database
+	stores  bool      // its session reaches the user's database
+	asked   time.Time // for its session
 }
 
 // Probe starts a probe in dir. Notify gets its notifications, and complain what
@@ -92,10 +93,6 @@ func withoutServers(config rawjson.Value, names []string, disabled rawjson.Value
 	return config
 }
 
-// probeMark is a folder that only probe sessions ask for, so that one whose id
-// never reached us can still be told from the user's. It need not exist.
-var probeMark, _ = filepath.Abs("/" + product.Name + "-probe")
-
 func (p *Probe) marks() bool {
 	return p.process.Offers("additionalDirectories") && p.process.Offers("list") && p.process.Offers("delete")
 }
@@ -105,7 +102,8 @@ func (p *Probe) marks() bool {
 func (p *Probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 	params := rawjson.Encode(schema.InDir(p.dir, ""))
 	if p.marks() {
-		params = params.With(rawjson.Encode([]string{probeMark}), "additionalDirectories")
+		p.asked = time.Now()
+		params = params.With(rawjson.Encode([]string{probeMark(p.asked)}), "additionalDirectories")
 	}
 	var result json.RawMessage
 	err := p.process.Call(ctx, acp.MethodSessionNew, json.RawMessage(params), &result)
@@ -161,19 +159,16 @@ func (p *Probe) delete(ctx context.Context, session string) error {
 	return p.process.DeleteSession(ctx, p.dir, session)
 }
 
+// strays leaves out what another probe may still use: deleting a session that
+// is being opened fails that probe.
 func (p *Probe) strays(ctx context.Context) (sessions []string) {
 	if !p.marks() {
 		return nil
 	}
-	var newest struct {
-		Sessions []struct {
-			ID      string   `json:"sessionId"`
-			Folders []string `json:"additionalDirectories"`
-		} `json:"sessions"`
-	}
+	var newest sessionPage
 	_ = p.process.Call(ctx, acp.MethodSessionList, map[string]string{"cwd": p.dir}, &newest) // The next probe looks again.
 	for _, session := range newest.Sessions {
-		if slices.Equal(session.Folders, []string{probeMark}) {
+		if asked, ok := session.probedAt(); ok && (asked.Equal(p.asked) || time.Since(asked).Abs() > longestProbe) {
 			sessions = append(sessions, session.ID)
 		}
 	}

@@ -3,9 +3,14 @@ package opencode
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/schema"
 	"github.com/ora-space/opencode-agent/internal/sqlite"
 )
@@ -16,24 +21,51 @@ type sessionRules interface {
 	listedSubagents(env environ.Env) (map[string]string, error)
 }
 
+// sessionPage is a result of session/list.
+type sessionPage struct {
+	Sessions []listedSession `json:"sessions"`
+	Next     string          `json:"nextCursor"`
+}
+
+type listedSession struct {
+	ID      string   `json:"sessionId"`
+	Folders []string `json:"additionalDirectories"`
+}
+
+const probeMarkPrefix = product.Name + "-probe-"
+
+// probeMark is a folder that a probe's session asks for, so that it can be told
+// from the user's and from other probes' without its id. It need not exist.
+func probeMark(asked time.Time) string {
+	folder, _ := filepath.Abs(fmt.Sprint("/", probeMarkPrefix, asked.UnixNano()))
+	return folder
+}
+
+// probedAt returns the time in the session's [probeMark], if it has one.
+func (s listedSession) probedAt() (asked time.Time, ok bool) {
+	if len(s.Folders) != 1 {
+		return time.Time{}, false
+	}
+	digits, marked := strings.CutPrefix(filepath.Base(s.Folders[0]), probeMarkPrefix)
+	nanoseconds, err := strconv.ParseInt(digits, 10, 64)
+	return time.Unix(0, nanoseconds), marked && err == nil
+}
+
 // LatestSession returns the id of the session in dir that was used last, leaving
-// out those of subagents. It is "" if there is none.
+// out those of subagents and probes. It is "" if there is none.
 func (p *Process) LatestSession(ctx context.Context, dir string) (string, error) {
 	subagents, err := p.gen.listedSubagents(p.launcher.Env)
 	if err != nil {
 		p.launcher.Log.Warn("cannot tell subagents' sessions from the user's", "error", err)
 	}
 	for params := map[string]string{"cwd": dir}; ; {
-		var newestFirst struct {
-			Sessions []schema.SessionRef `json:"sessions"`
-			Next     string              `json:"nextCursor"`
-		}
+		var newestFirst sessionPage
 		if err := p.Call(ctx, acp.MethodSessionList, params, &newestFirst); err != nil {
 			return "", fmt.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
 		}
 		for _, session := range newestFirst.Sessions {
-			if subagents[session.SessionID] == "" {
-				return session.SessionID, nil
+			if _, probed := session.probedAt(); !probed && subagents[session.ID] == "" {
+				return session.ID, nil
 			}
 		}
 		if params["cursor"] = newestFirst.Next; newestFirst.Next == "" {

@@ -1,6 +1,7 @@
 package picker_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/rawjson"
 	"github.com/ora-space/opencode-agent/internal/schema"
 	"github.com/ora-space/opencode-agent/internal/testenv"
 )
@@ -146,23 +148,55 @@ func TestRealChangesShowAtOnceAndTenProbesLeaveNoSession(t *testing.T) {
 	})
 }
 
-func TestRealV2SweepsUpAfterAKilledProbe(t *testing.T) {
+// opened returns a probe that has opened its session, and the session's id.
+func (d *desk) opened() (*opencode.Probe, string) {
+	d.t.Helper()
+	probe, err := d.cli().Probe(testenv.Context(d.t), d.Workspace, nil, nil)
+	testenv.Check(d.t, err)
+	d.t.Cleanup(func() { probe.Close(context.Background(), "") })
+	answer, err := probe.NewSession(testenv.Context(d.t))
+	testenv.Check(d.t, err)
+	return probe, rawjson.Value(answer).Get("sessionId").Text()
+}
+
+// marked opens a session that asks for one more folder.
+func (l live) marked(folder string) string {
+	l.d.t.Helper()
+	folder, err := filepath.Abs(folder)
+	testenv.Check(l.d.t, err)
+	var session schema.SessionRef
+	l.call(acp.MethodSessionNew, map[string]any{"cwd": l.d.Workspace, "mcpServers": []any{}, "additionalDirectories": []string{folder}}, &session)
+	return session.SessionID
+}
+
+func TestRealV2SweepsOnlyWhatNoProbeStillUses(t *testing.T) {
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
+		d := newDesk(t, cli.Path)
+		chat := d.live()
+		users := chat.marked("/photos-1700000000")
+		chat.marked("/ora-opencode-probe-1700000000000000000") // as a killed probe leaves it
+		sweeper, _ := d.opened()
+		_, inUse := d.opened()
+		if n := len(chat.sessions()); n != 4 {
+			t.Errorf("%d sessions before the cleanup", n)
+		}
+		sweeper.Close(testenv.Context(t), "") // as if the answer had never come
+		if left := chat.sessions(); !slices.Equal(left, []string{inUse, users}) {
+			t.Errorf("%q are left, want the other probe's %s and the user's %s", left, inUse, users)
+		}
+	})
+}
+
+func TestRealAProbesSessionIsNeverTheLatest(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
 		chat := d.live()
 		var users schema.SessionRef
 		chat.call(acp.MethodSessionNew, schema.InDir(d.Workspace, ""), &users)
-
-		probe, err := d.cli().Probe(testenv.Context(t), d.Workspace, nil, nil)
-		testenv.Check(t, err)
-		_, err = probe.NewSession(testenv.Context(t))
-		testenv.Check(t, err)
-		if n := len(chat.sessions()); n != 2 {
-			t.Errorf("%d sessions before the cleanup", n)
-		}
-		probe.Close(testenv.Context(t), "") // as if the answer had never come
-		if left := chat.sessions(); !slices.Equal(left, []string{users.SessionID}) {
-			t.Errorf("%q are left, want only the user's %s", left, users.SessionID)
+		d.opened()
+		latest, err := chat.LatestSession(testenv.Context(t), d.Workspace)
+		if err != nil || latest != users.SessionID {
+			t.Errorf("the latest session is %q (%v), want the user's %s", latest, err, users.SessionID)
 		}
 	})
 }
