@@ -113,6 +113,8 @@ func (p *Probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 		return json.RawMessage("{}"), nil
 	case refused:
 		return nil, fmt.Errorf("OpenCode could not open a session in %s%s: %w", p.dir, p.process.chatter.remark(), err)
+	case err == nil && p.stores && !p.marks():
+		p.process.MarkThrowaway(rawjson.Value(result).Get("sessionId").Text())
 	}
 	return result, err
 }

@@ -3,14 +3,10 @@ package opencode
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"strconv"
-	"strings"
-	"time"
+	"os"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/schema"
 	"github.com/ora-space/opencode-agent/internal/sqlite"
 )
@@ -32,27 +28,8 @@ type listedSession struct {
 	Folders []string `json:"additionalDirectories"`
 }
 
-const probeMarkPrefix = product.Name + "-probe-"
-
-// probeMark is a folder that a probe's session asks for, so that it can be told
-// from the user's and from other probes' without its id. It need not exist.
-func probeMark(asked time.Time) string {
-	folder, _ := filepath.Abs(fmt.Sprint("/", probeMarkPrefix, asked.UnixNano()))
-	return folder
-}
-
-// probedAt returns the time in the session's [probeMark], if it has one.
-func (s listedSession) probedAt() (asked time.Time, ok bool) {
-	if len(s.Folders) != 1 {
-		return time.Time{}, false
-	}
-	digits, marked := strings.CutPrefix(filepath.Base(s.Folders[0]), probeMarkPrefix)
-	nanoseconds, err := strconv.ParseInt(digits, 10, 64)
-	return time.Unix(0, nanoseconds), marked && err == nil
-}
-
 // LatestSession returns the id of the session in dir that was used last, leaving
-// out those of subagents and probes. It is "" if there is none.
+// out subagents' and throwaway ones. It is "" if there is none.
 func (p *Process) LatestSession(ctx context.Context, dir string) (string, error) {
 	subagents, err := p.gen.listedSubagents(p.launcher.Env)
 	if err != nil {
@@ -64,7 +41,7 @@ func (p *Process) LatestSession(ctx context.Context, dir string) (string, error)
 			return "", fmt.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
 		}
 		for _, session := range newestFirst.Sessions {
-			if _, probed := session.probedAt(); !probed && subagents[session.ID] == "" {
+			if subagents[session.ID] == "" && !p.launcher.isThrowaway(session) {
 				return session.ID, nil
 			}
 		}
@@ -75,11 +52,16 @@ func (p *Process) LatestSession(ctx context.Context, dir string) (string, error)
 }
 
 // DeleteSession removes a session in dir from OpenCode's history.
-func (p *Process) DeleteSession(ctx context.Context, dir, session string) error {
+func (p *Process) DeleteSession(ctx context.Context, dir, session string) (err error) {
 	if p.Offers("delete") {
-		return p.Call(ctx, acp.MethodSessionDelete, schema.SessionRef{SessionID: session}, nil)
+		err = p.Call(ctx, acp.MethodSessionDelete, schema.SessionRef{SessionID: session}, nil)
+	} else {
+		err = p.gen.deleteSession(ctx, dir, session)
 	}
-	return p.gen.deleteSession(ctx, dir, session)
+	if err == nil {
+		_ = os.Remove(p.launcher.throwawayFile(session)) // Most sessions have none.
+	}
+	return err
 }
 
 func (*v1) listedSubagents(environ.Env) (map[string]string, error) { return nil, nil }

@@ -236,8 +236,14 @@ func TestRealV1SeesAConsoleLogin(t *testing.T) {
 		d.run("db", `INSERT INTO account_state VALUES (1, 'me', 'company')`)
 		d.wantOffered("a console login", "mock/company")
 		d.settle()
-		if left := d.live().sessions(); len(left) > 0 {
+		chat := d.live()
+		if left := chat.sessions(); len(left) > 0 {
 			t.Errorf("sessions are left: %q", left)
+		}
+
+		d.opened() // which is stored, because of the login
+		if latest, err := chat.LatestSession(testenv.Context(t), d.Workspace); latest != "" || err != nil || len(chat.sessions()) != 1 {
+			t.Errorf("among %q, the latest session is %q (%v), want none", chat.sessions(), latest, err)
 		}
 	})
 }

@@ -3,12 +3,16 @@ package run_test
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/run"
 	"github.com/ora-space/opencode-agent/internal/sandbox"
+	"github.com/ora-space/opencode-agent/internal/state"
 	"github.com/ora-space/opencode-agent/internal/testenv"
 )
 
@@ -51,6 +55,38 @@ func TestRunFailThenContinue(t *testing.T) {
 		}
 		if want := []run.Decision{{Permission: run.Permission{Kind: "execute", Title: "echo no"}}}; !slices.Equal(eventsOf[run.Decision](d), want) {
 			t.Errorf("the decisions are %+v", eventsOf[run.Decision](d))
+		}
+	})
+}
+
+func TestContinuePassesOverAThrowawayAtWork(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		d := newDesk(t, cli.Path)
+		users, err := d.run(run.Request{Prompt: "hello"})
+		testenv.Check(t, err)
+
+		reviewer := *d
+		ctx, cancel := context.WithCancel(testenv.Context(t))
+		var working sync.WaitGroup
+		defer working.Wait()
+		defer cancel()
+		working.Go(func() {
+			defer cancel()
+			_, _ = reviewer.runUntil(ctx, run.Request{Throwaway: true, Prompt: mockmodel.Script(mockmodel.Hold("review"))})
+		})
+		testenv.Check(t, d.Model.AwaitHeld(ctx, "review", 1))
+
+		again, err := d.run(run.Request{Continue: true, Prompt: "and then?"})
+		if err != nil || again.Session != users.Session {
+			t.Errorf("got %+v, %v; want the user's session %s", again, err, users.Session)
+		}
+
+		marks := filepath.Join(state.Dir(d.Env), "throwaway")
+		during, _ := os.ReadDir(marks)
+		cancel()
+		working.Wait()
+		if after, _ := os.ReadDir(marks); len(during) != 1 || len(after) != 0 {
+			t.Errorf("%d marks during the run and %d after it, want 1 and 0", len(during), len(after))
 		}
 	})
 }

@@ -41,7 +41,7 @@ type Request struct {
 	// Dir. With neither, the session is new.
 	Session  string
 	Continue bool
-	// Throwaway deletes a new session afterwards.
+	// Throwaway deletes a new session afterwards. Continue never resumes it.
 	Throwaway bool
 
 	// Model is provider/model, Variant its effort, and Agent a primary agent. If

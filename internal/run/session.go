@@ -43,6 +43,9 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		return opened, err
 	case !opened.Resumed:
 		opened.Session = session.SessionID
+		if r.Throwaway {
+			r.process.MarkThrowaway(opened.Session)
+		}
 	}
 
 	// An agent may bring its model, and the model decides which variants there are.
