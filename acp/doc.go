@@ -24,6 +24,7 @@ const (
 	MethodSessionClose      = "session/close"
 	MethodSessionDelete     = "session/delete"
 	MethodSetConfigOption   = "session/set_config_option"
+	MethodSetMode           = "session/set_mode"
 	MethodPrompt            = "session/prompt"
 	MethodCancel            = "session/cancel"
 	MethodUpdate            = "session/update"

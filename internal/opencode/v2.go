@@ -26,6 +26,7 @@ func (g *v2) stages(p *Process) []acp.Stage {
 		&g.settling,
 		&v2Config{launcher: p.launcher, roster: sessions, started: time.Now(), told: map[string][]string{}},
 		&v2Commands{launcher: p.launcher, roster: sessions},
+		&v2Agents{},
 		newV2Subagents(p),
 		newV2Background(p),
 	}

@@ -45,6 +45,19 @@ type Option struct {
 	Choices []Choice `json:"options"`
 }
 
+// Values lists what can be chosen, in groups too.
+func (o Option) Values() []string { return valuesOf(o.Choices) }
+
+func valuesOf(choices []Choice) (all []string) {
+	for _, choice := range choices {
+		if choice.Value != "" {
+			all = append(all, choice.Value)
+		}
+		all = append(all, valuesOf(choice.Group)...)
+	}
+	return all
+}
+
 // Categories of [Option].
 const (
 	CategoryModel  = "model"
