@@ -114,7 +114,7 @@ func (p *Probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 	case refused:
 		return nil, fmt.Errorf("OpenCode could not open a session in %s%s: %w", p.dir, p.process.chatter.remark(), err)
 	case err == nil && p.stores && !p.marks():
-		p.process.MarkThrowaway(rawjson.Value(result).Get("sessionId").Text())
+		p.process.SetAside(rawjson.Value(result).Get("sessionId").Text())
 	}
 	return result, err
 }

@@ -3,7 +3,6 @@ package opencode
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/environ"
@@ -25,11 +24,13 @@ type sessionPage struct {
 
 type listedSession struct {
 	ID      string   `json:"sessionId"`
+	Title   string   `json:"title"`
+	Updated string   `json:"updatedAt"`
 	Folders []string `json:"additionalDirectories"`
 }
 
 // LatestSession returns the id of the session in dir that was used last, leaving
-// out subagents' and throwaway ones. It is "" if there is none.
+// out subagents' and those set aside. It is "" if there is none.
 func (p *Process) LatestSession(ctx context.Context, dir string) (string, error) {
 	subagents, err := p.gen.listedSubagents(p.launcher.Env)
 	if err != nil {
@@ -41,7 +42,7 @@ func (p *Process) LatestSession(ctx context.Context, dir string) (string, error)
 			return "", fmt.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
 		}
 		for _, session := range newestFirst.Sessions {
-			if subagents[session.ID] == "" && !p.launcher.isThrowaway(session) {
+			if subagents[session.ID] == "" && !p.launcher.isAside(session) {
 				return session.ID, nil
 			}
 		}
@@ -59,7 +60,7 @@ func (p *Process) DeleteSession(ctx context.Context, dir, session string) (err e
 		err = p.gen.deleteSession(ctx, dir, session)
 	}
 	if err == nil {
-		_ = os.Remove(p.launcher.throwawayFile(session)) // Most sessions have none.
+		p.PutBack(session)
 	}
 	return err
 }

@@ -78,6 +78,21 @@ func TestRescuesInTheTerminal(t *testing.T) {
 	})
 }
 
+func TestContinueKeepsOutOfARescueUntilItEnds(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		u := newUser(t, cli.Path)
+		id := u.run(0, "rescue", "--background", "--json", "the task", mockmodel.Script(mockmodel.Hold("slow"), mockmodel.Text("done"))).json().ID
+		testenv.Check(t, u.Model.AwaitHeld(testenv.Context(t), "slow", 1))
+		u.run(1, "run", "--continue", "go on").says("no session to continue")
+
+		u.Model.Release("slow")
+		u.run(0, "result", id, "--wait")
+		if u.run(0, "run", "--continue", "go on"); !u.lastRequest().Contains("the task") {
+			t.Error("the finished rescue was not continued")
+		}
+	})
+}
+
 func TestInTheChat(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		u := newUser(t, cli.Path)

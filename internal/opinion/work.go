@@ -57,7 +57,7 @@ func (w *work) review(ctx context.Context) error {
 
 func (w *work) rescue(ctx context.Context) error {
 	result, err := run.Prompt(ctx, w.launcher, run.Request{
-		Dir: w.details.Dir, Prompt: w.Input, Session: w.details.Session,
+		Dir: w.details.Dir, Prompt: w.Input, Session: w.details.Session, Aside: true,
 		Model: w.details.Model, Variant: w.details.Variant, OnEvent: w.record,
 		// The user's default agent may be one that only plans.
 		Agent: "build", AgentOptional: true,

@@ -175,14 +175,19 @@ func TestRealV2SweepsOnlyWhatNoProbeStillUses(t *testing.T) {
 		chat := d.live()
 		users := chat.marked("/photos-1700000000")
 		chat.marked("/ora-opencode-probe-1700000000000000000") // as a killed probe leaves it
+		adopted := chat.marked("/ora-opencode-probe-1700000000000000001")
+		chat.call(acp.MethodPrompt, schema.Prompt{SessionID: adopted, Blocks: []schema.Block{schema.Text("my work")}}, nil)
 		sweeper, _ := d.opened()
 		_, inUse := d.opened()
-		if n := len(chat.sessions()); n != 4 {
+		if n := len(chat.sessions()); n != 5 {
 			t.Errorf("%d sessions before the cleanup", n)
 		}
 		sweeper.Close(testenv.Context(t), "") // as if the answer had never come
-		if left := chat.sessions(); !slices.Equal(left, []string{inUse, users}) {
-			t.Errorf("%q are left, want the other probe's %s and the user's %s", left, inUse, users)
+		if left := chat.sessions(); !slices.Equal(left, []string{inUse, adopted, users}) {
+			t.Errorf("%q are left, want the other probe's %s and the user's %s and %s", left, inUse, adopted, users)
+		}
+		if latest, err := chat.LatestSession(testenv.Context(t), d.Workspace); latest != adopted {
+			t.Errorf("the latest session is %q (%v), want %s", latest, err, adopted)
 		}
 	})
 }

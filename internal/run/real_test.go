@@ -81,12 +81,31 @@ func TestContinuePassesOverAThrowawayAtWork(t *testing.T) {
 			t.Errorf("got %+v, %v; want the user's session %s", again, err, users.Session)
 		}
 
-		marks := filepath.Join(state.Dir(d.Env), "throwaway")
+		marks := filepath.Join(state.Dir(d.Env), "aside")
 		during, _ := os.ReadDir(marks)
 		cancel()
 		working.Wait()
 		if after, _ := os.ReadDir(marks); len(during) != 1 || len(after) != 0 {
 			t.Errorf("%d marks during the run and %d after it, want 1 and 0", len(during), len(after))
 		}
+	})
+}
+
+func TestContinueAfterTheAgentIsRemoved(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		d := newDesk(t, cli.Path)
+		d.Write("opencode.json", `{"agent":{"mine":{"mode":"primary"}}}`)
+		_, err := d.run(run.Request{Agent: "mine", Prompt: "hello"})
+		testenv.Check(t, err)
+
+		d.Write("opencode.json", `{}`)
+		if _, err = d.run(run.Request{Continue: true, Prompt: "again"}); cli.Major == 1 {
+			testenv.Check(t, err)
+			return
+		}
+		wantError(t, err, `agent "mine" is no longer on offer`)
+		wantError(t, err, "choose from build, plan")
+		_, err = d.run(run.Request{Continue: true, Agent: "plan", Prompt: "again"})
+		testenv.Check(t, err)
 	})
 }

@@ -43,6 +43,8 @@ type Request struct {
 	Continue bool
 	// Throwaway deletes a new session afterwards. Continue never resumes it.
 	Throwaway bool
+	// Aside keeps another run's Continue out of the session while this one works.
+	Aside bool
 
 	// Model is provider/model, Variant its effort, and Agent a primary agent. If
 	// one is not on offer the prompt is not sent, and the error lists those that are.
@@ -137,6 +139,9 @@ func (r *runner) run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, giveUp) })()
 
 	opened, err := r.open(patient)
+	if r.Aside {
+		defer r.process.PutBack(opened.Session)
+	}
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		r.discard(patient, opened)
 		return err

@@ -43,9 +43,9 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		return opened, err
 	case !opened.Resumed:
 		opened.Session = session.SessionID
-		if r.Throwaway {
-			r.process.MarkThrowaway(opened.Session)
-		}
+	}
+	if r.Aside || r.Throwaway && !opened.Resumed {
+		r.process.SetAside(opened.Session)
 	}
 
 	// An agent may bring its model, and the model decides which variants there are.
@@ -58,7 +58,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 			continue
 		}
 		option := optionOf(session, wish.category)
-		value, err := wish.among(values(option.Choices))
+		value, err := wish.among(option.Values())
 		if err != nil && wish.category == schema.CategoryMode && r.AgentOptional {
 			continue
 		}
@@ -128,14 +128,4 @@ func optionOf(session schema.Session, category string) schema.Option {
 		}
 	}
 	return schema.Option{}
-}
-
-func values(choices []schema.Choice) (all []string) {
-	for _, choice := range choices {
-		if choice.Value != "" {
-			all = append(all, choice.Value)
-		}
-		all = append(all, values(choice.Group)...)
-	}
-	return all
 }
