@@ -2,9 +2,10 @@ package opencode
 
 import (
 	"fmt"
-	"io"
 	"sync"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/proctree"
 )
 
 // maxQueued is how much may wait for a CLI that is not reading.
@@ -23,7 +24,7 @@ func CheckBacklog(bytes int) error {
 
 // inputQueue feeds the CLI's stdin, so that no sender waits for it.
 type inputQueue struct {
-	stdin io.Writer
+	stdin proctree.Input
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -32,14 +33,14 @@ type inputQueue struct {
 	closed  bool
 }
 
-func newInputQueue(stdin io.Writer) *inputQueue {
+func newInputQueue(stdin proctree.Input) *inputQueue {
 	q := &inputQueue{stdin: stdin}
 	q.changed = sync.NewCond(&q.mu)
 	return q
 }
 
-// add queues line. Once the CLI is gone it is dropped: its death is reported
-// once, with the cause, and not by each write.
+// add writes or queues line. Once the CLI is gone it is dropped: its death is
+// reported once, with the cause, and not by each write.
 func (q *inputQueue) add(line []byte) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -48,6 +49,11 @@ func (q *inputQueue) add(line []byte) error {
 	}
 	if err := CheckBacklog(q.bytes + len(line)); err != nil {
 		return err
+	}
+	if len(q.lines) == 0 { // Waking the writer takes longer than writing.
+		if line = line[q.stdin.TryWrite(line):]; len(line) == 0 {
+			return nil
+		}
 	}
 	q.lines, q.bytes = append(q.lines, line), q.bytes+len(line)
 	q.changed.Broadcast()

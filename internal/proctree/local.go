@@ -115,7 +115,7 @@ type process struct {
 	exit           Exit // set before gone is closed
 }
 
-func (p *process) Stdin() io.WriteCloser { return inputPipe{p.stdin, p.tree} }
+func (p *process) Stdin() Input { return inputPipe{p.stdin, p.tree} }
 func (p *process) Stdout() io.Reader     { return p.stdout }
 func (p *process) Stderr() io.Reader     { return p.stderr }
 

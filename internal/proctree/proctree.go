@@ -53,7 +53,7 @@ type Spawner interface {
 // Process is a running program, the root, with everything that it starts.
 // Its methods may be called at any time, repeatedly and concurrently.
 type Process interface {
-	Stdin() io.WriteCloser
+	Stdin() Input
 	// Stdout and Stderr stay readable after the tree is gone, and then
 	// reach EOF.
 	Stdout() io.Reader
@@ -65,6 +65,15 @@ type Process interface {
 	// Wait returns once the root has ended and the tree is gone. What the
 	// root leaves behind is ended within a fraction of a second.
 	Wait() Exit
+}
+
+// Input is a program's stdin.
+type Input interface {
+	io.WriteCloser
+	// TryWrite writes as much of b as the program can take without waiting, which
+	// may be nothing, and leaves any failure for Write to report. It must not
+	// overlap a Write.
+	TryWrite(b []byte) (written int)
 }
 
 // Exit is how a root ended.
