@@ -115,9 +115,9 @@ type process struct {
 	exit           Exit // set before gone is closed
 }
 
-func (p *process) Stdin() Input { return inputPipe{p.stdin, p.tree} }
-func (p *process) Stdout() io.Reader     { return p.stdout }
-func (p *process) Stderr() io.Reader     { return p.stderr }
+func (p *process) Stdin() Input      { return inputPipe{p.stdin, p.tree} }
+func (p *process) Stdout() io.Reader { return p.stdout }
+func (p *process) Stderr() io.Reader { return p.stderr }
 
 func (p *process) Stop(grace time.Duration) {
 	p.tree.stop(grace)

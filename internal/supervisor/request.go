@@ -134,7 +134,7 @@ func (s *Supervisor) advance(r *request) progress {
 		if r.calls(acp.MethodSessionLoad) {
 			c.loading[m.Session()] = r
 		}
-		if !r.opensSession() && !r.calls(methodSetMode, methodSetModel) {
+		if !r.opensSession() && !r.calls(acp.MethodSetMode, methodSetModel) {
 			r.message = m.Stub()
 		}
 		if known != nil && r.isPrompt() {

@@ -15,11 +15,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/schema"
 )
 
-// Older clients choose with these instead of session/set_config_option.
-const (
-	methodSetMode  = "session/set_mode"
-	methodSetModel = "session/set_model"
-)
+// Older clients choose with this, and session/set_mode, instead of session/set_config_option.
+const methodSetModel = "session/set_model"
 
 // session is what it takes to give the client's session to another process.
 type session struct {
@@ -108,7 +105,7 @@ func (s *Supervisor) track(r *request, answer acp.Message) {
 		fallthrough
 	case method == acp.MethodSetConfigOption:
 		known.noteOptions(answer.Get("result", "configOptions"))
-	case method == methodSetMode:
+	case method == acp.MethodSetMode:
 		known.choose(schema.CategoryMode, r.message.Text("params", "modeId"))
 	case method == methodSetModel:
 		known.choose(schema.CategoryModel, r.message.Text("params", "modelId"))
