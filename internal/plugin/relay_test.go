@@ -171,8 +171,12 @@ func TestACLIThatStopsReadingBlocksNothing(t *testing.T) {
 func TestAFloodOnStderrStallsNothingAndSparesTheLog(t *testing.T) {
 	t.Parallel()
 	ora := newRig(t, fakecli.Config{}).Start()
-	turn := play(ora.Chat(), fakecli.Stderr(fakecli.Filler(32<<20)+"\n", strings.Repeat("noise\n", 2000)), fakecli.Say("through"))
+	chat := ora.Chat()
+	turn := play(chat, fakecli.Stderr(fakecli.Filler(32<<20)+"\n", strings.Repeat("noise\n", 2000)), fakecli.Say("through"))
 	equal(t, "answer", turn.Text, "through")
+	// A crash is reported once all of stderr is read; a shutdown waits only so long.
+	_, err := chat.Prompt(testenv.Context(t), fakecli.Script(fakecli.Exit(3)))
+	wantError(t, err, -32603, "noise")
 	testenv.Check(t, ora.Shutdown())
 	size := 0
 	for _, line := range ora.Logs() {

@@ -63,7 +63,7 @@ var ErrExited = errors.New("the plugin exited")
 
 // Launch starts a plugin and checks its registration. Close the host afterwards.
 func Launch(ctx context.Context, config Config) (*Host, error) {
-	process, err := spawn(config.Plugin, config.Env)
+	process, err := spawn(config)
 	if err != nil {
 		return nil, fmt.Errorf("launch the plugin: %w", err)
 	}

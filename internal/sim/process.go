@@ -4,8 +4,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-
-	"github.com/ora-space/opencode-agent/internal/environ"
 )
 
 // A process is a launched plugin.
@@ -18,7 +16,8 @@ type process struct {
 }
 
 // spawn owns the pipes itself, since exec would tie them to the leader's exit.
-func spawn(plugin Plugin, env environ.Env) (*process, error) {
+func spawn(config Config) (*process, error) {
+	plugin := config.Plugin
 	if len(plugin.Command) == 0 {
 		return nil, errors.New("no command was given")
 	}
@@ -31,9 +30,12 @@ func spawn(plugin Plugin, env environ.Env) (*process, error) {
 	defer closeFiles(theirs[:]...)
 
 	cmd := exec.Command(plugin.Command[0], plugin.Command[1:]...)
-	cmd.Dir, cmd.Env = plugin.Dir, append([]string{}, env...)
+	cmd.Dir, cmd.Env = plugin.Dir, append([]string{}, config.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs[0], theirs[1], theirs[2]
 	err := errors.Join(errs[:]...)
+	if err == nil && config.DrainRate > 0 {
+		err = narrow(theirs[1])
+	}
 	if err == nil {
 		err = p.start(cmd)
 	}
