@@ -188,6 +188,10 @@ func (s *Supervisor) resume(known *session, c *child) {
 			s.do(func() { known.resuming = false })
 			return
 		}
+		if differing != nil {
+			// Before the waiting requests go on, or their answers could overtake it.
+			s.toClient(acp.NewUpdate(known.id, map[string]any{"sessionUpdate": acp.UpdateOptions, "configOptions": differing}))
+		}
 		s.do(func() {
 			known.resuming = false
 			c.open--
@@ -206,7 +210,6 @@ func (s *Supervisor) resume(known *session, c *child) {
 			if differing != nil {
 				s.log.Warn("a resumed session could not keep all of its settings", "session", known.id)
 				known.noteOptions(differing)
-				s.reply(acp.NewUpdate(known.id, map[string]any{"sessionUpdate": acp.UpdateOptions, "configOptions": differing}))
 			}
 		})
 	})
