@@ -67,16 +67,15 @@ func (s *v2Agents) fault(session string) error {
 }
 
 func (s *v2Agents) note(session string, list json.RawMessage) {
-	var options []schema.Option
-	_ = json.Unmarshal(list, &options) // What cannot be read refuses nothing.
-	for _, option := range options {
-		current, _ := option.Current.(string)
-		offered := option.Values()
-		if option.Category == schema.CategoryMode && current != "" && !slices.Contains(offered, current) {
-			s.gone.Store(session, fmt.Errorf("this session's agent %q is no longer on offer: restore it in OpenCode's config, "+
-				"start a new session, or choose from %s", current, strings.Join(offered, ", ")))
-			return
-		}
+	var now schema.Session
+	_ = json.Unmarshal(list, &now.Options) // What cannot be read refuses nothing.
+	mode := now.Option(schema.CategoryMode)
+	current, _ := mode.Current.(string)
+	offered := mode.Values()
+	if current == "" || slices.Contains(offered, current) {
+		s.gone.Delete(session)
+		return
 	}
-	s.gone.Delete(session)
+	s.gone.Store(session, fmt.Errorf("this session's agent %q is no longer on offer: restore it in OpenCode's config, "+
+		"start a new session, or choose from %s", current, strings.Join(offered, ", ")))
 }

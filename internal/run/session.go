@@ -57,7 +57,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		if wish.value == "" {
 			continue
 		}
-		option := optionOf(session, wish.category)
+		option := session.Option(wish.category)
 		value, err := wish.among(option.Values())
 		if err != nil && wish.category == schema.CategoryMode && r.AgentOptional {
 			continue
@@ -71,7 +71,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 			return opened, fmt.Errorf("OpenCode refused the %s %q: %w", wish.noun, value, err)
 		}
 	}
-	opened.Model, _ = optionOf(session, schema.CategoryModel).Current.(string)
+	opened.Model, _ = session.Option(schema.CategoryModel).Current.(string)
 	return opened, nil
 }
 
@@ -119,13 +119,4 @@ func (w wish) among(offered []string) (string, error) {
 		list += fmt.Sprintf(" and %d more", more)
 	}
 	return "", fmt.Errorf("there is no %s %q: choose from %s", w.noun, w.value, list)
-}
-
-func optionOf(session schema.Session, category string) schema.Option {
-	for _, option := range session.Options {
-		if option.Category == category {
-			return option
-		}
-	}
-	return schema.Option{}
 }

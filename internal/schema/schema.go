@@ -35,6 +35,16 @@ type Session struct {
 	Options   []Option `json:"configOptions"`
 }
 
+// Option returns the session's option of that category, or a zero Option.
+func (s Session) Option(category string) Option {
+	for _, option := range s.Options {
+		if option.Category == category {
+			return option
+		}
+	}
+	return Option{}
+}
+
 // Option is one of a session's settings.
 type Option struct {
 	ID       string `json:"id"`
