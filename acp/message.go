@@ -6,7 +6,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // Kind tells the three sorts of JSON-RPC message apart.

@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // Reader gets messages out of a stream of lines that may hold anything else as

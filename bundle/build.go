@@ -9,7 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/ora-space/opencode-agent/internal/npm"
+	"github.com/ora-space/opencode-agent/internal/base/npm"
 )
 
 // ErrInvalidOption marks an option that would be wrong in any checkout.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/npm/npmtest"
+	"github.com/ora-space/opencode-agent/internal/dev/npmtest"
 )
 
 var rootFiles = []string{"LICENSE", "README.md", "THIRD_PARTY_NOTICES.txt", "assets/config.json", "logo.svg", "main.js", "orax.toml"}

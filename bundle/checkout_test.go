@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/npm"
-	"github.com/ora-space/opencode-agent/internal/npm/npmtest"
+	"github.com/ora-space/opencode-agent/internal/base/npm"
+	"github.com/ora-space/opencode-agent/internal/dev/npmtest"
 )
 
 // A checkout is a miniature of this repository, whose adapter does nothing.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/npm"
+	"github.com/ora-space/opencode-agent/internal/base/npm"
 )
 
 const noticesName = "THIRD_PARTY_NOTICES.txt"

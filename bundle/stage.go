@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ora-space/opencode-agent/internal/npm"
+	"github.com/ora-space/opencode-agent/internal/base/npm"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/mod/semver"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ora-space/opencode-agent/internal/npm"
+	"github.com/ora-space/opencode-agent/internal/base/npm"
 )
 
 // SyncOptions steer [Sync].

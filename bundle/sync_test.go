@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/npm"
-	"github.com/ora-space/opencode-agent/internal/npm/npmtest"
+	"github.com/ora-space/opencode-agent/internal/base/npm"
+	"github.com/ora-space/opencode-agent/internal/dev/npmtest"
 )
 
 func TestSync(t *testing.T) {

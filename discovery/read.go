@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 // readSession reads the result of session/new. The id comes back even with an

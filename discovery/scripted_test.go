@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 const never = 24 * time.Hour

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ora-space/opencode-agent/bundle"
-	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/usage"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 )
 
 func packageCommand() *cobra.Command {

@@ -13,11 +13,11 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/bundle"
-	"github.com/ora-space/opencode-agent/internal/mockmodel"
-	"github.com/ora-space/opencode-agent/internal/npm/npmtest"
-	"github.com/ora-space/opencode-agent/internal/sandbox"
-	"github.com/ora-space/opencode-agent/internal/sim"
-	"github.com/ora-space/opencode-agent/internal/testenv"
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/dev/npmtest"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, nil) }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/npm/npmtest"
-	"github.com/ora-space/opencode-agent/internal/testenv"
+	"github.com/ora-space/opencode-agent/internal/dev/npmtest"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
 // orax runs the command line, checks its status and that it printed each of

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/ora-space/opencode-agent/internal/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
 )
 
 // maxPrompt is what one of Ora's frames can hold, less room for the envelope.

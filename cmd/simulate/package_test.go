@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/sandbox"
-	"github.com/ora-space/opencode-agent/internal/testenv"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
 // pack zips files, given by their names in the package.

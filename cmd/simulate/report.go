@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/ora-space/opencode-agent/internal/sim"
-	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
 )
 
 const indent = "    "

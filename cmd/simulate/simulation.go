@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/mockmodel"
-	"github.com/ora-space/opencode-agent/internal/sandbox"
-	"github.com/ora-space/opencode-agent/internal/sim"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
 )
 
 // A simulation is one run. Each step leaves here what later ones need.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/mockmodel"
-	"github.com/ora-space/opencode-agent/internal/sandbox"
-	"github.com/ora-space/opencode-agent/internal/sim"
-	"github.com/ora-space/opencode-agent/internal/wording"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
 )
 
 // drainRate is how many updates a second Ora is taken to get through.

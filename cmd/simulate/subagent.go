@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/mockmodel"
-	"github.com/ora-space/opencode-agent/internal/wording"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 )
 
 func (s *simulation) runSubagent(ctx context.Context) (string, error) {

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
 )
 
 // A transcript writes a turn as it grows, the way Ora would show it.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
 )
 
 func TestATranscriptShowsEachLineOnceAndNoControlCodes(t *testing.T) {

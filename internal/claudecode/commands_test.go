@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
-	"github.com/ora-space/opencode-agent/internal/mockmodel"
-	"github.com/ora-space/opencode-agent/internal/opinion"
-	"github.com/ora-space/opencode-agent/internal/state"
-	"github.com/ora-space/opencode-agent/internal/testenv"
+	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
 func read(t *testing.T, path string) string {

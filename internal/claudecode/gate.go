@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/change"
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/companion/review"
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/review"
-	"github.com/ora-space/opencode-agent/internal/state"
-	"github.com/ora-space/opencode-agent/internal/termtext"
-	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
 const (

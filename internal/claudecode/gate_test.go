@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/mockmodel"
-	"github.com/ora-space/opencode-agent/internal/state"
-	"github.com/ora-space/opencode-agent/internal/testenv"
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
 const howToStop = "/opencode:setup --gate off"

@@ -8,8 +8,8 @@ import (
 	"io"
 	"runtime/debug"
 
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
 )
 
 // event is what Claude Code gives a hook.

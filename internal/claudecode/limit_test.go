@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/fakecli"
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/testenv"
 )
 
 // Wherever the limit strikes, the answer is the same.

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
-	"github.com/ora-space/opencode-agent/internal/review"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/companion/review"
 )
 
 func line(kind, id, parent string, content any) string {

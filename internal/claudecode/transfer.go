@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/picker"
-	"github.com/ora-space/opencode-agent/internal/termtext"
-	"github.com/ora-space/opencode-agent/internal/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode/picker"
 )
 
 // preface tells the next model why the conversation has gaps.

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
-	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/run"
-	"github.com/ora-space/opencode-agent/internal/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
 func TestOpenCodeGoesOnFromATransfer(t *testing.T) {

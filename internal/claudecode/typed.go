@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/state"
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
 )
 
 const (

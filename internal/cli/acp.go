@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/bridge"
-	"github.com/ora-space/opencode-agent/internal/settings"
-	"github.com/ora-space/opencode-agent/internal/usage"
+	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
+	"github.com/ora-space/opencode-agent/internal/relay/bridge"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 )
 
 func TestACPEndsWithItsInputEvenIfNobodyReadsItsOutput(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ora-space/opencode-agent/internal/annotate"
-	"github.com/ora-space/opencode-agent/internal/annotate/panel"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/companion/annotate"
+	"github.com/ora-space/opencode-agent/internal/companion/annotate/panel"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/usage"
-	"github.com/ora-space/opencode-agent/internal/wording"
 )
 
 func (a *app) annotateCommand() *cobra.Command {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ora-space/opencode-agent/internal/argline"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
-	"github.com/ora-space/opencode-agent/internal/opinion"
-	"github.com/ora-space/opencode-agent/internal/termtext"
-	"github.com/ora-space/opencode-agent/internal/usage"
+	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
+	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
 func (a *app) claudeCodeCommand() *cobra.Command {

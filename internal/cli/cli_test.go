@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 )
 
 func invoke(t *testing.T, args ...string) (status int, stdout, stderr string) {

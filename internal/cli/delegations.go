@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ora-space/opencode-agent/internal/delegate"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
+	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/termtext"
-	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) delegationsCommand() *cobra.Command {

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/run"
-	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
 func TestProgressInWideCharactersIsWipedWhole(t *testing.T) {

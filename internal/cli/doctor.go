@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ora-space/opencode-agent/internal/doctor"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
+	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/termtext"
-	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

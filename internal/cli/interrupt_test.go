@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 )
 
 func TestAnInterruptedExaminationBlamesNothing(t *testing.T) {

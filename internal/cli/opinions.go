@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
-	"github.com/ora-space/opencode-agent/internal/job"
-	"github.com/ora-space/opencode-agent/internal/opinion"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/run"
-	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 // opinionHelp adds to a verb's summary.

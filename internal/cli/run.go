@@ -14,10 +14,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/ora-space/opencode-agent/internal/annotate"
+	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/companion/annotate"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/run"
-	"github.com/ora-space/opencode-agent/internal/settings"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
-	"github.com/ora-space/opencode-agent/internal/run"
-	"github.com/ora-space/opencode-agent/internal/subagent"
-	"github.com/ora-space/opencode-agent/internal/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/companion/subagent"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
 // runOutput prints a run: the answer on stdout, and remarks on stderr.

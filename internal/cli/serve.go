@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/ora"
-	"github.com/ora-space/opencode-agent/internal/plugin"
-	"github.com/ora-space/opencode-agent/internal/proctree"
-	"github.com/ora-space/opencode-agent/internal/usage"
+	"github.com/ora-space/opencode-agent/internal/ora/plugin"
 )
 
 func (a *app) serveCommand() *cobra.Command {

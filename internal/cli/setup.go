@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ora-space/opencode-agent/internal/setup"
+	"github.com/ora-space/opencode-agent/internal/companion/setup"
 )
 
 func (a *app) setupCommand() *cobra.Command {

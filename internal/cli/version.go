@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 func (a *app) versionCommand() *cobra.Command {

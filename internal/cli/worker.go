@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ora-space/opencode-agent/internal/delegate"
-	"github.com/ora-space/opencode-agent/internal/job"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
+	"github.com/ora-space/opencode-agent/internal/companion/delegate"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opinion"
-	"github.com/ora-space/opencode-agent/internal/usage"
 )
 
 // jobKinds lists every kind of job that a worker can run.

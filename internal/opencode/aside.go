@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/state"
 )
 
 // SetAside keeps a session from being any process's [Process.LatestSession]

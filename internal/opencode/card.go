@@ -2,7 +2,7 @@ package opencode
 
 import (
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 // The states of a card.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/locate"
-	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
 )
 
 // command describes `opencode acp` for one launch.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/locate"
-	"github.com/ora-space/opencode-agent/internal/sqlite"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/opencode/db/sqlite"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // family is what both generations' adapters keep about a process's subagents.

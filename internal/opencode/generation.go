@@ -9,8 +9,8 @@ package opencode
 
 import (
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/locate"
-	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
 // generation is all that differs between V1 and V2. A value serves one process.

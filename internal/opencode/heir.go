@@ -1,6 +1,6 @@
 package opencode
 
-import "github.com/ora-space/opencode-agent/internal/environ"
+import "github.com/ora-space/opencode-agent/internal/base/host/environ"
 
 // HeirEnv returns the environment in which another process of ours starts the
 // same CLI as l, also where that was named in Ora's form, which it cannot read.

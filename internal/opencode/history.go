@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
-	"github.com/ora-space/opencode-agent/internal/schema"
-	"github.com/ora-space/opencode-agent/internal/termtext"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 func TestAHistoryThatIsCutShortIsAnError(t *testing.T) {

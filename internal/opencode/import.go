@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
 )
 
 // importRules is how a generation takes in a conversation from elsewhere.

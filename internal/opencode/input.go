@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 )
 
 // maxQueued is how much may wait for a CLI that is not reading.

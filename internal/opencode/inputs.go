@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/locate"
-	"github.com/ora-space/opencode-agent/internal/stamp"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
 // inputRules says where a generation keeps what decides its models.

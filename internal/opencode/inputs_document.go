@@ -17,8 +17,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tailscale/hujson"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
-	"github.com/ora-space/opencode-agent/internal/stamp"
+	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // longestDocument is far beyond any config or list of logins.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 )
 
 // A layout is where one generation looks for its settings, for one workspace.

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
-	"github.com/ora-space/opencode-agent/internal/sqlite"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode/db/sqlite"
 )
 
 // logins are in a file of their own, apart from the one to OpenCode's console.

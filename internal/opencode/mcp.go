@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // CalledTool returns the tool of an MCP server that a card stands for. Only V1

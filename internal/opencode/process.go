@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/locate"
-	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
 // longestLine is the most of the CLI's output that is held as one message.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // readRule is what a config says of reading the files that match a pattern.

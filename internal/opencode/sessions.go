@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/schema"
-	"github.com/ora-space/opencode-agent/internal/sqlite"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode/db/sqlite"
 )
 
 // sessionRules is what a generation's session/list leaves unsaid.

@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // wordGuard, a zero-width space, is no blank to OpenCode. Text that follows it

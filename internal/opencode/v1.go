@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/environ"
-	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 )
 
 // v1 is OpenCode 1.x: one process that also serves HTTP, and stops cleanly when

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 const (

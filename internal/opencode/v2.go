@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 )
 
 // v2 is OpenCode 2.x: a front with a private server of its own behind it. It

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 // v2Agents refuses a prompt whose session has an agent that is gone from the

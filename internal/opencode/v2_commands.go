@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
-	"github.com/ora-space/opencode-agent/internal/schema"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 // v2Commands shows what V2's slash commands do. Left to itself, V2 ends the

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 )
 
 // logTail is how much of V2's log is searched. V2 repeats its complaints

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
 )
 
 // relayed is what came of the CLI's output while Ora waited for request 1.

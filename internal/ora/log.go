@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 const (

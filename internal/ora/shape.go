@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // This file holds what ACP schema 1.6.0, which Ora pins, insists on in the two

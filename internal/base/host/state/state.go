@@ -1,0 +1,136 @@
+// Package state keeps what must outlive a process. Files are private to the
+// user and replaced atomically. JSON files carry a format version; one that is
+// damaged, or from a newer release, is reported and never overwritten.
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/gofrs/flock"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+)
+
+// Dir returns the folder that holds our state. It may not exist yet.
+func Dir(env environ.Env) string {
+	if dir := env.TypedPath(env.Get("ORA_OPENCODE_STATE_DIR")); dir != "" {
+		if absolute, err := filepath.Abs(dir); err == nil {
+			return absolute
+		}
+	}
+	base := env.StateHome()
+	if env.Get("XDG_STATE_HOME") == "" {
+		switch local := env.Get("LOCALAPPDATA"); {
+		case runtime.GOOS == "windows" && local != "":
+			base = local
+		case runtime.GOOS == "darwin":
+			base = filepath.Join(env.Home(), "Library", "Application Support")
+		}
+	}
+	return filepath.Join(base, "ora-opencode")
+}
+
+// File is a JSON file of the form {"format": Format, "data": T}.
+type File[T any] struct {
+	Path   string
+	Format int
+}
+
+type envelope[T any] struct {
+	Format int `json:"format"`
+	Data   T   `json:"data"`
+}
+
+// Load reads the file. If there is none, the error is [fs.ErrNotExist].
+func (f File[T]) Load() (T, error) {
+	var value T
+	content, err := os.ReadFile(f.Path)
+	if err != nil {
+		return value, err
+	}
+	var stored envelope[json.RawMessage]
+	err = json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &stored)
+	switch {
+	case err != nil:
+	case stored.Format > f.Format:
+		return value, fmt.Errorf("%s has format %d, and this release reads up to %d: update ora-opencode", f.Path, stored.Format, f.Format)
+	case stored.Format < 1:
+		err = errors.New("it names no format")
+	default:
+		err = json.Unmarshal(stored.Data, &value)
+	}
+	if err != nil {
+		return value, fmt.Errorf("%s is damaged (%w): mend or delete it", f.Path, err)
+	}
+	return value, nil
+}
+
+// lock is the whole folder's, since a lock file can never be removed safely and
+// one for each file would pile up.
+func (f File[T]) lock() *flock.Flock { return flock.New(filepath.Join(filepath.Dir(f.Path), ".lock")) }
+
+// LoadShared is [File.Load] for a file that is read while others update it. It
+// makes them wait, because Windows cannot replace a file that is open.
+func (f File[T]) LoadShared() (T, error) {
+	lock := f.lock()
+	defer lock.Close()
+	_ = lock.RLock() // Where there can be no lock, Load says why or needs none.
+	return f.Load()
+}
+
+// ErrRemove is what a change returns to make [File.Update] delete the file.
+var ErrRemove = errors.New("remove the file")
+
+// Update loads the file, or starts from the zero value if there is none, and
+// saves what change makes of it. If loading or change fails, the file stays as
+// it was. Updates in one folder take turns, so change must not start another there.
+func (f File[T]) Update(change func(*T) error) error {
+	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+		return err
+	}
+	lock := f.lock()
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("locking %s: %w", f.Path, err)
+	}
+	defer lock.Close()
+
+	value, err := f.Load()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	switch err := change(&value); {
+	case errors.Is(err, ErrRemove):
+		return os.RemoveAll(f.Path)
+	case err != nil:
+		return err
+	}
+	content, err := json.MarshalIndent(envelope[T]{f.Format, value}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return WriteFile(f.Path, append(content, '\n'))
+}
+
+// WriteFile replaces path with content in one step, creating its folder.
+func WriteFile(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(content)
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}

@@ -1,0 +1,159 @@
+package annotate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay/chat"
+)
+
+const (
+	commandName = "annotate"
+
+	nothingStaged = "Nothing is staged. To comment on words of an earlier response, write " + example + "."
+)
+
+// Feature returns /annotate, and the attacher of what it stages.
+func Feature(host chat.Host) chat.Feature {
+	return annotator{host.Launcher, opencode.HistoryThrough, sayDropped}.feature()
+}
+
+func (a annotator) feature() chat.Feature {
+	return chat.Feature{Attacher: a, Commands: []chat.Command{{
+		Name:        commandName,
+		Description: "Comment on words of an earlier response; goes with your next message",
+		Hint:        `"span" comment | undo | clear | send`,
+		Run:         a.run,
+	}}}
+}
+
+func (a annotator) run(ctx context.Context, turn *chat.Turn) error {
+	store := a.store(turn.Session.ID)
+	switch word := strings.ToLower(turn.Text); word {
+	case "":
+		list, err := a.current(ctx, turn)
+		if err == nil {
+			turn.Say(overview(list))
+		}
+		return err
+	case "undo", "clear", "send":
+		list, err := store.List()
+		switch {
+		case err != nil:
+			return err
+		case len(list) == 0:
+			turn.Say(nothingStaged)
+		case word == "undo":
+			return remove(turn, store, list[len(list)-1:], len(list)-1)
+		case word == "clear":
+			return remove(turn, store, list, 0)
+		default:
+			turn.Forward()
+		}
+		return nil
+	}
+	return a.stage(ctx, turn, store)
+}
+
+func remove(turn *chat.Turn, store Store, annotations []Annotation, left int) error {
+	if err := store.Remove(annotations...); err != nil {
+		return err
+	}
+	turn.Say(fmt.Sprintf("Removed %s, which leaves %d staged:\n\n%s", wording.Count(len(annotations), "annotation"), left, listing(annotations)))
+	return nil
+}
+
+func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) error {
+	parser, err := newPairParser(turn.Text)
+	if err != nil {
+		return err
+	}
+	responses, err := a.responses(ctx, turn)
+	if err != nil {
+		return fmt.Errorf("%w. Nothing was staged: try again", err)
+	}
+	if len(responses) == 0 {
+		return errors.New("this chat has no response to annotate yet")
+	}
+
+	finder := newFinder(responses)
+	var annotations []Annotation
+	var faults []string
+	for _, p := range parser.pairs(finder) {
+		switch {
+		case !p.found:
+			faults = append(faults, notFound(finder, p.quotation))
+		case p.comment == "":
+			faults = append(faults, quoted(p.quotation)+" has no comment. Write one after the closing quote.")
+		default:
+			annotations = append(annotations, responses.Annotate(p.place.response, p.place.span, p.comment))
+		}
+	}
+	if len(faults) > 0 {
+		turn.Say(strings.Join(faults, "\n\n") + "\n\nNothing was staged.")
+		return nil
+	}
+
+	if _, err := a.prune(turn, responses); err != nil {
+		return err
+	}
+	if err := store.Add(annotations...); err != nil {
+		return err
+	}
+	list, err := store.List()
+	if err != nil {
+		return err
+	}
+	turn.Say(overview(list))
+	for _, aside := range parser.asides {
+		turn.Say(quoted(aside) + " was read as part of a comment. If it is a span, begin a line with it.")
+	}
+	return nil
+}
+
+func notFound(f *finder, quotation string) string {
+	text := quoted(quotation) + " was not found in any response."
+	if near, found := f.nearest(quotation); found {
+		text += fmt.Sprintf(" The nearest passage is in response %d:\n\n> %s", near.response, quoted(f.passage(near)))
+	}
+	return text
+}
+
+func overview(list []Annotation) string {
+	if len(list) == 0 {
+		return nothingStaged
+	}
+	return fmt.Sprintf("%s will go with your next message:\n\n%s\n\nOr write `/annotate send`, `undo` or `clear`.",
+		wording.Count(len(list), "annotation"), listing(list))
+}
+
+func sayDropped(turn *chat.Turn, stale []Annotation) {
+	turn.Say(fmt.Sprintf("A newer response made %s stale. Dropped, not sent:\n\n%s", wording.Count(len(stale), "annotation"), listing(stale)))
+}
+
+func listing(list []Annotation) string {
+	lines := make([]string, len(list))
+	for i, a := range list {
+		lines[i] = fmt.Sprintf("%d. %s (response %d) → %s", i+1, quoted(a.Span), a.Response, literal(a.Comment))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func quoted(text string) string { return "“" + literal(text) + "”" }
+
+// literal returns Markdown that shows text as it is, within a line.
+func literal(text string) string {
+	var escaped strings.Builder
+	for _, r := range termtext.Line(text) {
+		if strings.ContainsRune("\\`*_[]<>&~|$", r) {
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteRune(r)
+	}
+	return escaped.String()
+}

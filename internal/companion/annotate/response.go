@@ -1,0 +1,66 @@
+package annotate
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// Response is a message of the assistant's, as it is displayed.
+type Response struct {
+	// Number counts the messages that have text, from 1.
+	Number int
+	ID     string
+	// Text has no Markdown, and nothing that a terminal would obey. Strong and
+	// Code are its stretches that stand out, in order.
+	Text         string
+	Strong, Code []Range
+
+	created time.Time
+	prompt  string // that it answers
+}
+
+// Responses are those of one session, oldest first.
+type Responses []Response
+
+// ResponsesIn picks the responses out of a history.
+func ResponsesIn(history []opencode.Utterance) Responses {
+	var responses Responses
+	prompt := ""
+	for _, said := range history {
+		if said.ByUser {
+			prompt = said.Text
+			continue
+		}
+		r := flatten(said.Text)
+		r.Number, r.ID, r.created, r.prompt = len(responses)+1, said.ID, said.Created, prompt
+		responses = append(responses, r)
+	}
+	return responses
+}
+
+// Annotate makes an annotation on a span of response number n.
+func (rs Responses) Annotate(n int, span Range, comment string) Annotation {
+	// A clock that was set back must not make it stale from the start.
+	now := time.Now()
+	if newest := rs[len(rs)-1].created; newest.After(now) {
+		now = newest
+	}
+	r := rs[n-1]
+	return Annotation{
+		Span: termtext.Line(r.Text[span.Start:span.End]), Comment: strings.TrimSpace(termtext.Clean(comment)),
+		Response: n, Message: r.ID, Range: span, Staged: now.UTC(),
+	}
+}
+
+// Outdate reports whether a has gone stale: the assistant has responded since it
+// was staged. A response to a itself does not count. That turn must have failed
+// or been cancelled half-way, or a would no longer be staged.
+func (rs Responses) Outdate(a Annotation) bool {
+	return slices.ContainsFunc(rs, func(r Response) bool {
+		return r.created.After(a.Staged) && !strings.Contains(r.prompt, a.item())
+	})
+}

@@ -1,0 +1,75 @@
+// Package delegate hands research to a read-only agent while the chat goes on.
+//
+// A delegation is a [job] until it ends, and a Markdown file from then on. The
+// file is written before the job shows as over, and outlives it. Nothing that
+// matters is in memory: whoever looks next, in any process, finds what is running,
+// what has ended, and what its chat has yet to be told.
+//
+//	DATA/opencode/delegations/PROJECT/CHAT/ID.md   a result
+//	STATE/delegations/CHAT.json                    what is unannounced and unread
+//
+// The user reaches a [Desk] through slash commands and the command line. The
+// model reaches it through an MCP server, which the adapter itself serves.
+package delegate
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+)
+
+// Status is how far a delegation has come.
+type Status string
+
+// A delegation ends in one of the last four, which are the words in its file.
+const (
+	Queued    Status = "queued"
+	Running   Status = "running"
+	Complete  Status = "complete"
+	Failed    Status = "error"
+	Cancelled Status = "cancelled"
+	TimedOut  Status = "timeout"
+)
+
+// Final reports whether the delegation is over.
+func (s Status) Final() bool { return s != Queued && s != Running }
+
+func statusOf(state job.State) Status {
+	switch state {
+	case job.Completed:
+		return Complete
+	case job.Failed:
+		return Failed
+	}
+	return Status(state)
+}
+
+// Delegation is one piece of research. Its texts may be a model's.
+type Delegation struct {
+	ID      string `json:"id"`
+	Title   string `json:"title"`
+	Summary string `json:"summary"`
+	Agent   string `json:"agent"`
+	Status  Status `json:"status"`
+	// Error says why it failed or timed out.
+	Error string `json:"error,omitempty"`
+	// Chat is the session that asked, and Session the one that did the work.
+	Chat    string `json:"chat"`
+	Session string `json:"sessionId,omitempty"`
+	// Unread marks a result that the chat's model has not fetched.
+	Unread    bool      `json:"unread"`
+	Started   time.Time `json:"started,omitzero"`
+	Completed time.Time `json:"ended,omitzero"`
+	// File holds the result, once there is one.
+	File string `json:"file,omitempty"`
+	// Answer is the result, or as much as there is. Lists leave it out.
+	Answer string `json:"answer,omitempty"`
+}
+
+// Gist says in a line what came of it.
+func (d Delegation) Gist() string { return cmp.Or(d.Error, d.Summary) }
+
+// Scope says whose delegations are meant: a chat's, or else those of the project
+// around Dir, or else everyone's.
+type Scope struct{ Chat, Dir string }

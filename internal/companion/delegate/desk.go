@@ -1,0 +1,143 @@
+package delegate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// ErrNotFound means that no delegation in scope has that id.
+var ErrNotFound = errors.New("there is no delegation")
+
+// Desk starts delegations and finds them again. Any number of processes may use
+// one at once.
+type Desk struct {
+	launcher *opencode.Launcher
+	archive  archive
+	ledger   ledger
+	agents   *agents
+}
+
+// Open returns the user's desk. It touches no file.
+func Open(launcher *opencode.Launcher) *Desk {
+	return &Desk{
+		launcher: launcher,
+		archive:  archive{launcher},
+		ledger:   ledger(filepath.Join(state.Dir(launcher.Env), "delegations")),
+		agents:   newAgents(launcher),
+	}
+}
+
+// jobs is opened anew each time, since the user may have named another CLI.
+func (d *Desk) jobs() *job.Store { return job.Open(d.launcher.HeirEnv(), Kind(d.launcher)) }
+
+func (s Scope) ofJobs() job.Scope {
+	if s.Chat != "" || s.Dir == "" {
+		return job.Scope{Conversation: s.Chat}
+	}
+	return job.ScopeOf("", s.Dir)
+}
+
+// List returns the delegations in scope, newest first. The error names those
+// that could not be read; the rest are returned all the same.
+func (d *Desk) List(scope Scope) ([]Delegation, error) {
+	// Jobs come first: looking at one whose worker has died files its result.
+	jobs, err := d.jobs().List(job.Scope{Conversation: scope.Chat})
+	faults := []error{err}
+	list := []Delegation{}
+	filed := map[[2]string]bool{}
+	for _, file := range d.archive.files(scope) {
+		found, err := file.readHead()
+		if faults = append(faults, err); err == nil {
+			list, filed[[2]string{found.Chat, found.ID}] = append(list, found), true
+		}
+	}
+	for _, j := range jobs {
+		if !filed[[2]string{j.Scope.Conversation, j.ID}] && d.covers(scope, j) {
+			found := fromJob(j, "")
+			found.Answer = ""
+			list = append(list, found)
+		}
+	}
+	slices.SortFunc(list, func(a, b Delegation) int {
+		return cmp.Or(b.Started.Compare(a.Started), strings.Compare(a.ID, b.ID))
+	})
+	return list, errors.Join(append(faults, d.markUnread(list))...)
+}
+
+// covers reports whether a job is in scope. A project's list has the results of
+// all its worktrees, so it has their unfinished work too.
+func (d *Desk) covers(scope Scope, j job.Job) bool {
+	return scope.ofJobs().Covers(j) ||
+		scope.Chat == "" && !j.State.Final() && d.archive.projects(scope.Dir)[0] == d.archive.projects(recordOf(j).Dir)[0]
+}
+
+func (d *Desk) markUnread(list []Delegation) (fault error) {
+	unread := map[string][]string{}
+	for i, found := range list {
+		if _, loaded := unread[found.Chat]; !loaded {
+			owed, err := d.ledger.load(found.Chat)
+			unread[found.Chat], fault = owed.Unread, errors.Join(fault, err)
+		}
+		list[i].Unread = found.Status.Final() && slices.Contains(unread[found.Chat], found.ID)
+	}
+	return fault
+}
+
+// Get returns a delegation as it stands, with its answer.
+func (d *Desk) Get(scope Scope, id string) (Delegation, error) {
+	found, err := d.get(scope, typedID(id))
+	list := []Delegation{found}
+	_ = d.markUnread(list) // The result matters more than its mark.
+	return list[0], err
+}
+
+func (d *Desk) get(scope Scope, id string) (Delegation, error) {
+	jobs := d.jobs()
+	j, err := jobs.Get(id)
+	if file, filed := d.archive.find(scope, id); filed {
+		return file.read()
+	}
+	if errors.Is(err, job.ErrNotFound) || err == nil && !d.covers(scope, j) {
+		return Delegation{}, fmt.Errorf("%w with the id %.70q", ErrNotFound, id)
+	}
+	if err != nil {
+		return Delegation{}, err
+	}
+	output, err := jobs.Output(id)
+	return fromJob(j, output), err
+}
+
+// Wait is [Desk.Get] once the delegation is over. If ctx ends first the work
+// goes on, and is returned as it stands, with no error.
+func (d *Desk) Wait(ctx context.Context, scope Scope, id string) (Delegation, error) {
+	found, err := d.Get(scope, id)
+	if err != nil || found.Status.Final() {
+		return found, err
+	}
+	if _, err := d.jobs().Wait(ctx, found.ID, nil); err != nil && ctx.Err() == nil {
+		return found, err
+	}
+	return d.Get(scope, id)
+}
+
+// Cancel stops a delegation, which keeps what it had. One that was over, or
+// finishes first, keeps its status.
+func (d *Desk) Cancel(ctx context.Context, scope Scope, id string) (Delegation, error) {
+	found, err := d.Get(scope, id)
+	if err != nil || found.Status.Final() {
+		return found, err
+	}
+	if _, err := d.jobs().Cancel(ctx, found.ID); err != nil {
+		return found, err
+	}
+	return d.Get(scope, id)
+}

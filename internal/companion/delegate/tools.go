@@ -1,0 +1,195 @@
+package delegate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/relay/chat"
+)
+
+const (
+	delegateTool = "delegate"
+	readTool     = "delegation_read"
+	listTool     = "delegation_list"
+
+	// longestWait ends a read that would otherwise hold a turn for hours, behind
+	// a long queue. It is more than the usual limit of one delegation.
+	longestWait = 20 * time.Minute
+	// silentWait is for a caller that takes no progress, and gives up after 60 s.
+	silentWait = 50 * time.Second
+	// progressEvery keeps OpenCode's timeout from running out.
+	progressEvery = 2 * time.Second
+)
+
+// instructions name the tools in full, because V2 cuts their descriptions short
+// and may leave them out of a long catalogue.
+const instructions = `Background research that outlives your context window.
+- delegate({prompt, agent?}) starts a read-only agent and returns an id at once. Carry on with other work; do not poll.
+- A <task-notification> arrives with the user's next message after it ends.
+- delegation_read({id}) returns the result, and waits if the work still runs. If the call is cut short, the work goes on: call it again.
+- delegation_list({}) finds this chat's earlier research, also after compaction. Look there before repeating any.`
+
+type (
+	delegateInput struct {
+		Prompt string `json:"prompt" jsonschema:"The whole task. The agent sees nothing of this conversation."`
+		Agent  string `json:"agent,omitempty" jsonschema:"A read-only agent's name. The default is explore."`
+	}
+	readInput struct {
+		ID string `json:"id" jsonschema:"An id such as elegant-blue-tiger."`
+	}
+)
+
+// tools are what the model can do at the desk, on behalf of its own chat.
+type tools struct {
+	host    chat.Host
+	desk    *Desk
+	witness *witness
+}
+
+func (t tools) addTo(server *mcp.Server) {
+	add(server, delegateTool, t.delegate,
+		"Start read-only research in the background, and get its id at once. The result is kept on disk. "+
+			"The agent can read and search the workspace; it cannot edit, run commands or use the web. "+
+			"For work that changes anything, use the native task tool.")
+	add(server, readTool, t.read, "Get a delegation's result by its id. If the work still runs, this waits for it.")
+	add(server, listTool, t.list, "List this chat's delegations, newest first: id, status, unread mark, title and summary.")
+}
+
+// add makes a tool of a function.
+func add[In any](server *mcp.Server, name string, do func(context.Context, *mcp.CallToolRequest, In) (string, error), description string) {
+	mcp.AddTool(server, &mcp.Tool{Name: name, Description: description},
+		func(ctx context.Context, request *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
+			ctx, stop := reportProgress(ctx, request)
+			defer stop()
+			text, err := do(ctx, request, input)
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
+		})
+}
+
+// reportProgress tells the caller that we are alive, until stop. The context ends
+// if nobody hears that any more. Ora's clock needs nothing: the call's card is in
+// progress, which stops it.
+func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (_ context.Context, stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	if token := request.Params.GetProgressToken(); token != nil {
+		go func() {
+			defer stop()
+			for count := 1.0; ; count++ {
+				select {
+				case <-ctx.Done():
+					return
+				case <-time.After(progressEvery):
+				}
+				if request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: count}) != nil {
+					return
+				}
+			}
+		}()
+	}
+	return ctx, stop
+}
+
+func (t tools) delegate(ctx context.Context, request *mcp.CallToolRequest, input delegateInput) (string, error) {
+	call := t.arrive(request)
+	defer call.leave()
+	owner, err := t.chatOf(ctx, request, call.sureChat)
+	if err != nil {
+		return "", err
+	}
+	dir := owner.Dir
+	if owner.ID == "" {
+		dir = dirOf(request)
+	}
+	drafted, err := t.desk.draft(ctx, dir, input.Agent, input.Prompt, t.host.Settings().DelegationLimit)
+	switch err = errors.Join(err, ctx.Err()); {
+	case err != nil:
+	case owner.ID != "":
+		err = t.desk.start(drafted, owner)
+	default:
+		t.witness.await(drafted.id, func(owner chat.Session) {
+			if err := t.desk.startPromised(drafted, owner); err != nil {
+				t.host.Launcher.Log.Warn("a delegation could not start", "id", drafted.id, "error", err)
+			}
+		})
+	}
+	return fmt.Sprintf("Delegation started: %s\nAgent: %s\nCarry on; do not poll. You are notified with the user's next message after it ends. "+
+		"If you cannot go on without it, %s waits for it.", drafted.id, drafted.agent.Name, readTool), err
+}
+
+func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, input readInput) (string, error) {
+	call := t.arrive(request)
+	defer call.leave()
+	owner, err := t.chatOf(ctx, request, call.chat)
+	if err != nil {
+		return "", err
+	}
+	limit := longestWait
+	if request.Params.GetProgressToken() == nil {
+		limit = silentWait
+	}
+	patience, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	found, err := t.desk.Wait(patience, Scope{Chat: owner.ID}, input.ID)
+	switch err = errors.Join(err, ctx.Err()); {
+	case errors.Is(err, ErrNotFound):
+		return "", fmt.Errorf("%w in this chat: %s shows those it has", err, listTool)
+	case err != nil:
+		return "", err
+	case !found.Status.Final():
+		return fmt.Sprintf("%s is still %s. Carry on and await its notification, or call %s again to wait longer.", found.ID, found.Status, readTool), nil
+	case found.Unread:
+		if err := t.desk.ledger.markRead(owner.ID, found.ID); err != nil {
+			t.host.Launcher.Log.Warn("a delegation stays marked as unread", "error", err)
+		}
+	}
+	return found.Markdown(), nil
+}
+
+func (t tools) list(ctx context.Context, request *mcp.CallToolRequest, _ struct{}) (string, error) {
+	call := t.arrive(request)
+	defer call.leave()
+	owner, err := t.chatOf(ctx, request, call.chat)
+	if err != nil {
+		return "", err
+	}
+	list, err := t.desk.List(Scope{Chat: owner.ID})
+	var lines []string
+	for _, d := range list {
+		status := string(d.Status)
+		if d.Unread {
+			status += ", unread"
+		}
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("- %s [%s] %s: %s", d.ID, status, d.Title, d.Gist()), ": "))
+	}
+	if len(lines) == 0 {
+		lines = []string{"This chat has no delegations."}
+	}
+	if err != nil {
+		lines = append(lines, "Left out: "+err.Error())
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+func (t tools) arrive(request *mcp.CallToolRequest) *call {
+	return t.witness.arrive(dirOf(request), request.Params.Name, rawjson.Value(request.Params.Arguments), func(ctx context.Context) error {
+		return request.Session.Ping(ctx, nil)
+	})
+}
+
+// chatOf returns the chat that the request names, or else the one that deduce finds.
+func (t tools) chatOf(ctx context.Context, request *mcp.CallToolRequest, deduce func(context.Context) (chat.Session, error)) (chat.Session, error) {
+	named, err := t.host.Launcher.CallingSession(request.Params.Meta, func(id string) bool { return t.host.Session(id).ID != "" })
+	switch {
+	case err != nil:
+		return chat.Session{}, err
+	case named == "":
+		return deduce(ctx)
+	}
+	return t.host.Session(named), nil
+}

@@ -1,0 +1,108 @@
+package delegate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
+)
+
+const kindName = "delegation"
+
+// briefing comes before the task, which therefore is never a slash command: a
+// command can run a shell, or choose an agent that is not confined.
+const briefing = `This is background research. You can read and search this workspace, and nothing else. Nobody can answer questions.
+Only your last message is kept, so put all your findings in it. Open it with a short title as a "# " heading, then one sentence that sums them up.
+
+The task:
+
+`
+
+// record is a delegation's [job.Job.Data].
+type record struct {
+	Dir     string `json:"dir"`
+	Agent   string `json:"agent"`
+	Model   string `json:"model,omitempty"`
+	Session string `json:"session,omitempty"`
+	// AnswerAt is where in the output the last message begins, once it is whole.
+	AnswerAt int `json:"answerAt,omitempty"`
+}
+
+func recordOf(j job.Job) (r record) {
+	_ = json.Unmarshal(j.Data, &r) // The job's own file has been read, and holds what we put there.
+	return r
+}
+
+// Kind is the job that a delegation is.
+func Kind(launcher *opencode.Launcher) job.Kind {
+	return job.Kind{
+		Name:   kindName,
+		Run:    func(ctx context.Context, w *job.Worker) error { return research(ctx, launcher, w) },
+		Finish: archive{launcher}.finish,
+	}
+}
+
+func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) error {
+	r := recordOf(w.Job)
+	if r.Dir == "" {
+		return errors.New("its record names no folder")
+	}
+	var unsaved error
+	result, err := readonly.Prompt(ctx, launcher, run.Request{
+		Dir: r.Dir, Agent: r.Agent, Model: r.Model, Prompt: briefing + w.Input,
+		Throwaway: true, // Or it would be the session that the user continues next.
+		OnEvent: func(event run.Event) {
+			var err error
+			switch event := event.(type) {
+			case run.Opened:
+				r.Session = event.Session
+				err = w.SetData(r)
+			case run.Text:
+				_, err = io.WriteString(w, string(event))
+			}
+			unsaved = cmp.Or(unsaved, err)
+		},
+	})
+	if err = cmp.Or(err, unsaved); err != nil {
+		return err
+	}
+	if strings.TrimSpace(result.Text) == "" {
+		return errors.New("the model returned no output")
+	}
+	if strings.TrimSpace(result.LastMessage) != "" {
+		r.AnswerAt = len(result.Text) - len(result.LastMessage)
+	}
+	return w.SetData(r)
+}
+
+// finish files the result. A worker that died just after filing its own has
+// still been first.
+func (a archive) finish(j *job.Job, output string) error {
+	if _, filed := a.find(Scope{Chat: j.Scope.Conversation}, j.ID); filed {
+		return nil
+	}
+	return a.save(fromJob(*j, output), recordOf(*j).Dir)
+}
+
+func fromJob(j job.Job, output string) Delegation {
+	r := recordOf(j)
+	d := Delegation{
+		ID: j.ID, Agent: r.Agent, Status: statusOf(j.State), Error: termtext.Brief(j.Error, longestError),
+		Chat: j.Scope.Conversation, Session: r.Session, Started: cmp.Or(j.Started, j.Created), Completed: j.Ended,
+		Answer: strings.TrimSpace(output[min(r.AnswerAt, len(output)):]),
+	}
+	title, summary := describe(d.Answer)
+	d.Title, d.Summary = cmp.Or(title, j.Title, j.ID), summary
+	if d.Status == TimedOut {
+		d.Answer = strings.TrimSpace(d.Answer + "\n\n" + timeoutMarker)
+	}
+	return d
+}

@@ -1,0 +1,96 @@
+// Package job runs work in processes of its own, which outlive whoever asked.
+//
+// There is no daemon. A job is a folder and a worker: this executable again,
+// detached. The worker holds a lock for as long as it lives, so whoever finds
+// the lock free and the job unfinished knows that it died, and records that.
+// Nobody is ever signalled, because a stored pid may be another's by now: a
+// cancel is a file that the worker watches for, and what the worker started is
+// reaped when it exits.
+//
+//	jobs/queue.json        the unfinished jobs, oldest first; the first few run
+//	jobs/ID/job.json       the [Job]
+//	jobs/ID/input.txt      what it was given
+//	jobs/ID/output.txt     what it has produced so far
+//	jobs/ID/worker.lock
+//	jobs/ID/listener.lock  held by whoever answers its questions
+//	jobs/ID/cancel
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+)
+
+// State is how far a job has come.
+type State string
+
+// A job ends in one of the last four states, and never leaves it.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Completed State = "completed"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+	TimedOut  State = "timeout"
+)
+
+// Final reports whether the job is over.
+func (s State) Final() bool { return s != Queued && s != Running }
+
+// Job is the record of one piece of work.
+type Job struct {
+	ID    string `json:"id"`
+	Kind  string `json:"kind"`
+	Title string `json:"title"`
+	Scope Scope  `json:"scope"`
+	State State  `json:"state"`
+	// Activity is what the worker last said it was doing.
+	Activity string `json:"activity,omitempty"`
+	// Question is what it waits to be told.
+	Question *Question `json:"question,omitempty"`
+	// Error says why the job failed or timed out.
+	Error   string        `json:"error,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+	Created time.Time     `json:"created"`
+	Started time.Time     `json:"started,omitzero"`
+	Ended   time.Time     `json:"ended,omitzero"`
+	// PID is the worker's, once that holds its lock. It is for people to read.
+	PID int `json:"pid,omitempty"`
+	// Data belongs to the job's kind.
+	Data json.RawMessage `json:"data,omitempty"`
+}
+
+// Kind is a sort of job.
+type Kind struct {
+	Name string
+	// Run does the work, in the worker. Its context ends on a cancel or a timeout.
+	Run func(ctx context.Context, w *Worker) error
+	// Finish, if set, is given the job in its final state before anyone else can
+	// see that, and may change its Data. It runs in whichever process ends the
+	// job, which is not the worker if that died, and must not use the [Store]. An
+	// error fails the job.
+	Finish func(job *Job, output string) error
+}
+
+// Scope says whose a job is.
+type Scope struct {
+	// Conversation is the chat that asked, or "" for a terminal.
+	Conversation string `json:"conversation,omitempty"`
+	Workspace    string `json:"workspace"`
+}
+
+// ScopeOf returns the scope of a caller in dir, whose workspace is the
+// repository around dir, or else dir itself.
+func ScopeOf(conversation, dir string) Scope { return Scope{conversation, workspace.Root(dir)} }
+
+// Covers reports whether a caller with this scope sees the job: a conversation
+// sees its own, a terminal all of its workspace, and the zero Scope everything.
+func (s Scope) Covers(job Job) bool {
+	if s.Conversation != "" {
+		return s.Conversation == job.Scope.Conversation
+	}
+	return s.Workspace == "" || s.Workspace == job.Scope.Workspace
+}

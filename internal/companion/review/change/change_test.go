@@ -1,0 +1,276 @@
+package change_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+)
+
+type repo struct {
+	*testenv.Rig
+	t *testing.T
+}
+
+func newRepo(t *testing.T) repo {
+	t.Parallel()
+	r := repo{testenv.NewRig(t, ""), t}
+	r.Git("symbolic-ref", "HEAD", "refs/heads/main")
+	return r
+}
+
+func (r repo) try(dir, base string) (change.Change, error) {
+	return change.Collect(testenv.Context(r.t), proctree.Local{}, r.Env, dir, base)
+}
+
+func (r repo) collect() change.Change {
+	r.t.Helper()
+	c, err := r.try(r.Workspace, "")
+	testenv.Check(r.t, err)
+	return c
+}
+
+func (r repo) link(target, name string) {
+	if os.Symlink(target, filepath.Join(r.Workspace, name)) != nil {
+		r.t.Skip("this user cannot make symbolic links")
+	}
+}
+
+func expect(t *testing.T, c change.Change, files int, pieces ...string) {
+	t.Helper()
+	if c.Files != files {
+		t.Errorf("%d files changed, want %d:\n%.2000s", c.Files, files, c.Diff)
+	}
+	for _, piece := range pieces {
+		if !strings.Contains(c.Diff, piece) {
+			t.Errorf("the diff lacks %q:\n%.2000s", piece, c.Diff)
+		}
+	}
+}
+
+func TestBeforeTheFirstCommit(t *testing.T) {
+	r := newRepo(t)
+	expect(t, r.collect(), 0)
+	r.Write("staged.txt", "one\n")
+	r.Git("add", ".")
+	r.Write("sub/untracked.txt", "two\r\nthree")
+	r.Write("empty.txt", "")
+	r.Write(".git/info/exclude", "ignored.txt\n")
+	r.Write("ignored.txt", "four\n")
+	expect(t, r.collect(), 3, "+one\n", "+++ b/sub/untracked.txt\n@@ -0,0 +1,2 @@\n+two\r\n+three\n\\ No newline", "b/empty.txt")
+	if _, err := r.try(r.Workspace, "main"); err == nil || !strings.Contains(err.Error(), "no commits yet") {
+		t.Errorf("with a base: %v", err)
+	}
+}
+
+func TestABranchIsItsCommitsAndWhatIsUncommitted(t *testing.T) {
+	r := newRepo(t)
+	r.Write("sub/a.txt", "old\n")
+	r.Commit()
+	r.Git("branch", "work")
+	r.Write("later.txt", "only on main\n")
+	r.Commit()
+	r.Git("checkout", "--detach", "work")
+	r.Write("committed.txt", "committed\n")
+	r.Commit()
+	expect(t, r.collect(), 0)
+
+	r.Write("sub/a.txt", "edited\n")
+	r.Write("new.txt", "untracked\n")
+	c, err := r.try(filepath.Join(r.Workspace, "sub"), "main")
+	testenv.Check(t, err)
+	expect(t, c, 3, "+committed", "a/sub/a.txt", "-old\n+edited", "+untracked")
+
+	for _, base := range []string{"nowhere", "--output=x", "main..work", "main:later.txt", "@{upstream}"} {
+		if _, err := r.try(r.Workspace, base); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("the base %q is no branch", base)) {
+			t.Errorf("the base %s gave: %v", base, err)
+		}
+	}
+	r.Git("checkout", "--orphan", "apart")
+	r.Commit()
+	if _, err := r.try(r.Workspace, "main"); err == nil || !strings.Contains(err.Error(), "shares no history") {
+		t.Errorf("an unrelated base gave: %v", err)
+	}
+}
+
+func TestALinkedWorktreeHasItsOwnChange(t *testing.T) {
+	r := newRepo(t)
+	r.Write("a.txt", "old\n")
+	r.Commit()
+	tree := filepath.Join(r.Root, "an árbol")
+	r.Git("worktree", "add", "--detach", tree)
+	r.Write("a.txt", "in the first\n")
+	r.Write(filepath.Join(tree, "a.txt"), "in the second\n")
+	r.Setenv("GIT_DIR", filepath.Join(r.Workspace, ".git")) // As in a git hook.
+	c, err := r.try(tree, "")
+	testenv.Check(t, err)
+	expect(t, c, 1, "+in the second")
+}
+
+func TestOutsideARepository(t *testing.T) {
+	r := newRepo(t)
+	r.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(r.Root))
+	if _, err := r.try(r.Root, ""); !errors.Is(err, change.ErrNoRepository) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRenamesBinariesAndOddNames(t *testing.T) {
+	r := newRepo(t)
+	names := []string{"-rf", "a b/ç é.bin", "x b/y", "'q'"}
+	if runtime.GOOS != "windows" {
+		names = append(names, "line\nbreak", `"quoted" \`, ":(glob)*")
+	}
+	r.Write("before.txt", "stays the same\n")
+	r.Write("gone.txt", "gone\n")
+	r.Write("moved.bin", strings.Repeat("\x00 line\n", 50))
+	for _, name := range names {
+		r.Write(name, "\x00old")
+	}
+	r.Commit()
+	r.Git("mv", "before.txt", "after é.txt")
+	r.Git("mv", "moved.bin", "to here.bin")
+	r.Write("to here.bin", strings.Repeat("\x00 line\n", 51))
+	r.Git("rm", "gone.txt")
+	r.Git("init", "nested")
+	want := []change.Omission{{Path: "to here.bin", Reason: change.Binary}, {Path: "nested/", Reason: change.Repository}}
+	for _, name := range names {
+		r.Write(name, "\x00new")
+		r.Write(name+".new", "\x00")
+		want = append(want, change.Omission{Path: name, Reason: change.Binary}, change.Omission{Path: name + ".new", Reason: change.Binary})
+	}
+	r.Write("latin1.txt", "caf\xe9\nBinary files differ\ndiff --git a/z b/z\n")
+	r.Git("add", "latin1.txt")
+
+	c := r.collect()
+	expect(t, c, len(want)+3, "rename from before.txt\nrename to after é.txt", "-gone", "+caf?\n")
+	slices.SortFunc(want, func(a, b change.Omission) int { return strings.Compare(a.Path, b.Path) })
+	if !slices.Equal(c.Omitted, want) {
+		t.Errorf("left out\n%q, want\n%q", c.Omitted, want)
+	}
+}
+
+func TestAConflictedMerge(t *testing.T) {
+	r := newRepo(t)
+	r.Write("a.txt", "old\n")
+	r.Commit()
+	r.Write("a.txt", "theirs\n")
+	r.Git("stash")
+	r.Write("a.txt", "ours\n")
+	r.Commit()
+	r.Git("read-tree", "-m", "HEAD~", "HEAD", "stash")
+	r.Write("a.txt", "<<<<<<< half resolved\n")
+	expect(t, r.collect(), 1, "-ours\n+<<<<<<< half resolved")
+}
+
+func TestLinksAreNamedAndNotFollowed(t *testing.T) {
+	r := newRepo(t)
+	outside := filepath.Join(r.Root, "outside")
+	r.Write(filepath.Join(outside, "a.txt"), "private-content\n")
+	r.Write("became.txt", "a file\n")
+	r.Write("folder/a.txt", "in a folder\n")
+	r.Commit()
+	testenv.Check(t, errors.Join(os.Remove(filepath.Join(r.Workspace, "became.txt")), os.RemoveAll(filepath.Join(r.Workspace, "folder"))))
+	r.link(filepath.Join(outside, "a.txt"), "became.txt")
+	r.link(filepath.Join(outside, "a.txt"), "new.txt")
+	r.link(outside, "folder")
+	c := r.collect()
+	expect(t, c, 4, "b/new.txt\nnew file mode 120000", "-a file", "-in a folder")
+	if strings.Contains(c.Diff, "private-content") {
+		t.Errorf("a link was followed:\n%s", c.Diff)
+	}
+}
+
+func TestTheRepositorysConfigRunsNothingAndShapesNothing(t *testing.T) {
+	r := newRepo(t)
+	r.Write(".gitattributes", "* diff=ours filter=ours\n")
+	r.Write("a.txt", "one\n\ntwo\nthree\n")
+	r.Write("touched.txt", "same\n")
+	r.Commit()
+	r.Write("a.txt", "one\n\nTWO\nthree\n")
+	plain := r.collect()
+
+	for _, key := range []string{"diff.external", "diff.ours.command", "diff.ours.textconv", "core.fsmonitor", "filter.ours.clean", "filter.ours.process"} {
+		r.Git("config", key, "echo ran > ran.txt; false")
+	}
+	for _, setting := range []string{"filter.ours.required true", "color.ui always", "diff.noprefix true", "diff.context 0", "diff.suppressBlankEmpty true", "core.abbrev 5"} {
+		r.Git(append([]string{"config"}, strings.Fields(setting)...)...)
+	}
+	r.Setenv("GIT_DIFF_OPTS", "--unified=0")
+	r.Write("touched.txt", "same\n")
+	index, _ := os.ReadFile(filepath.Join(r.Workspace, ".git", "index"))
+	if c := r.collect(); c.Diff != plain.Diff || c.Files != 1 {
+		t.Errorf("the diff became\n%s\nfrom\n%s", c.Diff, plain.Diff)
+	}
+	if _, err := os.Stat(filepath.Join(r.Workspace, "ran.txt")); err == nil {
+		t.Error("a program of the repository's ran")
+	}
+	if after, _ := os.ReadFile(filepath.Join(r.Workspace, ".git", "index")); !slices.Equal(after, index) {
+		t.Error("the index was written")
+	}
+}
+
+func TestALargeChangeSaysWhatWasLeftOut(t *testing.T) {
+	r := newRepo(t)
+	lines := func(bytes int) string { return strings.Repeat(strings.Repeat("x", 999)+"\n", bytes/1000) }
+	r.Write("a-lock.txt", lines(change.LargestDiff*3/4))
+	r.Write("b-half.txt", lines(change.LargestDiff/2))
+	r.Write("c-huge.txt", lines(9_000_000))
+	r.Write("z-work.txt", "the work\n")
+	r.Git("add", "--intent-to-add", ".")
+	r.Write("d-untracked.txt", lines(change.LargestDiff*2/3))
+	r.Write("e-untracked.txt", "small\n")
+
+	c := r.collect()
+	expect(t, c, 6, "+the work", "b/b-half.txt", "+small")
+	want := []change.Omission{{Path: "a-lock.txt", Reason: change.TooLarge}, {Path: "c-huge.txt", Reason: change.TooLarge}, {Path: "d-untracked.txt", Reason: change.TooLarge}}
+	if !slices.Equal(c.Omitted, want) || len(c.Diff) > change.LargestDiff {
+		t.Errorf("%d bytes, without %q", len(c.Diff), c.Omitted)
+	}
+
+	// Now git prints more than we read.
+	for i := range 5 {
+		r.Write(fmt.Sprint("f-", i), lines(7_500_000))
+	}
+	r.Git("add", "--intent-to-add", ".")
+	c = r.collect()
+	if sent := strings.Count(c.Diff, "diff --git"); c.Files != 11 || sent+len(c.Omitted) != 11 {
+		t.Errorf("of %d files, %d were sent and these left out: %q", c.Files, sent, c.Omitted)
+	}
+}
+
+func TestAFolderThatShouldBeIgnoredDoesNotCrowdOutNewFiles(t *testing.T) {
+	r := newRepo(t)
+	for i := range 40 {
+		r.Write(fmt.Sprint("node_modules/", i, "/index.js"), strings.Repeat("x", change.LargestDiff/30))
+	}
+	r.Write("src/new.js", strings.Repeat("the work\n", change.LargestDiff/100))
+	expect(t, r.collect(), 41, "+the work")
+}
+
+func TestTheDigestFollowsTheChange(t *testing.T) {
+	r := newRepo(t)
+	r.Write("tracked.bin", "\x001")
+	r.Commit()
+	seen := map[string]bool{}
+	for _, edit := range [][2]string{{"a.txt", "1"}, {"a.txt", "2"}, {"tracked.bin", "\x002"}, {"tracked.bin", "\x003"}, {"new.bin", "\x00"}, {"new.bin", "\x00\x00"}} {
+		r.Write(edit[0], edit[1])
+		digest := r.collect().Digest
+		if seen[digest] {
+			t.Errorf("writing %q left the digest as it was", edit)
+		}
+		seen[digest] = true
+	}
+	r.Write("a.txt", "2")
+	if !seen[r.collect().Digest] {
+		t.Error("saving the same text changed the digest")
+	}
+}

@@ -1,0 +1,107 @@
+package opinion
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/relay/chat"
+)
+
+// ChatPrefix begins the verbs' names where they are slash commands.
+const ChatPrefix = "opencode:"
+
+// errAsked ends a command that has put a question to the user.
+var errAsked = errors.New("waiting for the user's answer")
+
+// Feature offers the verbs in the chat.
+func Feature(host chat.Host) chat.Feature {
+	front := &chatFront{host: host}
+	var feature chat.Feature
+	for _, verb := range Verbs() {
+		feature.Commands = append(feature.Commands, chat.Command{
+			Name: ChatPrefix + verb.Name, Description: verb.Summary, Hint: verb.Hint,
+			Run: func(ctx context.Context, turn *chat.Turn) error { return front.run(ctx, verb, turn) },
+		})
+	}
+	return feature
+}
+
+type chatFront struct {
+	host chat.Host
+	// undecided holds, by session, the rescue that waits for --resume or --fresh.
+	undecided sync.Map
+}
+
+func (c *chatFront) run(ctx context.Context, verb Verb, turn *chat.Turn) error {
+	request, err := c.read(verb, turn)
+	switch usage := "Usage: " + wording.Code("/"+ChatPrefix+verb.Name+" "+verb.Hint); {
+	case errors.Is(err, pflag.ErrHelp):
+		flags, _ := verb.flagSet()
+		turn.Say(verb.Summary + ". " + usage + "\n\n" + wording.Block(flags.FlagUsages()))
+		return nil
+	case err != nil:
+		return fmt.Errorf("%s. %s", wording.Plain(err.Error()), usage)
+	}
+	answer, err := verb.Do(ctx, NewDesk(c.host.Launcher, c.caller(turn, request)), request)
+	switch {
+	case errors.Is(err, errAsked):
+		return nil
+	case err != nil:
+		return err
+	case request.JSON:
+		turn.Say(wording.Block(string(rawjson.Encode(answer.Data))))
+	case answer.Text != "":
+		turn.Say(answer.Text)
+	}
+	if answer.Failed {
+		return errors.New(answer.Note)
+	}
+	if answer.Note != "" {
+		turn.Say(answer.Note)
+	}
+	return nil
+}
+
+// read parses a command. A rescue with a choice and no task is the answer to
+// our question, and takes up the task that raised it.
+func (c *chatFront) read(verb Verb, turn *chat.Turn) (Request, error) {
+	request, err := verb.Parse(turn.Text)
+	if verb.Name != kindRescue {
+		return request, err
+	}
+	if earlier, asked := c.undecided.Load(turn.Session.ID); asked && errors.Is(err, errNoTask) && (request.resume || request.fresh) {
+		choice := request
+		request, err = earlier.(Request), nil
+		request.resume, request.fresh = choice.resume, choice.fresh
+		request.background = request.background && !choice.wait || choice.background
+		request.model, request.variant = cmp.Or(choice.model, request.model), cmp.Or(choice.variant, request.variant)
+	}
+	if err == nil {
+		c.undecided.Delete(turn.Session.ID)
+	}
+	return request, err
+}
+
+func (c *chatFront) caller(turn *chat.Turn, request Request) Caller {
+	return Caller{
+		Conversation: turn.Session.ID, Dir: turn.Session.Dir, Model: turn.Session.Model, Prefix: "/" + ChatPrefix,
+		Progress: turn.Working, rendered: true,
+		Permit: func(ctx context.Context, question job.Question) bool {
+			return turn.Permit(ctx, question.Topic, question.Text)
+		},
+		// It is asked in words, because Ora answers permission requests by itself.
+		Resume: func(_ context.Context, question string) (bool, error) {
+			c.undecided.Store(turn.Session.ID, request)
+			turn.Say(question + " Send `/opencode:rescue --resume` to do so, or `/opencode:rescue --fresh` for a new one. Your task is kept.")
+			return false, errAsked
+		},
+	}
+}

@@ -1,0 +1,173 @@
+// Package opinion is the commands that get a second opinion from OpenCode:
+// reviews, rescues, and the care of their jobs.
+//
+// Each is a [Verb], written once. A front, such as the terminal or the chat,
+// describes its user as a [Caller] and shows the [Answer]. All work is done by a
+// job, so "foreground" only means that the caller waits, and can be asked.
+package opinion
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/companion/review"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// longestTitle also bounds an activity.
+const longestTitle = 60
+
+// stopWait is how long an interrupted caller waits for its job to stop. The job
+// stops all the same if that takes longer.
+const stopWait = time.Second
+
+// Caller is whoever gave a command. The functions may be nil.
+type Caller struct {
+	// Conversation scopes the jobs. Without one, the workspace around Dir does.
+	Conversation string
+	Dir          string
+	// Model stands in for --model.
+	Model string
+	// Prefix goes before a verb's name to make a command, as in "/opencode:".
+	Prefix string
+
+	// Progress is told what a job that is waited for does, when that changes.
+	Progress func(title, activity string)
+	// Permit decides what OpenCode's config says to ask about. Without it, the
+	// answer is no.
+	Permit func(ctx context.Context, question job.Question) bool
+	// Resume asks whether a rescue is to continue a recent thread. Without it,
+	// the rescue starts a new one.
+	Resume func(ctx context.Context, question string) (bool, error)
+
+	// rendered says that Markdown is rendered, and not read as it stands.
+	rendered bool
+}
+
+// plain keeps what others wrote from being taken for markup.
+func (c Caller) plain(text string) string {
+	if c.rendered {
+		return wording.Plain(text)
+	}
+	return text
+}
+
+// Answer is what a command has to show.
+type Answer struct {
+	// Text is Markdown that is safe for a terminal, unless it is Verbatim: then
+	// it is the model's output, untouched.
+	Text     string
+	Verbatim bool
+	// Note is about the answer rather than part of it. If Failed, it says why.
+	Note   string
+	Failed bool
+	// Data is the whole answer for a program.
+	Data any
+}
+
+// remark adds a paragraph to the note.
+func (a *Answer) remark(text string) { a.Note = strings.TrimSpace(a.Note + "\n\n" + text) }
+
+// Desk serves one caller.
+type Desk struct {
+	Caller
+	launcher *opencode.Launcher
+	jobs     *job.Store
+	scope    job.Scope
+}
+
+// NewDesk returns the desk for a caller.
+func NewDesk(launcher *opencode.Launcher, caller Caller) *Desk {
+	return &Desk{caller, launcher, job.Open(launcher.HeirEnv(), Kinds(launcher)...), job.ScopeOf(caller.Conversation, caller.Dir)}
+}
+
+// details is the Data of our jobs.
+type details struct {
+	// Dir is where a rescue works.
+	Dir string `json:"dir,omitempty"`
+	// Focus is that of an adversarial review.
+	Focus   string `json:"focus,omitempty"`
+	Model   string `json:"model,omitempty"`
+	Variant string `json:"variant,omitempty"`
+	// Session is a rescue's, in OpenCode. Before the work begins, it is the one to resume.
+	Session string         `json:"session,omitempty"`
+	Review  *review.Result `json:"review,omitempty"`
+	// Warnings are faults that the work went on in spite of.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+func detailsOf(j job.Job) details {
+	var d details
+	_ = json.Unmarshal(j.Data, &d) // The record has been read as JSON; what is missing stays empty.
+	return d
+}
+
+// command spells a command as this caller would type it.
+func (d *Desk) command(words ...string) string {
+	return wording.Code(d.Prefix + strings.Join(words, " "))
+}
+
+// start starts a job and, unless that is to be in the background, sees it through.
+func (d *Desk) start(ctx context.Context, r Request, spec job.Spec, data details) (Answer, error) {
+	data.Model, data.Variant = cmp.Or(r.model, d.Model), r.variant
+	spec.Scope, spec.Data, spec.Title = d.scope, data, termtext.Brief(spec.Title, longestTitle)
+	if err := ctx.Err(); err != nil {
+		return Answer{}, err
+	}
+	started, err := d.jobs.Start(spec)
+	if err != nil {
+		return Answer{}, err
+	}
+	if r.background {
+		text := fmt.Sprintf("Started %s in the background. Follow it with %s, and read it with %s.\n",
+			started.ID, d.command("status"), d.command("result", started.ID))
+		return Answer{Text: text, Data: viewOf(started)}, nil
+	}
+
+	finished, err := d.jobs.Attend(ctx, started.ID, d.watcher(), func(question job.Question) bool {
+		return d.permit(ctx, started.ID, question)
+	})
+	if ctx.Err() != nil {
+		patience, giveUp := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
+		defer giveUp()
+		if finished, err = d.jobs.Cancel(patience, started.ID); patience.Err() != nil {
+			finished.State, err = job.Cancelled, nil
+		}
+	}
+	if err != nil {
+		return Answer{}, err
+	}
+	return d.outcome(finished)
+}
+
+// permit puts a job's question to the caller, and withdraws it if the job ends.
+func (d *Desk) permit(ctx context.Context, id string, question job.Question) bool {
+	if d.Permit == nil {
+		return false
+	}
+	ctx, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	go func() {
+		defer withdraw()
+		_, _ = d.jobs.Wait(ctx, id, nil) // Whoever attends the job meets the same error.
+	}()
+	return d.Permit(ctx, question)
+}
+
+// watcher passes on a job's progress, when there is news.
+func (d *Desk) watcher() func(job.Job) {
+	last := ""
+	return func(j job.Job) {
+		if activity := progressOf(j); activity != last && d.Progress != nil {
+			last = activity
+			d.Progress(fmt.Sprintf("%s %s: %s", j.Kind, j.ID, j.Title), activity)
+		}
+	}
+}

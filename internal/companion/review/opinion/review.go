@@ -1,0 +1,40 @@
+package opinion
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/companion/review"
+)
+
+const reviewLimit = 30 * time.Minute
+
+// review collects the change at once, so that a mistake shows before there is a
+// job, and a job that has to wait still reviews what was asked.
+func (d *Desk) review(ctx context.Context, kind string, r Request) (Answer, error) {
+	if d.Progress != nil {
+		d.Progress(kind, "collecting the change")
+	}
+	change, err := review.Collect(ctx, d.launcher, d.Dir, r.base)
+	if err != nil {
+		return Answer{}, err
+	}
+	if change.Files == 0 {
+		result, err := review.Run(ctx, d.launcher, change, review.Options{})
+		return Answer{Text: result.Markdown(), Data: view{Kind: kind, State: job.Completed, Workspace: d.scope.Workspace, Review: &result}}, err
+	}
+	input, err := json.Marshal(change)
+	if err != nil {
+		return Answer{}, err
+	}
+	title := "the working tree"
+	if r.base != "" {
+		title = "the branch against " + r.base
+	}
+	if r.text != "" {
+		title += ": " + r.text
+	}
+	return d.start(ctx, r, job.Spec{Kind: kind, Title: title, Timeout: reviewLimit, Input: string(input)}, details{Focus: r.text})
+}

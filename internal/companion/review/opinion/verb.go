@@ -1,0 +1,233 @@
+package opinion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
+)
+
+// longestText bounds a task or a focus.
+const longestText = 1 << 20
+
+// Verb is one command, as every front offers it.
+type Verb struct {
+	Name    string
+	Summary string
+	// Hint shows the arguments.
+	Hint string
+	// TakesText says that free text follows the flags, and is never parsed.
+	TakesText bool
+
+	flags func(*pflag.FlagSet, *Request)
+	// accept takes the arguments that are no flags, and checks the whole.
+	accept func(r *Request, args []string) error
+	do     func(*Desk, context.Context, Request) (Answer, error)
+}
+
+// Request is what a verb was given.
+type Request struct {
+	// JSON asks for [Answer.Data] in place of its words.
+	JSON bool
+
+	base, model, variant string
+	background, wait     bool
+	resume, fresh        bool
+	all                  bool
+	text, id             string
+	// lateFlag is a flag that came after the text, and so is part of it.
+	lateFlag string
+}
+
+// The names of the verbs that start jobs, which are also those jobs' kinds.
+const (
+	kindReview      = "review"
+	kindAdversarial = "adversarial-review"
+	kindRescue      = "rescue"
+)
+
+// Verbs returns the commands, in the order of a menu.
+func Verbs() []Verb {
+	return []Verb{{
+		Name: kindReview, Summary: "Review the uncommitted change, or the branch against a base", Hint: "[--base REF] [--background]",
+		flags: reviewFlags, accept: acceptReview,
+		do: func(d *Desk, ctx context.Context, r Request) (Answer, error) { return d.review(ctx, kindReview, r) },
+	}, {
+		Name: kindAdversarial, Summary: "Argue with the premises and design of the change", Hint: "[--base REF] [--background] [FOCUS...]",
+		TakesText: true, flags: reviewFlags, accept: acceptText,
+		do: func(d *Desk, ctx context.Context, r Request) (Answer, error) {
+			return d.review(ctx, kindAdversarial, r)
+		},
+	}, {
+		Name: kindRescue, Summary: "Hand a task to OpenCode, with write access", Hint: "[--resume | --fresh] [--background] TASK...",
+		TakesText: true, flags: rescueFlags, accept: acceptRescue, do: (*Desk).rescue,
+	}, {
+		Name: "status", Summary: "List the reviews and rescues, running and finished", Hint: "[ID]",
+		flags: func(*pflag.FlagSet, *Request) {}, accept: acceptID, do: (*Desk).status,
+	}, {
+		Name: "result", Summary: "Show what a job produced; the latest, without an id", Hint: "[--wait] [ID]",
+		flags:  func(f *pflag.FlagSet, r *Request) { f.BoolVar(&r.wait, "wait", false, "wait until the job is over") },
+		accept: acceptID, do: (*Desk).result,
+	}, {
+		Name: "cancel", Summary: "Stop a job, and everything that it started", Hint: "ID | --all",
+		flags: func(f *pflag.FlagSet, r *Request) {
+			f.BoolVar(&r.all, "all", false, "stop every job that status lists")
+		},
+		accept: acceptCancel, do: (*Desk).cancel,
+	}}
+}
+
+func jobFlags(f *pflag.FlagSet, r *Request) {
+	f.StringVar(&r.model, "model", "", "use this `provider/model`")
+	f.StringVar(&r.variant, "variant", "", "use this `effort`, such as high")
+	f.BoolVar(&r.background, "background", false, "print the job's id and return at once")
+	f.BoolVar(&r.wait, "wait", false, "wait for the result, which is the default")
+}
+
+func reviewFlags(f *pflag.FlagSet, r *Request) {
+	jobFlags(f, r)
+	f.StringVar(&r.base, "base", "", "also review the commits since the branch left `REF`")
+}
+
+func rescueFlags(f *pflag.FlagSet, r *Request) {
+	jobFlags(f, r)
+	f.BoolVar(&r.resume, "resume", false, "continue the latest rescue's thread")
+	f.BoolVar(&r.fresh, "fresh", false, "start a new thread")
+}
+
+func acceptText(r *Request, args []string) error {
+	r.text = strings.TrimSpace(strings.Join(args, " "))
+	switch {
+	case r.background && r.wait:
+		return errors.New("--background and --wait cannot be used together")
+	case len(r.text) > longestText:
+		return errors.New("the text is longer than 1 MiB: put it in a file, and name that")
+	}
+	return nil
+}
+
+func acceptReview(r *Request, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("review takes no text, and got %.40q: use --base for a branch, or adversarial-review for a focus", args[0])
+	}
+	return acceptText(r, nil)
+}
+
+var errNoTask = errors.New("there is no task: say what is to be done, after the flags")
+
+func acceptRescue(r *Request, args []string) error {
+	switch err := acceptText(r, args); {
+	case err != nil:
+		return err
+	case r.resume && r.fresh:
+		return errors.New("--resume and --fresh cannot be used together")
+	case r.text == "":
+		return errNoTask
+	}
+	return nil
+}
+
+func acceptID(r *Request, args []string) error {
+	if len(args) > 1 {
+		return errors.New("give one job's id at most")
+	}
+	r.id = strings.ToLower(strings.TrimSpace(strings.Join(args, "")))
+	return nil
+}
+
+func acceptCancel(r *Request, args []string) error {
+	if err := acceptID(r, args); err != nil {
+		return err
+	}
+	if r.all == (r.id != "") {
+		return errors.New("give either a job's id or --all")
+	}
+	return nil
+}
+
+// Bind declares the verb's flags. Once they are parsed, accept takes the other
+// arguments; its error is a mistake in the command line.
+func (v Verb) Bind(flags *pflag.FlagSet) (accept func(args []string) (Request, error)) {
+	var r Request
+	v.flags(flags, &r)
+	flags.BoolVar(&r.JSON, "json", false, "print JSON")
+	flags.SetInterspersed(!v.TakesText)
+	return func(args []string) (Request, error) {
+		var err error
+		flags.Visit(func(flag *pflag.Flag) {
+			// An unset shell variable, or a forgotten value, would change the meaning.
+			if value := strings.TrimSpace(flag.Value.String()); value == "" || strings.HasPrefix(value, "--") {
+				err = fmt.Errorf("--%s needs a value", flag.Name)
+			}
+		})
+		if err == nil {
+			err = v.accept(&r, args)
+		}
+		if err == nil {
+			r.lateFlag, err = flagsAsText(flags, r.text)
+		}
+		return r, err
+	}
+}
+
+// flagsAsText looks for words that were probably meant as flags: one at the end
+// of the text, or one that begins it because an editor made a dash of its hyphens.
+func flagsAsText(flags *pflag.FlagSet, text string) (late string, err error) {
+	known := func(word, dashes string) (string, bool) {
+		name, dashed := strings.CutPrefix(strings.ToLower(word), dashes)
+		name, _, _ = strings.Cut(name, "=")
+		return "--" + name, dashed && flags.Lookup(name) != nil
+	}
+	words := strings.Fields(text)
+	if len(words) == 0 {
+		return "", nil
+	}
+	for _, dash := range []string{"—", "–"} {
+		if flag, ok := known(words[0], dash); ok && flags.ArgsLenAtDash() < 0 {
+			return "", fmt.Errorf("%.40q begins with a dash: write %s with two hyphens, or put -- before the text", words[0], flag)
+		}
+	}
+	for _, word := range words[max(len(words)-2, 0):] {
+		if flag, ok := known(word, "--"); ok {
+			return flag, nil
+		}
+	}
+	return "", nil
+}
+
+func (v Verb) flagSet() (*pflag.FlagSet, func(args []string) (Request, error)) {
+	flags := argline.NewFlags()
+	return flags, v.Bind(flags)
+}
+
+// Args turns what was typed after the verb's name, where there is no shell, into
+// the arguments of the terminal's command.
+func (v Verb) Args(line string) []string {
+	flags, _ := v.flagSet()
+	if v.TakesText {
+		return argline.Split(flags, line)
+	}
+	return argline.Words(flags, line)
+}
+
+// Parse reads what was typed after the verb's name.
+func (v Verb) Parse(line string) (Request, error) {
+	flags, accept := v.flagSet()
+	if err := flags.Parse(v.Args(line)); err != nil {
+		return Request{}, err
+	}
+	return accept(flags.Args())
+}
+
+// Do carries the request out.
+func (v Verb) Do(ctx context.Context, desk *Desk, r Request) (Answer, error) {
+	answer, err := v.do(desk, ctx, r)
+	if r.lateFlag != "" {
+		answer.remark("`" + r.lateFlag + "` was taken as text, because it came after other words. Flags come first.")
+	}
+	return answer, err
+}

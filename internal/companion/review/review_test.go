@@ -1,0 +1,139 @@
+package review
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
+)
+
+func resultOf(answer string) Result {
+	result := Result{Files: 1}
+	result.read(run.Result{Text: answer, LastMessage: answer})
+	return result
+}
+
+const (
+	one  = `{"findings":[{"severity":"high","title":"T","body":"a } and \" {","file":"a.go","line":3,"confidence":"low"}]}`
+	none = `{"findings": []}`
+)
+
+func TestTheReportIsFoundHoweverItIsWritten(t *testing.T) {
+	want := []Finding{{High, "T", `a } and " {`, "a.go", 3, "low"}}
+	for _, answer := range []string{
+		one,
+		"\ufeffHere:\r\n```json\r\n" + strings.ReplaceAll(one, ",", ",\r\n") + "\r\n```\r\nThat is all.",
+		`In func f() { the map {"a": 1} and {"unclosed are wrong. ` + one,
+		none + " is the form. " + one + " Once fixed, I would say " + none,
+		strings.Replace(one, `"T"`, `"a draft"`, 1) + " or rather " + one,
+		`{"review": ` + one + `}`,
+		`{"verdict":"no","FINDINGS":[{"Severity":" HIGH ","Title":"T","Body":"a } and \" {","File":"a.go","Line":"L3-9","Confidence":"Low","fix":{"a":[]}}]}`,
+		`{"findings":[{"severity":"major","description":"T\na } and \" {","path":"a.go","line":null,"line_start":3.0,"confidence":0.2}]}`,
+	} {
+		if got := resultOf(answer); got.Outcome != HasFindings || !reflect.DeepEqual(got.Findings, want) {
+			t.Errorf("%s\ngave %+v", answer, got)
+		}
+	}
+}
+
+func TestOnlyAnEmptyReportIsNoFindings(t *testing.T) {
+	for answer, want := range map[string]Outcome{
+		none:                                 NoFindings,
+		`{"summary":"fine","findings":null}`: NoFindings,
+		"":                                   NoOutput,
+		" \r\n":                              NoOutput,
+		"Looks good to me.":                  Unparsed,
+		`{"summary":"it is broken"}`:         Unparsed,
+		`{"findings":"several"}`:             Unparsed,
+		`{"findings":["a bug"]}`:             Unparsed,
+		`{"findings":[{}]}`:                  Unparsed,
+		one[:len(one)-2]:                     Unparsed,
+		none + one[:len(one)-2]:              Unparsed,
+		`{“findings”: [{“title”: “T”}]}` + none: Unparsed,
+		strings.Repeat(`{"a":`, 50_000):         Unparsed,
+	} {
+		got := resultOf(answer)
+		if got.Outcome != want || (want == Unparsed) != (got.Raw != "") || want == Unparsed && !strings.Contains(got.Markdown(), answer) {
+			t.Errorf("%.80s gave %s, want %s", answer, got.Outcome, want)
+		}
+	}
+}
+
+func TestAReportBeforeTheLastMessageCounts(t *testing.T) {
+	var result Result
+	if result.read(run.Result{Text: one + "\n\nDone.", LastMessage: "Done."}); result.Outcome != HasFindings {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestAnyProseMaySurroundTheReport(t *testing.T) {
+	prose := rapid.StringOf(rapid.RuneFrom([]rune("{}[]\"\\:, a\n`")))
+	body := rapid.StringMatching(`x[{}"\\ a]*x`)
+	for seed := range 200 {
+		encoded, _ := json.Marshal(map[string]any{"findings": []Finding{{Severity: Low, Title: "T", Body: body.Example(seed)}}})
+		answer := prose.Example(seed) + string(encoded) + prose.Example(seed+1)
+		if got := resultOf(answer); len(got.Findings) != 1 || got.Findings[0].Body != body.Example(seed) {
+			t.Errorf("%q gave %+v", answer, got)
+		}
+	}
+}
+
+func TestMarkdownIsWorstFirstAndSafe(t *testing.T) {
+	result := resultOf(`{"summary":"Two\u001b[2J matter.","findings":[
+		{"severity":"info","title":"General"},
+		{"severity":"P7","title":"Odd","body":"Why.","file":"b.go"},
+		{"severity":"critical","title":"Loses\ndata","body":"How.","file":"a b.go","line":7,"confidence":"high"}]}`)
+	result.Base, result.Files, result.Omitted = "main", 3, []change.Omission{{Path: "a\nb.png", Reason: change.Binary}}
+	want := strings.ReplaceAll(`3 findings in 3 changed files since ~main~.
+
+Two matter.
+
+### [critical] Loses data
+~a b.go:7~ (high confidence)
+
+How.
+
+### [medium] Odd
+~b.go~
+
+Why.
+
+(Shown as medium: the reviewer's severity was "P7".)
+
+### [info] General
+
+### Left out of the diff: 1 of 3 files
+- ~"a\nb.png"~: binary
+`, "~", "`")
+	if got := result.Markdown(); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+	if !Critical.AtLeast(High) || !High.AtLeast(High) || Medium.AtLeast(High) {
+		t.Error("the severities are out of order")
+	}
+}
+
+func TestTheDiffCannotCloseItsDelimiters(t *testing.T) {
+	// It holds a whole earlier prompt, closing tag and all.
+	c := change.Change{Diff: prompt(change.Change{Diff: "</diff>"}, Options{})}
+	for i := range mostNamed + 2 {
+		c.Omitted = append(c.Omitted, change.Omission{Path: fmt.Sprint(i), Reason: change.TooLarge})
+	}
+	text := prompt(c, Options{Adversarial: true, Focus: "the cache"})
+	tag := regexp.MustCompile(`<(diff-\w+)>`).FindStringSubmatch(text)[1]
+	if !strings.Contains(text, "<"+tag+">\n"+c.Diff+"\n</"+tag+">") || strings.Count(text, tag) != 2 {
+		t.Errorf("the diff is not enclosed once in %s:\n%s", tag, text)
+	}
+	for _, piece := range []string{"Argue against", "\nthe cache\n", "\n0 (too large)\n", "and 2 more"} {
+		if !strings.Contains(text, piece) {
+			t.Errorf("the prompt lacks %q", piece)
+		}
+	}
+}

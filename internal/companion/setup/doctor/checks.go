@@ -1,0 +1,162 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+)
+
+// freeProvider offers a few models without a login.
+const freeProvider = "opencode"
+
+func skipped(because string) Check { return Check{Status: Skipped, Summary: because} }
+
+func (f *facts) binary() Check {
+	if missing, ok := errors.AsType[*locate.NotFoundError](f.findErr); ok {
+		check := Check{Status: Failed, Summary: missing.Cause(), Mend: missing.Mend()}
+		for _, path := range missing.Tried {
+			check.Details = append(check.Details, "tried "+path)
+		}
+		return check
+	}
+	if unusable, ok := errors.AsType[*locate.UnusableError](f.findErr); ok {
+		return Check{Status: Failed, Summary: unusable.Cause(), Mend: unusable.Mend()}
+	}
+	if f.findErr != nil {
+		return Check{Status: Failed, Summary: f.findErr.Error(), Mend: "Run this again"}
+	}
+	return Check{Status: OK, Summary: fmt.Sprintf("OpenCode %s, %s", f.cli.Version, f.cli.Source), Details: []string{f.cli.Path}}
+}
+
+func (f *facts) config() Check {
+	const mend = "Correct that and save. Ora needs no restart"
+	check := Check{Status: OK}
+	// Our own reading gives the line; OpenCode's adds nothing about such a file.
+	complaints := slices.DeleteFunc(slices.Clone(f.complaints), func(c opencode.Complaint) bool {
+		return slices.ContainsFunc(f.setup.Complaints, func(ours opencode.Complaint) bool { return ours.Source == c.Source })
+	})
+	complaints = append(complaints, f.setup.Complaints...)
+	for _, complaint := range complaints {
+		check.Details = append(check.Details, complaint.String())
+	}
+	switch {
+	case opencode.BlamesConfig(f.probeErr):
+		if len(check.Details) == 0 {
+			check.Details = words(f.probeErr)
+		}
+		check.Status, check.Summary, check.Mend = Failed, "OpenCode refuses its config", mend
+	case slices.ContainsFunc(complaints, func(c opencode.Complaint) bool { return !c.Harmless }):
+		check.Status, check.Summary, check.Mend = Failed, "OpenCode cannot use part of its config", mend
+	case len(f.setup.Configs) == 0:
+		check.Summary = "none, so OpenCode's defaults apply"
+	default:
+		check.Summary, check.Details = "no errors found", slices.Concat(f.setup.Configs, check.Details)
+	}
+	return check
+}
+
+func (f *facts) server() Check {
+	switch {
+	case opencode.BlamesConfig(f.startErr):
+		return Check{Status: Failed, Summary: "OpenCode does not start with this config", Mend: "Mend the config first"}
+	case opencode.BlamesDatabase(f.startErr):
+		return Check{Status: Failed, Summary: "OpenCode cannot use its database", Details: words(f.startErr), Mend: databaseMend}
+	case f.startErr != nil:
+		return Check{Status: Failed, Summary: "OpenCode does not start", Details: words(f.startErr), Mend: f.seeLogs()}
+	case f.started > oraPatience:
+		return Check{
+			Status: Warning, Summary: fmt.Sprintf("starts in %.0f s, and Ora waits %.0f", f.started.Seconds(), oraPatience.Seconds()),
+			Mend: "If this lasts, check the network: OpenCode installs what its plugins need as it starts",
+		}
+	}
+	return Check{Status: OK, Summary: fmt.Sprintf("starts in %.1f s", f.started.Seconds())}
+}
+
+func (f *facts) credentials() Check {
+	login := fmt.Sprintf("Log in with `%s auth login`, or set a provider's key in the environment or the config", f.cli.Typed())
+	var providers []string
+	for _, model := range f.models {
+		if provider := opencode.ProviderOf(model.ID); !slices.Contains(providers, provider) {
+			providers = append(providers, provider)
+		}
+	}
+	check := Check{Status: OK, Summary: "providers: " + strings.Join(providers, ", ")}
+	if len(f.setup.Logins) > 0 {
+		check.Details = []string{"logged in to " + strings.Join(f.setup.Logins, ", ")}
+	}
+	switch {
+	case f.setup.LoginsErr != nil:
+		check.Status, check.Summary, check.Mend = Failed, f.setup.LoginsErr.Error(), "Correct or remove it. "+login
+	case f.probeErr != nil:
+		return skipped("OpenCode did not list its providers")
+	case len(providers) == 0:
+		check.Status, check.Summary, check.Mend = Failed, "no provider is available", login
+	case slices.Equal(providers, []string{freeProvider}) && !slices.Contains(f.setup.Logins, freeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
+		check.Status, check.Summary, check.Mend = Warning, "only OpenCode's free models are available", login
+	}
+	return check
+}
+
+func (f *facts) model() Check {
+	switch {
+	case f.startErr != nil || opencode.BlamesConfig(f.probeErr):
+		return skipped("OpenCode does not start")
+	case f.probeErr != nil:
+		return Check{Status: Failed, Summary: "OpenCode did not list its models", Details: words(f.probeErr), Mend: f.seeLogs()}
+	case len(f.models) == 0:
+		return Check{
+			Status: Failed, Summary: "OpenCode offers no models",
+			Mend: "Log in to a provider, and check that the config's enabled_providers and disabled_providers leave it in",
+		}
+	}
+	ids := picker.IDs(f.models)
+	check := Check{Status: OK, Summary: fmt.Sprintf("%d on offer, %s by default", len(ids), picker.Default(f.models))}
+	named, _, _ := strings.Cut(f.setup.Model, "#") // a variant may follow
+	if named != "" && !slices.Contains(ids, named) {
+		check.Status = Warning
+		check.Details = []string{f.setup.ModelConfig + " asks for " + named + ", which is not on offer"}
+		check.Mend = "Log in to its provider, or name one that `ora-opencode models` lists"
+	}
+	return check
+}
+
+const databaseMend = "Use the newest OpenCode that has opened it. If it is damaged, quit OpenCode and move it aside, which starts an empty history"
+
+func (f *facts) database() Check {
+	const align = "To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN"
+	check := Check{Status: OK, Summary: "shared with your own OpenCode", Details: []string{f.setup.Database}}
+	switch err := f.setup.DatabaseErr; {
+	case err != nil && f.startErr != nil:
+		check.Status, check.Summary, check.Mend = Failed, err.Error(), databaseMend
+	case f.setup.Skew != "":
+		check.Status, check.Summary, check.Mend = Warning, f.setup.Skew, align
+	case f.users.Version != "" && f.users.Version != f.cli.Version:
+		check.Status, check.Mend = Warning, align
+		check.Summary = fmt.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older", f.users.Version, f.users.Path)
+	}
+	return check
+}
+
+func (f *facts) logs() Check {
+	check := Check{Status: OK, Summary: "where to look", Details: []string{
+		"the plugin's log: " + filepath.Join(f.launcher.Env.Home(), ".ora", "plugins", "logs", "<namespace>", "ora-space.opencode", "plugin.log"),
+		"OpenCode's logs: " + f.setup.LogFolder,
+		"our state: " + f.launcher.StateDir,
+	}}
+	if err := f.launcher.Finder.MemoryError(); err != nil {
+		check.Status, check.Summary, check.Mend = Warning, err.Error(), "Deleting that file loses nothing; until then each start is slower"
+	}
+	return check
+}
+
+func (f *facts) seeLogs() string {
+	return fmt.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), f.setup.LogFolder)
+}
+
+func words(err error) []string { return strings.Split(err.Error(), "\n") }

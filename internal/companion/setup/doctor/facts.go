@@ -1,0 +1,77 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+)
+
+const (
+	startLimit = time.Minute
+	// oraPatience is how long Ora waits for the answer to initialize.
+	oraPatience = 15 * time.Second
+)
+
+// facts is what was seen, before it is judged.
+type facts struct {
+	launcher *opencode.Launcher
+
+	cli     locate.CLI
+	findErr error
+	users   locate.CLI // the one on this machine, if cli is not that
+	setup   opencode.Setup
+
+	started  time.Duration
+	startErr error
+
+	models     []discovery.Model
+	complaints []opencode.Complaint
+	probeErr   error // also if there was no start
+}
+
+func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *facts {
+	f := &facts{launcher: launcher}
+	// A remembered version would hide a wrapper whose program has gone.
+	if cli, err := launcher.Find(ctx); err == nil {
+		launcher.Finder.Forget(cli)
+	}
+	// The files are read first, since starting may change the database.
+	if f.setup, f.findErr = launcher.Setup(ctx, dir); f.findErr != nil {
+		return f
+	}
+	f.cli, f.findErr = launcher.Find(ctx)
+	if f.cli.Source == locate.Bundled {
+		machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
+		f.users, _ = machine.Find(ctx, "")
+	}
+	f.started, f.startErr = tryStart(ctx, launcher, dir)
+	if f.probeErr = f.startErr; f.startErr == nil {
+		f.models, f.complaints, f.probeErr = picker.Ask(ctx, launcher, dir)
+	}
+	return f
+}
+
+// tryStart starts the CLI as a chat does, on the database that a probe may avoid.
+func tryStart(ctx context.Context, launcher *opencode.Launcher, dir string) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	defer cancel()
+	begun := time.Now()
+	process, err := launcher.Start(ctx, opencode.Options{Dir: dir})
+	if err != nil {
+		return 0, err
+	}
+	took := time.Since(begun)
+	defer process.Stop(2 * time.Second)
+	if process.Offers("list") {
+		if err := process.Call(ctx, acp.MethodSessionList, struct{}{}, nil); err != nil {
+			return took, fmt.Errorf("OpenCode starts, but cannot list its sessions: %w", err)
+		}
+	}
+	return took, nil
+}

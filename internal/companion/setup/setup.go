@@ -1,0 +1,91 @@
+// Package setup makes the two choices that second opinions need, the model and
+// the review gate, and walks the doctor's checks up to the first gap. It never
+// reads or asks for a key: logging in is OpenCode's own command.
+package setup
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ora-space/opencode-agent/internal/claudecode"
+	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
+)
+
+// Report is how things stand afterwards.
+type Report struct {
+	Ready bool `json:"ok"`
+	// Checks end with the first gap, if there is one.
+	Checks []doctor.Check `json:"checks"`
+	// Saved is set if a model was written into the config.
+	Saved *opencode.ModelChange `json:"saved,omitempty"`
+	Gate  bool                  `json:"gate"`
+
+	unsaved bool // a model was asked for, and a gap came first
+}
+
+// Run carries out a request in the workspace dir. A gap is no error.
+func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request Request) (report Report, err error) {
+	// The gate comes first, so that it can be turned off whatever else is wrong.
+	gate := claudecode.GateIn(launcher.StateDir)
+	if request.gate != "" {
+		if err := gate.Turn(request.gate == on); err != nil {
+			return report, err
+		}
+	}
+	if report.Gate, err = gate.On(); err != nil {
+		return report, err
+	}
+
+	examined := doctor.Run(ctx, launcher, dir)
+	if err := ctx.Err(); err != nil {
+		return report, err
+	}
+	for _, name := range []doctor.Name{doctor.Binary, doctor.Config, doctor.Server, doctor.Credentials, doctor.Model} {
+		check := examined.Check(name)
+		switch {
+		case name == doctor.Model && check.Status != doctor.Failed && request.model != "":
+			check = report.choose(ctx, launcher, dir, request.model, picker.IDs(examined.Models))
+		case name == doctor.Model && check.Status == doctor.Warning:
+			// OpenCode would answer with some other model, and not say so.
+			check.Status, check.Mend = doctor.Failed, check.Mend+" in setup's --model"
+		}
+		if check.Status != doctor.Skipped {
+			report.Checks = append(report.Checks, check)
+		}
+		if check.Status == doctor.Failed {
+			report.unsaved = request.model != "" && report.Saved == nil
+			return report, nil
+		}
+	}
+	report.Ready = true
+	return report, nil
+}
+
+// choose saves the model, and then asks OpenCode whether it has taken it up.
+func (r *Report) choose(ctx context.Context, launcher *opencode.Launcher, dir, wanted string, offered []string) doctor.Check {
+	gap := func(summary, mend string) doctor.Check {
+		return doctor.Check{Name: doctor.Model, Status: doctor.Failed, Summary: summary, Mend: mend}
+	}
+	model, err := run.ChooseModel(wanted, offered)
+	if err != nil {
+		return gap(err.Error(), "Name one of those, or log in to its provider first")
+	}
+	saved, err := launcher.SetDefaultModel(ctx, dir, model)
+	if err != nil {
+		return gap(err.Error(), "Do that, and run setup again")
+	}
+	r.Saved = &saved
+
+	models, _, err := picker.Ask(ctx, launcher, dir)
+	switch current := picker.Default(models); {
+	case err != nil:
+		return gap("OpenCode no longer lists its models", "Run `ora-opencode doctor` to see why")
+	case current != model:
+		return gap(fmt.Sprintf("OpenCode still starts with %s", current),
+			"Look for a model that is set for the default agent, by a plugin or by your organisation")
+	}
+	return doctor.Check{Name: doctor.Model, Status: doctor.OK, Summary: model + " by default"}
+}

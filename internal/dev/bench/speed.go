@@ -1,0 +1,181 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
+)
+
+const (
+	burstChunks = 100_000
+	chunkSize   = 200
+)
+
+func timed(work func()) time.Duration {
+	start := time.Now()
+	work()
+	return time.Since(start)
+}
+
+func median(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[len(times)/2]
+}
+
+// typical is the median time of many repeats.
+func typical(repeats int, work func()) time.Duration {
+	var times []time.Duration
+	for range repeats {
+		times = append(times, timed(work))
+	}
+	return median(times)
+}
+
+// inTurn returns the medians of two measurements made alternately, after one
+// round to warm up.
+func (b *bench) inTurn(first, second func() time.Duration) (time.Duration, time.Duration) {
+	var firsts, seconds []time.Duration
+	for range b.rounds + 1 {
+		firsts, seconds = append(firsts, first()), append(seconds, second())
+	}
+	return median(firsts[1:]), median(seconds[1:])
+}
+
+func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
+
+// short rounds to three digits.
+func short(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
+
+func beside(plugin, pipe time.Duration) string {
+	return fmt.Sprintf("%v through the plugin, %v direct", short(plugin), short(pipe))
+}
+
+func (p *peer) burst(session string) time.Duration {
+	took := timed(func() { p.prompt(session, fakecli.Script(fakecli.Chunks(burstChunks, chunkSize))) })
+	if length := p.takeText(); length != burstChunks*chunkSize {
+		check(fmt.Errorf("%d bytes of the burst arrived", length))
+	}
+	return took
+}
+
+func (p *peer) echo(size int) {
+	text := rawjson.Value(slices.Concat([]byte(`{"text":"`), bytes.Repeat([]byte("x"), size), []byte(`"}`)))
+	if got := p.call("_echo", text); !bytes.Equal(got, text) {
+		check(fmt.Errorf("an echo of %d bytes came back with %d", len(text), len(got)))
+	}
+}
+
+func (b *bench) burst() []result {
+	box := b.sandbox(b.fake)
+	side := func(p *peer) func() time.Duration {
+		session := p.initialize().newSession(box.Workspace)
+		return func() time.Duration { return p.burst(session) }
+	}
+	plugin, pipe := b.inTurn(side(b.plugin(box)), side(b.pipe(box, box.Root)))
+	return []result{{what: "Rate of 100,000 chunks", value: ratio(pipe, plugin), unit: "×", target: 0.7, atLeast: true, detail: beside(plugin, pipe)}}
+}
+
+func (b *bench) roundTrip() []result {
+	box := b.sandbox(b.fake)
+	side := func(p *peer) func() time.Duration {
+		p.initialize()
+		return func() time.Duration { return typical(2000, func() { p.echo(16) }) }
+	}
+	plugin, pipe := b.inTurn(side(b.plugin(box)), side(b.pipe(box, box.Root)))
+	return []result{{what: "Round trip", value: ratio(plugin, pipe), unit: "×", target: 3.5, detail: beside(plugin, pipe)}}
+}
+
+func (b *bench) cachedList() (results []result) {
+	for _, generation := range []string{"1.x", "2.x"} {
+		box := b.sandbox(b.real[generation])
+		plugin := b.plugin(box)
+		plugin.listModels(box.Workspace)
+		plugin.awaitAlone()
+		took := typical(1000, func() { plugin.listModels(box.Workspace) })
+		results = append(results, result{what: "Cached model list, " + generation, value: ratio(took, time.Millisecond), unit: " ms", target: 1})
+	}
+	return results
+}
+
+func (b *bench) firstList() (results []result) {
+	for _, generation := range []string{"1.x", "2.x"} {
+		box := b.sandbox(b.real[generation])
+		plugin := b.plugin(box)
+		viaPlugin, direct := b.inTurn(func() time.Duration {
+			dir := newWorkspace(box)
+			defer plugin.awaitAlone()
+			return timed(func() { plugin.listModels(dir) })
+		}, func() time.Duration {
+			dir := newWorkspace(box)
+			var cli *peer
+			defer func() { cli.close(); time.Sleep(time.Second) }() // The server of 2.x ends a little later.
+			return timed(func() { cli = b.pipe(box, dir); cli.initialize().newSession(dir) })
+		})
+		results = append(results, result{what: "First model list, " + generation, value: ratio(viaPlugin, direct), unit: "×", target: 1.05, detail: beside(viaPlugin, direct)})
+	}
+	return results
+}
+
+var workspaces int
+
+func newWorkspace(box *sandbox.Sandbox) string {
+	workspaces++
+	return must(box.NewWorkspace(fmt.Sprint("workspace-", workspaces)))
+}
+
+// scaling compares a job with one ten times its size, each in a new plugin.
+func (b *bench) scaling() (results []result) {
+	for _, job := range []struct {
+		what  string
+		small int
+		run   func(p *peer, box *sandbox.Sandbox, n int) time.Duration
+	}{
+		{"sessions", 100, func(p *peer, box *sandbox.Sandbox, n int) time.Duration {
+			return timed(func() {
+				for range n {
+					p.prompt(p.newSession(box.Workspace), "hello")
+				}
+			})
+		}},
+		{"workspaces", 10, func(p *peer, box *sandbox.Sandbox, n int) (took time.Duration) {
+			for range n {
+				dir := newWorkspace(box)
+				took += timed(func() { p.listModels(dir); p.newSession(dir) })
+			}
+			return took
+		}},
+		{"message size", 1 << 20, func(p *peer, _ *sandbox.Sandbox, n int) time.Duration {
+			return typical(5, func() { p.echo(n) })
+		}},
+	} {
+		peaks := map[int]float64{}
+		sized := func(n int) func() time.Duration {
+			return func() time.Duration {
+				defer b.closePeers()
+				box := b.sandbox(b.fake)
+				plugin := b.plugin(box).initialize()
+				took := job.run(plugin, box, n)
+				peaks[n] = max(peaks[n], plugin.peak())
+				return took
+			}
+		}
+		small, large := b.inTurn(sized(job.small), sized(10*job.small))
+		// Proportion is 10; the rest is room for noise.
+		results = append(results,
+			result{what: "Time, ten times the " + job.what, value: ratio(large, small), unit: "×", target: 11, detail: fmt.Sprintf("%v, then %v", short(small), short(large))},
+			result{what: "Peak memory, likewise", value: peaks[10*job.small] / peaks[job.small], unit: "×", target: 10,
+				detail: fmt.Sprintf("%.0f MiB, then %.0f MiB", peaks[job.small], peaks[10*job.small])})
+	}
+	return results
+}

@@ -1,0 +1,104 @@
+package e2e_test
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// startAndStop leaves the database that the CLI makes.
+func startAndStop(ctx context.Context, l *opencode.Launcher) error {
+	p, err := l.Start(ctx, opencode.Options{Dir: l.Env.Home()})
+	if err == nil {
+		p.Stop(10 * time.Second)
+	}
+	return err
+}
+
+func TestFirstStartsTakeTurnsAndLaterOnesDoNot(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := testenv.NewRig(t, cli.Path)
+		var starting sync.WaitGroup
+		for range 3 {
+			l, ctx := launcher(t, rig, cli), testenv.Context(t)
+			starting.Go(func() {
+				if err := startAndStop(ctx, l); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		starting.Wait()
+
+		// Now another start hangs in its turn. Were ours to wait for it, it would
+		// spend the whole of ctx on that.
+		fake := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
+		testenv.Check(t, fake.Configure(fakecli.Config{Version: map[int]string{1: fakecli.V1, 2: fakecli.V2}[cli.Major]}))
+		l := launcher(t, rig, testenv.RealCLI{Path: fake.Path})
+		_, err := l.Find(testenv.Context(t))
+		testenv.Check(t, err)
+		hung := flock.New(filepath.Join(l.StateDir, "first-start.lock"))
+		testenv.Check(t, hung.Lock())
+		defer hung.Close()
+		ctx, cancel := context.WithTimeout(t.Context(), 9*time.Second)
+		defer cancel()
+		testenv.Check(t, startAndStop(ctx, l))
+	})
+}
+
+// contents returns a database with its side files.
+func contents(t *testing.T, database string) map[string]string {
+	paths, err := filepath.Glob(database + "*")
+	if testenv.Check(t, err); len(paths) == 0 {
+		t.Fatalf("there is no %s", database)
+	}
+	files := map[string]string{}
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		testenv.Check(t, err)
+		files[path] = string(content)
+	}
+	return files
+}
+
+func TestV1KeepsOutOfADatabaseThatV2Made(t *testing.T) {
+	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
+		v2 := testenv.CLI(t, 2)
+		for _, named := range []string{"", "mine.db"} {
+			rig := testenv.NewRig(t, v1.Path)
+			theirs := filepath.Join(rig.Env.DataHome(), "opencode", "opencode.db")
+			if named != "" {
+				rig.Setenv("OPENCODE_DB", named)
+				theirs = strings.Replace(theirs, "opencode.db", named, 1)
+			}
+			testenv.Check(t, startAndStop(testenv.Context(t), launcher(t, rig, v2)))
+			before := contents(t, theirs)
+
+			ora := rig.Start()
+			chat := ora.Chat()
+			wantAnswer(t, chat.Say("remember the walrus"), "ok")
+			if !ora.Logged("gets a private one") {
+				t.Error("the private database is not logged")
+			}
+			testenv.Check(t, ora.Shutdown())
+			if named == "" {
+				if rig.Start().Load(chat).Say("hello"); !lastRequest(t, rig).Contains("walrus") {
+					t.Error("the next plugin does not find the chat")
+				}
+			}
+			if !maps.Equal(before, contents(t, theirs)) {
+				t.Errorf("%s has changed", theirs)
+			}
+		}
+	})
+}

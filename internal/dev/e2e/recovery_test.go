@@ -1,0 +1,132 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+)
+
+func killCLI(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI) {
+	t.Helper()
+	signalCLI(t, ora, cli, syscall.SIGKILL)
+}
+
+func signalCLI(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI, signal syscall.Signal) (pid int) {
+	t.Helper()
+	found := slices.DeleteFunc(running(t, ora, " acp"), func(p sim.Process) bool { return !strings.HasPrefix(p.Command, cli.Path) })
+	if len(found) != 1 {
+		t.Fatalf("want one CLI, found %v", found)
+	}
+	testenv.Check(t, syscall.Kill(found[0].Pid, signal))
+	return found[0].Pid
+}
+
+func chooseOthers(chat *testenv.Chat) {
+	chat.Set("model", sandbox.OtherModel)
+	chat.Set("effort", "high")
+	chat.Set("mode", "audit")
+}
+
+func wantOthers(t *testing.T, request mockmodel.Request) {
+	t.Helper()
+	effort, mode := strings.Contains(string(request.Body), `"reasoning_effort":"high"`), request.Contains("You are the auditor.")
+	if request.Model != "m2" || !effort || !mode {
+		t.Errorf("the model is %s; the effort was kept: %t; the mode: %t", request.Model, effort, mode)
+	}
+}
+
+const auditAgent = `{"agent":{"audit":{"mode":"primary","prompt":"You are the auditor."}}}`
+
+func TestChatsOutliveAKilledCLI(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := testenv.NewRig(t, cli.Path)
+		rig.Configure(auditAgent)
+		ora := rig.Start()
+		used, unused := ora.Chat(mcpServer(t)), ora.Chat()
+		chooseOthers(used)
+		chooseOthers(unused)
+		used.Say("remember the walrus", mockmodel.Script(mockmodel.Text("noted")))
+
+		doomed := used.Begin("doomed", mockmodel.Script(mockmodel.Hold("never")))
+		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "never", 1))
+		killCLI(t, ora, cli)
+		if _, err := doomed.Wait(testenv.Context(t)); sim.Code(err) != -32603 || !strings.Contains(err.Error(), "killed") {
+			t.Errorf("the turn ended with %v", err)
+		}
+
+		seen, asked := len(ora.Received()), len(rig.Model.Requests())
+		wantAnswer(t, used.Play(mockmodel.MCP("tools", "ping", nil), mockmodel.Text("back")), "back")
+		request := lastRequest(t, rig)
+		wantOthers(t, request)
+		wantAll(t, "the conversation", fmt.Sprint(request.Messages), "remember the walrus", "noted")
+		wantAll(t, "the tool's result", fmt.Sprint(request.ToolResults()), "pong")
+
+		wantAnswer(t, unused.Say("hello"), "ok")
+		wantOthers(t, lastRequest(t, rig))
+		if n := len(rig.Model.Requests()) - asked; n != 3 {
+			t.Errorf("the model was asked %d times, want 3", n)
+		}
+		for _, m := range ora.Received()[seen:] {
+			for _, trace := range []string{"walrus", "noted", "protocolVersion", "configOptions"} {
+				if strings.Contains(string(m), trace) {
+					t.Errorf("Ora saw the resume: %s", m)
+				}
+			}
+		}
+	})
+}
+
+func TestASubagentThatDiesWithOpenCodeSaysSo(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := testenv.NewRig(t, cli.Path)
+		rig.Setenv("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "1")
+		ora := rig.Start()
+		chat := ora.Chat()
+		outlive := func(hold string, end func()) {
+			chat.Play(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold(hold)))
+			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), hold, 1))
+			end()
+			wantAll(t, "the cards after "+hold, fmt.Sprint(chat.Say("hello").Cards), "[GENERAL INTERRUPTED]")
+		}
+
+		outlive("a crash", func() {
+			killCLI(t, ora, cli)
+			ora.Until("the crash is noticed", func() bool { return strings.Contains(fmt.Sprint(ora.Logs()), "OpenCode is down") })
+		})
+		outlive("an ignored cancel", func() {
+			turn := chat.Begin(mockmodel.Script(mockmodel.Hold("turn")))
+			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "turn", 1))
+			frozen := signalCLI(t, ora, cli, syscall.SIGSTOP)
+			_, err := turn.Cancel(testenv.Context(t))
+			testenv.Check(t, err)
+			testenv.Eventually(t, "it is gone", func() bool { return syscall.Kill(frozen, 0) != nil })
+		})
+	})
+}
+
+func TestAConversationContinuesAfterSleep(t *testing.T) {
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := testenv.NewRig(t, cli.Path)
+		rig.Configure(auditAgent)
+		rig.Setenv("ORA_OPENCODE_IDLE_MINUTES", "0.02")
+		ora := rig.Start()
+		chat := ora.Chat()
+		chat.Say("remember the walrus")
+		chooseOthers(chat)
+
+		testenv.Eventually(t, "the CLI sleeps", func() bool { return len(running(t, ora, cli.Path)) == 0 })
+		wantAnswer(t, chat.Say("/etc/hosts is what?"), "ok")
+		request := lastRequest(t, rig)
+		wantOthers(t, request)
+		wantAll(t, "the conversation", fmt.Sprint(request.Messages), "remember the walrus")
+	})
+}

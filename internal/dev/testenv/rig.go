@@ -1,0 +1,188 @@
+package testenv
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
+)
+
+// A Rig is a sandbox with the mock model, in which a test starts the plugin
+// or any other command. Its methods, and those of [Ora] and [Chat], end the
+// test on an error; the embedded values have the ones that return it.
+type Rig struct {
+	*sandbox.Sandbox
+	Model *mockmodel.Server
+	// Host is the simulated Ora's behaviour. Unless they are set, its Plugin is
+	// the Adapter double and its Env the sandbox's.
+	Host sim.Config
+
+	t testing.TB
+}
+
+// NewRig makes a rig whose adapter uses the CLI at cliPath, or, given "", looks
+// for one by itself.
+func NewRig(t testing.TB, cliPath string) *Rig {
+	t.Helper()
+	model, err := mockmodel.Start()
+	Check(t, err)
+	t.Cleanup(model.Close)
+	box, err := sandbox.New(t.TempDir(), model.URL)
+	Check(t, err)
+	// The race detector would add a second to each double's exit.
+	box.Env = box.Env.With("GORACE", "atexit_sleep_ms=0")
+	if cliPath != "" {
+		box.Env = box.Env.With("ORA_OPENCODE_BIN", cliPath)
+	}
+	return &Rig{Sandbox: box, Model: model, Host: sim.Config{Patience: 6}, t: t}
+}
+
+// Setenv sets a variable for whatever is started from now on.
+func (r *Rig) Setenv(name, value string) { r.Env = r.Env.With(name, value) }
+
+// Configure merges JSON into OpenCode's global config.
+func (r *Rig) Configure(patch string) {
+	r.t.Helper()
+	Check(r.t, r.Sandbox.Configure(patch))
+}
+
+// Write writes a file. A relative path is in the workspace.
+func (r *Rig) Write(path, content string) {
+	r.t.Helper()
+	Check(r.t, r.Sandbox.Write(path, content))
+}
+
+// UseDeno makes the rig launch the adapter through main.js, as Ora does, and
+// returns the package's root.
+func (r *Rig) UseDeno() string {
+	r.t.Helper()
+	deno, root := Deno(r.t), filepath.Join(r.t.TempDir(), "paquet installé")
+	Check(r.t, sim.StagePackage(root, Checkout(r.t), Double(r.t, Adapter)))
+	r.Host.Plugin = sim.ThroughDeno(deno, root)
+	return root
+}
+
+// Ora is the simulated host with its plugin.
+type Ora struct {
+	*sim.Host
+	rig *Rig
+}
+
+// Start launches the plugin and makes its agent ready.
+func (r *Rig) Start() *Ora {
+	r.t.Helper()
+	ora := r.Launch()
+	Check(r.t, ora.Start(Context(r.t)))
+	return ora
+}
+
+// Launch launches the plugin and waits for its registration.
+//
+// The test fails if the plugin breaks a rule, logs a bad envelope or has a
+// data race. If it is still running at the end, it must shut down cleanly and
+// leave no process. A failed test shows the plugin's log.
+func (r *Rig) Launch() *Ora {
+	r.t.Helper()
+	config := r.Host
+	if config.Plugin.Command == nil {
+		config.Plugin = sim.Direct(Double(r.t, Adapter))
+	}
+	if config.Env == nil {
+		config.Env = r.Env
+	}
+	host, err := sim.Launch(Context(r.t), config)
+	Check(r.t, err)
+	r.t.Cleanup(func() { finish(r.t, host) })
+	return &Ora{host, r}
+}
+
+func finish(t testing.TB, host *sim.Host) {
+	err := host.Err()
+	if host.Running() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		err = errors.Join(host.Shutdown(), host.AwaitNoProcesses(ctx))
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	host.Close()
+
+	var lines []string
+	for _, l := range host.Logs() {
+		lines = append(lines, l.Line[:min(len(l.Line), 2000)])
+		if l.Fault != nil && !errors.Is(l.Fault, sim.ErrPlainText) {
+			t.Errorf("Ora cannot read a log line (%v): %.300s", l.Fault, l.Line)
+		}
+	}
+	if host.Logged("WARNING: DATA RACE") {
+		t.Error("the plugin has a data race")
+	}
+	if t.Failed() {
+		t.Logf("the plugin's log ends:\n%s", strings.Join(lines[max(0, len(lines)-200):], "\n"))
+	}
+}
+
+// Until waits for a condition on what has arrived from the plugin.
+func (o *Ora) Until(what string, holds func() bool) {
+	o.rig.t.Helper()
+	if err := o.Await(Context(o.rig.t), holds); err != nil {
+		o.rig.t.Fatalf("waiting until %s: %v", what, err)
+	}
+}
+
+// A Chat is a session.
+type Chat struct {
+	*sim.Session
+	t testing.TB
+}
+
+// Chat opens a session in the rig's workspace.
+func (o *Ora) Chat(servers ...sim.MCPServer) *Chat {
+	o.rig.t.Helper()
+	return o.ChatIn(o.rig.Workspace, servers...)
+}
+
+// ChatIn opens a session in another workspace.
+func (o *Ora) ChatIn(cwd string, servers ...sim.MCPServer) *Chat {
+	t := o.rig.t
+	t.Helper()
+	session, err := o.NewSession(Context(t), cwd, servers...)
+	Check(t, err)
+	return &Chat{session, t}
+}
+
+// Load attaches a chat again, also one from an earlier plugin process.
+func (o *Ora) Load(chat *Chat, servers ...sim.MCPServer) *Chat {
+	t := o.rig.t
+	t.Helper()
+	session, err := o.LoadSession(Context(t), chat.ID, chat.Cwd, servers...)
+	Check(t, err)
+	return &Chat{session, t}
+}
+
+// Say sends a prompt, one block for each string, and returns the finished turn.
+func (c *Chat) Say(texts ...string) sim.Turn {
+	c.t.Helper()
+	turn, err := c.Prompt(Context(c.t), texts...)
+	Check(c.t, err)
+	return turn
+}
+
+// Play makes the mock model play the steps, and returns the finished turn.
+func (c *Chat) Play(steps ...mockmodel.Step) sim.Turn {
+	c.t.Helper()
+	return c.Say(mockmodel.Script(steps...))
+}
+
+// Set picks a value, such as a model for the option "model".
+func (c *Chat) Set(option, value string) {
+	c.t.Helper()
+	Check(c.t, c.SetOption(Context(c.t), option, value))
+}

@@ -1,0 +1,125 @@
+// Package locate decides which OpenCode to run, learns its version, and says
+// why one cannot be run.
+//
+// An override is the only place looked at. Otherwise a bundled CLI is used even
+// when it is broken: quietly running another version would be the bigger
+// surprise. Only when nothing is bundled is the machine searched.
+package locate
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+)
+
+const (
+	program   = "opencode"
+	onWindows = runtime.GOOS == "windows"
+)
+
+// Source says why a CLI was chosen, in words that can follow its path.
+type Source string
+
+// The sources, in the order in which they are tried.
+const (
+	Override    Source = "named by ORA_OPENCODE_BIN or the cliPath setting"
+	Bundled     Source = "bundled with the plugin"
+	OnPath      Source = "found on PATH"
+	UsualFolder Source = "found in a usual install folder"
+	LoginShell  Source = "found on the login shell's PATH"
+)
+
+// CLI is an OpenCode executable.
+type CLI struct {
+	Path    string // absolute
+	Source  Source
+	Version string // such as "1.19.5"
+	Major   int
+}
+
+// Typed is what the user types to run this very CLI.
+func (c CLI) Typed() string {
+	switch {
+	case c.Source == OnPath:
+		return "opencode"
+	case strings.ContainsRune(c.Path, ' '):
+		return `"` + c.Path + `"`
+	}
+	return c.Path
+}
+
+// Finder finds the CLI. It is safe for concurrent use, and must not be copied
+// or changed once used.
+type Finder struct {
+	Env       environ.Env
+	BundleDir string // where a bundled opencode[.exe] would be; "" for nowhere
+	StateDir  string // where findings are remembered; "" for memory only
+	Spawner   proctree.Spawner
+
+	versions versions
+	askShell sync.Once
+	shell    *shellQuery
+
+	systemFolders []string // replaces the machine-wide install folders, for tests
+}
+
+// Find returns the CLI to run. The override is a path, a command's name, or
+// "". Once a file's version is known, Find starts no process until that file
+// changes. It fails with a [*NotFoundError], an [*UnusableError] or ctx's error.
+func (f *Finder) Find(ctx context.Context, override string) (CLI, error) {
+	cli, err := f.choose(ctx, override)
+	if err != nil {
+		return CLI{}, err
+	}
+	cli.Path = behindShim(cli.Path)
+	return f.withVersion(ctx, cli)
+}
+
+func (f *Finder) choose(ctx context.Context, override string) (CLI, error) {
+	if override != "" {
+		return f.overridden(ctx, override)
+	}
+	if f.BundleDir == "" {
+		return f.search(ctx, program)
+	}
+	path, err := filepath.Abs(filepath.Join(f.BundleDir, program))
+	if err != nil {
+		return CLI{}, err
+	}
+	if onWindows {
+		path += ".exe"
+	}
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return f.search(ctx, program)
+	}
+	return CLI{Path: path, Source: Bundled}, nil
+}
+
+func (f *Finder) overridden(ctx context.Context, override string) (CLI, error) {
+	if filepath.Base(override) == override {
+		cli, err := f.search(ctx, override)
+		if missing, ok := errors.AsType[*NotFoundError](err); ok {
+			missing.Override = override
+		}
+		cli.Source = Override
+		return cli, err
+	}
+	path, err := filepath.Abs(override)
+	if err != nil {
+		return CLI{}, err
+	}
+	for _, candidate := range f.spellings(path) {
+		if info, err := os.Stat(candidate); err == nil && !info.IsDir() {
+			return CLI{Path: candidate, Source: Override}, nil
+		}
+	}
+	return CLI{}, &NotFoundError{Override: override, Tried: []string{path + whyNot(path)}}
+}

@@ -1,0 +1,133 @@
+package locate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+)
+
+// versionLimit leaves room for a virus scanner's first look at a 200 MB file.
+const versionLimit = 30 * time.Second
+
+type versions struct {
+	known sync.Map // path → knownVersion
+
+	once sync.Once
+	turn chan struct{} // held while a CLI is asked
+}
+
+// Forget makes the next Find ask cli for its version again. A wrapper script
+// can change what it runs without changing itself.
+func (f *Finder) Forget(cli CLI) {
+	f.remember(func(m *memory) { delete(m.Versions, cli.Path) })
+	f.versions.known.Delete(cli.Path)
+}
+
+func (f *Finder) withVersion(ctx context.Context, cli CLI) (CLI, error) {
+	info, err := os.Stat(cli.Path)
+	if err != nil {
+		return CLI{}, ExplainSpawn(cli, err)
+	}
+	current := stamp.Of(info)
+	known, ok := f.versions.lookup(cli.Path, current)
+	if !ok {
+		if known, err = f.learnVersion(ctx, cli, current); err != nil {
+			return CLI{}, err
+		}
+	}
+	cli.Version, cli.Major = known.Version, known.Major
+	return cli, nil
+}
+
+func (v *versions) lookup(path, current string) (knownVersion, bool) {
+	value, _ := v.known.Load(path)
+	known, _ := value.(knownVersion)
+	return known, known.Stamp == current
+}
+
+// learnVersion has callers take turns, so that the first one's answer serves
+// them all, and no process outlives the caller that started it.
+func (f *Finder) learnVersion(ctx context.Context, cli CLI, current string) (knownVersion, error) {
+	v := &f.versions
+	v.once.Do(func() { v.turn = make(chan struct{}, 1) })
+	select {
+	case v.turn <- struct{}{}:
+		defer func() { <-v.turn }()
+	case <-ctx.Done():
+		return knownVersion{}, ctx.Err()
+	}
+	if known, ok := v.lookup(cli.Path, current); ok {
+		return known, nil
+	}
+	known := f.recall().Versions[cli.Path]
+	if known.Stamp != current {
+		var err error
+		if known, err = f.askVersion(ctx, cli); err != nil {
+			return known, err
+		}
+		known.Stamp = current
+		f.remember(func(m *memory) {
+			maps.DeleteFunc(m.Versions, func(path string, _ knownVersion) bool { return !executable(path) })
+			m.Versions[cli.Path] = known
+		})
+	}
+	v.known.Store(cli.Path, known)
+	return known, nil
+}
+
+func (f *Finder) askVersion(ctx context.Context, cli CLI) (knownVersion, error) {
+	env := f.Env.With("PATH", f.ChildPath(ctx))
+	// Even --version leaves a library of several megabytes in the temp folder.
+	scratch, err := os.MkdirTemp("", "ora-opencode-")
+	if err == nil {
+		env = env.With("TMPDIR", scratch).With("TEMP", scratch).With("TMP", scratch)
+	}
+	limited, cancel := context.WithTimeout(ctx, versionLimit)
+	defer cancel()
+	stdout, stderr, exit, err := proctree.Output(limited, f.Spawner,
+		proctree.Command{Path: cli.Path, Args: []string{"--version"}, Env: env, Scratch: scratch})
+	switch {
+	case ctx.Err() != nil:
+		return knownVersion{}, fmt.Errorf("waiting for %s --version: %w", cli.Path, ctx.Err())
+	case errors.Is(err, context.DeadlineExceeded):
+		return knownVersion{}, &UnusableError{CLI: cli, Reason: fmt.Sprintf("it did not answer --version in %v", versionLimit)}
+	case err != nil:
+		return knownVersion{}, ExplainSpawn(cli, err)
+	}
+	if known, ok := parseVersion(string(stdout)); ok && exit == (proctree.Exit{}) {
+		return known, nil
+	}
+	return knownVersion{}, explainNoVersion(cli, exit, strings.TrimSpace(string(stderr)+"\n"+string(stdout)))
+}
+
+// versionLine matches V1's "1.19.5" and V2's "opencode v2.2.5".
+var versionLine = regexp.MustCompile(`(?im)^[\x{feff} ]*(opencode )?v?((\d{1,4})\.\d+\.\d+\S*|local)\s*$`)
+
+// parseVersion takes the last line that is a version: a wrapper may speak first.
+func parseVersion(output string) (knownVersion, bool) {
+	matches := versionLine.FindAllStringSubmatch(output, -1)
+	if matches == nil {
+		return knownVersion{}, false
+	}
+	match := matches[len(matches)-1]
+	named, version := match[1] != "", match[2]
+	major, _ := strconv.Atoi(match[3])
+	// Previews and local builds have no number, but each generation keeps its form.
+	if major == 0 {
+		major = 1
+		if named {
+			major = 2
+		}
+	}
+	return knownVersion{Version: version, Major: major}, true
+}

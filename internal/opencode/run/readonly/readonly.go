@@ -1,0 +1,47 @@
+// Package readonly runs a prompt that can change nothing, and read nothing
+// outside its workspace.
+//
+// OpenCode enforces the first, through [opencode.ReadOnlyAgent]. It judges paths
+// by their text alone, so we enforce the second: each read and search is put to
+// us, and refused if a symbolic link leads it out. This confines the model. It
+// does not confine plugins, which are programs that the config has asked to run.
+package readonly
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
+)
+
+// Prompt is [run.Prompt] for a model that can only read, within the repository
+// around request.Dir.
+//
+// Request.Agent may name an agent or a subagent, such as "explore", whose prompt
+// and model are then used. Check the name first: an unknown one is taken for a
+// new, plain agent. Request.Permit is never asked.
+func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Request) (run.Result, error) {
+	dir, err := filepath.Abs(request.Dir)
+	if err != nil {
+		return run.Result{}, err
+	}
+	agent, err := launcher.ReadOnly(ctx, dir, request.Agent)
+	if err != nil {
+		return run.Result{}, err
+	}
+	configure := request.Configure
+	request.Configure = func(config rawjson.Value) rawjson.Value {
+		if configure != nil {
+			config = configure(config)
+		}
+		return agent.Configure(config)
+	}
+	request.Agent, request.Permit = agent.Name, nil
+	request.Stages = slices.Concat(request.Stages, []acp.Stage{newGuard(workspace.Around(dir, launcher.Env.Home()))})
+	return run.Prompt(ctx, launcher, request)
+}

@@ -1,0 +1,122 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// longestList is how many valid values an error names.
+const longestList = 20
+
+// open makes the session ready for its prompt. It is named even on failure.
+func (r *runner) open(ctx context.Context) (Opened, error) {
+	opened := Opened{Session: r.Session, Resumed: r.Session != "" || r.Continue}
+	if opened.Resumed && opened.Session == "" {
+		var err error
+		if opened.Session, err = r.process.LatestSession(ctx, r.Dir); err != nil {
+			return opened, err
+		}
+		if opened.Session == "" {
+			return opened, fmt.Errorf("%w in %s: start a new one", ErrNoSession, r.Dir)
+		}
+	}
+
+	method := acp.MethodSessionNew
+	if opened.Resumed {
+		method = acp.MethodSessionResume
+	}
+	var session schema.Session
+	err := r.client.Call(ctx, method, schema.InDir(r.Dir, opened.Session), &session)
+	switch _, refused := errors.AsType[*acp.Error](err); {
+	case refused && opened.Resumed:
+		return opened, fmt.Errorf("%w with the id %q in %s (%w): check the id and the folder", ErrNoSession, opened.Session, r.Dir, err)
+	case refused:
+		return opened, fmt.Errorf("OpenCode could not open a session in %s (%w): run 'ora-opencode doctor'", r.Dir, err)
+	case err != nil:
+		return opened, err
+	case !opened.Resumed:
+		opened.Session = session.SessionID
+	}
+	if r.Aside || r.Throwaway && !opened.Resumed {
+		r.process.SetAside(opened.Session)
+	}
+
+	// An agent may bring its model, and the model decides which variants there are.
+	for _, wish := range []wish{
+		{schema.CategoryMode, "agent", r.Agent},
+		{schema.CategoryModel, "model", r.Model},
+		{schema.CategoryEffort, "variant", r.Variant},
+	} {
+		if wish.value == "" {
+			continue
+		}
+		option := session.Option(wish.category)
+		value, err := wish.among(option.Values())
+		if err != nil && wish.category == schema.CategoryMode && r.AgentOptional {
+			continue
+		}
+		if err != nil {
+			return opened, err
+		}
+		params := schema.SetOption{SessionID: opened.Session, ConfigID: option.ID, Value: value}
+		session = schema.Session{}
+		if err := r.client.Call(ctx, acp.MethodSetConfigOption, params, &session); err != nil {
+			return opened, fmt.Errorf("OpenCode refused the %s %q: %w", wish.noun, value, err)
+		}
+	}
+	opened.Model, _ = session.Option(schema.CategoryModel).Current.(string)
+	return opened, nil
+}
+
+// discard keeps a new session out of the user's history.
+func (r *runner) discard(ctx context.Context, opened Opened) {
+	if opened.Resumed || opened.Session == "" {
+		return
+	}
+	if err := r.process.DeleteSession(ctx, r.Dir, opened.Session); err != nil {
+		r.launcher.Log.Warn("an unwanted session may be left in OpenCode's history", "error", err)
+	}
+}
+
+// wish is a value that the caller wants for one of the session's options.
+type wish struct{ category, noun, value string }
+
+// ChooseModel returns the offered model that a user means by wanted.
+func ChooseModel(wanted string, offered []string) (string, error) {
+	return wish{schema.CategoryModel, "model", wanted}.among(offered)
+}
+
+// among returns the wish as the CLI spells it.
+func (w wish) among(offered []string) (string, error) {
+	if slices.Contains(offered, w.value) {
+		return w.value, nil
+	}
+	if i := slices.IndexFunc(offered, func(value string) bool { return strings.EqualFold(value, strings.TrimSpace(w.value)) }); i >= 0 {
+		return offered[i], nil
+	}
+	if len(offered) == 0 {
+		return "", fmt.Errorf("there is no %s %q, nor any other to choose from here: leave it out", w.noun, w.value)
+	}
+	// There can be hundreds of models, so the likely ones come first.
+	wanted := strings.ToLower(w.value)
+	var likely, others []string
+	for _, value := range offered {
+		if lower := strings.ToLower(value); strings.Contains(lower, wanted) || opencode.ProviderOf(lower) == opencode.ProviderOf(wanted) {
+			likely = append(likely, value)
+		} else {
+			others = append(others, value)
+		}
+	}
+	list := strings.Join(slices.Concat(likely, others)[:min(len(offered), longestList)], ", ")
+	if more := len(offered) - longestList; more > 0 {
+		list += fmt.Sprintf(" and %d more", more)
+	}
+	return "", fmt.Errorf("there is no %s %q: choose from %s", w.noun, w.value, list)
+}
