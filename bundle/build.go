@@ -108,7 +108,7 @@ type release struct {
 	downloads  string            // the address below which the packages will be served
 	sources    string            // and that of the tagged checkout's files
 	shared     map[string]member // what every package holds
-	parcels    []*parcel
+	packages   []*pendingPackage
 	claudeCode claudeCode
 	stage      string // a scratch folder inside the output folder
 	stageLock  *flock.Flock
@@ -116,8 +116,8 @@ type release struct {
 	result     Release
 }
 
-// A parcel is a package in the making.
-type parcel struct {
+// A pendingPackage is a package in the making.
+type pendingPackage struct {
 	triple   string   // "" for the universal package
 	targets  []target // whose adapters it holds
 	modules  []module // that those link

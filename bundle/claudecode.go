@@ -78,7 +78,7 @@ func (r *release) packClaudeCodePlugin(ctx context.Context) error {
 	}
 	plugin := &ClaudeCodePlugin{}
 	var modules []module
-	for _, p := range r.parcels {
+	for _, p := range r.packages {
 		modules = append(modules, p.modules...)
 		for _, t := range p.targets {
 			// The script bin/ora-opencode chooses among them. Windows runs no script,

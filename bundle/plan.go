@@ -97,7 +97,7 @@ func (r *release) choosePackages(context.Context) error {
 		if len(r.options.Targets) > 0 {
 			return fmt.Errorf("%w: a %s release is one package for every platform: leave out --target", ErrInvalidOption, UserInstalled)
 		}
-		r.parcels = []*parcel{{targets: targets}}
+		r.packages = []*pendingPackage{{targets: targets}}
 		return nil
 	}
 
@@ -119,10 +119,10 @@ func (r *release) choosePackages(context.Context) error {
 		case !r.upstream.has(build.Version):
 			return fmt.Errorf("%s has %s, but %s asks for OpenCode %s: run `%s`", lockName, build, configName, r.upstream.major, syncCommand)
 		default:
-			r.parcels = append(r.parcels, &parcel{triple: t.triple, targets: []target{t}, openCode: build})
+			r.packages = append(r.packages, &pendingPackage{triple: t.triple, targets: []target{t}, openCode: build})
 		}
 	}
-	if len(r.parcels) == 0 || r.options.RequireAll && len(unlocked) > 0 {
+	if len(r.packages) == 0 || r.options.RequireAll && len(unlocked) > 0 {
 		return fmt.Errorf("%s has no OpenCode for %s: %s", lockName, strings.Join(unlocked, ", "), mend)
 	}
 	return nil

@@ -26,7 +26,7 @@ const (
 
 // fetchOpenCode takes one tarball at a time: they share a line and a progress bar.
 func (r *release) fetchOpenCode(ctx context.Context) (err error) {
-	for _, p := range r.bundledParcels() {
+	for _, p := range r.bundledPackages() {
 		if r.options.From == "" {
 			p.tarball, err = npm.Fetch(ctx, p.openCode, r.options.Progress)
 		} else {
@@ -46,7 +46,7 @@ func (r *release) fetchOpenCode(ctx context.Context) (err error) {
 }
 
 func (r *release) unpackOpenCode(ctx context.Context) error {
-	return inParallel(ctx, r.bundledParcels(), func(ctx context.Context, p *parcel) error {
+	return inParallel(ctx, r.bundledPackages(), func(ctx context.Context, p *pendingPackage) error {
 		t := p.targets[0]
 		program := r.stagedProgram(openCode, t)
 		if err := npm.Extract(ctx, p.tarball, "bin/"+t.program(openCode), program); err != nil {
@@ -61,7 +61,7 @@ func (r *release) unpackOpenCode(ctx context.Context) error {
 
 func (r *release) compileAdapters(ctx context.Context) error {
 	var needed []target
-	for _, p := range r.parcels {
+	for _, p := range r.packages {
 		needed = append(needed, p.targets...)
 	}
 	return inParallel(ctx, needed, func(ctx context.Context, t target) error {
@@ -70,7 +70,7 @@ func (r *release) compileAdapters(ctx context.Context) error {
 }
 
 func (r *release) pack(ctx context.Context) error {
-	return inParallel(ctx, r.parcels, func(ctx context.Context, p *parcel) error {
+	return inParallel(ctx, r.packages, func(ctx context.Context, p *pendingPackage) error {
 		members, err := r.membersOf(ctx, p)
 		if err != nil {
 			return err
@@ -79,7 +79,7 @@ func (r *release) pack(ctx context.Context) error {
 	})
 }
 
-func (r *release) membersOf(ctx context.Context, p *parcel) (map[string]member, error) {
+func (r *release) membersOf(ctx context.Context, p *pendingPackage) (map[string]member, error) {
 	members := maps.Clone(r.shared)
 	for _, t := range p.targets {
 		adapter := member{program: r.stagedProgram(product.Name, t)}
@@ -105,11 +105,11 @@ func (r *release) membersOf(ctx context.Context, p *parcel) (map[string]member, 
 }
 
 func (r *release) verify(ctx context.Context) error {
-	err := inParallel(ctx, r.parcels, func(ctx context.Context, p *parcel) (err error) {
+	err := inParallel(ctx, r.packages, func(ctx context.Context, p *pendingPackage) (err error) {
 		p.verified, err = Verify(ctx, filepath.Join(r.stage, r.packagePath(p.triple)))
 		return err
 	})
-	for _, p := range r.parcels {
+	for _, p := range r.packages {
 		p.verified.Path = r.output(r.packagePath(p.triple))
 		r.result.Packages = append(r.result.Packages, p.verified)
 	}
@@ -140,9 +140,9 @@ func (r *release) output(name string) string {
 	return filepath.Join(r.options.Out, name)
 }
 
-func (r *release) bundledParcels() []*parcel {
+func (r *release) bundledPackages() []*pendingPackage {
 	if r.result.CLI == Bundled {
-		return r.parcels
+		return r.packages
 	}
 	return nil
 }

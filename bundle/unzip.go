@@ -49,7 +49,7 @@ func readIndex(file *os.File) (*zip.Reader, error) {
 	}
 
 	// The zip reader loads the whole index, however many entries it has.
-	source := &rationedReader{file, maxEntries * 4 * maxPathBytes}
+	source := &limitedReaderAt{file, maxEntries * 4 * maxPathBytes}
 	archive, err := zip.NewReader(source, info.Size())
 	switch {
 	case errors.Is(err, errTooManyEntries), archive != nil && len(archive.File) > maxEntries:
@@ -76,13 +76,13 @@ func readIndex(file *os.File) (*zip.Reader, error) {
 	return archive, nil
 }
 
-// A rationedReader fails once it has delivered its ration of bytes.
-type rationedReader struct {
+// A limitedReaderAt fails once it has delivered its limit of bytes.
+type limitedReaderAt struct {
 	io.ReaderAt
 	ration int64
 }
 
-func (r *rationedReader) ReadAt(p []byte, offset int64) (int, error) {
+func (r *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 	if r.ration -= int64(len(p)); r.ration < 0 {
 		return 0, errTooManyEntries
 	}
@@ -159,7 +159,7 @@ func unpack(ctx context.Context, entry *zip.File, w io.Writer) error {
 	content, err := entry.Open()
 	if err == nil {
 		defer content.Close()
-		_, err = io.Copy(w, interruptible{ctx, content})
+		_, err = io.Copy(w, contextReader{ctx, content})
 	}
 	if _, isDisk := errors.AsType[*fs.PathError](err); err == nil || isDisk || ctx.Err() != nil {
 		return err
@@ -167,13 +167,13 @@ func unpack(ctx context.Context, entry *zip.File, w io.Writer) error {
 	return fmt.Errorf("entry %q is damaged (%w): download or build the package again", entry.Name, err)
 }
 
-// An interruptible reader fails once its context has ended.
-type interruptible struct {
+// A contextReader fails once its context has ended.
+type contextReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (r interruptible) Read(p []byte) (int, error) {
+func (r contextReader) Read(p []byte) (int, error) {
 	if err := context.Cause(r.ctx); err != nil {
 		return 0, err
 	}

@@ -48,7 +48,7 @@ func Verify(ctx context.Context, file string) (Package, error) {
 		}
 	}
 	hash := sha256.New()
-	size, err := io.Copy(hash, interruptible{ctx, p.file})
+	size, err := io.Copy(hash, contextReader{ctx, p.file})
 	if err != nil {
 		return Package{}, err
 	}

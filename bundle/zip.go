@@ -58,6 +58,6 @@ func (m member) addTo(ctx context.Context, archive *zip.Writer, name string) err
 		return err
 	}
 	defer program.Close()
-	_, err = io.Copy(w, interruptible{ctx, program})
+	_, err = io.Copy(w, contextReader{ctx, program})
 	return err
 }

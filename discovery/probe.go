@@ -144,8 +144,8 @@ func (p *probe) await(ctx context.Context, commands bool) (Result, error) {
 }
 
 // leave takes a caller away. The last one has the probe cleaned up by the
-// caller's deadline, which is cleanup later than patience's.
-func (p *probe) leave(patience context.Context, cleanup time.Duration) (last bool) {
+// caller's deadline, which is cleanup later than waitCtx's.
+func (p *probe) leave(waitCtx context.Context, cleanup time.Duration) (last bool) {
 	var useful bool
 	p.update(func(s *state) {
 		s.callers--
@@ -154,9 +154,9 @@ func (p *probe) leave(patience context.Context, cleanup time.Duration) (last boo
 	switch {
 	case !last || p.life.Err() != nil:
 	case useful:
-		time.AfterFunc(timeLeft(patience), func() { p.hurry(context.DeadlineExceeded, cleanup) })
+		time.AfterFunc(timeLeft(waitCtx), func() { p.hurry(context.DeadlineExceeded, cleanup) })
 	default:
-		p.hurry(context.Canceled, min(timeLeft(patience)+cleanup, cleanupLimit))
+		p.hurry(context.Canceled, min(timeLeft(waitCtx)+cleanup, cleanupLimit))
 	}
 	return last
 }

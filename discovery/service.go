@@ -56,10 +56,10 @@ func (s *Service) Discover(ctx context.Context, request Request) (Result, error)
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	cleanup := min(timeLeft(ctx)/4, cleanupShare)
-	patience, cancel := context.WithTimeout(ctx, timeLeft(ctx)-cleanup)
+	waitCtx, cancel := context.WithTimeout(ctx, timeLeft(ctx)-cleanup)
 	defer cancel()
 
-	inputs, err := s.inputs(patience, dir)
+	inputs, err := s.inputs(waitCtx, dir)
 	if err != nil {
 		return Result{}, err
 	}
@@ -67,8 +67,8 @@ func (s *Service) Discover(ctx context.Context, request Request) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := p.await(patience, request.Commands)
-	abandoned := p.leave(patience, cleanup)
+	result, err := p.await(waitCtx, request.Commands)
+	abandoned := p.leave(waitCtx, cleanup)
 	if err != nil && abandoned {
 		select {
 		case <-p.gone:

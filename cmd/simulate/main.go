@@ -24,7 +24,7 @@ type options struct {
 	prompts                 []string
 	cwd, model              string
 	pkg, adapter            string
-	patience                float64
+	timeScale               float64
 }
 
 func main() { os.Exit(run()) }
@@ -67,7 +67,7 @@ Like Ora, the simulator approves every permission request.`,
 	flags.StringVar(&o.pkg, "package", "", "install the .orax `FILE` in a temporary folder and run it through Deno")
 	flags.StringVar(&o.adapter, "adapter", "", "run the ora-opencode at `PATH` instead of building one")
 	flags.BoolVar(&o.trace, "trace", false, "print the wire and the plugin's log on standard error")
-	flags.Float64Var(&o.patience, "patience", 1, "multiply Ora's time limits by `N`, for a slow machine")
+	flags.Float64Var(&o.timeScale, "patience", 1, "multiply Ora's time limits by `N`, for a slow machine")
 	if err := cmd.Execute(); err != nil {
 		fmt.Fprintf(os.Stderr, "simulate: %s\nRun 'simulate --help' for usage.\n", termtext.Clean(err.Error()))
 		return 2
@@ -80,7 +80,7 @@ func (o *options) check() error {
 	if o.pkg != "" && o.adapter != "" {
 		return errors.New("--package brings its own adapter: leave out --adapter")
 	}
-	if inRange := o.patience > 0 && o.patience <= 1000; !inRange {
+	if inRange := o.timeScale > 0 && o.timeScale <= 1000; !inRange {
 		return errors.New("--patience must be above 0 and at most 1000")
 	}
 	for _, prompt := range o.prompts {

@@ -23,7 +23,7 @@ func (s *simulation) register(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	config := sim.Config{Plugin: plugin, Env: s.env, Patience: s.patience, DrainRate: drainRate}
+	config := sim.Config{Plugin: plugin, Env: s.env, TimeScale: s.timeScale, DrainRate: drainRate}
 	if s.trace {
 		config.OnFrame, config.OnLog = traceFrame, traceLog
 	}
@@ -194,7 +194,7 @@ func (s *simulation) checkForStrays(ctx context.Context) (string, error) {
 }
 
 func (s *simulation) allow(limit time.Duration) time.Duration {
-	return time.Duration(float64(limit) * s.patience)
+	return time.Duration(float64(limit) * s.timeScale)
 }
 
 func someOf(names []string) string {

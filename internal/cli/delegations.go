@@ -39,24 +39,24 @@ A chat starts one with /delegate PROMPT.`,
 		if err != nil {
 			return err
 		}
-		desk, scope := delegate.Open(a.launcher(a.logger())), delegate.Scope{Dir: dir}
+		service, scope := delegate.Open(a.launcher(a.logger())), delegate.Scope{Dir: dir}
 		switch {
 		case len(args) == 1 && *all:
 			return badInvocation{errors.New("--all lists, so it takes no ID")}
 		case len(args) == 1:
-			return a.showDelegation(command.Context(), desk, scope, args[0], delegationFlags{*asJSON, *cancel, *wait})
+			return a.showDelegation(command.Context(), service, scope, args[0], delegationFlags{*asJSON, *cancel, *wait})
 		case *cancel || *wait:
 			return badInvocation{errors.New("--cancel and --wait need the ID of a delegation")}
 		case *all:
 			scope = delegate.Scope{}
 		}
-		return a.listDelegations(desk, scope, *asJSON)
+		return a.listDelegations(service, scope, *asJSON)
 	}
 	return command
 }
 
-func (a *app) listDelegations(desk *delegate.Desk, scope delegate.Scope, asJSON bool) error {
-	list, faults := desk.List(scope)
+func (a *app) listDelegations(service *delegate.Service, scope delegate.Scope, asJSON bool) error {
+	list, faults := service.List(scope)
 	if asJSON {
 		return errors.Join(faults, a.printJSON(map[string]any{"delegations": list}))
 	}
@@ -78,20 +78,20 @@ func (a *app) listDelegations(desk *delegate.Desk, scope delegate.Scope, asJSON 
 
 type delegationFlags struct{ json, cancel, wait bool }
 
-func (a *app) showDelegation(ctx context.Context, desk *delegate.Desk, scope delegate.Scope, id string, flags delegationFlags) error {
+func (a *app) showDelegation(ctx context.Context, service *delegate.Service, scope delegate.Scope, id string, flags delegationFlags) error {
 	// The old plugin's ids repeat, so this project's comes first.
-	found, err := desk.Get(scope, id)
+	found, err := service.Get(scope, id)
 	if errors.Is(err, delegate.ErrNotFound) {
-		found, err = desk.Get(delegate.Scope{}, id)
+		found, err = service.Get(delegate.Scope{}, id)
 	}
 	switch scope = (delegate.Scope{Chat: found.Chat}); {
 	case errors.Is(err, delegate.ErrNotFound):
 		return fmt.Errorf("%w: '%s delegations --all' lists those there are", err, product.Name)
 	case err != nil:
 	case flags.cancel:
-		found, err = desk.Cancel(ctx, scope, id)
+		found, err = service.Cancel(ctx, scope, id)
 	case flags.wait:
-		found, err = desk.Wait(ctx, scope, id)
+		found, err = service.Wait(ctx, scope, id)
 	}
 
 	switch {

@@ -71,7 +71,7 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 			return err
 		}
 		talk := &dialogue{stderr: a.stderr, answers: newAnswers(a.stdin)}
-		answer, err := verb.Do(command.Context(), opinion.NewDesk(a.launcher(a.logger()), a.caller(dir, talk)), request)
+		answer, err := verb.Do(command.Context(), opinion.NewService(a.launcher(a.logger()), a.caller(dir, talk)), request)
 		talk.clear()
 		if errors.Is(err, context.Canceled) {
 			return errInterrupted

@@ -27,7 +27,7 @@ func init() {
 	}
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	// Files stay locked until the dying tree has let go of them.
-	for end := time.Now().Add(killPatience); os.RemoveAll(scratch) != nil && time.Now().Before(end); {
+	for end := time.Now().Add(killTimeout); os.RemoveAll(scratch) != nil && time.Now().Before(end); {
 		time.Sleep(killPoll)
 	}
 	syscall.Exit(0)
@@ -59,7 +59,7 @@ func (j *janitor) dismiss() {
 		return
 	}
 	if windows.TerminateProcess(j.process, 0) == nil {
-		_, _ = windows.WaitForSingleObject(j.process, uint32(killPatience.Milliseconds()))
+		_, _ = windows.WaitForSingleObject(j.process, uint32(killTimeout.Milliseconds()))
 	}
 	closeHandle(j.process)
 	j.lifeline.Close()

@@ -252,7 +252,7 @@ func (k *keeper) advance() bool {
 	}
 	// What refuses our signals, such as a command under sudo, is not waited for.
 	return reached == 0 && (!hasChildren || refused > 0 && sig == syscall.SIGKILL) ||
-		k.overdue() && time.Since(k.deadline) > killPatience
+		k.overdue() && time.Since(k.deadline) > killTimeout
 }
 
 // reap collects the children that have ended, and reports whether any remain.

@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// killPatience is how long a killed process may take to go. One that is stuck
+// killTimeout is how long a killed process may take to go. One that is stuck
 // in the kernel, on a dead network drive say, must not hang its caller.
-const killPatience = 5 * time.Second
+const killTimeout = 5 * time.Second
 
 // killPoll is how often a tree that is being ended is looked at.
 const killPoll = 10 * time.Millisecond

@@ -83,14 +83,14 @@ func (out *outputPipe) Read(b []byte) (int, error) {
 // the limits.
 func release(outputs ...*outputPipe) {
 	const (
-		patience    = 400 * time.Millisecond
+		timeout     = 400 * time.Millisecond
 		largestPipe = 4 << 20
 	)
 	var wg sync.WaitGroup
 	for _, out := range outputs {
 		wg.Go(func() {
 			defer out.file.Close()
-			defer time.AfterFunc(patience, func() { out.file.Close() }).Stop()
+			defer time.AfterFunc(timeout, func() { out.file.Close() }).Stop()
 			out.mu.Lock()
 			defer out.mu.Unlock()
 			rest, _ := io.ReadAll(io.LimitReader(out.file, largestPipe))

@@ -171,7 +171,7 @@ func (t *keptTree) sweep() {
 		return
 	}
 	left := family{session: t.keeper.Process.Pid}
-	for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(killPoll) {
+	for end := time.Now().Add(killTimeout); time.Now().Before(end); time.Sleep(killPoll) {
 		if reached, _ := left.signal(syscall.SIGKILL); reached == 0 {
 			return
 		}

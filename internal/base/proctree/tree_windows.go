@@ -89,7 +89,7 @@ func (t *jobTree) wait() Exit {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for end := time.Now().Add(killPatience); time.Now().Before(end); time.Sleep(killPoll) {
+	for end := time.Now().Add(killTimeout); time.Now().Before(end); time.Sleep(killPoll) {
 		if windows.TerminateJobObject(t.job, killedStatus) != nil || activeProcesses(t.job) == 0 {
 			break
 		}

@@ -16,22 +16,22 @@ import (
 
 // Feature returns the slash commands, the notices and the model's tools.
 func Feature(host chat.Host) chat.Feature {
-	desk := Open(host.Launcher)
-	stage := newStage(host, desk)
-	c := commands{host, desk}
+	service := Open(host.Launcher)
+	stage := newStage(host, service)
+	c := commands{host, service}
 	return chat.Feature{
 		Commands: []chat.Command{
 			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "[--agent NAME] PROMPT", Run: c.delegate},
 			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[--cancel] [ID]", Run: c.delegations},
 		},
-		Attacher: notices{desk, stage.offering},
+		Attacher: notices{service, stage.offering},
 		Stage:    stage,
 	}
 }
 
 type commands struct {
-	host chat.Host
-	desk *Desk
+	host    chat.Host
+	service *Service
 }
 
 func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
@@ -48,11 +48,11 @@ func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
 		return errors.New("say what to research, as in `/delegate how are sessions stored?`")
 	}
 	turn.Working("Delegating", "")
-	t, err := c.desk.draft(ctx, turn.Session.Dir, *agent, prompt, c.host.Settings().DelegationLimit)
+	t, err := c.service.draft(ctx, turn.Session.Dir, *agent, prompt, c.host.Settings().DelegationLimit)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return asText(err)
 	}
-	if err := c.desk.start(t, turn.Session); err != nil {
+	if err := c.service.start(t, turn.Session); err != nil {
 		return asText(err)
 	}
 	turn.Say(fmt.Sprintf("Delegated to %s as `%s`. Carry on: your first message after it ends will bring the news. `/delegations %[2]s` shows it.",
@@ -74,11 +74,11 @@ func (c commands) delegations(ctx context.Context, turn *chat.Turn) error {
 		return errors.New("say which to cancel, as in `/delegations --cancel elegant-blue-tiger`")
 	case *cancels:
 		turn.Working("Cancelling a delegation", "")
-		if found, err = c.desk.Cancel(ctx, scope, id); err == nil {
+		if found, err = c.service.Cancel(ctx, scope, id); err == nil {
 			turn.Say("Delegation " + entry(found))
 		}
 	case id != "":
-		if found, err = c.desk.Get(scope, id); err == nil {
+		if found, err = c.service.Get(scope, id); err == nil {
 			turn.Say(strings.TrimSpace("Delegation " + heading(found) + "\n\n" + wording.Plain(found.Error)))
 			if found.Answer != "" {
 				turn.Say(found.Answer)
@@ -94,7 +94,7 @@ func (c commands) delegations(ctx context.Context, turn *chat.Turn) error {
 }
 
 func (c commands) list(scope Scope, turn *chat.Turn) error {
-	list, err := c.desk.List(scope)
+	list, err := c.service.List(scope)
 	var lines []string
 	for _, d := range list {
 		lines = append(lines, "- "+entry(d))

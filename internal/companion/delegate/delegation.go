@@ -8,7 +8,7 @@
 //	DATA/opencode/delegations/PROJECT/CHAT/ID.md   a result
 //	STATE/delegations/CHAT.json                    what is unannounced and unread
 //
-// The user reaches a [Desk] through slash commands and the command line. The
+// The user reaches a [Service] through slash commands and the command line. The
 // model reaches it through an MCP server, which the adapter itself serves.
 package delegate
 

@@ -14,27 +14,27 @@ import (
 
 // notices tells a chat of each delegation that has ended, with its next prompt.
 type notices struct {
-	desk *Desk
+	service *Service
 	// hasTools reports whether our tools are on offer. A chat that was opened
 	// before they were still lacks them.
 	hasTools func() bool
 }
 
 func (n notices) Pending(session string) bool {
-	owed, err := n.desk.ledger.load(session)
+	owed, err := n.service.marks.load(session)
 	return len(owed.Unannounced) > 0 || err != nil // Attach reports the fault.
 }
 
 func (n notices) Attach(_ context.Context, turn *chat.Turn) (string, func(), error) {
-	session, log := turn.Session.ID, n.desk.launcher.Log
-	owed, err := n.desk.ledger.load(session)
+	session, log := turn.Session.ID, n.service.launcher.Log
+	owed, err := n.service.marks.load(session)
 	if err != nil {
 		return "", nil, err
 	}
 	var ended []Delegation
 	remaining := 0
 	for _, id := range owed.Unannounced {
-		found, err := n.desk.get(Scope{Chat: session}, id)
+		found, err := n.service.get(Scope{Chat: session}, id)
 		if errors.Is(err, ErrNotFound) {
 			err = errors.New("its job and its result are no longer on disk")
 		}
@@ -59,7 +59,7 @@ func (n notices) Attach(_ context.Context, turn *chat.Turn) (string, func(), err
 		ids = append(ids, d.ID)
 	}
 	return text.String(), func() {
-		if err := n.desk.ledger.markAnnounced(session, ids...); err != nil {
+		if err := n.service.marks.markAnnounced(session, ids...); err != nil {
 			log.Warn("a delegation's end will be announced again", "error", err)
 		}
 	}, nil

@@ -11,18 +11,18 @@ import (
 )
 
 // stage gives sessions our MCP server while the setting is on, and lets the
-// witness see their turns. With the setting off it changes nothing.
+// attributor see their turns. With the setting off it changes nothing.
 type stage struct {
-	host    chat.Host
-	desk    *Desk
-	witness *witness
+	host       chat.Host
+	service    *Service
+	attributor *attributor
 
 	mu     sync.Mutex
 	server *server // nil until a session needs it
 }
 
-func newStage(host chat.Host, desk *Desk) *stage {
-	return &stage{host: host, desk: desk, witness: newWitness()}
+func newStage(host chat.Host, service *Service) *stage {
+	return &stage{host: host, service: service, attributor: newAttributor()}
 }
 
 func (*stage) Wants() []string {
@@ -36,7 +36,7 @@ func (s *stage) FromClient(m acp.Message, link *acp.Link) {
 	if m.Kind() == acp.Request {
 		on := s.host.Settings().BackgroundAgents
 		if m.Method() == acp.MethodPrompt {
-			s.witness.turnBegan(s.host.Session(m.Session()))
+			s.attributor.turnBegan(s.host.Session(m.Session()))
 		} else if on {
 			m = s.withServer(m, link)
 		}
@@ -51,9 +51,9 @@ func (s *stage) FromClient(m acp.Message, link *acp.Link) {
 func (s *stage) FromAgent(m acp.Message, link *acp.Link) {
 	switch {
 	case m.Method() == acp.MethodPrompt:
-		s.witness.turnEnded(m.Session())
+		s.attributor.turnEnded(m.Session())
 	case m.Update() != "" && s.running() != nil:
-		s.witness.see(m.Session(), rawjson.Value(m.Get("params", "update")))
+		s.attributor.see(m.Session(), rawjson.Value(m.Get("params", "update")))
 	}
 	link.ToClient(m)
 }
@@ -82,7 +82,7 @@ func (s *stage) serve(link *acp.Link) (*server, error) {
 	if s.server != nil {
 		return s.server, nil
 	}
-	server, err := listen(tools{s.host, s.desk, s.witness})
+	server, err := listen(tools{s.host, s.service, s.attributor})
 	if err != nil {
 		return nil, err
 	}

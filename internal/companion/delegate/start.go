@@ -27,7 +27,7 @@ type task struct {
 	timeout    time.Duration
 }
 
-func (d *Desk) draft(ctx context.Context, dir, agent, prompt string, timeout time.Duration) (t task, err error) {
+func (s *Service) draft(ctx context.Context, dir, agent, prompt string, timeout time.Duration) (t task, err error) {
 	t.prompt, t.timeout = strings.TrimSpace(prompt), timeout
 	switch {
 	case t.prompt == "":
@@ -35,29 +35,29 @@ func (d *Desk) draft(ctx context.Context, dir, agent, prompt string, timeout tim
 	case len(t.prompt) > longestPrompt:
 		return t, errors.New("the prompt is longer than 1 MiB: put the material in a file of the workspace, and name that")
 	}
-	if t.agent, err = d.agents.choose(ctx, dir, agent); err != nil {
+	if t.agent, err = s.agents.choose(ctx, dir, agent); err != nil {
 		return t, err
 	}
-	t.id, err = d.freeID()
+	t.id, err = s.freeID()
 	return t, err
 }
 
 // freeID returns an id that names no result of any chat, and no job.
-func (d *Desk) freeID() (string, error) {
+func (s *Service) freeID() (string, error) {
 	for range idAttempts {
 		id := newID()
-		if _, err := d.get(Scope{}, id); errors.Is(err, ErrNotFound) {
+		if _, err := s.get(Scope{}, id); errors.Is(err, ErrNotFound) {
 			return id, nil
 		}
 	}
-	return "", fmt.Errorf("found no free id: delete old results from %s", d.archive.root())
+	return "", fmt.Errorf("found no free id: delete old results from %s", s.archive.root())
 }
 
 // start queues t for a chat. It does not wait for the worker.
-func (d *Desk) start(t task, owner chat.Session) error {
+func (s *Service) start(t task, owner chat.Session) error {
 	started := false
-	err := d.ledger.enter(owner.ID, t.id, func() error {
-		err := d.queue(t, owner)
+	err := s.marks.enter(owner.ID, t.id, func() error {
+		err := s.queue(t, owner)
 		started = err == nil
 		return err
 	})
@@ -69,22 +69,22 @@ func (d *Desk) start(t task, owner chat.Session) error {
 
 // startPromised is for a task whose id the model already has. If it cannot
 // start, it ends as a failure that is announced like any other.
-func (d *Desk) startPromised(t task, owner chat.Session) error {
-	return d.ledger.enter(owner.ID, t.id, func() error {
-		refusal := d.queue(t, owner)
+func (s *Service) startPromised(t task, owner chat.Session) error {
+	return s.marks.enter(owner.ID, t.id, func() error {
+		refusal := s.queue(t, owner)
 		if refusal == nil {
 			return nil
 		}
 		now := time.Now()
-		return d.archive.save(Delegation{
+		return s.archive.save(Delegation{
 			ID: t.id, Title: opening(t.prompt, longestTitle), Agent: t.agent.Name, Chat: owner.ID,
 			Status: Failed, Error: termtext.Brief(refusal.Error(), longestError), Started: now, Completed: now,
 		}, owner.Dir)
 	})
 }
 
-func (d *Desk) queue(t task, owner chat.Session) error {
-	_, err := d.jobs().Start(job.Spec{
+func (s *Service) queue(t task, owner chat.Session) error {
+	_, err := s.jobs().Start(job.Spec{
 		ID: t.id, Kind: kindName, Title: opening(t.prompt, longestTitle), Input: t.prompt, Timeout: t.timeout,
 		Scope: job.ScopeOf(owner.ID, owner.Dir),
 		Data:  record{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.Model)},

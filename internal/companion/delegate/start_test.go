@@ -15,23 +15,23 @@ import (
 func TestWorkThatCannotStart(t *testing.T) {
 	home := t.TempDir()
 	env := environ.Env{"XDG_DATA_HOME=" + home, "XDG_STATE_HOME=" + home, "ORA_OPENCODE_MAX_JOBS=none"}
-	desk := Open(opencode.NewLauncher(env, func() string { return "" }, slog.New(slog.DiscardHandler)))
+	service := Open(opencode.NewLauncher(env, func() string { return "" }, slog.New(slog.DiscardHandler)))
 	owner := chat.Session{ID: "ses_a", Dir: home}
 
-	if err := desk.start(task{id: "never-told"}, owner); err == nil {
+	if err := service.start(task{id: "never-told"}, owner); err == nil {
 		t.Error("it started")
 	}
-	if err := desk.start(task{id: "bad-chat"}, chat.Session{ID: "../a", Dir: home}); err == nil || !strings.Contains(err.Error(), "cannot name a folder") {
+	if err := service.start(task{id: "bad-chat"}, chat.Session{ID: "../a", Dir: home}); err == nil || !strings.Contains(err.Error(), "cannot name a folder") {
 		t.Errorf("a session's id that is a path gave %v", err)
 	}
 
 	// Only one whose id the model has is owed an end.
-	testenv.Check(t, desk.startPromised(task{id: "already-told", prompt: "why?"}, owner))
-	found, err := desk.Get(Scope{Chat: owner.ID}, "already-told")
+	testenv.Check(t, service.startPromised(task{id: "already-told", prompt: "why?"}, owner))
+	found, err := service.Get(Scope{Chat: owner.ID}, "already-told")
 	if err != nil || found.Status != Failed || !strings.Contains(found.Error, "ORA_OPENCODE_MAX_JOBS") {
 		t.Errorf("got %+v, %v", found, err)
 	}
-	if owed, err := desk.ledger.load(owner.ID); !slices.Equal(owed.Unannounced, []string{"already-told"}) {
+	if owed, err := service.marks.load(owner.ID); !slices.Equal(owed.Unannounced, []string{"already-told"}) {
 		t.Errorf("the marks are %+v, %v", owed, err)
 	}
 }

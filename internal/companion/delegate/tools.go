@@ -45,11 +45,11 @@ type (
 	}
 )
 
-// tools are what the model can do at the desk, on behalf of its own chat.
+// tools are what the model can do with delegations, on behalf of its own chat.
 type tools struct {
-	host    chat.Host
-	desk    *Desk
-	witness *witness
+	host       chat.Host
+	service    *Service
+	attributor *attributor
 }
 
 func (t tools) addTo(server *mcp.Server) {
@@ -106,14 +106,14 @@ func (t tools) delegate(ctx context.Context, request *mcp.CallToolRequest, input
 	if owner.ID == "" {
 		dir = dirOf(request)
 	}
-	drafted, err := t.desk.draft(ctx, dir, input.Agent, input.Prompt, t.host.Settings().DelegationLimit)
+	drafted, err := t.service.draft(ctx, dir, input.Agent, input.Prompt, t.host.Settings().DelegationLimit)
 	switch err = errors.Join(err, ctx.Err()); {
 	case err != nil:
 	case owner.ID != "":
-		err = t.desk.start(drafted, owner)
+		err = t.service.start(drafted, owner)
 	default:
-		t.witness.await(drafted.id, func(owner chat.Session) {
-			if err := t.desk.startPromised(drafted, owner); err != nil {
+		t.attributor.await(drafted.id, func(owner chat.Session) {
+			if err := t.service.startPromised(drafted, owner); err != nil {
 				t.host.Launcher.Log.Warn("a delegation could not start", "id", drafted.id, "error", err)
 			}
 		})
@@ -133,9 +133,9 @@ func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, input rea
 	if request.Params.GetProgressToken() == nil {
 		limit = silentWait
 	}
-	patience, cancel := context.WithTimeout(ctx, limit)
+	waitCtx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	found, err := t.desk.Wait(patience, Scope{Chat: owner.ID}, input.ID)
+	found, err := t.service.Wait(waitCtx, Scope{Chat: owner.ID}, input.ID)
 	switch err = errors.Join(err, ctx.Err()); {
 	case errors.Is(err, ErrNotFound):
 		return "", fmt.Errorf("%w in this chat: %s shows those it has", err, listTool)
@@ -144,7 +144,7 @@ func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, input rea
 	case !found.Status.Final():
 		return fmt.Sprintf("%s is still %s. Carry on and await its notification, or call %s again to wait longer.", found.ID, found.Status, readTool), nil
 	case found.Unread:
-		if err := t.desk.ledger.markRead(owner.ID, found.ID); err != nil {
+		if err := t.service.marks.markRead(owner.ID, found.ID); err != nil {
 			t.host.Launcher.Log.Warn("a delegation stays marked as unread", "error", err)
 		}
 	}
@@ -158,7 +158,7 @@ func (t tools) list(ctx context.Context, request *mcp.CallToolRequest, _ struct{
 	if err != nil {
 		return "", err
 	}
-	list, err := t.desk.List(Scope{Chat: owner.ID})
+	list, err := t.service.List(Scope{Chat: owner.ID})
 	var lines []string
 	for _, d := range list {
 		status := string(d.Status)
@@ -177,7 +177,7 @@ func (t tools) list(ctx context.Context, request *mcp.CallToolRequest, _ struct{
 }
 
 func (t tools) arrive(request *mcp.CallToolRequest) *call {
-	return t.witness.arrive(dirOf(request), request.Params.Name, rawjson.Value(request.Params.Arguments), func(ctx context.Context) error {
+	return t.attributor.arrive(dirOf(request), request.Params.Name, rawjson.Value(request.Params.Arguments), func(ctx context.Context) error {
 		return request.Session.Ping(ctx, nil)
 	})
 }

@@ -20,8 +20,8 @@ const (
 
 	// pollEvery paces everyone who waits for another process.
 	pollEvery = 100 * time.Millisecond
-	// cancelPatience is how long a cancel waits for the worker to leave.
-	cancelPatience = 3 * windDown
+	// cancelTimeout is how long a cancel waits for the worker to leave.
+	cancelTimeout = 3 * windDown
 )
 
 // ErrNotFound means that no job of the store's kinds has that id.
@@ -178,7 +178,7 @@ func (s *Store) Cancel(ctx context.Context, id string) (Job, error) {
 		return e.Job, err
 	}
 	var stuck error
-	for deadline := time.Now().Add(cancelPatience); stuck == nil && e.locked(); {
+	for deadline := time.Now().Add(cancelTimeout); stuck == nil && e.locked(); {
 		if err := pause(ctx); err != nil {
 			return e.Job, err
 		}

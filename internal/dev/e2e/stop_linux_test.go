@@ -46,7 +46,7 @@ func TestNothingOutlivesAStopOrAKillInMidCommand(t *testing.T) {
 		ora := rig.Start()
 		entrench(t, rig, ora)
 		began := time.Now()
-		testenv.Check(t, ora.Stop(testenv.Context(t))) // It fails past Ora's limit, times the rig's patience.
+		testenv.Check(t, ora.Stop(testenv.Context(t))) // It fails past Ora's limit, times the rig's time scale.
 		t.Logf("the stop took %s", time.Since(began))
 		if left := running(t, ora, ""); len(left) != 1 {
 			t.Errorf("after the stop there run: %v", left)

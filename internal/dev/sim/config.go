@@ -17,10 +17,10 @@ type Config struct {
 	Plugin Plugin
 	Env    environ.Env
 
-	// Patience multiplies every time limit, for a loaded machine.
-	Patience float64
+	// TimeScale multiplies every time limit, for a loaded machine.
+	TimeScale float64
 	// Inactivity replaces the 45 s that a turn may stay silent, regardless of
-	// Patience. The windows of resent prompts shrink in proportion.
+	// TimeScale. The windows of resent prompts shrink in proportion.
 	Inactivity time.Duration
 	// DrainRate is the number of items a second that leave each session's
 	// queue. At zero the queue never fills.
@@ -109,10 +109,10 @@ func limitOf(method string) time.Duration {
 }
 
 func (c Config) scaled(limit time.Duration) time.Duration {
-	if c.Patience == 0 {
+	if c.TimeScale == 0 {
 		return limit
 	}
-	return time.Duration(float64(limit) * c.Patience)
+	return time.Duration(float64(limit) * c.TimeScale)
 }
 
 // inactivityWindows returns how long each attempt at a prompt may be silent.

@@ -22,10 +22,10 @@ func wantIs(t *testing.T, err, target error) {
 
 func TestASilentPluginMissesEachLimit(t *testing.T) {
 	t.Parallel()
-	_, _, err := launchWith(t, sim.Config{Patience: 0.01}, "")
+	_, _, err := launchWith(t, sim.Config{TimeScale: 0.01}, "")
 	wantIs(t, err, sim.ErrTimeout)
 
-	host, session, p := chat(t, sim.Config{Patience: 1})
+	host, session, p := chat(t, sim.Config{TimeScale: 1})
 	stopped := background(func() error { return host.Stop(t.Context()) })
 	p.expect("agent/stop")
 	running := session.Begin("hi")

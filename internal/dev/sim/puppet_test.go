@@ -100,8 +100,8 @@ func launchWith(t *testing.T, config sim.Config, greeting string) (*sim.Host, *p
 	defer listener.Close()
 	config.Plugin = sim.Direct(testenv.Double(t, "puppet"))
 	config.Env = environ.Current().With("PUPPETEER", listener.Addr().String()).With("GORACE", "atexit_sleep_ms=0")
-	if config.Patience == 0 {
-		config.Patience = 6
+	if config.TimeScale == 0 {
+		config.TimeScale = 6
 	}
 	p := &puppet{t: t}
 	accepted := background(func() (err error) {

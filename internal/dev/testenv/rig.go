@@ -40,7 +40,7 @@ func NewRig(t testing.TB, cliPath string) *Rig {
 	if cliPath != "" {
 		box.Env = box.Env.With("ORA_OPENCODE_BIN", cliPath)
 	}
-	return &Rig{Sandbox: box, Model: model, Host: sim.Config{Patience: 6}, t: t}
+	return &Rig{Sandbox: box, Model: model, Host: sim.Config{TimeScale: 6}, t: t}
 }
 
 // Setenv sets a variable for whatever is started from now on.

@@ -133,7 +133,7 @@ func TestBurstsDoNotOverflowOrasQueue(t *testing.T) {
 func TestACancelIsAnsweredInTimeBehindABacklog(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, fakecli.Config{NoJournal: true})
-	r.Host.Patience = 2 // The backlog alone would take 16 s.
+	r.Host.TimeScale = 2 // The backlog alone would take 16 s.
 	chat := r.Start().Chat()
 	running := begin(t, chat, fakecli.ToolCalls(8000), fakecli.Gate("sent"))
 	testenv.Check(t, running.Await(testenv.Context(t), func(turn sim.Turn) bool { return len(turn.Cards) > 200 }))

@@ -18,44 +18,44 @@ import (
 const mostFinished = 15
 
 // here names the caller's scope.
-func (d *Desk) here() string {
-	if d.Conversation != "" {
+func (s *Service) here() string {
+	if s.Conversation != "" {
 		return "this conversation"
 	}
 	return "this workspace"
 }
 
 // named returns the caller's job with that id.
-func (d *Desk) named(id string) (job.Job, error) {
-	j, err := d.jobs.Get(id)
+func (s *Service) named(id string) (job.Job, error) {
+	j, err := s.jobs.Get(id)
 	switch {
 	case errors.Is(err, job.ErrNotFound):
-		err = fmt.Errorf("%w: see %s. Jobs are kept for %.0f days", err, d.command("status"), job.KeptFor.Hours()/24)
-	case err == nil && !d.scope.Covers(j):
-		err = fmt.Errorf("%s is not a job of %s: reach it with ora-opencode, from a terminal in %s", id, d.here(), termtext.Line(j.Scope.Workspace))
+		err = fmt.Errorf("%w: see %s. Jobs are kept for %.0f days", err, s.command("status"), job.KeptFor.Hours()/24)
+	case err == nil && !s.scope.Covers(j):
+		err = fmt.Errorf("%s is not a job of %s: reach it with ora-opencode, from a terminal in %s", id, s.here(), termtext.Line(j.Scope.Workspace))
 	}
 	return j, err
 }
 
 // chosen returns the job with that id, or without one all the caller's, with a
 // note on any that cannot be read.
-func (d *Desk) chosen(id string) (jobs []job.Job, note string, err error) {
+func (s *Service) chosen(id string) (jobs []job.Job, note string, err error) {
 	if id != "" {
-		j, err := d.named(id)
+		j, err := s.named(id)
 		return []job.Job{j}, "", err
 	}
-	if jobs, err = d.jobs.List(d.scope); err != nil {
+	if jobs, err = s.jobs.List(s.scope); err != nil {
 		note = "Some jobs cannot be read: " + err.Error()
 	}
 	return jobs, note, nil
 }
 
-func (d *Desk) status(_ context.Context, r Request) (Answer, error) {
-	jobs, note, err := d.chosen(r.id)
+func (s *Service) status(_ context.Context, r Request) (Answer, error) {
+	jobs, note, err := s.chosen(r.id)
 	if err != nil {
 		return Answer{}, err
 	}
-	answer := Answer{Text: "There are no jobs in " + d.here() + ".\n", Note: note, Data: listOf(jobs)}
+	answer := Answer{Text: "There are no jobs in " + s.here() + ".\n", Note: note, Data: listOf(jobs)}
 	finished := 0
 	shown := slices.DeleteFunc(jobs, func(j job.Job) bool {
 		if j.State.Final() {
@@ -64,13 +64,13 @@ func (d *Desk) status(_ context.Context, r Request) (Answer, error) {
 		return j.State.Final() && finished > mostFinished
 	})
 	if len(shown) > 0 {
-		answer.Text = d.table(shown)
+		answer.Text = s.table(shown)
 	}
 	if r.id != "" && shown[0].Error != "" {
-		answer.Text += "\nIt failed: " + d.plain(termtext.Clean(shown[0].Error)) + "\n"
+		answer.Text += "\nIt failed: " + s.plain(termtext.Clean(shown[0].Error)) + "\n"
 	}
 	if r.id != "" && shown[0].Activity != "" {
-		answer.Text += "\nLatest: " + d.plain(termtext.Line(shown[0].Activity)) + "\n"
+		answer.Text += "\nLatest: " + s.plain(termtext.Line(shown[0].Activity)) + "\n"
 	}
 	if finished > mostFinished {
 		answer.Text += fmt.Sprintf("\nNot shown: %s, which `--json` lists.\n", wording.Count(finished-mostFinished, "older job"))
@@ -78,33 +78,33 @@ func (d *Desk) status(_ context.Context, r Request) (Answer, error) {
 	return answer, nil
 }
 
-func (d *Desk) result(ctx context.Context, r Request) (Answer, error) {
-	jobs, note, err := d.chosen(r.id)
+func (s *Service) result(ctx context.Context, r Request) (Answer, error) {
+	jobs, note, err := s.chosen(r.id)
 	if err != nil {
 		return Answer{}, err
 	}
 	if len(jobs) == 0 {
-		return Answer{}, errors.New(strings.TrimSpace(fmt.Sprintf("there are no jobs in %s: start one with %s. %s", d.here(), d.command(kindReview), note)))
+		return Answer{}, errors.New(strings.TrimSpace(fmt.Sprintf("there are no jobs in %s: start one with %s. %s", s.here(), s.command(kindReview), note)))
 	}
 	j := jobs[0]
 	if r.wait {
-		if j, err = d.jobs.Wait(ctx, j.ID, d.watcher()); err != nil && ctx.Err() == nil {
+		if j, err = s.jobs.Wait(ctx, j.ID, s.watcher()); err != nil && ctx.Err() == nil {
 			return Answer{}, err
 		}
 	}
-	answer, err := d.outcome(j)
+	answer, err := s.outcome(j)
 	answer.remark(note)
 	return answer, err
 }
 
 // outcome shows what a job has produced, however far it came.
-func (d *Desk) outcome(j job.Job) (Answer, error) {
+func (s *Service) outcome(j job.Job) (Answer, error) {
 	v := viewOf(j)
 	answer := Answer{Failed: j.State != job.Completed}
 	if v.Review != nil {
 		answer.Text = v.Review.Markdown()
 	} else {
-		output, err := d.jobs.Output(j.ID)
+		output, err := s.jobs.Output(j.ID)
 		if err != nil {
 			return Answer{}, err
 		}
@@ -118,11 +118,11 @@ func (d *Desk) outcome(j job.Job) (Answer, error) {
 	switch j.State {
 	case job.Completed:
 	case job.Queued, job.Running:
-		answer.Note = fmt.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State, d.command("result --wait", j.ID))
+		answer.Note = fmt.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State, s.command("result --wait", j.ID))
 	case job.Cancelled:
 		answer.Note = j.ID + " was cancelled."
 	default:
-		answer.Note = fmt.Sprintf("%s failed: %s.", j.ID, d.plain(strings.TrimSuffix(j.Error, ".")))
+		answer.Note = fmt.Sprintf("%s failed: %s.", j.ID, s.plain(strings.TrimSuffix(j.Error, ".")))
 	}
 	if answer.Failed && v.Review == nil && answer.Text != "" {
 		answer.Note += " Its output is partial."
@@ -133,23 +133,23 @@ func (d *Desk) outcome(j job.Job) (Answer, error) {
 	return answer, nil
 }
 
-func (d *Desk) cancel(ctx context.Context, r Request) (Answer, error) {
-	jobs, note, err := d.chosen(r.id)
+func (s *Service) cancel(ctx context.Context, r Request) (Answer, error) {
+	jobs, note, err := s.chosen(r.id)
 	if err != nil {
 		return Answer{}, err
 	}
 	if r.all {
 		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State.Final() })
 	}
-	if d.Progress != nil && len(jobs) > 0 {
-		d.Progress("cancel", "stopping "+wording.Count(len(jobs), "job"))
+	if s.Progress != nil && len(jobs) > 0 {
+		s.Progress("cancel", "stopping "+wording.Count(len(jobs), "job"))
 	}
 	// All at once, or the queued would start in the places of the running.
 	var stopping errgroup.Group
 	lines := make([]string, len(jobs))
 	for i, before := range jobs {
 		stopping.Go(func() (err error) {
-			jobs[i], err = d.jobs.Cancel(ctx, before.ID)
+			jobs[i], err = s.jobs.Cancel(ctx, before.ID)
 			lines[i] = fmt.Sprintf("Cancelled %s.\n", before.ID)
 			if before.State.Final() || jobs[i].State != job.Cancelled {
 				lines[i] = fmt.Sprintf("%s was already over: %s.\n", before.ID, jobs[i].State)
@@ -161,7 +161,7 @@ func (d *Desk) cancel(ctx context.Context, r Request) (Answer, error) {
 		return Answer{}, err
 	}
 	if len(lines) == 0 {
-		lines = []string{"No job is running in " + d.here() + ".\n"}
+		lines = []string{"No job is running in " + s.here() + ".\n"}
 	}
 	return Answer{Text: strings.Join(lines, ""), Note: note, Data: listOf(jobs)}, nil
 }

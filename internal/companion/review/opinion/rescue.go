@@ -15,31 +15,31 @@ const (
 	recentFor = 24 * time.Hour
 )
 
-func (d *Desk) rescue(ctx context.Context, r Request) (Answer, error) {
+func (s *Service) rescue(ctx context.Context, r Request) (Answer, error) {
 	var note string
-	thread, found := d.latestThread()
-	if question, recent := d.threadQuestion(thread); recent && !r.resume && !r.fresh {
-		if d.Resume == nil {
+	thread, found := s.latestThread()
+	if question, recent := s.threadQuestion(thread); recent && !r.resume && !r.fresh {
+		if s.Resume == nil {
 			note = fmt.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
 		} else {
 			var err error
-			if r.resume, err = d.Resume(ctx, question); err != nil {
+			if r.resume, err = s.Resume(ctx, question); err != nil {
 				return Answer{}, err
 			}
-			thread, found = d.latestThread() // The answer may have taken a while.
+			thread, found = s.latestThread() // The answer may have taken a while.
 		}
 	}
-	data := details{Dir: d.Dir}
+	data := details{Dir: s.Dir}
 	switch {
 	case r.resume && !found:
 		return Answer{}, errors.New("there is no rescue here to resume: leave out --resume")
 	case r.resume && !thread.State.Final():
-		return Answer{}, fmt.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, d.command("result --wait", thread.ID))
+		return Answer{}, fmt.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.command("result --wait", thread.ID))
 	case r.resume:
 		earlier := detailsOf(thread)
 		data.Dir, data.Session = earlier.Dir, earlier.Session
 	}
-	answer, err := d.start(ctx, r, job.Spec{Kind: kindRescue, Title: r.text, Timeout: rescueLimit, Input: r.text}, data)
+	answer, err := s.start(ctx, r, job.Spec{Kind: kindRescue, Title: r.text, Timeout: rescueLimit, Input: r.text}, data)
 	if !answer.Failed {
 		answer.remark(note)
 	}
@@ -47,8 +47,8 @@ func (d *Desk) rescue(ctx context.Context, r Request) (Answer, error) {
 }
 
 // latestThread returns the newest rescue that has a session, or is about to.
-func (d *Desk) latestThread() (job.Job, bool) {
-	jobs, _ := d.jobs.List(d.scope) // One that cannot be read cannot be resumed.
+func (s *Service) latestThread() (job.Job, bool) {
+	jobs, _ := s.jobs.List(s.scope) // One that cannot be read cannot be resumed.
 	for _, j := range jobs {
 		if j.Kind == kindRescue && (!j.State.Final() || detailsOf(j).Session != "") {
 			return j, true
@@ -57,9 +57,9 @@ func (d *Desk) latestThread() (job.Job, bool) {
 	return job.Job{}, false
 }
 
-func (d *Desk) threadQuestion(thread job.Job) (question string, recent bool) {
+func (s *Service) threadQuestion(thread job.Job) (question string, recent bool) {
 	if thread.Ended.IsZero() || time.Since(thread.Ended) > recentFor {
 		return "", false
 	}
-	return fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", d.plain(thread.Title), ago(thread.Ended)), true
+	return fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.plain(thread.Title), ago(thread.Ended)), true
 }

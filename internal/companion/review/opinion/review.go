@@ -13,17 +13,17 @@ const reviewLimit = 30 * time.Minute
 
 // review collects the change at once, so that a mistake shows before there is a
 // job, and a job that has to wait still reviews what was asked.
-func (d *Desk) review(ctx context.Context, kind string, r Request) (Answer, error) {
-	if d.Progress != nil {
-		d.Progress(kind, "collecting the change")
+func (s *Service) review(ctx context.Context, kind string, r Request) (Answer, error) {
+	if s.Progress != nil {
+		s.Progress(kind, "collecting the change")
 	}
-	change, err := review.Collect(ctx, d.launcher, d.Dir, r.base)
+	change, err := review.Collect(ctx, s.launcher, s.Dir, r.base)
 	if err != nil {
 		return Answer{}, err
 	}
 	if change.Files == 0 {
-		result, err := review.Run(ctx, d.launcher, change, review.Options{})
-		return Answer{Text: result.Markdown(), Data: view{Kind: kind, State: job.Completed, Workspace: d.scope.Workspace, Review: &result}}, err
+		result, err := review.Run(ctx, s.launcher, change, review.Options{})
+		return Answer{Text: result.Markdown(), Data: view{Kind: kind, State: job.Completed, Workspace: s.scope.Workspace, Review: &result}}, err
 	}
 	input, err := json.Marshal(change)
 	if err != nil {
@@ -36,5 +36,5 @@ func (d *Desk) review(ctx context.Context, kind string, r Request) (Answer, erro
 	if r.text != "" {
 		title += ": " + r.text
 	}
-	return d.start(ctx, r, job.Spec{Kind: kind, Title: title, Timeout: reviewLimit, Input: string(input)}, details{Focus: r.text})
+	return s.start(ctx, r, job.Spec{Kind: kind, Title: title, Timeout: reviewLimit, Input: string(input)}, details{Focus: r.text})
 }

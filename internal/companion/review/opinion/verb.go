@@ -26,7 +26,7 @@ type Verb struct {
 	flags func(*pflag.FlagSet, *Request)
 	// accept takes the arguments that are no flags, and checks the whole.
 	accept func(r *Request, args []string) error
-	do     func(*Desk, context.Context, Request) (Answer, error)
+	do     func(*Service, context.Context, Request) (Answer, error)
 }
 
 // Request is what a verb was given.
@@ -55,29 +55,29 @@ func Verbs() []Verb {
 	return []Verb{{
 		Name: kindReview, Summary: "Review the uncommitted change, or the branch against a base", Hint: "[--base REF] [--background]",
 		flags: reviewFlags, accept: acceptReview,
-		do: func(d *Desk, ctx context.Context, r Request) (Answer, error) { return d.review(ctx, kindReview, r) },
+		do: func(s *Service, ctx context.Context, r Request) (Answer, error) { return s.review(ctx, kindReview, r) },
 	}, {
 		Name: kindAdversarial, Summary: "Argue with the premises and design of the change", Hint: "[--base REF] [--background] [FOCUS...]",
 		TakesText: true, flags: reviewFlags, accept: acceptText,
-		do: func(d *Desk, ctx context.Context, r Request) (Answer, error) {
-			return d.review(ctx, kindAdversarial, r)
+		do: func(s *Service, ctx context.Context, r Request) (Answer, error) {
+			return s.review(ctx, kindAdversarial, r)
 		},
 	}, {
 		Name: kindRescue, Summary: "Hand a task to OpenCode, with write access", Hint: "[--resume | --fresh] [--background] TASK...",
-		TakesText: true, flags: rescueFlags, accept: acceptRescue, do: (*Desk).rescue,
+		TakesText: true, flags: rescueFlags, accept: acceptRescue, do: (*Service).rescue,
 	}, {
 		Name: "status", Summary: "List the reviews and rescues, running and finished", Hint: "[ID]",
-		flags: func(*pflag.FlagSet, *Request) {}, accept: acceptID, do: (*Desk).status,
+		flags: func(*pflag.FlagSet, *Request) {}, accept: acceptID, do: (*Service).status,
 	}, {
 		Name: "result", Summary: "Show what a job produced; the latest, without an id", Hint: "[--wait] [ID]",
 		flags:  func(f *pflag.FlagSet, r *Request) { f.BoolVar(&r.wait, "wait", false, "wait until the job is over") },
-		accept: acceptID, do: (*Desk).result,
+		accept: acceptID, do: (*Service).result,
 	}, {
 		Name: "cancel", Summary: "Stop a job, and everything that it started", Hint: "ID | --all",
 		flags: func(f *pflag.FlagSet, r *Request) {
 			f.BoolVar(&r.all, "all", false, "stop every job that status lists")
 		},
-		accept: acceptCancel, do: (*Desk).cancel,
+		accept: acceptCancel, do: (*Service).cancel,
 	}}
 }
 
@@ -224,8 +224,8 @@ func (v Verb) Parse(line string) (Request, error) {
 }
 
 // Do carries the request out.
-func (v Verb) Do(ctx context.Context, desk *Desk, r Request) (Answer, error) {
-	answer, err := v.do(desk, ctx, r)
+func (v Verb) Do(ctx context.Context, service *Service, r Request) (Answer, error) {
+	answer, err := v.do(service, ctx, r)
 	if r.lateFlag != "" {
 		answer.remark("`" + r.lateFlag + "` was taken as text, because it came after other words. Flags come first.")
 	}

@@ -67,7 +67,7 @@ func progressOf(j job.Job) string {
 }
 
 // table is Markdown whose columns also line up in a terminal.
-func (d *Desk) table(jobs []job.Job) string {
+func (s *Service) table(jobs []job.Job) string {
 	const widestCell = 28
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)
@@ -80,7 +80,7 @@ func (d *Desk) table(jobs []job.Job) string {
 	row("Job", "Kind", "State", "Asked", "Subject", "Progress")
 	row("---", "---", "---", "---", "---", "---")
 	for _, j := range jobs {
-		row(j.ID, j.Kind, string(j.State), ago(j.Created), d.plain(termtext.Brief(j.Title, widestCell)), d.plain(termtext.Brief(progressOf(j), widestCell)))
+		row(j.ID, j.Kind, string(j.State), ago(j.Created), s.plain(termtext.Brief(j.Title, widestCell)), s.plain(termtext.Brief(progressOf(j), widestCell)))
 	}
 	_ = columns.Flush() // A Builder cannot fail.
 	return text.String()

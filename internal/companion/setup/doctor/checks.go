@@ -69,9 +69,9 @@ func (f *facts) server() Check {
 		return Check{Status: Failed, Summary: "OpenCode cannot use its database", Details: words(f.startErr), Mend: databaseMend}
 	case f.startErr != nil:
 		return Check{Status: Failed, Summary: "OpenCode does not start", Details: words(f.startErr), Mend: f.seeLogs()}
-	case f.started > oraPatience:
+	case f.started > oraTimeout:
 		return Check{
-			Status: Warning, Summary: fmt.Sprintf("starts in %.0f s, and Ora waits %.0f", f.started.Seconds(), oraPatience.Seconds()),
+			Status: Warning, Summary: fmt.Sprintf("starts in %.0f s, and Ora waits %.0f", f.started.Seconds(), oraTimeout.Seconds()),
 			Mend: "If this lasts, check the network: OpenCode installs what its plugins need as it starts",
 		}
 	}

@@ -14,8 +14,8 @@ import (
 
 const (
 	startLimit = time.Minute
-	// oraPatience is how long Ora waits for the answer to initialize.
-	oraPatience = 15 * time.Second
+	// oraTimeout is how long Ora waits for the answer to initialize.
+	oraTimeout = 15 * time.Second
 )
 
 // facts is what was seen, before it is judged.

@@ -14,7 +14,7 @@ import (
 
 // A scene has the chats a and b in a turn in one folder, and c in another.
 type scene struct {
-	*witness
+	*attributor
 	t *testing.T
 	// lag is how long OpenCode takes to answer.
 	lag time.Duration
@@ -23,7 +23,7 @@ type scene struct {
 func inScene(t *testing.T, name string, play func(*scene)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			s := &scene{witness: newWitness(), t: t}
+			s := &scene{attributor: newAttributor(), t: t}
 			for id, dir := range map[string]string{"a": "here", "b": "here", "c": "elsewhere"} {
 				s.turnBegan(chat.Session{ID: id, Dir: dir})
 			}

@@ -16,20 +16,20 @@ type marks struct {
 	Unread      []string `json:"unread"`
 }
 
-// ledger is the folder with each chat's marks. They have a folder each, and so a
+// markStore is the folder with each chat's marks. They have a folder each, and so a
 // lock each: a slow start in one chat must not hold up prompts in another.
-type ledger string
+type markStore string
 
-func (l ledger) file(chat string) (state.File[marks], error) {
+func (s markStore) file(chat string) (state.File[marks], error) {
 	if !plainName().MatchString(chat) {
 		return state.File[marks]{}, fmt.Errorf("the session's id, %.70q, cannot name a folder for its results", chat)
 	}
-	return state.File[marks]{Path: filepath.Join(string(l), chat, "marks.json"), Format: 1}, nil
+	return state.File[marks]{Path: filepath.Join(string(s), chat, "marks.json"), Format: 1}, nil
 }
 
 // load costs a chat that never delegated one stat, and leaves it no lock file.
-func (l ledger) load(chat string) (marks, error) {
-	file, err := l.file(chat)
+func (s markStore) load(chat string) (marks, error) {
+	file, err := s.file(chat)
 	if err == nil {
 		_, err = os.Stat(file.Path)
 	}
@@ -39,8 +39,8 @@ func (l ledger) load(chat string) (marks, error) {
 	return file.LoadShared()
 }
 
-func (l ledger) update(chat string, change func(*marks) error) error {
-	file, err := l.file(chat)
+func (s markStore) update(chat string, change func(*marks) error) error {
+	file, err := s.file(chat)
 	if err != nil {
 		return err
 	}
@@ -49,22 +49,22 @@ func (l ledger) update(chat string, change func(*marks) error) error {
 
 // enter marks id if start succeeds. Readers wait meanwhile, so none finds an id
 // with nothing behind it.
-func (l ledger) enter(chat, id string, start func() error) error {
-	return l.update(chat, func(m *marks) error {
+func (s markStore) enter(chat, id string, start func() error) error {
+	return s.update(chat, func(m *marks) error {
 		m.Unannounced, m.Unread = append(m.Unannounced, id), append(m.Unread, id)
 		return start()
 	})
 }
 
-func (l ledger) markAnnounced(chat string, ids ...string) error {
-	return l.update(chat, func(m *marks) error {
+func (s markStore) markAnnounced(chat string, ids ...string) error {
+	return s.update(chat, func(m *marks) error {
 		m.Unannounced = without(m.Unannounced, ids...)
 		return nil
 	})
 }
 
-func (l ledger) markRead(chat, id string) error {
-	return l.update(chat, func(m *marks) error {
+func (s markStore) markRead(chat, id string) error {
+	return s.update(chat, func(m *marks) error {
 		m.Unread = without(m.Unread, id)
 		return nil
 	})

@@ -35,11 +35,11 @@ var (
 		"Call it again; a subagent should leave it to the main conversation")
 )
 
-// witness tells which chat made an MCP call that names none, from the tool cards
+// attributor tells which chat made an MCP call that names none, from the tool cards
 // that the chats show. A call and its card travel apart, and either may be first.
-// A subagent's call has no card, but its task has. Rather than guess, the witness
+// A subagent's call has no card, but its task has. Rather than guess, the attributor
 // turns a call away.
-type witness struct {
+type attributor struct {
 	mu      sync.Mutex
 	turns   map[string]*turn // by chat
 	calls   []*call          // unanswered, oldest first
@@ -60,54 +60,54 @@ type card struct{ tool, arguments string }
 // call is one that has reached our server.
 type call struct {
 	card
-	witness   *witness
-	dir       string
-	roundTrip func(context.Context) error
-	owner     string // once it is known
+	attributor *attributor
+	dir        string
+	roundTrip  func(context.Context) error
+	owner      string // once it is known
 }
 
-func newWitness() *witness {
-	return &witness{turns: map[string]*turn{}, awaited: map[string]func(chat.Session){}, changed: make(chan struct{})}
+func newAttributor() *attributor {
+	return &attributor{turns: map[string]*turn{}, awaited: map[string]func(chat.Session){}, changed: make(chan struct{})}
 }
 
-func (w *witness) change(do func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (a *attributor) change(do func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	do()
-	close(w.changed)
-	w.changed = make(chan struct{})
+	close(a.changed)
+	a.changed = make(chan struct{})
 }
 
-func (w *witness) turnBegan(session chat.Session) {
+func (a *attributor) turnBegan(session chat.Session) {
 	if session.ID == "" {
 		return
 	}
-	w.change(func() {
-		if w.turns[session.ID] == nil {
-			w.turns[session.ID] = &turn{Session: session, cards: map[string]*card{}}
+	a.change(func() {
+		if a.turns[session.ID] == nil {
+			a.turns[session.ID] = &turn{Session: session, cards: map[string]*card{}}
 		}
-		w.turns[session.ID].prompts++
+		a.turns[session.ID].prompts++
 	})
 }
 
-func (w *witness) turnEnded(session string) {
-	w.change(func() {
-		if t := w.turns[session]; t != nil {
+func (a *attributor) turnEnded(session string) {
+	a.change(func() {
+		if t := a.turns[session]; t != nil {
 			if t.prompts--; t.prompts == 0 {
-				delete(w.turns, session)
+				delete(a.turns, session)
 			}
 		}
-		if len(w.turns) == 0 {
-			clear(w.awaited) // No model got those answers.
+		if len(a.turns) == 0 {
+			clear(a.awaited) // No model got those answers.
 		}
 	})
 }
 
 // see takes a tool_call or a tool_call_update.
-func (w *witness) see(session string, update rawjson.Value) {
+func (a *attributor) see(session string, update rawjson.Value) {
 	var claim func()
-	w.change(func() {
-		t, id := w.turns[session], update.Get("toolCallId").Text()
+	a.change(func() {
+		t, id := a.turns[session], update.Get("toolCallId").Text()
 		if t == nil {
 			return
 		}
@@ -120,7 +120,7 @@ func (w *witness) see(session string, update rawjson.Value) {
 		case status == "completed" || status == "failed":
 			delete(t.cards, id)
 			if shown.tool == delegateTool {
-				claim = w.claim(t.Session, update.Get("content"))
+				claim = a.claim(t.Session, update.Get("content"))
 			}
 		case status == "in_progress" && shown.tool != "":
 			shown.arguments = canonical(update.Get("rawInput"))
@@ -133,14 +133,14 @@ func (w *witness) see(session string, update rawjson.Value) {
 }
 
 // await calls found with the chat whose card shows an answer that holds text.
-func (w *witness) await(text string, found func(chat.Session)) {
-	w.change(func() { w.awaited[text] = found })
+func (a *attributor) await(text string, found func(chat.Session)) {
+	a.change(func() { a.awaited[text] = found })
 }
 
-func (w *witness) claim(session chat.Session, answer rawjson.Value) func() {
-	for text, found := range w.awaited {
+func (a *attributor) claim(session chat.Session, answer rawjson.Value) func() {
+	for text, found := range a.awaited {
 		if bytes.Contains(answer, []byte(text)) {
-			delete(w.awaited, text)
+			delete(a.awaited, text)
 			return func() { found(session) }
 		}
 	}
@@ -157,15 +157,15 @@ func canonical(arguments rawjson.Value) string {
 }
 
 // arrive notes a call from dir, until it leaves.
-func (w *witness) arrive(dir, tool string, arguments rawjson.Value, roundTrip func(context.Context) error) *call {
-	c := &call{card: card{tool, canonical(arguments)}, witness: w, dir: dir, roundTrip: roundTrip}
-	w.change(func() { w.calls = append(w.calls, c) })
+func (a *attributor) arrive(dir, tool string, arguments rawjson.Value, roundTrip func(context.Context) error) *call {
+	c := &call{card: card{tool, canonical(arguments)}, attributor: a, dir: dir, roundTrip: roundTrip}
+	a.change(func() { a.calls = append(a.calls, c) })
 	return c
 }
 
 func (c *call) leave() {
-	w := c.witness
-	w.change(func() { w.calls = slices.DeleteFunc(w.calls, func(other *call) bool { return other == c }) })
+	a := c.attributor
+	a.change(func() { a.calls = slices.DeleteFunc(a.calls, func(other *call) bool { return other == c }) })
 }
 
 // evidence is what speaks about a call at one moment.
@@ -181,12 +181,12 @@ type evidence struct {
 }
 
 func (c *call) weigh() evidence {
-	w := c.witness
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	e := evidence{changed: w.changed}
+	a := c.attributor
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	e := evidence{changed: a.changed}
 	unowned, owned := 0, map[string]int{}
-	for _, other := range w.calls {
+	for _, other := range a.calls {
 		switch {
 		case other.card != c.card || !sameFolder(other.dir, c.dir):
 		case other.owner != "":
@@ -199,7 +199,7 @@ func (c *call) weigh() evidence {
 
 	var withSubagents []chat.Session
 	busy, cards := 0, 0
-	for _, t := range w.turns {
+	for _, t := range a.turns {
 		if !sameFolder(t.Dir, c.dir) {
 			continue
 		}
@@ -242,7 +242,7 @@ func (c *call) chat(ctx context.Context) (chat.Session, error) { return c.deduce
 
 // sureChat is like chat for a call whose answer can wait for an owner. Wherever
 // a card will show who got that answer, it leaves nothing to timing and returns
-// no chat: use [witness.await].
+// no chat: use [attributor.await].
 func (c *call) sureChat(ctx context.Context) (chat.Session, error) { return c.deduce(ctx, true) }
 
 func (c *call) deduce(ctx context.Context, canAwait bool) (chat.Session, error) {
@@ -264,7 +264,7 @@ func (c *call) deduce(ctx context.Context, canAwait bool) (chat.Session, error) 
 			}
 			rounds, pause, e.changed = rounds+1, time.After(settlePause), nil
 		case len(e.suspects) == 1 && (e.carded || !e.younger || !e.contested):
-			c.witness.change(func() { c.owner = e.suspects[0].ID })
+			c.attributor.change(func() { c.owner = e.suspects[0].ID })
 			return e.suspects[0], nil
 		case e.younger:
 			return chat.Session{}, errTwinCall

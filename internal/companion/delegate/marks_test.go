@@ -7,12 +7,12 @@ import (
 )
 
 func TestAStartInOneChatHoldsUpNoOther(t *testing.T) {
-	l := ledger(t.TempDir())
-	testenv.Check(t, l.enter("ses_other", "calm-jade-owl", func() error { return nil }))
-	testenv.Check(t, l.enter("ses_slow", "elegant-blue-tiger", func() error {
+	s := markStore(t.TempDir())
+	testenv.Check(t, s.enter("ses_other", "calm-jade-owl", func() error { return nil }))
+	testenv.Check(t, s.enter("ses_slow", "elegant-blue-tiger", func() error {
 		loaded := make(chan marks, 1)
 		go func() {
-			owed, _ := l.load("ses_other")
+			owed, _ := s.load("ses_other")
 			loaded <- owed
 		}()
 		select {

@@ -17,27 +17,27 @@ import (
 // ErrNotFound means that no delegation in scope has that id.
 var ErrNotFound = errors.New("there is no delegation")
 
-// Desk starts delegations and finds them again. Any number of processes may use
+// Service starts delegations and finds them again. Any number of processes may use
 // one at once.
-type Desk struct {
+type Service struct {
 	launcher *opencode.Launcher
 	archive  archive
-	ledger   ledger
+	marks    markStore
 	agents   *agents
 }
 
-// Open returns the user's desk. It touches no file.
-func Open(launcher *opencode.Launcher) *Desk {
-	return &Desk{
+// Open returns the user's service. It touches no file.
+func Open(launcher *opencode.Launcher) *Service {
+	return &Service{
 		launcher: launcher,
 		archive:  archive{launcher},
-		ledger:   ledger(filepath.Join(state.Dir(launcher.Env), "delegations")),
+		marks:    markStore(filepath.Join(state.Dir(launcher.Env), "delegations")),
 		agents:   newAgents(launcher),
 	}
 }
 
 // jobs is opened anew each time, since the user may have named another CLI.
-func (d *Desk) jobs() *job.Store { return job.Open(d.launcher.HeirEnv(), Kind(d.launcher)) }
+func (s *Service) jobs() *job.Store { return job.Open(s.launcher.HeirEnv(), Kind(s.launcher)) }
 
 func (s Scope) ofJobs() job.Scope {
 	if s.Chat != "" || s.Dir == "" {
@@ -48,20 +48,20 @@ func (s Scope) ofJobs() job.Scope {
 
 // List returns the delegations in scope, newest first. The error names those
 // that could not be read; the rest are returned all the same.
-func (d *Desk) List(scope Scope) ([]Delegation, error) {
+func (s *Service) List(scope Scope) ([]Delegation, error) {
 	// Jobs come first: looking at one whose worker has died files its result.
-	jobs, err := d.jobs().List(job.Scope{Conversation: scope.Chat})
+	jobs, err := s.jobs().List(job.Scope{Conversation: scope.Chat})
 	faults := []error{err}
 	list := []Delegation{}
 	filed := map[[2]string]bool{}
-	for _, file := range d.archive.files(scope) {
+	for _, file := range s.archive.files(scope) {
 		found, err := file.readHead()
 		if faults = append(faults, err); err == nil {
 			list, filed[[2]string{found.Chat, found.ID}] = append(list, found), true
 		}
 	}
 	for _, j := range jobs {
-		if !filed[[2]string{j.Scope.Conversation, j.ID}] && d.covers(scope, j) {
+		if !filed[[2]string{j.Scope.Conversation, j.ID}] && s.covers(scope, j) {
 			found := fromJob(j, "")
 			found.Answer = ""
 			list = append(list, found)
@@ -70,21 +70,21 @@ func (d *Desk) List(scope Scope) ([]Delegation, error) {
 	slices.SortFunc(list, func(a, b Delegation) int {
 		return cmp.Or(b.Started.Compare(a.Started), strings.Compare(a.ID, b.ID))
 	})
-	return list, errors.Join(append(faults, d.markUnread(list))...)
+	return list, errors.Join(append(faults, s.markUnread(list))...)
 }
 
 // covers reports whether a job is in scope. A project's list has the results of
 // all its worktrees, so it has their unfinished work too.
-func (d *Desk) covers(scope Scope, j job.Job) bool {
+func (s *Service) covers(scope Scope, j job.Job) bool {
 	return scope.ofJobs().Covers(j) ||
-		scope.Chat == "" && !j.State.Final() && d.archive.projects(scope.Dir)[0] == d.archive.projects(recordOf(j).Dir)[0]
+		scope.Chat == "" && !j.State.Final() && s.archive.projects(scope.Dir)[0] == s.archive.projects(recordOf(j).Dir)[0]
 }
 
-func (d *Desk) markUnread(list []Delegation) (fault error) {
+func (s *Service) markUnread(list []Delegation) (fault error) {
 	unread := map[string][]string{}
 	for i, found := range list {
 		if _, loaded := unread[found.Chat]; !loaded {
-			owed, err := d.ledger.load(found.Chat)
+			owed, err := s.marks.load(found.Chat)
 			unread[found.Chat], fault = owed.Unread, errors.Join(fault, err)
 		}
 		list[i].Unread = found.Status.Final() && slices.Contains(unread[found.Chat], found.ID)
@@ -93,20 +93,20 @@ func (d *Desk) markUnread(list []Delegation) (fault error) {
 }
 
 // Get returns a delegation as it stands, with its answer.
-func (d *Desk) Get(scope Scope, id string) (Delegation, error) {
-	found, err := d.get(scope, typedID(id))
+func (s *Service) Get(scope Scope, id string) (Delegation, error) {
+	found, err := s.get(scope, typedID(id))
 	list := []Delegation{found}
-	_ = d.markUnread(list) // The result matters more than its mark.
+	_ = s.markUnread(list) // The result matters more than its mark.
 	return list[0], err
 }
 
-func (d *Desk) get(scope Scope, id string) (Delegation, error) {
-	jobs := d.jobs()
+func (s *Service) get(scope Scope, id string) (Delegation, error) {
+	jobs := s.jobs()
 	j, err := jobs.Get(id)
-	if file, filed := d.archive.find(scope, id); filed {
+	if file, filed := s.archive.find(scope, id); filed {
 		return file.read()
 	}
-	if errors.Is(err, job.ErrNotFound) || err == nil && !d.covers(scope, j) {
+	if errors.Is(err, job.ErrNotFound) || err == nil && !s.covers(scope, j) {
 		return Delegation{}, fmt.Errorf("%w with the id %.70q", ErrNotFound, id)
 	}
 	if err != nil {
@@ -116,28 +116,28 @@ func (d *Desk) get(scope Scope, id string) (Delegation, error) {
 	return fromJob(j, output), err
 }
 
-// Wait is [Desk.Get] once the delegation is over. If ctx ends first the work
+// Wait is [Service.Get] once the delegation is over. If ctx ends first the work
 // goes on, and is returned as it stands, with no error.
-func (d *Desk) Wait(ctx context.Context, scope Scope, id string) (Delegation, error) {
-	found, err := d.Get(scope, id)
+func (s *Service) Wait(ctx context.Context, scope Scope, id string) (Delegation, error) {
+	found, err := s.Get(scope, id)
 	if err != nil || found.Status.Final() {
 		return found, err
 	}
-	if _, err := d.jobs().Wait(ctx, found.ID, nil); err != nil && ctx.Err() == nil {
+	if _, err := s.jobs().Wait(ctx, found.ID, nil); err != nil && ctx.Err() == nil {
 		return found, err
 	}
-	return d.Get(scope, id)
+	return s.Get(scope, id)
 }
 
 // Cancel stops a delegation, which keeps what it had. One that was over, or
 // finishes first, keeps its status.
-func (d *Desk) Cancel(ctx context.Context, scope Scope, id string) (Delegation, error) {
-	found, err := d.Get(scope, id)
+func (s *Service) Cancel(ctx context.Context, scope Scope, id string) (Delegation, error) {
+	found, err := s.Get(scope, id)
 	if err != nil || found.Status.Final() {
 		return found, err
 	}
-	if _, err := d.jobs().Cancel(ctx, found.ID); err != nil {
+	if _, err := s.jobs().Cancel(ctx, found.ID); err != nil {
 		return found, err
 	}
-	return d.Get(scope, id)
+	return s.Get(scope, id)
 }

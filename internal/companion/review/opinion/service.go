@@ -75,17 +75,17 @@ type Answer struct {
 // remark adds a paragraph to the note.
 func (a *Answer) remark(text string) { a.Note = strings.TrimSpace(a.Note + "\n\n" + text) }
 
-// Desk serves one caller.
-type Desk struct {
+// Service serves one caller.
+type Service struct {
 	Caller
 	launcher *opencode.Launcher
 	jobs     *job.Store
 	scope    job.Scope
 }
 
-// NewDesk returns the desk for a caller.
-func NewDesk(launcher *opencode.Launcher, caller Caller) *Desk {
-	return &Desk{caller, launcher, job.Open(launcher.HeirEnv(), Kinds(launcher)...), job.ScopeOf(caller.Conversation, caller.Dir)}
+// NewService returns the service for a caller.
+func NewService(launcher *opencode.Launcher, caller Caller) *Service {
+	return &Service{caller, launcher, job.Open(launcher.HeirEnv(), Kinds(launcher)...), job.ScopeOf(caller.Conversation, caller.Dir)}
 }
 
 // details is the Data of our jobs.
@@ -110,64 +110,64 @@ func detailsOf(j job.Job) details {
 }
 
 // command spells a command as this caller would type it.
-func (d *Desk) command(words ...string) string {
-	return wording.Code(d.Prefix + strings.Join(words, " "))
+func (s *Service) command(words ...string) string {
+	return wording.Code(s.Prefix + strings.Join(words, " "))
 }
 
 // start starts a job and, unless that is to be in the background, sees it through.
-func (d *Desk) start(ctx context.Context, r Request, spec job.Spec, data details) (Answer, error) {
-	data.Model, data.Variant = cmp.Or(r.model, d.Model), r.variant
-	spec.Scope, spec.Data, spec.Title = d.scope, data, termtext.Brief(spec.Title, longestTitle)
+func (s *Service) start(ctx context.Context, r Request, spec job.Spec, data details) (Answer, error) {
+	data.Model, data.Variant = cmp.Or(r.model, s.Model), r.variant
+	spec.Scope, spec.Data, spec.Title = s.scope, data, termtext.Brief(spec.Title, longestTitle)
 	if err := ctx.Err(); err != nil {
 		return Answer{}, err
 	}
-	started, err := d.jobs.Start(spec)
+	started, err := s.jobs.Start(spec)
 	if err != nil {
 		return Answer{}, err
 	}
 	if r.background {
 		text := fmt.Sprintf("Started %s in the background. Follow it with %s, and read it with %s.\n",
-			started.ID, d.command("status"), d.command("result", started.ID))
+			started.ID, s.command("status"), s.command("result", started.ID))
 		return Answer{Text: text, Data: viewOf(started)}, nil
 	}
 
-	finished, err := d.jobs.Attend(ctx, started.ID, d.watcher(), func(question job.Question) bool {
-		return d.permit(ctx, started.ID, question)
+	finished, err := s.jobs.Attend(ctx, started.ID, s.watcher(), func(question job.Question) bool {
+		return s.permit(ctx, started.ID, question)
 	})
 	if ctx.Err() != nil {
-		patience, giveUp := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
+		waitCtx, giveUp := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
 		defer giveUp()
-		if finished, err = d.jobs.Cancel(patience, started.ID); patience.Err() != nil {
+		if finished, err = s.jobs.Cancel(waitCtx, started.ID); waitCtx.Err() != nil {
 			finished.State, err = job.Cancelled, nil
 		}
 	}
 	if err != nil {
 		return Answer{}, err
 	}
-	return d.outcome(finished)
+	return s.outcome(finished)
 }
 
 // permit puts a job's question to the caller, and withdraws it if the job ends.
-func (d *Desk) permit(ctx context.Context, id string, question job.Question) bool {
-	if d.Permit == nil {
+func (s *Service) permit(ctx context.Context, id string, question job.Question) bool {
+	if s.Permit == nil {
 		return false
 	}
 	ctx, withdraw := context.WithCancel(ctx)
 	defer withdraw()
 	go func() {
 		defer withdraw()
-		_, _ = d.jobs.Wait(ctx, id, nil) // Whoever attends the job meets the same error.
+		_, _ = s.jobs.Wait(ctx, id, nil) // Whoever attends the job meets the same error.
 	}()
-	return d.Permit(ctx, question)
+	return s.Permit(ctx, question)
 }
 
 // watcher passes on a job's progress, when there is news.
-func (d *Desk) watcher() func(job.Job) {
+func (s *Service) watcher() func(job.Job) {
 	last := ""
 	return func(j job.Job) {
-		if activity := progressOf(j); activity != last && d.Progress != nil {
+		if activity := progressOf(j); activity != last && s.Progress != nil {
 			last = activity
-			d.Progress(fmt.Sprintf("%s %s: %s", j.Kind, j.ID, j.Title), activity)
+			s.Progress(fmt.Sprintf("%s %s: %s", j.Kind, j.ID, j.Title), activity)
 		}
 	}
 }
