@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/ora-space/opencode-agent/internal/base/host/footprint"
 )
 
 const (
@@ -132,8 +130,6 @@ func (k *keeper) run() {
 	}
 	exit := killed
 	if errno == 0 {
-		// By then it is plain that this is no short command.
-		defer time.AfterFunc(time.Second, footprint.DropCode).Stop()
 		done := make(chan struct{})
 		defer close(done)
 		exit = k.watch(receive(orders, done), childEnded)

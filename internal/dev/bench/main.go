@@ -53,6 +53,9 @@ type bench struct {
 	dir    string
 	root   string // of the installed package
 
+	// baseline is the commit to compare with, if any, and baselineRoot its installed package.
+	baseline, baselineRoot string
+
 	deno, fake string
 	real       map[string]string // by generation
 	peers      []*peer
@@ -61,8 +64,9 @@ type bench struct {
 func main() {
 	rounds := flag.Int("rounds", 7, "how many times each side is measured, in turn")
 	only := flag.String("only", "", "run the measures whose names match this `pattern`")
+	against := flag.String("against", "", "also compare the burst and the round trip with those of this `commit`")
 	flag.Parse()
-	if err := run(*rounds, *only); err != nil {
+	if err := run(*rounds, *only, *against); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
@@ -82,7 +86,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func run(rounds int, only string) (err error) {
+func run(rounds int, only, against string) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			f, ours := r.(fault)
@@ -98,7 +102,7 @@ func run(rounds int, only string) (err error) {
 	wanted := must(regexp.Compile(only))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	b := &bench{ctx: ctx, rounds: rounds, dir: must(os.MkdirTemp("", "bench-"))}
+	b := &bench{ctx: ctx, rounds: rounds, baseline: against, dir: must(os.MkdirTemp("", "bench-"))}
 	defer os.RemoveAll(b.dir)
 	defer b.closePeers()
 	b.prepare()
@@ -126,22 +130,46 @@ func run(rounds int, only string) (err error) {
 	return err
 }
 
-// prepare builds and installs this platform's package, as a release would.
+// prepare fetches or builds every program that the measures run.
 func (b *bench) prepare() {
 	b.deno = must(pinned.Deno.Fetch(b.ctx, os.Stderr))
 	b.real = map[string]string{"1.x": must(pinned.V1.Fetch(b.ctx, os.Stderr)), "2.x": must(pinned.V2.Fetch(b.ctx, os.Stderr))}
 
-	triple := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH] + "-unknown-linux-gnu"
-	release := must(bundle.Build(b.ctx, bundle.BuildOptions{
-		Out: filepath.Join(b.dir, "dist"), CLI: bundle.Bundled, Targets: []string{triple}, RequireAll: true, Progress: os.Stderr,
-	}))
-	b.root = must(bundle.Install(b.ctx, release.Packages[0].Path, filepath.Join(b.dir, "ora")))
+	b.root = b.install(".", "current")
+	if b.baseline != "" {
+		b.baselineRoot = b.install(b.export(b.baseline), "baseline")
+	}
 
 	b.fake = filepath.Join(b.dir, "fake", "opencode")
-	build := exec.CommandContext(b.ctx, "go", "build", "-o", b.fake, "./internal/dev/fakecli/opencode")
-	build.Stderr = os.Stderr
-	check(build.Run())
+	b.exec("go", "build", "-o", b.fake, "./internal/dev/fakecli/opencode")
 	check(fakecli.Fake{Path: b.fake}.Configure(fakecli.Config{NoJournal: true}))
+}
+
+// install builds this platform's package from a checkout, as a release would. It
+// installs it in the folder called name, and returns the package's root.
+func (b *bench) install(checkout, name string) string {
+	triple := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH] + "-unknown-linux-gnu"
+	release := must(bundle.Build(b.ctx, bundle.BuildOptions{
+		Root: checkout, Out: filepath.Join(b.dir, name, "dist"),
+		CLI: bundle.Bundled, Targets: []string{triple}, RequireAll: true, Progress: os.Stderr,
+	}))
+	return must(bundle.Install(b.ctx, release.Packages[0].Path, filepath.Join(b.dir, name, "ora")))
+}
+
+// export copies a commit's files into a new folder, and leaves the repository as it is.
+func (b *bench) export(commit string) string {
+	dir, archive := must(os.MkdirTemp(b.dir, "source-")), filepath.Join(b.dir, "source.tar")
+	b.exec("git", "archive", "--output", archive, "--end-of-options", commit)
+	b.exec("tar", "-xf", archive, "-C", dir)
+	return dir
+}
+
+func (b *bench) exec(program string, args ...string) {
+	command := exec.CommandContext(b.ctx, program, args...)
+	command.Stderr = os.Stderr
+	if err := command.Run(); err != nil {
+		check(fmt.Errorf("%s %s: %w", program, args[0], err))
+	}
 }
 
 // sandbox returns a new home for the CLI at path. Nothing here calls a model.

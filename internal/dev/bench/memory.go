@@ -17,13 +17,13 @@ func (b *bench) memory() []result {
 	plugin := b.plugin(box).initialize()
 	session := plugin.newSession(box.Workspace)
 	plugin.listModels(box.Workspace)
-	idle := plugin.footprint("Memory, idle", 48)
+	idle := plugin.footprint("Memory, idle", 20)
 
 	plugin.burst(session)
 	for range 50 {
 		plugin.echo(1 << 20)
 	}
-	return []result{idle, plugin.footprint("Memory after a burst and 50 MiB", 64)}
+	return []result{idle, plugin.footprint("Memory after a burst and 50 MiB", 32)}
 }
 
 func (b *bench) asleep() (results []result) {
@@ -34,7 +34,7 @@ func (b *bench) asleep() (results []result) {
 		plugin.newSession(box.Workspace)
 		plugin.listModels(box.Workspace)
 		plugin.awaitAlone()
-		results = append(results, plugin.footprint("Memory asleep, "+generation, 48))
+		results = append(results, plugin.footprint("Memory asleep, "+generation, 20))
 		b.closePeers()
 	}
 	return results
@@ -49,7 +49,8 @@ func (p *peer) awaitAlone() {
 	}
 }
 
-// footprint is the PSS of the peer's processes, other than the CLI's.
+// footprint is the anonymous memory of the peer's processes, other than the CLI's.
+// Pages of program files are left out: the system can take those back at any time.
 func (p *peer) footprint(what string, target float64) result {
 	time.Sleep(settle)
 	r := result{what: what, unit: " MiB", target: target}
@@ -57,8 +58,9 @@ func (p *peer) footprint(what string, target float64) result {
 	for _, pid := range p.family() {
 		command, _, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)))), "\x00")
 		if name := filepath.Base(command); name != "opencode" {
-			pss := mebibytes(pid, "smaps_rollup", "Pss:")
-			r.value, parts = r.value+pss, append(parts, fmt.Sprintf("%s %.1f", name, pss))
+			size := mebibytes(pid, "smaps_rollup", "Anonymous:")
+			r.value += size
+			parts = append(parts, fmt.Sprintf("%s %.1f", name, size))
 		}
 	}
 	r.detail = strings.Join(parts, ", ")

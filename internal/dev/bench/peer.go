@@ -43,9 +43,12 @@ func (b *bench) spawn(box *sandbox.Sandbox, dir string, command ...string) *peer
 	return p
 }
 
-// plugin launches the package as Ora does, up to agent/start.
-func (b *bench) plugin(box *sandbox.Sandbox) *peer {
-	launch := sim.ThroughDeno(b.deno, b.root)
+// plugin launches the working tree's package.
+func (b *bench) plugin(box *sandbox.Sandbox) *peer { return b.launch(box, b.root) }
+
+// launch starts the package installed at root as Ora does, up to agent/start.
+func (b *bench) launch(box *sandbox.Sandbox, root string) *peer {
+	launch := sim.ThroughDeno(b.deno, root)
 	p := b.spawn(box, launch.Dir, launch.Command...)
 	p.framed = true
 	p.control("agent/start", map[string]string{"cwd": box.Root})

@@ -36,14 +36,36 @@ func typical(repeats int, work func()) time.Duration {
 	return median(times)
 }
 
-// inTurn returns the medians of two measurements made alternately, after one
-// round to warm up.
-func (b *bench) inTurn(first, second func() time.Duration) (time.Duration, time.Duration) {
-	var firsts, seconds []time.Duration
+// inTurn takes the measurements in turn, round after round, and returns the median
+// of each. The first round only warms up.
+func (b *bench) inTurn(measurements ...func() time.Duration) (medians []time.Duration) {
+	times := make([][]time.Duration, len(measurements))
 	for range b.rounds + 1 {
-		firsts, seconds = append(firsts, first()), append(seconds, second())
+		for i, measure := range measurements {
+			times[i] = append(times[i], measure())
+		}
 	}
-	return median(firsts[1:]), median(seconds[1:])
+	for _, rounds := range times {
+		medians = append(medians, median(rounds[1:]))
+	}
+	return medians
+}
+
+// compare times the same work on the fake CLI through the plugin, through a direct
+// pipe, and through the baseline's plugin. It returns a row for the last, if there is one.
+func (b *bench) compare(what string, prepare func(p *peer, dir string) func() time.Duration) (plugin, pipe time.Duration, rows []result) {
+	box := b.sandbox(b.fake)
+	sides := []func() time.Duration{prepare(b.plugin(box), box.Workspace), prepare(b.pipe(box, box.Root), box.Workspace)}
+	if b.baseline != "" {
+		sides = append(sides, prepare(b.launch(b.sandbox(b.fake), b.baselineRoot), box.Workspace))
+	}
+	times := b.inTurn(sides...)
+	if b.baseline != "" {
+		// Equal is 1; the rest is room for noise.
+		rows = append(rows, result{what: what + " against " + b.baseline, value: ratio(times[0], times[2]), unit: "×", target: 1.05,
+			detail: fmt.Sprintf("%v now, %v then", short(times[0]), short(times[2]))})
+	}
+	return times[0], times[1], rows
 }
 
 func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
@@ -77,23 +99,19 @@ func (p *peer) echo(size int) {
 }
 
 func (b *bench) burst() []result {
-	box := b.sandbox(b.fake)
-	side := func(p *peer) func() time.Duration {
-		session := p.initialize().newSession(box.Workspace)
+	plugin, pipe, rows := b.compare("Time of the burst", func(p *peer, dir string) func() time.Duration {
+		session := p.initialize().newSession(dir)
 		return func() time.Duration { return p.burst(session) }
-	}
-	plugin, pipe := b.inTurn(side(b.plugin(box)), side(b.pipe(box, box.Root)))
-	return []result{{what: "Rate of 100,000 chunks", value: ratio(pipe, plugin), unit: "×", target: 0.7, atLeast: true, detail: beside(plugin, pipe)}}
+	})
+	return slices.Insert(rows, 0, result{what: "Rate of 100,000 chunks", value: ratio(pipe, plugin), unit: "×", target: 0.7, atLeast: true, detail: beside(plugin, pipe)})
 }
 
 func (b *bench) roundTrip() []result {
-	box := b.sandbox(b.fake)
-	side := func(p *peer) func() time.Duration {
+	plugin, pipe, rows := b.compare("Round trip", func(p *peer, _ string) func() time.Duration {
 		p.initialize()
 		return func() time.Duration { return typical(2000, func() { p.echo(16) }) }
-	}
-	plugin, pipe := b.inTurn(side(b.plugin(box)), side(b.pipe(box, box.Root)))
-	return []result{{what: "Round trip", value: ratio(plugin, pipe), unit: "×", target: 3.5, detail: beside(plugin, pipe)}}
+	})
+	return slices.Insert(rows, 0, result{what: "Round trip", value: ratio(plugin, pipe), unit: "×", target: 3.5, detail: beside(plugin, pipe)})
 }
 
 func (b *bench) cachedList() (results []result) {
@@ -112,7 +130,7 @@ func (b *bench) firstList() (results []result) {
 	for _, generation := range []string{"1.x", "2.x"} {
 		box := b.sandbox(b.real[generation])
 		plugin := b.plugin(box)
-		viaPlugin, direct := b.inTurn(func() time.Duration {
+		times := b.inTurn(func() time.Duration {
 			dir := newWorkspace(box)
 			defer plugin.awaitAlone()
 			return timed(func() { plugin.listModels(dir) })
@@ -122,7 +140,7 @@ func (b *bench) firstList() (results []result) {
 			defer func() { cli.close(); time.Sleep(time.Second) }() // The server of 2.x ends a little later.
 			return timed(func() { cli = b.pipe(box, dir); cli.initialize().newSession(dir) })
 		})
-		results = append(results, result{what: "First model list, " + generation, value: ratio(viaPlugin, direct), unit: "×", target: 1.05, detail: beside(viaPlugin, direct)})
+		results = append(results, result{what: "First model list, " + generation, value: ratio(times[0], times[1]), unit: "×", target: 1.05, detail: beside(times[0], times[1])})
 	}
 	return results
 }
@@ -170,7 +188,8 @@ func (b *bench) scaling() (results []result) {
 				return took
 			}
 		}
-		small, large := b.inTurn(sized(job.small), sized(10*job.small))
+		times := b.inTurn(sized(job.small), sized(10*job.small))
+		small, large := times[0], times[1]
 		// Proportion is 10; the rest is room for noise.
 		results = append(results,
 			result{what: "Time, ten times the " + job.what, value: ratio(large, small), unit: "×", target: 11, detail: fmt.Sprintf("%v, then %v", short(small), short(large))},

@@ -53,7 +53,6 @@ func (t *Trimmer) look() {
 	if total := sample[0].Value.Uint64(); total-t.allocated > worthReturning {
 		t.allocated = total
 		debug.FreeOSMemory()
-		DropCode()
 	}
 	t.watching.Store(false)
 	if t.touched.Swap(false) {

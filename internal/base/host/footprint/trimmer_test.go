@@ -15,7 +15,6 @@ func forcedCollections() uint64 {
 	return sample[0].Value.Uint64()
 }
 
-// The test's own code is dropped on the way, so it also shows that it comes back.
 func TestMemoryIsReturnedOnceAfterTrafficAndNeverDuringIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		trimmer, before := NewTrimmer(), forcedCollections()

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package footprint
-
-// DropCode does something only on Linux.
-func DropCode() {}
