@@ -51,6 +51,7 @@ func TestThePluginHasEveryCommandAndNoArgumentsInAShellLine(t *testing.T) {
 }
 
 func TestCommandsGetWhatWasTyped(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		c := newClaude(t, cli.Path)
 		task := "it's \"$(echo a)\" `b` --background\n  --x=é " + mockmodel.Script(mockmodel.Text("Mended."))

@@ -41,6 +41,7 @@ func report(severities ...string) mockmodel.Step {
 }
 
 func TestTheGateBlocksOnceOnASeriousFinding(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		c := newClaude(t, cli.Path)
 		c.Commit()
@@ -63,6 +64,7 @@ func TestTheGateBlocksOnceOnASeriousFinding(t *testing.T) {
 }
 
 func TestTheGateAllowsEveryOtherVerdict(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		c := newClaude(t, cli.Path)
 		c.Commit()

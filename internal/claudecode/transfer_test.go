@@ -20,6 +20,7 @@ import (
 )
 
 func TestOpenCodeGoesOnFromATransfer(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		c := newClaude(t, cli.Path)
 		transcript := filepath.Join(c.Root, "Zoë's chat.jsonl")

@@ -17,6 +17,7 @@ import (
 )
 
 func TestRealCLILeavesNothingWhenItsOwnersGroupIsKilledMidCommand(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(`{"permission":{"bash":"allow"}}`)

@@ -44,6 +44,7 @@ func want(t *testing.T, what, text string, parts ...string) {
 }
 
 func TestOnTheRealOpenCode(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		ora := rig.Start()

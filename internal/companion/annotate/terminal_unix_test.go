@@ -68,6 +68,7 @@ func (term terminal) drag(from, to string) {
 }
 
 func TestWhatThePanelStagesReachesTheModel(t *testing.T) {
+	t.Parallel()
 	if _, err := exec.LookPath("tmux"); err != nil {
 		t.Skip("tmux is not installed")
 	}

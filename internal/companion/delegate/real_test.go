@@ -75,6 +75,7 @@ func (o *office) together(gate string, steps []mockmodel.Step, chats ...*testenv
 }
 
 func TestTheModelDelegates(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		o := newOffice(t, cli.Path)
 		o.Configure(`{"permission":{"edit":"allow","bash":"allow"}}`)
@@ -191,6 +192,7 @@ func agents(o *office, chat *testenv.Chat) {
 }
 
 func TestTheUserDelegatesAndOraQuits(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		o := newOffice(t, cli.Path)
 		ora := o.Start()

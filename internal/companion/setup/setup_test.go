@@ -42,6 +42,7 @@ func want(t *testing.T, out testenv.Output, status int, parts ...string) {
 }
 
 func TestChoosingAModelInTheTerminalAndTheChat(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		before := "\ufeff// Mine, café.\r\n" + strings.ReplaceAll(strings.Replace(read(t, rig.ConfigFile()), `"mock/m1",`, `"mock/m1", // cheap`, 1), "\n", "\r\n")
@@ -66,6 +67,7 @@ func TestChoosingAModelInTheTerminalAndTheChat(t *testing.T) {
 // Each round saves a model, has OpenCode confirm it, and removes the file that
 // got it, so that the next in rank decides.
 func TestTheModelGoesIntoTheFileThatDecides(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		dir := filepath.Join(rig.Workspace, "sub")

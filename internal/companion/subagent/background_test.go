@@ -12,6 +12,7 @@ import (
 const asleep = "retiring OpenCode"
 
 func TestBackgroundWorkOutlastsTheIdleTime(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		const idle = 600 * time.Millisecond

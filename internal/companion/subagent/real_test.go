@@ -55,6 +55,7 @@ func wantFanOut(t *testing.T, where string, lines []string) {
 }
 
 func TestFanOutInATerminal(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(askForShell)
@@ -84,6 +85,7 @@ func TestFanOutInATerminal(t *testing.T) {
 }
 
 func TestInOra(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(askForShell)

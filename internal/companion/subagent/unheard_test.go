@@ -19,6 +19,7 @@ func moreWorkOnV2(session string, steps ...mock.Step) mock.Step {
 func sessionIn(text string) string { return regexp.MustCompile(`ses_\w+`).FindString(text) }
 
 func TestATurnThatV2MayLeaveStuckSaysSo(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(askForShell)

@@ -50,6 +50,7 @@ func (e *editor) SessionUpdate(_ context.Context, n sdk.SessionNotification) err
 }
 
 func TestAnotherClientCompletesATurnWithATool(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig, ctx := testenv.NewRig(t, cli.Path), testenv.Context(t)
 		rig.Configure(`{"permission":{"bash":"ask"}}`)

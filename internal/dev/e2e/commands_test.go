@@ -17,6 +17,7 @@ import (
 const skillsBlock = "<available_skills></available_skills>"
 
 func TestSlashesReachTheModelAndCommandsAreSeen(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(`{"permission":{"bash":"ask"}}`)
@@ -57,6 +58,7 @@ func TestSlashesReachTheModelAndCommandsAreSeen(t *testing.T) {
 }
 
 func TestV2CommandsKeepTheirOwnSettingsOrSayWhyNot(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(`{"command":{

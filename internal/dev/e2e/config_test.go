@@ -31,6 +31,7 @@ func wantNoSecret(t *testing.T, ora *testenv.Ora) {
 }
 
 func TestV1RefusesABrokenConfigInItsOwnWordsUntilItIsMended(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		global := filepath.Join(filepath.Dir(rig.ConfigFile()), "opencode.jsonc")
@@ -70,6 +71,7 @@ func TestV1RefusesABrokenConfigInItsOwnWordsUntilItIsMended(t *testing.T) {
 }
 
 func TestV2SaysWhatItSkippedOfAConfig(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		global, local := filepath.Join(filepath.Dir(rig.ConfigFile()), "opencode.jsonc"), filepath.Join(rig.Workspace, "opencode.json")
@@ -101,6 +103,7 @@ func TestV2SaysWhatItSkippedOfAConfig(t *testing.T) {
 
 // The port is fixed because V1 obeys that, and here runs three processes at once.
 func TestANewModelIsUsableWhileAnotherChatWorks(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(fmt.Sprintf(`{"server":{"hostname":"127.0.0.1","port":%d}}`, freePort(t)))
@@ -131,6 +134,7 @@ func TestANewModelIsUsableWhileAnotherChatWorks(t *testing.T) {
 }
 
 func TestV2RefusesAChatWhoseAgentIsGoneUntilItIsBack(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		const config = `{"agent":{"mine":{"mode":"primary"}}}`
 		rig := testenv.NewRig(t, cli.Path)

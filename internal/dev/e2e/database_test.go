@@ -27,6 +27,7 @@ func startAndStop(ctx context.Context, l *opencode.Launcher) error {
 }
 
 func TestFirstStartsTakeTurnsAndLaterOnesDoNot(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		var starting sync.WaitGroup
@@ -72,6 +73,7 @@ func contents(t *testing.T, database string) map[string]string {
 }
 
 func TestV1KeepsOutOfADatabaseThatV2Made(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
 		v2 := testenv.CLI(t, 2)
 		for _, named := range []string{"", "mine.db"} {

@@ -19,6 +19,7 @@ func freePort(t *testing.T) int {
 }
 
 func TestAProxyDoesNotSwallowTheCLIsCallsToItself(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if strings.HasPrefix(r.Host, "127.0.0.1") || strings.HasPrefix(r.Host, "localhost") {

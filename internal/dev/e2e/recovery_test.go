@@ -47,6 +47,7 @@ func wantOthers(t *testing.T, request mockmodel.Request) {
 const auditAgent = `{"agent":{"audit":{"mode":"primary","prompt":"You are the auditor."}}}`
 
 func TestChatsOutliveAKilledCLI(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(auditAgent)
@@ -86,6 +87,7 @@ func TestChatsOutliveAKilledCLI(t *testing.T) {
 }
 
 func TestASubagentThatDiesWithOpenCodeSaysSo(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Setenv("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "1")
@@ -114,6 +116,7 @@ func TestASubagentThatDiesWithOpenCodeSaysSo(t *testing.T) {
 }
 
 func TestAConversationContinuesAfterSleep(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(auditAgent)

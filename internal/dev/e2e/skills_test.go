@@ -7,6 +7,7 @@ import (
 )
 
 func TestANewSkillReachesEveryChat(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		ora := rig.Start()

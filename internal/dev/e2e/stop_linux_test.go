@@ -41,6 +41,7 @@ func temporaryFiles(t *testing.T, rig *testenv.Rig) (files []string) {
 }
 
 func TestNothingOutlivesAStopOrAKillInMidCommand(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		ora := rig.Start()

@@ -11,6 +11,7 @@ import (
 )
 
 func TestNeitherAnOpenPermissionNorAQuestionHangsAChat(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(`{"permission":{"bash":"ask","question":"allow"}}`)

@@ -35,13 +35,25 @@ func NewRig(t testing.TB, cliPath string) *Rig {
 	t.Cleanup(model.Close)
 	box, err := sandbox.New(t.TempDir(), model.URL)
 	Check(t, err)
-	// The race detector would add a second to each double's exit.
-	box.Env = box.Env.With("GORACE", "atexit_sleep_ms=0")
+	r := &Rig{Sandbox: box, Model: model, Host: sim.Config{TimeScale: 6}, t: t}
 	if cliPath != "" {
-		box.Env = box.Env.With("ORA_OPENCODE_BIN", cliPath)
+		r.Setenv("ORA_OPENCODE_BIN", cliPath)
 	}
-	return &Rig{Sandbox: box, Model: model, Host: sim.Config{TimeScale: 6}, t: t}
+	// The race detector would add a second to each double's exit.
+	r.Setenv("GORACE", "atexit_sleep_ms=0")
+	// These two halve the cost of starting OpenCode: it has no catalogue of
+	// models to convert, and Bun does not optimise code that will soon exit.
+	catalogue := filepath.Join(r.Root, "catalogue.json")
+	r.Write(catalogue, "{}")
+	r.Setenv(catalogueVariable, catalogue)
+	r.Setenv("BUN_JSC_useDFGJIT", "0")
+	return r
 }
+
+const catalogueVariable = "OPENCODE_MODELS_PATH"
+
+// UseCatalogue gives OpenCode back its own catalogue of providers and models.
+func (r *Rig) UseCatalogue() { r.Env = r.Env.Without(catalogueVariable) }
 
 // Setenv sets a variable for whatever is started from now on.
 func (r *Rig) Setenv(name, value string) { r.Env = r.Env.With(name, value) }

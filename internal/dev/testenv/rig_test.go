@@ -20,7 +20,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestOneScriptServesBothGenerations(t *testing.T) {
-	testenv.EachCLI(t, func(t *testing.T, opencode testenv.RealCLI) {
+	t.Parallel()
+	testenv.EachCLIInBothTiers(t, func(t *testing.T, opencode testenv.RealCLI) {
 		rig := testenv.NewRig(t, opencode.Path)
 		rig.Configure(`{"permission":{"bash":"ask"}}`)
 		chat := rig.Start().Chat(sim.MCPServer{

@@ -7,6 +7,7 @@
 //	}
 //
 //	func TestGreeting(t *testing.T) {
+//		t.Parallel()
 //		testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 //			chat := testenv.NewRig(t, cli.Path).Start().Chat()
 //			if turn := chat.Play(mockmodel.Text("hello")); turn.Text != "hello" {

@@ -19,23 +19,42 @@ type RealCLI struct {
 	Major int // 1 or 2
 }
 
-// realSlots caps this package's real CLIs, each of which keeps a core busy.
-// The go command runs other packages beside it.
-var realSlots = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
-
-// EachCLI runs the subtests V1 and V2 on the real OpenCode, one after the other.
-func EachCLI(t *testing.T, test func(t *testing.T, cli RealCLI)) {
+// Full leaves a slow test to the full tier. The quick tier is "go test -short".
+func Full(t testing.TB) {
 	t.Helper()
-	OnCLI(t, 1, test)
-	OnCLI(t, 2, test)
+	if testing.Short() {
+		t.Skip("runs in the full tier: scripts/test --full")
+	}
 }
 
-// OnCLI runs a subtest on the real OpenCode of one major version.
+// EachCLI runs the subtests V1 and V2 on the real OpenCode, in the full tier.
+func EachCLI(t *testing.T, test func(t *testing.T, cli RealCLI)) {
+	t.Helper()
+	Full(t)
+	EachCLIInBothTiers(t, test)
+}
+
+// EachCLIInBothTiers is [EachCLI] for the few tests that the quick tier runs too.
+func EachCLIInBothTiers(t *testing.T, test func(t *testing.T, cli RealCLI)) {
+	t.Helper()
+	runOnCLI(t, 1, test)
+	runOnCLI(t, 2, test)
+}
+
+// OnCLI is [EachCLI] for one major version.
 func OnCLI(t *testing.T, major int, test func(t *testing.T, cli RealCLI)) {
 	t.Helper()
-	realSlots <- struct{}{}
-	defer func() { <-realSlots }()
-	t.Run(fmt.Sprint("V", major), func(t *testing.T) { test(t, CLI(t, major)) })
+	Full(t)
+	runOnCLI(t, major, test)
+}
+
+func runOnCLI(t *testing.T, major int, test func(t *testing.T, cli RealCLI)) {
+	t.Helper()
+	t.Run(fmt.Sprint("V", major), func(t *testing.T) {
+		cli := CLI(t, major)
+		takeSlot(t)
+		test(t, cli)
+	})
 }
 
 // CLI returns the real OpenCode of a major version, or skips the test. It is
@@ -93,5 +112,5 @@ func reportSkips() {
 		defer terminal.Close()
 		out = terminal
 	}
-	fmt.Fprintf(out, "skip\t%s: %s (scripts/test runs them)\n", filepath.Base(startDir), strings.Join(counts, ", "))
+	fmt.Fprintf(out, "skip\t%s: %s (scripts/test --full runs them)\n", filepath.Base(startDir), strings.Join(counts, ", "))
 }

@@ -29,7 +29,9 @@ type desk struct {
 }
 
 func newDesk(t testing.TB, cliPath string) *desk {
-	return &desk{Rig: testenv.NewRig(t, cliPath), t: t, path: cliPath}
+	rig := testenv.NewRig(t, cliPath)
+	rig.UseCatalogue()
+	return &desk{Rig: rig, t: t, path: cliPath}
 }
 
 func newFakeDesk(t testing.TB, config fakecli.Config) (*desk, fakecli.Fake) {

@@ -18,6 +18,7 @@ import (
 )
 
 func TestReviewsInTheTerminal(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		u := newUser(t, cli.Path)
 		u.Configure(`{"permission": {"*": "allow"}, "agent": {"build": {"permission": {"*": "allow"}}, "general": {"permission": {"*": "allow"}}}}`)
@@ -52,6 +53,7 @@ func TestReviewsInTheTerminal(t *testing.T) {
 }
 
 func TestRescuesInTheTerminal(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		u := newUser(t, cli.Path)
 		u.Configure(`{"default_agent": "plan", "permission": {"edit": "ask"}}`)
@@ -79,6 +81,7 @@ func TestRescuesInTheTerminal(t *testing.T) {
 }
 
 func TestContinueKeepsOutOfARescueUntilItEnds(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		u := newUser(t, cli.Path)
 		id := u.run(0, "rescue", "--background", "--json", "the task", mockmodel.Script(mockmodel.Hold("slow"), mockmodel.Text("done"))).json().ID
@@ -94,6 +97,7 @@ func TestContinueKeepsOutOfARescueUntilItEnds(t *testing.T) {
 }
 
 func TestInTheChat(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		u := newUser(t, cli.Path)
 		u.Configure(`{"permission": {"bash": "ask"}}`)

@@ -174,6 +174,7 @@ func TestABundledCLIBesideAnotherVersion(t *testing.T) {
 }
 
 func TestRealDiagnoses(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		p := newPatient(t, cli.Path)
 		p.examine().
@@ -214,6 +215,7 @@ func TestRealDiagnoses(t *testing.T) {
 }
 
 func TestRealDatabaseSkew(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
 		v2 := testenv.CLI(t, 2)
 		p := newPatient(t, v2.Path)
