@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/dev/sim/process"
 )
 
 const outboxSize = 64
@@ -32,16 +34,16 @@ func (h *Host) CloseStdin() error {
 }
 
 // KillLeader kills only the process that was launched, which under Ora is Deno.
-func (h *Host) KillLeader() { h.kill(func() { _ = h.process.leader.Kill() }) }
+func (h *Host) KillLeader() { h.kill(func() { _ = h.process.Leader.Kill() }) }
 
 // KillGroup kills the plugin's process group or job, as Ora does when it quits.
-func (h *Host) KillGroup() { h.kill(h.process.killGroup) }
+func (h *Host) KillGroup() { h.kill(h.process.KillGroup) }
 
 func (h *Host) kill(signal func()) {
 	h.noteProcesses()
 	h.change(func() { h.ending, h.killed = true, true })
 	signal()
-	<-h.process.exited
+	<-h.process.Exited
 	<-h.life.Done()
 }
 
@@ -49,7 +51,7 @@ func (h *Host) kill(signal func()) {
 func (h *Host) Running() bool { return h.life.Err() == nil }
 
 func (h *Host) awaitCleanExit(cause string) error {
-	if limit := h.config.scaled(shutdownLimit); !closesWithin(h.process.exited, limit) {
+	if limit := h.config.scaled(shutdownLimit); !closesWithin(h.process.Exited, limit) {
 		h.KillGroup()
 		return fmt.Errorf("%w: the plugin still ran %v after %s", ErrTimeout, limit, cause)
 	}
@@ -60,21 +62,18 @@ func (h *Host) awaitCleanExit(cause string) error {
 	if err := h.Err(); err != nil {
 		return err
 	}
-	if !h.process.state.Success() {
-		return fmt.Errorf("after %s the plugin ended with %v%s", cause, h.process.state, h.lastWords())
+	if !h.process.State.Success() {
+		return fmt.Errorf("after %s the plugin ended with %v%s", cause, h.process.State, h.lastWords())
 	}
 	return nil
 }
 
 // A Process is one that the plugin is or has started.
-type Process struct {
-	Pid     int
-	Command string // the command line; on Windows, the program alone
-}
+type Process = process.Info
 
 // Processes lists the plugin and its living descendants, even those that have
 // lost their parent or left its process group.
-func (h *Host) Processes() ([]Process, error) { return h.process.family() }
+func (h *Host) Processes() ([]Process, error) { return h.process.Family() }
 
 // noteProcesses takes a look while parents still live, which is the only time
 // when a child that cleared its environment can be recognised.
@@ -120,6 +119,6 @@ func (h *Host) Close() {
 		time.Sleep(20 * time.Millisecond)
 	}
 	closesWithin(h.drained, exitGrace)
-	h.process.close()
+	h.process.Close()
 	h.workers.Wait()
 }

@@ -16,12 +16,14 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/dev/sim/process"
 )
 
 // A Host is Ora with one running plugin. Its methods may be called concurrently.
 type Host struct {
 	config  Config
-	process *process
+	process *process.Process
 	outbox  *mailbox[[]byte]
 	life    context.Context // ends, with the reason, when no more can arrive
 	end     context.CancelCauseFunc
@@ -63,13 +65,13 @@ var ErrExited = errors.New("the plugin exited")
 
 // Launch starts a plugin and checks its registration. Close the host afterwards.
 func Launch(ctx context.Context, config Config) (*Host, error) {
-	process, err := spawn(config)
+	plugin, err := process.Start(config.Plugin.Command, config.Plugin.Dir, config.Env, config.DrainRate > 0)
 	if err != nil {
 		return nil, fmt.Errorf("launch the plugin: %w", err)
 	}
 	h := &Host{
 		config:   config,
-		process:  process,
+		process:  plugin,
 		outbox:   newMailbox[[]byte](),
 		drained:  make(chan struct{}),
 		control:  newPeer(func(message []byte) []byte { return message }),
@@ -142,12 +144,12 @@ func snapshot[T any](h *Host, list *[]T) []T {
 }
 
 func (h *Host) writeFrames() {
-	defer h.process.stdin.Close()
+	defer h.process.Stdin.Close()
 	for payload := range h.outbox.all() {
 		if h.config.OnFrame != nil {
 			h.config.OnFrame(false, payload)
 		}
-		if _, err := h.process.stdin.Write(encodeFrame(payload)); err != nil {
+		if _, err := h.process.Stdin.Write(encodeFrame(payload)); err != nil {
 			return // The plugin's exit, or a time limit, reports it.
 		}
 	}
@@ -162,7 +164,7 @@ type arrival struct {
 // readFrames does nothing else, because Ora never pushes back on the pipe.
 func (h *Host) readFrames(inbox *mailbox[arrival]) {
 	defer inbox.close()
-	stdout := bufio.NewReaderSize(h.process.stdout, 64<<10)
+	stdout := bufio.NewReaderSize(h.process.Stdout, 64<<10)
 	for {
 		payload, err := readFrame(stdout)
 		inbox.push(arrival{payload, err, time.Now()})
@@ -183,7 +185,7 @@ func (h *Host) handleFrames(inbox *mailbox[arrival]) {
 		}
 		if err != nil && !h.isPartOfExit(err) {
 			h.fail(&Violation{err, frame.payload})
-			h.process.killGroup()
+			h.process.KillGroup()
 			return
 		}
 	}
@@ -198,20 +200,20 @@ func (h *Host) isPartOfExit(err error) bool {
 		return read(h, func() bool { return h.killed })
 	}
 	return errors.Is(err, errStdoutClosed) &&
-		(read(h, func() bool { return h.ending }) || closesWithin(h.process.exited, h.config.scaled(exitGrace)))
+		(read(h, func() bool { return h.ending }) || closesWithin(h.process.Exited, h.config.scaled(exitGrace)))
 }
 
 func (h *Host) watchExit(handled <-chan struct{}) {
-	<-h.process.exited
+	<-h.process.Exited
 	h.outbox.close()
-	h.process.stdin.Close()
+	h.process.Stdin.Close()
 	closesWithin(handled, h.config.scaled(exitGrace))
 	if read(h, func() bool { return h.ending }) {
 		h.end(ErrExited)
 		return
 	}
 	closesWithin(h.drained, h.config.scaled(exitGrace))
-	h.fail(fmt.Errorf("%w unasked (%v)%s", ErrExited, h.process.state, h.lastWords()))
+	h.fail(fmt.Errorf("%w unasked (%v)%s", ErrExited, h.process.State, h.lastWords()))
 }
 
 func (h *Host) fail(fault error) {

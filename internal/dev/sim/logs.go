@@ -39,7 +39,7 @@ func (h *Host) Logged(text string) bool {
 
 func (h *Host) readLogs() {
 	defer close(h.drained)
-	stderr := bufio.NewReaderSize(h.process.stderr, maxLogLine+len("\n"))
+	stderr := bufio.NewReaderSize(h.process.Stderr, maxLogLine+len("\n"))
 	for {
 		line, isFragment, err := stderr.ReadLine()
 		if err != nil {

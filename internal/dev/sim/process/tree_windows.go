@@ -1,4 +1,4 @@
-package sim
+package process
 
 import (
 	"fmt"
@@ -54,7 +54,8 @@ func (t *tree) adopt(pid int) error {
 	return nil
 }
 
-func (t *tree) killGroup() {
+// KillGroup ends the job.
+func (t *tree) KillGroup() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	_ = windows.TerminateJobObject(t.job, 1)
@@ -67,7 +68,8 @@ func (t *tree) release() {
 	t.job = 0
 }
 
-func (t *tree) family() (family []Process, err error) {
+// Family lists the leader and its living descendants.
+func (t *tree) Family() (family []Info, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.job == 0 {
@@ -85,7 +87,7 @@ func (t *tree) family() (family []Process, err error) {
 	for _, pid := range list.pids[:list.listed] {
 		// The system adds a console host of its own.
 		if program, ok := programOf(uint32(pid)); ok && !strings.EqualFold(filepath.Base(program), "conhost.exe") {
-			family = append(family, Process{int(pid), program})
+			family = append(family, Info{int(pid), program})
 		}
 	}
 	return family, nil

@@ -1,6 +1,6 @@
 //go:build unix
 
-package sim
+package process
 
 import (
 	"crypto/rand"
@@ -39,7 +39,8 @@ func (t *tree) start(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-func (t *tree) family() (family []Process, err error) {
+// Family lists the leader and its living descendants.
+func (t *tree) Family() (family []Info, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	all, err := listProcesses(t.marker)
@@ -49,7 +50,7 @@ func (t *tree) family() (family []Process, err error) {
 		for _, e := range all {
 			if !ours[e.pid] && (e.marked || t.known[e.identity] || ours[e.parent]) {
 				ours[e.pid], t.known[e.identity], grew = true, true, true
-				family = append(family, Process{e.pid, commandOf(e.pid)})
+				family = append(family, Info{e.pid, commandOf(e.pid)})
 			}
 		}
 	}
@@ -58,10 +59,12 @@ func (t *tree) family() (family []Process, err error) {
 
 func (*tree) release() {}
 
-// killGroup does nothing once the leader is gone. Neither does Ora, and the
+// KillGroup does nothing once the leader is gone. Neither does Ora, and the
 // id may by then be another's.
-func (p *process) killGroup() {
-	if !isClosed(p.exited) {
-		_ = syscall.Kill(-p.leader.Pid, syscall.SIGKILL)
+func (p *Process) KillGroup() {
+	select {
+	case <-p.Exited:
+	default:
+		_ = syscall.Kill(-p.Leader.Pid, syscall.SIGKILL)
 	}
 }
