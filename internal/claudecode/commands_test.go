@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
+	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
@@ -99,7 +100,7 @@ func TestStoredFormatsOpen(t *testing.T) {
 	for _, name := range []string{"gate", "typed"} {
 		c.Write(filepath.Join(dir, "claude-code", name+".json"), read(t, "testdata/"+name+"-1.json"))
 	}
-	if on, err := claudecode.GateIn(dir).On(); !on || err != nil {
+	if on, err := setup.GateIn(dir).On(); !on || err != nil {
 		t.Errorf("the gate is %v, %v", on, err)
 	}
 	if typed, err := claudecode.TypedIn(dir, session, "rescue"); typed.Arguments != "--fresh fix it" || err != nil {

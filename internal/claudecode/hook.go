@@ -61,9 +61,9 @@ func handle(ctx context.Context, launcher *opencode.Launcher, input io.Reader) a
 			return block(fmt.Sprintf("/%s cannot run: %v", e.Command, err))
 		}
 	case "Stop":
-		// The turn of one of our commands changes nothing of Claude's making.
+		// A turn that only ran one of our slash commands has nothing of Claude's to review.
 		if ours := forgetTyped(launcher.StateDir, e); !ours && !e.Continued {
-			return GateIn(launcher.StateDir).judge(ctx, launcher, e.Dir)
+			return runGate(ctx, launcher, e.Dir, gateLimit)
 		}
 	}
 	return answer{}

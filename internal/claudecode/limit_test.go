@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -20,13 +21,11 @@ func TestTheGateGivesUpAtItsLimit(t *testing.T) {
 	rig := testenv.NewRig(t, fake.Path)
 	rig.Commit()
 	launcher := opencode.NewLauncher(rig.Env, func() string { return fake.Path }, slog.New(slog.DiscardHandler))
-	gate := GateIn(launcher.StateDir)
-	testenv.Check(t, gate.Turn(true))
+	testenv.Check(t, setup.GateIn(launcher.StateDir).Turn(true))
 
 	for _, limit := range []time.Duration{0, 2 * time.Second} {
 		rig.Write("a", limit.String())
-		gate.limit = limit
-		if a := gate.judge(testenv.Context(t), launcher, rig.Workspace); a.Decision != "" ||
+		if a := runGate(testenv.Context(t), launcher, rig.Workspace, limit); a.Decision != "" ||
 			!strings.Contains(a.Notice, "unreviewed: it took more than") || !strings.Contains(a.Notice, howToStop) {
 			t.Errorf("after %v the answer is %+v", limit, a)
 		}
@@ -48,7 +47,7 @@ func TestClaudeCodeWaitsLongerThanTheGate(t *testing.T) {
 	}
 	testenv.Check(t, json.Unmarshal(content, &file))
 	const timeToStop = 30 * time.Second
-	if timeout := time.Duration(file.Hooks["Stop"][0].Hooks[0].Timeout) * time.Second; timeout < GateIn("").limit+timeToStop {
+	if timeout := time.Duration(file.Hooks["Stop"][0].Hooks[0].Timeout) * time.Second; timeout < gateLimit+timeToStop {
 		t.Errorf("the hook is ended after %v, before the gate can say why", timeout)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/cli"
+	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -87,7 +88,7 @@ func (c claude) slash(command, arguments string) testenv.Output {
 	return c.Run("", "claude-code", "run", command)
 }
 
-func (c claude) turnGate(on bool) { testenv.Check(c.t, claudecode.GateIn(state.Dir(c.Env)).Turn(on)) }
+func (c claude) turnGate(on bool) { testenv.Check(c.t, setup.GateIn(state.Dir(c.Env)).Turn(on)) }
 
 func want(t *testing.T, out testenv.Output, status int, parts ...string) {
 	t.Helper()

@@ -1,9 +1,7 @@
 package claudecode
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"strings"
@@ -37,8 +35,8 @@ func typedFile(stateDir string) state.File[typedBySession] {
 
 // TypedIn returns the command that the user has just typed in a session.
 func TypedIn(stateDir, session, command string) (Typed, error) {
-	all, err := typedFile(stateDir).LoadShared()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	all, err := typedFile(stateDir).LoadOrZero()
+	if err != nil {
 		return Typed{}, err
 	}
 	if typed, ok := all[session]; ok && typed.Command == command {

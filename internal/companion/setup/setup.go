@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/picker"
@@ -29,7 +28,7 @@ type Report struct {
 // Run carries out a request in the workspace dir. A gap is no error.
 func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request Request) (report Report, err error) {
 	// The gate comes first, so that it can be turned off whatever else is wrong.
-	gate := claudecode.GateIn(launcher.StateDir)
+	gate := GateIn(launcher.StateDir)
 	if request.gate != "" {
 		if err := gate.Turn(request.gate == on); err != nil {
 			return report, err

@@ -85,6 +85,18 @@ func (f File[T]) LoadShared() (T, error) {
 	return f.Load()
 }
 
+// LoadOrZero is [File.LoadShared] for a file that need not exist. An absent one
+// reads as the zero value, costs one stat, and leaves no lock file behind.
+func (f File[T]) LoadOrZero() (value T, err error) {
+	if _, err = os.Stat(f.Path); err == nil {
+		value, err = f.LoadShared()
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, nil
+	}
+	return value, err
+}
+
 // ErrRemove is what a change returns to make [File.Update] delete the file.
 var ErrRemove = errors.New("remove the file")
 
