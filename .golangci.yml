@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - intrange
@@ -19,6 +20,99 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    # The layers, lowest first. A package imports only its own layer and those below:
+    #
+    #   base, product < acp < discovery < relay < opencode < companion < claudecode < ora < cli < bundle, cmd, dev
+    #
+    # Each rule guards one import path, and denies it to all files but those listed.
+    # Tests may import anything.
+    depguard:
+      rules:
+        acp:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{acp,discovery,bundle,cmd,internal/{relay,opencode,companion,claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/acp, desc: it is in a higher layer}]
+        discovery:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{discovery,bundle,cmd,internal/{relay,opencode,companion,claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/discovery, desc: it is in a higher layer}]
+        relay:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{relay,opencode,companion,claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/relay, desc: it is in a higher layer}]
+        opencode:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{opencode,companion,claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/opencode, desc: it is in a higher layer}]
+        companion:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{companion,claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion, desc: it is in a higher layer}]
+        claudecode:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/claudecode, desc: it is in a higher layer}]
+        ora:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/ora, desc: it is in a higher layer}]
+        cli:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/cli, desc: it is in a higher layer}]
+        bundle:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{cmd,internal/dev}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/bundle, desc: it is in a higher layer}]
+
+        # Dropping a generation of OpenCode deletes one folder, and its line in generations.
+        v1:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/internal/opencode/{generations,v1}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/opencode/v1, desc: only opencode/generations names a generation}]
+        v2:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/internal/opencode/{generations,v2}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/opencode/v2, desc: only opencode/generations names a generation}]
+
+        # Dropping a companion deletes one folder, and the lines above this layer that name it.
+        annotate:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/annotate/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/annotate, desc: companions do not import each other}]
+        delegate:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/delegate/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/delegate, desc: companions do not import each other}]
+        review:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/review/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/review, desc: companions do not import each other}]
+        subagent:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/subagent/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/subagent, desc: companions do not import each other}]
+
+        shipped:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{cmd/simulate,internal/dev}/**"]
+          deny:
+            - {pkg: github.com/ora-space/opencode-agent/internal/dev, desc: it is for tests only}
+            - {pkg: testing, desc: it is for tests only}
+            - {pkg: net/http/httptest, desc: it is for tests only}
+            - {pkg: github.com/coder/acp-go-sdk, desc: it is for tests only}
+            - {pkg: go.uber.org/goleak, desc: it is for tests only}
+            - {pkg: pgregory.net/rapid, desc: it is for tests only}
+
+        # A mistake in the adapter's protocol code must not be able to hide in its checker.
+        simulator:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/dev/sim/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent, desc: the simulator shares no protocol code with the adapter}]
+          allow:
+            - github.com/ora-space/opencode-agent/internal/base/host/environ
+            - github.com/ora-space/opencode-agent/internal/dev/sandbox
+            - github.com/ora-space/opencode-agent/internal/dev/sim
     misspell:
       ignore-rules: [cancelled]
     nolintlint:
