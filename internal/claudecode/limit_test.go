@@ -11,7 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 )
 
 // Wherever the limit strikes, the answer is the same.
@@ -20,7 +20,7 @@ func TestTheGateGivesUpAtItsLimit(t *testing.T) {
 	testenv.Check(t, fake.Configure(fakecli.Config{Faults: []fakecli.Fault{{At: "session/new", Do: []fakecli.Step{fakecli.Gate("never")}}}}))
 	rig := testenv.NewRig(t, fake.Path)
 	rig.Commit()
-	launcher := opencode.NewLauncher(rig.Env, func() string { return fake.Path }, slog.New(slog.DiscardHandler))
+	launcher := generations.NewLauncher(rig.Env, func() string { return fake.Path }, slog.New(slog.DiscardHandler))
 	testenv.Check(t, setup.GateIn(launcher.StateDir).Turn(true))
 
 	for _, limit := range []time.Duration{0, 2 * time.Second} {

@@ -17,7 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 )
 
 const (
@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 
 // buggyHook is a hook that panics where nothing could recover.
 func buggyHook() int {
-	launcher := opencode.NewLauncher(environ.Current(), func() string { return "" }, slog.New(slog.DiscardHandler))
+	launcher := generations.NewLauncher(environ.Current(), func() string { return "" }, slog.New(slog.DiscardHandler))
 	launcher.Spawner = buggySpawner{}
 	claudecode.Hook(context.Background(), launcher, os.Stdin, os.Stdout)
 	return 0

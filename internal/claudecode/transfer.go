@@ -11,7 +11,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 // preface tells the next model why the conversation has gaps.
@@ -87,7 +88,7 @@ func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript 
 	if conversation.Model, err = defaultModel(ctx, launcher, dir); err != nil {
 		return done, err
 	}
-	if done.Session, err = launcher.Import(ctx, conversation); err != nil {
+	if done.Session, err = session.Import(ctx, launcher, conversation); err != nil {
 		return done, err
 	}
 	cli, err := launcher.Find(ctx)
@@ -108,12 +109,12 @@ func title(opening string) string {
 }
 
 func defaultModel(ctx context.Context, launcher *opencode.Launcher, dir string) (string, error) {
-	models, _, err := picker.Ask(ctx, launcher, dir)
+	models, _, err := probe.Ask(ctx, launcher, dir)
 	if err != nil {
 		return "", fmt.Errorf("%w\nRun 'ora-opencode setup' to see how to mend that", err)
 	}
 	if len(models) == 0 {
 		return "", errors.New("OpenCode has no model to go on with: run 'ora-opencode setup'")
 	}
-	return picker.Default(models), nil
+	return probe.Default(models), nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/annotate"
 	"github.com/ora-space/opencode-agent/internal/companion/annotate/panel"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 func (a *app) annotateCommand() *cobra.Command {
@@ -105,7 +106,7 @@ func (r *historyReader) read(ctx context.Context) (annotate.Responses, error) {
 	}
 	defer process.Stop(time.Second)
 	if r.session == "" {
-		if r.session, err = process.LatestSession(ctx, r.dir); err != nil {
+		if r.session, err = session.Latest(ctx, process, r.dir); err != nil {
 			return nil, err
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -137,7 +138,7 @@ func (a *app) settings() settings.Values {
 
 func (a *app) launcher(log *slog.Logger) *opencode.Launcher {
 	path := a.settings().CLIPath
-	return opencode.NewLauncher(a.env, func() string { return path }, log)
+	return generations.NewLauncher(a.env, func() string { return path }, log)
 }
 
 // printJSON is the output of every --json flag.

@@ -12,7 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
-	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -34,7 +34,7 @@ current folder. A star marks the default.`,
 		if err != nil {
 			return err
 		}
-		models, complaints, err := picker.Ask(command.Context(), a.launcher(a.logger()), dir)
+		models, complaints, err := probe.Ask(command.Context(), a.launcher(a.logger()), dir)
 		for _, complaint := range complaints {
 			if !complaint.Harmless {
 				fmt.Fprintf(a.stderr, "%s: warning: %s\n", product.Name, termtext.Line(complaint.String()))

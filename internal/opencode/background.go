@@ -8,7 +8,7 @@ import (
 
 // background records work that goes on outside any turn, which stopping the
 // CLI would cut short. A generation's stages keep it up to date.
-type background struct {
+type Background struct {
 	mu    sync.Mutex
 	works map[string]backgroundWork // by the work's own id
 }
@@ -18,7 +18,7 @@ type backgroundWork struct {
 	until   time.Time // zero while it goes on
 }
 
-func (b *background) begin(work, session string) {
+func (b *Background) Begin(work, session string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.works == nil {
@@ -28,7 +28,7 @@ func (b *background) begin(work, session string) {
 }
 
 // end lets work count for linger more: the time until what it sets off begins.
-func (b *background) end(work string, linger time.Duration) {
+func (b *Background) End(work string, linger time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if w, known := b.works[work]; known && w.until.IsZero() {
@@ -37,7 +37,7 @@ func (b *background) end(work string, linger time.Duration) {
 	}
 }
 
-func (b *background) busy(session string) bool {
+func (b *Background) Busy(session string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	maps.DeleteFunc(b.works, func(_ string, w backgroundWork) bool { return !w.until.IsZero() && !time.Now().Before(w.until) })

@@ -34,12 +34,13 @@ func (c *censor) pass(raw []byte) string {
 	case strings.HasPrefix(line, "--- ") && strings.HasSuffix(line, " ---"):
 		c.inConfig = strings.Contains(line, "JSONC Input")
 	case !c.inConfig && line != "^" && !quotedLine.MatchString(line):
-		return presentable([]byte(wrongValue.ReplaceAllString(line, "$1, got [hidden]$2")))
+		return Presentable([]byte(wrongValue.ReplaceAllString(line, "$1, got [hidden]$2")))
 	}
 	return ""
 }
 
-func presentable(line []byte) string {
+// Presentable makes one line fit for a log or an error: short, plain and without secrets.
+func Presentable(line []byte) string {
 	return clip(Redact(strings.TrimSpace(ansi.Strip(string(line[:min(len(line), 2*longestRemark)])))), longestRemark)
 }
 
@@ -48,6 +49,18 @@ func clip(text string, bytes int) string {
 		text = text[:bytes] + "…"
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// Censor makes text from the CLI fit for an error, as its stderr is.
+func Censor(text string) string {
+	var shown []string
+	var quotes censor
+	for line := range strings.Lines(text) {
+		if line = quotes.pass([]byte(line)); line != "" {
+			shown = append(shown, line)
+		}
+	}
+	return clip(strings.Join(shown, "\n"), tailBytes)
 }
 
 // Redact hides the values of keys, tokens and passwords in the CLI's words.

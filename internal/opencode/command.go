@@ -1,39 +1,87 @@
 package opencode
 
 import (
-	"cmp"
+	"bytes"
 	"context"
-	"fmt"
+	"errors"
+	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
-// command describes `opencode acp` for one launch.
-func (l *Launcher) command(ctx context.Context, cli locate.CLI, gen generation, options Options) (proctree.Command, error) {
-	env := l.environment(ctx, cli)
-	for _, entry := range options.env {
-		name, value, _ := strings.Cut(entry, "=")
-		env = env.With(name, value)
+// A Subcommand is a run of the CLI that ends by itself, such as an export.
+type Subcommand struct {
+	// Options that are about ACP do not apply.
+	Options
+	Args []string
+	// File, if set, is written to a temporary file, whose path is the last argument.
+	File []byte
+}
+
+// Run runs a subcommand and, if it succeeds, gives its output to read. A
+// subcommand that fails gives an [*ExitError].
+func (l *Launcher) Run(ctx context.Context, sub Subcommand, read func(stdout io.Reader) error) error {
+	cli, err := l.Find(ctx)
+	if err != nil {
+		return err
 	}
-	if options.Configure != nil {
-		var err error
-		if env, err = configured(env, options.Configure); err != nil {
-			return proctree.Command{}, err
+	if !sub.NoHistory {
+		defer l.awaitDatabase(ctx, cli)()
+	}
+	command, err := l.command(ctx, cli, sub.Options, sub.Args...)
+	if err != nil {
+		return err
+	}
+	if command.Scratch == "" {
+		return errors.New("cannot make a temporary folder for OpenCode: check TMPDIR")
+	}
+	// The folder goes with the command, except on Windows, where our open file holds it back.
+	defer os.RemoveAll(command.Scratch)
+	if sub.File != nil {
+		path := filepath.Join(command.Scratch, "input.json")
+		if err := os.WriteFile(path, sub.File, 0o600); err != nil {
+			return err
 		}
+		command.Args = append(command.Args, path)
 	}
-	command := proctree.Command{Path: cli.Path, Args: []string{"acp"}, Dir: options.Dir, Env: env}
-	if err := gen.prepare(&command); err != nil {
-		return command, err
+	// The CLI may exit before a pipe has taken all that it wrote.
+	stdout, err := os.CreateTemp(command.Scratch, "output")
+	if err != nil {
+		return err
 	}
+	defer stdout.Close()
+	command.StdoutFile = stdout.Name()
+	command.StopWithSignal = true // It does not read stdin, so closing that would not stop it.
+
+	_, stderr, exit, err := proctree.Output(ctx, l.Spawner, command)
+	if err != nil {
+		return err
+	}
+	if exit != (proctree.Exit{}) {
+		log := newStderrLog(l.Log)
+		log.read(bytes.NewReader(stderr), nil)
+		log.finish()
+		return &ExitError{Exit: exit, Stderr: log.tail()}
+	}
+	return read(stdout)
+}
+
+// command describes one run of cli.
+func (l *Launcher) command(ctx context.Context, cli locate.CLI, options Options, args ...string) (proctree.Command, error) {
+	env, err := l.environment(ctx, cli, options)
+	if err != nil {
+		return proctree.Command{}, err
+	}
+	command := proctree.Command{Path: cli.Path, Args: args, Dir: options.Dir, Env: env}
 	// The CLI's runtime unpacks libraries into the temporary folder and leaves
 	// them there. TMPDIR itself stays, for what the user's commands put in it.
 	if scratch, err := os.MkdirTemp(l.Env.Get("TMPDIR"), product.Name+"-"); err == nil {
@@ -42,13 +90,34 @@ func (l *Launcher) command(ctx context.Context, cli locate.CLI, gen generation, 
 	return command, nil
 }
 
-// environment is ours, with what any run of cli needs on top.
-func (l *Launcher) environment(ctx context.Context, cli locate.CLI) environ.Env {
-	env := unproxiedLoopback(l.Env).With("PATH", l.Finder.ChildPath(ctx))
+// environment is ours, with what cli and options need on top.
+func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Options) (env environ.Env, err error) {
+	env = unproxiedLoopback(l.withDatabase(cli)).With("PATH", l.Finder.ChildPath(ctx))
 	if cli.Source == locate.Bundled {
 		env = env.With("OPENCODE_DISABLE_AUTOUPDATE", "1")
 	}
-	return l.withDatabase(env, cli)
+	if options.NoHistory {
+		env = env.With(db.Variable, db.InMemory)
+	}
+	for _, entry := range options.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		env = env.With(name, value)
+	}
+	if options.NoMCP {
+		snapshot, err := l.workspace(cli, options.Dir).Snapshot(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if snapshot.CanDisableServers() {
+			if env, err = config.EditInline(env, snapshot.DisableServers); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if options.Configure != nil {
+		return config.EditInline(env, options.Configure)
+	}
+	return env, nil
 }
 
 // unproxiedLoopback keeps a proxy from swallowing the CLI's calls to itself.
@@ -65,12 +134,4 @@ func unproxiedLoopback(env environ.Env) environ.Env {
 	}
 	list := strings.Join(hosts, ",")
 	return env.With("no_proxy", list).With("NO_PROXY", list)
-}
-
-func configured(env environ.Env, configure func(rawjson.Value) rawjson.Value) (environ.Env, error) {
-	config, err := hujson.Minimize([]byte(cmp.Or(strings.TrimSpace(env.Get(inlineConfig)), "{}") + "\n"))
-	if err != nil {
-		return nil, fmt.Errorf("%s is not valid JSON, so nothing can be added to it: %w", inlineConfig, err)
-	}
-	return env.With(inlineConfig, string(configure(config))), nil
 }

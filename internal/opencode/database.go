@@ -9,7 +9,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/opencode/db/sqlite"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
@@ -19,19 +19,6 @@ const (
 	firstStartWait = 10 * time.Second
 	firstStartPoll = 50 * time.Millisecond
 )
-
-// tableNames lists the tables of the database that a CLI would open in env.
-func tableNames(env environ.Env) ([]string, error) {
-	rows, err := userTable(env, sqlite.Schema)
-	var names []string
-	for _, row := range rows {
-		if len(row) > 1 && row[0] == "table" {
-			name, _ := row[1].(string)
-			names = append(names, name)
-		}
-	}
-	return names, err
-}
 
 // awaitDatabase makes starts take turns until the database has its tables,
 // because CLIs that create them together kill each other. It returns the end
@@ -53,32 +40,34 @@ func (l *Launcher) awaitDatabase(ctx context.Context, cli locate.CLI) (done func
 	return func() { turn.Close() }
 }
 
-// lacksDatabase reports whether cli would create its database. It also turns
-// cli away from one that is not its kind, since even a failed start writes to it.
+// lacksDatabase reports whether cli would create its database. It also keeps
+// cli from one that it cannot open, since even a failed start writes to it.
 func (l *Launcher) lacksDatabase(cli locate.CLI) bool {
-	env := l.withDatabase(l.Env, cli)
-	tables, err := tableNames(env)
-	if !generationOf(cli).opensDatabase(tables) && l.keepOut(cli) {
+	env := l.withDatabase(cli)
+	tables, err := db.ReadTables(env)
+	if !l.GenerationOf(cli).Database.CanOpen(tables) && l.switchToPrivateDB(cli) {
 		return l.lacksDatabase(cli)
 	}
-	return len(tables) == 0 && err == nil && env.Get("OPENCODE_DB") != inMemory
+	return len(tables) == 0 && err == nil && env.Get(db.Variable) != db.InMemory
 }
 
-// keepOut gives cli a private database, and reports whether that is news.
-func (l *Launcher) keepOut(cli locate.CLI) bool {
-	if _, known := l.outsiders.LoadOrStore(cli, true); known {
+// switchToPrivateDB gives cli a database of its own from now on. It reports
+// false if cli had one already.
+func (l *Launcher) switchToPrivateDB(cli locate.CLI) bool {
+	if _, known := l.usesPrivateDB.LoadOrStore(cli, true); known {
 		return false
 	}
 	l.Log.Warn("this OpenCode cannot open the database that a newer one made, so it gets a private one; history is not shared",
-		"version", cli.Version, "database", l.privateDatabase())
+		"version", cli.Version, "database", l.privateDB())
 	return true
 }
 
-func (l *Launcher) withDatabase(env environ.Env, cli locate.CLI) environ.Env {
-	if _, outsider := l.outsiders.Load(cli); outsider {
-		return env.With("OPENCODE_DB", l.privateDatabase())
+// withDatabase returns our environment, naming cli's private database if it has one.
+func (l *Launcher) withDatabase(cli locate.CLI) environ.Env {
+	if _, private := l.usesPrivateDB.Load(cli); private {
+		return l.Env.With(db.Variable, l.privateDB())
 	}
-	return env
+	return l.Env
 }
 
-func (l *Launcher) privateDatabase() string { return filepath.Join(l.StateDir, "opencode-v1.db") }
+func (l *Launcher) privateDB() string { return filepath.Join(l.StateDir, "opencode-v1.db") }

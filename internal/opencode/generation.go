@@ -1,49 +1,99 @@
-// Package opencode starts `opencode acp` and makes both of its generations look
-// like one ACP agent.
+// Package opencode starts OpenCode: `opencode acp`, and its other subcommands.
 //
 // A [Launcher] finds the CLI and starts a [Process], which has answered
 // initialize by the time anyone sees it. Whatever differs between OpenCode 1.x
-// (V1) and 2.x (V2) is behind the generation interface; nothing outside this
-// package looks at a version.
+// (V1) and 2.x (V2) is behind a [Generation], which packages v1 and v2 provide.
+// Only package generations looks at a version.
 package opencode
 
 import (
+	"context"
+	"time"
+
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
-// generation is all that differs between V1 and V2. A value serves one process.
-type generation interface {
-	historyRules
-	importRules
-	inputRules
-	precedenceRules
-	probeRules
-	agentRules
-	agentLister
-	sessionRules
-	setupRules
+// A Generation is all that depends on OpenCode's major version.
+type Generation struct {
+	Config   config.Rules
+	Database DatabaseRules
+	Probe    ProbeRules
+	Import   Importer
+	Agents   AgentLister
 
-	// prepare adds this generation's arguments, variables and way of stopping.
-	prepare(command *proctree.Command) error
-	// stages mend this generation's ACP, from the client's end to the CLI's.
-	stages(p *Process) []acp.Stage
-	// longestMessage is the most that the CLI reads without harm.
-	longestMessage() int
-	// takeInSkills reports whether a running CLI will use skills that have just
-	// changed, and sees to it that no prompt overtakes them.
-	takeInSkills() bool
-	// opensDatabase reports whether it can use a database with these tables.
-	opensDatabase(tables []string) bool
-	// foreignDatabase reports whether a CLI that said this as it died cannot
-	// open the user's database because the other generation made it.
-	foreignDatabase(lastWords string) bool
+	// NewDriver returns the driver for one process of cli.
+	NewDriver func(l *Launcher, cli locate.CLI) Driver
+	// MaxMessage is the size of the longest message that the CLI reads without harm.
+	MaxMessage int
 }
 
-func generationOf(cli locate.CLI) generation {
-	if cli.Major < 2 {
-		return &v1{}
-	}
-	return &v2{}
+// A Driver is a generation's part in one `opencode acp`. It is safe for
+// concurrent use once the process has started. Methods with a context block.
+type Driver interface {
+	// Prepare adds the generation's arguments, variables and way of stopping.
+	Prepare(command *proctree.Command) error
+	// Stages mend the generation's ACP, from the client's end to the CLI's.
+	Stages(p *Process) []acp.Stage
+	// TakeInSkills reports whether the CLI will use skills that have just
+	// changed, and sees to it that no prompt overtakes them.
+	TakeInSkills() bool
+
+	// History is [Process.History], for an id that has been checked.
+	History(ctx context.Context, dir, session string) ([]Utterance, error)
+	// DeleteSession is for a CLI that does not offer session/delete.
+	DeleteSession(ctx context.Context, dir, session string) error
+
+	// Explain says why a session in dir could not be opened. It returns refusal
+	// itself if it knows no more than that.
+	Explain(ctx context.Context, dir string, refusal *acp.Error) error
+	// SkippedConfig lists the faults in dir's configs, as they are now, that the
+	// CLI passes over in silence.
+	SkippedConfig(ctx context.Context, dir string) []string
+}
+
+// DatabaseRules is how a generation gets on with the user's database, which the
+// other generation may have made.
+type DatabaseRules interface {
+	// CanOpen reports whether it can use a database with these tables.
+	CanOpen(tables db.Tables) bool
+	// FailedToOpen reports whether a CLI that died with this on stderr did so
+	// because the other generation made the database.
+	FailedToOpen(stderr string) bool
+	// Skew says what the user loses because the other generation has used the
+	// database, or is "".
+	Skew(tables db.Tables) string
+	// ListedSubagents returns the parents of the subagents' sessions that
+	// session/list shows among the user's.
+	ListedSubagents(env environ.Env) (map[string]string, error)
+}
+
+// ProbeRules is how a generation is asked for its models.
+type ProbeRules interface {
+	// NeedsDatabase reports whether an empty database would hide models.
+	NeedsDatabase(env environ.Env) bool
+	// LacksModels reports whether session/new was refused for want of a model.
+	LacksModels(refusal *acp.Error) bool
+	// Revisions says how long the CLI may take to revise its first list of
+	// models, and whether it is likely to with these providers.
+	Revisions(providers []string) (listen time.Duration, likely bool)
+	// ReportFaults sets options so that report gets the faults that the CLI only logs.
+	ReportFaults(options *Options, report func(config.Fault))
+}
+
+// An Importer knows how a generation takes in a conversation from elsewhere.
+type Importer interface {
+	// ImportCommand returns the subcommand that stores c as a new session. Its
+	// first message is dated start, and each of the others a millisecond later.
+	ImportCommand(c Conversation, session string, start time.Time) Subcommand
+}
+
+// An AgentLister asks a throwaway CLI for the agents in dir, because ACP leaves
+// subagents out.
+type AgentLister interface {
+	ListAgents(ctx context.Context, l *Launcher, dir string) ([]Agent, error)
 }

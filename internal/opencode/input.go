@@ -9,14 +9,14 @@ import (
 )
 
 // maxQueued is how much may wait for a CLI that is not reading.
-const maxQueued = 64 << 20
+const MaxQueued = 64 << 20
 
 // ErrBacklog is the failure of a message that finds too much waiting before it.
-var ErrBacklog = fmt.Errorf("OpenCode is not reading: more than %d MiB would be waiting for it", maxQueued>>20)
+var ErrBacklog = fmt.Errorf("OpenCode is not reading: more than %d MiB would be waiting for it", MaxQueued>>20)
 
 // CheckBacklog returns [ErrBacklog] if that many bytes may not wait for the CLI.
 func CheckBacklog(bytes int) error {
-	if bytes > maxQueued {
+	if bytes > MaxQueued {
 		return ErrBacklog
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
@@ -33,18 +34,18 @@ type Launcher struct {
 	Finder   *locate.Finder
 	Spawner  proctree.Spawner
 	Log      *slog.Logger
+	// GenerationOf returns the generation that a CLI belongs to.
+	GenerationOf func(locate.CLI) Generation
 
 	override func() string
-	// outsiders holds each locate.CLI that cannot open the user's database.
-	outsiders sync.Map
-	// readings holds, by workspace, when its oldest unfinished reading began.
-	readings sync.Map
+	// usesPrivateDB holds each locate.CLI that cannot open the user's database.
+	usesPrivateDB sync.Map
 }
 
 // NewLauncher returns a Launcher for this machine. Override gives the CLI that
-// the user has named, or "".
-func NewLauncher(env environ.Env, override func() string, log *slog.Logger) *Launcher {
-	l := &Launcher{Env: env, StateDir: state.Dir(env), Spawner: proctree.Local{}, Log: log, override: override}
+// the user has named, or "". Package generations calls it with the real generationOf.
+func NewLauncher(env environ.Env, override func() string, log *slog.Logger, generationOf func(locate.CLI) Generation) *Launcher {
+	l := &Launcher{Env: env, StateDir: state.Dir(env), Spawner: proctree.Local{}, Log: log, override: override, GenerationOf: generationOf}
 	l.Finder = &locate.Finder{Env: env, BundleDir: bundleDir(), StateDir: l.StateDir, Spawner: l.Spawner}
 	return l
 }
@@ -67,10 +68,62 @@ func (l *Launcher) Find(ctx context.Context) (locate.CLI, error) {
 	return l.Finder.Find(ctx, l.override())
 }
 
+// Generation returns that of the CLI that [Launcher.Start] would run.
+func (l *Launcher) Generation(ctx context.Context) (Generation, error) {
+	cli, err := l.Find(ctx)
+	if err != nil {
+		return Generation{}, err
+	}
+	return l.GenerationOf(cli), nil
+}
+
+// SetDefaultModel is [config.Workspace.SetDefaultModel] for the folder dir.
+func (l *Launcher) SetDefaultModel(ctx context.Context, dir, model string) (config.ModelChange, error) {
+	cli, err := l.Find(ctx)
+	if err != nil {
+		return config.ModelChange{}, err
+	}
+	return l.workspace(cli, dir).SetDefaultModel(ctx, model)
+}
+
+func (l *Launcher) workspace(cli locate.CLI, dir string) config.Workspace {
+	return config.Workspace{Dir: dir, Env: l.Env, CLI: cli, Rules: l.GenerationOf(cli).Config}
+}
+
+// ReadConfig is [config.Read] for the folder dir.
+func ReadConfig[T any](ctx context.Context, l *Launcher, dir string, use func(config.Snapshot) T) (result T, err error) {
+	cli, err := l.Find(ctx)
+	if err != nil {
+		return result, err
+	}
+	return config.Read(ctx, l.workspace(cli, dir), use)
+}
+
+// Inputs returns [config.Snapshot.ModelsFingerprint] for dir. It starts no
+// process once the CLI's version is known.
+func (l *Launcher) Inputs(ctx context.Context, dir string) (string, error) {
+	return ReadConfig(ctx, l, dir, config.Snapshot.ModelsFingerprint)
+}
+
+// WorkerEnv returns the environment in which a worker process of ours finds the
+// same CLI as l. The worker cannot read a path that was set in Ora's form.
+func (l *Launcher) WorkerEnv() environ.Env {
+	if path := l.override(); path != "" {
+		return l.Env.With("ORA_OPENCODE_BIN", path)
+	}
+	return l.Env
+}
+
 // Options say how to start a [Process]. All are optional.
 type Options struct {
 	// Dir is the working folder.
 	Dir string
+	// Env is set on top of ours.
+	Env environ.Env
+	// NoHistory gives the CLI an empty database in memory.
+	NoHistory bool
+	// NoMCP switches off the MCP servers of the user's configs.
+	NoMCP bool
 	// Initialize is the client's own request, sent in place of ours.
 	Initialize acp.Message
 	// Configure edits the config that the CLI gets on top of the user's files.
@@ -82,12 +135,12 @@ type Options struct {
 	// Receive gets the CLI's messages, in order, apart from the answers to
 	// [Process.Call]. Without it, requests are refused and the rest ignored.
 	Receive func(acp.Message)
-
-	env    environ.Env       // set on top of ours
-	notify func(acp.Message) // gets the notifications if there is no Receive
-	stderr func(line string) // gets its lines as they are, secrets and all
-
-	unmended bool // no stages
+	// Notify gets the notifications if there is no Receive.
+	Notify func(acp.Message)
+	// Stderr gets the CLI's lines as they are, secrets and all.
+	Stderr func(line string)
+	// Unmended leaves out the generation's stages.
+	Unmended bool
 }
 
 // Start returns a CLI that has answered initialize. If ctx ends first, the CLI
@@ -97,7 +150,7 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 	if err != nil {
 		return nil, err
 	}
-	if options.env.Get("OPENCODE_DB") != inMemory {
+	if !options.NoHistory {
 		defer l.awaitDatabase(ctx, cli)()
 	}
 	for attempt := 1; ; attempt++ {
@@ -106,8 +159,8 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 		switch {
 		case !died:
 			return p, err
-		case generationOf(cli).foreignDatabase(death.LastWords) && l.keepOut(cli):
-		case attempt < startAttempts && lostRace.MatchString(death.LastWords):
+		case l.GenerationOf(cli).Database.FailedToOpen(death.Stderr) && l.switchToPrivateDB(cli):
+		case attempt < startAttempts && lostRace.MatchString(death.Stderr):
 			l.Log.Info("OpenCode collided with another as it started; trying again", "attempt", attempt)
 		default:
 			l.Finder.Forget(cli)
@@ -118,9 +171,13 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 }
 
 func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Options) (*Process, error) {
-	gen := generationOf(cli)
-	command, err := l.command(ctx, cli, gen, options)
+	command, err := l.command(ctx, cli, options, "acp")
 	if err != nil {
+		return nil, err
+	}
+	driver := l.GenerationOf(cli).NewDriver(l, cli)
+	if err := driver.Prepare(&command); err != nil {
+		os.RemoveAll(command.Scratch)
 		return nil, err
 	}
 	tree, err := l.Spawner.Spawn(command)
@@ -135,7 +192,7 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 			"clientInfo":         map[string]string{"name": product.Name, "version": product.Version},
 		})
 	}
-	p := newProcess(l, cli, gen, tree, options)
+	p := newProcess(l, cli, driver, tree, options)
 	if err := p.greet(ctx); err != nil {
 		p.Stop(0)
 		return nil, err
@@ -149,8 +206,8 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 // ExitError means that the CLI ended without being asked to.
 type ExitError struct {
 	Exit proctree.Exit
-	// LastWords is the tail of its stderr, cleaned of colours and secrets.
-	LastWords string
+	// Stderr is the tail of its stderr, cleaned of colours and secrets.
+	Stderr string
 	// AtStart is set if it never answered initialize. Then Hint may explain the
 	// status, and Hopeless says that starting the same file again cannot help.
 	AtStart  bool
@@ -166,8 +223,8 @@ func (e *ExitError) Error() string {
 	if e.Hint != "" {
 		text += ": " + e.Hint
 	}
-	if e.LastWords != "" {
-		text += ". It said: " + e.LastWords
+	if e.Stderr != "" {
+		text += ". It said: " + e.Stderr
 	}
 	return text
 }

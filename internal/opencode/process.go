@@ -23,18 +23,20 @@ var ErrStopped = errors.New("OpenCode was stopped")
 type Process struct {
 	CLI locate.CLI
 
-	launcher *Launcher
-	gen      generation
-	tree     proctree.Process
-	options  Options
+	Launcher   *Launcher
+	Generation Generation
+	Driver     Driver
 
-	input   *inputQueue
-	chatter *chatter
-	stages  *acp.Pipeline
-	client  *acp.Client
+	tree    proctree.Process
+	options Options
 
-	background background
-	family     family
+	input  *inputQueue
+	stderr *stderrLog
+	stages *acp.Pipeline
+	client *acp.Client
+
+	Background Background
+	Family     Family
 	spoiled    atomic.Bool
 
 	greeted  chan struct{} // closed once greeting is set
@@ -44,16 +46,16 @@ type Process struct {
 	err      error
 }
 
-func newProcess(l *Launcher, cli locate.CLI, gen generation, tree proctree.Process, options Options) *Process {
+func newProcess(l *Launcher, cli locate.CLI, driver Driver, tree proctree.Process, options Options) *Process {
 	p := &Process{
-		CLI: cli, launcher: l, gen: gen, tree: tree, options: options,
-		input: newInputQueue(tree.Stdin()), chatter: newChatter(l.Log),
+		CLI: cli, Launcher: l, Generation: l.GenerationOf(cli), Driver: driver, tree: tree, options: options,
+		input: newInputQueue(tree.Stdin()), stderr: newStderrLog(l.Log),
 		greeted: make(chan struct{}), done: make(chan struct{}),
 	}
 	p.client = acp.NewClient(p.Send)
 	var stages []acp.Stage
-	if !options.unmended {
-		stages = append([]acp.Stage{historyStage{p}}, gen.stages(p)...)
+	if !options.Unmended {
+		stages = append([]acp.Stage{historyStage{p}}, driver.Stages(p)...)
 	}
 	p.stages = acp.NewPipeline(p.receive, p.write, l.Log, stages...)
 	go p.run()
@@ -79,15 +81,27 @@ func (p *Process) Offers(capability string) bool {
 
 // TakeInSkills says that the skills have changed, and reports whether the next
 // prompt will have them without a restart.
-func (p *Process) TakeInSkills() bool { return p.gen.takeInSkills() }
+func (p *Process) TakeInSkills() bool { return p.Driver.TakeInSkills() }
 
 // Spoiled reports whether the CLI has met a failure that it will repeat even
 // after the cause is mended, as V1 does for a workspace with a broken config.
 func (p *Process) Spoiled() bool { return p.spoiled.Load() }
 
+// Spoil makes [Process.Spoiled] true.
+func (p *Process) Spoil() { p.spoiled.Store(true) }
+
+// Remark quotes the end of the CLI's stderr for the middle of a sentence, or is
+// "" if it has printed nothing.
+func (p *Process) Remark() string {
+	if tail := p.stderr.tail(); tail != "" {
+		return " (it said: " + tail + ")"
+	}
+	return ""
+}
+
 // Busy reports whether work goes on outside any turn: in session, or in any
 // session if that is "".
-func (p *Process) Busy(session string) bool { return p.background.busy(session) }
+func (p *Process) Busy(session string) bool { return p.Background.Busy(session) }
 
 // Stop gives the CLI grace for its clean stop, then kills it, and returns when
 // its whole tree is gone.
@@ -120,7 +134,7 @@ func (p *Process) greet(ctx context.Context) error {
 	case p.isGreeted():
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("OpenCode had not finished starting%s: %w", p.chatter.remark(), context.Cause(ctx))
+		return fmt.Errorf("OpenCode had not finished starting%s: %w", p.Remark(), context.Cause(ctx))
 	}
 	return p.err
 }
@@ -136,7 +150,7 @@ func (p *Process) isGreeted() bool {
 
 func (p *Process) run() {
 	var pipes sync.WaitGroup
-	pipes.Go(func() { p.chatter.readStderr(p.tree.Stderr(), p.options.stderr) })
+	pipes.Go(func() { p.stderr.read(p.tree.Stderr(), p.options.Stderr) })
 	// A CLI that has closed either pipe is of no more use, even if it lives on.
 	// The pause lets one that is dying anyway show its own status.
 	abandon := func() { p.tree.Stop(time.Second / 2) }
@@ -146,7 +160,7 @@ func (p *Process) run() {
 		}
 	})
 	pipes.Go(func() {
-		reader := acp.Reader{Limit: longestLine, Deliver: p.stages.FromAgent, Refuse: p.write, Junk: p.chatter.junk}
+		reader := acp.Reader{Limit: longestLine, Deliver: p.stages.FromAgent, Refuse: p.write, Junk: p.stderr.logJunk}
 		_ = reader.Read(p.tree.Stdout()) // A broken pipe ends it like a closed one.
 		abandon()
 	})
@@ -154,13 +168,13 @@ func (p *Process) run() {
 	exit := p.tree.Wait()
 	p.input.close()
 	pipes.Wait()
-	p.chatter.finish()
-	for _, end := range p.family.orphans() {
+	p.stderr.finish()
+	for _, end := range p.Family.orphans() {
 		p.receive(acp.NewNotification(MethodActivity, end))
 	}
 	p.err = ErrStopped
 	if !p.stopping.Load() {
-		p.err = &ExitError{Exit: exit, LastWords: p.chatter.lastWords(), AtStart: !p.isGreeted()}
+		p.err = &ExitError{Exit: exit, Stderr: p.stderr.tail(), AtStart: !p.isGreeted()}
 	}
 	p.client.Close(p.err)
 	close(p.done)
@@ -169,7 +183,7 @@ func (p *Process) run() {
 
 func (p *Process) write(m acp.Message) {
 	var err error
-	if size, limit := len(m.Bytes()), p.gen.longestMessage(); size > limit {
+	if size, limit := len(m.Bytes()), p.Generation.MaxMessage; size > limit {
 		err = fmt.Errorf("the message is %.1f MiB, and this OpenCode reads less than %.0f MiB: send less at once", mib(size), mib(limit))
 	} else {
 		err = p.input.add(m.Line())
@@ -196,8 +210,8 @@ func (p *Process) receive(m acp.Message) {
 		p.options.Receive(m)
 	case m.Kind() == acp.Request:
 		p.Send(m.Fail(&acp.Error{Code: acp.CodeMethodNotFound, Message: "Method not found"}))
-	case p.options.notify != nil:
-		p.options.notify(m)
+	case p.options.Notify != nil:
+		p.options.Notify(m)
 	}
 }
 

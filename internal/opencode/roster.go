@@ -16,7 +16,7 @@ const menuWait = 5 * time.Second
 
 // roster is a stage that changes nothing. It remembers how each session was
 // opened and which commands it has, for the stages between it and the CLI.
-type roster struct {
+type Roster struct {
 	mu       sync.Mutex
 	opening  map[acp.ID]rawjson.Value
 	sessions map[string]*enrolment
@@ -29,20 +29,20 @@ type enrolment struct {
 	listed chan struct{} // closed once menu is set
 }
 
-func newRoster() *roster {
-	return &roster{opening: map[acp.ID]rawjson.Value{}, sessions: map[string]*enrolment{}}
+func NewRoster() *Roster {
+	return &Roster{opening: map[acp.ID]rawjson.Value{}, sessions: map[string]*enrolment{}}
 }
 
 // openingMethods are those that open a session.
-func openingMethods() []string {
+func OpeningMethods() []string {
 	return []string{acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume, acp.MethodSessionFork}
 }
 
-func (*roster) Wants() []string {
-	return append(openingMethods(), acp.MethodSessionClose, acp.MethodSessionDelete, acp.UpdateCommands)
+func (*Roster) Wants() []string {
+	return append(OpeningMethods(), acp.MethodSessionClose, acp.MethodSessionDelete, acp.UpdateCommands)
 }
 
-func (r *roster) FromClient(m acp.Message, link *acp.Link) {
+func (r *Roster) FromClient(m acp.Message, link *acp.Link) {
 	r.mu.Lock()
 	if m.Method() == acp.MethodSessionClose || m.Method() == acp.MethodSessionDelete {
 		delete(r.sessions, m.Session())
@@ -53,14 +53,14 @@ func (r *roster) FromClient(m acp.Message, link *acp.Link) {
 	link.ToAgent(m)
 }
 
-func (r *roster) FromAgent(m acp.Message, link *acp.Link) {
+func (r *Roster) FromAgent(m acp.Message, link *acp.Link) {
 	r.mu.Lock()
 	if m.Update() == acp.UpdateCommands {
 		session := r.enrol(m.Session())
 		if session.menu == nil {
 			close(session.listed)
 		}
-		session.menu = menuOf(m)
+		session.menu = MenuOf(m)
 	} else if setup, opens := r.opening[m.ID()]; opens && m.Kind() == acp.Response {
 		delete(r.opening, m.ID())
 		if m.Err() == nil {
@@ -71,7 +71,7 @@ func (r *roster) FromAgent(m acp.Message, link *acp.Link) {
 	link.ToClient(m)
 }
 
-func (r *roster) enrol(session string) *enrolment {
+func (r *Roster) enrol(session string) *enrolment {
 	if r.sessions[session] == nil {
 		r.sessions[session] = &enrolment{since: time.Now(), listed: make(chan struct{})}
 	}
@@ -79,7 +79,7 @@ func (r *roster) enrol(session string) *enrolment {
 }
 
 // menuOf returns the names in a list of commands, and never nil.
-func menuOf(update acp.Message) []string {
+func MenuOf(update acp.Message) []string {
 	names := []string{}
 	for command := range rawjson.Value(update.Get("params", "update", "availableCommands")).Elements() {
 		names = append(names, command.Get("name").Text())
@@ -89,7 +89,7 @@ func menuOf(update acp.Message) []string {
 
 // setupOf returns the params that opened the session of m, or that are opening
 // it if m is their answer.
-func (r *roster) setupOf(m acp.Message) rawjson.Value {
+func (r *Roster) SetupOf(m acp.Message) rawjson.Value {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if setup, opens := r.opening[m.ID()]; opens {
@@ -103,7 +103,7 @@ func (r *roster) setupOf(m acp.Message) rawjson.Value {
 
 // lists reports whether a session has a command. A prompt can overtake the menu,
 // so it may wait: for the first, and for others until the session is of age.
-func (r *roster) lists(ctx context.Context, id, command string, age time.Duration) bool {
+func (r *Roster) Lists(ctx context.Context, id, command string, age time.Duration) bool {
 	r.mu.Lock()
 	session := r.sessions[id]
 	r.mu.Unlock()

@@ -12,47 +12,47 @@ import (
 
 // wordGuard, a zero-width space, is no blank to OpenCode. Text that follows it
 // does not begin with a slash.
-const wordGuard = "\u200b"
+const WordGuard = "\u200b"
 
 // slashPrompt is a prompt whose text begins with "/name".
-type slashPrompt struct {
+type SlashPrompt struct {
 	acp.Message
-	name string
+	Name string
 	// text is that of the block which holds the name, from the slash on.
-	text  string
-	block int
+	Text  string
+	Block int
 }
 
 // isBlank follows JavaScript, to which a byte order mark is white space.
-func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
+func IsBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
 
 // slashed reports whether OpenCode would look for a command in a prompt.
-func slashed(m acp.Message) (slashPrompt, bool) {
+func Slashed(m acp.Message) (SlashPrompt, bool) {
 	if m.Kind() != acp.Request || m.Method() != acp.MethodPrompt {
-		return slashPrompt{}, false
+		return SlashPrompt{}, false
 	}
 	index := -1
 	for block := range rawjson.Value(m.Body()).Get("prompt").Elements() {
 		index++
 		// Some prompts are megabytes long, and few need to be decoded.
-		opening := strings.TrimLeftFunc(block.Get("text").Opening(256), isBlank)
+		opening := strings.TrimLeftFunc(block.Get("text").Opening(256), IsBlank)
 		if opening != "" && opening[0] != '/' {
 			break
 		}
-		text := strings.TrimLeftFunc(block.Get("text").Text(), isBlank)
+		text := strings.TrimLeftFunc(block.Get("text").Text(), IsBlank)
 		if text == "" {
 			continue
 		}
 		name, found := strings.CutPrefix(text, "/")
-		if end := strings.IndexFunc(name, isBlank); end >= 0 {
+		if end := strings.IndexFunc(name, IsBlank); end >= 0 {
 			name = name[:end]
 		}
-		return slashPrompt{Message: m, name: name, text: text, block: index}, found
+		return SlashPrompt{Message: m, Name: name, Text: text, Block: index}, found
 	}
-	return slashPrompt{}, false
+	return SlashPrompt{}, false
 }
 
-func (p slashPrompt) blocks() (blocks []json.RawMessage) {
+func (p SlashPrompt) Blocks() (blocks []json.RawMessage) {
 	for block := range rawjson.Value(p.Body()).Get("prompt").Elements() {
 		blocks = append(blocks, json.RawMessage(block))
 	}
@@ -60,13 +60,13 @@ func (p slashPrompt) blocks() (blocks []json.RawMessage) {
 }
 
 // saying returns the prompt with other text in the block that holds the name.
-func (p slashPrompt) saying(text string) acp.Message {
-	blocks := p.blocks()
-	blocks[p.block] = json.RawMessage(rawjson.Value(blocks[p.block]).With(rawjson.Encode(text), "text"))
+func (p SlashPrompt) Saying(text string) acp.Message {
+	blocks := p.Blocks()
+	blocks[p.Block] = json.RawMessage(rawjson.Value(blocks[p.Block]).With(rawjson.Encode(text), "text"))
 	return p.With(blocks, "params", "prompt")
 }
 
 // after returns the prompt with another block before its own.
-func (p slashPrompt) after(block json.RawMessage) acp.Message {
-	return p.With(slices.Insert(p.blocks(), 0, block), "params", "prompt")
+func (p SlashPrompt) After(block json.RawMessage) acp.Message {
+	return p.With(slices.Insert(p.Blocks(), 0, block), "params", "prompt")
 }

@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
 
 // usualAgent is OpenCode's own researcher. It may use a shell, to look; a
 // delegate may not, like any other.
 const usualAgent = "explore"
+
+const listAgentsLimit = 2 * time.Minute
 
 // agents chooses among OpenCode's agents. Listing them starts a CLI, so that is
 // done by one caller at a time, and again only when their definitions change.
@@ -32,7 +36,8 @@ func newAgents(launcher *opencode.Launcher) *agents {
 func (a *agents) choose(ctx context.Context, dir, name string) (opencode.Agent, error) {
 	name = cmp.Or(typedName(name), usualAgent)
 	if strings.EqualFold(name, usualAgent) {
-		if configured, err := a.launcher.ConfiguresAgent(ctx, dir, usualAgent); !configured {
+		defined, err := opencode.ReadConfig(ctx, a.launcher, dir, func(s config.Snapshot) bool { return s.DefinesAgent(usualAgent) })
+		if !defined {
 			return opencode.Agent{Name: usualAgent}, err
 		}
 	}
@@ -50,21 +55,40 @@ func (a *agents) in(ctx context.Context, dir string) ([]opencode.Agent, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	inputs, err := a.launcher.AgentInputs(ctx, dir)
+	inputs, err := opencode.ReadConfig(ctx, a.launcher, dir, config.Snapshot.AgentsFingerprint)
 	if err != nil || inputs == a.inputs {
 		return a.list, err
 	}
-	list, err := a.launcher.Agents(ctx, dir)
-	if err == nil {
-		a.inputs, a.list = inputs, list
+	generation, err := a.launcher.Generation(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return list, err
+	ctx, cancel := context.WithTimeout(ctx, listAgentsLimit)
+	defer cancel()
+	list, err := generation.Agents.ListAgents(ctx, a.launcher, dir)
+	if err != nil {
+		return nil, err
+	}
+	a.inputs = inputs
+	a.list = slices.DeleteFunc(list, func(agent opencode.Agent) bool { return agent.Internal })
+	return a.list, nil
+}
+
+// denies reports whether the agent's last general rule for a tool, by any of its
+// names, denies it. Exceptions for certain files or commands do not count.
+func denies(agent opencode.Agent, names ...string) bool {
+	for _, rule := range slices.Backward(agent.Rules) {
+		if rule.Pattern == "*" && (rule.Tool == "*" || slices.Contains(names, rule.Tool)) {
+			return rule.Denied
+		}
+	}
+	return false
 }
 
 func among(list []opencode.Agent, name string) (opencode.Agent, error) {
 	var valid []string
 	for _, agent := range list {
-		if !agent.Writes || agent.Name == usualAgent {
+		if denies(agent, "edit") && denies(agent, "bash", "shell") || agent.Name == usualAgent {
 			valid = append(valid, agent.Name)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
@@ -111,7 +110,7 @@ func (a *attributor) see(session string, update rawjson.Value) {
 		if t == nil {
 			return
 		}
-		if tool, ours := opencode.CalledTool(update, ServerName); t.cards[id] == nil && (ours || update.Get("kind").Text() == "think") {
+		if tool, ours := calledTool(update); t.cards[id] == nil && (ours || update.Get("kind").Text() == "think") {
 			t.cards[id] = &card{tool: tool}
 		}
 		shown := t.cards[id]

@@ -14,7 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
@@ -227,7 +227,7 @@ func TestTheUserDelegatesAndOraQuits(t *testing.T) {
 		wantNotIn(t, o.lastRequest(chat.ID).Prompt(), "<task-notification>")
 
 		// With the setting off, the model has the tools of an OpenCode without us.
-		launcher := opencode.NewLauncher(o.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+		launcher := generations.NewLauncher(o.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 		bare, err := run.Prompt(testenv.Context(t), launcher, run.Request{Dir: o.Workspace, Prompt: "hello"})
 		testenv.Check(t, err)
 		if want := o.lastRequest(bare.Session).Tools; len(want) == 0 || !slices.Equal(withUs.Tools, want) {

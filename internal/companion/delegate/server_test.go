@@ -19,7 +19,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
@@ -56,7 +56,7 @@ func TestTheServerIsOnlyThereWhenAskedFor(t *testing.T) {
 	var on atomic.Bool
 	log := slog.New(slog.DiscardHandler)
 	host := chat.Host{
-		Launcher: opencode.NewLauncher(nil, func() string { return "" }, log),
+		Launcher: generations.NewLauncher(nil, func() string { return "" }, log),
 		Settings: func() settings.Values { return settings.Values{BackgroundAgents: on.Load()} },
 	}
 	var passed acp.Message

@@ -37,7 +37,7 @@ func Open(launcher *opencode.Launcher) *Service {
 }
 
 // jobs is opened anew each time, since the user may have named another CLI.
-func (s *Service) jobs() *job.Store { return job.Open(s.launcher.HeirEnv(), Kind(s.launcher)) }
+func (s *Service) jobs() *job.Store { return job.Open(s.launcher.WorkerEnv(), Kind(s.launcher)) }
 
 func (s Scope) ofJobs() job.Scope {
 	if s.Chat != "" || s.Dir == "" {

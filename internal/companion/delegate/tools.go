@@ -184,7 +184,7 @@ func (t tools) arrive(request *mcp.CallToolRequest) *call {
 
 // chatOf returns the chat that the request names, or else the one that deduce finds.
 func (t tools) chatOf(ctx context.Context, request *mcp.CallToolRequest, deduce func(context.Context) (chat.Session, error)) (chat.Session, error) {
-	named, err := t.host.Launcher.CallingSession(request.Params.Meta, func(id string) bool { return t.host.Session(id).ID != "" })
+	named, err := callingSession(t.host.Launcher.Env, request.Params.Meta, func(id string) bool { return t.host.Session(id).ID != "" })
 	switch {
 	case err != nil:
 		return chat.Session{}, err

@@ -9,7 +9,8 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
@@ -19,8 +20,8 @@ type Report struct {
 	// Checks end with the first gap, if there is one.
 	Checks []doctor.Check `json:"checks"`
 	// Saved is set if a model was written into the config.
-	Saved *opencode.ModelChange `json:"saved,omitempty"`
-	Gate  bool                  `json:"gate"`
+	Saved *config.ModelChange `json:"saved,omitempty"`
+	Gate  bool                `json:"gate"`
 
 	unsaved bool // a model was asked for, and a gap came first
 }
@@ -46,7 +47,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request R
 		check := examined.Check(name)
 		switch {
 		case name == doctor.Model && check.Status != doctor.Failed && request.model != "":
-			check = report.choose(ctx, launcher, dir, request.model, picker.IDs(examined.Models))
+			check = report.choose(ctx, launcher, dir, request.model, probe.IDs(examined.Models))
 		case name == doctor.Model && check.Status == doctor.Warning:
 			// OpenCode would answer with some other model, and not say so.
 			check.Status, check.Mend = doctor.Failed, check.Mend+" in setup's --model"
@@ -78,8 +79,8 @@ func (r *Report) choose(ctx context.Context, launcher *opencode.Launcher, dir, w
 	}
 	r.Saved = &saved
 
-	models, _, err := picker.Ask(ctx, launcher, dir)
-	switch current := picker.Default(models); {
+	models, _, err := probe.Ask(ctx, launcher, dir)
+	switch current := probe.Default(models); {
 	case err != nil:
 		return gap("OpenCode no longer lists its models", "Run `ora-opencode doctor` to see why")
 	case current != model:

@@ -14,8 +14,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 )
 
 func TestMain(m *testing.M) {
@@ -83,12 +83,12 @@ func TestTheModelGoesIntoTheFileThatDecides(t *testing.T) {
 				testenv.Check(t, rig.SkipInstall(filepath.Dir(file)))
 			}
 		}
-		launcher := opencode.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+		launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 		for range files {
 			saved, err := launcher.SetDefaultModel(testenv.Context(t), dir, "mock/m2")
 			testenv.Check(t, err)
-			models, _, err := picker.Ask(testenv.Context(t), launcher, dir)
-			if got := picker.Default(models); got != "mock/m2" || !slices.Contains(files, saved.File) {
+			models, _, err := probe.Ask(testenv.Context(t), launcher, dir)
+			if got := probe.Default(models); got != "mock/m2" || !slices.Contains(files, saved.File) {
 				t.Fatalf("with the model in %s, OpenCode starts with %q (%v)", saved.File, got, err)
 			}
 			testenv.Check(t, os.Remove(saved.File))

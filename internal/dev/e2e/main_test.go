@@ -22,6 +22,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 )
 
 const (
@@ -103,7 +104,7 @@ func wantAll(t *testing.T, what, text string, parts ...string) {
 
 // launcher starts CLIs in the rig without the plugin, as its commands do.
 func launcher(t *testing.T, rig *testenv.Rig, cli testenv.RealCLI) *opencode.Launcher {
-	return opencode.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	return generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.NewTextHandler(t.Output(), nil)))
 }
 
 func exists(path ...string) bool {

@@ -9,7 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
@@ -47,7 +47,7 @@ func (d *desk) runUntil(ctx context.Context, request run.Request) (run.Result, e
 		}
 	}
 	log := slog.New(slog.NewTextHandler(d.t.Output(), nil))
-	launcher := opencode.NewLauncher(d.Env, func() string { return d.path }, log)
+	launcher := generations.NewLauncher(d.Env, func() string { return d.path }, log)
 	launcher.Spawner = d.spawner
 	return run.Prompt(ctx, launcher, request)
 }

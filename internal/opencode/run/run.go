@@ -15,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/companion/subagent"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 const (
@@ -140,7 +141,7 @@ func (r *runner) run(ctx context.Context) error {
 
 	opened, err := r.open(patient)
 	if r.Aside {
-		defer r.process.PutBack(opened.Session)
+		defer session.PutBack(r.launcher, opened.Session)
 	}
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		r.discard(patient, opened)

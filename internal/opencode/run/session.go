@@ -10,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 // longestList is how many valid values an error names.
@@ -20,7 +21,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	opened := Opened{Session: r.Session, Resumed: r.Session != "" || r.Continue}
 	if opened.Resumed && opened.Session == "" {
 		var err error
-		if opened.Session, err = r.process.LatestSession(ctx, r.Dir); err != nil {
+		if opened.Session, err = session.Latest(ctx, r.process, r.Dir); err != nil {
 			return opened, err
 		}
 		if opened.Session == "" {
@@ -32,8 +33,8 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	if opened.Resumed {
 		method = acp.MethodSessionResume
 	}
-	var session schema.Session
-	err := r.client.Call(ctx, method, schema.InDir(r.Dir, opened.Session), &session)
+	var state schema.Session
+	err := r.client.Call(ctx, method, schema.InDir(r.Dir, opened.Session), &state)
 	switch _, refused := errors.AsType[*acp.Error](err); {
 	case refused && opened.Resumed:
 		return opened, fmt.Errorf("%w with the id %q in %s (%w): check the id and the folder", ErrNoSession, opened.Session, r.Dir, err)
@@ -42,10 +43,10 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	case err != nil:
 		return opened, err
 	case !opened.Resumed:
-		opened.Session = session.SessionID
+		opened.Session = state.SessionID
 	}
 	if r.Aside || r.Throwaway && !opened.Resumed {
-		r.process.SetAside(opened.Session)
+		session.SetAside(r.launcher, opened.Session)
 	}
 
 	// An agent may bring its model, and the model decides which variants there are.
@@ -57,7 +58,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		if wish.value == "" {
 			continue
 		}
-		option := session.Option(wish.category)
+		option := state.Option(wish.category)
 		value, err := wish.among(option.Values())
 		if err != nil && wish.category == schema.CategoryMode && r.AgentOptional {
 			continue
@@ -66,12 +67,12 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 			return opened, err
 		}
 		params := schema.SetOption{SessionID: opened.Session, ConfigID: option.ID, Value: value}
-		session = schema.Session{}
-		if err := r.client.Call(ctx, acp.MethodSetConfigOption, params, &session); err != nil {
+		state = schema.Session{}
+		if err := r.client.Call(ctx, acp.MethodSetConfigOption, params, &state); err != nil {
 			return opened, fmt.Errorf("OpenCode refused the %s %q: %w", wish.noun, value, err)
 		}
 	}
-	opened.Model, _ = session.Option(schema.CategoryModel).Current.(string)
+	opened.Model, _ = state.Option(schema.CategoryModel).Current.(string)
 	return opened, nil
 }
 
@@ -80,7 +81,7 @@ func (r *runner) discard(ctx context.Context, opened Opened) {
 	if opened.Resumed || opened.Session == "" {
 		return
 	}
-	if err := r.process.DeleteSession(ctx, r.Dir, opened.Session); err != nil {
+	if err := session.Delete(ctx, r.process, r.Dir, opened.Session); err != nil {
 		r.launcher.Log.Warn("an unwanted session may be left in OpenCode's history", "error", err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
-	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/relay/bridge"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
@@ -85,7 +85,7 @@ func patience(request acp.Message) time.Duration {
 
 func (p *plugin) stop(json.RawMessage) rest {
 	agent, skills, models, earlier := p.agent, p.skills, p.models, p.stopped
-	p.agent, p.skills, p.models = nil, nil, picker.New(p.launcher, p.log)
+	p.agent, p.skills, p.models = nil, nil, probe.New(p.launcher, p.log)
 	stopped := sync.OnceFunc(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
 		defer cancel()

@@ -17,7 +17,8 @@ import (
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/ora"
 	"github.com/ora-space/opencode-agent/internal/relay/bridge"
 )
@@ -65,8 +66,8 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, env environ.Env, lo
 	defer cancel()
 	conn := ora.NewConn(in, out, log)
 	p := &plugin{ctx: ctx, log: log, settings: newSavedSettings(ctx, conn, env, log), stopped: func() {}}
-	p.launcher = opencode.NewLauncher(env, func() string { return p.settings.first().CLIPath }, log)
-	p.models = picker.New(p.launcher, log)
+	p.launcher = generations.NewLauncher(env, func() string { return p.settings.first().CLIPath }, log)
+	p.models = probe.New(p.launcher, log)
 	p.pacer = ora.NewPacer(conn.Relay)
 	p.guard = ora.NewGuard(p.pacer.Send, p.toAgent, log)
 

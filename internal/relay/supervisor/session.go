@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	stored "github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 // Older clients choose with this, and session/set_mode, instead of session/set_config_option.
@@ -142,7 +143,7 @@ func (s *Supervisor) discard(c *child, answer acp.Message) {
 		return
 	}
 	s.working.Go(func() {
-		if err := c.process.DeleteSession(s.ctx, request.Text("params", "cwd"), id); err != nil {
+		if err := stored.Delete(s.ctx, c.process, request.Text("params", "cwd"), id); err != nil {
 			s.log.Warn("could not delete a session that opened too late", "session", id, "error", err)
 		}
 	})

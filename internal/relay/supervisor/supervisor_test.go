@@ -12,7 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/relay/supervisor"
 )
 
@@ -35,7 +35,7 @@ func connect(t *testing.T, config fakecli.Config, limits supervisor.Config) *cli
 	c := &client{t: t, fake: fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}, inbox: make(chan acp.Message, 100)}
 	testenv.Check(t, c.fake.Configure(config))
 	rig := testenv.NewRig(t, c.fake.Path)
-	limits.Launcher = opencode.NewLauncher(rig.Env, func() string { return c.fake.Path }, slog.New(slog.DiscardHandler))
+	limits.Launcher = generations.NewLauncher(rig.Env, func() string { return c.fake.Path }, slog.New(slog.DiscardHandler))
 	c.workspace = rig.Workspace
 	c.Supervisor = supervisor.New(limits, func(m acp.Message) { c.inbox <- m })
 	t.Cleanup(func() { c.Stop(time.Second) })

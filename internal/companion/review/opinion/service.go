@@ -85,7 +85,7 @@ type Service struct {
 
 // NewService returns the service for a caller.
 func NewService(launcher *opencode.Launcher, caller Caller) *Service {
-	return &Service{caller, launcher, job.Open(launcher.HeirEnv(), Kinds(launcher)...), job.ScopeOf(caller.Conversation, caller.Dir)}
+	return &Service{caller, launcher, job.Open(launcher.WorkerEnv(), Kinds(launcher)...), job.ScopeOf(caller.Conversation, caller.Dir)}
 }
 
 // details is the Data of our jobs.

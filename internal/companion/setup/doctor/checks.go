@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
-	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 )
 
 // freeProvider offers a few models without a login.
@@ -38,34 +40,34 @@ func (f *facts) config() Check {
 	const mend = "Correct that and save. Ora needs no restart"
 	check := Check{Status: OK}
 	// Our own reading gives the line; OpenCode's adds nothing about such a file.
-	complaints := slices.DeleteFunc(slices.Clone(f.complaints), func(c opencode.Complaint) bool {
-		return slices.ContainsFunc(f.setup.Complaints, func(ours opencode.Complaint) bool { return ours.Source == c.Source })
+	faults := slices.DeleteFunc(slices.Clone(f.faults), func(c config.Fault) bool {
+		return slices.ContainsFunc(f.files.faults, func(ours config.Fault) bool { return ours.Source == c.Source })
 	})
-	complaints = append(complaints, f.setup.Complaints...)
-	for _, complaint := range complaints {
-		check.Details = append(check.Details, complaint.String())
+	faults = append(faults, f.files.faults...)
+	for _, fault := range faults {
+		check.Details = append(check.Details, fault.String())
 	}
 	switch {
-	case opencode.BlamesConfig(f.probeErr):
+	case blamesConfig(f.probeErr):
 		if len(check.Details) == 0 {
 			check.Details = words(f.probeErr)
 		}
 		check.Status, check.Summary, check.Mend = Failed, "OpenCode refuses its config", mend
-	case slices.ContainsFunc(complaints, func(c opencode.Complaint) bool { return !c.Harmless }):
+	case slices.ContainsFunc(faults, func(c config.Fault) bool { return !c.Harmless }):
 		check.Status, check.Summary, check.Mend = Failed, "OpenCode cannot use part of its config", mend
-	case len(f.setup.Configs) == 0:
+	case len(f.files.configs) == 0:
 		check.Summary = "none, so OpenCode's defaults apply"
 	default:
-		check.Summary, check.Details = "no errors found", slices.Concat(f.setup.Configs, check.Details)
+		check.Summary, check.Details = "no errors found", slices.Concat(f.files.configs, check.Details)
 	}
 	return check
 }
 
 func (f *facts) server() Check {
 	switch {
-	case opencode.BlamesConfig(f.startErr):
+	case blamesConfig(f.startErr):
 		return Check{Status: Failed, Summary: "OpenCode does not start with this config", Mend: "Mend the config first"}
-	case opencode.BlamesDatabase(f.startErr):
+	case blamesDatabase(f.startErr):
 		return Check{Status: Failed, Summary: "OpenCode cannot use its database", Details: words(f.startErr), Mend: databaseMend}
 	case f.startErr != nil:
 		return Check{Status: Failed, Summary: "OpenCode does not start", Details: words(f.startErr), Mend: f.seeLogs()}
@@ -87,17 +89,17 @@ func (f *facts) credentials() Check {
 		}
 	}
 	check := Check{Status: OK, Summary: "providers: " + strings.Join(providers, ", ")}
-	if len(f.setup.Logins) > 0 {
-		check.Details = []string{"logged in to " + strings.Join(f.setup.Logins, ", ")}
+	if len(f.files.logins) > 0 {
+		check.Details = []string{"logged in to " + strings.Join(f.files.logins, ", ")}
 	}
 	switch {
-	case f.setup.LoginsErr != nil:
-		check.Status, check.Summary, check.Mend = Failed, f.setup.LoginsErr.Error(), "Correct or remove it. "+login
+	case f.files.loginsErr != nil:
+		check.Status, check.Summary, check.Mend = Failed, f.files.loginsErr.Error(), "Correct or remove it. "+login
 	case f.probeErr != nil:
 		return skipped("OpenCode did not list its providers")
 	case len(providers) == 0:
 		check.Status, check.Summary, check.Mend = Failed, "no provider is available", login
-	case slices.Equal(providers, []string{freeProvider}) && !slices.Contains(f.setup.Logins, freeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
+	case slices.Equal(providers, []string{freeProvider}) && !slices.Contains(f.files.logins, freeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
 		check.Status, check.Summary, check.Mend = Warning, "only OpenCode's free models are available", login
 	}
 	return check
@@ -105,7 +107,7 @@ func (f *facts) credentials() Check {
 
 func (f *facts) model() Check {
 	switch {
-	case f.startErr != nil || opencode.BlamesConfig(f.probeErr):
+	case f.startErr != nil || blamesConfig(f.probeErr):
 		return skipped("OpenCode does not start")
 	case f.probeErr != nil:
 		return Check{Status: Failed, Summary: "OpenCode did not list its models", Details: words(f.probeErr), Mend: f.seeLogs()}
@@ -115,12 +117,12 @@ func (f *facts) model() Check {
 			Mend: "Log in to a provider, and check that the config's enabled_providers and disabled_providers leave it in",
 		}
 	}
-	ids := picker.IDs(f.models)
-	check := Check{Status: OK, Summary: fmt.Sprintf("%d on offer, %s by default", len(ids), picker.Default(f.models))}
-	named, _, _ := strings.Cut(f.setup.Model, "#") // a variant may follow
+	ids := probe.IDs(f.models)
+	check := Check{Status: OK, Summary: fmt.Sprintf("%d on offer, %s by default", len(ids), probe.Default(f.models))}
+	named, _, _ := strings.Cut(f.files.model, "#") // a variant may follow
 	if named != "" && !slices.Contains(ids, named) {
 		check.Status = Warning
-		check.Details = []string{f.setup.ModelConfig + " asks for " + named + ", which is not on offer"}
+		check.Details = []string{f.files.modelConfig + " asks for " + named + ", which is not on offer"}
 		check.Mend = "Log in to its provider, or name one that `ora-opencode models` lists"
 	}
 	return check
@@ -130,12 +132,13 @@ const databaseMend = "Use the newest OpenCode that has opened it. If it is damag
 
 func (f *facts) database() Check {
 	const align = "To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN"
-	check := Check{Status: OK, Summary: "shared with your own OpenCode", Details: []string{f.setup.Database}}
-	switch err := f.setup.DatabaseErr; {
+	check := Check{Status: OK, Summary: "shared with your own OpenCode", Details: []string{db.Path(f.launcher.Env)}}
+	skew := f.generation.Database.Skew(f.files.tables)
+	switch err := f.files.databaseErr; {
 	case err != nil && f.startErr != nil:
 		check.Status, check.Summary, check.Mend = Failed, err.Error(), databaseMend
-	case f.setup.Skew != "":
-		check.Status, check.Summary, check.Mend = Warning, f.setup.Skew, align
+	case skew != "":
+		check.Status, check.Summary, check.Mend = Warning, skew, align
 	case f.users.Version != "" && f.users.Version != f.cli.Version:
 		check.Status, check.Mend = Warning, align
 		check.Summary = fmt.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older", f.users.Version, f.users.Path)
@@ -146,7 +149,7 @@ func (f *facts) database() Check {
 func (f *facts) logs() Check {
 	check := Check{Status: OK, Summary: "where to look", Details: []string{
 		"the plugin's log: " + filepath.Join(f.launcher.Env.Home(), ".ora", "plugins", "logs", "<namespace>", "ora-space.opencode", "plugin.log"),
-		"OpenCode's logs: " + f.setup.LogFolder,
+		"OpenCode's logs: " + config.LogFolder(f.launcher.Env),
 		"our state: " + f.launcher.StateDir,
 	}}
 	if err := f.launcher.Finder.MemoryError(); err != nil {
@@ -156,7 +159,7 @@ func (f *facts) logs() Check {
 }
 
 func (f *facts) seeLogs() string {
-	return fmt.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), f.setup.LogFolder)
+	return fmt.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), config.LogFolder(f.launcher.Env))
 }
 
 func words(err error) []string { return strings.Split(err.Error(), "\n") }

@@ -16,7 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 )
 
 func TestMain(m *testing.M) {
@@ -45,7 +45,7 @@ func fake(t *testing.T, config fakecli.Config) string {
 // examine runs the doctor, and checks what holds for every report.
 func (p *patient) examine() findings {
 	p.t.Helper()
-	launcher := opencode.NewLauncher(p.Env, func() string { return p.cli }, slog.New(slog.DiscardHandler))
+	launcher := generations.NewLauncher(p.Env, func() string { return p.cli }, slog.New(slog.DiscardHandler))
 	launcher.Finder.BundleDir = p.bundle
 	report := doctor.Run(testenv.Context(p.t), launcher, p.Workspace)
 	failed := false

@@ -8,8 +8,9 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
-	"github.com/ora-space/opencode-agent/internal/opencode/picker"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 )
 
 const (
@@ -22,17 +23,18 @@ const (
 type facts struct {
 	launcher *opencode.Launcher
 
-	cli     locate.CLI
-	findErr error
-	users   locate.CLI // the one on this machine, if cli is not that
-	setup   opencode.Setup
+	cli        locate.CLI
+	findErr    error
+	users      locate.CLI // the one on this machine, if cli is not that
+	generation opencode.Generation
+	files      files
 
 	started  time.Duration
 	startErr error
 
-	models     []discovery.Model
-	complaints []opencode.Complaint
-	probeErr   error // also if there was no start
+	models   []discovery.Model
+	faults   []config.Fault
+	probeErr error // also if there was no start
 }
 
 func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *facts {
@@ -42,17 +44,18 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 		launcher.Finder.Forget(cli)
 	}
 	// The files are read first, since starting may change the database.
-	if f.setup, f.findErr = launcher.Setup(ctx, dir); f.findErr != nil {
+	if f.files, f.findErr = opencode.ReadConfig(ctx, launcher, dir, readFiles); f.findErr != nil {
 		return f
 	}
 	f.cli, f.findErr = launcher.Find(ctx)
+	f.generation = launcher.GenerationOf(f.cli)
 	if f.cli.Source == locate.Bundled {
 		machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
 		f.users, _ = machine.Find(ctx, "")
 	}
 	f.started, f.startErr = tryStart(ctx, launcher, dir)
 	if f.probeErr = f.startErr; f.startErr == nil {
-		f.models, f.complaints, f.probeErr = picker.Ask(ctx, launcher, dir)
+		f.models, f.faults, f.probeErr = probe.Ask(ctx, launcher, dir)
 	}
 	return f
 }

@@ -1,7 +1,7 @@
 // Package readonly runs a prompt that can change nothing, and read nothing
 // outside its workspace.
 //
-// OpenCode enforces the first, through [opencode.ReadOnlyAgent]. It judges paths
+// OpenCode enforces the first, through an agent's permissions. It judges paths
 // by their text alone, so we enforce the second: each read and search is put to
 // us, and refused if a symbolic link leads it out. This confines the model. It
 // does not confine plugins, which are programs that the config has asked to run.
@@ -30,7 +30,7 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Reques
 	if err != nil {
 		return run.Result{}, err
 	}
-	agent, err := launcher.ReadOnly(ctx, dir, request.Agent)
+	agent, err := newAgent(ctx, launcher, dir, request.Agent)
 	if err != nil {
 		return run.Result{}, err
 	}
@@ -39,9 +39,9 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Reques
 		if configure != nil {
 			config = configure(config)
 		}
-		return agent.Configure(config)
+		return agent.configure(config)
 	}
-	request.Agent, request.Permit = agent.Name, nil
+	request.Agent, request.Permit = agent.name, nil
 	request.Stages = slices.Concat(request.Stages, []acp.Stage{newGuard(workspace.Around(dir, launcher.Env.Home()))})
 	return run.Prompt(ctx, launcher, request)
 }

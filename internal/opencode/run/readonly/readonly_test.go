@@ -11,7 +11,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
 )
@@ -78,7 +78,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 		return turns[revivals][r.Replies():]
 	})
 
-	launcher := opencode.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+	launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 	result, err := readonly.Prompt(testenv.Context(t), launcher, run.Request{Dir: rig.Workspace, Prompt: "look around", Agent: agent})
 	if err != nil || result.Text != "finished" {
 		t.Fatalf("after %d requests to the model, the run ended with %q and %v", len(rig.Model.Requests()), result.Text, err)

@@ -1,0 +1,41 @@
+package delegate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+)
+
+// calledTool returns the tool of ours that a card stands for. Only V1
+// has such cards; V2 shows the script that makes the call.
+func calledTool(card rawjson.Value) (tool string, ok bool) {
+	if tool, ok = strings.CutPrefix(card.Get("title").Text(), ServerName+"_"); !ok {
+		return "", false
+	}
+	return tool, true
+}
+
+// callingSession returns the open session that an MCP call was made for, given
+// the call's _meta. V2 names the caller, which may be a subagent at any depth.
+// V1 names nobody, and then the session is "".
+func callingSession(env environ.Env, meta map[string]any, open func(session string) bool) (string, error) {
+	caller, _ := meta["ai.opencode/sessionID"].(string)
+	if caller == "" || open(caller) {
+		return caller, nil
+	}
+	parents, err := db.Parents(env)
+	if err != nil {
+		return "", fmt.Errorf("cannot tell which chat this subagent works for (%w): leave the call to the main conversation", err)
+	}
+	for session := caller; parents[session] != ""; {
+		child := session
+		if session = parents[child]; open(session) {
+			return session, nil
+		}
+		delete(parents, child) // A damaged table may hold a circle.
+	}
+	return "", fmt.Errorf("the session %.70q belongs to no open chat", caller)
+}

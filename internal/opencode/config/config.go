@@ -1,0 +1,110 @@
+// Package config reads what OpenCode would read for one workspace: its config
+// files, plugins and logins. A [Snapshot] keeps no secret.
+//
+// Everything is read through [Read], which gives up on a folder that does not
+// answer, because nothing can interrupt a read of a dead mount.
+package config
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+)
+
+// readLimit is how long the disk is waited for.
+const readLimit = 5 * time.Second
+
+// Rules is how one generation of OpenCode finds and understands its config.
+type Rules interface {
+	// Layout says where it looks for the workspace dir.
+	Layout(env environ.Env, dir string) Layout
+	// Precedence returns the user's config files for dir, which need not exist.
+	// Each overrides those before it. The global ones apply in every workspace
+	// and come first; the last two of them are opencode.json and opencode.jsonc.
+	Precedence(env environ.Env, dir string) (global, others []string)
+	// Logins returns the user's logins. The error is the database's.
+	Logins(env environ.Env) (Logins, error)
+	// DisabledServer is the entry that switches an MCP server off.
+	DisabledServer() rawjson.Value
+	// AgentSection is the key of the config under which an agent's rules win.
+	AgentSection() string
+}
+
+// Logins are the accounts that the user has given OpenCode.
+type Logins struct {
+	List []db.Login
+	// Fault says why the file that holds them cannot be used, if so.
+	Fault error
+}
+
+// A Workspace is a folder as one CLI sees it.
+type Workspace struct {
+	Dir   string
+	Env   environ.Env
+	CLI   locate.CLI
+	Rules Rules
+}
+
+// A Snapshot is a workspace's config at one moment. Call those of its methods
+// that look at the disk from within [Read].
+type Snapshot struct {
+	Workspace
+	Layout
+	// Documents are the configs that say something, the environment's included.
+	Documents []Document
+}
+
+// Read takes a snapshot of w, and returns what use makes of it. After a time
+// limit it gives up on both.
+func Read[T any](ctx context.Context, w Workspace, use func(Snapshot) T) (T, error) {
+	return fromDisk(ctx, w.Dir, func() T {
+		s := Snapshot{Workspace: w, Layout: w.Rules.Layout(w.Env, w.Dir)}
+		for _, path := range s.Files {
+			s.Documents = append(s.Documents, readDocument(path, parseConfig))
+		}
+		inline := parseConfig(strings.NewReader(w.Env.Get(inlineVariable)))
+		inline.Path = inlineVariable
+		s.Documents = slices.DeleteFunc(append(s.Documents, inline), func(d Document) bool { return d.digest == "" })
+		return use(s)
+	})
+}
+
+// Snapshot is [Read] for a caller that needs no more of the disk.
+func (w Workspace) Snapshot(ctx context.Context) (Snapshot, error) {
+	return Read(ctx, w, func(s Snapshot) Snapshot { return s })
+}
+
+// unfinishedReads holds, by workspace, when its oldest unfinished read began.
+var unfinishedReads sync.Map
+
+// fromDisk returns the result of read, or gives up on it after readLimit. While
+// an earlier read of dir is stuck past that limit, it gives up at once.
+func fromDisk[T any](ctx context.Context, dir string, read func() T) (result T, err error) {
+	oldest, joined := unfinishedReads.LoadOrStore(dir, time.Now())
+	if began, _ := oldest.(time.Time); !joined || time.Since(began) < readLimit {
+		done := make(chan T, 1)
+		go func() {
+			result := read()
+			if !joined {
+				unfinishedReads.Delete(dir)
+			}
+			done <- result
+		}()
+		select {
+		case result = <-done:
+			return result, nil
+		case <-ctx.Done():
+			return result, ctx.Err()
+		case <-time.After(readLimit):
+		}
+	}
+	return result, fmt.Errorf("OpenCode's config for %s was not read in %s: check that its drive is connected", dir, readLimit)
+}

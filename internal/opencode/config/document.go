@@ -1,0 +1,160 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/tailscale/hujson"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
+)
+
+// longestDocument is far beyond any config or list of logins.
+const longestDocument = 8 << 20
+
+// A Document is what we keep of one config. It holds no secret.
+type Document struct {
+	Path  string // or the name of the variable that holds it
+	Fault string // why it cannot be parsed
+
+	Providers  []string
+	MCPServers []string
+	ReadRules  []Permission
+
+	stamp      string
+	digest     string // "" if the file is absent or says nothing
+	agents     []string
+	references []string // files that it pulls in
+}
+
+// A Permission is a rule for one tool, or for all if Tool is "*".
+type Permission struct {
+	Tool, Pattern string
+	Denied        bool
+}
+
+// A Fault is something wrong with a config or a plugin.
+type Fault struct {
+	Source, Text string
+	// Harmless is set if OpenCode only leaves out what it does not support.
+	Harmless bool
+}
+
+func (f Fault) String() string { return f.Source + ": " + f.Text }
+
+// documents spares reading a file again while its stamp stays the same.
+var documents, _ = lru.New[string, Document](256)
+
+func readDocument(path string, parse func(io.Reader) Document) Document {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return Document{}
+	}
+	current := stamp.Of(info)
+	if known, ok := documents.Get(path); ok && known.stamp == current {
+		return known
+	}
+	// File times advance in ticks, and a second write in the same tick might
+	// leave the stamp as it is.
+	tick := 50 * time.Millisecond
+	if info.ModTime().Nanosecond() == 0 {
+		tick = 2 * time.Second
+	}
+	settled := time.Since(info.ModTime()).Abs() > tick
+
+	file, err := os.Open(path)
+	if err != nil {
+		return Document{Path: path, digest: current, Fault: "it cannot be read"}
+	}
+	defer file.Close()
+	d := parse(file)
+	d.Path, d.stamp = path, current
+	if settled {
+		documents.Add(path, d)
+	}
+	return d
+}
+
+// digestOnly is the parser for a file whose content we only compare.
+func digestOnly(r io.Reader) Document {
+	sum := newFingerprint()
+	_, _ = io.Copy(sum, r)
+	return Document{digest: sum.String()}
+}
+
+// ReadFile returns one of OpenCode's files, or nothing if no ordinary file is
+// there. It reads at most one byte more than longestDocument.
+func ReadFile(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, longestDocument+1))
+}
+
+// DecodeText decodes as OpenCode does, which lets a BOM or a stray Latin-1 letter pass.
+func DecodeText(content []byte) []byte {
+	return bytes.ToValidUTF8(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("\ufffd"))
+}
+
+var (
+	// opening matches the brace, and the $schema that V1 puts after it.
+	opening     = regexp.MustCompile(`^\{\s*(?:"\$schema"\s*:\s*"[^"]*"\s*,?\s*)?`)
+	placeholder = regexp.MustCompile(`\{(?:env|file):([^}]+)\}`)
+)
+
+func parseConfig(r io.Reader) Document {
+	raw, _ := io.ReadAll(io.LimitReader(r, longestDocument))
+	raw = DecodeText(raw)
+	text := bytes.TrimSpace(raw)
+	body := text[len(opening.Find(text)):]
+	if len(text) == 0 || len(text) > 1 && string(body) == "}" {
+		return Document{}
+	}
+	d := digestOnly(bytes.NewReader(body))
+
+	// OpenCode fills placeholders in before it parses, so they may stand unquoted.
+	filled := placeholder.ReplaceAllFunc(raw, func(match []byte) []byte {
+		if path, ok := bytes.CutPrefix(match, []byte("{file:")); ok {
+			d.references = append(d.references, string(path[:len(path)-1]))
+		}
+		return bytes.Repeat([]byte("1"), len(match))
+	})
+	plain, err := hujson.Minimize(append(filled, '\n'))
+	if err != nil {
+		d.Fault = syntaxFault(err, text)
+		return d
+	}
+	var s settings
+	_ = json.Unmarshal(plain, &s) // A setting of the wrong type is skipped, and the rest are read.
+	d.Providers = namesIn(s.Provider, s.Providers)
+	d.MCPServers = s.mcpServers()
+	d.ReadRules = s.readRules()
+	d.agents = namesIn(s.Agent, s.Agents, s.Mode)
+	d.references = append(d.references, s.localPlugins()...)
+	return d
+}
+
+var position = regexp.MustCompile(`line \d+, column \d+`)
+
+// syntaxFault leaves out the parser's words, which may quote a secret.
+func syntaxFault(err error, text []byte) string {
+	fault := fmt.Sprintf("it is not valid JSON at %s", position.FindString(err.Error()))
+	switch {
+	case bytes.IndexByte(text, 0) >= 0:
+		return "it is not saved as UTF-8"
+	case bytes.ContainsAny(text, "“”"):
+		return fault + " (it has curly quotes)"
+	}
+	return fault
+}

@@ -1,0 +1,142 @@
+// Package probe fills Ora's model picker: it is discovery, on OpenCode.
+package probe
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
+)
+
+const (
+	// stopGrace is how long a probe may take over its clean stop.
+	stopGrace = time.Second
+	// longestUse is more than discovery lets a probe use its session.
+	longestUse = time.Minute
+)
+
+// A Probe is a throwaway CLI that opens one session and leaves none behind. It
+// loads the user's plugins, which may add models, but not their MCP servers.
+// It is a [discovery.Agent].
+type Probe struct {
+	process   *opencode.Process
+	dir       string
+	documents []config.Document
+	stores    bool      // its session reaches the user's database
+	asked     time.Time // for its session
+}
+
+// Start starts a probe in dir. Notify gets its notifications, and report what it
+// would pass over in silence, such as a broken config. Either may be nil.
+func Start(ctx context.Context, l *opencode.Launcher, dir string, notify func(acp.Message), report func(config.Fault)) (*Probe, error) {
+	generation, err := l.Generation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &Probe{dir: dir, stores: generation.Probe.NeedsDatabase(l.Env)}
+	p.documents, err = opencode.ReadConfig(ctx, l, dir, func(s config.Snapshot) []config.Document { return s.Documents })
+	if err != nil {
+		return nil, err
+	}
+	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Notify: notify, Unmended: true}
+	if report != nil {
+		generation.Probe.ReportFaults(&options, report)
+	}
+	if p.process, err = l.Start(ctx, options); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// canMark reports whether a session can carry a [session.ProbeMark], and be
+// found and deleted by it.
+func (p *Probe) canMark() bool {
+	return p.process.Offers("additionalDirectories") && p.process.Offers("list") && p.process.Offers("delete")
+}
+
+// NewSession returns the result of session/new. It is empty if the CLI has no
+// model, and opens no session without one.
+func (p *Probe) NewSession(ctx context.Context) (json.RawMessage, error) {
+	params := struct {
+		schema.OpenSession
+		Folders []string `json:"additionalDirectories,omitempty"`
+	}{OpenSession: schema.InDir(p.dir, "")}
+	if p.canMark() {
+		p.asked = time.Now()
+		params.Folders = []string{session.ProbeMark(p.asked)}
+	}
+	var result json.RawMessage
+	err := p.process.Call(ctx, acp.MethodSessionNew, params, &result)
+	if refusal, refused := errors.AsType[*acp.Error](err); refused {
+		if p.process.Generation.Probe.LacksModels(refusal) {
+			return json.RawMessage("{}"), nil
+		}
+		err = p.process.Driver.Explain(ctx, p.dir, refusal)
+		return nil, fmt.Errorf("OpenCode could not open a session in %s%s: %w", p.dir, p.process.Remark(), err)
+	}
+	var opened schema.SessionRef
+	if p.stores && !p.canMark() && json.Unmarshal(result, &opened) == nil {
+		session.SetAside(p.process.Launcher, opened.SessionID)
+	}
+	return result, err
+}
+
+// Outlook says how long the CLI may take to revise its first list, and whether
+// it is likely to.
+func (p *Probe) Outlook(first []discovery.Model) discovery.Outlook {
+	var providers []string
+	for _, model := range first {
+		providers = append(providers, opencode.ProviderOf(model.ID))
+	}
+	for _, document := range p.documents {
+		providers = append(providers, document.Providers...)
+	}
+	listen, likely := p.process.Generation.Probe.Revisions(providers)
+	return discovery.Outlook{Listen: listen, Doubtful: likely}
+}
+
+// Close deletes the session, if its id is not "", and returns once the CLI is
+// gone. When ctx ends, the CLI is killed.
+func (p *Probe) Close(ctx context.Context, id string) {
+	defer context.AfterFunc(ctx, func() { p.process.Stop(0) })()
+	err := p.delete(ctx, id)
+	for _, stray := range p.strays(ctx) {
+		err = errors.Join(err, p.delete(ctx, stray))
+	}
+	if err != nil {
+		p.process.Launcher.Log.Warn("an empty probe session may be left in OpenCode's history", "error", err)
+	}
+	p.process.Stop(stopGrace)
+	<-p.process.Done()
+}
+
+func (p *Probe) delete(ctx context.Context, id string) error {
+	if id == "" || !p.stores && !p.process.Offers("delete") {
+		return nil
+	}
+	return session.Delete(ctx, p.process, p.dir, id)
+}
+
+// strays returns the sessions that killed probes have left, and our own if its id
+// never came. It leaves out those that another probe may still use: deleting a
+// session that is being opened fails that probe.
+func (p *Probe) strays(ctx context.Context) (ids []string) {
+	if !p.canMark() {
+		return nil
+	}
+	newest, _ := session.List(ctx, p.process, p.dir, "") // The next probe looks again.
+	for _, listed := range newest.Sessions {
+		if asked, ok := listed.ProbedAt(); ok && (asked.Equal(p.asked) || time.Since(asked).Abs() > longestUse) {
+			ids = append(ids, listed.ID)
+		}
+	}
+	return ids
+}

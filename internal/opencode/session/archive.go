@@ -1,0 +1,96 @@
+package session
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// This file has what both generations' exports and imports have in common.
+
+// NewID returns an id that sorts among OpenCode's own by its time.
+func NewID(prefix string, unixMilli int64) string {
+	return fmt.Sprintf("%s_%012x%s", prefix, unixMilli<<12&(1<<48-1), rand.Text()[:14])
+}
+
+// Times are those of a session or a message, in Unix milliseconds.
+type Times struct {
+	Created   int64 `json:"created"`
+	Updated   int64 `json:"updated,omitempty"`
+	Completed int64 `json:"completed,omitempty"`
+}
+
+// Usage is what a session or an answer has cost. An imported one has cost nothing.
+type Usage struct {
+	Cost   float64 `json:"cost"`
+	Tokens struct {
+		Input     int `json:"input"`
+		Output    int `json:"output"`
+		Reasoning int `json:"reasoning"`
+		Cache     struct {
+			Read  int `json:"read"`
+			Write int `json:"write"`
+		} `json:"cache"`
+	} `json:"tokens"`
+}
+
+// A Part is a piece of a message.
+type Part struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+	// Synthetic is set if OpenCode made it up.
+	Synthetic bool `json:"synthetic,omitempty"`
+}
+
+// TextOf joins the text that was really said in a message's parts.
+func TextOf(parts []Part) string {
+	var texts []string
+	for _, part := range parts {
+		if part.Type == "text" && !part.Synthetic {
+			texts = append(texts, part.Text)
+		}
+	}
+	return strings.Join(texts, "\n\n")
+}
+
+// SeekMember moves into an object, up to the value of name.
+func SeekMember(stream *json.Decoder, name string) error {
+	if _, err := stream.Token(); err != nil {
+		return err
+	}
+	for {
+		if key, err := stream.Token(); err != nil || key == name {
+			return err
+		}
+		if err := stream.Decode(new(json.RawMessage)); err != nil {
+			return err
+		}
+	}
+}
+
+// ReadMessages reads a list of messages, and returns those that say something.
+// It holds one at a time: tools' output and images make the list many times
+// larger than its text.
+func ReadMessages[M any](list *json.Decoder, convert func(M) opencode.Utterance) ([]opencode.Utterance, error) {
+	if opening, err := list.Token(); opening != json.Delim('[') {
+		return nil, errors.Join(errors.New("OpenCode gave no list of messages"), err)
+	}
+	history := []opencode.Utterance{}
+	for list.More() {
+		var message M
+		err := list.Decode(&message)
+		// Another kind of message or part may use one of M's keys for another type.
+		if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !mistyped {
+			return nil, err
+		}
+		if said := convert(message); strings.TrimSpace(said.Text) != "" {
+			history = append(history, said)
+		}
+	}
+	_, err := list.Token() // More is also false where the list is cut short.
+	return history, err
+}

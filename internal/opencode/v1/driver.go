@@ -1,0 +1,53 @@
+package v1
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+type driver struct {
+	server server
+}
+
+// Prepare names the port, because V1 never prints the one it picks, and two
+// processes would collide on a port fixed in the user's config.
+func (d *driver) Prepare(command *proctree.Command) error {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return fmt.Errorf("finding a free port for OpenCode: %w", err)
+	}
+	defer free.Close()
+	d.server = server{address: free.Addr().String(), password: rand.Text()}
+
+	host, port, _ := net.SplitHostPort(d.server.address)
+	command.Args = append(command.Args, "--hostname", host, "--port", port)
+	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With("OPENCODE_SERVER_PASSWORD", d.server.password)
+	// Its question tool would wait for ever: the question never leaves the CLI.
+	command.Env = environ.Env(command.Env).Without("OPENCODE_ENABLE_QUESTION_TOOL")
+	return nil
+}
+
+func (d *driver) Stages(p *opencode.Process) []acp.Stage {
+	sessions := opencode.NewRoster()
+	return []acp.Stage{
+		sessions,
+		v1Config{p, sessions},
+		v1Commands{sessions},
+		newV1Subagents(p, &d.server, sessions),
+	}
+}
+
+func (*driver) TakeInSkills() bool { return false }
+
+func (d *driver) DeleteSession(ctx context.Context, dir, session string) error {
+	return d.server.call(ctx, http.MethodDelete, "/session/"+url.PathEscape(session), dir, nil, nil)
+}

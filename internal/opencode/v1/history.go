@@ -1,0 +1,124 @@
+package v1
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+type modelRef struct {
+	Provider string `json:"providerID"`
+	ID       string `json:"modelID"`
+}
+
+func refTo(model string) modelRef {
+	provider, id, _ := strings.Cut(model, "/")
+	return modelRef{provider, id}
+}
+
+// messageInfo is what all messages have.
+type messageInfo struct {
+	ID      string        `json:"id"`
+	Session string        `json:"sessionID"`
+	Role    string        `json:"role"`
+	Agent   string        `json:"agent"`
+	Time    session.Times `json:"time"`
+	// Summary is true for a compaction's summary. In a user's message it is an object.
+	Summary any `json:"summary,omitempty"`
+}
+
+// storedMessage is an entry of GET /session/ID/message.
+type storedMessage struct {
+	Info  messageInfo    `json:"info"`
+	Parts []session.Part `json:"parts"`
+}
+
+func (d *driver) History(ctx context.Context, dir, id string) ([]opencode.Utterance, error) {
+	body, err := d.server.open(ctx, http.MethodGet, "/session/"+id+"/message", dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return session.ReadMessages(json.NewDecoder(body), func(m storedMessage) opencode.Utterance {
+		if m.Info.Summary == true {
+			return opencode.Utterance{}
+		}
+		return opencode.Utterance{ID: m.Info.ID, ByUser: m.Info.Role == "user", Text: session.TextOf(m.Parts), Created: time.UnixMilli(m.Info.Time.Created)}
+	})
+}
+
+// archive is what `opencode import` reads.
+type archive struct {
+	Info struct {
+		ID      string        `json:"id"`
+		Slug    string        `json:"slug"`
+		Title   string        `json:"title"`
+		Version string        `json:"version"`
+		Time    session.Times `json:"time"`
+	} `json:"info"`
+	Messages []archivedMessage `json:"messages"`
+}
+
+type archivedMessage struct {
+	Info  any            `json:"info"` // a userInfo or an assistantInfo
+	Parts []archivedPart `json:"parts"`
+}
+
+type userInfo struct {
+	messageInfo
+	// Model is the one that V1 goes on with, if this is the last such message.
+	Model modelRef `json:"model"`
+}
+
+type assistantInfo struct {
+	messageInfo
+	modelRef
+	session.Usage
+	Question string `json:"parentID"`
+	Mode     string `json:"mode"`
+	Finish   string `json:"finish"`
+	Path     paths  `json:"path"`
+}
+
+type paths struct {
+	Cwd  string `json:"cwd"`
+	Root string `json:"root"`
+}
+
+type archivedPart struct {
+	session.Part
+	ID      string `json:"id"`
+	Session string `json:"sessionID"`
+	Message string `json:"messageID"`
+}
+
+func (rules) ImportCommand(c opencode.Conversation, id string, start time.Time) opencode.Subcommand {
+	var a archive
+	var question string
+	at := start.UnixMilli()
+	for _, m := range c.Messages {
+		info := messageInfo{ID: session.NewID("msg", at), Session: id, Role: "user", Agent: "build", Time: session.Times{Created: at}}
+		part := archivedPart{session.Part{Type: "text", Text: m.Text}, session.NewID("prt", at), id, info.ID}
+		message := archivedMessage{Parts: []archivedPart{part}}
+		if m.Model == "" {
+			question = info.ID
+			message.Info = userInfo{info, refTo(c.Model)}
+		} else {
+			info.Role, info.Time.Completed = "assistant", at
+			message.Info = assistantInfo{messageInfo: info, modelRef: refTo(m.Model), Question: question, Mode: "build", Finish: "stop", Path: paths{c.Dir, c.Dir}}
+		}
+		a.Messages = append(a.Messages, message)
+		at++
+	}
+	a.Info.ID, a.Info.Slug = id, strings.ToLower(id)
+	a.Info.Title, a.Info.Version = c.Title, product.Version
+	a.Info.Time = session.Times{Created: start.UnixMilli(), Updated: at}
+	return opencode.Subcommand{Options: opencode.Options{Dir: c.Dir}, Args: []string{"import", "--pure"}, File: rawjson.Encode(a)}
+}

@@ -1,0 +1,62 @@
+// Package v1 is OpenCode 1.x: one process that also serves HTTP, and stops
+// cleanly when its stdin closes.
+package v1
+
+import (
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+)
+
+// Generation returns all that is particular to 1.x.
+func Generation() opencode.Generation {
+	return opencode.Generation{
+		Config:     rules{},
+		Database:   rules{},
+		Probe:      rules{},
+		Import:     rules{},
+		Agents:     rules{},
+		NewDriver:  func(*opencode.Launcher, locate.CLI) opencode.Driver { return &driver{} },
+		MaxMessage: opencode.MaxQueued,
+	}
+}
+
+// rules is what holds for every process.
+type rules struct{}
+
+func (rules) CanOpen(tables db.Tables) bool { return len(tables) == 0 || tables.OfV1() }
+
+func (rules) FailedToOpen(stderr string) bool {
+	return strings.Contains(stderr, "has no session table")
+}
+
+func (rules) Skew(tables db.Tables) string {
+	switch {
+	case tables.OfV2() && !tables.OfV1():
+		return "OpenCode 2.x made it and this 1.x cannot open it, so chats go to a private database and history is not shared"
+	case tables.OfV2():
+		return "OpenCode 2.x has migrated it, and this 1.x does not see the chats and logins made there"
+	}
+	return ""
+}
+
+func (rules) ListedSubagents(environ.Env) (map[string]string, error) { return nil, nil }
+
+// NeedsDatabase is true only for a login to OpenCode's console, which adds providers.
+func (rules) NeedsDatabase(env environ.Env) bool {
+	console, _ := db.ConsoleLogin(env)
+	return console != ""
+}
+
+func (rules) LacksModels(*acp.Error) bool { return false }
+
+func (rules) Revisions([]string) (time.Duration, bool) { return 0, false }
+
+// ReportFaults has nothing to do: V1 refuses to start on a broken config.
+func (rules) ReportFaults(*opencode.Options, func(config.Fault)) {}

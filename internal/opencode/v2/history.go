@@ -1,0 +1,93 @@
+package v2
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
+)
+
+// archive is what `opencode session export` writes and `import` reads.
+type archive struct {
+	Info struct {
+		session.Usage
+		ID       string        `json:"id"`
+		Project  string        `json:"projectID"`
+		Title    string        `json:"title"`
+		Time     session.Times `json:"time"`
+		Location struct {
+			Directory string `json:"directory"`
+		} `json:"location"`
+	} `json:"info"`
+	Messages []message `json:"messages"`
+}
+
+type message struct {
+	ID   string        `json:"id"`
+	Type string        `json:"type"`
+	Time session.Times `json:"time"`
+	// Text is a user's. The rest are an assistant's.
+	Text    string         `json:"text,omitempty"`
+	Content []session.Part `json:"content,omitempty"`
+	Agent   string         `json:"agent,omitempty"`
+	Model   modelRef       `json:"model,omitzero"`
+	Finish  string         `json:"finish,omitempty"`
+}
+
+type modelRef struct {
+	Provider string `json:"providerID"`
+	ID       string `json:"id"`
+}
+
+func (m message) utterance() opencode.Utterance {
+	said := opencode.Utterance{ID: m.ID, Created: time.UnixMilli(m.Time.Created)}
+	switch m.Type {
+	case "user":
+		said.ByUser, said.Text = true, m.Text
+	case "assistant":
+		said.Text = session.TextOf(m.Content)
+	}
+	return said
+}
+
+// History runs an export, since only V2 itself knows its server's password.
+func (d *driver) History(ctx context.Context, dir, id string) (history []opencode.Utterance, err error) {
+	export := opencode.Subcommand{Options: opencode.Options{Dir: dir}, Args: []string{"session", "export", standalone, id}}
+	err = d.launcher.Run(ctx, export, func(stdout io.Reader) error {
+		stream := json.NewDecoder(stdout)
+		if err := session.SeekMember(stream, "messages"); err != nil {
+			return fmt.Errorf("OpenCode's export has no messages: %w", err)
+		}
+		history, err = session.ReadMessages(stream, message.utterance)
+		return err
+	})
+	return history, err
+}
+
+func (rules) ImportCommand(c opencode.Conversation, id string, start time.Time) opencode.Subcommand {
+	var a archive
+	at := start.UnixMilli()
+	for _, past := range c.Messages {
+		m := message{ID: session.NewID("msg", at), Time: session.Times{Created: at}}
+		if past.Model == "" {
+			m.Type, m.Text = "user", past.Text
+		} else {
+			m.Type, m.Content = "assistant", []session.Part{{Type: "text", Text: past.Text}}
+			m.Model.Provider, m.Model.ID, _ = strings.Cut(past.Model, "/")
+			m.Agent, m.Finish = "build", "stop"
+			m.Time.Completed = at
+		}
+		a.Messages = append(a.Messages, m)
+		at++
+	}
+	a.Info.ID, a.Info.Title = id, c.Title
+	a.Info.Project, a.Info.Location.Directory = "global", c.Dir
+	a.Info.Time = session.Times{Created: start.UnixMilli(), Updated: at}
+	return opencode.Subcommand{Options: opencode.Options{Dir: c.Dir}, Args: []string{"session", "import", standalone}, File: rawjson.Encode(a)}
+}

@@ -1,0 +1,60 @@
+// Package v2 is OpenCode 2.x: a front with a private server of its own behind it.
+// It refuses flags, and leaves its commands running unless it is signalled.
+package v2
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+)
+
+// standalone keeps a subcommand from starting V2's service, which would outlive us.
+const standalone = "--standalone"
+
+// Generation returns all that is particular to 2.x.
+func Generation() opencode.Generation {
+	return opencode.Generation{
+		Config:     rules{},
+		Database:   rules{},
+		Probe:      rules{},
+		Import:     rules{},
+		Agents:     rules{},
+		NewDriver:  newDriver,
+		MaxMessage: 32<<20 - 1<<10, // V2 exits at 32 MiB.
+	}
+}
+
+// rules is what holds for every process.
+type rules struct{}
+
+func (rules) CanOpen(db.Tables) bool { return true }
+
+func (rules) FailedToOpen(string) bool { return false }
+
+func (rules) Skew(tables db.Tables) string {
+	if tables.OfV1() && !tables.OfV2() {
+		return "OpenCode 1.x made it, and this 2.x migrates it as it starts; 1.x will not see the chats made from then on"
+	}
+	return ""
+}
+
+func (rules) ListedSubagents(env environ.Env) (map[string]string, error) { return db.Parents(env) }
+
+func (rules) NeedsDatabase(environ.Env) bool { return true }
+
+func (rules) LacksModels(refusal *acp.Error) bool {
+	return strings.Contains(string(refusal.Data), "CatalogNotReady")
+}
+
+// Revisions come from local servers that V2 asks for their models in the
+// background, giving each request a second.
+func (rules) Revisions(providers []string) (time.Duration, bool) {
+	return 1500 * time.Millisecond, slices.ContainsFunc(providers, func(provider string) bool {
+		return provider == "lmstudio" || provider == "ollama" || provider == "vllm"
+	})
+}
