@@ -30,12 +30,10 @@ func callingSession(env environ.Env, meta map[string]any, open func(session stri
 	if err != nil {
 		return "", fmt.Errorf("cannot tell which chat this subagent works for (%w): leave the call to the main conversation", err)
 	}
-	for session := caller; parents[session] != ""; {
-		child := session
-		if session = parents[child]; open(session) {
+	for _, session := range db.Lineage(parents, caller) {
+		if open(session) {
 			return session, nil
 		}
-		delete(parents, child) // A damaged table may hold a circle.
 	}
 	return "", fmt.Errorf("the session %.70q belongs to no open chat", caller)
 }

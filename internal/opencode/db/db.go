@@ -46,15 +46,11 @@ func (t Tables) OfV2() bool { return slices.Contains(t, "session_v2") }
 
 // ReadTables returns no tables for a database that does not exist yet.
 func ReadTables(env environ.Env) (Tables, error) {
-	rows, err := optionalTable(env, sqlite.Schema)
-	var names []string
-	for _, row := range rows {
-		if len(row) > 1 && row[0] == "table" {
-			name, _ := row[1].(string)
-			names = append(names, name)
+	return foldIfPresent(env, sqlite.Schema, func(names *Tables, row sqlite.Row) {
+		if row.Text(sqlite.SchemaKind) == "table" {
+			*names = append(*names, row.Text(sqlite.SchemaName))
 		}
-	}
-	return names, err
+	})
 }
 
 // A Login is the user's account with a provider.
@@ -65,43 +61,36 @@ type Login struct {
 }
 
 // Logins returns V2's logins.
-func Logins(env environ.Env) (logins []Login, err error) {
+func Logins(env environ.Env) ([]Login, error) {
 	const integrationID = 1
-	rows, err := optionalTable(env, "credential")
-	for _, row := range rows {
-		login := Login{Fields: make([]string, len(row))}
+	return foldIfPresent(env, "credential", func(logins *[]Login, row sqlite.Row) {
+		login := Login{Provider: row.Text(integrationID), Fields: make([]string, len(row))}
 		for column, value := range row {
-			text, isText := value.(string)
-			if isText || value == int64(0) || value == int64(1) { // A larger number is a time.
+			if number, _ := value.(int64); number <= 1 { // A larger number is a time.
 				login.Fields[column] = fmt.Sprint(value)
 			}
-			if column == integrationID {
-				login.Provider = text
-			}
 		}
-		logins = append(logins, login)
-	}
-	return logins, err
+		*logins = append(*logins, login)
+	})
 }
 
 // ConsoleLogin names the account and organisation whose config V1 fetches, or is "".
 func ConsoleLogin(env environ.Env) (string, error) {
 	const account, organisation = 1, 2
-	rows, err := optionalTable(env, "account_state")
-	if len(rows) == 0 || len(rows[0]) <= organisation || rows[0][organisation] == nil {
-		return "", err
-	}
-	return fmt.Sprint(rows[0][account], " ", rows[0][organisation]), nil
+	return foldIfPresent(env, "account_state", func(login *string, row sqlite.Row) {
+		if row.At(organisation) != nil {
+			*login = row.Text(account) + " " + row.Text(organisation)
+		}
+	})
 }
 
-// optionalTable counts a table that is not there yet as empty.
-func optionalTable(env environ.Env, name string) ([]sqlite.Row, error) {
-	if env.Get(Variable) == InMemory {
-		return nil, nil
+// foldIfPresent counts a table that is not there yet as empty.
+func foldIfPresent[T any](env environ.Env, table string, add func(*T, sqlite.Row)) (result T, err error) {
+	if env.Get(Variable) != InMemory {
+		result, err = sqlite.Fold(Path(env), table, nil, add)
 	}
-	rows, err := sqlite.Table(Path(env), name)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, sqlite.ErrNoTable) {
-		return nil, nil
+		return result, nil
 	}
-	return rows, err
+	return result, err
 }

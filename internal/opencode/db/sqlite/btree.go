@@ -11,11 +11,11 @@ const (
 	maxDepth     = 20
 )
 
-// rows returns the rows under a page of a table's tree, in order.
-func (db *database) rows(number uint32, depth int) ([]Row, error) {
+// walk visits the rows under a page of a table's tree, in order.
+func (db *database) walk(number uint32, depth int, visit func(Row)) error {
 	page, err := db.page(number)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	header := &cursor{rest: page}
 	if number == 1 {
@@ -23,43 +23,38 @@ func (db *database) rows(number uint32, depth int) ([]Row, error) {
 	}
 	kind, _, cells, _ := header.uint(1), header.take(2), header.uint(2), header.take(3)
 	if kind != leafPage && kind != interiorPage || depth > maxDepth {
-		return nil, errDamaged
+		return errDamaged
 	}
 	var lastChild uint64
 	if kind == interiorPage {
 		lastChild = header.uint(4)
 	}
-	var rows []Row
-	descend := func(child uint64) error {
-		below, err := db.rows(uint32(child), depth+1)
-		rows = append(rows, below...)
-		return err
-	}
+	room := len(page) // Only cells that overlap can take more.
 	for range cells {
 		cell := &cursor{rest: page}
 		cell.take(header.uint(2))
+		before := len(cell.rest)
 		switch {
-		case header.short || cell.short:
-			err = errDamaged
+		case header.short || cell.short || room < 0:
+			return errDamaged
 		case kind == interiorPage:
-			err = descend(cell.uint(4))
+			err = db.walk(uint32(cell.uint(4)), depth+1, visit)
 		default:
-			var row Row
-			row, err = db.row(cell)
-			rows = append(rows, row)
+			err = db.row(cell, visit)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
+		room -= before - len(cell.rest)
 	}
 	if kind == interiorPage {
-		err = descend(lastChild)
+		return db.walk(uint32(lastChild), depth+1, visit)
 	}
-	return rows, err
+	return nil
 }
 
-// row reads a leaf's cell, and the chain of pages that a long one spills into.
-func (db *database) row(cell *cursor) (Row, error) {
+// row visits a leaf's cell. A long one spills into a chain of pages.
+func (db *database) row(cell *cursor, visit func(Row)) error {
 	size, _ := cell.varint(), cell.varint()
 	usable := uint64(db.usable)
 	local := size
@@ -70,26 +65,26 @@ func (db *database) row(cell *cursor) (Row, error) {
 		}
 	}
 	record := cell.take(local)
-	db.read += len(record) // the cells of a damaged page may overlap
 	for next := cell; uint64(len(record)) < size; {
 		page, err := db.page(uint32(next.uint(4)))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		next = &cursor{rest: page}
 		record = append(record, page[4:][:min(usable-4, size-uint64(len(record)))]...)
 	}
-	if cell.short || db.read > readLimit {
-		return nil, errDamaged
+	row, ok := decode(record)
+	if cell.short || !ok {
+		return errDamaged
 	}
-	return decode(record)
+	visit(row)
+	return nil
 }
 
-func decode(record []byte) (Row, error) {
+func decode(record []byte) (row Row, ok bool) {
 	values := &cursor{rest: record}
 	types := &cursor{rest: values.take((&cursor{rest: record}).varint())}
 	types.varint() // the header's size, which counts itself
-	var row Row
 	for len(types.rest) > 0 {
 		var value any
 		switch t := types.varint(); {
@@ -108,10 +103,7 @@ func decode(record []byte) (Row, error) {
 		}
 		row = append(row, value)
 	}
-	if types.short || values.short {
-		return nil, errDamaged
-	}
-	return row, nil
+	return row, !types.short && !values.short
 }
 
 // A cursor reads past its end as nothing, and remembers having done so.

@@ -8,15 +8,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 const (
 	fileHeaderSize = 100
-	readLimit      = 8 << 20 // also ends the cycles of a damaged file
 
 	logHeaderSize   = 32
 	frameHeaderSize = 24
 	indexHeaderSize = 48    // stored twice, followed by locks
+	indexCheckpoint = 128   // how many frames a checkpoint may have copied to the main file
 	indexStart      = 136   // where the first block's page numbers begin
 	indexBlockSize  = 32768 // half page numbers, half a hash table
 )
@@ -25,33 +26,33 @@ type database struct {
 	file             *os.File
 	log              writeAheadLog
 	pageSize, usable int
-	read             int
+	seen             map[uint32]bool // pages
 }
 
-func open(path string) (*database, error) {
-	db := &database{}
+func (db *database) open(path string) error {
+	db.seen = map[uint32]bool{}
 	path, err := filepath.EvalSymlinks(path) // the log lies beside the real file
 	if err != nil {
-		return db, err
+		return err
 	}
 	if db.file, err = os.Open(path); err != nil {
-		return db, err
+		return err
 	}
 	if err := db.log.open(path); err != nil {
-		return db, err
+		return err
 	}
 	header := make([]byte, fileHeaderSize)
 	if n, _ := db.file.ReadAt(header, 0); n == 0 {
-		return db, nil
+		return nil
 	}
 	if db.pageSize = int(binary.BigEndian.Uint16(header[16:])); db.pageSize == 1 {
 		db.pageSize = 1 << 16
 	}
 	db.usable = db.pageSize - int(header[20])
 	if !bytes.HasPrefix(header, []byte("SQLite format 3\x00")) || db.usable < 480 {
-		return db, errDamaged
+		return errDamaged
 	}
-	return db, nil
+	return nil
 }
 
 func (db *database) close() {
@@ -60,13 +61,16 @@ func (db *database) close() {
 	db.log.index.Close()
 }
 
-// page returns the newest committed version of a page.
+// page returns the newest committed version of a page. A healthy database uses
+// each page once, so refusing a second reading ends any cycle, and bounds the
+// work by the size of the files.
 func (db *database) page(number uint32) ([]byte, error) {
-	if db.read += db.pageSize; db.read > readLimit {
-		return nil, errors.New("it is larger than 8 MiB, or damaged")
+	if db.seen[number] {
+		return nil, errDamaged
 	}
+	db.seen[number] = true
 	file, offset := db.file, int64(number-1)*int64(db.pageSize)
-	if frame := db.log.lastFrameOf(number); frame >= 0 {
+	if frame, logged := db.log.lastFrame[number]; logged {
 		file, offset = db.log.file, logHeaderSize+int64(frame)*int64(frameHeaderSize+db.pageSize)+frameHeaderSize
 	}
 	page := make([]byte, db.usable)
@@ -80,8 +84,9 @@ func (db *database) page(number uint32) ([]byte, error) {
 // index says which frames are committed, so the log itself is never scanned.
 type writeAheadLog struct {
 	file, index *os.File
-	header      [indexHeaderSize]byte
-	pages       []byte // the page number of each committed frame
+	header      indexHeader
+	frames      int            // committed
+	lastFrame   map[uint32]int // by page
 }
 
 func (l *writeAheadLog) open(path string) (err error) {
@@ -99,34 +104,40 @@ func (l *writeAheadLog) open(path string) (err error) {
 		return errNoIndex
 	}
 	_, _ = l.index.ReadAt(l.header[:], 0) // a short read fails the next check
-	initialised, frames := l.header[12] == 1, int(binary.NativeEndian.Uint32(l.header[16:]))
-	if !initialised || frames > 0 && !bytes.Equal(l.header[32:40], logHeader[16:24]) { // the salts
+	l.frames = int(binary.NativeEndian.Uint32(l.header[16:]))
+	if initialised := l.header[12] == 1; !initialised || l.frames > 0 && !bytes.Equal(l.header.salts(), logHeader[16:24]) {
 		return errNoIndex
 	}
-	for offset := indexStart; len(l.pages)/4 < frames; offset += indexBlockSize - offset%indexBlockSize {
-		numbers := make([]byte, min(indexBlockSize/2-offset%indexBlockSize, frames*4-len(l.pages)))
+	l.lastFrame = map[uint32]int{}
+	for frame, offset := 0, indexStart; frame < l.frames; offset += indexBlockSize - offset%indexBlockSize {
+		numbers := make([]byte, min(indexBlockSize/2-offset%indexBlockSize, (l.frames-frame)*4))
 		if _, err := l.index.ReadAt(numbers, int64(offset)); err != nil {
 			return errNoIndex
 		}
-		l.pages = append(l.pages, numbers...)
+		for number := range slices.Chunk(numbers, 4) {
+			l.lastFrame[binary.NativeEndian.Uint32(number)] = frame
+			frame++
+		}
 	}
 	return nil
 }
 
-func (l *writeAheadLog) lastFrameOf(page uint32) int {
-	frame := len(l.pages)/4 - 1
-	for frame >= 0 && binary.NativeEndian.Uint32(l.pages[frame*4:]) != page {
-		frame--
+// changes reports what has happened since the log was opened. A commit only adds
+// frames, so what was read still holds, unless the log has begun again or a
+// checkpoint has copied newer frames into the main file.
+func (l *writeAheadLog) changes() (committed, overwritten bool) {
+	if l.index == nil {
+		return false, false
 	}
-	return frame
+	var now [indexStart]byte
+	_, _ = l.index.ReadAt(now[:], 0)
+	header := indexHeader(now[:])
+	copied := int(binary.NativeEndian.Uint32(now[indexCheckpoint:]))
+	committed = header != l.header
+	return committed, committed && (copied > l.frames || !bytes.Equal(header.salts(), l.header.salts()))
 }
 
-// moved reports whether there was a commit since the log was opened.
-func (l *writeAheadLog) moved() bool {
-	if l.index == nil {
-		return false
-	}
-	var now [indexHeaderSize]byte
-	_, _ = l.index.ReadAt(now[:], 0)
-	return now != l.header
-}
+type indexHeader [indexHeaderSize]byte
+
+// salts are the log's own. They change whenever it begins again.
+func (h *indexHeader) salts() []byte { return h[32:40] }

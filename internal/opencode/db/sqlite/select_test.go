@@ -7,10 +7,10 @@ import (
 )
 
 func TestSelectFindsColumnsByName(t *testing.T) {
-	if got, err := Select(sample, "kinds", "h", "d"); err != nil || !reflect.DeepEqual(got, []Row{{"Zoë", int64(-2)}}) {
+	if got, err := table(sample, "kinds", "h", "d"); err != nil || !reflect.DeepEqual(got, []Row{{"Zoë", int64(-2)}}) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if got, err := Select(sample, "kinds", "z"); err == nil {
+	if got, err := table(sample, "kinds", "z"); err == nil {
 		t.Errorf("a missing column gave %v", got)
 	}
 }

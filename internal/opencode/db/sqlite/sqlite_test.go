@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -31,10 +33,10 @@ func copyOf(t *testing.T, edits map[string]func([]byte) []byte) string {
 
 func same(content []byte) []byte { return content }
 
-func want(t *testing.T, path, table string, rows ...Row) {
+func want(t *testing.T, path, name string, rows ...Row) {
 	t.Helper()
-	if got, err := Table(path, table); err != nil || !reflect.DeepEqual(got, rows) {
-		t.Errorf("%s: got %v, %v; want %v", table, got, err, rows)
+	if got, err := table(path, name); err != nil || !reflect.DeepEqual(got, rows) {
+		t.Errorf("%s: got %v, %v; want %v", name, got, err, rows)
 	}
 }
 
@@ -84,12 +86,12 @@ func TestFailures(t *testing.T) {
 		only(""):             ErrNoTable,
 		only("some text"):    errDamaged,
 	} {
-		if _, err := Table(path, "absent"); !errors.Is(err, want) {
+		if _, err := table(path, "absent"); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", path, err, want)
 		}
 	}
 	unindexed := copyOf(t, map[string]func([]byte) []byte{"": same, "-wal": same})
-	if rows, err := Table(unindexed, "login"); err == nil {
+	if rows, err := table(unindexed, "login"); err == nil {
 		t.Errorf("a log without an index gave %v", rows)
 	}
 }
@@ -105,11 +107,64 @@ func TestDamageGivesErrorsAndNoPanic(t *testing.T) {
 	failures := 0
 	for range 200 {
 		path := copyOf(t, map[string]func([]byte) []byte{"": damage, "-wal": damage, "-shm": damage})
-		if _, err := Table(path, "many"); err != nil {
+		if _, err := table(path, "many"); err != nil {
 			failures++
 		}
 	}
 	if failures == 0 {
 		t.Error("no damage was noticed")
+	}
+}
+
+func table(path, name string, columns ...string) ([]Row, error) {
+	return Fold(path, name, columns, func(rows *[]Row, row Row) { *rows = append(*rows, row) })
+}
+
+func TestAChainOfPagesThatLoopsIsDamage(t *testing.T) {
+	// A row of a terabyte, which spills into page 2, which spills into itself.
+	const size, pageSize = 1 << 40, 512
+	file, err := os.Create(filepath.Join(t.TempDir(), "loop.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	page := bytes.Repeat([]byte{0, 0, 0, 2}, pageSize/4)
+	if _, err := file.WriteAt(page, pageSize); err != nil {
+		t.Fatal(err)
+	}
+	db := &database{file: file, pageSize: pageSize, usable: pageSize, seen: map[uint32]bool{}}
+	const local = 39 // how much of it the cell holds
+	cell := slices.Concat([]byte{0xa0, 0x80, 0x80, 0x80, 0x80, 0, 1}, make([]byte, local), page[:4])
+	if err := db.row(&cursor{rest: cell}, nil); !errors.Is(err, errDamaged) || !db.seen[2] {
+		t.Errorf("got %v after reading pages %v", err, db.seen)
+	}
+}
+
+func TestOnlyAWriterThatOverwritesSpoilsAReading(t *testing.T) {
+	const commits, salts = 8, 32 // places in the index
+	for why, c := range map[string]struct {
+		changed []int
+		want    int
+	}{
+		"a commit":                {[]int{commits}, 1},
+		"a commit and checkpoint": {[]int{commits, indexCheckpoint + 1}, 2},
+		"a new log":               {[]int{salts}, 2},
+	} {
+		path := copyOf(t, map[string]func([]byte) []byte{"": same, "-wal": same, "-shm": same})
+		index, err := os.ReadFile(path + "-shm")
+		log, logErr := os.ReadFile(path + "-wal")
+		for _, place := range c.changed {
+			index[place]++
+		}
+		copy(log[16:24], index[salts:])
+		readings := 0
+		rows, readErr := Fold(path, "login", nil, func(rows *int, _ Row) {
+			*rows++
+			readings++
+			err = errors.Join(err, os.WriteFile(path+"-shm", index, 0o600), os.WriteFile(path+"-wal", log, 0o600))
+		})
+		if err := errors.Join(err, logErr, readErr); err != nil || rows != 1 || readings != c.want {
+			t.Errorf("%s: %d rows after %d readings, want 1 after %d: %v", why, rows, readings, c.want, err)
+		}
 	}
 }
