@@ -7,8 +7,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// longestRemark is how much of one line is kept.
-const longestRemark = 500
+// maxLine is how much of one line is kept.
+const maxLine = 500
 
 // censor makes the CLI's words fit for a log or an error, a line at a time. V1
 // quotes a broken config whole, keys and all, and prints every request that
@@ -23,8 +23,8 @@ var (
 )
 
 // pass returns what may be shown of the next line, which may be nothing.
-func (c *censor) pass(raw []byte) string {
-	indented := ansi.Strip(string(raw))
+func (c *censor) pass(raw string) string {
+	indented := ansi.Strip(raw)
 	line := strings.TrimSpace(indented)
 	switch {
 	case c.inRequest:
@@ -34,14 +34,14 @@ func (c *censor) pass(raw []byte) string {
 	case strings.HasPrefix(line, "--- ") && strings.HasSuffix(line, " ---"):
 		c.inConfig = strings.Contains(line, "JSONC Input")
 	case !c.inConfig && line != "^" && !quotedLine.MatchString(line):
-		return Presentable([]byte(wrongValue.ReplaceAllString(line, "$1, got [hidden]$2")))
+		return CensorLine(wrongValue.ReplaceAllString(line, "$1, got [hidden]$2"))
 	}
 	return ""
 }
 
-// Presentable makes one line fit for a log or an error: short, plain and without secrets.
-func Presentable(line []byte) string {
-	return clip(Redact(strings.TrimSpace(ansi.Strip(string(line[:min(len(line), 2*longestRemark)])))), longestRemark)
+// CensorLine makes one line fit for a log or an error: short, plain and without secrets.
+func CensorLine(line string) string {
+	return clip(Redact(strings.TrimSpace(ansi.Strip(line[:min(len(line), 2*maxLine)]))), maxLine)
 }
 
 func clip(text string, bytes int) string {
@@ -56,7 +56,7 @@ func Censor(text string) string {
 	var shown []string
 	var quotes censor
 	for line := range strings.Lines(text) {
-		if line = quotes.pass([]byte(line)); line != "" {
+		if line = quotes.pass(line); line != "" {
 			shown = append(shown, line)
 		}
 	}

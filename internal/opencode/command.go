@@ -29,11 +29,7 @@ type Subcommand struct {
 
 // Run runs a subcommand and, if it succeeds, gives its output to read. A
 // subcommand that fails gives an [*ExitError].
-func (l *Launcher) Run(ctx context.Context, sub Subcommand, read func(stdout io.Reader) error) error {
-	cli, err := l.Find(ctx)
-	if err != nil {
-		return err
-	}
+func (l *Launcher) Run(ctx context.Context, cli locate.CLI, sub Subcommand, read func(stdout io.Reader) error) error {
 	if !sub.NoHistory {
 		defer l.awaitDatabase(ctx, cli)()
 	}
@@ -91,8 +87,8 @@ func (l *Launcher) command(ctx context.Context, cli locate.CLI, options Options,
 }
 
 // environment is ours, with what cli and options need on top.
-func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Options) (env environ.Env, err error) {
-	env = unproxiedLoopback(l.withDatabase(cli)).With("PATH", l.Finder.ChildPath(ctx))
+func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Options) (environ.Env, error) {
+	env := unproxiedLoopback(l.withDatabase(cli)).With("PATH", l.Finder.ChildPath(ctx))
 	if cli.Source == locate.Bundled {
 		env = env.With("OPENCODE_DISABLE_AUTOUPDATE", "1")
 	}
@@ -104,15 +100,11 @@ func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Opti
 		env = env.With(name, value)
 	}
 	if options.NoMCP {
-		snapshot, err := l.workspace(cli, options.Dir).Snapshot(ctx)
+		snapshot, err := config.Read(ctx, l.Workspace(cli, options.Dir), config.Keep)
 		if err != nil {
 			return nil, err
 		}
-		if snapshot.CanDisableServers() {
-			if env, err = config.EditInline(env, snapshot.DisableServers); err != nil {
-				return nil, err
-			}
-		}
+		env = snapshot.WithoutServers(env)
 	}
 	if options.Configure != nil {
 		return config.EditInline(env, options.Configure)

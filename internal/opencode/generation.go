@@ -95,5 +95,5 @@ type Importer interface {
 // An AgentLister asks a throwaway CLI for the agents in dir, because ACP leaves
 // subagents out.
 type AgentLister interface {
-	ListAgents(ctx context.Context, l *Launcher, dir string) ([]Agent, error)
+	ListAgents(ctx context.Context, l *Launcher, cli locate.CLI, dir string) ([]Agent, error)
 }

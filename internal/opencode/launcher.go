@@ -1,7 +1,9 @@
 package opencode
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -23,8 +25,8 @@ import (
 // startAttempts covers a lost race for the database or a port.
 const startAttempts = 4
 
-// lostRace matches what a CLI says when another got there first. V1 quotes
-// a CREATE TABLE, of which only the end may be left.
+// lostRace matches what a CLI says when another took the database or the port
+// first. V1 quotes a long CREATE TABLE, whose end may be all that we have kept.
 var lostRace = regexp.MustCompile(`(?i)database is locked|already exists|SQLITE_BUSY|Failed query|FOREIGN KEY \(|ServeError|before reporting readiness`)
 
 // Launcher starts OpenCode. It is safe for concurrent use.
@@ -68,25 +70,17 @@ func (l *Launcher) Find(ctx context.Context) (locate.CLI, error) {
 	return l.Finder.Find(ctx, l.override())
 }
 
-// Generation returns that of the CLI that [Launcher.Start] would run.
-func (l *Launcher) Generation(ctx context.Context) (Generation, error) {
-	cli, err := l.Find(ctx)
-	if err != nil {
-		return Generation{}, err
-	}
-	return l.GenerationOf(cli), nil
-}
-
 // SetDefaultModel is [config.Workspace.SetDefaultModel] for the folder dir.
 func (l *Launcher) SetDefaultModel(ctx context.Context, dir, model string) (config.ModelChange, error) {
 	cli, err := l.Find(ctx)
 	if err != nil {
 		return config.ModelChange{}, err
 	}
-	return l.workspace(cli, dir).SetDefaultModel(ctx, model)
+	return l.Workspace(cli, dir).SetDefaultModel(ctx, model)
 }
 
-func (l *Launcher) workspace(cli locate.CLI, dir string) config.Workspace {
+// Workspace returns the folder dir as cli sees it.
+func (l *Launcher) Workspace(cli locate.CLI, dir string) config.Workspace {
 	return config.Workspace{Dir: dir, Env: l.Env, CLI: cli, Rules: l.GenerationOf(cli).Config}
 }
 
@@ -96,7 +90,7 @@ func ReadConfig[T any](ctx context.Context, l *Launcher, dir string, use func(co
 	if err != nil {
 		return result, err
 	}
-	return config.Read(ctx, l.workspace(cli, dir), use)
+	return config.Read(ctx, l.Workspace(cli, dir), use)
 }
 
 // Inputs returns [config.Snapshot.ModelsFingerprint] for dir. It starts no
@@ -186,24 +180,39 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 		return nil, locate.ExplainSpawn(cli, err)
 	}
 	if options.Initialize.Kind() == 0 {
-		options.Initialize = acp.NewRequest(product.Name+":initialize", acp.MethodInitialize, map[string]any{
-			"protocolVersion":    1,
-			"clientCapabilities": map[string]any{"session": map[string]any{"configOptions": struct{}{}}},
-			"clientInfo":         map[string]string{"name": product.Name, "version": product.Version},
-		})
+		options.Initialize = ownInitialize()
 	}
 	p := newProcess(l, cli, driver, tree, options)
 	if err := p.greet(ctx); err != nil {
 		p.Stop(0)
 		return nil, err
 	}
-	if version := p.Greeting().Text("result", "agentInfo", "version"); version != "" && version != cli.Version {
+	var greeting struct {
+		Agent implementation `json:"agentInfo"`
+	}
+	if p.Greeting().Decode(&greeting) == nil && cmp.Or(greeting.Agent.Version, cli.Version) != cli.Version {
+		// A wrapper script now runs another version than the one we remember.
 		l.Finder.Forget(cli)
 	}
 	return p, nil
 }
 
-// ExitError means that the CLI ended without being asked to.
+// implementation names one end of an ACP connection.
+type implementation struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+// ownInitialize is the request for a process that has no client but us.
+func ownInitialize() acp.Message {
+	return acp.NewRequest(product.Name+":initialize", acp.MethodInitialize, struct {
+		Protocol     int             `json:"protocolVersion"`
+		Capabilities json.RawMessage `json:"clientCapabilities"`
+		Client       implementation  `json:"clientInfo"`
+	}{1, json.RawMessage(`{"session":{"configOptions":{}}}`), implementation{product.Name, product.Version}})
+}
+
+// ExitError means that the CLI ended without being asked to, or that a subcommand failed.
 type ExitError struct {
 	Exit proctree.Exit
 	// Stderr is the tail of its stderr, cleaned of colours and secrets.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -16,8 +17,8 @@ import (
 const (
 	// tailBytes leaves room for our own words in the 1,024 that Ora shows.
 	tailBytes = 700
-	// outburstGap is the silence after which the CLI speaks of something else.
-	outburstGap = 3 * time.Second
+	// topicGap is the silence after which a line is taken to be about something new.
+	topicGap = 3 * time.Second
 
 	logBurst     = 100
 	logPerSecond = 5
@@ -29,76 +30,74 @@ type stderrLog struct {
 	log     *slog.Logger
 	allowed *rate.Limiter
 
-	mu      sync.Mutex
-	skipped int
-	lines   []string
-	// headline is the first line of the latest outburst that names an error, or
-	// else its very first. It outlasts the tail.
-	headline string
-	spoke    time.Time
+	skipped atomic.Int64
+
+	mu    sync.Mutex // An error may quote the tail while stderr is being read.
+	lines []string
+	// headline is the likeliest reason for a death, kept even when it has left the
+	// tail: the latest topic's first line that names an error, or else its first line.
+	headline  string
+	lastWrite time.Time
 }
 
 func newStderrLog(log *slog.Logger) *stderrLog {
 	return &stderrLog{log: log.With("target", "opencode"), allowed: rate.NewLimiter(logPerSecond, logBurst)}
 }
 
-func (c *stderrLog) read(stderr io.Reader, overhear func(line string)) {
+// read takes lines until stderr ends. Tap, if set, gets them uncensored.
+func (s *stderrLog) read(stderr io.Reader, tap func(line string)) {
 	lines := bufio.NewReaderSize(stderr, 16<<10)
 	var quotes censor
-	for continued := false; ; {
-		piece, more, err := lines.ReadLine()
+	for {
+		start, more, err := lines.ReadLine()
 		if err != nil {
 			return
 		}
-		if !continued && overhear != nil {
-			overhear(string(piece))
+		if tap != nil {
+			tap(string(start))
 		}
-		if !continued {
-			if line := quotes.pass(piece); line != "" {
-				c.remember(line)
-				c.record("OpenCode: " + line)
-			}
+		if line := quotes.pass(string(start)); line != "" {
+			s.remember(line)
+			s.record("OpenCode: " + line)
 		}
-		continued = more
+		for more { // The rest of a long line is dropped.
+			_, more, _ = lines.ReadLine()
+		}
 	}
 }
 
-func (c *stderrLog) logJunk(text []byte) {
-	c.record("dropped output that is no message: " + Presentable(text))
+func (s *stderrLog) logJunk(text []byte) {
+	s.record("dropped output that is no message: " + CensorLine(string(text[:min(len(text), 2*maxLine)])))
 }
 
-func (c *stderrLog) record(text string) {
-	if !c.allowed.Allow() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.skipped++
+func (s *stderrLog) record(text string) {
+	if !s.allowed.Allow() {
+		s.skipped.Add(1)
 		return
 	}
-	c.log.Info(text)
+	s.log.Info(text)
 }
 
-// finish owns up to what was left out of the log.
-func (c *stderrLog) finish() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.skipped > 0 {
-		c.log.Warn("OpenCode printed more than is logged", "skippedLines", c.skipped)
+// finish logs how much was left out.
+func (s *stderrLog) finish() {
+	if skipped := s.skipped.Load(); skipped > 0 {
+		s.log.Warn("OpenCode printed more than is logged", "skippedLines", skipped)
 	}
 }
 
 var namesError = regexp.MustCompile(`(?i)^(\w*error|panic|fatal)\b`)
 
-func (c *stderrLog) remember(line string) {
+func (s *stderrLog) remember(line string) {
 	if strings.HasPrefix(line, "at ") {
 		return // Stack frames would crowd out the reason.
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.spoke) > outburstGap || !namesError.MatchString(c.headline) && namesError.MatchString(line) {
-		c.headline = line
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.lastWrite) > topicGap || !namesError.MatchString(s.headline) && namesError.MatchString(line) {
+		s.headline = line
 	}
-	c.spoke = time.Now()
-	c.lines = lastLines(append(c.lines, line), tailBytes)
+	s.lastWrite = time.Now()
+	s.lines = lastLines(append(s.lines, line), tailBytes)
 }
 
 // lastLines returns as many as fit in a number of bytes.
@@ -111,12 +110,12 @@ func lastLines(lines []string, bytes int) []string {
 	return lines
 }
 
-func (c *stderrLog) tail() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	lines := c.lines
-	if c.headline != "" && !slices.Contains(lines, c.headline) {
-		lines = append([]string{c.headline, "…"}, lastLines(lines, tailBytes-len(c.headline))...)
+func (s *stderrLog) tail() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lines := s.lines
+	if s.headline != "" && !slices.Contains(lines, s.headline) {
+		lines = append([]string{s.headline, "…"}, lastLines(lines, tailBytes-len(s.headline))...)
 	}
 	return strings.Join(lines, "\n")
 }

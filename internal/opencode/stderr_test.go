@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func overhear(stderr string) (tail, log string) {
+func readStderr(stderr string) (tail, log string) {
 	var logged strings.Builder
 	c := newStderrLog(slog.New(slog.NewTextHandler(&logged, nil)))
 	c.read(strings.NewReader(stderr), nil)
@@ -30,9 +30,9 @@ func TestWhatV1QuotesReachesNeitherLogNorError(t *testing.T) {
 		},
 	} {
 		for _, newline := range []string{"\n", "\r\n"} {
-			words, log := overhear(strings.ReplaceAll(c.stderr, "\n", newline))
+			words, log := readStderr(strings.ReplaceAll(c.stderr, "\n", newline))
 			if words != c.want || strings.Contains(log, "SECRET") {
-				t.Errorf("%s: the last words are %q, want %q; the log is %q", name, words, c.want, log)
+				t.Errorf("%s: the tail is %q, want %q; the log is %q", name, words, c.want, log)
 			}
 		}
 	}
@@ -44,9 +44,9 @@ func TestTheReasonOutlastsALongStderr(t *testing.T) {
 		"a banner\nError: the reason\nerror: its cause\n": "Error: the reason\n",
 		"the reason\n": "the reason\n",
 	} {
-		words, _ := overhear(stderr + details)
+		words, _ := readStderr(stderr + details)
 		if !strings.HasPrefix(words, reason) || !strings.HasSuffix(words, "the end") || len(words) > tailBytes+10 {
-			t.Errorf("the last words are %q", words)
+			t.Errorf("the tail is %q", words)
 		}
 	}
 }
@@ -59,7 +59,7 @@ func TestALostRaceIsToldFromOtherFailures(t *testing.T) {
 		"Error: Standalone server exited before reporting readiness\n    at cli.acp (chunk.js:7:21343)\n": true,
 		"Error: Configuration is invalid at /w/opencode.json\n":                                           false,
 	} {
-		if words, _ := overhear(stderr); lostRace.MatchString(words) != want {
+		if words, _ := readStderr(stderr); lostRace.MatchString(words) != want {
 			t.Errorf("a lost race: %t, for %q", !want, words)
 		}
 	}

@@ -59,13 +59,13 @@ func (a *agents) in(ctx context.Context, dir string) ([]opencode.Agent, error) {
 	if err != nil || inputs == a.inputs {
 		return a.list, err
 	}
-	generation, err := a.launcher.Generation(ctx)
+	cli, err := a.launcher.Find(ctx)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, listAgentsLimit)
 	defer cancel()
-	list, err := generation.Agents.ListAgents(ctx, a.launcher, dir)
+	list, err := a.launcher.GenerationOf(cli).Agents.ListAgents(ctx, a.launcher, cli, dir)
 	if err != nil {
 		return nil, err
 	}

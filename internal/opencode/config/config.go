@@ -77,10 +77,8 @@ func Read[T any](ctx context.Context, w Workspace, use func(Snapshot) T) (T, err
 	})
 }
 
-// Snapshot is [Read] for a caller that needs no more of the disk.
-func (w Workspace) Snapshot(ctx context.Context) (Snapshot, error) {
-	return Read(ctx, w, func(s Snapshot) Snapshot { return s })
-}
+// Keep is the use of [Read] for a caller that needs no more of the disk.
+func Keep(s Snapshot) Snapshot { return s }
 
 // unfinishedReads holds, by workspace, when its oldest unfinished read began.
 var unfinishedReads sync.Map

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -15,8 +14,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 )
 
-// longestDocument is far beyond any config or list of logins.
-const longestDocument = 8 << 20
+// maxFileSize is far beyond any config or list of logins.
+const maxFileSize = 8 << 20
 
 // A Document is what we keep of one config. It holds no secret.
 type Document struct {
@@ -61,12 +60,12 @@ func readDocument(path string, parse func(io.Reader) Document) Document {
 		return known
 	}
 	// File times advance in ticks, and a second write in the same tick might
-	// leave the stamp as it is.
+	// leave the stamp as it is. So a file that is younger than a tick is not cached.
 	tick := 50 * time.Millisecond
 	if info.ModTime().Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	settled := time.Since(info.ModTime()).Abs() > tick
+	cacheable := time.Since(info.ModTime()).Abs() > tick
 
 	file, err := os.Open(path)
 	if err != nil {
@@ -75,7 +74,7 @@ func readDocument(path string, parse func(io.Reader) Document) Document {
 	defer file.Close()
 	d := parse(file)
 	d.Path, d.stamp = path, current
-	if settled {
+	if cacheable {
 		documents.Add(path, d)
 	}
 	return d
@@ -89,7 +88,7 @@ func digestOnly(r io.Reader) Document {
 }
 
 // ReadFile returns one of OpenCode's files, or nothing if no ordinary file is
-// there. It reads at most one byte more than longestDocument.
+// there. It reads at most one byte more than maxFileSize.
 func ReadFile(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, nil
@@ -99,7 +98,7 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, longestDocument+1))
+	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
 }
 
 // DecodeText decodes as OpenCode does, which lets a BOM or a stray Latin-1 letter pass.
@@ -108,13 +107,14 @@ func DecodeText(content []byte) []byte {
 }
 
 var (
-	// opening matches the brace, and the $schema that V1 puts after it.
+	// opening matches the first brace, and the $schema that V1 writes after it,
+	// which must not count as a change.
 	opening     = regexp.MustCompile(`^\{\s*(?:"\$schema"\s*:\s*"[^"]*"\s*,?\s*)?`)
-	placeholder = regexp.MustCompile(`\{(?:env|file):([^}]+)\}`)
+	placeholder = regexp.MustCompile(`\{(env|file):([^}]+)\}`)
 )
 
 func parseConfig(r io.Reader) Document {
-	raw, _ := io.ReadAll(io.LimitReader(r, longestDocument))
+	raw, _ := io.ReadAll(io.LimitReader(r, maxFileSize))
 	raw = DecodeText(raw)
 	text := bytes.TrimSpace(raw)
 	body := text[len(opening.Find(text)):]
@@ -123,26 +123,24 @@ func parseConfig(r io.Reader) Document {
 	}
 	d := digestOnly(bytes.NewReader(body))
 
-	// OpenCode fills placeholders in before it parses, so they may stand unquoted.
-	filled := placeholder.ReplaceAllFunc(raw, func(match []byte) []byte {
-		if path, ok := bytes.CutPrefix(match, []byte("{file:")); ok {
-			d.references = append(d.references, string(path[:len(path)-1]))
+	for _, match := range placeholder.FindAllSubmatch(raw, -1) {
+		if string(match[1]) == "file" {
+			d.references = append(d.references, string(match[2]))
 		}
-		return bytes.Repeat([]byte("1"), len(match))
-	})
-	plain, err := hujson.Minimize(append(filled, '\n'))
+	}
+	plain, err := hujson.Minimize(append(maskPlaceholders(raw), '\n'))
 	if err != nil {
 		d.Fault = syntaxFault(err, text)
 		return d
 	}
-	var s settings
-	_ = json.Unmarshal(plain, &s) // A setting of the wrong type is skipped, and the rest are read.
-	d.Providers = namesIn(s.Provider, s.Providers)
-	d.MCPServers = s.mcpServers()
-	d.ReadRules = s.readRules()
-	d.agents = namesIn(s.Agent, s.Agents, s.Mode)
-	d.references = append(d.references, s.localPlugins()...)
+	d.readSettings(plain)
 	return d
+}
+
+// maskPlaceholders returns a copy with digits in their place. OpenCode fills them
+// in before it parses, so they may stand unquoted.
+func maskPlaceholders(text []byte) []byte {
+	return placeholder.ReplaceAllFunc(text, func(match []byte) []byte { return bytes.Repeat([]byte("1"), len(match)) })
 }
 
 var position = regexp.MustCompile(`line \d+, column \d+`)

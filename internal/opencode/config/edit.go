@@ -28,8 +28,8 @@ func readEditable(path string) (editable, error) {
 	if err != nil {
 		return editable{}, err
 	}
-	if len(content) > longestDocument {
-		return editable{}, fmt.Errorf("%s is over %d MiB, too large to edit: set the model there yourself", path, longestDocument>>20)
+	if len(content) > maxFileSize {
+		return editable{}, fmt.Errorf("%s is over %d MiB, too large to edit: set the model there yourself", path, maxFileSize>>20)
 	}
 	return parseEditable(path, content)
 }
@@ -38,8 +38,8 @@ func parseEditable(path string, content []byte) (editable, error) {
 	if len(DecodeText(content)) == 0 {
 		content = append(content, "{}\n"...)
 	}
-	// What hujson would refuse gives way to as many bytes that it accepts.
-	masked := placeholder.ReplaceAllFunc(content, func(match []byte) []byte { return bytes.Repeat([]byte("1"), len(match)) })
+	// Mask what hujson would refuse, byte for byte, so that its offsets hold for content.
+	masked := maskPlaceholders(content)
 	if bytes.HasPrefix(masked, []byte("\ufeff")) {
 		copy(masked, "   ")
 	}
@@ -86,8 +86,8 @@ var (
 	lineStart = regexp.MustCompile(`\r?\n[ \t]*$`)
 )
 
-// withModel returns the content with model in it. A new member goes last, where
-// it comes between no comment and the member that this is about.
+// withModel returns the content with model in it. A new member goes last, so
+// that it cannot part a comment from the member that it describes.
 func (c editable) withModel(model string) []byte {
 	quoted := rawjson.Encode(model)
 	if old, ok := c.modelValue(); ok {

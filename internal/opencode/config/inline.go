@@ -25,11 +25,14 @@ func EditInline(env environ.Env, edit func(rawjson.Value) rawjson.Value) (enviro
 	return env.With(inlineVariable, string(edit(inline))), nil
 }
 
-// CanDisableServers reports whether there are MCP servers, and an inline config
-// in which to switch them off. A broken one is left for the CLI to report.
-func (s Snapshot) CanDisableServers() bool {
-	return slices.ContainsFunc(s.Documents, func(d Document) bool { return len(d.MCPServers) > 0 }) &&
-		!slices.ContainsFunc(s.Documents, func(d Document) bool { return d.Path == inlineVariable && d.Fault != "" })
+// WithoutServers returns env with every MCP server switched off. An inline config
+// that cannot be edited is left for the CLI to deal with.
+func (s Snapshot) WithoutServers(env environ.Env) environ.Env {
+	hasServers := slices.ContainsFunc(s.Documents, func(d Document) bool { return len(d.MCPServers) > 0 })
+	if edited, err := EditInline(env, s.DisableServers); hasServers && err == nil {
+		return edited
+	}
+	return env
 }
 
 // DisableServers is an edit for [EditInline] that switches every MCP server off.

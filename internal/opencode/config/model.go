@@ -25,19 +25,16 @@ type ModelChange struct {
 // whose model is in force, or else the user's global one. No other byte of the
 // file changes.
 func (w Workspace) SetDefaultModel(ctx context.Context, model string) (ModelChange, error) {
-	type outcome struct {
-		file editable
-		err  error
-	}
-	found, err := Read(ctx, w, func(s Snapshot) outcome {
-		file, err := s.decidingFile()
-		return outcome{file, err}
+	var fileErr error // only read once Read has succeeded
+	file, err := Read(ctx, w, func(s Snapshot) (file editable) {
+		file, fileErr = s.decidingFile()
+		return file
 	})
-	if err := cmp.Or(err, found.err); err != nil {
-		return ModelChange{}, err
-	}
-	file := found.file
 	switch {
+	case err != nil:
+		return ModelChange{}, err
+	case fileErr != nil:
+		return ModelChange{}, fileErr
 	case file.path == inlineVariable:
 		return ModelChange{}, fmt.Errorf("%s sets the model, and overrides every file: change it there", inlineVariable)
 	case filepath.Dir(file.path) == ManagedFolder(w.Env):

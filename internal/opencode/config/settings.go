@@ -1,8 +1,7 @@
 package config
 
 import (
-	"encoding/json"
-	"maps"
+	"cmp"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -11,104 +10,55 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
-// settings has the parts of a config that we read. Most have two spellings: the
-// singular is V1's, the plural V2's, and each generation understands some of the other's.
-type settings struct {
-	Provider  section  `json:"provider"`
-	Providers section  `json:"providers"`
-	Agent     section  `json:"agent"`
-	Agents    section  `json:"agents"`
-	Mode      section  `json:"mode"`
-	Plugin    []plugin `json:"plugin"`
-	Plugins   []plugin `json:"plugins"`
-	// MCP has the servers, and under "servers" those in V2's own form.
-	MCP section `json:"mcp"`
-
-	Permission struct {
-		// Read stays raw because the order of its patterns matters.
-		Read json.RawMessage `json:"read"`
-	} `json:"permission"`
-	Permissions []PermissionEntry `json:"permissions"`
-}
-
-// A PermissionEntry is a [Permission] as V2 writes it.
-type PermissionEntry struct {
-	Action   string `json:"action"`
-	Resource string `json:"resource"`
-	Effect   string `json:"effect"`
-}
-
-// Permission returns the rule that e states.
-func (e PermissionEntry) Permission() Permission {
-	return Permission{Tool: e.Action, Pattern: e.Resource, Denied: e.Effect == "deny"}
-}
-
-// A section is an object whose keys the user chooses.
-type section map[string]json.RawMessage
-
-func namesIn(sections ...section) (names []string) {
-	for _, s := range sections {
-		names = append(names, slices.Sorted(maps.Keys(s))...)
-	}
-	return names
-}
-
-func (s settings) mcpServers() (names []string) {
-	var nested section
-	_ = json.Unmarshal(s.MCP["servers"], &nested) // Anything but an object has none.
-	for _, servers := range []section{s.MCP, nested} {
-		for _, name := range namesIn(servers) {
-			var server struct {
-				Type string `json:"type"`
+// readSettings takes what we need from a config, in both generations' spellings.
+// It does not decode into a struct: a setting may have any type, the order of
+// keys matters, and encoding/json would let a key "MCP" hide "mcp".
+func (d *Document) readSettings(config rawjson.Value) {
+	d.Providers = keys(config.Get("provider"), config.Get("providers"))
+	d.agents = keys(config.Get("agent"), config.Get("agents"), config.Get("mode"))
+	for _, servers := range []rawjson.Value{config.Get("mcp"), config.Get("mcp", "servers")} {
+		rawjson.Scan(servers, func(name string, server rawjson.Value) {
+			if server.Get("type").IsString() {
+				d.MCPServers = append(d.MCPServers, strings.Clone(name))
 			}
-			if json.Unmarshal(servers[name], &server) == nil && server.Type != "" {
-				names = append(names, name)
-			}
-		}
+		})
 	}
-	return names
-}
-
-func (s settings) readRules() (rules []Permission) {
-	rawjson.Scan(s.Permission.Read, func(pattern string, effect rawjson.Value) {
-		rules = append(rules, PermissionEntry{"read", strings.Clone(pattern), effect.Text()}.Permission())
+	rawjson.Scan(config.Get("permission", "read"), func(pattern string, effect rawjson.Value) {
+		d.ReadRules = append(d.ReadRules, Permission{"read", strings.Clone(pattern), effect.Text() == "deny"})
 	})
-	for _, entry := range s.Permissions {
-		if entry.Action == "read" {
-			rules = append(rules, entry.Permission())
+	for rule := range config.Get("permissions").Elements() {
+		if rule.Get("action").Text() == "read" {
+			d.ReadRules = append(d.ReadRules, Permission{"read", rule.Get("resource").Text(), rule.Get("effect").Text() == "deny"})
 		}
 	}
-	return rules
-}
-
-// A plugin is a package's name or a path.
-type plugin struct {
-	Package string `json:"package"`
-}
-
-// UnmarshalJSON reads "name", ["name", options] and {"package": "name"}.
-func (p *plugin) UnmarshalJSON(entry []byte) error {
-	type object plugin // without this method
-	// Each form fails for an entry in another, and then sets nothing.
-	for _, form := range []any{&p.Package, &[1]*string{&p.Package}, (*object)(p)} {
-		_ = json.Unmarshal(entry, form)
-	}
-	return nil
-}
-
-// localPlugins returns the paths of the plugins that are files or folders.
-func (s settings) localPlugins() (paths []string) {
-	for _, p := range slices.Concat(s.Plugin, s.Plugins) {
-		path := p.Package
-		if link, err := url.Parse(path); err == nil && link.Scheme == "file" {
-			path = link.Path
-			if filepath.VolumeName(strings.TrimPrefix(path, "/")) != "" { // as in file:///C:/plugin.js
-				path = path[1:]
+	for _, key := range []string{"plugin", "plugins"} {
+		for entry := range config.Get(key).Elements() {
+			if path, local := pluginPath(entry); local {
+				d.references = append(d.references, path)
 			}
 		}
-		if filepath.IsAbs(path) || strings.HasPrefix(path, ".") || strings.HasPrefix(path, "~") {
-			paths = append(paths, path)
+	}
+}
+
+func keys(objects ...rawjson.Value) (names []string) {
+	for _, object := range objects {
+		rawjson.Scan(object, func(name string, _ rawjson.Value) { names = append(names, strings.Clone(name)) })
+	}
+	return names
+}
+
+// pluginPath reads "name", ["name", options] or {"package": "name"}, and reports
+// whether that is a file or a folder rather than a package.
+func pluginPath(entry rawjson.Value) (path string, local bool) {
+	if pair := slices.Collect(entry.Elements()); len(pair) > 0 {
+		entry = pair[0]
+	}
+	path = cmp.Or(entry.Text(), entry.Get("package").Text())
+	if link, err := url.Parse(path); err == nil && link.Scheme == "file" {
+		path = link.Path
+		if filepath.VolumeName(strings.TrimPrefix(path, "/")) != "" { // as in file:///C:/plugin.js
+			path = path[1:]
 		}
 	}
-	return paths
+	return path, filepath.IsAbs(path) || strings.HasPrefix(path, ".") || strings.HasPrefix(path, "~")
 }

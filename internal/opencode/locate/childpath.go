@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	shellPatience = time.Second     // how long a first start waits for the login shell
-	shellLimit    = 5 * time.Second // when the login shell is ended
+	shellWait  = time.Second     // how long a first start waits for the login shell
+	shellLimit = 5 * time.Second // when the login shell is ended
 
-	// shellMarker parts the environment from whatever the rc files print.
+	// shellMarker separates the environment from whatever the rc files print.
 	shellMarker = "ora-opencode-environment"
 )
 
@@ -25,7 +25,7 @@ const (
 func (f *Finder) ChildPath(ctx context.Context) string {
 	folders := filepath.SplitList(f.Env.Get("PATH"))
 	var added []string
-	for _, folder := range slices.Concat(f.shellFolders(ctx, shellPatience), f.usualFolders()) {
+	for _, folder := range slices.Concat(f.shellFolders(ctx, shellWait), f.usualFolders()) {
 		if !filepath.IsAbs(folder) || slices.Contains(folders, folder) || slices.Contains(added, folder) {
 			continue
 		}
@@ -39,33 +39,33 @@ func (f *Finder) ChildPath(ctx context.Context) string {
 	return strings.Join(added, string(os.PathListSeparator))
 }
 
-// shellQuery is the one question that a process puts to the login shell.
+// shellQuery asks the login shell for its PATH, once in the life of our process.
 type shellQuery struct {
-	asked      time.Time
-	remembered []string // the answer that an earlier process got
-	done       chan struct{}
-	answer     []string
+	asked  time.Time
+	cached []string // the answer that an earlier process got
+	done   chan struct{}
+	answer []string
 }
 
 // shellFolders returns the login shell's PATH. Only a user's very first start
 // waits for it: later ones use the last answer until the new one is in.
-func (f *Finder) shellFolders(ctx context.Context, patience time.Duration) []string {
+func (f *Finder) shellFolders(ctx context.Context, limit time.Duration) []string {
 	query := f.loginShell()
-	if query.remembered != nil {
-		patience = 0
+	if query.cached != nil {
+		limit = 0
 	}
-	if answer := query.await(ctx, patience); answer != nil {
+	if answer := query.await(ctx, limit); answer != nil {
 		return answer
 	}
-	return query.remembered
+	return query.cached
 }
 
-// await returns the answer, or nil if there is none within patience of the question.
-func (q *shellQuery) await(ctx context.Context, patience time.Duration) []string {
+// await returns the answer, or nil if there is none within limit of the start of the query.
+func (q *shellQuery) await(ctx context.Context, limit time.Duration) []string {
 	select {
 	case <-q.done:
 	case <-ctx.Done():
-	case <-time.After(time.Until(q.asked.Add(patience))):
+	case <-time.After(time.Until(q.asked.Add(limit))):
 	}
 	select {
 	case <-q.done:
@@ -84,12 +84,12 @@ func (f *Finder) loginShell() *shellQuery {
 			close(query.done)
 			return
 		}
-		query.remembered = f.recall().ShellPath
+		query.cached = f.loadCache().ShellPath
 		go func() {
 			defer close(query.done)
 			query.answer = f.runShell(shell)
-			if query.answer != nil && !slices.Equal(query.answer, query.remembered) {
-				f.remember(func(m *memory) { m.ShellPath = query.answer })
+			if query.answer != nil && !slices.Equal(query.answer, query.cached) {
+				f.updateCache(func(c *cache) { c.ShellPath = query.answer })
 			}
 		}()
 	})

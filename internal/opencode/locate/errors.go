@@ -12,7 +12,7 @@ type NotFoundError struct {
 	Tried    []string // paths, each with a remark if something useless is there
 }
 
-// Cause says what is wrong, without the mend.
+// Cause says what is wrong, without the remedy.
 func (e *NotFoundError) Cause() string {
 	if e.Override != "" {
 		return "OpenCode was not found where ORA_OPENCODE_BIN or the cliPath setting points"
@@ -20,8 +20,8 @@ func (e *NotFoundError) Cause() string {
 	return "OpenCode was not found"
 }
 
-// Mend says what to do about it.
-func (e *NotFoundError) Mend() string {
+// Remedy says what to do about it.
+func (e *NotFoundError) Remedy() string {
 	if e.Override != "" {
 		return "Give the full path of the opencode program there, or clear it"
 	}
@@ -29,27 +29,27 @@ func (e *NotFoundError) Mend() string {
 }
 
 func (e *NotFoundError) Error() string {
-	return fmt.Sprintf("%s. %s. Tried: %s", e.Cause(), e.Mend(), strings.Join(e.Tried, ", "))
+	return fmt.Sprintf("%s. %s. Tried: %s", e.Cause(), e.Remedy(), strings.Join(e.Tried, ", "))
 }
 
 // UnusableError means that the chosen CLI is there but cannot run.
 type UnusableError struct {
 	CLI      CLI
 	Reason   string
-	Advice   string // what mends this very fault, if there is more to say than "reinstall"
+	Advice   string // the remedy for this fault, if there is more to say than "reinstall"
 	Hopeless bool   // trying again cannot help
 	Err      error  // the system's error, if there was one
 }
 
-// Cause says what is wrong, without the mend.
+// Cause says what is wrong, without the remedy.
 func (e *UnusableError) Cause() string {
 	return fmt.Sprintf("OpenCode at %s (%s) cannot run: %s", e.CLI.Path, e.CLI.Source, e.Reason)
 }
 
-// Mend says what to do about it.
-func (e *UnusableError) Mend() string { return cmp.Or(e.Advice, reinstall(e.CLI)) }
+// Remedy says what to do about it.
+func (e *UnusableError) Remedy() string { return cmp.Or(e.Advice, reinstall(e.CLI)) }
 
-func (e *UnusableError) Error() string { return e.Cause() + ". " + e.Mend() }
+func (e *UnusableError) Error() string { return e.Cause() + ". " + e.Remedy() }
 
 func (e *UnusableError) Unwrap() error { return e.Err }
 

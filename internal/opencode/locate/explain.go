@@ -64,7 +64,8 @@ func wrongFormat(err error) bool {
 	return errors.Is(err, syscall.ENOEXEC) || runtime.GOOS == "darwin" && errors.Is(err, darwinBadArch)
 }
 
-// explainMissingLoader deals with "no such file" for a file that exists.
+// explainMissingLoader explains "no such file" for a file that exists: what is
+// missing is its interpreter or its loader.
 func explainMissingLoader(problem *UnusableError) {
 	missing := func(path string) bool {
 		_, err := os.Stat(path)
@@ -132,7 +133,7 @@ func ExplainExit(cli CLI, exit proctree.Exit) (hint string, hopeless bool) {
 	if problem.Reason == "" {
 		return "", false
 	}
-	return problem.Reason + ". " + problem.Mend(), problem.Hopeless
+	return problem.Reason + ". " + problem.Remedy(), problem.Hopeless
 }
 
 func diagnoseExit(cli CLI, exit proctree.Exit) *UnusableError {

@@ -61,10 +61,13 @@ func (c CLI) Typed() string {
 type Finder struct {
 	Env       environ.Env
 	BundleDir string // where a bundled opencode[.exe] would be; "" for nowhere
-	StateDir  string // where findings are remembered; "" for memory only
+	StateDir  string // where findings are cached; "" for memory only
 	Spawner   proctree.Spawner
 
-	versions versions
+	versions    sync.Map      // path → knownVersion
+	versionLock chan struct{} // holds a token while a CLI is asked
+	makeLock    sync.Once
+
 	askShell sync.Once
 	shell    *shellQuery
 
@@ -79,7 +82,7 @@ func (f *Finder) Find(ctx context.Context, override string) (CLI, error) {
 	if err != nil {
 		return CLI{}, err
 	}
-	cli.Path = behindShim(cli.Path)
+	cli.Path = resolveShim(cli.Path)
 	return f.withVersion(ctx, cli)
 }
 
@@ -116,10 +119,10 @@ func (f *Finder) overridden(ctx context.Context, override string) (CLI, error) {
 	if err != nil {
 		return CLI{}, err
 	}
-	for _, candidate := range f.spellings(path) {
+	for _, candidate := range f.candidates(path) {
 		if info, err := os.Stat(candidate); err == nil && !info.IsDir() {
 			return CLI{Path: candidate, Source: Override}, nil
 		}
 	}
-	return CLI{}, &NotFoundError{Override: override, Tried: []string{path + whyNot(path)}}
+	return CLI{}, &NotFoundError{Override: override, Tried: []string{path + skipReason(path)}}
 }

@@ -93,7 +93,7 @@ func TestShimsGiveWayToTheProgramBehindThem(t *testing.T) {
 			"shim": write(filepath.Join(dir, "opencode.CMD"), c.shim, 0o755),
 			"file": write(filepath.Join(dir, c.file), c.content, 0o755),
 		}
-		if got := behindShim(paths["shim"]); got != paths[c.want] {
+		if got := resolveShim(paths["shim"]); got != paths[c.want] {
 			t.Errorf("%s: got %s, want the %s", name, got, c.want)
 		}
 	}

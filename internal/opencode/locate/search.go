@@ -21,7 +21,7 @@ func (f *Finder) search(ctx context.Context, name string) (CLI, error) {
 	}{
 		{OnPath, func() []string { return filepath.SplitList(f.Env.Get("PATH")) }},
 		{UsualFolder, f.usualFolders},
-		{LoginShell, func() []string { return f.shellFolders(ctx, shellPatience) }},
+		{LoginShell, func() []string { return f.shellFolders(ctx, shellWait) }},
 		{LoginShell, func() []string { return f.loginShell().await(ctx, shellLimit) }},
 	} {
 		for _, folder := range place.folders() {
@@ -30,9 +30,9 @@ func (f *Finder) search(ctx context.Context, name string) (CLI, error) {
 				continue
 			}
 			seen = append(seen, folder)
-			candidates := f.spellings(filepath.Join(folder, name))
-			if i := slices.IndexFunc(candidates, executable); i >= 0 {
-				return CLI{Path: candidates[i], Source: place.source}, nil
+			files := f.candidates(filepath.Join(folder, name))
+			if i := slices.IndexFunc(files, executable); i >= 0 {
+				return CLI{Path: files[i], Source: place.source}, nil
 			}
 		}
 	}
@@ -42,14 +42,14 @@ func (f *Finder) search(ctx context.Context, name string) (CLI, error) {
 	missing := &NotFoundError{}
 	for _, folder := range seen {
 		path := filepath.Join(folder, name)
-		missing.Tried = append(missing.Tried, path+whyNot(path))
+		missing.Tried = append(missing.Tried, path+skipReason(path))
 	}
 	return CLI{}, missing
 }
 
-// spellings lists the files that a command's path may stand for. On Windows
+// candidates lists the files that a command's path may stand for. On Windows
 // the bare name comes last: npm puts a POSIX script there.
-func (f *Finder) spellings(path string) []string {
+func (f *Finder) candidates(path string) []string {
 	if !onWindows {
 		return []string{path}
 	}
@@ -69,8 +69,8 @@ func executable(path string) bool {
 	return err == nil && !info.IsDir() && (onWindows || info.Mode()&0o111 != 0)
 }
 
-// whyNot returns a remark on a path that was passed over although something is there.
-func whyNot(path string) string {
+// skipReason says why a path was skipped, or is "" if nothing is there.
+func skipReason(path string) string {
 	if _, err := os.Lstat(path); err != nil {
 		return ""
 	}
@@ -114,10 +114,10 @@ func (f *Finder) usualFolders() []string {
 // shimTarget matches what an npm or pnpm shim runs, relative to the shim.
 var shimTarget = regexp.MustCompile(`(?i)"%~?dp0%?\\((?:[^"%]*\\)?node_modules\\[^"%]+)"`)
 
-// behindShim returns the real program behind a package manager's Windows shim,
+// resolveShim returns the real program behind a package manager's Windows shim,
 // or else path. That spares cmd.exe and Node, and an update, which leaves the
 // shim as it was, is noticed.
-func behindShim(path string) string {
+func resolveShim(path string) string {
 	if !strings.EqualFold(filepath.Ext(path), ".cmd") {
 		return path
 	}

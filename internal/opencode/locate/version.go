@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
@@ -19,18 +18,11 @@ import (
 // versionLimit leaves room for a virus scanner's first look at a 200 MB file.
 const versionLimit = 30 * time.Second
 
-type versions struct {
-	known sync.Map // path → knownVersion
-
-	once sync.Once
-	turn chan struct{} // held while a CLI is asked
-}
-
 // Forget makes the next Find ask cli for its version again. A wrapper script
 // can change what it runs without changing itself.
 func (f *Finder) Forget(cli CLI) {
-	f.remember(func(m *memory) { delete(m.Versions, cli.Path) })
-	f.versions.known.Delete(cli.Path)
+	f.updateCache(func(c *cache) { delete(c.Versions, cli.Path) })
+	f.versions.Delete(cli.Path)
 }
 
 func (f *Finder) withVersion(ctx context.Context, cli CLI) (CLI, error) {
@@ -39,7 +31,7 @@ func (f *Finder) withVersion(ctx context.Context, cli CLI) (CLI, error) {
 		return CLI{}, ExplainSpawn(cli, err)
 	}
 	current := stamp.Of(info)
-	known, ok := f.versions.lookup(cli.Path, current)
+	known, ok := f.knownVersion(cli.Path, current)
 	if !ok {
 		if known, err = f.learnVersion(ctx, cli, current); err != nil {
 			return CLI{}, err
@@ -49,8 +41,9 @@ func (f *Finder) withVersion(ctx context.Context, cli CLI) (CLI, error) {
 	return cli, nil
 }
 
-func (v *versions) lookup(path, current string) (knownVersion, bool) {
-	value, _ := v.known.Load(path)
+// knownVersion reports false if the file at path has changed since it was asked.
+func (f *Finder) knownVersion(path, current string) (knownVersion, bool) {
+	value, _ := f.versions.Load(path)
 	known, _ := value.(knownVersion)
 	return known, known.Stamp == current
 }
@@ -58,30 +51,29 @@ func (v *versions) lookup(path, current string) (knownVersion, bool) {
 // learnVersion has callers take turns, so that the first one's answer serves
 // them all, and no process outlives the caller that started it.
 func (f *Finder) learnVersion(ctx context.Context, cli CLI, current string) (knownVersion, error) {
-	v := &f.versions
-	v.once.Do(func() { v.turn = make(chan struct{}, 1) })
+	f.makeLock.Do(func() { f.versionLock = make(chan struct{}, 1) })
 	select {
-	case v.turn <- struct{}{}:
-		defer func() { <-v.turn }()
+	case f.versionLock <- struct{}{}:
+		defer func() { <-f.versionLock }()
 	case <-ctx.Done():
 		return knownVersion{}, ctx.Err()
 	}
-	if known, ok := v.lookup(cli.Path, current); ok {
+	if known, ok := f.knownVersion(cli.Path, current); ok {
 		return known, nil
 	}
-	known := f.recall().Versions[cli.Path]
+	known := f.loadCache().Versions[cli.Path]
 	if known.Stamp != current {
 		var err error
 		if known, err = f.askVersion(ctx, cli); err != nil {
 			return known, err
 		}
 		known.Stamp = current
-		f.remember(func(m *memory) {
-			maps.DeleteFunc(m.Versions, func(path string, _ knownVersion) bool { return !executable(path) })
-			m.Versions[cli.Path] = known
+		f.updateCache(func(c *cache) {
+			maps.DeleteFunc(c.Versions, func(path string, _ knownVersion) bool { return !executable(path) })
+			c.Versions[cli.Path] = known
 		})
 	}
-	v.known.Store(cli.Path, known)
+	f.versions.Store(cli.Path, known)
 	return known, nil
 }
 
@@ -113,7 +105,7 @@ func (f *Finder) askVersion(ctx context.Context, cli CLI) (knownVersion, error) 
 // versionLine matches V1's "1.19.5" and V2's "opencode v2.2.5".
 var versionLine = regexp.MustCompile(`(?im)^[\x{feff} ]*(opencode )?v?((\d{1,4})\.\d+\.\d+\S*|local)\s*$`)
 
-// parseVersion takes the last line that is a version: a wrapper may speak first.
+// parseVersion takes the last line that is a version: a wrapper may print before it.
 func parseVersion(output string) (knownVersion, bool) {
 	matches := versionLine.FindAllStringSubmatch(output, -1)
 	if matches == nil {
@@ -122,7 +114,7 @@ func parseVersion(output string) (knownVersion, bool) {
 	match := matches[len(matches)-1]
 	named, version := match[1] != "", match[2]
 	major, _ := strconv.Atoi(match[3])
-	// Previews and local builds have no number, but each generation keeps its form.
+	// Previews and local builds have no major version, but only V2 prints its name.
 	if major == 0 {
 		major = 1
 		if named {

@@ -67,7 +67,7 @@ func TestAHungVersionEndsWithItsCaller(t *testing.T) {
 }
 
 func TestStoredMemoryOpens(t *testing.T) {
-	got := (&Finder{StateDir: "testdata"}).recall()
+	got := (&Finder{StateDir: "testdata"}).loadCache()
 	if got.Versions["/opt/opencode/opencode"].Version != "1.19.5" || len(got.ShellPath) != 2 {
 		t.Errorf("got %+v", got)
 	}
@@ -76,7 +76,7 @@ func TestStoredMemoryOpens(t *testing.T) {
 func TestDamagedMemoryIsReportedAndLeftAlone(t *testing.T) {
 	m := newMachine(t)
 	install(m.bin, v1)
-	if err := m.finder().MemoryError(); err != nil {
+	if err := m.finder().CacheError(); err != nil {
 		t.Errorf("before anything was stored: %v", err)
 	}
 	file := write(filepath.Join(m.home, "state", "cli.json"), "{", 0o600)
@@ -84,7 +84,7 @@ func TestDamagedMemoryIsReportedAndLeftAlone(t *testing.T) {
 	if content, _ := os.ReadFile(file); string(content) != "{" {
 		t.Errorf("the file became %q", content)
 	}
-	_ = wantError[error](t, m.finder().MemoryError(), file, "damaged")
+	_ = wantError[error](t, m.finder().CacheError(), file, "damaged")
 }
 
 func TestParseVersion(t *testing.T) {

@@ -37,18 +37,15 @@ type Probe struct {
 // Start starts a probe in dir. Notify gets its notifications, and report what it
 // would pass over in silence, such as a broken config. Either may be nil.
 func Start(ctx context.Context, l *opencode.Launcher, dir string, notify func(acp.Message), report func(config.Fault)) (*Probe, error) {
-	generation, err := l.Generation(ctx)
+	snapshot, err := opencode.ReadConfig(ctx, l, dir, config.Keep)
 	if err != nil {
 		return nil, err
 	}
-	p := &Probe{dir: dir, stores: generation.Probe.NeedsDatabase(l.Env)}
-	p.documents, err = opencode.ReadConfig(ctx, l, dir, func(s config.Snapshot) []config.Document { return s.Documents })
-	if err != nil {
-		return nil, err
-	}
+	rules := l.GenerationOf(snapshot.CLI).Probe
+	p := &Probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(l.Env)}
 	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Notify: notify, Unmended: true}
 	if report != nil {
-		generation.Probe.ReportFaults(&options, report)
+		rules.ReportFaults(&options, report)
 	}
 	if p.process, err = l.Start(ctx, options); err != nil {
 		return nil, err

@@ -13,13 +13,14 @@ import (
 
 // Import makes a new session of c and returns its id. No model is asked.
 func Import(ctx context.Context, l *opencode.Launcher, c opencode.Conversation) (string, error) {
-	generation, err := l.Generation(ctx)
+	cli, err := l.Find(ctx)
 	if err != nil {
 		return "", err
 	}
+	generation := l.GenerationOf(cli)
 	start := time.Now().Add(-time.Duration(len(c.Messages)) * time.Millisecond)
 	id := NewID("ses", ^start.UnixMilli()) // Sessions sort newest first.
-	err = l.Run(ctx, generation.Import.ImportCommand(c, id, start), func(stdout io.Reader) error {
+	err = l.Run(ctx, cli, generation.Import.ImportCommand(c, id, start), func(stdout io.Reader) error {
 		output, err := io.ReadAll(stdout)
 		if err == nil && !bytes.Contains(output, []byte(id)) {
 			return errors.New("it ended without naming the new session")
@@ -30,7 +31,7 @@ func Import(ctx context.Context, l *opencode.Launcher, c opencode.Conversation) 
 		return "", errors.New("this OpenCode cannot open the history that a newer one made: name that one in ORA_OPENCODE_BIN")
 	}
 	if err != nil {
-		return "", fmt.Errorf("OpenCode did not import the session: %w", err)
+		return "", fmt.Errorf("OpenCode %s did not import the session: %w", cli.Version, err)
 	}
 	return id, nil
 }

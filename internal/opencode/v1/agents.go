@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
 // listedAgent is an entry of GET /agent.
@@ -23,7 +24,7 @@ type listedAgent struct {
 	} `json:"permission"`
 }
 
-func (r rules) ListAgents(ctx context.Context, l *opencode.Launcher, dir string) (agents []opencode.Agent, err error) {
+func (r rules) ListAgents(ctx context.Context, l *opencode.Launcher, _ locate.CLI, dir string) (agents []opencode.Agent, err error) {
 	p, err := l.Start(ctx, opencode.Options{Dir: dir, NoHistory: !r.NeedsDatabase(l.Env), NoMCP: true})
 	if err != nil {
 		return nil, err

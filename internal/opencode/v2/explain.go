@@ -52,7 +52,7 @@ func (d *driver) SkippedConfig(ctx context.Context, dir string) []string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, skippedLimit)
 	defer cancel()
-	faults, _ := config.Read(ctx, config.Workspace{Dir: dir, Env: d.launcher.Env, CLI: d.cli, Rules: rules{}}, d.faultsIn)
+	faults, _ := config.Read(ctx, d.launcher.Workspace(d.cli, dir), d.faultsIn)
 	return faults
 }
 
@@ -65,7 +65,7 @@ func (d *driver) faultsIn(snapshot config.Snapshot) (faults []string) {
 		}
 		for _, f := range logged {
 			if f.Source == document.Path && !f.Harmless && f.at.After(d.started) && unchangedSince(f.Source, f.at) {
-				faults = append(faults, opencode.Presentable([]byte(f.String())))
+				faults = append(faults, opencode.CensorLine(f.String()))
 			}
 		}
 	}

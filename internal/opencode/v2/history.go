@@ -59,7 +59,7 @@ func (m message) utterance() opencode.Utterance {
 // History runs an export, since only V2 itself knows its server's password.
 func (d *driver) History(ctx context.Context, dir, id string) (history []opencode.Utterance, err error) {
 	export := opencode.Subcommand{Options: opencode.Options{Dir: dir}, Args: []string{"session", "export", standalone, id}}
-	err = d.launcher.Run(ctx, export, func(stdout io.Reader) error {
+	err = d.launcher.Run(ctx, d.cli, export, func(stdout io.Reader) error {
 		stream := json.NewDecoder(stdout)
 		if err := session.SeekMember(stream, "messages"); err != nil {
 			return fmt.Errorf("OpenCode's export has no messages: %w", err)

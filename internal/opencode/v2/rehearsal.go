@@ -23,9 +23,10 @@ const (
 	// configs and MCP servers.
 	lateCommandWait = 15 * time.Second
 
-	// standIn names the rehearsal's agent, and the command that chooses noModel.
-	standIn = product.Name + "-rehearsal"
-	noModel = standIn + "/none"
+	// dummy names two things that the rehearsal's config adds: an agent, and a
+	// command that switches the session to noModel, which does not exist.
+	dummy   = product.Name + "-rehearsal"
+	noModel = dummy + "/none"
 )
 
 var errNoPrompt = errors.New("OpenCode 2.x runs it in the background, as a subtask or a goal, " +
@@ -45,11 +46,12 @@ type meaning struct {
 type rehearsal struct {
 	process *opencode.Process
 	setup   rawjson.Value
-	listed  chan struct{} // holds a token when there is a new menu
+	session string
+	name    string // of the command
+	loaded  func() // is called when V2 knows the command
 
 	mu   sync.Mutex
-	menu []string
-	said []string
+	said []string // the user's messages, as session/load replays them
 }
 
 // rehearse runs text, which calls the command name, in a session like the one
@@ -57,43 +59,48 @@ type rehearsal struct {
 func rehearse(ctx context.Context, l *opencode.Launcher, setup rawjson.Value, name, text string) (meaning, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, rehearsalLimit, errors.New("OpenCode took too long to prepare it"))
 	defer cancel()
-	r := &rehearsal{setup: setup.Without("sessionId"), listed: make(chan struct{}, 1)}
+	loading, loaded := context.WithCancel(ctx)
+	defer loaded()
+	r := &rehearsal{setup: setup.Without("sessionId"), name: name, loaded: loaded}
 	needsMCP := strings.Contains(name, ":") // An MCP server's prompts are named server:prompt.
 	if !needsMCP {
 		r.setup = r.setup.With(rawjson.Value("[]"), "mcpServers")
 	}
 	var err error
 	r.process, err = l.Start(ctx, opencode.Options{
-		Dir: setup.Get("cwd").Text(), NoHistory: true, NoMCP: !needsMCP, Notify: r.hear, Unmended: true,
+		Dir: setup.Get("cwd").Text(), NoHistory: true, NoMCP: !needsMCP, Notify: r.notify, Unmended: true,
 		Configure: func(config rawjson.Value) rawjson.Value {
 			return config.
 				With(rawjson.Value(`{"*":"deny"}`), "permission").
-				With(rawjson.Value(`{"mode":"primary"}`), "agent", standIn).
-				With(rawjson.Encode(standIn), "default_agent").
-				With(rawjson.Encode(map[string]string{"template": standIn, "model": noModel}), "command", standIn)
+				With(rawjson.Value(`{"mode":"primary"}`), "agent", dummy).
+				With(rawjson.Encode(dummy), "default_agent").
+				With(rawjson.Value(`{"template":"`+dummy+`","model":"`+noModel+`"}`), "command", dummy)
 		},
 	})
 	if err != nil {
 		return meaning{}, err
 	}
 	defer r.process.Stop(0)
-	found, err := r.run(ctx, name, text)
+	found, err := r.run(ctx, loading.Done(), text)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return found, err
 }
 
-func (r *rehearsal) run(ctx context.Context, name, text string) (meaning, error) {
+func (r *rehearsal) run(ctx context.Context, loaded <-chan struct{}, text string) (meaning, error) {
 	var session schema.Session
 	if err := r.process.Call(ctx, acp.MethodSessionNew, json.RawMessage(r.setup), &session); err != nil {
 		return meaning{}, fmt.Errorf("OpenCode could not open a session to prepare it in (%w)", err)
 	}
-	r.setup = r.setup.With(rawjson.Encode(session.SessionID), "sessionId")
-	if err := r.awaitCommand(ctx, name); err != nil {
-		return meaning{}, err
+	r.session = session.SessionID
+	r.setup = r.setup.With(rawjson.Encode(r.session), "sessionId")
+	select {
+	case <-loaded: // Until then V2 would take the command for text.
+	case <-time.After(lateCommandWait):
+		return meaning{}, errors.New("OpenCode did not load it in time")
 	}
-	for _, command := range []string{"/" + standIn, text} {
+	for _, command := range []string{"/" + dummy, text} {
 		if err := r.say(ctx, command); err != nil {
 			return meaning{}, fmt.Errorf("OpenCode could not prepare it (%w)", err)
 		}
@@ -105,10 +112,10 @@ func (r *rehearsal) run(ctx context.Context, name, text string) (meaning, error)
 	if found.text, err = r.readBack(ctx, &session); err != nil {
 		return found, err
 	}
-	found.choices = ownChoices(session.Options)
+	found.choices = slices.DeleteFunc(session.Options, func(o schema.Option) bool { return o.Current == noModel || o.Current == dummy })
 	if found.text == "" {
-		// The prompt may still be queued. A turn, which fails, takes it in.
-		if r.say(ctx, "/"+standIn) == nil {
+		// The prompt may still be queued, and only a turn stores it. This one fails for want of a model.
+		if r.say(ctx, "/"+dummy) == nil {
 			_ = r.say(ctx, "")
 		}
 		if found.text, err = r.readBack(ctx, nil); err == nil && found.text == "" {
@@ -118,12 +125,8 @@ func (r *rehearsal) run(ctx context.Context, name, text string) (meaning, error)
 	return found, err
 }
 
-func ownChoices(options []schema.Option) []schema.Option {
-	return slices.DeleteFunc(options, func(o schema.Option) bool { return o.Current == noModel || o.Current == standIn })
-}
-
 func (r *rehearsal) say(ctx context.Context, text string) error {
-	prompt := schema.Prompt{SessionID: r.setup.Get("sessionId").Text(), Blocks: []schema.Block{schema.Text(text)}}
+	prompt := schema.Prompt{SessionID: r.session, Blocks: []schema.Block{schema.Text(text)}}
 	return r.process.Call(ctx, acp.MethodPrompt, prompt, nil)
 }
 
@@ -135,38 +138,23 @@ func (r *rehearsal) readBack(ctx context.Context, result any) (string, error) {
 	return strings.TrimFunc(strings.Join(r.said, "\n\n"), opencode.IsBlank), err
 }
 
-// awaitCommand waits until V2 knows name. Otherwise it would take it for text.
-func (r *rehearsal) awaitCommand(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, lateCommandWait)
-	defer cancel()
-	for {
-		select {
-		case <-r.listed:
-		case <-ctx.Done():
-			return errors.New("OpenCode did not load it in time")
-		}
-		r.mu.Lock()
-		menu := r.menu
-		r.mu.Unlock()
-		if slices.Contains(menu, standIn) && slices.Contains(menu, name) {
-			return nil
-		}
+func (r *rehearsal) notify(m acp.Message) {
+	var params struct {
+		Update struct {
+			Commands []schema.Command `json:"availableCommands"`
+			Content  schema.Block     `json:"content"`
+		} `json:"update"`
 	}
-}
-
-func (r *rehearsal) hear(m acp.Message) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch m.Update() {
-	case acp.UpdateCommands:
-		r.menu = opencode.MenuOf(m)
-		select {
-		case r.listed <- struct{}{}:
-		default:
-		}
-	case acp.UpdateUserMessage:
-		if text := m.Text("params", "update", "content", "text"); text != standIn {
-			r.said = append(r.said, text)
-		}
+	_ = m.Decode(&params) // Other updates have other content.
+	lists := func(name string) bool {
+		return slices.ContainsFunc(params.Update.Commands, func(c schema.Command) bool { return c.Name == name })
+	}
+	if lists(dummy) && lists(r.name) {
+		r.loaded()
+	}
+	if text := params.Update.Content.Text; m.Update() == acp.UpdateUserMessage && text != dummy {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.said = append(r.said, text)
 	}
 }

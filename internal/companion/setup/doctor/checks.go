@@ -21,14 +21,14 @@ func skipped(because string) Check { return Check{Status: Skipped, Summary: beca
 
 func (f *facts) binary() Check {
 	if missing, ok := errors.AsType[*locate.NotFoundError](f.findErr); ok {
-		check := Check{Status: Failed, Summary: missing.Cause(), Mend: missing.Mend()}
+		check := Check{Status: Failed, Summary: missing.Cause(), Mend: missing.Remedy()}
 		for _, path := range missing.Tried {
 			check.Details = append(check.Details, "tried "+path)
 		}
 		return check
 	}
 	if unusable, ok := errors.AsType[*locate.UnusableError](f.findErr); ok {
-		return Check{Status: Failed, Summary: unusable.Cause(), Mend: unusable.Mend()}
+		return Check{Status: Failed, Summary: unusable.Cause(), Mend: unusable.Remedy()}
 	}
 	if f.findErr != nil {
 		return Check{Status: Failed, Summary: f.findErr.Error(), Mend: "Run this again"}
@@ -152,7 +152,7 @@ func (f *facts) logs() Check {
 		"OpenCode's logs: " + config.LogFolder(f.launcher.Env),
 		"our state: " + f.launcher.StateDir,
 	}}
-	if err := f.launcher.Finder.MemoryError(); err != nil {
+	if err := f.launcher.Finder.CacheError(); err != nil {
 		check.Status, check.Summary, check.Mend = Warning, err.Error(), "Deleting that file loses nothing; until then each start is slower"
 	}
 	return check
