@@ -9,9 +9,11 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/npm"
 	"github.com/ora-space/opencode-agent/internal/dev/npmtest"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
 func TestSync(t *testing.T) {
+	testenv.Full(t)
 	registry := npmtest.Start(t)
 	published := map[string]npm.Package{}
 	for _, spec := range []string{

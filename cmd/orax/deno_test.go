@@ -35,6 +35,7 @@ var hostTriple = map[string]string{
 // This is the package that users get: the real adapter and the locked OpenCode,
 // which the first run downloads.
 func TestTheBundledPackageRunsItsOwnOpenCodeAndNoOther(t *testing.T) {
+	testenv.Full(t)
 	deno, checkout := testenv.Deno(t), testenv.Checkout(t)
 	lock, err := os.ReadFile(filepath.Join(checkout, "bundle", "upstream.lock"))
 	testenv.Check(t, err)

@@ -73,6 +73,7 @@ func TestPackageVerifyAndInstall(t *testing.T) {
 }
 
 func TestSyncCheckExitsWith20UntilTheLockIsCurrent(t *testing.T) {
+	testenv.Full(t)
 	t.Chdir(miniature(t))
 	registry := npmtest.Start(t)
 	registry.Publish("opencode-ai", "1.5.0", nil)

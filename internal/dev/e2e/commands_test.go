@@ -16,91 +16,83 @@ import (
 
 const skillsBlock = "<available_skills></available_skills>"
 
-func TestSlashesReachTheModelAndCommandsAreSeen(t *testing.T) {
-	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
-		rig := testenv.NewRig(t, cli.Path)
-		rig.Configure(`{"permission":{"bash":"ask"}}`)
-		testenv.Check(t, rig.SkipInstall(".opencode"))
-		rig.Write(".opencode/commands/greet.md", "---\r\ndescription: Greet\r\n---\r\nGreet !`echo Zoë` and $ARGUMENTS\r\n")
-		chat := rig.Start().Chat()
+func testSlashes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	rig.Write("opencode.json", `{"permission":{"bash":"ask"}}`)
+	testenv.Check(t, rig.SkipInstall(".opencode"))
+	rig.Write(".opencode/commands/greet.md", "---\r\ndescription: Greet\r\n---\r\nGreet !`echo Zoë` and $ARGUMENTS\r\n")
+	chat := ora.Chat()
 
-		// The first prompt may overtake the menu.
-		for _, blocks := range [][]string{{"/etc/hosts what is this?"}, {" ", "\ufeff\n/nonsense"}, {"/Init", skillsBlock}} {
-			wantAnswer(t, chat.Say(blocks...), "ok")
-			request := lastRequest(t, rig)
-			if wantAll(t, "the prompt", request.Prompt(), blocks[len(blocks)-1]); request.Contains("\u200b") {
-				t.Errorf("the model got the guard with %q", blocks)
-			}
+	// The first prompt may overtake the menu.
+	for _, blocks := range [][]string{{"/etc/hosts what is this?"}, {" ", "\ufeff\n/nonsense"}, {"/Init", skillsBlock}} {
+		wantAnswer(t, chat.Say(blocks...), "ok")
+		request := lastRequest(t, rig)
+		if wantAll(t, "the prompt", request.Prompt(), blocks[len(blocks)-1]); request.Contains("\u200b") {
+			t.Errorf("the model got the guard with %q", blocks)
 		}
+	}
 
-		wantAnswer(t, chat.Say("/init", skillsBlock), "ok")
-		wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), "AGENTS.md", skillsBlock)
+	wantAnswer(t, chat.Say("/init", skillsBlock), "ok")
+	wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), "AGENTS.md", skillsBlock)
 
-		before := len(rig.Model.Requests())
-		turn := chat.Say("/compact")
-		if len(rig.Model.Requests()) == before || strings.Contains(lastRequest(t, rig).Prompt(), "/compact") {
-			t.Error("/compact was not run as a command")
-		}
-		if turn.Text == "" && (len(turn.Cards) != 1 || turn.Cards[0].Status == "in_progress") {
-			t.Errorf("/compact showed no outcome: %+v", turn.Cards)
-		}
+	before := len(rig.Model.Requests())
+	turn := chat.Say("/compact")
+	if len(rig.Model.Requests()) == before || strings.Contains(lastRequest(t, rig).Prompt(), "/compact") {
+		t.Error("/compact was not run as a command")
+	}
+	if turn.Text == "" && (len(turn.Cards) != 1 || turn.Cards[0].Status == "in_progress") {
+		t.Errorf("/compact showed no outcome: %+v", turn.Cards)
+	}
 
-		before = len(rig.Model.Requests())
-		turn = chat.Say("/greet " + mockmodel.Script(mockmodel.Shell("echo hi"), mockmodel.Text("greeted")))
-		wantAnswer(t, turn, "greeted")
-		wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), "Greet Zoë")
-		if requests := len(rig.Model.Requests()) - before; len(turn.Permissions) != 1 || requests != 2 {
-			t.Errorf("the command took %d permissions and %d requests, want 1 and 2", len(turn.Permissions), requests)
-		}
-		wantAnswer(t, chat.Say("and now?"), "ok")
-	})
+	before = len(rig.Model.Requests())
+	turn = chat.Say("/greet " + mockmodel.Script(mockmodel.Shell("echo hi"), mockmodel.Text("greeted")))
+	wantAnswer(t, turn, "greeted")
+	wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), "Greet Zoë")
+	if requests := len(rig.Model.Requests()) - before; len(turn.Permissions) != 1 || requests != 2 {
+		t.Errorf("the command took %d permissions and %d requests, want 1 and 2", len(turn.Permissions), requests)
+	}
+	wantAnswer(t, chat.Say("and now?"), "ok")
 }
 
-func TestV2CommandsKeepTheirOwnSettingsOrSayWhyNot(t *testing.T) {
-	t.Parallel()
-	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
-		rig := testenv.NewRig(t, cli.Path)
-		rig.Configure(`{"command":{
-			"ponder":   {"template":"/init is no command here: $1", "agent":"plan", "model":"mock/m2"},
-			"errand":   {"template":"Do it elsewhere", "subtask":true}}}`)
-		ora := rig.Start()
-		chat := ora.Chat(mcpServer(t))
+func testV2Commands(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	rig.Write("opencode.json", `{"command":{
+		"ponder":   {"template":"/init is no command here: $1", "agent":"plan", "model":"mock/m2"},
+		"errand":   {"template":"Do it elsewhere", "subtask":true}}}`)
+	chat := ora.Chat(mcpServer(t))
 
-		for _, command := range []string{"/errand", "/goal win"} {
-			wantAll(t, "the answer", chat.Say(command).Text, "cannot run in this chat", "in the background")
-		}
-		if n := len(rig.Model.Requests()); n > 0 {
-			t.Errorf("%d requests reached the model unseen", n)
-		}
+	before := len(rig.Model.Requests())
+	for _, command := range []string{"/errand", "/goal win"} {
+		wantAll(t, "the answer", chat.Say(command).Text, "cannot run in this chat", "in the background")
+	}
+	if n := len(rig.Model.Requests()) - before; n > 0 {
+		t.Errorf("%d requests reached the model unseen", n)
+	}
 
-		ora.Until("the server's prompt is listed", func() bool {
-			return slices.ContainsFunc(chat.Commands(), func(c sim.Command) bool { return c.Name == "tools:verse" })
-		})
-		wantAnswer(t, chat.Say("/tools:verse"), "ok")
-		wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), "Write a verse.")
-
-		wantAnswer(t, chat.Say(`/ponder "two words"`), "ok")
-		request := lastRequest(t, rig)
-		if request.Session != chat.ID || request.Model != "m2" || !request.Contains("/init is no command here: two words") {
-			t.Errorf("%s of %s got %q", request.Model, request.Session, request.Prompt())
-		}
-		if model, mode := chat.Option("model").Current, chat.Option("mode").Current; model != "mock/m2" || mode != "plan" {
-			t.Errorf("the pickers show %s and %s", model, mode)
-		}
-
-		stopped := chat.Begin("/init")
-		testenv.Check(t, stopped.Await(testenv.Context(t), func(turn sim.Turn) bool { return len(turn.Cards) > 0 }))
-		if turn, err := stopped.Cancel(testenv.Context(t)); err != nil || turn.StopReason != "cancelled" {
-			t.Errorf("stopping a command gave %q, %v", turn.StopReason, err)
-		}
-		wantAnswer(t, chat.Say("and now?"), "ok")
-
-		listed, err := ora.Request(testenv.Context(t), acp.MethodSessionList, map[string]string{"cwd": rig.Workspace})
-		if testenv.Check(t, err); strings.Count(string(listed), "sessionId") != 1 {
-			t.Errorf("the history has other sessions: %s", listed)
-		}
+	ora.Until("the server's prompt is listed", func() bool {
+		return slices.ContainsFunc(chat.Commands(), func(c sim.Command) bool { return c.Name == "tools:verse" })
 	})
+	wantAnswer(t, chat.Say("/tools:verse"), "ok")
+	wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), "Write a verse.")
+
+	wantAnswer(t, chat.Say(`/ponder "two words"`), "ok")
+	request := lastRequest(t, rig)
+	if request.Session != chat.ID || request.Model != "m2" || !request.Contains("/init is no command here: two words") {
+		t.Errorf("%s of %s got %q", request.Model, request.Session, request.Prompt())
+	}
+	if model, mode := chat.Option("model").Current, chat.Option("mode").Current; model != "mock/m2" || mode != "plan" {
+		t.Errorf("the pickers show %s and %s", model, mode)
+	}
+
+	stopped := chat.Begin("/init")
+	testenv.Check(t, stopped.Await(testenv.Context(t), func(turn sim.Turn) bool { return len(turn.Cards) > 0 }))
+	if turn, err := stopped.Cancel(testenv.Context(t)); err != nil || turn.StopReason != "cancelled" {
+		t.Errorf("stopping a command gave %q, %v", turn.StopReason, err)
+	}
+	wantAnswer(t, chat.Say("and now?"), "ok")
+
+	listed, err := ora.Request(testenv.Context(t), acp.MethodSessionList, map[string]string{"cwd": rig.Workspace})
+	if testenv.Check(t, err); strings.Count(string(listed), "sessionId") != 1 {
+		t.Errorf("the history has other sessions: %s", listed)
+	}
 }
 
 // promptsOf returns the text that each prompt brought to the fake.

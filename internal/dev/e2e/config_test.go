@@ -133,28 +133,23 @@ func TestANewModelIsUsableWhileAnotherChatWorks(t *testing.T) {
 	})
 }
 
-func TestV2RefusesAChatWhoseAgentIsGoneUntilItIsBack(t *testing.T) {
-	t.Parallel()
-	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
-		const config = `{"agent":{"mine":{"mode":"primary"}}}`
-		rig := testenv.NewRig(t, cli.Path)
-		rig.Write("opencode.json", config)
-		ora := rig.Start()
-		chat := ora.Chat()
-		chat.Set("mode", "mine")
-		chat.Say("hello")
-		offered := func() bool { return slices.Contains(chat.Option("mode").Values, "mine") }
+func testV2AgentIsGone(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	const config = `{"agent":{"mine":{"mode":"primary"}}}`
+	rig.Write("opencode.json", config)
+	chat := ora.Chat()
+	chat.Set("mode", "mine")
+	chat.Say("hello")
+	offered := func() bool { return slices.Contains(chat.Option("mode").Values, "mine") }
 
-		rig.Write("opencode.json", `{}`)
-		ora.Until("the agent is gone", func() bool { return !offered() })
-		turn, err := chat.Prompt(testenv.Context(t), "again")
-		wantAll(t, "the error", fmt.Sprint(err), `"mine" is no longer on offer`, "build, plan")
-		if len(turn.Cards) != 1 || turn.Cards[0].Status != "failed" {
-			t.Errorf("the cards are %+v", turn.Cards)
-		}
+	rig.Write("opencode.json", `{}`)
+	ora.Until("the agent is gone", func() bool { return !offered() })
+	turn, err := chat.Prompt(testenv.Context(t), "again")
+	wantAll(t, "the error", fmt.Sprint(err), `"mine" is no longer on offer`, "build, plan")
+	if len(turn.Cards) != 1 || turn.Cards[0].Status != "failed" {
+		t.Errorf("the cards are %+v", turn.Cards)
+	}
 
-		rig.Write("opencode.json", config)
-		ora.Until("the agent is back", offered)
-		chat.Say("and now")
-	})
+	rig.Write("opencode.json", config)
+	ora.Until("the agent is back", offered)
+	chat.Say("and now")
 }

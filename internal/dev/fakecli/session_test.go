@@ -82,6 +82,7 @@ func TestCommandsAndLaterModelsFollowTheAnswer(t *testing.T) {
 
 // The fake is worth something only while it answers as the real CLI does.
 func TestFakeAnswersLikeTheRealCLI(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		elsewhere, err := rig.NewWorkspace("elsewhere")

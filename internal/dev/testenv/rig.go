@@ -141,6 +141,21 @@ func finish(t testing.TB, host *sim.Host) {
 	}
 }
 
+// Subtest runs a test on the plugin and the OpenCode that are already running,
+// which spares it their start. It gets a workspace of its own, and shares the
+// home and the mock model with the subtests before it.
+func (o *Ora) Subtest(t *testing.T, name string, test func(t *testing.T, rig *Rig, ora *Ora)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) {
+		box, rig := *o.rig.Sandbox, *o.rig
+		workspace, err := box.NewWorkspace(name)
+		Check(t, err)
+		box.Workspace = workspace
+		rig.Sandbox, rig.t = &box, t
+		test(t, &rig, &Ora{o.Host, &rig})
+	})
+}
+
 // Until waits for a condition on what has arrived from the plugin.
 func (o *Ora) Until(what string, holds func() bool) {
 	o.rig.t.Helper()

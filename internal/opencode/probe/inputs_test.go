@@ -55,6 +55,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 	}
 	eachFake(t, func(t *testing.T, version string) {
 		d, _ := newFakeDesk(t, fakecli.Config{Version: version})
+		d.UseCatalogue()
 		d.Setenv("OPENCODE_CONFIG", filepath.Join(d.Root, "extra.json"))
 		d.Setenv("OPENCODE_CONFIG_CONTENT", `{"key":"{file:token}"}`)
 		dir := filepath.Join(d.Workspace, "sub")

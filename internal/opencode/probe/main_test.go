@@ -30,9 +30,7 @@ type desk struct {
 }
 
 func newDesk(t testing.TB, cliPath string) *desk {
-	rig := testenv.NewRig(t, cliPath)
-	rig.UseCatalogue()
-	return &desk{Rig: rig, t: t, path: cliPath}
+	return &desk{Rig: testenv.NewRig(t, cliPath), t: t, path: cliPath}
 }
 
 func newFakeDesk(t testing.TB, config fakecli.Config) (*desk, fakecli.Fake) {

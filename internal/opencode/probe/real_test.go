@@ -74,8 +74,10 @@ func serve(t testing.TB, handler http.HandlerFunc) string {
 }
 
 func TestRealPickerMatchesALiveSessionAndOutlastsAChat(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
+		d.UseCatalogue()
 		d.Write("opencode.json", `{"model":"mock/m2"}`) // V1 rewrites it
 		result, err := d.picker().Discover(testenv.Context(t), discovery.Request{Dir: d.Workspace, Commands: true})
 		testenv.Check(t, err)
@@ -114,8 +116,10 @@ var plugins = map[int]string{
 }
 
 func TestRealChangesShowAtOnceAndTenProbesLeaveNoSession(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
+		d.UseCatalogue()
 		var mcpCalls atomic.Int32
 		hung := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 			mcpCalls.Add(1)
@@ -172,6 +176,7 @@ func (l live) marked(folder string) string {
 }
 
 func TestRealV2SweepsOnlyWhatNoProbeStillUses(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
 		chat := d.live()
@@ -195,6 +200,7 @@ func TestRealV2SweepsOnlyWhatNoProbeStillUses(t *testing.T) {
 }
 
 func TestRealAProbesSessionIsNeverTheLatest(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
 		chat := d.live()
@@ -209,8 +215,10 @@ func TestRealAProbesSessionIsNeverTheLatest(t *testing.T) {
 }
 
 func TestRealV2WaitsForASlowLocalProvider(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
+		d.UseCatalogue()
 		studio := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			time.Sleep(500 * time.Millisecond) // the slowness under test
 			w.Header().Set("Content-Type", "application/json")
@@ -232,6 +240,7 @@ func TestRealV2WaitsForASlowLocalProvider(t *testing.T) {
 }
 
 func TestRealV1SeesAConsoleLogin(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
 		console := serve(t, func(w http.ResponseWriter, _ *http.Request) {

@@ -17,6 +17,7 @@ import (
 )
 
 func TestRunFailThenContinue(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
 		d.Configure(`{"permission":{"bash":"ask"}}`)
@@ -60,6 +61,7 @@ func TestRunFailThenContinue(t *testing.T) {
 }
 
 func TestContinuePassesOverAThrowawayAtWork(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
 		users, err := d.run(run.Request{Prompt: "hello"})
@@ -92,6 +94,7 @@ func TestContinuePassesOverAThrowawayAtWork(t *testing.T) {
 }
 
 func TestContinueAfterTheAgentIsRemoved(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
 		d.Write("opencode.json", `{"agent":{"mine":{"mode":"primary"}}}`)

@@ -28,6 +28,7 @@ const permissive = `{
 }`
 
 func TestTheAgentOnlyReadsAndOnlyInside(t *testing.T) {
+	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		for _, agent := range []string{"", "explore"} {
 			t.Run("agent="+agent, func(t *testing.T) { confine(t, cli, agent) })
