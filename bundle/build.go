@@ -120,7 +120,7 @@ type release struct {
 type pendingPackage struct {
 	triple   string   // "" for the universal package
 	targets  []target // whose adapters it holds
-	modules  []module // that those link
+	modules  []module // the modules that those adapters link
 	openCode npm.Package
 	tarball  string
 	verified Package

@@ -38,8 +38,29 @@ type ClaudeCodePlugin struct {
 // claudeCode is that plugin in the making. It has no files if the checkout has none.
 type claudeCode struct {
 	files    map[string]member
-	manifest map[string]any
+	manifest map[string]any // not a struct, so that every key is passed on
 }
+
+// The shapes of marketplace.json. Fields of type any are copied from the plugin's manifest.
+type (
+	marketplaceFile struct {
+		Description any                 `json:"description"`
+		Name        string              `json:"name"`
+		Owner       any                 `json:"owner"`
+		Plugins     []marketplacePlugin `json:"plugins"`
+	}
+	marketplacePlugin struct {
+		Description any               `json:"description"`
+		Name        any               `json:"name"`
+		Source      marketplaceSource `json:"source"`
+		Version     string            `json:"version"`
+	}
+	marketplaceSource struct {
+		SHA256 string `json:"sha256"`
+		Source string `json:"source"`
+		URL    string `json:"url"`
+	}
+)
 
 func (r *release) readClaudeCodePlugin(context.Context) error {
 	if _, err := os.Stat(r.path(claudeCodeSource)); errors.Is(err, fs.ErrNotExist) {
@@ -122,16 +143,14 @@ func (r *release) writeMarketplace(name, archive string) error {
 		return err
 	}
 	manifest := r.claudeCode.manifest
-	return os.WriteFile(name, indentedJSON(map[string]any{
-		"name": product.Name, "description": manifest["description"], "owner": manifest["author"],
-		"plugins": []any{map[string]any{
-			"name": manifest["name"], "description": manifest["description"], "version": manifest["version"],
-			"source": map[string]string{"source": "archive", "url": r.downloads + filepath.Base(archive), "sha256": fmt.Sprintf("%x", digest.Sum(nil))},
-		}},
+	source := marketplaceSource{SHA256: fmt.Sprintf("%x", digest.Sum(nil)), Source: "archive", URL: r.downloads + filepath.Base(archive)}
+	return os.WriteFile(name, indentedJSON(marketplaceFile{
+		Description: manifest["description"], Name: product.Name, Owner: manifest["author"],
+		Plugins: []marketplacePlugin{{Description: manifest["description"], Name: manifest["name"], Source: source, Version: r.manifest.Version}},
 	}), 0o644)
 }
 
-func indentedJSON(object map[string]any) []byte {
+func indentedJSON(object any) []byte {
 	text, _ := json.MarshalIndent(object, "", "  ") // It holds only what was decoded from JSON, and strings.
 	return append(text, '\n')
 }

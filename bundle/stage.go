@@ -24,7 +24,7 @@ const (
 	openCode    = "opencode"
 )
 
-// fetchOpenCode takes one tarball at a time: they share a line and a progress bar.
+// fetchOpenCode takes one tarball at a time: they share the network and a progress bar.
 func (r *release) fetchOpenCode(ctx context.Context) (err error) {
 	for _, p := range r.bundledPackages() {
 		if r.options.From == "" {
@@ -134,7 +134,7 @@ func (r *release) writeListing(context.Context) error {
 	return os.WriteFile(filepath.Join(r.stage, listingName), content, 0o644)
 }
 
-// output has a staged file published, and returns the path that it will have.
+// output marks a staged file for publishing, and returns the path that it will have.
 func (r *release) output(name string) string {
 	r.outputs = append(r.outputs, name)
 	return filepath.Join(r.options.Out, name)

@@ -57,7 +57,7 @@ func readIndex(file *os.File) (*zip.Reader, error) {
 	case err != nil && !errors.Is(err, zip.ErrInsecurePath):
 		return nil, fmt.Errorf("it is damaged or incomplete (%w): download or build it again", err)
 	}
-	source.ration = math.MaxInt64
+	source.left = math.MaxInt64
 	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
 
 	limit := maxUnpackedSize(info.Size())
@@ -79,11 +79,12 @@ func readIndex(file *os.File) (*zip.Reader, error) {
 // A limitedReaderAt fails once it has delivered its limit of bytes.
 type limitedReaderAt struct {
 	io.ReaderAt
-	ration int64
+	left int64
 }
 
 func (r *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
-	if r.ration -= int64(len(p)); r.ration < 0 {
+	r.left -= int64(len(p))
+	if r.left < 0 {
 		return 0, errTooManyEntries
 	}
 	return r.ReaderAt.ReadAt(p, offset)

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	reuse         = 5 * time.Minute
-	doubtfulReuse = 30 * time.Second
+	cacheTTL         = 5 * time.Minute
+	doubtfulCacheTTL = 30 * time.Second
 
 	commandsLimit = 2 * time.Second
 	cleanupLimit  = 6 * time.Second
@@ -28,10 +28,10 @@ type probe struct {
 
 	// A probe winds down in three steps: it stops working, stops waiting for
 	// the id of a session to delete, and kills the agent.
-	work, straggle, life context.Context
-	stopWork             context.CancelCauseFunc
-	stopStraggle, kill   context.CancelFunc
-	gone                 chan struct{}
+	work, opening, life context.Context
+	stopWork            context.CancelCauseFunc
+	stopOpening, kill   context.CancelFunc
+	gone                chan struct{}
 
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced at each change of state
@@ -44,7 +44,7 @@ type state struct {
 	stage        string // what is being waited for
 	err          error
 
-	opened   time.Time // when the session was
+	opened   time.Time // when the session opened
 	models   []Model
 	commands []Command
 	revised  bool // a later list replaced the first
@@ -59,7 +59,7 @@ func newProbe(dir string, inputs Inputs, commands bool, previous *probe) *probe 
 	p := &probe{dir: dir, inputs: inputs, gone: make(chan struct{}), changed: make(chan struct{})}
 	p.state = state{callers: 1, wantCommands: commands, stage: "other probes to finish"}
 	p.work, p.stopWork = context.WithCancelCause(context.Background())
-	p.straggle, p.stopStraggle = context.WithCancel(context.Background())
+	p.opening, p.stopOpening = context.WithCancel(context.Background())
 	p.life, p.kill = context.WithCancel(context.Background())
 	if previous != nil {
 		last, _ := previous.snapshot()
@@ -120,9 +120,9 @@ func (s state) fresh() bool {
 	// By the wall clock, since the monotonic one stands still while a laptop sleeps.
 	age := time.Now().Round(0).Sub(s.opened).Abs()
 	if s.doubtful && !s.revised {
-		return age < doubtfulReuse
+		return age < doubtfulCacheTTL
 	}
-	return age < reuse
+	return age < cacheTTL
 }
 
 // await returns the answer, or as much of it as there is when ctx ends.
@@ -143,8 +143,8 @@ func (p *probe) await(ctx context.Context, commands bool) (Result, error) {
 	return result, nil
 }
 
-// leave takes a caller away. The last one has the probe cleaned up by the
-// caller's deadline, which is cleanup later than waitCtx's.
+// leave removes a caller. After the last one, the probe is stopped by that caller's
+// own deadline, which is waitCtx's plus cleanup.
 func (p *probe) leave(waitCtx context.Context, cleanup time.Duration) (last bool) {
 	var useful bool
 	p.update(func(s *state) {
@@ -154,17 +154,17 @@ func (p *probe) leave(waitCtx context.Context, cleanup time.Duration) (last bool
 	switch {
 	case !last || p.life.Err() != nil:
 	case useful:
-		time.AfterFunc(timeLeft(waitCtx), func() { p.hurry(context.DeadlineExceeded, cleanup) })
+		time.AfterFunc(timeLeft(waitCtx), func() { p.stopWithin(context.DeadlineExceeded, cleanup) })
 	default:
-		p.hurry(context.Canceled, min(timeLeft(waitCtx)+cleanup, cleanupLimit))
+		p.stopWithin(context.Canceled, min(timeLeft(waitCtx)+cleanup, cleanupLimit))
 	}
 	return last
 }
 
-// hurry has the probe gone within the given time. The earliest call holds.
-func (p *probe) hurry(cause error, within time.Duration) {
+// stopWithin ends the probe within the given time. The earliest deadline wins.
+func (p *probe) stopWithin(cause error, within time.Duration) {
 	p.stopWork(cause)
-	time.AfterFunc(within/3, p.stopStraggle)
+	time.AfterFunc(within/3, p.stopOpening)
 	time.AfterFunc(within*2/3, p.kill)
 }
 
@@ -195,11 +195,11 @@ func (p *probe) run(source Source, slots chan struct{}) {
 		return
 	}
 	// New callers must not keep a hung probe alive for ever.
-	limit := time.AfterFunc(requestLimit, func() { p.hurry(context.DeadlineExceeded, cleanupLimit) })
+	limit := time.AfterFunc(requestLimit, func() { p.stopWithin(context.DeadlineExceeded, cleanupLimit) })
 	defer limit.Stop()
 
 	p.update(func(s *state) { s.stage = "the agent to start" })
-	agent, err := source.Open(p.work, p.dir, p.notice)
+	agent, err := source.Open(p.work, p.dir, p.onNotification)
 	var session string
 	if err == nil {
 		session, err = p.ask(agent)
@@ -207,16 +207,16 @@ func (p *probe) run(source Source, slots chan struct{}) {
 	if err != nil && p.work.Err() == nil {
 		p.fail(err)
 	}
-	p.hurry(context.Canceled, cleanupLimit)
+	p.stopWithin(context.Canceled, cleanupLimit)
 	if agent != nil {
 		agent.Close(p.life, session)
 	}
 }
 
-// ask opens the session, and stays for as long as more may come of it.
+// ask opens the session, and then waits for its commands and any revised list of models.
 func (p *probe) ask(agent Agent) (session string, err error) {
 	p.update(func(s *state) { s.stage = "the agent to open a session" })
-	answer, err := agent.NewSession(p.straggle)
+	answer, err := agent.NewSession(p.opening)
 	if err != nil {
 		return "", err
 	}
@@ -260,8 +260,8 @@ func (p *probe) awaitCommands() {
 	p.update(func(s *state) { s.commandsOver = true })
 }
 
-// notice takes in a notification. The agent has no session but the probe's.
-func (p *probe) notice(m acp.Message) {
+// onNotification reads an update. The agent has no session but the probe's.
+func (p *probe) onNotification(m acp.Message) {
 	switch m.Update() {
 	case acp.UpdateOptions:
 		if models := readRevision(m); len(models) > 0 {

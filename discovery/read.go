@@ -25,7 +25,8 @@ func readSession(result json.RawMessage) (id string, models []Model, err error) 
 		} `json:"models"`
 	}
 	err = json.Unmarshal(result, &session)
-	if models = modelsOf(session.Options); len(models) == 0 {
+	models = modelsOf(session.Options)
+	if len(models) == 0 {
 		legacy := schema.Option{Category: schema.CategoryModel, Current: session.Legacy.Current}
 		for _, model := range session.Legacy.Available {
 			legacy.Choices = append(legacy.Choices, schema.Choice{Value: model.ID, Name: model.Name})
@@ -39,19 +40,30 @@ func readSession(result json.RawMessage) (id string, models []Model, err error) 
 	return session.SessionID, models, nil
 }
 
+// update holds the fields that we read from a session/update.
+type update struct {
+	Options  []schema.Option  `json:"configOptions"`
+	Commands []schema.Command `json:"availableCommands"`
+}
+
+func readUpdate(m acp.Message) (update, error) {
+	var params struct{ Update update }
+	err := json.Unmarshal(m.Get("params"), &params)
+	return params.Update, err
+}
+
 func readRevision(m acp.Message) []Model {
-	var options []schema.Option
-	_ = json.Unmarshal(m.Get("params", "update", "configOptions"), &options) // as in readSession
-	return modelsOf(options)
+	u, _ := readUpdate(m) // An odd field matters only if it hides the models.
+	return modelsOf(u.Options)
 }
 
 func readCommands(m acp.Message) []Command {
-	var available []schema.Command
-	if json.Unmarshal(m.Get("params", "update", "availableCommands"), &available) != nil || available == nil {
+	u, err := readUpdate(m)
+	if err != nil || u.Commands == nil {
 		return nil
 	}
 	commands := []Command{}
-	for _, c := range available {
+	for _, c := range u.Commands {
 		command := Command{Name: c.Name, Description: c.Description}
 		if c.Input != nil {
 			command.InputHint = c.Input.Hint

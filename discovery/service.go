@@ -119,13 +119,13 @@ func (s *Service) Close(ctx context.Context) {
 	s.mu.Unlock()
 
 	for _, p := range probes {
-		p.hurry(ErrClosed, min(timeLeft(ctx), cleanupLimit))
+		p.stopWithin(ErrClosed, min(timeLeft(ctx), cleanupLimit))
 	}
 	for _, p := range probes {
 		select {
 		case <-p.gone:
 		case <-ctx.Done():
-			p.hurry(ErrClosed, 0)
+			p.stopWithin(ErrClosed, 0)
 		}
 	}
 }

@@ -182,7 +182,7 @@ func TestAnUnexpectedLaterListReplacesTheCachedOne(t *testing.T) {
 		b.wantModels("first", 0)
 		time.Sleep(3 * second)
 		b.wantModels("later", 0)
-		time.Sleep(reuse)
+		time.Sleep(cacheTTL)
 		b.wantModels("later", second) // by now it is expected
 	})
 }
@@ -206,7 +206,7 @@ func TestADoubtfulListThatStaysIsSoonAskedAgain(t *testing.T) {
 	onBench(t, script{opening: second, models: "a", outlook: Outlook{Listen: 2 * second, Doubtful: true}}, func(b *bench) {
 		b.wantModels("a", 3*second)
 		b.wantModels("a", 0)
-		time.Sleep(doubtfulReuse)
+		time.Sleep(doubtfulCacheTTL)
 		b.wantModels("a", second) // no second wait for a list that has stood once
 	})
 }

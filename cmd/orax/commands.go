@@ -97,7 +97,8 @@ func installCommand() *cobra.Command {
 		Short: "Verify a package and unpack it where Ora finds it",
 		Args:  usage.Args,
 		RunE: func(cmd *cobra.Command, files []string) error {
-			if plainPaths(&files[0], &oraDir); oraDir == "" {
+			plainPaths(&files[0], &oraDir)
+			if oraDir == "" {
 				home, err := os.UserHomeDir()
 				if err != nil {
 					return errors.New("there is no home folder: name Ora's folder with --ora-dir")

@@ -91,7 +91,8 @@ func (s *simulation) say(ctx context.Context, prompt string) (interrupted bool) 
 	// The condition never holds, so this returns at the turn's end or on Ctrl-C.
 	_ = running.Await(listening, func(turn sim.Turn) bool { shown.catchUp(turn); return false })
 	finish := running.Wait
-	if interrupted = listening.Err() != nil; interrupted {
+	interrupted = listening.Err() != nil
+	if interrupted {
 		finish = running.Cancel
 	}
 	turn, err := finish(ctx)

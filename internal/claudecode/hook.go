@@ -37,8 +37,8 @@ type answer struct {
 
 func block(reason string) answer { return answer{Decision: "block", Reason: reason} }
 
-// Hook answers one event of Claude Code's. It is all that its process should do,
-// and that must then exit with status 0, because 2 means "block".
+// Hook answers one event from Claude Code. The process must then exit with status 0,
+// because Claude Code reads 2 as "block".
 func Hook(ctx context.Context, launcher *opencode.Launcher, input io.Reader, output io.Writer) {
 	debug.SetTraceback("crash") // A panic in any goroutine would otherwise exit with 2.
 	if a := handle(ctx, launcher, input); a != (answer{}) {

@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -24,6 +25,36 @@ const (
 	longestMessage = 40_000
 	longestHistory = 200_000
 )
+
+// A record is a line of a transcript.
+type record struct {
+	Type, UUID, ParentUUID, LogicalParentUUID string
+	IsSidechain, IsMeta, IsAPIErrorMessage    bool
+
+	Message struct {
+		Model   string
+		Content content
+	}
+	Attachment struct {
+		Type, CommandMode string
+		Prompt            content
+	}
+}
+
+// content is a message's blocks.
+type content []contentBlock
+
+type contentBlock struct{ Type, Text string }
+
+// UnmarshalJSON takes a plain string for one block of text.
+func (c *content) UnmarshalJSON(value []byte) error {
+	if text := rawjson.Value(value); text.IsString() {
+		*c = content{{"text", text.Text()}}
+		return nil
+	}
+	_ = json.Unmarshal(value, (*[]contentBlock)(c)) // An error here would stop the rest of the line being read.
+	return nil
+}
 
 // An entry is a line that has a place in the conversation's tree.
 type entry struct {
@@ -54,54 +85,54 @@ func readTranscript(r io.Reader) ([]opencode.PastMessage, LeftOut, error) {
 			return nil, t.leftOut, err
 		}
 		t.add(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))))
-		if line = line[:0]; err != nil {
+		line = line[:0]
+		if err != nil {
 			return t.conversation(), t.leftOut, nil
 		}
 	}
 }
 
 func (t *transcript) add(line []byte) {
-	fields := map[string]rawjson.Value{}
-	verdict := rawjson.Scan(line, func(key string, value rawjson.Value) { fields[key] = value })
-	is := func(flag string) bool { return string(fields[flag]) == "true" }
+	var r record
+	// A field of an unexpected type stays empty, and the others are still read.
+	_, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(line, &r))
 	switch {
 	case len(line) == 0:
 		return
-	case verdict == rawjson.Invalid || len(fields) == 0:
+	case broken || !rawjson.Value(line).IsObject() || string(line) == "{}":
 		t.leftOut.UnreadableLines++
 		return
-	case is("isSidechain"):
+	case r.IsSidechain:
 		t.leftOut.SubagentLines++
 		return
 	}
 
-	// Only the logical parent leads back across a compaction.
-	e := entry{id: fields["uuid"].Text(), parent: cmp.Or(fields["parentUuid"].Text(), fields["logicalParentUuid"].Text())}
-	message, attachment := fields["message"], fields["attachment"]
-	switch kind := fields["type"].Text(); {
-	case is("isMeta") || is("isApiErrorMessage") || message.Get("model").Text() == "<synthetic>":
+	// The first line after a compaction has no parent, only a logical one.
+	e := entry{id: r.UUID, parent: cmp.Or(r.ParentUUID, r.LogicalParentUUID)}
+	switch {
+	case r.IsMeta || r.IsAPIErrorMessage || r.Message.Model == "<synthetic>":
 		t.leftOut.OtherLines++
-	case kind == "user":
-		e.Text = t.typedIn(message.Get("content"))
-	case kind == "assistant":
-		e.Text, e.Model = paragraphs(t.textsIn(message.Get("content"))), "anthropic/"+cmp.Or(message.Get("model").Text(), "claude")
-	case attachment.Get("type").Text() == "queued_command" && attachment.Get("commandMode").Text() == "prompt":
-		e.Text = t.typedIn(attachment.Get("prompt")) // It was typed while Claude worked.
+	case r.Type == "user":
+		e.Text = t.typedIn(r.Message.Content)
+	case r.Type == "assistant":
+		e.Text, e.Model = paragraphs(t.textsIn(r.Message.Content)), "anthropic/"+cmp.Or(r.Message.Model, "claude")
+	case r.Attachment.Type == "queued_command" && r.Attachment.CommandMode == "prompt":
+		e.Text = t.typedIn(r.Attachment.Prompt) // It was typed while Claude worked.
 	default:
 		t.leftOut.OtherLines++
 	}
-	if e.Text, e.shortened = shorten(e.Text); e.id != "" || e.Text != "" {
+	e.Text, e.shortened = shorten(e.Text)
+	if e.id != "" || e.Text != "" {
 		t.entries = append(t.entries, e)
 	}
 }
 
 // textsIn returns what is said in a message's content, and counts the rest.
-func (t *transcript) textsIn(content rawjson.Value) []string {
-	texts := []string{content.Text()}
-	for block := range content.Elements() {
-		switch kind := block.Get("type").Text(); {
+func (t *transcript) textsIn(blocks content) (texts []string) {
+	for _, block := range blocks {
+		switch kind := block.Type; {
 		case kind == "text":
-			texts = append(texts, block.Get("text").Text())
+			texts = append(texts, block.Text)
 		case strings.HasSuffix(kind, "tool_use"):
 			t.leftOut.ToolCalls++
 		case strings.HasSuffix(kind, "tool_result"):
@@ -120,9 +151,9 @@ func paragraphs(texts []string) string {
 	return strings.TrimSpace(strings.Join(said, "\n\n"))
 }
 
-// typedIn returns the user's own part of a message that is in their name.
-func (t *transcript) typedIn(content rawjson.Value) string {
-	texts := t.textsIn(content)
+// typedIn returns what the user typed in a user message, without what Claude Code added.
+func (t *transcript) typedIn(blocks content) string {
+	texts := t.textsIn(blocks)
 	whole := paragraphs(texts)
 	for i, text := range texts {
 		texts[i] = asTyped(strings.TrimSpace(text))
@@ -163,7 +194,8 @@ func between(text, tag string) string {
 	return inner
 }
 
-// shorten keeps both ends of a long text: a pasted log has its question at one.
+// shorten keeps both ends of a long text: the question about a pasted log is
+// before it or after it.
 func shorten(text string) (string, bool) {
 	if len(text) <= longestMessage {
 		return text, false
@@ -189,7 +221,8 @@ func (t *transcript) conversation() []opencode.PastMessage {
 	}
 	size := 0
 	for i, e := range branch {
-		if size += len(e.Text); size > longestHistory {
+		size += len(e.Text)
+		if size > longestHistory {
 			branch, t.leftOut.EarlierMessages = branch[:i], len(branch)-i
 			break
 		}
@@ -236,7 +269,8 @@ func (t *transcript) branch() []entry {
 	seen := make([]bool, len(t.entries))
 	for i := leaf; i >= 0 && !seen[i]; {
 		e := t.entries[i]
-		if seen[i] = true; e.Text != "" {
+		seen[i] = true
+		if e.Text != "" {
 			branch = append(branch, e)
 		}
 		switch parent, known := place[e.parent]; {

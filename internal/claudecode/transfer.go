@@ -75,7 +75,8 @@ func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript 
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { file.Close() })()
 	messages, leftOut, err := readTranscript(file)
-	switch done.Messages, done.LeftOut = len(messages), leftOut; {
+	done.Messages, done.LeftOut = len(messages), leftOut
+	switch {
 	case err != nil:
 		return done, err
 	case len(messages) == 0 && leftOut.UnreadableLines > 0:

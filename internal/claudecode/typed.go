@@ -13,7 +13,7 @@ import (
 const (
 	commandPrefix = "opencode:"
 	stateFolder   = "claude-code"
-	// typedKeptFor matters only if the turn is interrupted, which no hook hears.
+	// typedKeptFor expires the command of an interrupted turn, for which no Stop hook runs.
 	typedKeptFor = 24 * time.Hour
 )
 

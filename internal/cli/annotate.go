@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -33,27 +32,24 @@ lists the keys.`,
   ora-opencode annotate --session ses_4f9a   another one`,
 		GroupID: groupCompanions,
 		Args:    usage.Args,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if session = strings.TrimSpace(session); session == "" && command.Flags().Changed("session") {
+		RunE: inWorkingDir(func(command *cobra.Command, _ []string, dir string) error {
+			session = strings.TrimSpace(session)
+			if session == "" && command.Flags().Changed("session") {
 				return badInvocation{errors.New("--session is empty: give a session's id, or leave it out")}
 			}
-			return a.annotate(command.Context(), session)
-		},
+			return a.annotate(command.Context(), dir, session)
+		}),
 	}
 	command.Flags().StringVarP(&session, "session", "s", "", "open the session with this `ID` instead of the latest")
 	return command
 }
 
-func (a *app) annotate(ctx context.Context, session string) error {
+func (a *app) annotate(ctx context.Context, dir, session string) error {
 	if !isTerminal(a.stdin) || !isTerminal(a.stdout) {
 		return badInvocation{errors.New(`the panel needs a terminal. In a chat, write /annotate "span" comment`)}
 	}
-	dir, err := os.Getwd()
-	if err != nil {
-		return err
-	}
 	reader := &historyReader{launcher: a.launcher(a.logger()), dir: dir, session: session}
-	defer reader.busy.Lock() // A reload's OpenCode must be gone before we are.
+	defer reader.busy.Lock() // Wait for a reload to stop its OpenCode before exiting.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 

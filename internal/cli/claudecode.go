@@ -30,7 +30,7 @@ func (a *app) hookCommand() *cobra.Command {
 		Use:     "hook",
 		Short:   "Answer the event on stdin",
 		Example: "  ora-opencode claude-code hook < event.json",
-		// The status of a bad invocation would keep Claude from stopping.
+		// An unknown flag would exit with 2, which Claude Code reads as "do not stop".
 		DisableFlagParsing: true,
 		Run: func(command *cobra.Command, _ []string) {
 			claudecode.Hook(command.Context(), a.launcher(a.logger()), a.stdin, a.stdout)
@@ -77,7 +77,7 @@ func (a *app) typedCommand() *cobra.Command {
 	return command
 }
 
-// argumentsOf parts what was typed, as the chat would.
+// argumentsOf splits what was typed into arguments, as the chat would.
 func (a *app) argumentsOf(typed claudecode.Typed) []string {
 	for _, verb := range opinion.Verbs() {
 		if verb.Name == typed.Command {
@@ -87,7 +87,7 @@ func (a *app) argumentsOf(typed claudecode.Typed) []string {
 	if typed.Command == "setup" {
 		return argline.Words(a.setupCommand().Flags(), typed.Arguments)
 	}
-	// A path may have spaces, so all that follows the flags is one.
+	// A path may have spaces, so all that follows the flags is one argument.
 	args := argline.Split(a.transferCommand().Flags(), typed.Arguments)
 	if !slices.Contains(args, "--") {
 		return append(args, typed.Transcript)

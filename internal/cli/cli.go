@@ -54,7 +54,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	verbose        bool
-	// resume, if set, puts rescue's question where there is no terminal.
+	// resume, if set, asks whether a rescue continues its thread when there is no terminal.
 	resume func(ctx context.Context, question string) (bool, error)
 }
 
@@ -67,8 +67,8 @@ func Main() int {
 	return a.execute(ctx, os.Args[1:])
 }
 
-// root sets no template: one would make the linker keep every method of every
-// type, a sixth of the program.
+// root builds the tree of commands. Give Cobra no custom template: that makes the
+// linker keep every method of every type, which adds a sixth to the program.
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   product.Name,
@@ -104,7 +104,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	// Cobra's own errors have no type. They are the ones before a command runs.
+	// Cobra's usage errors have no type of their own, so they are told apart by
+	// coming before any command runs.
 	running := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { running = true }
 
@@ -132,7 +133,7 @@ func (a *app) logger() *slog.Logger {
 
 // settings come from the environment alone; only Ora can read its form.
 func (a *app) settings() settings.Values {
-	values, _ := settings.Resolve(a.env, nil) // Those who use more than the path report the faults.
+	values, _ := settings.Resolve(a.env, nil) // Commands that need more than the CLI's path report bad settings themselves.
 	return values
 }
 
@@ -152,6 +153,17 @@ func (a *app) printJSON(v any) error {
 	}
 	_, err := io.WriteString(a.stdout, termtext.JSON(text.String()))
 	return err
+}
+
+// inWorkingDir makes a command's RunE of a function that needs the current folder.
+func inWorkingDir(run func(command *cobra.Command, args []string, dir string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		dir, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		return run(command, args, dir)
+	}
 }
 
 func jsonFlag(command *cobra.Command) *bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -34,11 +33,7 @@ A chat starts one with /delegate PROMPT.`,
 	cancel := command.Flags().Bool("cancel", false, "stop it, keeping what it has")
 	wait := command.Flags().Bool("wait", false, "wait for its end, and fail unless it is complete")
 	atMostOne(command, "all", "cancel", "wait")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		dir, err := os.Getwd()
-		if err != nil {
-			return err
-		}
+	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
 		service, scope := delegate.Open(a.launcher(a.logger())), delegate.Scope{Dir: dir}
 		switch {
 		case len(args) == 1 && *all:
@@ -51,14 +46,18 @@ A chat starts one with /delegate PROMPT.`,
 			scope = delegate.Scope{}
 		}
 		return a.listDelegations(service, scope, *asJSON)
-	}
+	})
 	return command
+}
+
+type delegationList struct {
+	Delegations []delegate.Delegation `json:"delegations"`
 }
 
 func (a *app) listDelegations(service *delegate.Service, scope delegate.Scope, asJSON bool) error {
 	list, faults := service.List(scope)
 	if asJSON {
-		return errors.Join(faults, a.printJSON(map[string]any{"delegations": list}))
+		return errors.Join(faults, a.printJSON(delegationList{list}))
 	}
 	if len(list) == 0 {
 		fmt.Fprintln(a.stdout, "There are no delegations here. A chat starts one with /delegate PROMPT.")
@@ -79,12 +78,13 @@ func (a *app) listDelegations(service *delegate.Service, scope delegate.Scope, a
 type delegationFlags struct{ json, cancel, wait bool }
 
 func (a *app) showDelegation(ctx context.Context, service *delegate.Service, scope delegate.Scope, id string, flags delegationFlags) error {
-	// The old plugin's ids repeat, so this project's comes first.
+	// Look in this project first: the opencode-background-agents plugin reused ids across projects.
 	found, err := service.Get(scope, id)
 	if errors.Is(err, delegate.ErrNotFound) {
 		found, err = service.Get(delegate.Scope{}, id)
 	}
-	switch scope = (delegate.Scope{Chat: found.Chat}); {
+	scope = delegate.Scope{Chat: found.Chat}
+	switch {
 	case errors.Is(err, delegate.ErrNotFound):
 		return fmt.Errorf("%w: '%s delegations --all' lists those there are", err, product.Name)
 	case err != nil:

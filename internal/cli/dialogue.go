@@ -19,8 +19,8 @@ import (
 // interrupt it.
 type dialogue struct {
 	stderr  io.Writer
-	answers *answers
-	shown   int // the width of the line that stands
+	answers *yesNoReader
+	shown   int // the width of the line on the screen
 }
 
 // show replaces the line. It uses no escape sequence, so any terminal will do.
@@ -53,18 +53,19 @@ func (d *dialogue) confirm(ctx context.Context, question string) (bool, error) {
 	return yes, nil
 }
 
-// answers reads yes or no from a terminal. It reads only for a question, so that
-// typing ahead stays the shell's and a command in the background is not stopped
-// for nothing.
-type answers struct {
+// yesNoReader reads answers from a terminal. It reads only while a question is open,
+// so that what is typed ahead reaches the shell, and a background command gets no SIGTTIN.
+type yesNoReader struct {
 	lines *bufio.Reader
 	typed chan string // while a read is under way
 }
 
-func newAnswers(terminal io.Reader) *answers { return &answers{lines: bufio.NewReader(terminal)} }
+func newYesNoReader(terminal io.Reader) *yesNoReader {
+	return &yesNoReader{lines: bufio.NewReader(terminal)}
+}
 
 // next waits for a line, unless ctx or the input ends first.
-func (a *answers) next(ctx context.Context) (yes, answered bool) {
+func (a *yesNoReader) next(ctx context.Context) (yes, answered bool) {
 	if len(a.typed) > 0 {
 		a.typed = nil // It was meant for a question that was withdrawn.
 	}

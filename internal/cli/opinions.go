@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,16 +60,12 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 		ValidArgsFunction:     cobra.NoFileCompletions,
 	}
 	accept := verb.Bind(command.Flags())
-	command.RunE = func(command *cobra.Command, args []string) error {
+	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
 		request, err := accept(args)
 		if err != nil {
 			return badInvocation{err}
 		}
-		dir, err := os.Getwd()
-		if err != nil {
-			return err
-		}
-		talk := &dialogue{stderr: a.stderr, answers: newAnswers(a.stdin)}
+		talk := &dialogue{stderr: a.stderr, answers: newYesNoReader(a.stdin)}
 		answer, err := verb.Do(command.Context(), opinion.NewService(a.launcher(a.logger()), a.caller(dir, talk)), request)
 		talk.clear()
 		if errors.Is(err, context.Canceled) {
@@ -80,7 +75,7 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 			return err
 		}
 		return a.printAnswer(answer, request.JSON)
-	}
+	})
 	return command
 }
 
@@ -107,7 +102,7 @@ func (a *app) printAnswer(answer opinion.Answer, asJSON bool) (err error) {
 	if asJSON {
 		err = a.printJSON(answer.Data)
 	} else {
-		_, err = fmt.Fprint(a.stdout, a.fitted(answer))
+		_, err = fmt.Fprint(a.stdout, a.formatAnswer(answer))
 	}
 	if answer.Note != "" {
 		fmt.Fprintln(a.stderr, termtext.Clean(answer.Note))
@@ -118,8 +113,8 @@ func (a *app) printAnswer(answer opinion.Answer, asJSON bool) (err error) {
 	return err
 }
 
-// fitted returns an answer's text, ending in a newline. A pipe gets it as it is.
-func (a *app) fitted(answer opinion.Answer) string {
+// formatAnswer returns an answer's text, ending in a newline. A pipe gets it as it is.
+func (a *app) formatAnswer(answer opinion.Answer) string {
 	text := answer.Text
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
@@ -127,7 +122,8 @@ func (a *app) fitted(answer opinion.Answer) string {
 	if !isTerminal(a.stdout) {
 		return text
 	}
-	if text = termtext.Clean(text); answer.Verbatim || a.env.Get("NO_COLOR") != "" {
+	text = termtext.Clean(text)
+	if answer.Verbatim || a.env.Get("NO_COLOR") != "" {
 		return text
 	}
 	var styled strings.Builder

@@ -68,8 +68,10 @@ is refused, unless you pass --allow-all.
 	flags.BoolVar(&options.allowAll, "allow-all", false, "grant every permission that OpenCode asks for")
 	atMostOne(command, "continue", "session")
 	atMostOne(command, "format", "json")
-	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		if request.Session = strings.TrimSpace(request.Session); request.Session == "" && flags.Changed("session") {
+	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
+		request.Dir = dir
+		request.Session = strings.TrimSpace(request.Session)
+		if request.Session == "" && flags.Changed("session") {
 			return badInvocation{errors.New("--session is empty: give a session's id, or use --continue")}
 		}
 		if *asJSON {
@@ -84,7 +86,7 @@ is refused, unless you pass --allow-all.
 			return err
 		}
 		return a.runPrompt(command.Context(), request, options, out)
-	}
+	})
 	return command
 }
 
@@ -97,12 +99,8 @@ func (a *app) runPrompt(ctx context.Context, request run.Request, options runFla
 	case isTerminal(a.stdin) && isTerminal(a.stderr):
 		request.Permit, out.attended = askOn(a.stdin, out), true
 	}
-	dir, err := os.Getwd()
-	if err != nil {
-		return err
-	}
 	launcher := a.launcher(a.logger())
-	request.Dir, request.OnEvent, request.Stages = dir, out.event, annotate.Stages(launcher, dir, out.dropped)
+	request.OnEvent, request.Stages = out.event, annotate.Stages(launcher, request.Dir, out.dropped)
 
 	result, err := run.Prompt(ctx, launcher, request)
 	switch {
@@ -120,7 +118,7 @@ var errRunCancelled = errors.New("cancelled")
 
 // askOn returns a policy that asks whoever is at the terminal.
 func askOn(terminal io.Reader, out *runOutput) func(context.Context, run.Permission) bool {
-	answers := newAnswers(terminal)
+	answers := newYesNoReader(terminal)
 	return func(ctx context.Context, asked run.Permission) bool {
 		defer out.ask(asked)()
 		yes, _ := answers.next(ctx) // No answer is a no.
@@ -155,10 +153,11 @@ func (a *app) promptFrom(ctx context.Context, args []string) (string, error) {
 			return "", badInvocation{errors.New("stdin is not UTF-8 text: save the prompt as UTF-8")}
 		}
 	} else if isRedirected(a.stdin) {
-		// To read it too would hang wherever a parent leaves an unused pipe open.
+		// Reading stdin as well would hang when a parent process leaves an unused pipe open.
 		fmt.Fprintf(a.stderr, "%s: warning: stdin is not read, because the arguments are the prompt: to send both, put both on stdin\n", product.Name)
 	}
-	if prompt = strings.TrimSpace(prompt); prompt == "" {
+	prompt = strings.TrimSpace(prompt)
+	if prompt == "" {
 		return "", badInvocation{errors.New("there is no prompt: give it as arguments or on stdin")}
 	}
 	return prompt, nil

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/subagent"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
@@ -40,15 +39,6 @@ type runOutput struct {
 	failure   error // the first write that failed
 }
 
-// object is one line of JSON output.
-type object struct{ rawjson.Value }
-
-func newObject(kind string) object { return object{}.with("type", kind) }
-
-func (o object) with(key string, value any) object { return object{o.With(rawjson.Encode(value), key)} }
-
-func (o object) line() string { return termtext.JSON(string(o.Value)) + "\n" }
-
 func (o *runOutput) event(event run.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -65,7 +55,7 @@ func (o *runOutput) print(event run.Event) {
 		return
 	}
 	if o.json {
-		o.write(o.stdout, objectOf(event).line())
+		o.write(o.stdout, jsonLine(eventRecord(event)))
 	}
 	switch event := event.(type) {
 	case run.Text:
@@ -73,7 +63,8 @@ func (o *runOutput) print(event run.Event) {
 			o.say(o.filter.Next(string(event)))
 		}
 	case run.Tool:
-		if o.usedTools = true; o.progress && !o.json && event.Status == run.ToolRunning {
+		o.usedTools = true
+		if o.progress && !o.json && event.Status == run.ToolRunning {
 			o.remark("-> " + event.Name + " " + event.Detail)
 		}
 	case run.Retry:
@@ -87,40 +78,6 @@ func (o *runOutput) print(event run.Event) {
 	}
 }
 
-func objectOf(event run.Event) object {
-	switch e := event.(type) {
-	case run.Opened:
-		return newObject("session").with("sessionId", e.Session).with("model", e.Model).with("resumed", e.Resumed)
-	case run.Text:
-		return newObject("text").with("text", e)
-	case run.Reasoning:
-		return newObject("reasoning").with("text", e)
-	case run.Tool:
-		return newObject("tool").with("id", e.ID).with("tool", e.Name).with("detail", e.Detail).with("status", e.Status)
-	case run.Retry:
-		return newObject("retry").with("message", e.Message).with("attempt", e.Attempt).with("waitSeconds", e.Wait.Seconds()).with("subagent", e.Subagent)
-	case run.Warning:
-		return newObject("warning").with("message", e)
-	case run.Decision:
-		return newObject("permission").with("kind", e.Kind).with("title", e.Title).with("allowed", e.Allowed)
-	}
-	panic(fmt.Sprintf("%T has no JSON form", event))
-}
-
-func subagentObject(l subagent.Line) object {
-	o := newObject("subagent").with("event", l.Event).with("agent", l.Agent).with("n", l.N).with("sessionId", l.Session).with("parentId", l.Parent)
-	switch l.Event {
-	case subagent.EventTool:
-		return o.with("tool", l.Tool).with("detail", l.Detail).with("status", l.Status)
-	case subagent.EventFinished:
-		if o = o.with("outcome", l.Outcome); l.Text != "" {
-			return o.with("error", l.Text)
-		}
-		return o
-	}
-	return o.with("text", l.Text)
-}
-
 func (o *runOutput) printSubagent(line subagent.Line) {
 	if !o.piped {
 		return
@@ -130,7 +87,7 @@ func (o *runOutput) printSubagent(line subagent.Line) {
 	}
 	text := line.String() + "\n"
 	if o.jsonLines {
-		text = subagentObject(line).line()
+		text = jsonLine(lineRecord(line))
 	}
 	if o.file != nil {
 		o.write(o.file, text)
@@ -181,7 +138,7 @@ func (o *runOutput) ask(asked run.Permission) (done func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.makeRoom()
-	// The lines of a command stay apart: joined, it would read as another.
+	// Keep the command's line breaks: on one line it would read as a different command.
 	fmt.Fprintf(o.stderr, "OpenCode asks to %s\nAllow? [y/N] ", termtext.Clean(describe(asked)))
 	o.asking = true
 	return func() {
@@ -194,8 +151,8 @@ func (o *runOutput) ask(asked run.Permission) (done func()) {
 	}
 }
 
-// describe spells out control characters. Were a sequence dropped, so would be
-// any part of a command that is inside it.
+// describe says what a permission is for. Control characters are shown escaped, not
+// dropped: dropping an escape sequence would hide any part of a command inside it.
 func describe(asked run.Permission) string {
 	asked.Title = termtext.JSON(asked.Title)
 	switch asked.Kind {
@@ -219,17 +176,14 @@ func (o *runOutput) finish(result run.Result, err error) {
 	if !o.json {
 		return
 	}
-	outcome := "completed"
-	if errors.Is(err, errRunCancelled) {
-		outcome = "cancelled"
-	} else if err != nil {
-		outcome = "failed"
-	}
-	end := newObject("result").with("outcome", outcome).with("sessionId", result.Session).with("text", result.Text)
+	end := resultRecord{Type: "result", Outcome: "completed", SessionID: result.Session, Text: result.Text}
 	if err != nil {
-		end = end.with("error", err.Error())
+		end.Outcome, end.Error = "failed", err.Error()
 	}
-	o.write(o.stdout, end.line())
+	if errors.Is(err, errRunCancelled) {
+		end.Outcome = "cancelled"
+	}
+	o.write(o.stdout, jsonLine(end))
 }
 
 func (o *runOutput) close() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -30,13 +29,9 @@ your global one. Nothing else in the file changes.`,
 	var request setup.Request
 	request.Bind(command.Flags())
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
+	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
 		if len(args) > 0 {
 			return badInvocation{setup.ErrText}
-		}
-		dir, err := os.Getwd()
-		if err != nil {
-			return err
 		}
 		if isTerminal(a.stderr) {
 			fmt.Fprintln(a.stderr, "Trying OpenCode, which takes a few seconds…")
@@ -56,6 +51,6 @@ your global one. Nothing else in the file changes.`,
 			return setup.ErrNotReady
 		}
 		return err
-	}
+	})
 	return command
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,11 +28,7 @@ it with your next prompt.`,
 		Args:    usage.Args,
 	}
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		dir, err := os.Getwd()
-		if err != nil {
-			return err
-		}
+	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
 		transcript, err := claudecode.FindTranscript(a.env, dir, strings.Join(args, ""))
 		if err != nil {
 			return err
@@ -55,6 +50,6 @@ it with your next prompt.`,
 			fmt.Fprintln(a.stdout, "Nothing was left out.")
 		}
 		return nil
-	}
+	})
 	return command
 }

@@ -10,6 +10,11 @@ import (
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
+type versionInfo struct {
+	Platform string `json:"platform"`
+	Version  string `json:"version"`
+}
+
 func (a *app) versionCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "version",
@@ -21,7 +26,7 @@ func (a *app) versionCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		if *asJSON {
-			return a.printJSON(map[string]string{"version": product.Version, "platform": runtime.GOOS + "/" + runtime.GOARCH})
+			return a.printJSON(versionInfo{Platform: runtime.GOOS + "/" + runtime.GOARCH, Version: product.Version})
 		}
 		_, err := fmt.Fprintln(a.stdout, product.Name, "version", product.Version)
 		return err

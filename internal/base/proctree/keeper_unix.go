@@ -68,9 +68,9 @@ func init() {
 		files:     inheritedFiles(),
 		adopts:    becomeKeeper(),
 		family:    family{session: os.Getpid()},
-		dismissed: make(chan os.Signal, 1),
+		signalled: make(chan os.Signal, 1),
 	}
-	signal.Notify(k.dismissed, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(k.signalled, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	k.run()
 	syscall.Exit(0) // os.Exit would linger for a second under the race detector
 }
@@ -103,7 +103,7 @@ type keeper struct {
 	files     keeperFiles
 	adopts    bool // orphaned descendants become our children
 	family    family
-	dismissed chan os.Signal
+	signalled chan os.Signal
 
 	command  Command
 	root     int
@@ -165,13 +165,14 @@ func (k *keeper) start(l launch) syscall.Errno {
 	return 0
 }
 
-// receive delivers the owner's orders. Its death is the last of them.
+// receive delivers the owner's orders. If the owner dies, it delivers a final stop.
 func receive(from *gob.Decoder, done <-chan struct{}) <-chan order {
 	orders := make(chan order)
 	go func() {
 		for alive := true; alive; {
 			var o order
-			if alive = from.Decode(&o) == nil; !alive {
+			alive = from.Decode(&o) == nil
+			if !alive {
 				o = order{Stop: true, Grace: orphanGrace}
 			}
 			select {
@@ -194,11 +195,11 @@ func (k *keeper) watch(orders <-chan order, childEnded <-chan os.Signal) Exit {
 			if o.Stop {
 				k.stop(o.Grace)
 			}
-		case <-k.dismissed:
+		case <-k.signalled:
 			k.command.StopWithSignal = true // the owner may still hold stdin open
 			k.stop(orphanGrace)
 		case <-childEnded:
-		case <-k.nextLook():
+		case <-k.nextScan():
 		}
 	}
 	if k.exit == nil {
@@ -209,7 +210,7 @@ func (k *keeper) watch(orders <-chan order, childEnded <-chan os.Signal) Exit {
 
 func (k *keeper) stop(grace time.Duration) {
 	if !k.adopts {
-		k.family.signal(0) // a last look, while the root still leads to its children
+		k.family.signal(0) // record the root's children now, while it is still their parent
 	}
 	if k.deadline.IsZero() && k.command.StopWithSignal {
 		_ = syscall.Kill(k.root, syscall.SIGTERM) // SIGKILL follows either way
@@ -232,7 +233,7 @@ func (k *keeper) advance() bool {
 	if k.adopts && !hasChildren {
 		return true
 	}
-	var sig syscall.Signal // 0 only looks
+	var sig syscall.Signal // 0 only checks who is alive
 	switch {
 	case k.overdue():
 		sig = syscall.SIGKILL
@@ -275,8 +276,8 @@ func (k *keeper) reap() bool {
 	return false
 }
 
-// nextLook fires when there may be work that no event will announce.
-func (k *keeper) nextLook() <-chan time.Time {
+// nextScan fires when there may be work that no event will announce.
+func (k *keeper) nextScan() <-chan time.Time {
 	switch {
 	case k.overdue(), !k.adopts && !k.deadline.IsZero():
 		return time.After(killPoll)

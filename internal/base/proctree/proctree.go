@@ -6,7 +6,8 @@
 // us closes. The keeper takes over in this package's init, so any program that
 // imports the package can be one. On Linux it adopts every orphan and so
 // misses nothing. macOS has no adoption: there it follows parents and
-// sessions, and misses a process that leaves both between two of its looks.
+// sessions, and misses a process that leaves both between two scans of the
+// process table.
 //
 // If the keeper is killed, we kill what can still be traced to it, which
 // leaves out orphans in sessions of their own. If both are killed at once, the

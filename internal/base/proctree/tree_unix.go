@@ -38,8 +38,8 @@ func Detach(c Command) error {
 	if err != nil {
 		return err
 	}
-	// Through a keeper that leaves at once, the program is nobody's child
-	// but init's: no zombie of ours, and out of a tree walk's reach.
+	// The keeper exits at once, so init adopts the program. It then leaves us no
+	// zombie, and is not found among our descendants.
 	t, err := startKept(launch{Command: c, Detach: true}, nil, (*keptTree).startKeeperProcess)
 	if err != nil {
 		return err

@@ -39,7 +39,8 @@ func (c *Clipper) Add(piece []byte) {
 }
 
 func (c *Clipper) inString(b byte) {
-	if c.length++; c.length > clipAt && !c.cut && c.escape == 0 && utf8.RuneStart(b) {
+	c.length++
+	if c.length > clipAt && !c.cut && c.escape == 0 && utf8.RuneStart(b) {
 		c.out, c.cut = append(c.out, clipMark...), true
 	}
 	switch {

@@ -83,7 +83,8 @@ func (s *scanner) document() bool {
 
 // next moves to the next byte that is not white space and returns it, or 0.
 func (s *scanner) next() byte {
-	if s.at = skipSpace(s.data, s.at); s.at < len(s.data) {
+	s.at = skipSpace(s.data, s.at)
+	if s.at < len(s.data) {
 		return s.data[s.at]
 	}
 	return 0
@@ -152,7 +153,8 @@ func (s *scanner) pair(depth int) bool {
 
 func (s *scanner) text() bool {
 	for s.at++; ; {
-		if s.at += plainRun(s.data[s.at:]); s.at == len(s.data) {
+		s.at += plainRun(s.data[s.at:])
+		if s.at == len(s.data) {
 			return false
 		}
 		if s.data[s.at] == '"' {

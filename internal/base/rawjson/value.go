@@ -159,14 +159,16 @@ func (v Value) named(m span, key string) bool {
 
 // memberAt finds the member that follows offset at.
 func (v Value) memberAt(at int) (m span, ok bool) {
-	if at = skipSpace(v, at); at < len(v) && v[at] == ',' {
+	at = skipSpace(v, at)
+	if at < len(v) && v[at] == ',' {
 		at = skipSpace(v, at+1)
 	}
 	if at >= len(v) || v[at] != '"' {
 		return m, false
 	}
 	m.key, m.keyEnd = at, skipString(v, at)
-	if at = skipSpace(v, m.keyEnd); at >= len(v) || v[at] != ':' {
+	at = skipSpace(v, m.keyEnd)
+	if at >= len(v) || v[at] != ':' {
 		return m, false
 	}
 	m.value = skipSpace(v, at+1)
@@ -189,7 +191,8 @@ func skipString(data []byte, at int) int {
 		if quote < 0 {
 			return len(data)
 		}
-		if at += quote + 1; !escaped(data, at) {
+		at += quote + 1
+		if !escaped(data, at) {
 			return at + 1
 		}
 	}
@@ -239,7 +242,8 @@ func LastObject(data []byte) (start, end int, ok bool) {
 		case c == '}':
 			depth++
 		case c == '{':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return start, end, true
 			}
 		}

@@ -85,7 +85,8 @@ func occurrences(text, part string) iter.Seq[Range] {
 	return func(yield func(Range) bool) {
 		for end := 0; part != ""; {
 			at := strings.Index(text[end:], part)
-			if end += at + len(part); at < 0 || !yield(Range{end - len(part), end}) {
+			end += at + len(part)
+			if at < 0 || !yield(Range{end - len(part), end}) {
 				return
 			}
 		}
@@ -118,7 +119,8 @@ func (f *finder) nearest(quotation string) (near place, found bool) {
 			if at >= width {
 				count(at-width, -1)
 			}
-			if count(at, 1); shared > most {
+			count(at, 1)
+			if shared > most {
 				most, bestEnd = shared, at+run
 			}
 		}

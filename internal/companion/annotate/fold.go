@@ -16,8 +16,8 @@ type folded struct {
 	origin []int32
 }
 
-// unread are characters that are markup in one copy of a text and absent from another.
-const unread = "*_`~\\" + Bullet + cellWall + unchecked + checked
+// markupChars are characters that are markup in one copy of a text and absent from another.
+const markupChars = "*_`~\\" + Bullet + cellWall + unchecked + checked
 
 func fold(text string) folded {
 	var key []byte
@@ -27,7 +27,7 @@ func fold(text string) folded {
 		switch {
 		case unicode.IsSpace(r):
 			gap = true
-		case strings.ContainsRune(unread, r), r >= utf8.RuneSelf && unicode.In(r, unicode.Cf, unicode.Variation_Selector):
+		case strings.ContainsRune(markupChars, r), r >= utf8.RuneSelf && unicode.In(r, unicode.Cf, unicode.Variation_Selector):
 		default:
 			if gap && last != 0 && !StandsAlone(last) && !StandsAlone(r) {
 				key = append(key, ' ')

@@ -134,10 +134,11 @@ func (p *pairParser) quotation(opening int) (longest pair, closing int) {
 		return q
 	}
 	closing = opening + 1
-	// An empty one may be the start of ""quoted" words".
+	// An empty quotation may be the start of ""quoted" words".
 	for longest = upTo(closing); (longest.found || longest.quotation == "") && closing+1 < len(p.marks); closing++ {
 		longer := upTo(closing + 1)
-		// One that ends within an inner quotation is the start of a misquoted one.
+		// Go on past a quotation that ends inside an inner one, even if the longer one is not
+		// found: the user has then misquoted, and the error should show all of it.
 		if unfinished := (closing-opening)%2 == 0 && p.opensQuote(closing-1); !longer.found && !unfinished {
 			break
 		}

@@ -20,7 +20,7 @@ type Response struct {
 	Strong, Code []Range
 
 	created time.Time
-	prompt  string // that it answers
+	prompt  string // the prompt that it answers
 }
 
 // Responses are those of one session, oldest first.
@@ -44,7 +44,8 @@ func ResponsesIn(history []opencode.Utterance) Responses {
 
 // Annotate makes an annotation on a span of response number n.
 func (rs Responses) Annotate(n int, span Range, comment string) Annotation {
-	// A clock that was set back must not make it stale from the start.
+	// If the clock was set back, the annotation would be older than the newest response,
+	// and so stale at once.
 	now := time.Now()
 	if newest := rs[len(rs)-1].created; newest.After(now) {
 		now = newest
@@ -56,9 +57,9 @@ func (rs Responses) Annotate(n int, span Range, comment string) Annotation {
 	}
 }
 
-// Outdate reports whether a has gone stale: the assistant has responded since it
-// was staged. A response to a itself does not count. That turn must have failed
-// or been cancelled half-way, or a would no longer be staged.
+// Outdate reports whether the assistant has responded since a was staged, which makes
+// it stale. A response to a prompt that carried a does not count: a is still staged,
+// so that turn failed or was cancelled.
 func (rs Responses) Outdate(a Annotation) bool {
 	return slices.ContainsFunc(rs, func(r Response) bool {
 		return r.created.After(a.Staged) && !strings.Contains(r.prompt, a.item())

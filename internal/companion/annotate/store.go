@@ -2,9 +2,7 @@ package annotate
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,7 +32,7 @@ type staged struct {
 
 // NewStore returns a session's Store. It touches no file.
 func NewStore(stateDir, session string) Store {
-	// Ids differ by letter case, which file names may not.
+	// Hashed, because ids may differ only in letter case, which some file systems ignore.
 	name := fmt.Sprintf("%.12x.json", sha256.Sum256([]byte(session)))
 	return Store{session, state.File[staged]{Path: filepath.Join(stateDir, "annotations", name), Format: storeFormat}}
 }
@@ -49,10 +47,7 @@ func (s Store) List() ([]Annotation, error) {
 	if !s.exists() {
 		return nil, nil
 	}
-	content, err := s.file.LoadShared()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	content, err := s.file.LoadOrZero()
 	return content.Annotations, err
 }
 

@@ -12,9 +12,9 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
 
-// usualAgent is OpenCode's own researcher. It may use a shell, to look; a
-// delegate may not, like any other.
-const usualAgent = "explore"
+// defaultAgent is OpenCode's own researcher. It is allowed although it has a shell,
+// because a delegation's read-only guard takes the shell away.
+const defaultAgent = "explore"
 
 const listAgentsLimit = 2 * time.Minute
 
@@ -23,22 +23,22 @@ const listAgentsLimit = 2 * time.Minute
 type agents struct {
 	launcher *opencode.Launcher
 
-	turn   chan struct{} // holds a token while the rest is in use
+	lock   chan struct{} // guards the rest; a channel, so that waiting can be cancelled
 	inputs string
 	list   []opencode.Agent
 }
 
 func newAgents(launcher *opencode.Launcher) *agents {
-	return &agents{launcher: launcher, turn: make(chan struct{}, 1)}
+	return &agents{launcher: launcher, lock: make(chan struct{}, 1)}
 }
 
 // choose returns the agent with that name, if a delegate can be it.
 func (a *agents) choose(ctx context.Context, dir, name string) (opencode.Agent, error) {
-	name = cmp.Or(typedName(name), usualAgent)
-	if strings.EqualFold(name, usualAgent) {
-		defined, err := opencode.ReadConfig(ctx, a.launcher, dir, func(s config.Snapshot) bool { return s.DefinesAgent(usualAgent) })
+	name = cmp.Or(typedName(name), defaultAgent)
+	if strings.EqualFold(name, defaultAgent) {
+		defined, err := opencode.ReadConfig(ctx, a.launcher, dir, func(s config.Snapshot) bool { return s.DefinesAgent(defaultAgent) })
 		if !defined {
-			return opencode.Agent{Name: usualAgent}, err
+			return opencode.Agent{Name: defaultAgent}, err
 		}
 	}
 	list, err := a.in(ctx, dir)
@@ -50,8 +50,8 @@ func (a *agents) choose(ctx context.Context, dir, name string) (opencode.Agent, 
 
 func (a *agents) in(ctx context.Context, dir string) ([]opencode.Agent, error) {
 	select {
-	case a.turn <- struct{}{}:
-		defer func() { <-a.turn }()
+	case a.lock <- struct{}{}:
+		defer func() { <-a.lock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -88,7 +88,7 @@ func denies(agent opencode.Agent, names ...string) bool {
 func among(list []opencode.Agent, name string) (opencode.Agent, error) {
 	var valid []string
 	for _, agent := range list {
-		if denies(agent, "edit") && denies(agent, "bash", "shell") || agent.Name == usualAgent {
+		if denies(agent, "edit") && denies(agent, "bash", "shell") || agent.Name == defaultAgent {
 			valid = append(valid, agent.Name)
 		}
 	}

@@ -6,7 +6,7 @@
 // what has ended, and what its chat has yet to be told.
 //
 //	DATA/opencode/delegations/PROJECT/CHAT/ID.md   a result
-//	STATE/delegations/CHAT.json                    what is unannounced and unread
+//	STATE/delegations/CHAT/marks.json              what is unannounced and unread
 //
 // The user reaches a [Service] through slash commands and the command line. The
 // model reaches it through an MCP server, which the adapter itself serves.

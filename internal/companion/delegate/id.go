@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	manners = `agile amiable bold brave breezy bright brisk calm candid cheerful clever cosy curious daring deft eager
+	adjectives = `agile amiable bold brave breezy bright brisk calm candid cheerful clever cosy curious daring deft eager
 		earnest elegant fair fearless frank gentle glad graceful happy hardy hearty honest humble jolly keen kind
 		lively loyal lucid lucky mellow merry mighty modest neat nimble noble patient playful plucky polite proud
 		quick quiet ready serene sharp shy sincere sleek spry steady sturdy sunny swift tidy wise witty`
@@ -20,7 +20,7 @@ const (
 )
 
 // newID returns an id like elegant-blue-tiger, which may be taken.
-func newID() string { return anyOf(manners) + "-" + anyOf(colours) + "-" + anyOf(animals) }
+func newID() string { return anyOf(adjectives) + "-" + anyOf(colours) + "-" + anyOf(animals) }
 
 func anyOf(list string) string {
 	words := strings.Fields(list)

@@ -9,15 +9,16 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 )
 
-// marks are the ids that a chat's model is still owed something for. An id gets
-// both as its work starts, so a finish needs nobody to be watching.
+// marks are the delegations whose end a chat's model has not been told of, and those
+// whose result it has not read. An id gets both marks when its work starts, so that
+// nothing has to be running to notice when it ends.
 type marks struct {
 	Unannounced []string `json:"unannounced"`
 	Unread      []string `json:"unread"`
 }
 
-// markStore is the folder with each chat's marks. They have a folder each, and so a
-// lock each: a slow start in one chat must not hold up prompts in another.
+// markStore is the folder of all chats' marks. Each chat has a subfolder, and so its own
+// lock: a slow start in one chat must not hold up prompts in another.
 type markStore string
 
 func (s markStore) file(chat string) (state.File[marks], error) {
@@ -47,8 +48,8 @@ func (s markStore) update(chat string, change func(*marks) error) error {
 	return file.Update(change)
 }
 
-// enter marks id if start succeeds. Readers wait meanwhile, so none finds an id
-// with nothing behind it.
+// enter marks id if start succeeds. The lock is held meanwhile, so no reader sees a
+// mark whose job does not exist yet.
 func (s markStore) enter(chat, id string, start func() error) error {
 	return s.update(chat, func(m *marks) error {
 		m.Unannounced, m.Unread = append(m.Unannounced, id), append(m.Unread, id)

@@ -106,7 +106,8 @@ func opening(markdown string, limit int) string {
 		if len(words) > 4*limit {
 			break
 		}
-		if line = termtext.Line(bold().ReplaceAllString(line, "$1$2")); !strings.HasPrefix(line, "```") {
+		line = termtext.Line(bold().ReplaceAllString(line, "$1$2"))
+		if !strings.HasPrefix(line, "```") {
 			words += " " + strings.TrimLeft(line, "#>*-=~ ")
 		}
 	}

@@ -108,7 +108,7 @@ func TestANotificationAlwaysNamesAWayThatNeedsNoToolOfOurs(t *testing.T) {
 }
 
 func TestEveryIDCanBeAJobs(t *testing.T) {
-	for word := range strings.FieldsSeq(manners + " " + colours + " " + animals) {
+	for word := range strings.FieldsSeq(adjectives + " " + colours + " " + animals) {
 		if !job.ValidID(word + "-" + newID()) {
 			t.Errorf("%q cannot be in an id", word)
 		}

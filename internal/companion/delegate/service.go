@@ -26,7 +26,7 @@ type Service struct {
 	agents   *agents
 }
 
-// Open returns the user's service. It touches no file.
+// Open returns a Service for the user's delegations. It touches no file.
 func Open(launcher *opencode.Launcher) *Service {
 	return &Service{
 		launcher: launcher,
@@ -49,14 +49,15 @@ func (s Scope) ofJobs() job.Scope {
 // List returns the delegations in scope, newest first. The error names those
 // that could not be read; the rest are returned all the same.
 func (s *Service) List(scope Scope) ([]Delegation, error) {
-	// Jobs come first: looking at one whose worker has died files its result.
+	// List the jobs before the files: listing a job whose worker has died writes its result file.
 	jobs, err := s.jobs().List(job.Scope{Conversation: scope.Chat})
 	faults := []error{err}
 	list := []Delegation{}
 	filed := map[[2]string]bool{}
 	for _, file := range s.archive.files(scope) {
 		found, err := file.readHead()
-		if faults = append(faults, err); err == nil {
+		faults = append(faults, err)
+		if err == nil {
 			list, filed[[2]string{found.Chat, found.ID}] = append(list, found), true
 		}
 	}
@@ -84,8 +85,8 @@ func (s *Service) markUnread(list []Delegation) (fault error) {
 	unread := map[string][]string{}
 	for i, found := range list {
 		if _, loaded := unread[found.Chat]; !loaded {
-			owed, err := s.marks.load(found.Chat)
-			unread[found.Chat], fault = owed.Unread, errors.Join(fault, err)
+			marked, err := s.marks.load(found.Chat)
+			unread[found.Chat], fault = marked.Unread, errors.Join(fault, err)
 		}
 		list[i].Unread = found.Status.Final() && slices.Contains(unread[found.Chat], found.ID)
 	}
@@ -96,7 +97,7 @@ func (s *Service) markUnread(list []Delegation) (fault error) {
 func (s *Service) Get(scope Scope, id string) (Delegation, error) {
 	found, err := s.get(scope, typedID(id))
 	list := []Delegation{found}
-	_ = s.markUnread(list) // The result matters more than its mark.
+	_ = s.markUnread(list) // Return the result even if its mark cannot be read.
 	return list[0], err
 }
 

@@ -58,7 +58,7 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 	var unsaved error
 	result, err := readonly.Prompt(ctx, launcher, run.Request{
 		Dir: r.Dir, Agent: r.Agent, Model: r.Model, Prompt: briefing + w.Input,
-		Throwaway: true, // Or it would be the session that the user continues next.
+		Throwaway: true, // Otherwise --continue would pick this session.
 		OnEvent: func(event run.Event) {
 			var err error
 			switch event := event.(type) {
@@ -83,8 +83,7 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 	return w.SetData(r)
 }
 
-// finish files the result. A worker that died just after filing its own has
-// still been first.
+// finish writes the result file, unless the worker wrote it just before dying.
 func (a archive) finish(j *job.Job, output string) error {
 	if _, filed := a.find(Scope{Chat: j.Scope.Conversation}, j.ID); filed {
 		return nil

@@ -14,8 +14,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 )
 
-// arrivalGrace is how long a new job counts as alive without a worker's lock.
-const arrivalGrace = time.Minute
+// startupGrace is how long a new job counts as alive without a worker's lock.
+const startupGrace = time.Minute
 
 // errOver refuses a change to a job that has ended.
 var errOver = errors.New("the job is over")
@@ -50,17 +50,17 @@ func (f folder) readOutput() (string, error) {
 // locked reports whether the job's worker is there.
 func (f folder) locked() bool { return held(f.lock()) }
 
-// held reports whether anyone has lock for their own. Those who ask share it, so
-// they never mistake each other for its holder.
+// held reports whether some process holds lock exclusively. It probes with a shared
+// lock, so that two probes never mistake each other for the holder.
 func held(lock *flock.Flock) bool {
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return !free && !errors.Is(err, fs.ErrNotExist)
 }
 
-// attended reports whether job has a worker, or one on its way.
-func (f folder) attended(job Job) bool {
-	return job.State == Queued && job.PID == 0 && time.Since(job.Created).Abs() < arrivalGrace || f.locked()
+// hasWorker reports whether job has a worker, or one on its way.
+func (f folder) hasWorker(job Job) bool {
+	return job.State == Queued && job.PID == 0 && time.Since(job.Created).Abs() < startupGrace || f.locked()
 }
 
 // busy reports whether the job takes up its place in the queue.
@@ -68,12 +68,12 @@ func (f folder) busy() bool {
 	if f.locked() {
 		return true
 	}
-	job, _ := f.record().LoadShared() // Without a record, nobody is on the way.
-	return f.attended(job)
+	job, _ := f.record().LoadShared() // Without a record, no worker is starting.
+	return f.hasWorker(job)
 }
 
-// advance changes a job, unless it is over.
-func (f folder) advance(change func(*Job)) error {
+// update changes a job, unless it is over.
+func (f folder) update(change func(*Job)) error {
 	return f.record().Update(func(job *Job) error {
 		if job.ID == "" || job.State.Final() {
 			return errOver
@@ -83,9 +83,9 @@ func (f folder) advance(change func(*Job)) error {
 	})
 }
 
-// finish ends a job, unless another has been first.
+// finish ends a job, unless another process has already ended it.
 func (f folder) finish(kind Kind, final State, reason string) error {
-	err := f.advance(func(job *Job) {
+	err := f.update(func(job *Job) {
 		job.State, job.Error, job.Ended = final, reason, time.Now()
 		job.Activity, job.Question = "", nil
 		if kind.Finish == nil {

@@ -7,10 +7,10 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Question is something that a job wants leave to do.
+// Question is a job's request for permission.
 type Question struct {
 	ID string `json:"id"`
-	// Topic and Text are the asker's to word.
+	// The job's kind chooses Topic and Text.
 	Topic string `json:"topic"`
 	Text  string `json:"text"`
 	// Allowed is nil until there is an answer.
@@ -22,10 +22,10 @@ func (f folder) listenerLock() *flock.Flock { return flock.New(f.file("listener.
 // Ask puts a question to whoever is in [Store.Attend]. If nobody is, or they
 // leave, the answer is no. Only one question may be open at a time.
 func (w *Worker) Ask(ctx context.Context, topic, text string) bool {
-	if w.folder.advance(func(job *Job) { job.Question = &Question{ID: rand.Text(), Topic: topic, Text: text} }) != nil {
+	if w.folder.update(func(job *Job) { job.Question = &Question{ID: rand.Text(), Topic: topic, Text: text} }) != nil {
 		return false
 	}
-	defer func() { _ = w.folder.advance(func(job *Job) { job.Question = nil }) }() // It also goes when the job ends.
+	defer func() { _ = w.folder.update(func(job *Job) { job.Question = nil }) }() // It also goes when the job ends.
 	for held(w.folder.listenerLock()) && pause(ctx) == nil {
 		job, err := w.folder.record().LoadShared()
 		if err != nil || job.Question == nil {
@@ -56,7 +56,7 @@ func (s *Store) Attend(ctx context.Context, id string, watch func(Job), answer f
 		}
 		allowed := answer(*seen.Question)
 		// If it cannot be stored, the question still stands, and is put again.
-		_ = e.advance(func(job *Job) {
+		_ = e.update(func(job *Job) {
 			if job.Question != nil && job.Question.ID == seen.Question.ID {
 				job.Question.Allowed = &allowed
 			}

@@ -13,21 +13,21 @@ import (
 )
 
 const (
-	placesVariable = "ORA_OPENCODE_MAX_JOBS"
-	// usualPlaces is few because each job runs an OpenCode of about 500 MB.
-	usualPlaces = "3"
-	// longestQueue bounds the workers that wait, each a small process.
-	longestQueue = 100
+	maxJobsVariable = "ORA_OPENCODE_MAX_JOBS"
+	// defaultMaxJobs is low because each job runs an OpenCode of about 500 MB.
+	defaultMaxJobs = "3"
+	// maxQueued bounds the workers that wait, each a small process.
+	maxQueued = 100
 )
 
-// places returns how many jobs may run at once.
-func (s *Store) places() (int, error) {
-	text := cmp.Or(strings.TrimSpace(s.env.Get(placesVariable)), usualPlaces)
-	places, err := strconv.Atoi(text)
-	if err != nil || places < 1 {
-		return 0, fmt.Errorf("%s is %q: set it to a whole number from 1 up, or unset it", placesVariable, text)
+// maxJobs returns how many jobs may run at once.
+func (s *Store) maxJobs() (int, error) {
+	text := cmp.Or(strings.TrimSpace(s.env.Get(maxJobsVariable)), defaultMaxJobs)
+	maxJobs, err := strconv.Atoi(text)
+	if err != nil || maxJobs < 1 {
+		return 0, fmt.Errorf("%s is %q: set it to a whole number from 1 up, or unset it", maxJobsVariable, text)
 	}
-	return places, nil
+	return maxJobs, nil
 }
 
 func (s *Store) queue() state.File[[]string] {
@@ -39,12 +39,12 @@ func (s *Store) busy(id string) bool {
 	return err == nil && f.busy()
 }
 
-// enqueue puts id last. Nobody has to leave the queue, which the dead could not:
-// those who are gone are passed over, and dropped here.
+// enqueue puts id last. Jobs never remove themselves, since a killed one could not:
+// readers skip those that have ended, and this drops them.
 func (s *Store) enqueue(id string) error {
 	return s.queue().Update(func(queue *[]string) error {
 		*queue = slices.DeleteFunc(*queue, func(other string) bool { return other == id || !s.busy(other) })
-		if len(*queue) >= longestQueue {
+		if len(*queue) >= maxQueued {
 			return fmt.Errorf("%d jobs are unfinished, which is the most there can be: wait for some, or cancel them", len(*queue))
 		}
 		*queue = append(*queue, id)
@@ -54,7 +54,7 @@ func (s *Store) enqueue(id string) error {
 
 // awaitTurn returns once there is a place for id and all who are ahead of it.
 func (s *Store) awaitTurn(ctx context.Context, id string) error {
-	places, err := s.places()
+	maxJobs, err := s.maxJobs()
 	if err != nil {
 		return err
 	}
@@ -65,8 +65,8 @@ func (s *Store) awaitTurn(ctx context.Context, id string) error {
 	ahead := queue[:max(slices.Index(queue, id), 0)]
 	// Only the nearest are watched: while they fill the places, the rest cannot
 	// matter. So a wait costs the same however long the queue is.
-	for len(ahead) >= places {
-		nearest := len(ahead) - places
+	for len(ahead) >= maxJobs {
+		nearest := len(ahead) - maxJobs
 		if gone := slices.IndexFunc(ahead[nearest:], func(other string) bool { return !s.busy(other) }); gone >= 0 {
 			ahead = slices.Delete(ahead, nearest+gone, nearest+gone+1)
 		} else if err := pause(ctx); err != nil {

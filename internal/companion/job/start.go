@@ -40,7 +40,7 @@ func (s *Store) Start(spec Spec) (Job, error) {
 	if _, known := s.kind(spec.Kind); !known {
 		return Job{}, fmt.Errorf("there is no kind of job named %q", spec.Kind)
 	}
-	if _, err := s.places(); err != nil {
+	if _, err := s.maxJobs(); err != nil {
 		return Job{}, err
 	}
 	data, err := json.Marshal(spec.Data)
@@ -66,7 +66,8 @@ func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 		return "", "", fmt.Errorf("there is no place for jobs (%w): set ORA_OPENCODE_STATE_DIR to a folder that you can write", err)
 	}
 	for {
-		if id = chosen; id == "" {
+		id = chosen
+		if id == "" {
 			var random [3]byte
 			rand.Read(random[:])
 			id = fmt.Sprintf("job_%x", random)

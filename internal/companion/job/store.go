@@ -21,7 +21,7 @@ const (
 	// pollEvery paces everyone who waits for another process.
 	pollEvery = 100 * time.Millisecond
 	// cancelTimeout is how long a cancel waits for the worker to leave.
-	cancelTimeout = 3 * windDown
+	cancelTimeout = 3 * stopGrace
 )
 
 // ErrNotFound means that no job of the store's kinds has that id.
@@ -84,7 +84,7 @@ func (s *Store) find(id string) (entry, error) {
 // Get returns a job. One whose worker has died is recorded as failed first.
 func (s *Store) Get(id string) (Job, error) {
 	e, err := s.find(id)
-	if err != nil || e.State.Final() || e.attended(e.Job) {
+	if err != nil || e.State.Final() || e.hasWorker(e.Job) {
 		return e.Job, err
 	}
 	if err := e.finish(e.kind, Failed, "its worker ended before the work did: it was killed, or the machine shut down"); err != nil {

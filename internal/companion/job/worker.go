@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// windDown is how long a kind may take to return once its context has ended.
-const windDown = 5 * time.Second
+// stopGrace is how long a kind may take to return once its context has ended.
+const stopGrace = 5 * time.Second
 
 var errTimeout = errors.New("timeout")
 
@@ -30,7 +30,7 @@ func (w *Worker) Write(p []byte) (int, error) { return w.output.Write(p) }
 
 // Report says, in a line, what the job is doing now.
 func (w *Worker) Report(activity string) {
-	_ = w.folder.advance(func(job *Job) { job.Activity = activity }) // The work matters more.
+	_ = w.folder.update(func(job *Job) { job.Activity = activity }) // Progress that cannot be saved is no reason to stop.
 }
 
 // SetData replaces the job's Data.
@@ -39,11 +39,11 @@ func (w *Worker) SetData(data any) error {
 	if err != nil {
 		return err
 	}
-	return w.folder.advance(func(job *Job) { job.Data = encoded })
+	return w.folder.update(func(job *Job) { job.Data = encoded })
 }
 
-// Work is the life of a worker, whose process must exit when it returns: that is
-// what ends a kind that will not stop. If ctx ends, the job has failed.
+// Work runs a job in its worker. The process must exit when Work returns, since that
+// is what ends a [Kind.Run] that ignores its context. If ctx ends, the job fails.
 func (s *Store) Work(ctx context.Context, id string) error {
 	e, err := s.find(id)
 	if err != nil {
@@ -54,7 +54,7 @@ func (s *Store) Work(ctx context.Context, id string) error {
 		return errors.Join(err, e.finish(e.kind, Failed, "taking the job's lock: "+err.Error()))
 	}
 	defer lock.Close()
-	if err := e.advance(func(job *Job) { job.PID = os.Getpid() }); err != nil {
+	if err := e.update(func(job *Job) { job.PID = os.Getpid() }); err != nil {
 		return err
 	}
 
@@ -114,7 +114,7 @@ func (e entry) run(ctx context.Context) error {
 	case <-ctx.Done():
 		select {
 		case <-done:
-		case <-time.After(windDown):
+		case <-time.After(stopGrace):
 		}
 	}
 	if ctx.Err() != nil {
@@ -129,7 +129,7 @@ func (e entry) begin() (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{Input: string(input), folder: e.folder}
-	err = e.advance(func(job *Job) {
+	err = e.update(func(job *Job) {
 		job.State, job.Started = Running, time.Now()
 		w.Job = *job
 	})

@@ -39,44 +39,45 @@ type Finding struct {
 	Confidence string `json:"confidence,omitempty"`
 }
 
-// word is a string or a number, which models use for each other.
-type word string
+// looseString accepts a string or a number, since models write either.
+type looseString string
 
-func (w *word) UnmarshalJSON(value []byte) error {
+func (s *looseString) UnmarshalJSON(value []byte) error {
 	text := string(value)
 	if text == "null" {
 		return nil
 	}
 	_ = json.Unmarshal(value, &text) // Anything but a string stays as it is written.
-	*w = word(strings.TrimSpace(text))
+	*s = looseString(strings.TrimSpace(text))
 	return nil
 }
 
-// draft is a finding as models write it.
-type draft struct {
-	Severity, Title, Body, Description, File, Path, Line, Confidence word
+// rawFinding is a finding as models write it.
+type rawFinding struct {
+	Severity, Title, Body, Description, File, Path, Line, Confidence looseString
 
-	LineStart word `json:"line_start"`
+	LineStart looseString `json:"line_start"`
 }
 
 // finding reports false for an object that says nothing.
-func (d draft) finding() (Finding, bool) {
-	f := Finding{Title: string(d.Title), Body: string(cmp.Or(d.Body, d.Description)), File: string(cmp.Or(d.File, d.Path)), Confidence: confidence(d.Confidence)}
+func (r rawFinding) finding() (Finding, bool) {
+	f := Finding{Title: string(r.Title), Body: string(cmp.Or(r.Body, r.Description)), File: string(cmp.Or(r.File, r.Path)), Confidence: confidence(r.Confidence)}
 	if f.Title == "" {
 		f.Title, f.Body, _ = strings.Cut(f.Body, "\n")
 	}
-	_, _ = fmt.Sscanf(strings.TrimLeft(string(cmp.Or(d.Line, d.LineStart)), "Ll"), "%d", &f.Line) // Of a range, the start.
+	_, _ = fmt.Sscanf(strings.TrimLeft(string(cmp.Or(r.Line, r.LineStart)), "Ll"), "%d", &f.Line) // Of a range, the start.
 	f.Line = max(f.Line, 0)
 
-	if f.Severity = severity(d.Severity); f.Severity == "" {
+	f.Severity = severity(r.Severity)
+	if f.Severity == "" {
 		f.Severity = Medium
-		f.Body += fmt.Sprintf("\n\n(Shown as medium: the reviewer's severity was %q.)", d.Severity)
+		f.Body += fmt.Sprintf("\n\n(Shown as medium: the reviewer's severity was %q.)", r.Severity)
 	}
 	f.Body = strings.TrimSpace(f.Body)
 	return f, f.Title != ""
 }
 
-func severity(given word) Severity {
+func severity(given looseString) Severity {
 	switch strings.ToLower(string(given)) {
 	case "critical", "blocker":
 		return Critical
@@ -92,7 +93,7 @@ func severity(given word) Severity {
 	return ""
 }
 
-func confidence(given word) string {
+func confidence(given looseString) string {
 	text := strings.ToLower(string(given))
 	switch chance, err := strconv.ParseFloat(text, 64); {
 	case text == "high" || text == "medium" || text == "low":

@@ -14,13 +14,13 @@ type report struct {
 	findings []Finding
 }
 
-// findReport finds the report amid whatever else the model wrote. Of several it
-// takes the last. It errs away from "no findings": an empty report, which may be
-// an example, yields to one with findings, and is void beside a broken one.
+// findReport finds the last report amid whatever else the model wrote. A false "no
+// findings" is the worst mistake, and an empty report may be only an example. So one
+// with findings wins over it, and it does not count if a broken one is there too.
 func findReport(answer string) (found report, ok bool) {
 	broken := false
-	// Braces within braces are read again and again, so the reading is rationed.
-	ration := 8*len(answer) + 1<<20
+	// Braces within braces are read again and again, so the total reading is limited.
+	budget := 8*len(answer) + 1<<20
 	for rest := answer; ; {
 		start := strings.IndexByte(rest, '{')
 		if start < 0 {
@@ -28,7 +28,8 @@ func findReport(answer string) (found report, ok bool) {
 		}
 		rest = rest[start:]
 		candidate, length, verdict := readReport(rest)
-		if ration -= length; ration < 0 {
+		budget -= length
+		if budget < 0 {
 			return report{}, false
 		}
 		if verdict != whole {
@@ -61,7 +62,7 @@ func readReport(text string) (found report, length int, v verdict) {
 		return report{}, 1, v
 	}
 	var object struct {
-		Summary  word
+		Summary  looseString
 		Findings json.RawMessage
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
@@ -75,13 +76,13 @@ func readReport(text string) (found report, length int, v verdict) {
 	if object.Findings == nil {
 		return report{}, length, unrelated
 	}
-	var drafts []draft
-	if json.Unmarshal(object.Findings, &drafts) != nil {
+	var raws []rawFinding
+	if json.Unmarshal(object.Findings, &raws) != nil {
 		return report{}, length, damaged
 	}
 	found.summary = string(object.Summary)
-	for _, d := range drafts {
-		finding, ok := d.finding()
+	for _, raw := range raws {
+		finding, ok := raw.finding()
 		if !ok {
 			return report{}, length, damaged
 		}

@@ -64,7 +64,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, opti
 	}
 	answer, err := readonly.Prompt(ctx, launcher, run.Request{
 		Dir: c.Root, Prompt: prompt(c, options), Model: options.Model, Variant: options.Variant, OnEvent: options.OnEvent,
-		Throwaway: true, // Or it would be the session that the user continues next.
+		Throwaway: true, // Otherwise --continue would pick this session.
 	})
 	if err != nil {
 		return Result{}, err

@@ -33,13 +33,15 @@ type Request struct{ model, gate string }
 // Bind declares the flags that fill r. Parsing them refuses a bad value.
 func (r *Request) Bind(flags *pflag.FlagSet) {
 	flags.Func("model", "make this `provider/model` the default, in OpenCode's own config", func(value string) error {
-		if r.model = strings.TrimSpace(value); r.model == "" || strings.HasPrefix(r.model, "--") {
+		r.model = strings.TrimSpace(value)
+		if r.model == "" || strings.HasPrefix(r.model, "--") {
 			return errors.New("name a model, as provider/model")
 		}
 		return nil
 	})
 	flags.Func("gate", "turn Claude Code's review gate `on|off`, in every workspace", func(value string) error {
-		if r.gate = strings.ToLower(strings.TrimSpace(value)); r.gate != on && r.gate != off {
+		r.gate = strings.ToLower(strings.TrimSpace(value))
+		if r.gate != on && r.gate != off {
 			return fmt.Errorf("use %s or %s", on, off)
 		}
 		return nil

@@ -74,7 +74,8 @@ func parseLog(line string) (Log, error) {
 	}
 	for key, field := range map[string]*string{"target": &l.Target, "method": &l.Method} {
 		if o.set(key) {
-			if *field = o.text(key); *field == "" || len(*field) > 256 {
+			*field = o.text(key)
+			if *field == "" || len(*field) > 256 {
 				return l, fmt.Errorf("%s must be a string of 1 to 256 bytes", key)
 			}
 		}

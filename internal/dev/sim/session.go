@@ -63,7 +63,8 @@ func (h *Host) NewSession(ctx context.Context, cwd string, servers ...MCPServer)
 	}
 	h.change(func() { h.opening++ })
 	defer h.change(func() {
-		if h.opening--; h.opening == 0 {
+		h.opening--
+		if h.opening == 0 {
 			h.held = nil
 		}
 	})
@@ -80,7 +81,8 @@ func (h *Host) LoadSession(ctx context.Context, id, cwd string, servers ...MCPSe
 	defer abort(nil)
 	var s *Session
 	h.change(func() {
-		if s = h.sessions[id]; s == nil {
+		s = h.sessions[id]
+		if s == nil {
 			s = &Session{ID: id, Cwd: cwd, host: h}
 			h.sessions[id] = s
 		}

@@ -68,7 +68,8 @@ func checkJSON(data []byte) error {
 			data, err = skipNumber(data)
 			continue
 		case c == '{' || c == '[':
-			if depth++; depth == refusedDepth {
+			depth++
+			if depth == refusedDepth {
 				return fmt.Errorf("JSON nested %d deep", depth)
 			}
 		case c == '}' || c == ']':

@@ -34,7 +34,8 @@ func Resolve(env environ.Env, store []byte) (Values, error) {
 	values := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute}
 	var faults []error
 	var saved struct{ Values map[string]json.RawMessage }
-	if store = bytes.TrimPrefix(store, []byte("\ufeff")); len(store) > 0 {
+	store = bytes.TrimPrefix(store, []byte("\ufeff"))
+	if len(store) > 0 {
 		if err := json.Unmarshal(store, &saved); err != nil {
 			faults = append(faults, fmt.Errorf("the saved settings are damaged: %w", err))
 		}

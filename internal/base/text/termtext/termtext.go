@@ -29,7 +29,8 @@ func Brief(text string, limit int) string { return Shorten(Line(text), limit) }
 func Shorten(text string, limit int) string {
 	last := 0
 	for offset := range text {
-		if limit--; limit < 0 {
+		limit--
+		if limit < 0 {
 			return strings.TrimRight(text[:last], " ") + "…"
 		}
 		last = offset
@@ -77,7 +78,8 @@ func (f *Filter) Next(chunk string) string {
 	var safe strings.Builder
 	for f.partial += chunk; utf8.FullRuneInString(f.partial); {
 		r, size := utf8.DecodeRuneInString(f.partial)
-		if f.partial = f.partial[size:]; f.isText(r) && isHarmless(r) {
+		f.partial = f.partial[size:]
+		if f.isText(r) && isHarmless(r) {
 			safe.WriteRune(r)
 		}
 	}
@@ -87,7 +89,8 @@ func (f *Filter) Next(chunk string) string {
 // End returns what stands for a character that was cut short, and resets f.
 func (f *Filter) End() string {
 	cut := f.partial != ""
-	if *f = (Filter{}); cut {
+	*f = (Filter{})
+	if cut {
 		return string(utf8.RuneError)
 	}
 	return ""

@@ -45,7 +45,8 @@ func Block(text string) string {
 func backticksFor(text string, least int) string {
 	run := 0
 	for _, c := range []byte(text) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		least = max(least, run+1)

@@ -32,7 +32,7 @@ func (e *editor) press(key tea.KeyPressMsg) {
 	case "ctrl+left", "alt+left", "alt+b":
 		e.moveTo(e.previousWord())
 	case "ctrl+right", "alt+right", "alt+f":
-		e.moveTo(len(e.text()) - len(strings.TrimLeftFunc(strings.TrimLeftFunc(e.after, unicode.IsSpace), isInk)))
+		e.moveTo(len(e.text()) - len(strings.TrimLeftFunc(strings.TrimLeftFunc(e.after, unicode.IsSpace), isNotSpace)))
 	case "home", "ctrl+a":
 		e.moveTo(0)
 	case "end", "ctrl+e":
@@ -68,10 +68,10 @@ func (e *editor) previousCharacter() (offset int) {
 }
 
 func (e *editor) previousWord() int {
-	return len(strings.TrimRightFunc(strings.TrimRightFunc(e.before, unicode.IsSpace), isInk))
+	return len(strings.TrimRightFunc(strings.TrimRightFunc(e.before, unicode.IsSpace), isNotSpace))
 }
 
-func isInk(r rune) bool { return !unicode.IsSpace(r) }
+func isNotSpace(r rune) bool { return !unicode.IsSpace(r) }
 
 // view returns the part of the line around the cursor, and the cursor's column.
 func (e *editor) view(width int, measure ansi.Method) (line string, column int) {

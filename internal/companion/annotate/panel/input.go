@@ -19,7 +19,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		m.edit(key)
 	case m.mode == confirming:
 		m.mode = browsing
-		if strings.EqualFold(name, "y") && m.changed(m.Store.Remove(m.staged...)) {
+		if strings.EqualFold(name, "y") && m.refresh(m.Store.Remove(m.staged...)) {
 			return tea.Quit
 		}
 	case m.mode == helping:
@@ -41,7 +41,8 @@ func (m *model) browse(key string) tea.Cmd {
 	case "enter", "q":
 		return tea.Quit
 	case "esc":
-		if m.changed(nil); len(m.staged) == 0 {
+		m.refresh(nil)
+		if len(m.staged) == 0 {
 			return tea.Quit
 		}
 		m.mode = confirming
@@ -107,7 +108,7 @@ func (m *model) turnPage(by int, atEnd string) {
 }
 
 func (m *model) undo() {
-	if !m.changed(nil) {
+	if !m.refresh(nil) {
 		return
 	}
 	if len(m.staged) == 0 {
@@ -116,7 +117,7 @@ func (m *model) undo() {
 	}
 	latest := m.staged[len(m.staged)-1]
 	m.notice = "Removed “" + latest.Span + "”."
-	m.changed(m.Store.Remove(latest))
+	m.refresh(m.Store.Remove(latest))
 }
 
 func (m *model) edit(key tea.KeyPressMsg) {
@@ -128,7 +129,7 @@ func (m *model) edit(key tea.KeyPressMsg) {
 		annotation := m.Responses.Annotate(m.page.Number, span, m.comment.text())
 		if annotation.Comment == "" {
 			m.mode, m.notice = browsing, "There was no comment, so nothing was staged."
-		} else if m.changed(m.Store.Add(annotation)) {
+		} else if m.refresh(m.Store.Add(annotation)) {
 			m.mode = browsing
 			m.page.deselect()
 		}
@@ -150,7 +151,8 @@ func (m *model) point(msg tea.MouseMsg) {
 		m.notice = ""
 		p.deselect()
 		// The margin counts, so that a drag can begin just before a row.
-		if m.dragging = 0 <= y && y < min(body.height, len(p.rows)-p.top) && -margin <= x && x < body.width+margin; m.dragging {
+		m.dragging = 0 <= y && y < min(body.height, len(p.rows)-p.top) && -margin <= x && x < body.width+margin
+		if m.dragging {
 			p.moveTo(p.wordAt(p.top+y, x), false)
 			p.moveTo(p.cursor, true)
 			m.dragBack, m.dragOn = p.cursor, p.wordFrom(p.top+y, x)
@@ -159,7 +161,8 @@ func (m *model) point(msg tea.MouseMsg) {
 		if m.dragging {
 			// A row beyond the edge is scrolled into view.
 			p.moveTo(p.wordAt(p.top+min(max(y, -1), body.height), x), true)
-			if p.anchor = m.dragBack; p.cursor >= m.dragOn {
+			p.anchor = m.dragBack
+			if p.cursor >= m.dragOn {
 				p.anchor = m.dragOn
 			}
 		}

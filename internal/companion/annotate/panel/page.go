@@ -90,7 +90,8 @@ func (p *page) fit(width, height int, measure ansi.Method) {
 		return
 	}
 	cursorShown := p.top <= p.cursorRow() && p.cursorRow() < p.top+p.height
-	if p.height = height; width != p.width || measure != p.measure {
+	p.height = height
+	if width != p.width || measure != p.measure {
 		first := 0
 		if p.top < len(p.rows) {
 			first = p.rows[p.top].Start
@@ -99,7 +100,8 @@ func (p *page) fit(width, height int, measure ansi.Method) {
 		p.wrap()
 		p.top = p.rowOf(first)
 	}
-	if p.scroll(0); cursorShown {
+	p.scroll(0)
+	if cursorShown {
 		p.reveal()
 	}
 }
@@ -119,7 +121,8 @@ func (p *page) wrap() {
 			continue
 		}
 		if word < len(p.words) && g.Start == p.words[word].Start {
-			if word++; hang < 0 {
+			word++
+			if hang < 0 {
 				hang = min(x, p.width/2)
 			} else {
 				breakAt, breakX = g.Start, x

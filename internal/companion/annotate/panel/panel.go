@@ -102,7 +102,7 @@ func (m *model) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	case tea.MouseMsg:
 		m.point(msg)
 	case tea.FocusMsg: // The chat may have sent or added some.
-		m.changed(nil)
+		m.refresh(nil)
 	case reloaded:
 		m.arrived = &msg
 	}
@@ -116,7 +116,8 @@ func (m *model) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 
 func (m *model) dropStale() error {
 	fresh, stale, err := m.Store.Prune(m.Responses)
-	if m.staged = fresh; len(stale) > 0 {
+	m.staged = fresh
+	if len(stale) > 0 {
 		m.notice = "A newer response made " + wording.Count(len(stale), "annotation") + " stale. Dropped."
 	}
 	return err
@@ -151,11 +152,12 @@ func (m *model) finishReload(outcome reloaded) {
 		m.Responses = outcome.responses
 		m.showNewest()
 	}
-	m.changed(m.dropStale())
+	m.refresh(m.dropStale())
 }
 
-// changed follows a change to the store, and reports whether it went well.
-func (m *model) changed(err error) bool {
+// refresh reloads what is staged, after a change to the store that returned err. It
+// shows any error as the notice, and reports whether there was none.
+func (m *model) refresh(err error) bool {
 	if err == nil {
 		m.staged, err = m.Store.List()
 	}

@@ -16,11 +16,11 @@ import (
 const (
 	// margin is the border and the space inside it.
 	margin = 2
-	// furniture counts the rows that are neither text nor strip: three rules, the
+	// chromeRows counts the rows that are neither text nor strip: three rules, the
 	// bottom border, the status and the keys.
-	furniture = 6
+	chromeRows = 6
 
-	leastWidth, leastHeight     = 30, furniture + 2
+	leastWidth, leastHeight     = 30, chromeRows + 2
 	compactWidth, compactHeight = 96, 28
 )
 
@@ -62,8 +62,8 @@ func (m *model) frame() frame {
 		box.width, box.height = min(max(width-8, min(width, 60)), compactWidth), min(max(height-4, min(height, 16)), compactHeight)
 		box.x, box.y = (width-box.width)/2, (height-box.height)/2
 	}
-	strip := max(1, min(len(m.staged), (box.height-furniture)/4))
-	return frame{box, rectangle{box.x + margin, box.y + 1, box.width - 2*margin, box.height - furniture - strip}, strip}
+	strip := max(1, min(len(m.staged), (box.height-chromeRows)/4))
+	return frame{box, rectangle{box.x + margin, box.y + 1, box.width - 2*margin, box.height - chromeRows - strip}, strip}
 }
 
 func (m *model) View() tea.View {
@@ -175,7 +175,8 @@ func (p *page) paint(r row, notes []annotate.Annotation) string {
 	}
 	line, run, current, x := strings.Repeat(" ", r.indent), "", plain, r.indent
 	for g := range p.glyphs(r.Range) {
-		if x += g.width; x > p.width { // Only white space goes past the edge.
+		x += g.width
+		if x > p.width { // Only white space goes past the edge.
 			break
 		}
 		if next := styleOf(g); next != current {

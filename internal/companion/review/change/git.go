@@ -25,17 +25,17 @@ type git struct {
 	settings []string
 }
 
-// refusal is git's own account of a failure.
-type refusal struct {
-	command, words string
-	status         int
+// gitError is a git command that exited with a failure.
+type gitError struct {
+	command, stderr string
+	status          int
 }
 
-func (r *refusal) Error() string { return fmt.Sprintf("git %s failed: %s", r.command, r.words) }
+func (r *gitError) Error() string { return fmt.Sprintf("git %s failed: %s", r.command, r.stderr) }
 
-// saidNo reports whether git answered a question with "no" or "none".
-func saidNo(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
+// isNoMatch reports whether git exited with 1, its status for "nothing found".
+func isNoMatch(err error) bool {
+	r, ok := errors.AsType[*gitError](err)
 	return ok && r.status == 1
 }
 
@@ -48,14 +48,14 @@ func openRepository(ctx context.Context, spawner proctree.Spawner, env environ.E
 	g.set("core.fsmonitor=", "core.quotePath=false", "diff.suppressBlankEmpty=false", fmt.Sprint("core.bigFileThreshold=", largestFile))
 
 	top, err := g.line(ctx, "rev-parse", "--show-toplevel")
-	if r, ok := errors.AsType[*refusal](err); ok && (strings.Contains(r.words, "not a git repository") || strings.Contains(r.words, "work tree")) {
+	if r, ok := errors.AsType[*gitError](err); ok && (strings.Contains(r.stderr, "not a git repository") || strings.Contains(r.stderr, "work tree")) {
 		return nil, fmt.Errorf("%s %w, so it has no change to review: run this in one, or 'git init' here", dir, ErrNoRepository)
 	}
 	if err != nil {
 		return nil, err
 	}
 	g.dir = filepath.FromSlash(top)
-	return g, g.disarmFilters(ctx)
+	return g, g.disableFilters(ctx)
 }
 
 func (g *git) set(settings ...string) {
@@ -64,11 +64,11 @@ func (g *git) set(settings ...string) {
 	}
 }
 
-// disarmFilters switches off the programs that the repository's own config would
+// disableFilters switches off the programs that the repository's own config would
 // pass its files through. The user's, such as Git LFS, stay.
-func (g *git) disarmFilters(ctx context.Context) error {
+func (g *git) disableFilters(ctx context.Context) error {
 	found, err := g.run(ctx, "config", "--null", "--show-scope", "--name-only", "--get-regexp", `^filter\.`)
-	if err != nil && !saidNo(err) {
+	if err != nil && !isNoMatch(err) {
 		return err
 	}
 	for entry := range slices.Chunk(fields(found), 2) {
@@ -92,7 +92,7 @@ func (g *git) run(ctx context.Context, args ...string) (string, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("git cannot be run in %s (%w): install git, and check that the folder exists", g.dir, err)
 	case err == nil && exit.Code != 0:
-		err = &refusal{args[0], strings.TrimSpace(string(stderr)), exit.Code}
+		err = &gitError{args[0], strings.TrimSpace(string(stderr)), exit.Code}
 	}
 	return string(stdout), err
 }
@@ -114,7 +114,7 @@ func (g *git) commit(ctx context.Context, name string) (string, error) {
 		return "", nil
 	}
 	id, err := g.line(ctx, "rev-parse", "--verify", "--quiet", name+"^{commit}")
-	if _, refused := errors.AsType[*refusal](err); refused {
+	if _, refused := errors.AsType[*gitError](err); refused {
 		return "", nil
 	}
 	return id, err
@@ -141,7 +141,7 @@ func (g *git) start(ctx context.Context, base string) (string, error) {
 		return "", fmt.Errorf("the base %q is no branch, tag or commit of this repository: see 'git branch --all', or fetch it first", base)
 	}
 	fork, err := g.line(ctx, "merge-base", other, head)
-	if saidNo(err) {
+	if isNoMatch(err) {
 		err = fmt.Errorf("the base %q shares no history with this branch: name another, or run 'git fetch --unshallow' in a shallow clone", base)
 	}
 	return fork, err

@@ -109,7 +109,8 @@ func (s *Service) outcome(j job.Job) (Answer, error) {
 			return Answer{}, err
 		}
 		v.Output = &output
-		if answer.Text, answer.Verbatim = output, j.Kind == kindRescue; !answer.Verbatim {
+		answer.Text, answer.Verbatim = output, j.Kind == kindRescue
+		if !answer.Verbatim {
 			answer.Text = termtext.Clean(output)
 		}
 	}
@@ -144,7 +145,7 @@ func (s *Service) cancel(ctx context.Context, r Request) (Answer, error) {
 	if s.Progress != nil && len(jobs) > 0 {
 		s.Progress("cancel", "stopping "+wording.Count(len(jobs), "job"))
 	}
-	// All at once, or the queued would start in the places of the running.
+	// Cancel all at once. One by one, queued jobs would start as running ones ended.
 	var stopping errgroup.Group
 	lines := make([]string, len(jobs))
 	for i, before := range jobs {

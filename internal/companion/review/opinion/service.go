@@ -21,7 +21,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// longestTitle also bounds an activity.
+// longestTitle bounds a job's title and its line of progress.
 const longestTitle = 60
 
 // stopWait is how long an interrupted caller waits for its job to stop. The job
@@ -137,7 +137,8 @@ func (s *Service) start(ctx context.Context, r Request, spec job.Spec, data deta
 	if ctx.Err() != nil {
 		waitCtx, giveUp := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
 		defer giveUp()
-		if finished, err = s.jobs.Cancel(waitCtx, started.ID); waitCtx.Err() != nil {
+		finished, err = s.jobs.Cancel(waitCtx, started.ID)
+		if waitCtx.Err() != nil {
 			finished.State, err = job.Cancelled, nil
 		}
 	}
@@ -156,7 +157,7 @@ func (s *Service) permit(ctx context.Context, id string, question job.Question) 
 	defer withdraw()
 	go func() {
 		defer withdraw()
-		_, _ = s.jobs.Wait(ctx, id, nil) // Whoever attends the job meets the same error.
+		_, _ = s.jobs.Wait(ctx, id, nil) // Attend gets the same error, and reports it.
 	}()
 	return s.Permit(ctx, question)
 }

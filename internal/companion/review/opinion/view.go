@@ -41,13 +41,17 @@ func viewOf(j job.Job) view {
 	}
 }
 
-func listOf(jobs []job.Job) map[string][]view {
+type jobList struct {
+	Jobs []view `json:"jobs"`
+}
+
+func listOf(jobs []job.Job) jobList {
 	views := make([]view, len(jobs))
 	for i, j := range jobs {
 		views[i] = viewOf(j)
 		views[i].Review = nil
 	}
-	return map[string][]view{"jobs": views}
+	return jobList{views}
 }
 
 // progressOf says what a job is doing, or how it came out.

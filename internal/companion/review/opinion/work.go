@@ -80,7 +80,8 @@ func (w *work) record(event run.Event) {
 	var err error
 	switch event := event.(type) {
 	case run.Opened:
-		if w.details.Model = event.Model; w.Job.Kind == kindRescue {
+		w.details.Model = event.Model
+		if w.Job.Kind == kindRescue {
 			w.details.Session = event.Session
 		}
 		err = w.SetData(w.details)

@@ -39,7 +39,7 @@ func (f *facts) binary() Check {
 func (f *facts) config() Check {
 	const mend = "Correct that and save. Ora needs no restart"
 	check := Check{Status: OK}
-	// Our own reading gives the line; OpenCode's adds nothing about such a file.
+	// If we and OpenCode complain of the same file, keep our complaint: it has the line number.
 	faults := slices.DeleteFunc(slices.Clone(f.faults), func(c config.Fault) bool {
 		return slices.ContainsFunc(f.files.faults, func(ours config.Fault) bool { return ours.Source == c.Source })
 	})
@@ -50,7 +50,7 @@ func (f *facts) config() Check {
 	switch {
 	case blamesConfig(f.probeErr):
 		if len(check.Details) == 0 {
-			check.Details = words(f.probeErr)
+			check.Details = errorLines(f.probeErr)
 		}
 		check.Status, check.Summary, check.Mend = Failed, "OpenCode refuses its config", mend
 	case slices.ContainsFunc(faults, func(c config.Fault) bool { return !c.Harmless }):
@@ -68,9 +68,9 @@ func (f *facts) server() Check {
 	case blamesConfig(f.startErr):
 		return Check{Status: Failed, Summary: "OpenCode does not start with this config", Mend: "Mend the config first"}
 	case blamesDatabase(f.startErr):
-		return Check{Status: Failed, Summary: "OpenCode cannot use its database", Details: words(f.startErr), Mend: databaseMend}
+		return Check{Status: Failed, Summary: "OpenCode cannot use its database", Details: errorLines(f.startErr), Mend: databaseMend}
 	case f.startErr != nil:
-		return Check{Status: Failed, Summary: "OpenCode does not start", Details: words(f.startErr), Mend: f.seeLogs()}
+		return Check{Status: Failed, Summary: "OpenCode does not start", Details: errorLines(f.startErr), Mend: f.seeLogs()}
 	case f.started > oraTimeout:
 		return Check{
 			Status: Warning, Summary: fmt.Sprintf("starts in %.0f s, and Ora waits %.0f", f.started.Seconds(), oraTimeout.Seconds()),
@@ -110,7 +110,7 @@ func (f *facts) model() Check {
 	case f.startErr != nil || blamesConfig(f.probeErr):
 		return skipped("OpenCode does not start")
 	case f.probeErr != nil:
-		return Check{Status: Failed, Summary: "OpenCode did not list its models", Details: words(f.probeErr), Mend: f.seeLogs()}
+		return Check{Status: Failed, Summary: "OpenCode did not list its models", Details: errorLines(f.probeErr), Mend: f.seeLogs()}
 	case len(f.models) == 0:
 		return Check{
 			Status: Failed, Summary: "OpenCode offers no models",
@@ -139,9 +139,9 @@ func (f *facts) database() Check {
 		check.Status, check.Summary, check.Mend = Failed, err.Error(), databaseMend
 	case skew != "":
 		check.Status, check.Summary, check.Mend = Warning, skew, align
-	case f.users.Version != "" && f.users.Version != f.cli.Version:
+	case f.installed.Version != "" && f.installed.Version != f.cli.Version:
 		check.Status, check.Mend = Warning, align
-		check.Summary = fmt.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older", f.users.Version, f.users.Path)
+		check.Summary = fmt.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older", f.installed.Version, f.installed.Path)
 	}
 	return check
 }
@@ -162,4 +162,4 @@ func (f *facts) seeLogs() string {
 	return fmt.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), config.LogFolder(f.launcher.Env))
 }
 
-func words(err error) []string { return strings.Split(err.Error(), "\n") }
+func errorLines(err error) []string { return strings.Split(err.Error(), "\n") }

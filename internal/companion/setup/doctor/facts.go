@@ -25,7 +25,7 @@ type facts struct {
 
 	cli        locate.CLI
 	findErr    error
-	users      locate.CLI // the one on this machine, if cli is not that
+	installed  locate.CLI // the user's own, if cli is the bundled one
 	generation opencode.Generation
 	files      files
 
@@ -51,16 +51,17 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 	f.generation = launcher.GenerationOf(f.cli)
 	if f.cli.Source == locate.Bundled {
 		machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
-		f.users, _ = machine.Find(ctx, "")
+		f.installed, _ = machine.Find(ctx, "")
 	}
 	f.started, f.startErr = tryStart(ctx, launcher, dir)
-	if f.probeErr = f.startErr; f.startErr == nil {
+	f.probeErr = f.startErr
+	if f.startErr == nil {
 		f.models, f.faults, f.probeErr = probe.Ask(ctx, launcher, dir)
 	}
 	return f
 }
 
-// tryStart starts the CLI as a chat does, on the database that a probe may avoid.
+// tryStart starts the CLI as a chat does. Unlike a probe, it always opens the real database.
 func tryStart(ctx context.Context, launcher *opencode.Launcher, dir string) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
