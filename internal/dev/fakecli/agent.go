@@ -6,9 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 const (
@@ -20,15 +21,13 @@ const (
 	longestV2Line = 32 << 20
 )
 
-type object = map[string]any
-
 // agent is one launch of the fake.
 type agent struct {
-	fake     Fake
-	config   Config
-	stubborn atomic.Bool
-	deaf     atomic.Bool
-	messages atomic.Int64 // for message ids
+	fake           Fake
+	config         Config
+	ignoresStop    atomic.Bool
+	stoppedReading atomic.Bool
+	messages       atomic.Int64 // for message ids
 
 	writing sync.Mutex
 
@@ -66,7 +65,7 @@ func (a *agent) serve() int {
 		a.dispatch(line)
 	}
 	a.record(event{Stop: StopEOF})
-	if a.stubborn.Load() {
+	if a.ignoresStop.Load() {
 		hang()
 	}
 	return 0
@@ -76,10 +75,10 @@ func (a *agent) serve() int {
 type stdin struct{ *agent }
 
 func (in stdin) Read(b []byte) (n int, err error) {
-	if !in.deaf.Load() {
+	if !in.stoppedReading.Load() {
 		n, err = os.Stdin.Read(b)
 	}
-	if in.deaf.Load() {
+	if in.stoppedReading.Load() {
 		hang()
 	}
 	return n, err
@@ -119,7 +118,7 @@ func (c *call) handle() {
 	case c.Method == "_echo":
 		c.echo()
 	case c.Method == "initialize":
-		c.answer(encode(c.config.initializeResult()))
+		c.answer(c.config.initializeResult())
 	case c.Method == "authenticate":
 		c.answer("{}")
 	case c.Method == "session/prompt":
@@ -145,26 +144,15 @@ func (c *call) handle() {
 	}
 }
 
-func (c Config) initializeResult() object {
-	sessions := object{"close": object{}, "fork": object{}, "list": object{}, "resume": object{}}
-	capabilities := object{
-		"loadSession":         true,
-		"mcpCapabilities":     object{"http": true, "sse": !c.isV2()},
-		"promptCapabilities":  object{"embeddedContext": true, "image": true},
-		"sessionCapabilities": sessions,
-	}
+func (c Config) initializeResult() string {
+	capabilities := `"mcpCapabilities":{"http":true,"sse":true},"sessionCapabilities":{"close":{},"fork":{},"list":{},"resume":{}}`
 	if c.isV2() {
-		sessions["delete"], sessions["additionalDirectories"] = object{}, object{}
-		capabilities["_meta"] = object{"opencode/child-session-updates": true}
+		capabilities = `"_meta":{"opencode/child-session-updates":true},"mcpCapabilities":{"http":true,"sse":false},` +
+			`"sessionCapabilities":{"additionalDirectories":{},"close":{},"delete":{},"fork":{},"list":{},"resume":{}}`
 	}
-	return object{
-		"protocolVersion":   1,
-		"agentCapabilities": capabilities,
-		"agentInfo":         object{"name": "OpenCode", "version": c.version()},
-		"authMethods": []object{{
-			"id": "opencode-login", "name": "Login with opencode", "description": "Run `opencode auth login` in the terminal",
-		}},
-	}
+	return `{"agentCapabilities":{"loadSession":true,"promptCapabilities":{"embeddedContext":true,"image":true},` + capabilities + `},` +
+		`"agentInfo":{"name":"OpenCode","version":` + encode(c.version()) + `},"protocolVersion":1,` +
+		`"authMethods":[{"id":"opencode-login","name":"Login with opencode","description":` + encode("Run `opencode auth login` in the terminal") + `}]}`
 }
 
 // send writes one message in one write. A closed stdout is the reader's choice.
@@ -175,12 +163,4 @@ func (a *agent) send(line []byte) {
 }
 
 // encode leaves <, > and & alone, as JavaScript does.
-func encode(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	check(encoder.Encode(value))
-	return strings.TrimSuffix(text.String(), "\n")
-}
-
-func quote(text string) string { return encode(text) }
+func encode(value any) string { return string(rawjson.Encode(value)) }

@@ -82,11 +82,9 @@ func (c *call) perform(s Step) (open bool) {
 	case "kill":
 		die(syscall.Signal(s.Number))
 	case "stopReading":
-		c.deaf.Store(true)
+		c.stoppedReading.Store(true)
 	case "ignoreStop":
-		c.stubborn.Store(true)
-	case "leaveTempFile":
-		c.leaveTempFile()
+		c.ignoresStop.Store(true)
 	case "spawnChild":
 		c.spawnChild(nil)
 	case "spawnSetsidChild":
@@ -107,7 +105,7 @@ func (c *call) echo() {
 func (c *call) answer(result string) { c.reply("result", []byte(result)) }
 
 func (c *call) fail(code int, message string) {
-	c.reply("error", []byte(encode(object{"code": code, "message": message})))
+	c.reply("error", []byte(encode(rpcError{code, message})))
 }
 
 func (c *call) reply(member string, value []byte) {
@@ -120,5 +118,5 @@ func (c *call) reply(member string, value []byte) {
 // updateLine wraps update, which is JSON, as a session/update of this call's session.
 func (c *call) updateLine(update string) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%s,"update":%s}}`+"\n",
-		quote(c.params.SessionID), update)
+		encode(c.params.SessionID), update)
 }

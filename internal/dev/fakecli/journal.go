@@ -16,11 +16,10 @@ type Launch struct {
 	Dir  string
 	Env  []string
 
-	Received  []Message // in order of arrival
-	Gates     []string  // the gates it has reached
-	Children  []int     // pids
-	TempFiles []string
-	Stops     []string // StopEOF and StopSIGTERM, in order of arrival
+	Received []Message // in order of arrival
+	Gates    []string  // the gates it has reached
+	Children []int     // pids
+	Stops    []string  // StopEOF and StopSIGTERM, in order of arrival
 }
 
 // The ways in which a launch is asked to stop.
@@ -40,9 +39,6 @@ type Message struct {
 	Error  json.RawMessage `json:"error"`
 }
 
-// IsACP tells a launch as acp from one for --version.
-func (l Launch) IsACP() bool { return len(l.Args) > 0 && l.Args[0] == "acp" }
-
 // Methods lists the requests and notifications received, in order.
 func (l Launch) Methods() []string {
 	var methods []string
@@ -56,13 +52,12 @@ func (l Launch) Methods() []string {
 
 // event is a line of the journal, which all launches append to.
 type event struct {
-	PID      int
-	Launch   *Launch `json:",omitempty"`
-	Line     []byte  `json:",omitempty"`
-	Gate     string  `json:",omitempty"`
-	Child    int     `json:",omitempty"`
-	TempFile string  `json:",omitempty"`
-	Stop     string  `json:",omitempty"`
+	PID    int
+	Launch *Launch `json:",omitempty"`
+	Line   []byte  `json:",omitempty"`
+	Gate   string  `json:",omitempty"`
+	Child  int     `json:",omitempty"`
+	Stop   string  `json:",omitempty"`
 }
 
 // Launches returns every launch so far, oldest first. A line is recorded before
@@ -88,7 +83,7 @@ func (f Fake) Launches() ([]Launch, error) {
 // ACPLaunches is Launches without those for --version.
 func (f Fake) ACPLaunches() ([]Launch, error) {
 	launches, err := f.Launches()
-	return slices.DeleteFunc(launches, func(l Launch) bool { return !l.IsACP() }), err
+	return slices.DeleteFunc(launches, func(l Launch) bool { return len(l.Args) == 0 || l.Args[0] != "acp" }), err
 }
 
 func (l *Launch) add(e event) {
@@ -97,8 +92,6 @@ func (l *Launch) add(e event) {
 		l.Gates = append(l.Gates, e.Gate)
 	case e.Child != 0:
 		l.Children = append(l.Children, e.Child)
-	case e.TempFile != "":
-		l.TempFiles = append(l.TempFiles, e.TempFile)
 	case e.Stop != "":
 		l.Stops = append(l.Stops, e.Stop)
 	default:

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -110,17 +109,16 @@ func TestJournalHoldsLaunchesLinesAndTheStop(t *testing.T) {
 	equal(t, lastLaunch(t, fake).PID, got.PID)
 }
 
-func TestStubbornFakeOutlastsItsStopAndLeavesLitter(t *testing.T) {
+func TestStubbornFakeOutlastsItsStopAndLeavesChildren(t *testing.T) {
 	for _, stop := range []string{fakecli.StopEOF, fakecli.StopSIGTERM} {
 		if stop == fakecli.StopSIGTERM && runtime.GOOS == "windows" {
 			continue
 		}
 		fake := install(t, faulty(fakecli.Fault{At: fakecli.AtStart, Do: steps{
-			fakecli.IgnoreStop(), fakecli.LeaveTempFile(), fakecli.SpawnChild(), fakecli.SpawnSetsidChild(),
+			fakecli.IgnoreStop(), fakecli.SpawnChild(), fakecli.SpawnSetsidChild(),
 		}}))
-		temp := t.TempDir()
 		p := connect(t, proctree.Command{
-			Path: fake.Path, Args: []string{"acp"}, Env: []string{"TMPDIR=" + temp, "TMP=" + temp},
+			Path: fake.Path, Args: []string{"acp"},
 			StopWithSignal: stop == fakecli.StopSIGTERM,
 		})
 		p.call("initialize", nil)
@@ -128,7 +126,6 @@ func TestStubbornFakeOutlastsItsStopAndLeavesLitter(t *testing.T) {
 		testenv.Eventually(t, "the stop arrives", func() bool { return slices.Contains(lastLaunch(t, fake).Stops, stop) })
 
 		got := lastLaunch(t, fake)
-		equal(t, filepath.Dir(got.TempFiles[0]), temp)
 		alive := func() string {
 			return fmt.Sprint(fakecli.Alive(got.PID), fakecli.Alive(got.Children[0]), fakecli.Alive(got.Children[1]))
 		}

@@ -77,7 +77,7 @@ func (a *agent) watchSIGTERM() {
 		for range signals {
 			a.record(event{Stop: StopSIGTERM})
 			switch {
-			case a.stubborn.Load():
+			case a.ignoresStop.Load():
 			case a.config.isV2():
 				os.Exit(130)
 			default:
@@ -127,13 +127,6 @@ func (a *agent) spawnChild(attr *syscall.SysProcAttr) {
 	childsEnd.Close()
 	_, _ = ready.Read(make([]byte, 1)) // EOF is the message
 	a.record(event{Child: child.Process.Pid})
-}
-
-func (a *agent) leaveTempFile() {
-	file, err := os.CreateTemp("", ".fakecli-*.so")
-	check(err)
-	file.Close()
-	a.record(event{TempFile: file.Name()})
 }
 
 func hang() {

@@ -32,47 +32,44 @@ func newSession(c Config) *session {
 	}
 }
 
-func (s *session) configOptions() []object {
-	option := func(id, name, category string) object {
-		return object{
-			"id": id, "name": name, "category": category, "type": "select",
-			"currentValue": s.current[id], "options": labelled("value", s.choices[id]),
-		}
+func (s *session) configOptions() []configOption {
+	option := func(id, name, category string) configOption {
+		return configOption{ID: id, Name: name, Category: category, Type: "select", CurrentValue: s.current[id], Options: labelled(s.choices[id])}
 	}
 	model := option("model", "Model", "model")
 	if s.grouped {
-		model["options"] = byProvider(s.choices["model"])
+		model.Options = byProvider(model.Options)
 	}
-	return []object{model, option("effort", "Effort", "thought_level"), option("mode", "Session Mode", "mode")}
+	return []configOption{model, option("effort", "Effort", "thought_level"), option("mode", "Session Mode", "mode")}
 }
 
-func (s *session) legacyModels() object {
-	return object{"currentModelId": s.current["model"], "availableModels": labelled("modelId", s.choices["model"])}
+func (s *session) legacyModels() *legacyModels {
+	models := labelled(s.choices["model"])
+	for i, model := range models {
+		models[i] = choice{ModelID: model.Value, Name: model.Name}
+	}
+	return &legacyModels{Available: models, Current: s.current["model"]}
 }
 
 // labelled names each value after itself in capitals, so that a test can tell
 // a name from an id.
-func labelled(key string, values []string) []object {
-	options := []object{}
+func labelled(values []string) []choice {
+	choices := []choice{}
 	for _, value := range values {
-		options = append(options, object{key: value, "name": strings.ToUpper(value)})
+		choices = append(choices, choice{Value: value, Name: strings.ToUpper(value)})
 	}
-	return options
+	return choices
 }
 
-func byProvider(models []string) []object {
-	var providers []string
-	members := map[string][]string{}
+func byProvider(models []choice) []choice {
+	groups := []choice{}
 	for _, model := range models {
-		provider, _, _ := strings.Cut(model, "/")
-		if members[provider] == nil {
-			providers = append(providers, provider)
+		provider, _, _ := strings.Cut(model.Value, "/")
+		if i := slices.IndexFunc(groups, func(g choice) bool { return g.Group == provider }); i >= 0 {
+			groups[i].Options = append(groups[i].Options, model)
+		} else {
+			groups = append(groups, choice{Group: provider, Name: strings.ToUpper(provider), Options: []choice{model}})
 		}
-		members[provider] = append(members[provider], model)
-	}
-	groups := labelled("group", providers)
-	for i, provider := range providers {
-		groups[i]["options"] = labelled("value", members[provider])
 	}
 	return groups
 }
@@ -89,7 +86,7 @@ func (c *call) withSession(use func(*session)) bool {
 }
 
 func (c *call) setOption(id, value string) {
-	var options []object
+	var options []configOption
 	open := c.withSession(func(s *session) {
 		if slices.Contains(s.choices[id], value) {
 			s.current[id] = value
@@ -102,14 +99,14 @@ func (c *call) setOption(id, value string) {
 	case options == nil:
 		c.fail(invalidParams, "Invalid params: "+id+" not found: "+value)
 	case c.Method == "session/set_config_option":
-		c.answer(encode(object{"configOptions": options}))
+		c.answer(encode(sessionResult{ConfigOptions: options}))
 	default:
 		c.answer("{}")
 	}
 }
 
 func (c *call) announceLaterModels() {
-	var options []object
+	var options []configOption
 	open := c.withSession(func(s *session) {
 		models := c.config.LaterModels
 		s.choices["model"] = models
@@ -119,7 +116,7 @@ func (c *call) announceLaterModels() {
 		options = s.configOptions()
 	})
 	if open {
-		c.send(c.updateLine(encode(object{"sessionUpdate": "config_option_update", "configOptions": options})))
+		c.send(c.updateLine(`{"sessionUpdate":"config_option_update","configOptions":` + encode(options) + `}`))
 	}
 }
 

@@ -54,7 +54,7 @@ func (c *call) newSession() {
 		check(os.MkdirAll(c.fake.file("sessions"), 0o700))
 		appendRecord(c.sessionFile(c.params.SessionID), Step{Kind: "cwd", Text: c.params.Cwd})
 	}
-	c.open(object{"sessionId": c.params.SessionID})
+	c.open(sessionResult{SessionID: c.params.SessionID})
 	switch {
 	case c.config.LaterModels == nil:
 	case c.config.LaterGate == "":
@@ -81,13 +81,13 @@ func (c *call) reopenSession() {
 				c.stream(step)
 			}
 		}
-		c.open(object{})
+		c.open(sessionResult{})
 	}
 }
 
 // open makes the session usable in this process, and answers with result and
 // the session's options.
-func (c *call) open(result object) {
+func (c *call) open(result sessionResult) {
 	c.mu.Lock()
 	s := c.sessions[c.params.SessionID]
 	if s == nil {
@@ -95,9 +95,9 @@ func (c *call) open(result object) {
 		c.sessions[c.params.SessionID] = s
 	}
 	if c.config.Shape == Legacy {
-		result["models"] = s.legacyModels()
+		result.Models = s.legacyModels()
 	} else {
-		result["configOptions"] = s.configOptions()
+		result.ConfigOptions = s.configOptions()
 	}
 	c.mu.Unlock()
 	c.answer(encode(result))
@@ -106,21 +106,21 @@ func (c *call) open(result object) {
 	if names == nil {
 		names = []string{"init", "review"}
 	}
-	commands := []object{}
+	commands := []command{}
 	for _, name := range names {
-		commands = append(commands, object{"name": name, "description": "Run " + name})
+		commands = append(commands, command{Name: name, Description: "Run " + name})
 	}
-	c.send(c.updateLine(encode(object{"sessionUpdate": "available_commands_update", "availableCommands": commands})))
+	c.send(c.updateLine(`{"sessionUpdate":"available_commands_update","availableCommands":` + encode(commands) + `}`))
 }
 
 func (c *call) listSessions() {
-	sessions := []object{}
+	sessions := []sessionInfo{}
 	for _, id := range c.fake.Sessions() {
 		if cwd, _ := c.stored(id); cwd != "" && (c.params.Cwd == "" || c.params.Cwd == cwd) {
-			sessions = append(sessions, object{"sessionId": id, "cwd": cwd, "title": "New session"})
+			sessions = append(sessions, sessionInfo{SessionID: id, Cwd: cwd, Title: "New session"})
 		}
 	}
-	c.answer(encode(object{"sessions": sessions}))
+	c.answer(`{"sessions":` + encode(sessions) + `}`)
 }
 
 func (c *call) closeSession() {

@@ -104,7 +104,7 @@ func IgnoreCancel() Step { return Step{Kind: "ignoreCancel"} }
 func Hang() Step { return Step{Kind: "hang"} }
 
 // End ends the turn with stopReason.
-func End(stopReason string) Step { return Answer(`{"stopReason":` + quote(stopReason) + `}`) }
+func End(stopReason string) Step { return Answer(`{"stopReason":` + encode(stopReason) + `}`) }
 
 // Answer answers the prompt or request with result, which is JSON.
 func Answer(result string) Step { return Step{Kind: "answer", Text: result} }
@@ -127,9 +127,6 @@ func StopReading() Step { return Step{Kind: "stopReading"} }
 
 // IgnoreStop makes the process outlast EOF and SIGTERM.
 func IgnoreStop() Step { return Step{Kind: "ignoreStop"} }
-
-// LeaveTempFile leaves a file in the temporary folder; see Launch.TempFiles.
-func LeaveTempFile() Step { return Step{Kind: "leaveTempFile"} }
 
 // SpawnChild starts a process that ignores EOF and SIGTERM and holds the
 // fake's stdout and stderr; see Launch.Children.

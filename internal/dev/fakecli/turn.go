@@ -105,7 +105,7 @@ func (c *call) chunkLine(kind, text string) []byte {
 	if c.messageID == "" {
 		c.messageID = fmt.Sprintf("msg_%d_%d", os.Getpid(), c.messages.Add(1))
 	}
-	return c.updateLine(fmt.Sprintf(`{"sessionUpdate":%q,"messageId":%q,"content":{"type":"text","text":%s}}`, kind, c.messageID, quote(text)))
+	return c.updateLine(fmt.Sprintf(`{"sessionUpdate":%q,"messageId":%q,"content":{"type":"text","text":%s}}`, kind, c.messageID, encode(text)))
 }
 
 // increment counts in place, so that a chunk costs little but its write.
@@ -162,18 +162,11 @@ func (c *call) askPermission() (open bool) {
 	c.asked++
 	c.permissions[id] = answered
 	c.mu.Unlock()
-	params := encode(object{
-		"sessionId": c.params.SessionID,
-		"toolCall": object{
-			"toolCallId": "call_ask_" + id, "title": "echo hi", "kind": "execute", "status": "pending",
-			"rawInput": object{"command": "echo hi"},
-		},
-		"options": []object{
-			{"optionId": "once", "kind": "allow_once", "name": "Allow once"},
-			{"optionId": "always", "kind": "allow_always", "name": "Always allow"},
-			{"optionId": "reject", "kind": "reject_once", "name": "Reject"},
-		},
-	})
+	params := `{"sessionId":` + encode(c.params.SessionID) + `,"toolCall":{"toolCallId":"call_ask_` + id + `",` +
+		`"title":"echo hi","kind":"execute","status":"pending","rawInput":{"command":"echo hi"}},"options":[` +
+		`{"optionId":"once","kind":"allow_once","name":"Allow once"},` +
+		`{"optionId":"always","kind":"allow_always","name":"Always allow"},` +
+		`{"optionId":"reject","kind":"reject_once","name":"Reject"}]}`
 	c.send([]byte(`{"jsonrpc":"2.0","id":` + id + `,"method":"session/request_permission","params":` + params + "}\n"))
 
 	var result struct {

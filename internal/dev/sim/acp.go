@@ -64,20 +64,6 @@ func (h *Host) SendACP(raw string) {
 // Received returns every ACP message that has come, byte for byte.
 func (h *Host) Received() [][]byte { return snapshot(h, &h.received) }
 
-// AwaitACP returns the first ACP message that matches, waiting for it if need be.
-func (h *Host) AwaitACP(ctx context.Context, match func(raw []byte) bool) (found []byte, err error) {
-	seen := 0
-	err = h.Await(ctx, func() bool {
-		fresh := h.Received()[seen:]
-		seen += len(fresh)
-		if i := slices.IndexFunc(fresh, match); i >= 0 {
-			found = fresh[i]
-		}
-		return found != nil
-	})
-	return found, err
-}
-
 func wrapACP(message []byte) []byte {
 	return slices.Concat([]byte(`{"jsonrpc":"2.0","method":"agent/acp","params":`), message, []byte("}"))
 }
@@ -106,7 +92,7 @@ func (h *Host) routeACP(m object) error {
 	case m.has("id") && method == "session/request_permission":
 		return h.handlePermission(m["id"], m.child("params"))
 	case m.has("id"):
-		h.answer(h.acp, m["id"], "error", errMethodNotFound)
+		h.post(h.acp, message{ID: m["id"], Error: errMethodNotFound})
 	case method == "session/update":
 		return h.handleUpdate(m.child("params"))
 	}

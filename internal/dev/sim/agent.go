@@ -34,8 +34,7 @@ func (h *Host) Start(ctx context.Context) error {
 
 // StartAgent calls agent/start.
 func (h *Host) StartAgent(ctx context.Context) error {
-	neutral := h.config.Env.Home()
-	result, err := h.Call(ctx, "agent/start", fields{"cwd": neutral, "hostVersion": "0.0.0"})
+	result, err := h.Call(ctx, "agent/start", workspaceParams{Cwd: h.config.Env.Home(), HostVersion: "0.0.0"})
 	if err != nil {
 		return err
 	}
@@ -48,7 +47,7 @@ func (h *Host) StartAgent(ctx context.Context) error {
 // Stop calls agent/stop.
 func (h *Host) Stop(ctx context.Context) error {
 	h.noteProcesses()
-	_, err := h.Call(ctx, "agent/stop", fields{})
+	_, err := h.Call(ctx, "agent/stop", struct{}{})
 	return err
 }
 
@@ -69,7 +68,7 @@ type Discovery struct {
 
 // ListModels calls agent/list_models, as Ora does up to 0.6.
 func (h *Host) ListModels(ctx context.Context, cwd string) ([]Model, error) {
-	found, err := h.discover(ctx, "agent/list_models", fields{"cwd": cwd})
+	found, err := h.discover(ctx, "agent/list_models", workspaceParams{Cwd: cwd})
 	return found.Models, err
 }
 
@@ -79,17 +78,14 @@ func (h *Host) Discover(ctx context.Context, cwd string, includeCommands bool) (
 	ctx, cancel := context.WithTimeoutCause(ctx, h.config.scaled(discoveryLimit), ErrTimeout)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
-	if oras := time.Now().Add(discoveryLimit); oras.Before(deadline) {
-		deadline = oras
-	}
-	params := fields{"cwd": cwd, "includeCommands": includeCommands, "deadline": deadline.UnixMilli()}
+	params := discoverParams{Cwd: cwd, IncludeCommands: includeCommands, Deadline: min(deadline.UnixMilli(), time.Now().Add(discoveryLimit).UnixMilli())}
 	if includeCommands {
-		params["skills"] = fields{"readRoots": []string{}, "directories": []string{}, "revision": "1"}
+		params.Skills = json.RawMessage(`{"directories":[],"readRoots":[],"revision":"1"}`)
 	}
 	return h.discover(ctx, "agent/discover", params)
 }
 
-func (h *Host) discover(ctx context.Context, method string, params fields) (Discovery, error) {
+func (h *Host) discover(ctx context.Context, method string, params any) (Discovery, error) {
 	result, err := h.Call(ctx, method, params)
 	if err != nil {
 		return Discovery{}, err
@@ -135,20 +131,19 @@ func parseDiscovery(result object) (found Discovery, err error) {
 
 // Coordinate calls effect/coordinate for a target, which stands for a workspace.
 func (h *Host) Coordinate(ctx context.Context, target string) error {
-	_, err := h.Call(ctx, "effect/coordinate", fields{"targetId": target, "resourceIds": []string{"skills"}})
+	_, err := h.Call(ctx, "effect/coordinate", effectParams{TargetID: target, ResourceIDs: []string{"skills"}})
 	return err
 }
 
 // Reactivate calls effect/reactivate. Ora then loads each session before its
 // next prompt; here that is left to the caller, who can try both ways.
 func (h *Host) Reactivate(ctx context.Context, target string) error {
-	_, err := h.Call(ctx, "effect/reactivate", fields{"targetId": target, "resourceIds": []string{"skills"}})
+	_, err := h.Call(ctx, "effect/reactivate", effectParams{TargetID: target, ResourceIDs: []string{"skills"}})
 	return err
 }
 
 // VerifyReady calls effect/verify_ready.
 func (h *Host) VerifyReady(ctx context.Context, target string) error {
-	_, err := h.Call(ctx, "effect/verify_ready",
-		fields{"targetId": target, "generation": 1, "consumerRevisionId": "1", "projectionDigest": "0"})
+	_, err := h.Call(ctx, "effect/verify_ready", verifyParams{TargetID: target, Generation: 1, ConsumerRevisionID: "1", ProjectionDigest: "0"})
 	return err
 }

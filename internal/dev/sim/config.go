@@ -79,16 +79,16 @@ func StagePackage(root, checkout, adapter string) error {
 
 // Ora's time limits.
 const (
-	registerLimit   = 10 * time.Second
-	callLimit       = 30 * time.Second
-	discoveryLimit  = 60 * time.Second
-	stopLimit       = 2 * time.Second
-	shutdownLimit   = 5 * time.Second
-	drainLimit      = 5 * time.Second
-	initializeLimit = 15 * time.Second
-	mcpSetupLimit   = 120 * time.Second
-	cancelLimit     = 5 * time.Second
-	tidyLimit       = 5 * time.Second
+	registerLimit     = 10 * time.Second
+	callLimit         = 30 * time.Second
+	discoveryLimit    = 60 * time.Second
+	stopLimit         = 2 * time.Second
+	shutdownLimit     = 5 * time.Second
+	drainLimit        = 5 * time.Second
+	initializeLimit   = 15 * time.Second
+	mcpSetupLimit     = 120 * time.Second
+	cancelLimit       = 5 * time.Second
+	housekeepingLimit = 5 * time.Second
 )
 
 // ErrTimeout is wrapped by the error for any time limit that the plugin missed.
@@ -103,7 +103,7 @@ func limitOf(method string) time.Duration {
 	case "initialize":
 		return initializeLimit
 	case "session/close", "session/delete", "session/list":
-		return tidyLimit
+		return housekeepingLimit
 	}
 	return callLimit
 }

@@ -66,7 +66,7 @@ func (h *Host) handleRequest(method string, m object) error {
 		return fmt.Errorf("request id %s is neither a number nor a string", id)
 	}
 	if method != "ora/storage/read" {
-		h.answer(h.control, id, "error", errMethodNotFound)
+		h.post(h.control, message{ID: id, Error: errMethodNotFound})
 		return nil
 	}
 	go h.readStorage(id, m.child("params"))
@@ -84,7 +84,8 @@ func Settings(values map[string]any) func(path string) ([]byte, error) {
 		if path != "store.json" {
 			return nil, fs.ErrNotExist
 		}
-		return json.Marshal(fields{"schemaVersion": 1, "revision": 1, "values": values})
+		saved, err := json.Marshal(values)
+		return fmt.Appendf(nil, `{"revision":1,"schemaVersion":1,"values":%s}`, saved), err
 	}
 }
 
@@ -99,19 +100,19 @@ func (h *Host) readStorage(id json.RawMessage, params object) {
 	case h.config.Storage != nil:
 		content, err = h.config.Storage(path)
 	}
-	h.change(func() {
-		refusal, isRefusal := errors.AsType[*Error](err)
-		switch {
-		case err == nil:
-			h.answer(h.control, id, "result", fields{"bytes_base64": append([]byte{}, content...)})
-		case isRefusal:
-			h.answer(h.control, id, "error", refusal)
-		case errors.Is(err, fs.ErrNotExist):
-			h.answer(h.control, id, "error", storageError(-32004, "not_found", err.Error()))
-		case !errors.Is(err, ErrNoAnswer):
-			h.answer(h.control, id, "error", storageError(-32000, "io", err.Error()))
-		}
-	})
+	answer := message{ID: id}
+	switch {
+	case err == nil:
+		answer.Result = storageResult{append([]byte{}, content...)}
+	case errors.As(err, &answer.Error):
+	case errors.Is(err, fs.ErrNotExist):
+		answer.Error = storageError(-32004, "not_found", err.Error())
+	case errors.Is(err, ErrNoAnswer):
+		return
+	default:
+		answer.Error = storageError(-32000, "io", err.Error())
+	}
+	h.change(func() { h.post(h.control, answer) })
 }
 
 func storageError(code int64, kind, message string) *Error {

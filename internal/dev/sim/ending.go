@@ -63,7 +63,7 @@ func (h *Host) awaitCleanExit(cause string) error {
 		return err
 	}
 	if !h.process.State.Success() {
-		return fmt.Errorf("after %s the plugin ended with %v%s", cause, h.process.State, h.lastWords())
+		return fmt.Errorf("after %s the plugin ended with %v%s", cause, h.process.State, h.stderrTail())
 	}
 	return nil
 }
@@ -75,8 +75,8 @@ type Process = process.Info
 // lost their parent or left its process group.
 func (h *Host) Processes() ([]Process, error) { return h.process.Family() }
 
-// noteProcesses takes a look while parents still live, which is the only time
-// when a child that cleared its environment can be recognised.
+// noteProcesses records the plugin's descendants before a stop. A child that cleared
+// its environment can only be recognised while its parent lives.
 func (h *Host) noteProcesses() { _, _ = h.Processes() }
 
 // AwaitNoProcesses waits until [Host.Processes] is empty. If ctx ends first, it

@@ -145,7 +145,7 @@ func snapshot[T any](h *Host, list *[]T) []T {
 
 func (h *Host) writeFrames() {
 	defer h.process.Stdin.Close()
-	for payload := range h.outbox.all() {
+	for payload := range h.outbox.all {
 		if h.config.OnFrame != nil {
 			h.config.OnFrame(false, payload)
 		}
@@ -175,7 +175,7 @@ func (h *Host) readFrames(inbox *mailbox[arrival]) {
 }
 
 func (h *Host) handleFrames(inbox *mailbox[arrival]) {
-	for frame := range inbox.all() {
+	for frame := range inbox.all {
 		err := frame.err
 		if err == nil {
 			if h.config.OnFrame != nil {
@@ -213,7 +213,7 @@ func (h *Host) watchExit(handled <-chan struct{}) {
 		return
 	}
 	closesWithin(h.drained, h.config.scaled(exitGrace))
-	h.fail(fmt.Errorf("%w unasked (%v)%s", ErrExited, h.process.State, h.lastWords()))
+	h.fail(fmt.Errorf("%w unasked (%v)%s", ErrExited, h.process.State, h.stderrTail()))
 }
 
 func (h *Host) fail(fault error) {

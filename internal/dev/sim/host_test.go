@@ -111,9 +111,9 @@ func TestRawACPKeepsEveryByte(t *testing.T) {
 		t.Errorf("the plugin got %s", got)
 	}
 	p.print(acpFrame(response))
-	got, err := host.AwaitACP(testenv.Context(t), func([]byte) bool { return true })
-	if string(got) != response || err != nil || host.Err() != nil {
-		t.Errorf("the host got %s, %v, %v", got, err, host.Err())
+	testenv.Check(t, host.Await(testenv.Context(t), func() bool { return len(host.Received()) > 0 }))
+	if got := host.Received()[0]; string(got) != response || host.Err() != nil {
+		t.Errorf("the host got %s, %v", got, host.Err())
 	}
 }
 

@@ -88,8 +88,8 @@ func parseLog(line string) (Log, error) {
 	return l, o.needStrings("message")
 }
 
-// lastWords returns the end of stderr, for the report of an exit.
-func (h *Host) lastWords() string {
+// stderrTail returns the end of stderr, for the report of an exit.
+func (h *Host) stderrTail() string {
 	logs := h.Logs()
 	var words strings.Builder
 	for _, l := range logs[max(0, len(logs)-5):] {

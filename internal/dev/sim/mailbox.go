@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"iter"
 	"sync"
 )
 
@@ -44,13 +43,11 @@ func (m *mailbox[T]) len() int {
 }
 
 // all yields items until the mailbox is closed and empty.
-func (m *mailbox[T]) all() iter.Seq[T] {
-	return func(yield func(T) bool) {
-		for {
-			item, ok := m.pop()
-			if !ok || !yield(item) {
-				return
-			}
+func (m *mailbox[T]) all(yield func(T) bool) {
+	for {
+		item, ok := m.pop()
+		if !ok || !yield(item) {
+			return
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,6 +59,13 @@ func (o object) children(key string) (children []object) {
 	return children
 }
 
+func (o object) need(key string) error {
+	if !o.has(key) {
+		return fmt.Errorf("%s is missing", key)
+	}
+	return nil
+}
+
 func (o object) needStrings(keys ...string) error {
 	for _, key := range keys {
 		if !isKind(o[key], '"') {
@@ -95,16 +101,4 @@ func parseError(raw []byte) (*Error, error) {
 		return nil, errors.New("an error needs an integer code and a string message")
 	}
 	return &Error{code, o.text("message"), o["data"]}, nil
-}
-
-type fields = map[string]any
-
-// message encodes a JSON-RPC message, leaving <, > and & alone as Ora does.
-func message(members fields) ([]byte, error) {
-	members["jsonrpc"] = "2.0"
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(members)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }

@@ -115,7 +115,7 @@ func (h *Host) begin(p *peer, c *call) error {
 		p.lastID++
 	}
 	p.expect(strconv.Itoa(p.lastID), c)
-	return h.send(p, fields{"id": p.lastID, "method": c.method, "params": c.params})
+	return h.send(p, message{ID: []byte(c.id), Method: c.method, Params: &c.params}) // By pointer, so that nil is sent as null.
 }
 
 // awaitAnswer returns nil once the call has an answer, even an error.
@@ -148,18 +148,16 @@ func (h *Host) awaitAnswer(ctx context.Context, c *call, limit time.Duration, qu
 }
 
 // send queues a message. The caller holds h.mu.
-func (h *Host) send(p *peer, members fields) error {
-	encoded, err := message(members)
+func (h *Host) send(p *peer, m message) error {
+	encoded, err := m.encode()
 	if err == nil {
 		h.outbox.push(p.wrap(encoded))
 	}
 	return err
 }
 
-// answer queues the response to a request of the plugin's. The caller holds h.mu.
-func (h *Host) answer(p *peer, id json.RawMessage, member string, value any) {
-	_ = h.send(p, fields{"id": id, member: value}) // Our own answers always encode.
-}
+// post is send for a message of the host's own making, which always encodes.
+func (h *Host) post(p *peer, m message) { _ = h.send(p, m) }
 
 func isClosed(c <-chan struct{}) bool {
 	select {

@@ -61,12 +61,13 @@ func (h *Host) handlePermission(id json.RawMessage, params object) error {
 
 // answerPermission returns what it answered. The caller holds h.mu.
 func (h *Host) answerPermission(id json.RawMessage, p Permission, kind string) string {
-	option, offered := p.options[kind]
-	outcome := fields{"outcome": "selected", "optionId": option}
-	if !offered {
-		outcome, kind = fields{"outcome": "cancelled"}, "cancelled"
+	var result permissionResult
+	if option, offered := p.options[kind]; offered {
+		result.Outcome.Outcome, result.Outcome.OptionID = "selected", &option
+	} else {
+		result.Outcome.Outcome, kind = "cancelled", "cancelled"
 	}
-	h.answer(h.acp, id, "result", fields{"outcome": outcome})
+	h.post(h.acp, message{ID: id, Result: result})
 	return kind
 }
 

@@ -12,7 +12,7 @@ import (
 // A Running is a prompt that has been sent.
 type Running struct {
 	session *Session
-	prompt  []fields
+	prompt  []textBlock
 	life    context.Context // ends early if the host gives the turn up
 	abort   context.CancelCauseFunc
 	done    chan struct{}
@@ -40,7 +40,7 @@ func (s *Session) Begin(texts ...string) *Running {
 	r := &Running{session: s, done: make(chan struct{}), cardIndex: map[string]int{}}
 	r.life, r.abort = context.WithCancelCause(context.Background())
 	for _, text := range texts {
-		r.prompt = append(r.prompt, fields{"type": "text", "text": text})
+		r.prompt = append(r.prompt, textBlock{Type: "text", Text: text})
 	}
 	c, err := r.attempt()
 	go func() {
@@ -105,7 +105,7 @@ func (r *Running) cancel() {
 // interrupt ends the present attempt. The caller holds Host.mu.
 func (r *Running) interrupt() {
 	h := r.session.host
-	_ = h.send(h.acp, fields{"method": "session/cancel", "params": fields{"sessionId": r.session.ID}}) // It always encodes.
+	h.post(h.acp, message{Method: "session/cancel", Params: sessionParams{r.session.ID}})
 	r.stopAsking()
 }
 
@@ -114,7 +114,7 @@ var stopReasons = []string{"end_turn", "max_tokens", "max_turn_requests", "refus
 // attempt sends the prompt, for the first time or again.
 func (r *Running) attempt() (c *call, err error) {
 	s, h := r.session, r.session.host
-	c = &call{method: "session/prompt", params: fields{"sessionId": s.ID, "prompt": r.prompt}}
+	c = &call{method: "session/prompt", params: promptParams{SessionID: s.ID, Prompt: r.prompt}}
 	c.onAnswer = func(c *call) {
 		s.enqueue()
 		s.turn = nil
@@ -184,7 +184,7 @@ func (r *Running) finish(c *call, err error) {
 		h.acp.abandon(c)
 		if h.agent.CanClose && (errors.Is(err, ErrTimeout) || errors.Is(err, ErrOverflow)) {
 			// Ora detaches such a session, and does not wait for the answer.
-			_ = h.begin(h.acp, &call{method: "session/close", params: fields{"sessionId": s.ID}})
+			_ = h.begin(h.acp, &call{method: "session/close", params: sessionParams{s.ID}})
 		}
 		if err != nil {
 			r.turn.StopReason, r.err = "", fmt.Errorf("session/prompt: %w", err)

@@ -35,7 +35,7 @@ type MCPServer = map[string]any
 // NewSession opens a chat in a workspace.
 func (h *Host) NewSession(ctx context.Context, cwd string, servers ...MCPServer) (*Session, error) {
 	s := &Session{Cwd: cwd, host: h}
-	c, err := h.setupCall("session/new", fields{"cwd": cwd}, servers)
+	c, err := h.setupCall("session/new", openParams{Cwd: cwd}, servers)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (h *Host) LoadSession(ctx context.Context, id, cwd string, servers ...MCPSe
 		s.loading = abort
 	})
 	defer h.change(func() { s.loading = nil })
-	c, err := h.setupCall("session/load", fields{"sessionId": id, "cwd": cwd}, servers)
+	c, err := h.setupCall("session/load", openParams{SessionID: id, Cwd: cwd}, servers)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (h *Host) LoadSession(ctx context.Context, id, cwd string, servers ...MCPSe
 	return s, nil
 }
 
-func (h *Host) setupCall(method string, params fields, servers []MCPServer) (*call, error) {
+func (h *Host) setupCall(method string, params openParams, servers []MCPServer) (*call, error) {
 	limit, agent := callLimit, h.Agent()
 	if len(servers) > 0 {
 		limit = mcpSetupLimit
@@ -121,7 +121,7 @@ func (h *Host) setupCall(method string, params fields, servers []MCPServer) (*ca
 			return nil, fmt.Errorf("%s: the agent lacks a capability that these MCP servers need", method)
 		}
 	}
-	params["mcpServers"] = append([]MCPServer{}, servers...)
+	params.MCPServers = append([]MCPServer{}, servers...)
 	return &call{method: method, params: params, limit: h.config.scaled(limit)}, nil
 }
 
@@ -129,7 +129,7 @@ func (h *Host) setupCall(method string, params fields, servers []MCPServer) (*ca
 func (s *Session) SetOption(ctx context.Context, id, value string) error {
 	_, err := s.host.roundTrip(ctx, s.host.acp, &call{
 		method: "session/set_config_option",
-		params: fields{"sessionId": s.ID, "configId": id, "value": value},
+		params: optionParams{SessionID: s.ID, ConfigID: id, Value: value},
 		limit:  s.host.config.scaled(callLimit),
 		onAnswer: func(c *call) {
 			if result := asObject(c.result); result.has("configOptions") {
@@ -144,7 +144,7 @@ func (s *Session) SetOption(ctx context.Context, id, value string) error {
 
 // Close sends session/close.
 func (s *Session) Close(ctx context.Context) error {
-	_, err := s.host.Request(ctx, "session/close", fields{"sessionId": s.ID})
+	_, err := s.host.Request(ctx, "session/close", sessionParams{s.ID})
 	return err
 }
 
@@ -171,13 +171,10 @@ func (s *Session) enqueue() bool {
 	now, rate := s.host.now, s.host.config.DrainRate
 	s.queued = max(0, s.queued-rate*now.Sub(s.lastItem).Seconds()) + 1
 	s.lastItem = now
-	if rate > 0 && s.queued <= queueSize {
+	if rate == 0 || s.queued <= queueSize {
 		return true
 	}
 	s.queued = 0
-	if rate == 0 {
-		return true
-	}
 	if s.turn != nil {
 		s.turn.abort(ErrOverflow)
 	}

@@ -58,7 +58,7 @@ func (r *Running) Turn() Turn {
 	})
 }
 
-// apply shows an update and winds the inactivity clock.
+// apply shows an update and restarts the inactivity clock if Ora would.
 func (r *Running) apply(u Update) {
 	active := false
 	switch u.Kind {
@@ -100,7 +100,8 @@ func (r *Running) applyTool(u Update) (_ Card, active bool) {
 
 func (r *Running) touch() { r.lastActive = time.Now() }
 
-// quietSince is the present for as long as the clock is paused.
+// quietSince returns when the silence began. An open question or a running tool pauses
+// the inactivity clock, so then it is now.
 func (r *Running) quietSince() time.Time {
 	asking := slices.ContainsFunc(r.turn.Permissions, func(p Permission) bool { return p.Answer == "" })
 	if asking || len(r.busyTools) > 0 {

@@ -52,13 +52,6 @@ func parseUpdate(params object) (Update, error) {
 	return u, fmt.Errorf("kind %q is unknown", u.Kind)
 }
 
-func (o object) need(key string) error {
-	if !o.has(key) {
-		return fmt.Errorf("%s is missing", key)
-	}
-	return nil
-}
-
 func checkContent(block object) error {
 	switch kind := block.text("type"); kind {
 	case "text":
