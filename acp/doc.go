@@ -25,6 +25,7 @@ const (
 	MethodSessionDelete     = "session/delete"
 	MethodSetConfigOption   = "session/set_config_option"
 	MethodSetMode           = "session/set_mode"
+	MethodSetModel          = "session/set_model"
 	MethodPrompt            = "session/prompt"
 	MethodCancel            = "session/cancel"
 	MethodUpdate            = "session/update"

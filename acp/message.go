@@ -178,6 +178,13 @@ func (m Message) Answering(request Message) Message {
 	return m.labelled(request)
 }
 
+// InSession returns m with a [Message.Session] that its bytes do not name, as
+// for a $/cancel_request that must stay in order with the request it withdraws.
+func (m Message) InSession(session string) Message {
+	m.session = session
+	return m
+}
+
 func (m Message) labelled(request Message) Message {
 	m.method, m.session = request.method, request.session
 	return m

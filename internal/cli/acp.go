@@ -4,15 +4,17 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
-	"github.com/ora-space/opencode-agent/internal/relay/bridge"
+	"github.com/ora-space/opencode-agent/internal/companion"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 const (
@@ -40,47 +42,52 @@ func (a *app) serveACP(ctx context.Context) error {
 		return badInvocation{errors.New("acp speaks the Agent Client Protocol to an editor, which must start it. " +
 			"To check your set-up, run 'ora-opencode doctor'")}
 	}
-	log := slog.New(slog.NewTextHandler(a.stderr, nil))
+	stderr, level := outbox.NewLog(a.stderr), slog.LevelInfo
+	defer stderr.Flush()
 	if a.verbose {
-		log = a.logger()
+		level = slog.LevelDebug
 	}
+	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
 	values, err := settings.Resolve(a.env, nil)
 	if err != nil {
 		log.Warn("a setting cannot be used", "error", err)
 	}
 
-	var writing sync.Mutex
-	toClient := func(m acp.Message) {
-		writing.Lock()
-		defer writing.Unlock()
-		_, _ = a.stdout.Write(m.Line()) // A client that has gone closes our input too.
-	}
-	agent := bridge.New(bridge.Config{Launcher: a.launcher(log), Settings: func() settings.Values { return values }}, toClient)
-	defer stopAgent(agent)
+	order := loop.New()
+	client := lineClient{outbox.New(order, a.stdout)}
+	conn := companion.NewConn(relay.Config{Loop: order, Log: log, Client: client}, a.launcher(log),
+		func() settings.Values { return values }, func() string { return "" })
 
 	ended := make(chan error, 1)
 	go func() {
-		junk := func(text []byte) { log.Warn("dropped input that is no message", "bytes", len(text)) }
-		ended <- acp.Reader{Limit: longestClientLine, Deliver: agent.Send, Refuse: toClient, Junk: junk}.Read(a.stdin)
+		ended <- acp.Reader{
+			Limit:   longestClientLine,
+			Deliver: func(m acp.Message) { order.Do(func() { conn.Receive(m) }) },
+			Refuse:  func(m acp.Message) { order.Do(func() { client.out.Put(m.Line()) }) },
+			Junk:    func(text []byte) { log.Warn("dropped input that is no message", "bytes", len(text)) },
+		}.Read(a.stdin)
 	}()
 	select {
-	case err := <-ended:
-		return err
+	case err = <-ended:
 	case <-ctx.Done():
-		return nil
+		err = nil
 	}
+
+	// A client that has stopped reading loses only the last messages.
+	flushed, cancel := context.WithTimeout(context.Background(), acpStopGrace+time.Second)
+	defer cancel()
+	order.Do(func() { conn.Stop(acpStopGrace) })
+	conn.Wait()
+	_ = order.Await(flushed, func() bool { return client.Backlog() == 0 })
+	return err
 }
 
-// stopAgent does not wait for ever on a client that has stopped reading. The
-// CLI is stopped all the same; only its last messages are lost.
-func stopAgent(agent *bridge.Bridge) {
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		agent.Stop(acpStopGrace)
-	}()
-	select {
-	case <-stopped:
-	case <-time.After(acpStopGrace + time.Second):
-	}
+// lineClient is a client that reads one message a line.
+type lineClient struct{ out *outbox.Outbox }
+
+func (c lineClient) Send(m acp.Message) error {
+	c.out.Put(m.Line())
+	return nil
 }
+
+func (c lineClient) Backlog() int { return c.out.Len() }

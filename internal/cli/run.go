@@ -16,8 +16,11 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/companion/annotate"
+	"github.com/ora-space/opencode-agent/internal/companion/subagent"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 const (
@@ -100,7 +103,13 @@ func (a *app) runPrompt(ctx context.Context, request run.Request, options runFla
 		request.Permit, out.attended = askOn(a.stdin, out), true
 	}
 	launcher := a.launcher(a.logger())
-	request.OnEvent, request.Stages = out.event, annotate.Stages(launcher, request.Dir, out.dropped)
+	request.OnEvent = out.event
+	request.Features = func(emit func(run.Event)) []relay.Feature {
+		return chat.Hooks(
+			annotate.Attachments(launcher, out.dropped),
+			chat.Feature{Hooks: subagent.Feature(func(line subagent.Line) { emit(line) })},
+		)
+	}
 
 	result, err := run.Prompt(ctx, launcher, request)
 	switch {

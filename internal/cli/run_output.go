@@ -50,8 +50,8 @@ func (o *runOutput) event(event run.Event) {
 }
 
 func (o *runOutput) print(event run.Event) {
-	if line, ok := event.(run.Subagent); ok {
-		o.printSubagent(line.Line)
+	if line, ok := event.(subagent.Line); ok {
+		o.printSubagent(line)
 		return
 	}
 	if o.json {

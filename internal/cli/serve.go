@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/ora"
@@ -39,8 +40,10 @@ binary frames, and logs to stderr.`,
 				cancel()
 			}()
 		}
-		log := ora.NewLogger(a.stderr)
-		if err := plugin.Serve(ctx, a.stdin, a.stdout, a.env, log); err != nil {
+		stderr := outbox.NewLog(a.stderr)
+		defer stderr.Flush()
+		log := ora.NewLogger(stderr)
+		if err := plugin.Serve(ctx, a.stdin, a.stdout, a.env, proctree.Local{}, log); err != nil {
 			log.Error("the connection to Ora broke", "error", err)
 			return errReported
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // A Generation is all that depends on OpenCode's major version.
@@ -32,16 +33,15 @@ type Generation struct {
 	MaxMessage int
 }
 
-// A Driver is a generation's part in one `opencode acp`. It is safe for
-// concurrent use once the process has started. Methods with a context block.
+// A Driver is a generation's part in one `opencode acp`. The methods with a
+// context wait, and are safe for concurrent use once the process has started.
 type Driver interface {
 	// Prepare adds the generation's arguments, variables and way of stopping.
 	Prepare(command *proctree.Command) error
-	// Stages mend the generation's ACP, from the client's end to the CLI's.
-	Stages(p *Process) []acp.Stage
-	// TakeInSkills reports whether the CLI will use skills that have just
-	// changed, and sees to it that no prompt overtakes them.
-	TakeInSkills() bool
+	// Initialize returns the initialize request as the CLI is to get it.
+	Initialize(request acp.Message) acp.Message
+	// Features is [relay.Agent.Features].
+	Features(child *relay.Child) []relay.Feature
 
 	// History is [Process.History], for an id that has been checked.
 	History(ctx context.Context, dir, session string) ([]Utterance, error)
@@ -51,9 +51,6 @@ type Driver interface {
 	// Explain says why a session in dir could not be opened. It returns refusal
 	// itself if it knows no more than that.
 	Explain(ctx context.Context, dir string, refusal *acp.Error) error
-	// SkippedConfig lists the faults in dir's configs, as they are now, that the
-	// CLI passes over in silence.
-	SkippedConfig(ctx context.Context, dir string) []string
 }
 
 // DatabaseRules is how a generation gets on with the user's database, which the

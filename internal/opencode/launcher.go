@@ -20,6 +20,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // startAttempts covers a lost race for the database or a port.
@@ -93,12 +94,6 @@ func ReadConfig[T any](ctx context.Context, l *Launcher, dir string, use func(co
 	return config.Read(ctx, l.Workspace(cli, dir), use)
 }
 
-// Inputs returns [config.Snapshot.ModelsFingerprint] for dir. It starts no
-// process once the CLI's version is known.
-func (l *Launcher) Inputs(ctx context.Context, dir string) (string, error) {
-	return ReadConfig(ctx, l, dir, config.Snapshot.ModelsFingerprint)
-}
-
 // WorkerEnv returns the environment in which a worker process of ours finds the
 // same CLI as l. The worker cannot read a path that was set in Ora's form.
 func (l *Launcher) WorkerEnv() environ.Env {
@@ -123,18 +118,12 @@ type Options struct {
 	// Configure edits the config that the CLI gets on top of the user's files.
 	// It is given what the user has put in OPENCODE_CONFIG_CONTENT.
 	Configure func(config rawjson.Value) rawjson.Value
-	// Ready is called when the CLI has answered initialize, before any message
-	// that follows the answer is received.
-	Ready func(*Process)
-	// Receive gets the CLI's messages, in order, apart from the answers to
-	// [Process.Call]. Without it, requests are refused and the rest ignored.
-	Receive func(acp.Message)
-	// Notify gets the notifications if there is no Receive.
+	// Notify gets the CLI's notifications, in order. Its requests are refused.
 	Notify func(acp.Message)
 	// Stderr gets the CLI's lines as they are, secrets and all.
 	Stderr func(line string)
-	// Unmended leaves out the generation's stages.
-	Unmended bool
+
+	child *relay.Child // gets all messages instead
 }
 
 // Start returns a CLI that has answered initialize. If ctx ends first, the CLI
@@ -238,8 +227,5 @@ func (e *ExitError) Error() string {
 	return text
 }
 
-// UsualGreeting is what both generations would answer to initialize, less what
-// only one offers. It stands in while the CLI cannot answer for itself.
-const UsualGreeting = `{"protocolVersion":1,"agentCapabilities":{"loadSession":true,` +
-	`"mcpCapabilities":{"http":true},"promptCapabilities":{"embeddedContext":true,"image":true},` +
-	`"sessionCapabilities":{"close":{},"list":{},"resume":{}}},"authMethods":[]}`
+// Is matches [relay.ErrHopeless].
+func (e *ExitError) Is(target error) bool { return e.Hopeless && target == relay.ErrHopeless }

@@ -2,42 +2,42 @@ package opencode
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-// longestLine is the most of the CLI's output that is held as one message.
-const longestLine = 32 << 20
+const (
+	// longestLine is the most of the CLI's output that is held as one message.
+	longestLine = 32 << 20
+	// dyingGrace lets a CLI that has closed a pipe end by itself, and so show its
+	// own status. Even if it lived on, it would be of no more use.
+	dyingGrace = time.Second / 2
+)
 
-// ErrStopped is why a [Process] ended if it was asked to.
-var ErrStopped = errors.New("OpenCode was stopped")
-
-// Process is one running `opencode acp`. It is safe for concurrent use.
+// Process is one running `opencode acp`. Apart from Send and Features, its
+// methods are safe for concurrent use.
 type Process struct {
-	CLI locate.CLI
-
+	CLI        locate.CLI
 	Launcher   *Launcher
 	Generation Generation
 	Driver     Driver
 
 	tree    proctree.Process
 	options Options
-
-	input  *inputQueue
-	stderr *stderrLog
-	stages *acp.Pipeline
-	client *acp.Client
-
-	Background Background
-	Family     Family
-	spoiled    atomic.Bool
+	loop    *loop.Loop
+	stdin   *outbox.Outbox
+	stderr  *stderrLog
+	client  *acp.Client
 
 	greeted  chan struct{} // closed once greeting is set
 	greeting acp.Message
@@ -49,22 +49,43 @@ type Process struct {
 func newProcess(l *Launcher, cli locate.CLI, driver Driver, tree proctree.Process, options Options) *Process {
 	p := &Process{
 		CLI: cli, Launcher: l, Generation: l.GenerationOf(cli), Driver: driver, tree: tree, options: options,
-		input: newInputQueue(tree.Stdin()), stderr: newStderrLog(l.Log),
-		greeted: make(chan struct{}), done: make(chan struct{}),
+		loop: loop.New(), stderr: newStderrLog(l.Log), greeted: make(chan struct{}), done: make(chan struct{}),
 	}
-	p.client = acp.NewClient(p.Send)
-	var stages []acp.Stage
-	if !options.Unmended {
-		stages = append([]acp.Stage{historyStage{p}}, driver.Stages(p)...)
+	if options.child != nil {
+		p.loop = options.child.Conn.Loop
 	}
-	p.stages = acp.NewPipeline(p.receive, p.write, l.Log, stages...)
+	p.stdin = outbox.New(p.loop, tree.Stdin())
+	p.stdin.OnWritten = func(err error) {
+		if err != nil {
+			go tree.Stop(dyingGrace)
+		}
+	}
+	p.client = acp.NewClient(p.post)
 	go p.run()
 	return p
 }
 
-// Send passes m to the CLI without waiting for it to read. A request that
-// cannot be passed on is answered with an error, perhaps before Send returns.
-func (p *Process) Send(m acp.Message) { p.stages.FromClient(m) }
+// Send implements [relay.Agent]. Once the CLI is gone m is dropped: its death is
+// reported once, with the cause, and not by each write.
+func (p *Process) Send(m acp.Message) error {
+	switch size, limit := len(m.Bytes()), p.Generation.MaxMessage; {
+	case size > limit:
+		return fmt.Errorf("the message is %.1f MiB, and this OpenCode reads less than %.0f MiB: send less at once", mib(size), mib(limit))
+	case p.stdin.Len()+size > relay.MaxQueued:
+		return relay.ErrBacklog
+	}
+	p.stdin.Put(m.Line())
+	return nil
+}
+
+// post is Send from outside the ordering point.
+func (p *Process) post(m acp.Message) {
+	var err error
+	p.loop.Do(func() { err = p.Send(m) })
+	if err != nil && m.Kind() == acp.Request {
+		p.client.Take(m.Fail(err))
+	}
+}
 
 // Call makes a request of our own. It fails with [Process.Err] if the CLI ends.
 func (p *Process) Call(ctx context.Context, method string, params, result any) error {
@@ -76,19 +97,16 @@ func (p *Process) Greeting() acp.Message { return p.greeting }
 
 // Offers reports whether the CLI announced a session capability, such as "resume".
 func (p *Process) Offers(capability string) bool {
-	return p.greeting.Get("result", "agentCapabilities", "sessionCapabilities", capability) != nil
+	return schema.Read[schema.Greeting](p.greeting.Body()).Capabilities.Session[capability] != nil
 }
 
-// TakeInSkills says that the skills have changed, and reports whether the next
-// prompt will have them without a restart.
-func (p *Process) TakeInSkills() bool { return p.Driver.TakeInSkills() }
-
-// Spoiled reports whether the CLI has met a failure that it will repeat even
-// after the cause is mended, as V1 does for a workspace with a broken config.
-func (p *Process) Spoiled() bool { return p.spoiled.Load() }
-
-// Spoil makes [Process.Spoiled] true.
-func (p *Process) Spoil() { p.spoiled.Store(true) }
+// DeleteSession removes a session in dir from OpenCode's history.
+func (p *Process) DeleteSession(ctx context.Context, dir, id string) error {
+	if p.Offers("delete") {
+		return p.Call(ctx, acp.MethodSessionDelete, schema.SessionRef{SessionID: id}, nil)
+	}
+	return p.Driver.DeleteSession(ctx, dir, id)
+}
 
 // Remark quotes the end of the CLI's stderr for the middle of a sentence, or is
 // "" if it has printed nothing.
@@ -99,30 +117,28 @@ func (p *Process) Remark() string {
 	return ""
 }
 
-// Busy reports whether work goes on outside any turn: in session, or in any
-// session if that is "".
-func (p *Process) Busy(session string) bool { return p.Background.Busy(session) }
-
 // Stop gives the CLI grace for its clean stop, then kills it, and returns when
 // its whole tree is gone.
 func (p *Process) Stop(grace time.Duration) {
 	p.stopping.Store(true)
 	deadline := time.Now().Add(grace)
-	p.input.flush(grace / 8)
+	ctx, cancel := context.WithTimeout(context.Background(), grace/8)
+	defer cancel()
+	_ = p.loop.Await(ctx, func() bool { return p.stdin.Len() == 0 }) // What it has not read by then is lost.
 	p.tree.Stop(time.Until(deadline))
 }
 
 // Done is closed when the tree is gone and its last message has been received.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Err waits for the end, and returns [ErrStopped] or an [*ExitError].
+// Err waits for the end, and returns [relay.ErrStopped] or an [*ExitError].
 func (p *Process) Err() error {
 	<-p.done
 	return p.err
 }
 
 func (p *Process) greet(ctx context.Context) error {
-	p.Send(p.options.Initialize)
+	p.post(p.Driver.Initialize(p.options.Initialize))
 	select {
 	case <-p.greeted:
 	case <-p.done:
@@ -151,65 +167,38 @@ func (p *Process) isGreeted() bool {
 func (p *Process) run() {
 	var pipes sync.WaitGroup
 	pipes.Go(func() { p.stderr.read(p.tree.Stderr(), p.options.Stderr) })
-	// A CLI that has closed either pipe is of no more use, even if it lives on.
-	// The pause lets one that is dying anyway show its own status.
-	abandon := func() { p.tree.Stop(time.Second / 2) }
 	pipes.Go(func() {
-		if p.input.run() != nil {
-			abandon()
-		}
-	})
-	pipes.Go(func() {
-		reader := acp.Reader{Limit: longestLine, Deliver: p.stages.FromAgent, Refuse: p.write, Junk: p.stderr.logJunk}
+		reader := acp.Reader{Limit: longestLine, Deliver: p.receive, Refuse: p.post, Junk: p.stderr.logJunk}
 		_ = reader.Read(p.tree.Stdout()) // A broken pipe ends it like a closed one.
-		abandon()
+		p.tree.Stop(dyingGrace)
 	})
-
 	exit := p.tree.Wait()
-	p.input.close()
 	pipes.Wait()
 	p.stderr.finish()
-	for _, end := range p.Family.orphans() {
-		p.receive(acp.NewNotification(MethodActivity, end))
-	}
-	p.err = ErrStopped
+
+	p.err = relay.ErrStopped
 	if !p.stopping.Load() {
 		p.err = &ExitError{Exit: exit, Stderr: p.stderr.tail(), AtStart: !p.isGreeted()}
 	}
 	p.client.Close(p.err)
 	close(p.done)
-	p.stages.Close()
-}
-
-func (p *Process) write(m acp.Message) {
-	var err error
-	if size, limit := len(m.Bytes()), p.Generation.MaxMessage; size > limit {
-		err = fmt.Errorf("the message is %.1f MiB, and this OpenCode reads less than %.0f MiB: send less at once", mib(size), mib(limit))
-	} else {
-		err = p.input.add(m.Line())
-	}
-	switch {
-	case err == nil:
-	case m.Kind() == acp.Request:
-		p.stages.FromAgent(m.Fail(err))
-	case m.Kind() == acp.Response:
-		_ = p.input.add(m.Fail(err).Line()) // If this fails too, nobody is reading.
-	}
 }
 
 func (p *Process) receive(m acp.Message) {
+	child := p.options.child
 	switch {
-	case m.Kind() == acp.Response && m.Method() == acp.MethodInitialize && !p.isGreeted():
+	case m.Kind() == acp.Response && !p.isGreeted() && m.ID() == p.options.Initialize.ID():
 		p.greeting = m
-		if p.options.Ready != nil && m.Err() == nil {
-			p.options.Ready(p)
+		if child != nil && m.Err() == nil { // Before any message that follows the answer.
+			p.Launcher.Log.Info("OpenCode started", "version", p.CLI.Version, "path", p.CLI.Path)
+			child.Ready(p)
 		}
 		close(p.greeted)
 	case p.client.Take(m):
-	case p.options.Receive != nil:
-		p.options.Receive(m)
+	case child != nil:
+		child.Receive(m)
 	case m.Kind() == acp.Request:
-		p.Send(m.Fail(&acp.Error{Code: acp.CodeMethodNotFound, Message: "Method not found"}))
+		p.post(m.Fail(&acp.Error{Code: acp.CodeMethodNotFound, Message: "Method not found"}))
 	case p.options.Notify != nil:
 		p.options.Notify(m)
 	}

@@ -4,69 +4,84 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-// wordGuard, a zero-width space, is no blank to OpenCode. Text that follows it
-// does not begin with a slash.
-const WordGuard = "\u200b"
+const (
+	// WordGuard, a zero-width space, is no blank to OpenCode. Text that follows it
+	// does not begin with a slash.
+	WordGuard = "\u200b"
+	// menuWait is ample for the menu that follows the opening of a session.
+	menuWait = 5 * time.Second
+)
 
-// slashPrompt is a prompt whose text begins with "/name".
+// SlashPrompt is a prompt whose text begins with "/name".
 type SlashPrompt struct {
-	acp.Message
 	Name string
-	// text is that of the block which holds the name, from the slash on.
-	Text  string
-	Block int
+	// Text is that of the block which holds the name, from the slash on.
+	Text string
+	// Last is set if no other block follows that.
+	Last bool
+
+	request *relay.Request
+	blocks  []json.RawMessage
+	block   int
 }
 
-// isBlank follows JavaScript, to which a byte order mark is white space.
+// IsBlank follows JavaScript, to which a byte order mark is white space.
 func IsBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
 
-// slashed reports whether OpenCode would look for a command in a prompt.
-func Slashed(m acp.Message) (SlashPrompt, bool) {
-	if m.Kind() != acp.Request || m.Method() != acp.MethodPrompt {
-		return SlashPrompt{}, false
+// Slashed reports whether OpenCode would look for a command in a request, other
+// than /compact, which both generations always know and run in its turn.
+func Slashed(r *relay.Request) (p SlashPrompt, ok bool) {
+	if !r.IsPrompt() || !r.Session.IsOpen() {
+		return p, false
 	}
-	index := -1
-	for block := range rawjson.Value(m.Body()).Get("prompt").Elements() {
-		index++
+	for block := range rawjson.Value(r.Body()).Get("prompt").Elements() {
 		// Some prompts are megabytes long, and few need to be decoded.
-		opening := strings.TrimLeftFunc(block.Get("text").Opening(256), IsBlank)
-		if opening != "" && opening[0] != '/' {
+		if opening := strings.TrimLeftFunc(block.Get("text").Opening(256), IsBlank); opening != "" && opening[0] != '/' {
+			return p, false
+		}
+		if p.Text = strings.TrimLeftFunc(block.Get("text").Text(), IsBlank); p.Text != "" {
 			break
 		}
-		text := strings.TrimLeftFunc(block.Get("text").Text(), IsBlank)
-		if text == "" {
-			continue
-		}
-		name, found := strings.CutPrefix(text, "/")
-		if end := strings.IndexFunc(name, IsBlank); end >= 0 {
-			name = name[:end]
-		}
-		return SlashPrompt{Message: m, Name: name, Text: text, Block: index}, found
+		p.block++
 	}
-	return SlashPrompt{}, false
-}
-
-func (p SlashPrompt) Blocks() (blocks []json.RawMessage) {
-	for block := range rawjson.Value(p.Body()).Get("prompt").Elements() {
-		blocks = append(blocks, json.RawMessage(block))
+	if p.Name, ok = strings.CutPrefix(p.Text, "/"); !ok {
+		return p, false
 	}
-	return blocks
+	if end := strings.IndexFunc(p.Name, IsBlank); end >= 0 {
+		p.Name = p.Name[:end]
+	}
+	p.request, p.blocks = r, schema.Read[schema.RawPrompt](r.Body()).Blocks
+	p.Last = p.block == len(p.blocks)-1
+	return p, p.Name != "compact"
 }
 
-// saying returns the prompt with other text in the block that holds the name.
-func (p SlashPrompt) Saying(text string) acp.Message {
-	blocks := p.Blocks()
-	blocks[p.Block] = json.RawMessage(rawjson.Value(blocks[p.Block]).With(rawjson.Encode(text), "text"))
-	return p.With(blocks, "params", "prompt")
+// Resolve tells then whether the session has the command. A prompt can overtake the
+// menu, so it waits up to 5 s for the first. If the command is not in that, it
+// waits for another until the session has been in its process for age.
+func (p SlashPrompt) Resolve(age time.Duration, then func(listed bool)) {
+	r, s := p.request, p.request.Session
+	listed := func() bool { return slices.Contains(s.Commands, p.Name) }
+	r.Await(menuWait, func() bool { return s.Listed }, func() {
+		r.Await(time.Until(s.Attached.Add(age)), listed, func() { then(listed()) })
+	})
 }
 
-// after returns the prompt with another block before its own.
-func (p SlashPrompt) After(block json.RawMessage) acp.Message {
-	return p.With(slices.Insert(p.Blocks(), 0, block), "params", "prompt")
+// WithText returns the prompt with other text in the block that holds the name.
+func (p SlashPrompt) WithText(text string) acp.Message {
+	p.blocks[p.block] = json.RawMessage(rawjson.Value(p.blocks[p.block]).With(rawjson.Encode(text), "text"))
+	return p.request.With(p.blocks, "params", "prompt")
+}
+
+// Behind returns the prompt with another block before its own.
+func (p SlashPrompt) Behind(block json.RawMessage) acp.Message {
+	return p.request.With(slices.Insert(p.blocks, 0, block), "params", "prompt")
 }

@@ -13,8 +13,11 @@ import (
 	"sync/atomic"
 
 	"github.com/sourcegraph/jsonrpc2"
+	"golang.org/x/time/rate"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
@@ -30,8 +33,8 @@ const (
 	maxMessage = maxFrame - 1 - len(relayOpen) - len(relayClose)
 )
 
-// Handler is a plugin. Its methods are called in the order of Ora's messages,
-// and must not wait.
+// Handler is a plugin. Its methods are called at the ordering point, in the
+// order of Ora's messages.
 type Handler interface {
 	// Relay takes an ACP message.
 	Relay(acp.Message)
@@ -43,11 +46,12 @@ type Handler interface {
 // Conn is the connection to Ora. The calls that we make or answer go through
 // jsonrpc2; ACP goes around it, because the library would re-encode it.
 type Conn struct {
-	in  *bufio.Reader
-	log *slog.Logger
-
-	writing sync.Mutex
-	out     io.Writer
+	loop       *loop.Loop
+	in         *bufio.Reader
+	out        *outbox.Outbox
+	pacer      *pacer
+	log        *slog.Logger
+	complaints *rate.Limiter
 
 	handler   Handler
 	rpc       func() *jsonrpc2.Conn
@@ -58,9 +62,15 @@ type Conn struct {
 	closed chan struct{} // lets the library see that
 }
 
-// NewConn returns a connection that is silent until [Conn.Register].
-func NewConn(in io.Reader, out io.Writer, log *slog.Logger) *Conn {
-	return &Conn{in: bufio.NewReaderSize(in, 64<<10), out: out, log: log, ended: make(chan error, 1), closed: make(chan struct{})}
+// NewConn returns a connection that is silent until [Conn.Register]. Send, Backlog
+// and DropUpdates are for handlers of l.
+func NewConn(l *loop.Loop, in io.Reader, out io.Writer, log *slog.Logger) *Conn {
+	c := &Conn{
+		loop: l, in: bufio.NewReaderSize(in, 64<<10), out: outbox.New(l, out), log: log,
+		complaints: rate.NewLimiter(1, 50), ended: make(chan error, 1), closed: make(chan struct{}),
+	}
+	c.pacer = newPacer(l, c.out)
+	return c
 }
 
 // Register introduces the plugin and starts passing Ora's messages to handler.
@@ -84,10 +94,11 @@ func (c *Conn) Register(registration any, handler Handler) error {
 // under way are still answered.
 func (c *Conn) Ended() <-chan error { return c.ended }
 
-// Close waits for the answers to calls that are under way. Call it after
-// [Conn.Ended] has yielded, or just before the process exits.
+// Close waits for the answers to calls that are under way, and for Ora to read
+// them. Call it after [Conn.Ended] has yielded, or just before the process exits.
 func (c *Conn) Close() {
 	c.answering.Wait()
+	_ = c.loop.Await(context.Background(), func() bool { return c.out.Len() == 0 }) // Only a context's end fails it.
 	close(c.closed)
 }
 
@@ -97,20 +108,14 @@ func (c *Conn) Call(ctx context.Context, method string, params, result any) erro
 	return c.rpc().Call(ctx, method, params, result, jsonrpc2.PickID(id))
 }
 
-// Relay writes an ACP message that the [Guard] has passed.
-func (c *Conn) Relay(m acp.Message) {
-	// If Ora has closed its end, the input is about to end too.
-	_ = c.write([]byte(relayOpen), m.Bytes(), []byte(relayClose))
-}
+// Backlog returns how many bytes wait for Ora.
+func (c *Conn) Backlog() int { return c.pacer.backlog + c.out.Len() }
 
-func (c *Conn) write(parts ...[]byte) error {
-	framed, err := frame(parts...)
-	if err != nil {
-		return err
-	}
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	_, err = c.out.Write(framed)
+// DropUpdates gives up on the updates that are waiting, and lets the rest go at once.
+func (c *Conn) DropUpdates() { c.pacer.abandon() }
+
+func (c *Conn) write(payload []byte) (err error) {
+	c.loop.Do(func() { err = putFrame(c.out, payload) })
 	return err
 }
 
@@ -148,7 +153,10 @@ func (s *stream) ReadObject(v any) error {
 func (s *stream) relay(payload rawjson.Value) error {
 	m, err := acp.Parse(payload.Get("params"))
 	if err == nil {
-		s.handler.Relay(m)
+		s.loop.Do(func() {
+			s.pacer.hear(m)
+			s.handler.Relay(m)
+		})
 	}
 	return err
 }
@@ -193,7 +201,8 @@ func (d *dispatcher) Handle(ctx context.Context, rpc *jsonrpc2.Conn, request *js
 	if request.Params != nil {
 		params = *request.Params
 	}
-	rest := d.handler.Call(request.Method, params)
+	var rest func() (any, error)
+	d.loop.Do(func() { rest = d.handler.Call(request.Method, params) })
 	d.answering.Go(func() {
 		result, err := rest()
 		if err == nil {

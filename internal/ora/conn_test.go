@@ -2,6 +2,7 @@ package ora
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -38,8 +40,8 @@ func (e *echo) Call(method string, params json.RawMessage) func() (any, error) {
 
 func frames(payloads ...string) (stream []byte) {
 	for _, payload := range payloads {
-		framed, _ := frame([]byte(payload))
-		stream = append(stream, framed...)
+		stream = append(binary.BigEndian.AppendUint32(stream, uint32(len(payload)+1)), frameJSON)
+		stream = append(stream, payload...)
 	}
 	return stream
 }
@@ -48,7 +50,7 @@ func frames(payloads ...string) (stream []byte) {
 func serve(t *testing.T, input []byte) (handler *echo, answers []string, err error) {
 	var out bytes.Buffer
 	handler = &echo{released: make(chan struct{})}
-	conn := NewConn(iotest.HalfReader(bytes.NewReader(input)), &out, slog.New(slog.DiscardHandler))
+	conn := NewConn(loop.New(), iotest.HalfReader(bytes.NewReader(input)), &out, slog.New(slog.DiscardHandler))
 	if err := conn.Register(struct{}{}, handler); err != nil {
 		t.Fatal(err)
 	}
@@ -73,8 +75,9 @@ var oddFrames = []string{
 }
 
 func TestTheLengthCountsTheTypeByte(t *testing.T) {
-	if got := frames("{}"); string(got) != "\x00\x00\x00\x03\x01{}" {
-		t.Errorf("{} travels as % x", got)
+	var got reader
+	if err := NewConn(loop.New(), nil, &got, slog.Default()).write([]byte("{}")); err != nil || got.String() != "\x00\x00\x00\x03\x01{}" {
+		t.Errorf("{} travels as % x: %v", got.Bytes(), err)
 	}
 }
 
@@ -136,4 +139,22 @@ func FuzzFrames(f *testing.F) {
 		f.Add(frames(payload))
 	}
 	f.Fuzz(keepsServing)
+}
+
+// reader is an Ora that takes everything at once.
+type reader struct{ bytes.Buffer }
+
+func (r *reader) TryWrite(b []byte) int {
+	n, _ := r.Write(b)
+	return n
+}
+
+// next returns the first ACP message that it has not returned yet.
+func (r *reader) next() (acp.Message, bool) {
+	payload, err := readFrame(r)
+	if err != nil {
+		return acp.Message{}, false
+	}
+	m, err := acp.Parse(payload[len(relayOpen) : len(payload)-len(relayClose)])
+	return m, err == nil
 }

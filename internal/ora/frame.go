@@ -1,6 +1,6 @@
 // Package ora is our end of the pipe to Ora: its frames, its log format, and
-// the two things that only Ora needs done to ACP. The [Guard] keeps from it
-// whatever would make it end every chat, and the [Pacer] keeps bursts from
+// the two things that only Ora needs done to ACP. The guard keeps from it
+// whatever would make it end every chat, and the pacer keeps bursts from
 // overflowing its queues.
 package ora
 
@@ -8,6 +8,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+
+	"github.com/ora-space/opencode-agent/internal/base/outbox"
 )
 
 const (
@@ -33,20 +35,20 @@ func readFrame(r io.Reader) ([]byte, error) {
 	return payload, nil
 }
 
-// frame joins the parts of a payload into one frame.
-func frame(parts ...[]byte) ([]byte, error) {
+// putFrame queues the parts of a payload as one frame.
+func putFrame(out *outbox.Outbox, parts ...[]byte) error {
 	length := 1
 	for _, part := range parts {
 		length += len(part)
 	}
 	if length > maxFrame {
-		return nil, errTooLarge
+		return errTooLarge
 	}
-	out := append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+length), uint32(length)), frameJSON)
-	for _, part := range parts {
-		out = append(out, part...)
-	}
-	return out, nil
+	header := [5]byte{4: frameJSON}
+	binary.BigEndian.PutUint32(header[:], uint32(length))
+	out.Put(header[:])
+	out.Put(parts...)
+	return nil
 }
 
 var errTooLarge = fmt.Errorf("the message is larger than the %d MiB that Ora accepts", maxFrame>>20)

@@ -4,85 +4,28 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strconv"
-	"sync"
-
-	"golang.org/x/time/rate"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
-// Guard stands between Ora and everything else. Ora ends all chats on a single
-// ACP message that it cannot parse or did not expect, so the guard mends what it
-// can and drops the rest, and fails the one request that is affected.
-type Guard struct {
-	toOra, toAgent func(acp.Message)
-	log            *slog.Logger
-	complaints     *rate.Limiter
-
-	mu      sync.Mutex
-	pending map[acp.ID]acp.Message // what Ora waits for
-}
-
-// NewGuard returns a Guard between toOra and toAgent.
-func NewGuard(toOra, toAgent func(acp.Message), log *slog.Logger) *Guard {
-	return &Guard{
-		toOra: toOra, toAgent: toAgent, log: log.With("target", "guard"),
-		complaints: rate.NewLimiter(1, 50), pending: map[acp.ID]acp.Message{},
-	}
-}
-
-// FromOra passes on a message of Ora's.
-func (g *Guard) FromOra(m acp.Message) {
-	if m.Kind() == acp.Request {
-		g.mu.Lock()
-		g.pending[m.ID()] = m.Stub()
-		g.mu.Unlock()
-	}
-	g.toAgent(m)
-}
-
-// FromAgent passes on a message for Ora, if it is safe or can be made so.
-func (g *Guard) FromAgent(m acp.Message) {
-	if m.Kind() == acp.Response {
-		g.answer(m)
-		return
-	}
+// Send implements the relay's Client. Ora ends all chats on a single ACP message
+// that it cannot parse, so Send mends what it can. Of the rest, an answer becomes
+// an error, a request is refused and a notification is dropped.
+func (c *Conn) Send(m acp.Message) error {
 	safe, err := mend(m)
 	if err == nil {
-		g.toOra(safe)
-		return
+		c.pacer.send(safe)
+		return nil
 	}
-	g.complain(m, err)
-	if m.Kind() == acp.Request {
-		g.toAgent(m.Fail(&acp.Error{Code: acp.CodeInvalidParams, Message: "Ora cannot take this request: " + err.Error()}))
+	if c.complaints.Allow() {
+		c.log.Warn("kept a message from Ora", "target", "guard", "about", cmp.Or(m.Update(), m.Method()), "error", err)
 	}
-}
-
-func (g *Guard) answer(m acp.Message) {
-	id := m.ID()
-	g.mu.Lock()
-	request, awaited := g.pending[id]
-	delete(g.pending, id)
-	g.mu.Unlock()
-	if !awaited {
-		g.complain(m, errors.New("Ora is not waiting for this answer")) //nolint:staticcheck // Ora is a name
-		return
+	if m.Kind() == acp.Response {
+		c.pacer.send(m.Fail(fmt.Errorf("OpenCode's answer could not be passed on: %w", err)))
 	}
-	safe, err := mend(m.Answering(request))
-	if err != nil {
-		g.complain(m, err)
-		safe = request.Fail(fmt.Errorf("OpenCode's answer could not be passed on: %w", err))
-	}
-	g.toOra(safe)
-}
-
-func (g *Guard) complain(m acp.Message, cause error) {
-	if g.complaints.Allow() {
-		g.log.Warn("kept a message from Ora", "about", cmp.Or(m.Update(), m.Method()), "error", cause)
-	}
+	return &acp.Error{Code: acp.CodeInvalidParams, Message: "Ora cannot take this request: " + err.Error()}
 }
 
 // mend returns m, changed as little as Ora needs.

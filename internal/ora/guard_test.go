@@ -9,7 +9,11 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/dev/relaytest"
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // relayed is what came of the CLI's output while Ora waited for request 1.
@@ -18,22 +22,29 @@ type relayed struct {
 	answered     bool
 }
 
-// relay runs the CLI's output through reader, guard and frames, and fails the
+// pass runs the CLI's output through reader, relay, guard and frames, and fails the
 // test unless the strict host survives it.
-func relay(t *testing.T, output string) (r relayed) {
+func pass(t *testing.T, output string) (r relayed) {
 	t.Helper()
-	var stdout bytes.Buffer
-	log := slog.New(slog.DiscardHandler)
-	conn := &Conn{out: &stdout}
-	toCLI := func(m acp.Message) { r.toCLI = append(r.toCLI, m) }
-	guard := NewGuard(func(m acp.Message) { r.toOra = append(r.toOra, m); conn.Relay(m) }, toCLI, log)
-	guard.FromOra(acp.NewRequest(1, acp.MethodPrompt, nil))
-	r.toCLI = nil
+	var stdout reader
+	order := loop.New()
+	conn := NewConn(order, nil, &stdout, slog.New(slog.DiscardHandler))
+	cli := relaytest.New(t, relay.Config{Loop: order, Client: conn})
+	cli.Open("s")
+	stdout.Reset()
+	cli.FromClient(acp.NewRequest(1, acp.MethodPrompt, schema.Prompt{SessionID: "s"}))
+	cli.ToAgent = nil
 
-	_ = acp.Reader{Limit: 32 << 20, Deliver: guard.FromAgent, Refuse: toCLI, Junk: func([]byte) {}}.Read(strings.NewReader(output))
+	refuse := func(m acp.Message) { r.toCLI = append(r.toCLI, m) }
+	_ = acp.Reader{Limit: 32 << 20, Deliver: cli.Child.Receive, Refuse: refuse, Junk: func([]byte) {}}.Read(strings.NewReader(output))
+	cli.Until(func() bool { return conn.Backlog() == 0 })
+	r.toCLI = append(r.toCLI, cli.ToAgent...)
 	unanswered, err := sim.Judge(stdout.Bytes(), "1")
 	if err != nil {
 		t.Fatalf("after %.500q: %v", output, err)
+	}
+	for m, ok := stdout.next(); ok; m, ok = stdout.next() {
+		r.toOra = append(r.toOra, m)
 	}
 	r.answered = len(unanswered) == 0
 	return r
@@ -100,7 +111,7 @@ var (
 
 func TestWhatOraCanReadPassesUntouched(t *testing.T) {
 	for _, message := range untouched {
-		if r := relay(t, message); len(r.toOra) != 1 || string(r.toOra[0].Bytes()) != message {
+		if r := pass(t, message); len(r.toOra) != 1 || string(r.toOra[0].Bytes()) != message {
 			t.Errorf("%s did not pass as it was", message)
 		}
 	}
@@ -108,28 +119,28 @@ func TestWhatOraCanReadPassesUntouched(t *testing.T) {
 
 func TestWhatCanBeMendedIs(t *testing.T) {
 	for message, want := range mended {
-		if r := relay(t, message); len(r.toOra) != 1 || string(r.toOra[0].Bytes()) != want {
+		if r := pass(t, message); len(r.toOra) != 1 || string(r.toOra[0].Bytes()) != want {
 			t.Errorf("%s did not become %s", message, want)
 		}
 	}
 	deep := update(`"tool_call_update","toolCallId":"t","rawOutput":` + strings.Repeat("[", 500) + strings.Repeat("]", 500) + `,"status":"completed"`)
-	if r := relay(t, deep); len(r.toOra) != 1 || r.toOra[0].Text("params", "update", "status") != "completed" {
+	if r := pass(t, deep); len(r.toOra) != 1 || r.toOra[0].Text("params", "update", "status") != "completed" {
 		t.Error("an update with deeply nested output was lost")
 	}
 }
 
 func TestWhatCannotBeMendedIsDropped(t *testing.T) {
 	for _, message := range dropped {
-		if r := relay(t, message); len(r.toOra)+len(r.toCLI) != 0 {
+		if r := pass(t, message); len(r.toOra)+len(r.toCLI) != 0 {
 			t.Errorf("%s was not simply dropped", message)
 		}
 	}
 	for _, message := range refused {
-		if r := relay(t, message); len(r.toOra) != 0 || len(r.toCLI) != 1 || r.toCLI[0].Err() == nil {
+		if r := pass(t, message); len(r.toOra) != 0 || len(r.toCLI) != 1 || r.toCLI[0].Err() == nil {
 			t.Errorf("the CLI got no error for %s", message)
 		}
 	}
-	if r := relay(t, strings.Repeat(`{"jsonrpc":"2.0","id":1,"result":{}}`+"\n", 2)); len(r.toOra) != 1 {
+	if r := pass(t, strings.Repeat(`{"jsonrpc":"2.0","id":1,"result":{}}`+"\n", 2)); len(r.toOra) != 1 {
 		t.Errorf("Ora got %d answers to one request", len(r.toOra))
 	}
 }
@@ -137,14 +148,14 @@ func TestWhatCannotBeMendedIsDropped(t *testing.T) {
 func TestOnlyTheMessagePastOrasLimitSuffers(t *testing.T) {
 	filling := func(message string) string { return strings.Repeat("x", maxMessage-len(message)) }
 	largest := chunk(filling(chunk("")))
-	if r := relay(t, largest); len(r.toOra) != 1 || string(r.toOra[0].Bytes()) != largest {
+	if r := pass(t, largest); len(r.toOra) != 1 || string(r.toOra[0].Bytes()) != largest {
 		t.Error("the largest message that fits was changed")
 	}
 	// Repairing the one bad byte makes this one too large.
-	if r := relay(t, chunk("\xff"+filling(chunk("x")))); len(r.toOra) != 1 || !bytes.Contains(r.toOra[0].Bytes(), []byte("cut short")) {
+	if r := pass(t, chunk("\xff"+filling(chunk("x")))); len(r.toOra) != 1 || !bytes.Contains(r.toOra[0].Bytes(), []byte("cut short")) {
 		t.Error("too large an update was not trimmed")
 	}
-	r := relay(t, `{"jsonrpc":"2.0","id":1,"result":"`+filling("")+`"}`)
+	r := pass(t, `{"jsonrpc":"2.0","id":1,"result":"`+filling("")+`"}`)
 	if !r.answered || r.toOra[0].Err() == nil || !strings.Contains(r.toOra[0].Err().Error(), "16 MiB") {
 		t.Error("too large an answer did not fail its request")
 	}
@@ -162,7 +173,7 @@ func samples() []string {
 // survives is the property: whatever the CLI prints, Ora lives, and an answer
 // that follows still arrives.
 func survives(t *testing.T, output string) {
-	if r := relay(t, output+"\n"+`{"jsonrpc":"2.0","id":1,"result":{}}`); !r.answered {
+	if r := pass(t, output+"\n"+`{"jsonrpc":"2.0","id":1,"result":{}}`); !r.answered {
 		t.Fatalf("after %q the request was never answered", output)
 	}
 }

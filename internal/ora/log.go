@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
@@ -20,16 +19,16 @@ const (
 
 // NewLogger returns a logger that writes Ora's envelopes to w. The attributes
 // "target", "method" and "error" fill the fields of those names, and the rest go
-// into the context. Ora filters by level itself.
+// into the context. Ora filters by level itself. Each record is one write, and w must
+// be safe for concurrent use.
 func NewLogger(w io.Writer) *slog.Logger {
-	return slog.New(logHandler{out: w, writing: &sync.Mutex{}})
+	return slog.New(logHandler{out: w})
 }
 
 type logHandler struct {
-	out     io.Writer
-	writing *sync.Mutex
-	attrs   []slog.Attr
-	group   string
+	out   io.Writer
+	attrs []slog.Attr
+	group string
 }
 
 type logRecord struct {
@@ -65,8 +64,6 @@ func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 	for attr := range r.Attrs {
 		record.add(h.group+attr.Key, attr.Value)
 	}
-	h.writing.Lock()
-	defer h.writing.Unlock()
 	_, err := fmt.Fprintf(h.out, "%s%s\n", logPrefix, []byte(rawjson.Encode(record)))
 	return err
 }

@@ -4,174 +4,176 @@ import (
 	"bytes"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/outbox"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 const (
 	// Ora's queue holds 256 items a session, and overflows instead of pushing back.
-	burst     = 64
-	perSecond = 1000
-
+	// So a session gets a burst of messages at once, and then one each interval.
+	burst    = 64
+	interval = time.Millisecond
 	// maxMerged bounds the chunks that are merged into one.
 	maxMerged = 256 << 10
-	// maxBacklog is the size at which we push back on the CLI instead.
-	maxBacklog = 8 << 20
 	// cancelDrain is how long a backlog may delay the answer to a cancel, of the
 	// 5 s that Ora allows.
 	cancelDrain = 3 * time.Second
 )
 
-// Pacer feeds each session's messages to Ora no faster than it can take them,
-// in order. Up to that rate it is a plain function call. Beyond it, messages
-// wait, and neighbouring pieces of one text are merged while they do.
-type Pacer struct {
-	toOra    func(acp.Message)
-	flushing sync.Mutex
+// pacer feeds each session's messages into Ora's outbox, in order, no faster than
+// Ora can take them. Beyond that rate, or while Ora is not reading, they wait, and
+// neighbouring pieces of one text are merged.
+type pacer struct {
+	loop *loop.Loop
+	out  *outbox.Outbox
 
-	mu      sync.Mutex
-	drained *sync.Cond
 	lanes   map[string]*lane
-	backlog int // bytes
+	behind  []*lane // those with a queue
+	backlog int     // bytes
+	ticking bool
 }
 
-// lane is one session's allowance and queue.
+// lane is one session's allowance and queue. It may outlive the session.
 type lane struct {
-	allowance *rate.Limiter
-	queue     []*parcel
-	timer     *time.Timer // set while anything is queued or being flushed
+	// rested is when the whole burst is allowed again.
+	rested time.Time
+	queue  []*batch
 	// dropAfter is when the queued updates of a cancelled turn stop mattering.
 	dropAfter time.Time
 }
 
-// parcel is a waiting message, and the text of the chunks merged into it.
-type parcel struct {
+// batch is a waiting message, and the text of the chunks merged into it.
+type batch struct {
 	message acp.Message
 	more    [][]byte
 	size    int // of all those messages
 }
 
-// NewPacer returns a Pacer that writes to toOra.
-func NewPacer(toOra func(acp.Message)) *Pacer {
-	p := &Pacer{toOra: toOra, lanes: map[string]*lane{}}
-	p.drained = sync.NewCond(&p.mu)
+func newPacer(l *loop.Loop, out *outbox.Outbox) *pacer {
+	p := &pacer{loop: l, out: out, lanes: map[string]*lane{}}
+	out.OnWritten = func(error) { p.release() } // If Ora has closed its end, the input is about to end too.
 	return p
 }
 
-// Send passes m on, now or later. It waits only for an update, and only while
-// the backlog is full.
-func (p *Pacer) Send(m acp.Message) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (p *pacer) send(m acp.Message) {
 	if m.Session() == "" {
-		p.toOra(m)
+		p.write(&batch{message: m})
 		return
-	}
-	for m.Kind() == acp.Notification && p.backlog > maxBacklog && p.isBehind(m.Session()) {
-		p.drained.Wait()
 	}
 	l := p.lane(m.Session())
-	if l.timer == nil && l.allowance.Allow() {
+	if len(l.queue) == 0 && !p.out.Writing() && l.allow(p.loop.Now()) {
 		l.leaving(m)
-		p.toOra(m)
+		p.write(&batch{message: m})
 		return
+	}
+	if len(l.queue) == 0 {
+		p.behind = append(p.behind, l)
 	}
 	l.add(m)
 	p.backlog += len(m.Bytes())
-	if l.timer == nil {
-		l.timer = time.AfterFunc(time.Second/perSecond, func() { p.drain(l) })
+	p.tick()
+}
+
+// hear takes a message of Ora's. After a cancel Ora must have the turn's answer
+// soon, even at the price of the updates that still wait then.
+func (p *pacer) hear(m acp.Message) {
+	switch m.Method() {
+	case acp.MethodCancel:
+		p.lane(m.Session()).dropAfter = p.loop.Now().Add(cancelDrain)
+	case acp.MethodPrompt:
+		p.lane(m.Session()).dropAfter = time.Time{}
 	}
 }
 
-// Cancelled notes that Ora has cancelled a session's turn, and so must have its
-// answer soon, even at the price of updates that are still waiting then.
-func (p *Pacer) Cancelled(session string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.lane(session).dropAfter = time.Now().Add(cancelDrain)
-}
-
-// Prompted notes that Ora has begun a turn, to which no earlier cancel applies.
-func (p *Pacer) Prompted(session string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if l := p.lanes[session]; l != nil {
-		l.dropAfter = time.Time{}
-	}
-}
-
-// Abandon drops the updates that are waiting, and passes on the rest at once.
-func (p *Pacer) Abandon() {
-	p.mu.Lock()
-	lanes := slices.Collect(maps.Values(p.lanes))
-	p.mu.Unlock()
-	for _, l := range lanes {
-		p.flush(l, true)
-	}
-}
-
-func (p *Pacer) isBehind(session string) bool {
-	l := p.lanes[session]
-	return l != nil && len(l.queue) > 0
-}
-
-func (p *Pacer) lane(session string) *lane {
+func (p *pacer) lane(session string) *lane {
 	l := p.lanes[session]
 	if l == nil {
+		now := p.loop.Now()
 		// A lane at rest is the same as a new one.
 		maps.DeleteFunc(p.lanes, func(_ string, l *lane) bool {
-			return l.timer == nil && l.allowance.Tokens() >= burst && time.Since(l.dropAfter) > cancelDrain
+			return len(l.queue) == 0 && now.After(l.rested) && now.Sub(l.dropAfter) > cancelDrain
 		})
-		l = &lane{allowance: rate.NewLimiter(perSecond, burst)}
+		l = &lane{}
 		p.lanes[session] = l
 	}
 	return l
 }
 
-// drain passes on what the lane's allowance covers, and comes back for the rest.
-func (p *Pacer) drain(l *lane) {
-	p.flush(l, false)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(l.queue) > 0 {
-		l.timer.Reset(time.Second / perSecond)
-	} else {
-		l.timer = nil
+// tick comes back for what waits. A write that is under way does so when it ends.
+func (p *pacer) tick() {
+	if len(p.behind) > 0 && !p.ticking && !p.out.Writing() {
+		p.ticking = true
+		p.loop.After(interval, func() {
+			p.ticking = false
+			p.release()
+		})
 	}
 }
 
-// flush writes without the main lock, so that the CLI can be read meanwhile.
-func (p *Pacer) flush(l *lane, abandon bool) {
-	p.flushing.Lock()
-	defer p.flushing.Unlock()
-	for _, due := range p.take(l, abandon) {
-		p.toOra(due.open())
+// release passes on what the lanes' allowances cover.
+func (p *pacer) release() {
+	if p.out.Writing() {
+		return
+	}
+	now := p.loop.Now()
+	p.behind = slices.DeleteFunc(p.behind, func(l *lane) bool {
+		dropUpdates := !l.dropAfter.IsZero() && now.After(l.dropAfter)
+		for len(l.queue) > 0 && (dropUpdates || l.allow(now)) {
+			p.pop(l, dropUpdates)
+		}
+		return len(l.queue) == 0
+	})
+	p.tick()
+}
+
+func (p *pacer) abandon() {
+	for _, l := range p.behind {
+		for len(l.queue) > 0 {
+			p.pop(l, true)
+		}
+	}
+	p.behind = nil
+}
+
+// pop writes a lane's first message. A turn that has lost updates must not pass for whole.
+func (p *pacer) pop(l *lane, dropUpdates bool) {
+	next := l.queue[0]
+	l.queue[0], l.queue = nil, l.queue[1:]
+	p.backlog -= next.size
+	if dropUpdates && endsTurn(next.message) && next.message.Err() == nil {
+		next.message = next.message.With(schema.StopCancelled, "result", "stopReason")
+	}
+	if !dropUpdates || next.message.Kind() != acp.Notification {
+		l.leaving(next.message)
+		p.write(next)
 	}
 }
 
-// take removes what is due from the queue. When updates no longer matter, that
-// is everything else, and a turn that has lost some must not pass for whole.
-func (p *Pacer) take(l *lane, abandon bool) (due []*parcel) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	dropUpdates := abandon || !l.dropAfter.IsZero() && time.Now().After(l.dropAfter)
-	for len(l.queue) > 0 && (dropUpdates || len(due) < burst && l.allowance.Allow()) {
-		next := l.queue[0]
-		l.queue[0], l.queue, p.backlog = nil, l.queue[1:], p.backlog-next.size
-		if dropUpdates && endsTurn(next.message) && next.message.Err() == nil {
-			next.message = next.message.With("cancelled", "result", "stopReason")
-		}
-		if !dropUpdates || next.message.Kind() != acp.Notification {
-			due = append(due, next)
-			l.leaving(next.message)
-		}
+// write cannot fail: the guard has seen to the size.
+func (p *pacer) write(b *batch) {
+	raw := b.message.Bytes()
+	if len(b.more) == 0 {
+		_ = putFrame(p.out, []byte(relayOpen), raw, []byte(relayClose))
+		return
 	}
-	p.drained.Broadcast()
-	return due
+	_, end, _ := b.message.TextSpan()
+	_ = putFrame(p.out, slices.Concat([][]byte{[]byte(relayOpen), raw[:end]}, b.more, [][]byte{raw[end:], []byte(relayClose)})...)
+}
+
+// allow spends the allowance for one message, if there is any.
+func (l *lane) allow(now time.Time) bool {
+	if l.rested.Before(now) {
+		l.rested = now
+	}
+	if l.rested.Sub(now) > (burst-1)*interval {
+		return false
+	}
+	l.rested = l.rested.Add(interval)
+	return true
 }
 
 // leaving ends the effect of a cancel with its turn.
@@ -192,7 +194,7 @@ func (l *lane) add(m acp.Message) {
 			return
 		}
 	}
-	l.queue = append(l.queue, &parcel{message: m, size: size})
+	l.queue = append(l.queue, &batch{message: m, size: size})
 }
 
 // continuation returns the text of next if the two are chunks that are the same
@@ -202,14 +204,4 @@ func continuation(first, next *acp.Message) (text []byte, ok bool) {
 	nextStart, nextEnd, nextIsText := next.TextSpan()
 	a, b := first.Bytes(), next.Bytes()
 	return b[nextStart:nextEnd], isText && nextIsText && bytes.Equal(a[:start], b[:nextStart]) && bytes.Equal(a[end:], b[nextEnd:])
-}
-
-func (p *parcel) open() acp.Message {
-	if len(p.more) == 0 {
-		return p.message
-	}
-	_, end, _ := p.message.TextSpan()
-	raw := p.message.Bytes()
-	merged, _ := acp.Parse(bytes.Join(slices.Concat([][]byte{raw[:end]}, p.more, [][]byte{raw[end:]}), nil)) // Whole texts make a whole text.
-	return merged
 }

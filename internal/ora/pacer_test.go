@@ -2,13 +2,14 @@ package ora
 
 import (
 	"fmt"
+	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 )
 
 type arrival struct {
@@ -16,17 +17,46 @@ type arrival struct {
 	after time.Duration
 }
 
+// pipe is Ora's end: it notes when each message comes, and can stop reading.
+type pipe struct {
+	reader
+	start   time.Time
+	got     []arrival
+	stalled chan struct{} // nil while it reads
+}
+
+func (p *pipe) TryWrite(b []byte) int {
+	if p.stalled != nil {
+		return 0
+	}
+	p.reader.TryWrite(b)
+	for m, ok := p.next(); ok; m, ok = p.next() {
+		p.got = append(p.got, arrival{m, time.Since(p.start)})
+	}
+	return len(b)
+}
+
+func (p *pipe) Write(b []byte) (int, error) {
+	<-p.stalled
+	p.stalled = nil
+	return p.TryWrite(b), nil
+}
+
+type sender struct {
+	*Conn
+	ora *pipe
+}
+
+func (s sender) Send(m acp.Message) { s.loop.Do(func() { s.pacer.send(m) }) }
+
 // paced runs send against a pacer, on a fake clock, and returns what Ora got.
-func paced(t *testing.T, send func(*Pacer)) (got []arrival) {
+func paced(t *testing.T, send func(sender)) (got []arrival) {
 	synctest.Test(t, func(*testing.T) {
-		var mu sync.Mutex
-		start := time.Now()
-		send(NewPacer(func(m acp.Message) {
-			mu.Lock()
-			defer mu.Unlock()
-			got = append(got, arrival{m, time.Since(start)})
-		}))
+		ora := &pipe{start: time.Now()}
+		s := sender{NewConn(loop.New(), nil, ora, slog.Default()), ora}
+		send(s)
 		time.Sleep(time.Minute)
+		s.loop.Do(func() { got = ora.got })
 	})
 	return got
 }
@@ -49,7 +79,7 @@ func textOf(a arrival) string { return a.Text("params", "update", "content", "te
 
 func TestOrdinaryStreamingIsNeitherDelayedNorMerged(t *testing.T) {
 	const gap = 2 * time.Millisecond
-	got := paced(t, func(p *Pacer) {
+	got := paced(t, func(p sender) {
 		for range 1000 {
 			p.Send(say("m", "word"))
 			time.Sleep(gap)
@@ -66,7 +96,7 @@ func TestOrdinaryStreamingIsNeitherDelayedNorMerged(t *testing.T) {
 }
 
 func TestABurstIsSpreadOutInOrderAndHoldsUpNoOtherSession(t *testing.T) {
-	got := paced(t, func(p *Pacer) {
+	got := paced(t, func(p sender) {
 		for n := range 2000 {
 			p.Send(toolCall("s", n))
 		}
@@ -87,7 +117,7 @@ func TestABurstIsSpreadOutInOrderAndHoldsUpNoOtherSession(t *testing.T) {
 }
 
 func TestOnlyNeighboursInOneMessageAreMerged(t *testing.T) {
-	got := paced(t, func(p *Pacer) {
+	got := paced(t, func(p sender) {
 		for n := range burst {
 			p.Send(toolCall("s", n))
 		}
@@ -107,35 +137,52 @@ func TestOnlyNeighboursInOneMessageAreMerged(t *testing.T) {
 	}
 }
 
-func TestAFullBacklogPushesBackAndLosesNothing(t *testing.T) {
-	piece := strings.Repeat("x", maxMerged/2)
-	const pieces = 3 * maxBacklog / (maxMerged / 2)
-	got := paced(t, func(p *Pacer) {
-		m := say("m", piece)
+func TestWhatWaitedForAStalledOraIsStillPaced(t *testing.T) {
+	const stall = 5 * time.Second
+	got := paced(t, func(p sender) {
+		resume := make(chan struct{})
+		p.ora.stalled = resume
+		for n := range 1000 {
+			p.Send(toolCall("s", n))
+		}
+		time.Sleep(stall)
+		close(resume)
+	})
+	if len(got) != 1000 {
+		t.Fatalf("%d of 1000 calls arrived", len(got))
+	}
+	for n, a := range got {
+		if due := stall + time.Duration(max(n-burst, 0))*interval; a.Text("params", "update", "toolCallId") != fmt.Sprint(n) || a.after != due {
+			t.Fatalf("%s came at %v, want call %d at %v", a.Bytes(), a.after, n, due)
+		}
+	}
+}
+
+func TestMergedTextIsBoundedAndWhole(t *testing.T) {
+	const pieces, size = 1000, 4 << 10
+	got := paced(t, func(p sender) {
 		for range pieces {
-			p.Send(m)
-			p.mu.Lock()
-			if p.backlog > maxBacklog+maxMerged {
-				t.Errorf("the backlog reached %d bytes", p.backlog)
-			}
-			p.mu.Unlock()
+			p.Send(say("m", strings.Repeat("x", size)))
 		}
 	})
 	length := 0
 	for _, a := range got {
 		length += len(textOf(a))
+		if len(a.Bytes()) > maxMerged {
+			t.Errorf("a message has %d bytes", len(a.Bytes()))
+		}
 	}
-	if length != pieces*len(piece) {
-		t.Errorf("%d of %d bytes arrived", length, pieces*len(piece))
+	if length != pieces*size || len(got) > burst+pieces/50 {
+		t.Errorf("%d of %d bytes arrived, in %d messages", length, pieces*size, len(got))
 	}
 }
 
 func TestABacklogDoesNotMakeACancelLate(t *testing.T) {
-	got := paced(t, func(p *Pacer) {
+	got := paced(t, func(p sender) {
 		for n := range 8000 {
 			p.Send(toolCall("s", n))
 		}
-		p.Cancelled("s")
+		p.loop.Do(func() { p.pacer.hear(acp.NewCancel("s")) })
 		p.Send(turnEnd("s"))
 		time.Sleep(10 * time.Second)
 		for n := range 200 {

@@ -4,25 +4,31 @@ import (
 	"context"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 // annotator is the feature: the command, and the attacher.
 type annotator struct {
 	launcher *opencode.Launcher
-	history  func(ctx context.Context, link *acp.Link, dir, session string) ([]opencode.Utterance, error)
+	history  func(ctx context.Context, turn *chat.Turn) ([]opencode.Utterance, error)
 	// dropped tells the user of stale annotations, as they are removed.
 	dropped func(turn *chat.Turn, stale []Annotation)
 }
 
-// Stages returns the stages that attach annotations for a client with no chat,
-// whose sessions are all in dir. Dropped is told of stale ones.
-func Stages(launcher *opencode.Launcher, dir string, dropped func(stale []Annotation)) []acp.Stage {
-	host := chat.Host{Launcher: launcher, Session: func(id string) chat.Session { return chat.Session{ID: id, Dir: dir} }}
-	attacher := annotator{launcher, opencode.HistoryThrough, func(_ *chat.Turn, stale []Annotation) { dropped(stale) }}
-	return chat.Stages(host, chat.Feature{Attacher: attacher})
+// Attachments is [Feature] without the command, for a client with no chat. Dropped
+// is told of stale annotations.
+func Attachments(launcher *opencode.Launcher, dropped func(stale []Annotation)) chat.Feature {
+	return chat.Feature{Attacher: annotator{launcher, history, func(_ *chat.Turn, stale []Annotation) { dropped(stale) }}}
+}
+
+func history(ctx context.Context, turn *chat.Turn) (said []opencode.Utterance, err error) {
+	err = turn.Conn.UseAgent(ctx, func(agent relay.Agent) error {
+		said, err = agent.(*opencode.Process).History(ctx, turn.Session.Dir, turn.Session.ID)
+		return err
+	})
+	return said, err
 }
 
 func (a annotator) store(session string) Store { return NewStore(a.launcher.StateDir, session) }
@@ -70,7 +76,7 @@ func (a annotator) current(ctx context.Context, turn *chat.Turn) ([]Annotation, 
 }
 
 func (a annotator) responses(ctx context.Context, turn *chat.Turn) (Responses, error) {
-	history, err := a.history(ctx, turn.Link, turn.Session.Dir, turn.Session.ID)
+	history, err := a.history(ctx, turn)
 	return ResponsesIn(history), err
 }
 

@@ -13,16 +13,18 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/dev/relaytest"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 // bench is the feature between a client and an agent, in memory.
 type bench struct {
-	t      *testing.T
-	client *acp.Client
-	store  Store
+	t     *testing.T
+	conn  *relaytest.Conn
+	store Store
 
 	history    []opencode.Utterance
 	historyErr error
@@ -38,25 +40,13 @@ func newBench(t *testing.T) *bench {
 	b.respond("Use a **mutex** here.")
 	b.respond("Then retry three times.")
 	feature := annotator{launcher: launcher, dropped: sayDropped,
-		history: func(context.Context, *acp.Link, string, string) ([]opencode.Utterance, error) {
+		history: func(context.Context, *chat.Turn) ([]opencode.Utterance, error) {
 			if b.readings++; b.historyErr != nil {
 				return nil, b.historyErr
 			}
 			return b.history, nil
 		}}.feature()
-	host := chat.Host{Launcher: launcher, Session: func(id string) chat.Session { return chat.Session{ID: id} }}
-	var pipeline *acp.Pipeline
-	pipeline = acp.NewPipeline(func(m acp.Message) {
-		if !b.client.Take(m) {
-			b.shown += m.Text("params", "update", "content", "text")
-		}
-	}, func(m acp.Message) {
-		if m.Kind() == acp.Request { // Closing may send a cancel after the last prompt.
-			pipeline.FromAgent(b.answer(m))
-		}
-	}, launcher.Log, chat.Stages(host, feature)...)
-	b.client = acp.NewClient(pipeline.FromClient)
-	t.Cleanup(func() { b.client.Close(nil); pipeline.Close() })
+	b.conn = relaytest.New(t, relay.Config{Features: chat.Hooks(feature)})
 	return b
 }
 
@@ -84,10 +74,21 @@ func (b *bench) say(text string) *bench { return b.sayIn("ses_1", text) }
 
 func (b *bench) sayIn(session, text string) *bench {
 	b.t.Helper()
+	c := b.conn
 	b.shown, b.heard = "", ""
-	err := b.client.Call(testenv.Context(b.t), acp.MethodPrompt, schema.Prompt{SessionID: session, Blocks: []schema.Block{schema.Text(text)}}, nil)
-	if err != nil && b.end == nil {
-		b.t.Fatal(err)
+	c.Open(session)
+	c.FromClient(acp.NewRequest(1, acp.MethodPrompt, schema.Prompt{SessionID: session, Blocks: []schema.Block{schema.Text(text)}}))
+	answered := func() bool { return len(c.ToClient) > 0 && c.ToClient[len(c.ToClient)-1].Kind() == acp.Response }
+	c.Until(func() bool { return answered() || len(c.ToAgent) > 0 })
+	if len(c.ToAgent) > 0 {
+		c.Child.Receive(b.answer(c.ToAgent[0]))
+	}
+	c.Until(answered)
+	for _, m := range c.ToClient {
+		b.shown += m.Text("params", "update", "content", "text")
+		if m.Err() != nil && b.end == nil {
+			b.t.Fatal(m.Err())
+		}
 	}
 	return b
 }

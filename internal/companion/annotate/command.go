@@ -19,8 +19,8 @@ const (
 )
 
 // Feature returns /annotate, and the attacher of what it stages.
-func Feature(host chat.Host) chat.Feature {
-	return annotator{host.Launcher, opencode.HistoryThrough, sayDropped}.feature()
+func Feature(launcher *opencode.Launcher) chat.Feature {
+	return annotator{launcher, history, sayDropped}.feature()
 }
 
 func (a annotator) feature() chat.Feature {

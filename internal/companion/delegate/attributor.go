@@ -9,10 +9,12 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
@@ -38,19 +40,21 @@ var (
 // that the chats show. A call and its card travel apart, and either may be first.
 // A subagent's call has no card, but its task has. Rather than guess, the attributor
 // turns a call away.
+//
+// Its state is at the connection's ordering point. The hooks are there already,
+// and the calls go there through loop.
 type attributor struct {
-	mu      sync.Mutex
-	turns   map[string]*turn // by chat
-	calls   []*call          // unanswered, oldest first
+	loop    *loop.Loop
+	turns   []*turn // under way
+	calls   []*call // unanswered, oldest first
 	awaited map[string]func(chat.Session)
-	changed chan struct{} // closed and replaced at each change
+	changes int
 }
 
-// turn is a chat with prompts open.
+// turn is what a chat shows in its present turn. Between turns it is zero.
 type turn struct {
 	chat.Session
-	prompts int
-	cards   map[string]*card // in progress, by id
+	cards map[string]card // in progress, by id
 }
 
 // card is a call of one of our tools, or else of a subagent.
@@ -62,73 +66,58 @@ type call struct {
 	attributor *attributor
 	dir        string
 	roundTrip  func(context.Context) error
+	number     int    // unique
 	owner      string // once it is known
 }
 
 func newAttributor() *attributor {
-	return &attributor{turns: map[string]*turn{}, awaited: map[string]func(chat.Session){}, changed: make(chan struct{})}
+	return &attributor{awaited: map[string]func(chat.Session){}}
 }
 
-func (a *attributor) change(do func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	do()
-	close(a.changed)
-	a.changed = make(chan struct{})
+func (a *attributor) change(edit func()) {
+	a.loop.Do(func() {
+		edit()
+		a.changes++
+	})
 }
 
-func (a *attributor) turnBegan(session chat.Session) {
-	if session.ID == "" {
-		return
+func (a *attributor) turnBegan(t *turn, session chat.Session) {
+	*t = turn{session, map[string]card{}}
+	a.turns = append(a.turns, t)
+	a.changes++
+}
+
+func (a *attributor) turnEnded(t *turn) {
+	*t = turn{}
+	a.turns = slices.DeleteFunc(a.turns, func(other *turn) bool { return other == t })
+	a.changes++
+	if len(a.turns) == 0 {
+		clear(a.awaited) // No model got those answers.
 	}
-	a.change(func() {
-		if a.turns[session.ID] == nil {
-			a.turns[session.ID] = &turn{Session: session, cards: map[string]*card{}}
-		}
-		a.turns[session.ID].prompts++
-	})
 }
 
-func (a *attributor) turnEnded(session string) {
-	a.change(func() {
-		if t := a.turns[session]; t != nil {
-			if t.prompts--; t.prompts == 0 {
-				delete(a.turns, session)
-			}
-		}
-		if len(a.turns) == 0 {
-			clear(a.awaited) // No model got those answers.
-		}
-	})
-}
-
-// see takes a tool_call or a tool_call_update.
-func (a *attributor) see(session string, update rawjson.Value) {
-	var claim func()
-	a.change(func() {
-		t, id := a.turns[session], update.Get("toolCallId").Text()
-		if t == nil {
-			return
-		}
-		if tool, ours := calledTool(update); t.cards[id] == nil && (ours || update.Get("kind").Text() == "think") {
-			t.cards[id] = &card{tool: tool}
-		}
-		shown := t.cards[id]
-		switch status := update.Get("status").Text(); {
-		case shown == nil:
-		case status == "completed" || status == "failed":
-			delete(t.cards, id)
-			if shown.tool == delegateTool {
-				claim = a.claim(t.Session, update.Get("content"))
-			}
-		case status == "in_progress" && shown.tool != "":
-			shown.arguments = canonical(update.Get("rawInput"))
-		}
-	})
-	// This holds up the chat's later cards, so no call of its can miss the work.
-	if claim != nil {
-		claim()
+// see takes a card's update. If that shows an awaited answer, it returns what is to
+// be done about it. Only V1 has cards for MCP calls; V2 shows the script that makes one.
+func (a *attributor) see(t *turn, update schema.ToolCall) (claim func()) {
+	shown, known := t.cards[update.ID]
+	if tool, ours := strings.CutPrefix(update.Title, ServerName+"_"); ours && !known {
+		shown, known = card{tool: tool}, true
 	}
+	if t.cards == nil || !known && update.Kind != schema.KindSubagent {
+		return nil
+	}
+	a.changes++
+	if update.Status == schema.StatusInProgress && shown.tool != "" {
+		shown.arguments = canonical(update.Input)
+	}
+	t.cards[update.ID] = shown
+	if update.Ended() {
+		delete(t.cards, update.ID)
+	}
+	if update.Ended() && shown.tool == delegateTool {
+		return a.claim(t.Session, update.Content)
+	}
+	return nil
 }
 
 // await calls found with the chat whose card shows an answer that holds text.
@@ -136,9 +125,9 @@ func (a *attributor) await(text string, found func(chat.Session)) {
 	a.change(func() { a.awaited[text] = found })
 }
 
-func (a *attributor) claim(session chat.Session, answer rawjson.Value) func() {
+func (a *attributor) claim(session chat.Session, answer []json.RawMessage) func() {
 	for text, found := range a.awaited {
-		if bytes.Contains(answer, []byte(text)) {
+		if slices.ContainsFunc(answer, func(item json.RawMessage) bool { return bytes.Contains(item, []byte(text)) }) {
 			delete(a.awaited, text)
 			return func() { found(session) }
 		}
@@ -147,18 +136,18 @@ func (a *attributor) claim(session chat.Session, answer rawjson.Value) func() {
 }
 
 // canonical spells equal arguments alike.
-func canonical(arguments rawjson.Value) string {
-	members := map[string]any{}
-	if !arguments.IsNull() {
-		_ = json.Unmarshal(arguments, &members) // Anything but an object has none.
+func canonical(arguments json.RawMessage) string {
+	members := schema.Read[map[string]any](arguments)
+	if len(members) == 0 {
+		return "{}"
 	}
 	return string(rawjson.Encode(members))
 }
 
 // arrive notes a call from dir, until it leaves.
-func (a *attributor) arrive(dir, tool string, arguments rawjson.Value, roundTrip func(context.Context) error) *call {
+func (a *attributor) arrive(dir, tool string, arguments json.RawMessage, roundTrip func(context.Context) error) *call {
 	c := &call{card: card{tool, canonical(arguments)}, attributor: a, dir: dir, roundTrip: roundTrip}
-	a.change(func() { a.calls = append(a.calls, c) })
+	a.change(func() { a.calls, c.number = append(a.calls, c), a.changes })
 	return c
 }
 
@@ -176,37 +165,46 @@ type evidence struct {
 	contested bool
 	// younger is set if a call like this one came first, and has no owner yet.
 	younger bool
-	changed <-chan struct{}
+	changes int // of the attributor by then
 }
 
 func (c *call) weigh() evidence {
 	a := c.attributor
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	e := evidence{changed: a.changed}
+	var e evidence
+	var calls []call
+	var turns []turn
+	// Comparing folders reads the disk, so it is done on a copy.
+	a.loop.Do(func() {
+		e.changes = a.changes
+		for _, other := range a.calls {
+			calls = append(calls, *other)
+		}
+		for _, t := range a.turns {
+			turns = append(turns, turn{t.Session, maps.Clone(t.cards)})
+		}
+	})
 	unowned, owned := 0, map[string]int{}
-	for _, other := range a.calls {
+	for _, other := range calls {
 		switch {
 		case other.card != c.card || !sameFolder(other.dir, c.dir):
 		case other.owner != "":
 			owned[other.owner]++
 		default:
-			e.younger = e.younger || other == c && unowned > 0
+			e.younger = e.younger || other.number == c.number && unowned > 0
 			unowned++
 		}
 	}
 
 	var withSubagents []chat.Session
 	busy, cards := 0, 0
-	for _, t := range a.turns {
+	for _, t := range turns {
 		if !sameFolder(t.Dir, c.dir) {
 			continue
 		}
 		busy++
-		shown := slices.Collect(maps.Values(t.cards))
-		if spare := count(shown, c.card) - owned[t.ID]; spare > 0 {
+		if spare := count(t.cards, c.card) - owned[t.ID]; spare > 0 {
 			e.suspects, cards = append(e.suspects, t.Session), cards+spare
-		} else if count(shown, card{}) > 0 {
+		} else if count(t.cards, card{}) > 0 {
 			withSubagents = append(withSubagents, t.Session)
 		}
 	}
@@ -216,9 +214,9 @@ func (c *call) weigh() evidence {
 	return e
 }
 
-func count(cards []*card, like card) (n int) {
+func count(cards map[string]card, like card) (n int) {
 	for _, c := range cards {
-		if *c == like {
+		if c == like {
 			n++
 		}
 	}
@@ -253,7 +251,6 @@ func (c *call) deduce(ctx context.Context, canAwait bool) (chat.Session, error) 
 		if e.carded {
 			needed = settleRounds
 		}
-		var pause <-chan time.Time
 		switch {
 		case e.contested && e.carded && canAwait:
 			return chat.Session{}, nil
@@ -261,17 +258,16 @@ func (c *call) deduce(ctx context.Context, canAwait bool) (chat.Session, error) 
 			if c.roundTrip(ctx) != nil {
 				return chat.Session{}, errNoCaller
 			}
-			rounds, pause, e.changed = rounds+1, time.After(settlePause), nil
+			rounds++
+			time.Sleep(settlePause)
+			continue
 		case len(e.suspects) == 1 && (e.carded || !e.younger || !e.contested):
 			c.attributor.change(func() { c.owner = e.suspects[0].ID })
 			return e.suspects[0], nil
 		case e.younger:
 			return chat.Session{}, errTwinCall
 		}
-		select {
-		case <-pause:
-		case <-e.changed:
-		case <-ctx.Done():
+		if c.attributor.loop.Await(ctx, func() bool { return c.attributor.changes != e.changes }) != nil {
 			return chat.Session{}, errNoCaller
 		}
 	}

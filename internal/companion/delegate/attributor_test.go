@@ -2,20 +2,23 @@ package delegate
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 // A scene has the chats a and b in a turn in one folder, and c in another.
 type scene struct {
 	*attributor
-	t *testing.T
+	t     *testing.T
+	chats map[string]*turn
 	// lag is how long OpenCode takes to answer.
 	lag time.Duration
 }
@@ -23,33 +26,45 @@ type scene struct {
 func inScene(t *testing.T, name string, play func(*scene)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			s := &scene{attributor: newAttributor(), t: t}
+			s := &scene{attributor: newAttributor(), t: t, chats: map[string]*turn{}}
+			s.loop = loop.New()
 			for id, dir := range map[string]string{"a": "here", "b": "here", "c": "elsewhere"} {
-				s.turnBegan(chat.Session{ID: id, Dir: dir})
+				s.chats[id] = &turn{}
+				s.turnBegan(s.chats[id], chat.Session{ID: id, Dir: dir})
 			}
 			play(s)
 		})
 	})
 }
 
+func (s *scene) update(session string, card json.RawMessage) {
+	var claim func()
+	s.loop.Do(func() { claim = s.see(s.chats[session], schema.Read[schema.ToolCall](card)) })
+	if claim != nil {
+		claim()
+	}
+}
+
+func (s *scene) endTurn(session string) { s.loop.Do(func() { s.turnEnded(s.chats[session]) }) }
+
 // show opens a card as V1 does: first without its arguments.
 func (s *scene) show(session, tool, arguments string) {
 	card := `{"toolCallId":%q,"title":%q,"kind":"other","status":%q,"rawInput":%s}`
-	s.see(session, fmt.Appendf(nil, card, "call_1", ServerName+"_"+tool, "pending", "{}"))
-	s.see(session, fmt.Appendf(nil, card, "call_1", ServerName+"_"+tool, "in_progress", arguments))
+	s.update(session, fmt.Appendf(nil, card, "call_1", ServerName+"_"+tool, "pending", "{}"))
+	s.update(session, fmt.Appendf(nil, card, "call_1", ServerName+"_"+tool, "in_progress", arguments))
 }
 
 func (s *scene) end(session, text string) {
-	s.see(session, fmt.Appendf(nil, `{"toolCallId":%q,"status":"completed","content":[{"content":{"text":%q}}]}`, "call_1", text))
+	s.update(session, fmt.Appendf(nil, `{"toolCallId":%q,"status":"completed","content":[{"content":{"text":%q}}]}`, "call_1", text))
 }
 
 func (s *scene) startSubagent(session string) {
-	s.see(session, rawjson.Value(`{"toolCallId":"task","title":"task","kind":"think","status":"pending"}`))
+	s.update(session, json.RawMessage(`{"toolCallId":"task","title":"task","kind":"think","status":"pending"}`))
 }
 
 // call makes a call, and returns a check of its outcome, which waits for that.
 func (s *scene) call(tool, arguments string) (want func(session string, err error)) {
-	c := s.arrive("here", tool, rawjson.Value(arguments), func(context.Context) error { time.Sleep(s.lag); return nil })
+	c := s.arrive("here", tool, json.RawMessage(arguments), func(context.Context) error { time.Sleep(s.lag); return nil })
 	var found chat.Session
 	var failure error
 	done := make(chan struct{})
@@ -81,7 +96,7 @@ func TestACallFindsItsChat(t *testing.T) {
 		s.call(readTool, `{"id":"y"}`)("b", nil)
 	})
 	inScene(t, "at once if no other chat is busy", func(s *scene) {
-		s.turnEnded("b")
+		s.endTurn("b")
 		s.show("a", delegateTool, `{"prompt":"p"}`)
 		began := time.Now()
 		if s.call(delegateTool, `{"prompt":"p"}`)("a", nil); time.Since(began) > 0 {
@@ -140,7 +155,7 @@ func TestACallIsNeverGivenToTheWrongChat(t *testing.T) {
 	})
 	inScene(t, "from a turn that has ended", func(s *scene) {
 		s.show("a", listTool, "{}")
-		s.turnEnded("a")
+		s.endTurn("a")
 		s.call(listTool, "{}")("", errNoCaller)
 	})
 }

@@ -2,21 +2,10 @@ package delegate
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
-
-// calledTool returns the tool of ours that a card stands for. Only V1
-// has such cards; V2 shows the script that makes the call.
-func calledTool(card rawjson.Value) (tool string, ok bool) {
-	if tool, ok = strings.CutPrefix(card.Get("title").Text(), ServerName+"_"); !ok {
-		return "", false
-	}
-	return tool, true
-}
 
 // callingSession returns the open session that an MCP call was made for, given
 // the call's _meta. V2 names the caller, which may be a subagent at any depth.

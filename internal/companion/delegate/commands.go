@@ -8,30 +8,33 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
 // Feature returns the slash commands, the notices and the model's tools.
-func Feature(host chat.Host) chat.Feature {
-	service := Open(host.Launcher)
-	stage := newStage(host, service)
-	c := commands{host, service}
+func Feature(launcher *opencode.Launcher, settings func() settings.Values) chat.Feature {
+	service := Open(launcher)
+	h := &hooks{service: service, settings: settings, attributor: newAttributor()}
+	c := commands{service, settings}
 	return chat.Feature{
 		Commands: []chat.Command{
 			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "[--agent NAME] PROMPT", Run: c.delegate},
 			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[--cancel] [ID]", Run: c.delegations},
 		},
-		Attacher: notices{service, stage.offering},
-		Stage:    stage,
+		Attacher: notices{service, h.offering},
+		Hooks:    relay.Feature{Request: h.request, Output: h.output},
 	}
 }
 
 type commands struct {
-	host    chat.Host
-	service *Service
+	service  *Service
+	settings func() settings.Values
 }
 
 func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
@@ -48,7 +51,7 @@ func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
 		return errors.New("say what to research, as in `/delegate how are sessions stored?`")
 	}
 	turn.Working("Delegating", "")
-	t, err := c.service.draft(ctx, turn.Session.Dir, *agent, prompt, c.host.Settings().DelegationLimit)
+	t, err := c.service.draft(ctx, turn.Session.Dir, *agent, prompt, c.settings().DelegationLimit)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return asText(err)
 	}

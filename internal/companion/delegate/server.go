@@ -13,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -57,13 +58,10 @@ func listen(t tools) (*server, error) {
 }
 
 // entry returns the server as ACP describes one, for a session in dir.
-func (s *server) entry(dir string) map[string]any {
-	return map[string]any{
-		"type": "http", "name": ServerName, "url": "http://" + s.listener.Addr().String() + "/mcp",
-		"headers": []map[string]string{
-			{"name": "Authorization", "value": s.authorization},
-			{"name": dirHeader, "value": url.QueryEscape(dir)},
-		},
+func (s *server) entry(dir string) schema.MCPServer {
+	return schema.MCPServer{
+		Type: "http", Name: ServerName, URL: "http://" + s.listener.Addr().String() + "/mcp",
+		Headers: []schema.Header{{Name: "Authorization", Value: s.authorization}, {Name: dirHeader, Value: url.QueryEscape(dir)}},
 	}
 }
 
@@ -99,7 +97,7 @@ func (s *server) serve(ctx context.Context) {
 	protocol := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, nil)
 	web := &http.Server{
 		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          slog.NewLogLogger(s.tools.host.Launcher.Log.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(s.tools.conn.Log.Handler(), slog.LevelWarn),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(s.authorization)) != 1 {
 				http.Error(w, "this server is for the OpenCode that "+product.Name+" started", http.StatusUnauthorized)
@@ -113,7 +111,7 @@ func (s *server) serve(ctx context.Context) {
 	}
 	defer context.AfterFunc(ctx, func() { web.Close() })()
 	if err := web.Serve(s.listener); ctx.Err() == nil {
-		s.tools.host.Launcher.Log.Warn("the delegation tools are no longer served", "error", err)
+		s.tools.conn.Log.Warn("the delegation tools are no longer served", "error", err)
 	}
 	for session := range s.mcp.Sessions() {
 		session.Close()

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -18,9 +19,10 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
+	"github.com/ora-space/opencode-agent/internal/dev/relaytest"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // An endpoint is an entry of mcpServers, and a transport that sends its headers.
@@ -55,13 +57,16 @@ func lastEndpoint(t *testing.T, params []byte, of int) endpoint {
 func TestTheServerIsOnlyThereWhenAskedFor(t *testing.T) {
 	var on atomic.Bool
 	log := slog.New(slog.DiscardHandler)
-	host := chat.Host{
-		Launcher: generations.NewLauncher(nil, func() string { return "" }, log),
-		Settings: func() settings.Values { return settings.Values{BackgroundAgents: on.Load()} },
+	feature := delegate.Feature(generations.NewLauncher(nil, func() string { return "" }, log),
+		func() settings.Values { return settings.Values{BackgroundAgents: on.Load()} })
+	conn := relaytest.New(t, relay.Config{Features: []relay.Feature{feature.Hooks}})
+	pass := func(request acp.Message) acp.Message {
+		before := len(conn.ToAgent)
+		conn.FromClient(request)
+		conn.Until(func() bool { return len(conn.ToAgent) > before })
+		conn.Child.Receive(request.Reply(struct{}{}))
+		return conn.ToAgent[before]
 	}
-	var passed acp.Message
-	pipeline := acp.NewPipeline(func(acp.Message) {}, func(m acp.Message) { passed = m }, log, delegate.Feature(host).Stage)
-	defer pipeline.Close()
 
 	const theirs = `{"name":"theirs","n":1.0,"s":"\u00e9"}`
 	var ours endpoint
@@ -69,11 +74,11 @@ func TestTheServerIsOnlyThereWhenAskedFor(t *testing.T) {
 		request, err := acp.Parse(fmt.Appendf(nil, `{"jsonrpc":"2.0", "id":1,"method":%q,"params":{"cwd":"/é x","mcpServers":[ %s ]}}`, method, theirs))
 		testenv.Check(t, err)
 		on.Store(false)
-		if pipeline.FromClient(request); !bytes.Equal(passed.Bytes(), request.Bytes()) {
+		if passed := pass(request); !bytes.Equal(passed.Bytes(), request.Bytes()) {
 			t.Errorf("with the setting off, %s became %s", method, passed.Bytes())
 		}
 		on.Store(true)
-		pipeline.FromClient(request)
+		passed := pass(request)
 		wantIn(t, string(passed.Bytes()), theirs)
 		ours = lastEndpoint(t, passed.Body(), 2)
 	}
@@ -90,13 +95,14 @@ func TestTheServerIsOnlyThereWhenAskedFor(t *testing.T) {
 			t.Errorf("the tools are %+v (%v), want %d", listed, err, want)
 		}
 		on.Store(false)
-		pipeline.FromClient(acp.NewRequest(2, acp.MethodSessionNew, rawjson.Value(`{"cwd":"/"}`)))
+		pass(acp.NewRequest(2, acp.MethodSessionNew, rawjson.Value(`{"cwd":"/"}`)))
 	}
 
-	pipeline.Close()
+	conn.Do(func() { conn.Stop(time.Minute) })
+	conn.Wait()
 	if connection, err := net.Dial("tcp", ours.URL[len("http://"):len(ours.URL)-len("/mcp")]); err == nil {
 		connection.Close()
-		t.Error("the server outlives its pipeline")
+		t.Error("the server outlives its connection")
 	}
 }
 

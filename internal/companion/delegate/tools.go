@@ -9,7 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
@@ -47,9 +47,8 @@ type (
 
 // tools are what the model can do with delegations, on behalf of its own chat.
 type tools struct {
-	host       chat.Host
-	service    *Service
-	attributor *attributor
+	*hooks
+	conn *relay.Conn
 }
 
 func (t tools) addTo(server *mcp.Server) {
@@ -106,7 +105,7 @@ func (t tools) delegate(ctx context.Context, request *mcp.CallToolRequest, input
 	if owner.ID == "" {
 		dir = dirOf(request)
 	}
-	drafted, err := t.service.draft(ctx, dir, input.Agent, input.Prompt, t.host.Settings().DelegationLimit)
+	drafted, err := t.service.draft(ctx, dir, input.Agent, input.Prompt, t.settings().DelegationLimit)
 	switch err = errors.Join(err, ctx.Err()); {
 	case err != nil:
 	case owner.ID != "":
@@ -114,7 +113,7 @@ func (t tools) delegate(ctx context.Context, request *mcp.CallToolRequest, input
 	default:
 		t.attributor.await(drafted.id, func(owner chat.Session) {
 			if err := t.service.startPromised(drafted, owner); err != nil {
-				t.host.Launcher.Log.Warn("a delegation could not start", "id", drafted.id, "error", err)
+				t.conn.Log.Warn("a delegation could not start", "id", drafted.id, "error", err)
 			}
 		})
 	}
@@ -145,7 +144,7 @@ func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, input rea
 		return fmt.Sprintf("%s is still %s. Carry on and await its notification, or call %s again to wait longer.", found.ID, found.Status, readTool), nil
 	case found.Unread:
 		if err := t.service.marks.markRead(owner.ID, found.ID); err != nil {
-			t.host.Launcher.Log.Warn("a delegation stays marked as unread", "error", err)
+			t.conn.Log.Warn("a delegation stays marked as unread", "error", err)
 		}
 	}
 	return found.Markdown(), nil
@@ -177,19 +176,25 @@ func (t tools) list(ctx context.Context, request *mcp.CallToolRequest, _ struct{
 }
 
 func (t tools) arrive(request *mcp.CallToolRequest) *call {
-	return t.attributor.arrive(dirOf(request), request.Params.Name, rawjson.Value(request.Params.Arguments), func(ctx context.Context) error {
+	return t.attributor.arrive(dirOf(request), request.Params.Name, request.Params.Arguments, func(ctx context.Context) error {
 		return request.Session.Ping(ctx, nil)
 	})
 }
 
 // chatOf returns the chat that the request names, or else the one that deduce finds.
 func (t tools) chatOf(ctx context.Context, request *mcp.CallToolRequest, deduce func(context.Context) (chat.Session, error)) (chat.Session, error) {
-	named, err := callingSession(t.host.Launcher.Env, request.Params.Meta, func(id string) bool { return t.host.Session(id).ID != "" })
+	named, err := callingSession(t.service.launcher.Env, request.Params.Meta, func(id string) bool { return t.session(id).ID != "" })
 	switch {
 	case err != nil:
 		return chat.Session{}, err
 	case named == "":
 		return deduce(ctx)
 	}
-	return t.host.Session(named), nil
+	return t.session(named), nil
+}
+
+// session describes an open chat, and is zero for any other.
+func (t tools) session(id string) (session chat.Session) {
+	t.conn.Do(func() { session = chat.SessionOf(t.conn.Session(id)) })
+	return session
 }

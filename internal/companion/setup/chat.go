@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
@@ -12,14 +13,14 @@ import (
 const chatName = "opencode:setup"
 
 // Feature offers the command in the chat.
-func Feature(host chat.Host) chat.Feature {
+func Feature(launcher *opencode.Launcher) chat.Feature {
 	run := func(ctx context.Context, turn *chat.Turn) error {
 		request, err := parse(turn.Text)
 		if err != nil {
 			return fmt.Errorf("%w. Usage: %s", err, wording.Code("/"+chatName+" "+Hint))
 		}
 		turn.Working("Checking OpenCode", "")
-		report, err := Run(ctx, host.Launcher, turn.Session.Dir, request)
+		report, err := Run(ctx, launcher, turn.Session.Dir, request)
 		if err != nil {
 			return err
 		}

@@ -1,16 +1,14 @@
 package subagent
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // A card is sent whole with every new line, so it keeps only its tail.
@@ -23,18 +21,17 @@ const (
 
 // card is a tool call on which the client shows lines.
 type card struct {
-	id string
-	// own is set for a card that is not OpenCode's; only that has a title here.
+	*present.Card
+	// own is set for a card that is not OpenCode's. Only that has a title and an end here.
 	own   bool
 	title string
-	// shown is set once the client has the card, and ended once it has own's end.
-	shown, ended bool
+	ended bool
 
 	lines   []string
 	size    int
 	dropped int
 	// result is OpenCode's own content, which stays below the lines.
-	result []any
+	result []json.RawMessage
 }
 
 // newOwnCard is for a subagent whose task is not a card of this turn.
@@ -43,10 +40,8 @@ func newOwnCard(a *agent) *card {
 	if a.Background {
 		title += " (in the background)"
 	}
-	return &card{id: newCardID(), own: true, title: title}
+	return &card{Card: present.NewCard(), own: true, title: title}
 }
-
-func newCardID() string { return schema.OwnPrefix + strings.ToLower(rand.Text()[:12]) }
 
 func (c *card) add(text string) {
 	line := termtext.Shorten(text, longestCardLine)
@@ -56,47 +51,38 @@ func (c *card) add(text string) {
 	}
 }
 
-func (c *card) content() []any {
+func (c *card) content() []json.RawMessage {
 	text := strings.Join(c.lines, "\n")
 	if c.dropped > 0 {
 		text = fmt.Sprintf("(%d earlier)\n%s", c.dropped, text)
 	}
-	return append([]any{verbatim(text)}, c.result...)
-}
-
-// verbatim is content that a client which renders Markdown shows as it is.
-func verbatim(text string) any {
-	return map[string]any{"type": "content", "content": schema.Text(wording.Block(text))}
+	return append(present.Verbatim(text), c.result...)
 }
 
 // merge notes OpenCode's update of the card, and keeps the lines in it.
-func (c *card) merge(m acp.Message) acp.Message {
-	path := []string{"params", "update", "content"}
-	content, first := rawjson.Value(m.Get(path...)), !c.shown
-	if c.shown = true; content.IsArray() {
-		c.result = nil
-		for item := range content.Elements() {
-			c.result = append(c.result, json.RawMessage(item))
-		}
+func (c *card) merge(o *relay.Output, update schema.ToolCall) {
+	if update.Content != nil {
+		c.result = update.Content
 	}
-	if len(c.lines) > 0 && (first || content != nil) {
-		return m.With(c.content(), path...)
+	if len(c.lines) > 0 && (!c.Shown || update.Content != nil) {
+		o.Message = o.With(c.content(), "params", "update", "content")
 	}
-	return m
+	c.Shown = true
 }
 
-// update shows the lines. A card of our own stays pending, since one in progress
+// draw shows the lines. A card of our own stays pending, since one in progress
 // would stop the client's clock for work that the turn does not wait for.
-func (c *card) update(session string) acp.Message {
-	update := map[string]any{"sessionUpdate": acp.UpdateToolProgress, "toolCallId": c.id, "content": c.content()}
-	if !c.shown {
-		update["sessionUpdate"], update["title"], update["kind"], update["status"] = acp.UpdateToolCall, c.title, "think", "pending"
+func (c *card) draw(s *relay.Session) {
+	fields := schema.ToolCall{Content: c.content()}
+	if !c.Shown {
+		fields.Title, fields.Kind, fields.Status = c.title, schema.KindSubagent, schema.StatusPending
 	}
-	c.shown = true
-	return acp.NewUpdate(session, update)
+	c.Draw(s, fields)
 }
 
-func (c *card) end(session string) acp.Message {
-	c.ended = true
-	return acp.NewUpdate(session, map[string]any{"sessionUpdate": acp.UpdateToolProgress, "toolCallId": c.id, "status": "completed"})
+func (c *card) end(s *relay.Session) {
+	if c.own && c.Shown && !c.ended {
+		c.ended = true
+		c.Draw(s, schema.ToolCall{Status: schema.StatusCompleted})
+	}
 }

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // What a [Line] reports.
 const (
-	EventTool      = string(opencode.ActivityTool)
-	EventText      = string(opencode.ActivityText)
-	EventReasoning = string(opencode.ActivityReasoning)
-	EventFinished  = string(opencode.ActivityFinished)
+	EventTool      = string(relay.EventTool)
+	EventText      = string(relay.EventText)
+	EventReasoning = string(relay.EventReasoning)
+	EventFinished  = string(relay.EventFinished)
 )
 
 // Line is one thing that a subagent did. It is safe to print.
@@ -43,7 +43,7 @@ func (l Line) String() string {
 		return name + ": " + l.Text
 	}
 	word := l.Outcome
-	if word == opencode.OutcomeCompleted {
+	if word == relay.OutcomeCompleted {
 		word = "finished"
 	}
 	return strings.TrimSpace(fmt.Sprintf("**** [%s] **** %s", strings.ToUpper(l.Agent+" "+word), l.Text))

@@ -7,28 +7,25 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // session is one of the client's, with all the subagents below it.
 type session struct {
-	stage *Stage
-	id    string
-	turns int
+	*relay.Session
+	observe func(Line)
 
+	inTurn bool             // of the agent's; a client shows cards only then
 	agents []*agent         // in the order in which they first started
 	cards  map[string]*card // this turn's task cards, by tool call
-	wait   wait
-	// gaveUp is why the turn was cancelled here, if it was.
-	gaveUp error
 }
 
 // agent is a subagent.
 type agent struct {
-	opencode.Subagent
+	relay.Subagent
 	name string
 	n    int
 	// card is nil unless it is at work, or has lines that are still to be shown.
@@ -41,97 +38,75 @@ func (a *agent) label() string { return fmt.Sprintf("%s %d", a.name, a.n) }
 
 // beginTurn shows what background subagents have done since the last turn.
 func (s *session) beginTurn() {
-	if s.turns++; s.turns > 1 {
-		return
-	}
+	s.inTurn, s.cards = true, map[string]*card{}
 	for _, a := range s.agents {
-		if a.card != nil && !a.card.shown && len(a.card.lines) > 0 {
+		if a.card != nil && !a.card.Shown && len(a.card.lines) > 0 {
 			s.draw(a.card)
 		}
 	}
 }
 
-// endTurn settles the cards, and returns the answer that the client is to get.
-func (s *session) endTurn(answer acp.Message) acp.Message {
-	if s.turns = max(s.turns-1, 0); s.turns > 0 {
-		return answer
-	}
-	if s.gaveUp != nil {
-		answer = answer.Fail(s.gaveUp)
-	}
-	s.turns++ // The last lines are still part of the turn.
+// endTurn settles the cards. A client forgets a turn's cards, so the subagents
+// that work on get new ones.
+func (s *session) endTurn() {
 	s.interrupt(func(a *agent) bool { return !a.Background })
-	s.endWait(answer.Err() == nil && !s.wait.waiting)
-	s.turns--
-
-	// A client forgets a turn's cards, so those who work on get new ones.
 	successors := map[*card]*card{}
 	for _, a := range s.agents {
 		old := a.card
-		if old != nil && old.own && old.shown && !old.ended {
-			s.stage.post(old.end(s.id))
+		a.card = nil
+		if old != nil {
+			old.end(s.Session)
 		}
-		if a.card = nil; a.working {
+		if a.working {
 			successors[old] = cmp.Or(successors[old], newOwnCard(a))
 			a.card = successors[old]
 		}
 	}
-	s.wait, s.gaveUp = wait{}, nil
-	clear(s.cards)
-	return answer
+	s.inTurn, s.cards = false, nil
 }
 
-// relay passes on an update of a tool call, with its lines if it has any.
-func (s *session) relay(m acp.Message) {
-	update := rawjson.Value(m.Body()).Get("update")
-	id, announces := update.Get("toolCallId").Text(), m.Update() == acp.UpdateToolCall
-	if announces && s.turns > 0 && update.Get("kind").Text() == "think" {
-		s.card(id)
-	}
-	if c := s.cards[id]; c != nil {
-		m = c.merge(m)
-	}
-	s.stage.post(m)
-}
-
+// card returns the card of one of this turn's tool calls.
 func (s *session) card(call string) *card {
 	if s.cards[call] == nil {
-		s.cards[call] = &card{id: call}
+		s.cards[call] = &card{Card: &present.Card{ID: call}}
 	}
 	return s.cards[call]
 }
 
-func (s *session) hear(activity opencode.Activity, dir string) {
-	var a *agent
-	if i := slices.IndexFunc(s.agents, func(a *agent) bool { return a.Session == activity.Subagent.Session }); i >= 0 {
-		a = s.agents[i]
+func (s *session) find(id string) *agent {
+	if i := slices.IndexFunc(s.agents, func(a *agent) bool { return a.Session == id }); i >= 0 {
+		return s.agents[i]
 	}
-	switch text := strings.TrimSpace(termtext.Clean(activity.Text)); {
-	case activity.Kind == opencode.ActivityWarning:
-		s.warn(activity.Subagent.Call, text)
-	case activity.Subagent.Session == "":
-		s.retry(activity, nil)
-	case activity.Kind == opencode.ActivityStarted:
-		s.start(a, activity.Subagent)
+	return nil
+}
+
+func (s *session) hear(e *relay.Event) {
+	a, text := s.find(e.Subagent.Session), strings.TrimSpace(termtext.Clean(e.Text))
+	switch {
+	case e.Kind == relay.EventWarning && s.cards[e.Subagent.Call] != nil:
+		s.write(s.cards[e.Subagent.Call], text)
+	case e.Kind == relay.EventStarted:
+		s.start(a, e.Subagent)
 	case a == nil || !a.working:
-	case activity.Kind == opencode.ActivityRetry:
-		s.retry(activity, a)
-	case activity.Kind == opencode.ActivityFinished:
-		s.finish(a, activity.Status, text)
-	case activity.Kind == opencode.ActivityTool:
-		line := Line{Event: EventTool, Tool: termtext.Line(activity.Tool), Detail: Detail(activity.Tool, rawjson.Value(activity.Input), dir)}
+	case e.Kind == relay.EventRetry:
+		e.Subagent.Label = a.label()
+		s.write(a.card, present.RetryOf(e).String())
+	case e.Kind == relay.EventFinished:
+		s.finish(a, e.Status, text)
+	case e.Kind == relay.EventTool:
+		line := Line{Event: EventTool, Tool: termtext.Line(e.Tool), Detail: present.Detail(e.Tool, rawjson.Value(e.Input), s.Dir)}
 		if line != a.lastTool {
-			a.lastTool, line.Status = line, activity.Status
+			a.lastTool, line.Status = line, e.Status
 			s.tell(a, line)
 		}
 	case text != "":
 		a.lastTool = Line{}
-		s.tell(a, Line{Event: string(activity.Kind), Text: text})
+		s.tell(a, Line{Event: string(e.Kind), Text: text})
 	}
 }
 
 // start puts a subagent to work. It is new if a is nil.
-func (s *session) start(a *agent, who opencode.Subagent) {
+func (s *session) start(a *agent, who relay.Subagent) {
 	if a == nil {
 		a = &agent{name: displayName(who.Agent), n: 1}
 		for _, other := range s.agents {
@@ -142,10 +117,10 @@ func (s *session) start(a *agent, who opencode.Subagent) {
 		s.agents = append(s.agents, a)
 	}
 	a.Subagent, a.working, a.lastTool = who, true, Line{}
-	switch i := slices.IndexFunc(s.agents, func(parent *agent) bool { return parent.Session == who.Parent }); {
-	case i >= 0 && s.agents[i].card != nil:
-		a.card = s.agents[i].card
-	case who.Call != "" && s.turns > 0:
+	switch parent := s.find(who.Parent); {
+	case parent != nil && parent.card != nil:
+		a.card = parent.card
+	case who.Call != "" && s.inTurn:
 		a.card = s.card(who.Call)
 	default:
 		a.card = newOwnCard(a)
@@ -154,46 +129,39 @@ func (s *session) start(a *agent, who opencode.Subagent) {
 
 func (s *session) finish(a *agent, outcome, reason string) {
 	a.working = false
-	s.tell(a, Line{Event: EventFinished, Outcome: outcome, Text: termtext.Brief(reason, longestReason)})
+	s.tell(a, Line{Event: EventFinished, Outcome: outcome, Text: termtext.Brief(reason, present.LongestReason)})
 }
 
 // interrupt finishes subagents whose end will never be heard, youngest first.
 func (s *session) interrupt(affected func(*agent) bool) {
 	for _, a := range slices.Backward(s.agents) {
 		if a.working && affected(a) {
-			s.finish(a, opencode.OutcomeInterrupted, "")
+			s.finish(a, relay.OutcomeInterrupted, "")
 		}
 	}
 }
 
 func (s *session) tell(a *agent, line Line) {
 	line.Agent, line.N, line.Session, line.Parent = a.name, a.n, a.Session, a.Parent
-	if observe := s.stage.OnLine; observe != nil {
-		s.stage.then(func(*acp.Link) { observe(line) })
+	if s.observe != nil {
+		s.observe(line)
 	}
-	a.card.add(line.String())
-	s.draw(a.card)
+	s.write(a.card, line.String())
 }
 
-// warn puts text on the card of a task.
-func (s *session) warn(call, text string) {
-	if observe := s.stage.OnWarning; observe != nil {
-		s.stage.then(func(*acp.Link) { observe(text) })
-	}
-	if c := s.cards[call]; c != nil {
-		c.add(text)
-		s.draw(c)
-	}
+func (s *session) write(c *card, text string) {
+	c.add(text)
+	s.draw(c)
 }
 
 // draw sends a card's lines, if the client would show them now.
 func (s *session) draw(c *card) {
-	if s.turns == 0 || !c.shown && !c.own {
+	if !s.inTurn || !c.Shown && !c.own {
 		return
 	}
-	s.stage.post(c.update(s.id))
-	if c.own && !c.ended && !slices.ContainsFunc(s.agents, func(a *agent) bool { return a.working && a.card == c }) {
-		s.stage.post(c.end(s.id))
+	c.draw(s.Session)
+	if !slices.ContainsFunc(s.agents, func(a *agent) bool { return a.working && a.card == c }) {
+		c.end(s.Session)
 	}
 }
 

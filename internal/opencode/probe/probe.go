@@ -43,7 +43,7 @@ func Start(ctx context.Context, l *opencode.Launcher, dir string, notify func(ac
 	}
 	rules := l.GenerationOf(snapshot.CLI).Probe
 	p := &Probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(l.Env)}
-	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Notify: notify, Unmended: true}
+	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Notify: notify}
 	if report != nil {
 		rules.ReportFaults(&options, report)
 	}

@@ -2,113 +2,97 @@ package run
 
 import (
 	"context"
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
-// asks puts permission requests to the caller's policy, without holding up the
-// traffic behind them.
+// asks puts permission requests to the caller's policy, one at a time and in order,
+// without holding up the traffic behind them.
 type asks struct {
+	client *client
 	permit func(context.Context, Permission) bool
 	fence  workspace.Fence
-	stream *stream
-	reply  func(acp.Message)
 
 	ctx     context.Context
 	cancel  context.CancelFunc
-	working sync.WaitGroup
-	turn    sync.Mutex // held while the policy decides
-
-	mu   sync.Mutex
-	open map[acp.ID]context.CancelFunc
+	cancels map[acp.ID]context.CancelFunc
+	decided chan struct{} // closed once the latest request is
 }
 
-func newAsks(ctx context.Context, permit func(context.Context, Permission) bool, fence workspace.Fence, stream *stream, reply func(acp.Message)) *asks {
-	a := &asks{permit: permit, fence: fence, stream: stream, reply: reply, open: map[acp.ID]context.CancelFunc{}}
+func newAsks(ctx context.Context, client *client, permit func(context.Context, Permission) bool, fence workspace.Fence) *asks {
+	a := &asks{client: client, permit: permit, fence: fence, cancels: map[acp.ID]context.CancelFunc{}, decided: make(chan struct{})}
 	a.ctx, a.cancel = context.WithCancel(ctx)
+	close(a.decided)
 	return a
 }
 
 func (a *asks) add(request acp.Message) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.open == nil {
-		return // The CLI is being stopped.
-	}
 	ctx, cancel := context.WithCancel(a.ctx)
-	a.open[request.ID()] = cancel
-	a.working.Go(func() {
-		defer a.withdraw(request.ID())
-		a.reply(a.decide(ctx, request))
-	})
+	earlier, decided := a.decided, make(chan struct{})
+	a.cancels[request.ID()], a.decided = cancel, decided
+	go func() {
+		defer close(decided)
+		defer cancel()
+		<-earlier
+		a.client.send(a.decide(ctx, request))
+	}()
+}
+
+func (a *asks) withdraw(id acp.ID) {
+	if cancel := a.cancels[id]; cancel != nil {
+		cancel()
+	}
 }
 
 func (a *asks) decide(ctx context.Context, request acp.Message) acp.Message {
-	a.turn.Lock()
-	defer a.turn.Unlock()
-	params := rawjson.Value(request.Body())
-	asked := Permission{Kind: params.Get("toolCall", "kind").Text(), Title: params.Get("toolCall", "title").Text()}
-	// A patch may touch more files than its request names, and a command's
-	// location is only where it starts.
-	if paths := PathsOf(params.Get("toolCall")); len(paths) > 0 && asked.Kind != "execute" && params.Get("toolCall", "rawInput", "patchText") == nil {
-		asked.Inside = a.fence.Holds(paths...)
-	}
-	for location := range params.Get("toolCall", "locations").Elements() {
-		// A title may be no more than a tool's name, or a subagent's task.
-		if path := location.Get("path").Text(); asked.Kind != "execute" && !strings.Contains(asked.Title, filepath.Base(path)) {
-			asked.Title += " " + path
-		}
-	}
+	params := schema.Read[schema.Permission](request.Body())
+	asked := a.describe(params.ToolCall)
 	allowed := ctx.Err() == nil && a.permit != nil && a.permit(ctx, asked)
 	if ctx.Err() != nil {
 		return request.Cancelled()
 	}
-	a.stream.add(Decision{asked, allowed})
-	return Answer(request, allowed)
+	a.client.conn.Loop.Do(func() { a.client.emit(Decision{asked, allowed}) })
+	return request.Reply(params.Answer(allowed))
 }
 
-// Answer allows or refuses a permission request, for this once.
-func Answer(request acp.Message, allowed bool) acp.Message {
-	kind := "reject_once"
-	if allowed {
-		kind = "allow_once"
+func (a *asks) describe(call schema.ToolCall) Permission {
+	asked := Permission{Kind: call.Kind, Title: call.Title}
+	if call.Kind == "execute" { // A command's location is only where it starts.
+		return asked
 	}
-	for option := range rawjson.Value(request.Body()).Get("options").Elements() {
-		if option.Get("kind").Text() == kind {
-			return request.Reply(map[string]any{"outcome": map[string]string{"outcome": "selected", "optionId": option.Get("optionId").Text()}})
+	// A patch may touch more files than its request names.
+	if paths := PathsOf(call); len(paths) > 0 && schema.Read[FileInput](call.Input).Patch == nil {
+		asked.Inside = a.fence.Holds(paths...)
+	}
+	for _, location := range call.Locations {
+		// A title may be no more than a tool's name, or a subagent's task.
+		if !strings.Contains(asked.Title, filepath.Base(location.Path)) {
+			asked.Title += " " + location.Path
 		}
 	}
-	return request.Cancelled()
+	return asked
+}
+
+// FileInput is the rawInput of the tools that read, search or change files.
+type FileInput struct {
+	Path     string          `json:"path"`
+	FilePath string          `json:"filePath"`
+	Pattern  *string         `json:"pattern"`
+	Patch    json.RawMessage `json:"patchText"`
 }
 
 // PathsOf returns every path that a tool call's message names.
-func PathsOf(toolCall rawjson.Value) []string {
-	paths := []string{toolCall.Get("rawInput", "path").Text(), toolCall.Get("rawInput", "filePath").Text()}
-	for location := range toolCall.Get("locations").Elements() {
-		paths = append(paths, location.Get("path").Text())
+func PathsOf(call schema.ToolCall) []string {
+	input := schema.Read[FileInput](call.Input)
+	paths := []string{input.Path, input.FilePath}
+	for _, location := range call.Locations {
+		paths = append(paths, location.Path)
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
-}
-
-func (a *asks) withdraw(id acp.ID) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if cancel := a.open[id]; cancel != nil {
-		cancel()
-		delete(a.open, id)
-	}
-}
-
-func (a *asks) close() {
-	a.cancel()
-	a.mu.Lock()
-	a.open = nil
-	a.mu.Unlock()
-	a.working.Wait()
 }

@@ -1,11 +1,11 @@
 package run
 
-import "github.com/ora-space/opencode-agent/internal/companion/subagent"
+import "github.com/ora-space/opencode-agent/internal/relay/present"
 
-// Event is an [Opened], [Text], [Reasoning], [Tool], [Subagent], [Retry],
-// [Warning] or [Decision]. Its strings are the model's or the provider's: pass them through
-// termtext before printing.
-type Event interface{ isEvent() }
+// Event is an [Opened], [Text], [Reasoning], [Tool], [Retry], [Warning] or
+// [Decision], or what one of [Request.Features] has emitted. Its strings are the
+// model's or the provider's: pass them through termtext before printing.
+type Event any
 
 // Opened comes first, just before the prompt is sent.
 type Opened struct {
@@ -36,11 +36,8 @@ const (
 	ToolFailed    = "failed"
 )
 
-// Subagent is something that a subagent did.
-type Subagent struct{ subagent.Line }
-
 // Retry says that the provider failed, and when it will be tried again.
-type Retry struct{ subagent.Retry }
+type Retry = present.Retry
 
 // Warning is a fault that the run goes on in spite of, such as a broken config.
 type Warning string
@@ -60,12 +57,3 @@ type Decision struct {
 	Permission
 	Allowed bool
 }
-
-func (Opened) isEvent()    {}
-func (Text) isEvent()      {}
-func (Reasoning) isEvent() {}
-func (Tool) isEvent()      {}
-func (Subagent) isEvent()  {}
-func (Retry) isEvent()     {}
-func (Warning) isEvent()   {}
-func (Decision) isEvent()  {}

@@ -6,16 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/companion/subagent"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 const (
@@ -23,6 +21,8 @@ const (
 	// run is cancelled. A cancelled turn saves its history; a killed one may not.
 	cancelGrace = 4 * time.Second
 	stopGrace   = 3 * time.Second
+	// lateText is how long after the end of a turn older CLIs may send its last words.
+	lateText = 150 * time.Millisecond
 )
 
 var (
@@ -55,10 +55,12 @@ type Request struct {
 
 	// Configure is [opencode.Options.Configure].
 	Configure func(config rawjson.Value) rawjson.Value
-	// Stages see the traffic, from session/new on. They are given from our end
-	// to the CLI's.
-	Stages []acp.Stage
-
+	// Features returns hooks for the run's connection. At the ordering point they
+	// may emit events of their own.
+	Features func(emit func(Event)) []relay.Feature
+	// FollowUp is asked, at the ordering point, after a turn that was not cancelled
+	// and did not fail. If it returns a prompt, the run goes on with that.
+	FollowUp func() string
 	// Permit decides permission requests, one at a time. It must return when ctx
 	// ends. Without it all are refused, as is any other request of the CLI's.
 	Permit func(ctx context.Context, request Permission) bool
@@ -87,8 +89,12 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request Request) (
 	if request.Dir, err = filepath.Abs(request.Dir); err != nil {
 		return Result{}, err
 	}
-	r := newRunner(ctx, launcher, request)
-	err = r.run(ctx)
+	r := &runner{Request: request, launcher: launcher, stream: newStream(request)}
+	r.connect(ctx)
+	err = r.conn.UseAgent(ctx, func(agent relay.Agent) error {
+		r.process = agent.(*opencode.Process)
+		return r.run(ctx)
+	})
 	r.close()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -96,71 +102,45 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request Request) (
 	return r.stream.result(), err
 }
 
-// runner is the client's end of one run.
+// runner is one run. All of it happens on the goroutine of [Prompt].
 type runner struct {
 	Request
-	launcher  *opencode.Launcher
-	process   *opencode.Process // nil until the CLI is ready
-	pipeline  *acp.Pipeline
-	client    *acp.Client
-	stream    *stream
-	asks      *asks
-	subagents *subagent.Stage
-}
-
-func newRunner(ctx context.Context, launcher *opencode.Launcher, request Request) *runner {
-	r := &runner{Request: request, launcher: launcher, stream: newStream(request)}
-	r.subagents = &subagent.Stage{
-		Dir:       func(string) string { return request.Dir },
-		OnLine:    func(line subagent.Line) { r.stream.add(Subagent{line}) },
-		OnRetry:   func(retry subagent.Retry) { r.stream.add(Retry{retry}) },
-		OnWarning: func(text string) { r.stream.add(Warning(text)) },
-	}
-	stages := append(slices.Clone(request.Stages), r.subagents)
-	r.pipeline = acp.NewPipeline(r.receive, func(m acp.Message) { r.process.Send(m) }, launcher.Log, stages...)
-	r.client = acp.NewClient(r.pipeline.FromClient)
-	r.asks = newAsks(ctx, request.Permit, workspace.Around(request.Dir, launcher.Env.Home()), r.stream, r.pipeline.FromClient)
-	return r
+	client
+	launcher *opencode.Launcher
+	process  *opencode.Process
+	stream   *stream
+	asks     *asks
 }
 
 func (r *runner) run(ctx context.Context) error {
-	process, err := r.launcher.Start(ctx, opencode.Options{
-		Dir: r.Dir, Configure: r.Configure, Receive: r.pipeline.FromAgent,
-		Ready: func(p *opencode.Process) { r.process = p },
-	})
-	if err != nil {
-		return err
-	}
-	go func() { r.client.Close(process.Err()) }()
-
 	// A call outlives ctx a little: only its answer names the session to delete,
 	// or shows that a cancelled turn has been saved.
-	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	lingering, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, giveUp) })()
 
-	opened, err := r.open(patient)
+	opened, err := r.open(lingering)
 	if r.Aside {
 		defer session.PutBack(r.launcher, opened.Session)
 	}
 	if err = errors.Join(err, ctx.Err()); err != nil {
-		r.discard(patient, opened)
+		r.discard(lingering, opened)
 		return err
 	}
 	if r.Throwaway {
-		defer r.discard(patient, opened)
+		defer r.discard(lingering, opened)
 	}
 	r.stream.begin(opened)
-	return r.turn(ctx, patient, opened.Session)
+	return r.turn(ctx, lingering, opened.Session)
 }
 
-func (r *runner) turn(ctx, patient context.Context, session string) error {
+func (r *runner) turn(ctx, lingering context.Context, id string) error {
 	ended := make(chan struct{})
 	defer close(ended)
 	defer context.AfterFunc(ctx, func() {
 		// A cancel that arrives as the turn starts is lost, so it is repeated.
 		for {
-			r.pipeline.FromClient(acp.NewCancel(session))
+			r.send(acp.NewCancel(id))
 			select {
 			case <-ended:
 				return
@@ -170,42 +150,35 @@ func (r *runner) turn(ctx, patient context.Context, session string) error {
 	})()
 
 	var end schema.TurnEnd
-	err := r.client.Call(patient, acp.MethodPrompt, schema.Prompt{SessionID: session, Blocks: []schema.Block{schema.Text(r.Prompt)}}, &end)
+	for prompt := r.Prompt; ; {
+		if err := r.call(lingering, acp.MethodPrompt, schema.Prompt{SessionID: id, Blocks: []schema.Block{schema.Text(prompt)}}, &end); err != nil {
+			return err
+		}
+		if r.FollowUp == nil || ctx.Err() != nil {
+			break
+		}
+		r.conn.Do(func() { prompt = r.FollowUp() })
+		if prompt == "" {
+			break
+		}
+	}
 	cancelled := ctx.Err()
-	if err == nil {
-		r.stream.awaitQuiet(ctx)
-	}
-	if refused, stopped := r.stream.lastRefusal(); err == nil && stopped {
-		return fmt.Errorf("%w: %s", ErrRefused, refused.Title)
-	}
-	if err = errors.Join(err, cancelled); err != nil || end.StopReason == schema.StopEndTurn {
-		return err
+	r.awaitQuiet(ctx)
+	switch {
+	case r.stream.refused != nil:
+		return fmt.Errorf("%w: %s", ErrRefused, r.stream.refused.Title)
+	case cancelled != nil || end.StopReason == schema.StopEndTurn:
+		return cancelled
 	}
 	return fmt.Errorf("the turn stopped before its end (%s)", end.StopReason)
 }
 
-func (r *runner) receive(m acp.Message) {
-	switch {
-	case r.client.Take(m):
-	case m.Kind() == acp.Request && m.Method() == acp.MethodRequestPermission:
-		r.asks.add(m)
-	case m.Kind() == acp.Request:
-		r.pipeline.FromClient(m.Fail(&acp.Error{Code: acp.CodeMethodNotFound, Message: "Method not found"}))
-	case m.Method() == acp.MethodCancelRequest:
-		r.asks.withdraw(acp.ID(m.Get("params", "requestId")))
-	case m.Method() == acp.MethodUpdate:
-		r.stream.update(m)
+// awaitQuiet returns once the answer has stopped growing.
+func (r *runner) awaitQuiet(ctx context.Context) {
+	for growing := true; growing; {
+		size := r.stream.text.Len()
+		quiet, cancel := context.WithTimeout(ctx, lateText)
+		growing = r.receiveUntil(quiet, func() bool { return r.stream.text.Len() > size }) == nil
+		cancel()
 	}
-}
-
-func (r *runner) close() {
-	r.asks.close()
-	if r.process != nil {
-		r.process.Stop(stopGrace)
-		<-r.process.Done()
-	}
-	r.client.Close(opencode.ErrStopped)
-	r.pipeline.Close()
-	r.subagents.Close()
-	r.stream.close()
 }

@@ -34,7 +34,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		method = acp.MethodSessionResume
 	}
 	var state schema.Session
-	err := r.client.Call(ctx, method, schema.InDir(r.Dir, opened.Session), &state)
+	err := r.call(ctx, method, schema.InDir(r.Dir, opened.Session), &state)
 	switch _, refused := errors.AsType[*acp.Error](err); {
 	case refused && opened.Resumed:
 		return opened, fmt.Errorf("%w with the id %q in %s (%w): check the id and the folder", ErrNoSession, opened.Session, r.Dir, err)
@@ -68,7 +68,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		}
 		params := schema.SetOption{SessionID: opened.Session, ConfigID: option.ID, Value: value}
 		state = schema.Session{}
-		if err := r.client.Call(ctx, acp.MethodSetConfigOption, params, &state); err != nil {
+		if err := r.call(ctx, acp.MethodSetConfigOption, params, &state); err != nil {
 			return opened, fmt.Errorf("OpenCode refused the %s %q: %w", wish.noun, value, err)
 		}
 	}

@@ -2,26 +2,19 @@ package run
 
 import (
 	"cmp"
-	"context"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/companion/subagent"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
-
-// lateText is how long after the end of a turn older CLIs may send its last words.
-const lateText = 150 * time.Millisecond
 
 // stream turns a session's updates into events, and keeps the answer.
 type stream struct {
 	dir     string
 	onEvent func(Event)
 
-	mu      sync.Mutex
 	session string
 	text    strings.Builder
 	message string // the id of the latest
@@ -36,16 +29,12 @@ func newStream(request Request) *stream {
 }
 
 func (s *stream) begin(opened Opened) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.session = opened.Session
 	s.emit(opened)
 }
 
 // add passes on an event that is not made from an update.
 func (s *stream) add(event Event) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if decision, ok := event.(Decision); ok && !decision.Allowed {
 		s.refused = &decision.Permission
 	}
@@ -59,40 +48,34 @@ func (s *stream) emit(event Event) {
 }
 
 func (s *stream) update(m acp.Message) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if m.Session() != s.session {
 		return
 	}
-	update := rawjson.Value(m.Get("params", "update"))
-	switch text := update.Get("content", "text").Text(); m.Update() {
+	switch m.Update() {
 	case acp.UpdateAgentMessage:
-		s.say(update.Get("messageId").Text(), text)
+		chunk := schema.ReadUpdate[schema.Chunk](m.Body())
+		s.say(chunk.MessageID, chunk.Content.Text)
 	case acp.UpdateAgentThought:
-		s.emit(Reasoning(text))
+		s.emit(Reasoning(schema.ReadUpdate[schema.Chunk](m.Body()).Content.Text))
 	case acp.UpdateToolCall:
-		id := update.Get("toolCallId").Text()
-		if strings.HasPrefix(id, schema.OwnPrefix) {
-			s.warn(update)
-			return
-		}
-		s.tools[id] = &Tool{ID: id, Name: cmp.Or(update.Get("name").Text(), update.Get("title").Text())}
-		fallthrough
+		s.announce(schema.ReadUpdate[schema.ToolCall](m.Body()))
 	case acp.UpdateToolProgress:
-		s.progress(update)
+		s.progress(schema.ReadUpdate[schema.ToolCall](m.Body()))
 	}
 }
 
-// warn passes on a card of ours if it is there to tell of a fault.
-func (s *stream) warn(card rawjson.Value) {
-	if card.Get("status").Text() != ToolFailed {
-		return
+// announce takes a new card. One of our own is passed on only if it tells of a fault.
+func (s *stream) announce(card schema.ToolCall) {
+	if !strings.HasPrefix(card.ID, schema.OwnPrefix) {
+		s.tools[card.ID] = &Tool{ID: card.ID, Name: cmp.Or(card.Name, card.Title)}
+		s.progress(card)
+	} else if card.Status == schema.StatusFailed {
+		texts := []string{card.Title}
+		for _, item := range card.Content {
+			texts = append(texts, schema.Read[schema.ToolContent](item).Content.Text)
+		}
+		s.emit(Warning(strings.Join(texts, ": ")))
 	}
-	texts := []string{card.Get("title").Text()}
-	for item := range card.Get("content").Elements() {
-		texts = append(texts, item.Get("content", "text").Text())
-	}
-	s.emit(Warning(strings.Join(texts, ": ")))
 }
 
 func (s *stream) say(message, text string) {
@@ -109,55 +92,23 @@ func (s *stream) say(message, text string) {
 	s.emit(Text(text))
 }
 
-func (s *stream) progress(update rawjson.Value) {
-	tool := s.tools[update.Get("toolCallId").Text()]
+func (s *stream) progress(card schema.ToolCall) {
+	tool := s.tools[card.ID]
 	if tool == nil {
 		return
 	}
-	tool.Detail = cmp.Or(tool.Detail, subagent.Detail(tool.Name, update.Get("rawInput"), s.dir))
-	status := update.Get("status").Text()
-	ended := status == ToolCompleted || status == ToolFailed
-	if tool.Status == "" && (ended || status == "in_progress") {
+	tool.Detail = cmp.Or(tool.Detail, present.Detail(tool.Name, rawjson.Value(card.Input), s.dir))
+	if tool.Status == "" && (card.Ended() || card.Status == schema.StatusInProgress) {
 		tool.Status = ToolRunning
 		s.emit(*tool)
 	}
-	if ended {
-		tool.Status = status
+	if card.Ended() {
+		tool.Status = card.Status
 		delete(s.tools, tool.ID)
 		s.emit(*tool)
 	}
 }
 
-// lastRefusal returns a refused permission after which the model said nothing.
-func (s *stream) lastRefusal() (Permission, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.refused == nil {
-		return Permission{}, false
-	}
-	return *s.refused, true
-}
-
-// awaitQuiet returns once the answer has stopped growing.
-func (s *stream) awaitQuiet(ctx context.Context) {
-	for size := -1; size != len(s.result().Text); {
-		size = len(s.result().Text)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(lateText):
-		}
-	}
-}
-
-func (s *stream) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.onEvent = nil
-}
-
 func (s *stream) result() Result {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return Result{Session: s.session, Text: s.text.String(), LastMessage: s.text.String()[s.start:]}
 }

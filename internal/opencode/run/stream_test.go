@@ -11,9 +11,11 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/companion/subagent"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // A cable is a Spawner that moves V1 to another port, and forwards the one that
@@ -114,8 +116,11 @@ func TestV1sStreamIsPickedUpWhereItWasLost(t *testing.T) {
 			Prompt: mockmodel.Script(mockmodel.Parallel(
 				mockmodel.Subagent("general", "Ask", child...),
 				mockmodel.Subagent("explore", "Show the stream", mockmodel.Hold("back"), mockmodel.Read("a.txt"), mockmodel.Hold("end")))),
+			Features: func(emit func(run.Event)) []relay.Feature {
+				return []relay.Feature{subagent.Feature(func(line subagent.Line) { emit(line) })}
+			},
 			OnEvent: func(event run.Event) {
-				if line, ok := event.(run.Subagent); ok && line.Tool == "read" {
+				if line, ok := event.(subagent.Line); ok && line.Tool == "read" {
 					close(heardAgain)
 				}
 			},
@@ -138,7 +143,7 @@ func TestV1sStreamIsPickedUpWhereItWasLost(t *testing.T) {
 			t.Fatalf("got %+v, %v after the requests %q", result, err, asked)
 		}
 		var lines []string
-		for _, event := range eventsOf[run.Subagent](d) {
+		for _, event := range eventsOf[subagent.Line](d) {
 			if event.Agent == "General" && event.Event != "text" {
 				lines = append(lines, event.String())
 			}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
@@ -60,12 +59,8 @@ func Latest(ctx context.Context, p *opencode.Process, dir string) (string, error
 }
 
 // Delete removes a session in dir from OpenCode's history.
-func Delete(ctx context.Context, p *opencode.Process, dir, id string) (err error) {
-	if p.Offers("delete") {
-		err = p.Call(ctx, acp.MethodSessionDelete, schema.SessionRef{SessionID: id}, nil)
-	} else {
-		err = p.Driver.DeleteSession(ctx, dir, id)
-	}
+func Delete(ctx context.Context, p *opencode.Process, dir, id string) error {
+	err := p.DeleteSession(ctx, dir, id)
 	if err == nil {
 		PutBack(p.Launcher, id)
 	}

@@ -8,10 +8,8 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 type driver struct {
@@ -35,18 +33,6 @@ func (d *driver) Prepare(command *proctree.Command) error {
 	command.Env = environ.Env(command.Env).Without("OPENCODE_ENABLE_QUESTION_TOOL")
 	return nil
 }
-
-func (d *driver) Stages(p *opencode.Process) []acp.Stage {
-	sessions := opencode.NewRoster()
-	return []acp.Stage{
-		sessions,
-		v1Config{p, sessions},
-		v1Commands{sessions},
-		newV1Subagents(p, &d.server, sessions),
-	}
-}
-
-func (*driver) TakeInSkills() bool { return false }
 
 func (d *driver) DeleteSession(ctx context.Context, dir, session string) error {
 	return d.server.call(ctx, http.MethodDelete, "/session/"+url.PathEscape(session), dir, nil, nil)

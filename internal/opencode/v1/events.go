@@ -2,171 +2,153 @@ package v1
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-// hear takes one event of V1's stream. Like all in this file, it needs the lock.
-func (s *v1Subagents) hear(kind string, fields rawjson.Value) {
-	switch session := fields.Get("sessionID").Text(); kind {
+// hear takes one event of V1's stream. Like all in this file, it runs at the ordering point.
+func (w *watcher) hear(kind string, e eventProperties) {
+	sub := w.family.Working(e.SessionID)
+	switch kind {
 	case "session.created":
-		s.hearCreated(fields.Get("info"))
+		w.hearCreated(e.Info)
 	case "session.status":
-		s.hearStatus(session, fields.Get("status"))
+		w.hearStatus(e.SessionID, e.Status)
 	case "session.error":
-		s.hearError(session, fields.Get("error"))
+		w.hearError(e.SessionID, e.Error)
 	case "message.part.updated":
-		s.hearPart(cmp.Or(session, fields.Get("part", "sessionID").Text()), fields.Get("part"))
+		w.hearPart(cmp.Or(e.SessionID, e.Part.SessionID), e.Part)
 	case "message.part.delta":
-		if child, part := s.working(session), fields.Get("partID").Text(); child != nil && child.Run.Parts[part] != "" {
-			child.Say(part, fields.Get("delta").Text())
+		if r := w.rootOf(e.SessionID); sub != nil && r.texts[e.PartID] != "" {
+			sub.Say(r.texts[e.PartID], e.PartID, e.Delta)
 		}
 	case "permission.asked":
-		s.raise(fields)
+		w.raise(e.permissionRequest)
 	case "permission.replied":
-		s.settle(askID(fields.Get("requestID")))
+		if r := w.rootOf(e.SessionID); r != nil {
+			r.settle(func(a *ask) bool { return a.id == e.RequestID })
+		}
 		// A refusal ends a subagent's turn, unless it is told to go on.
-		if child := s.working(session); child != nil && fields.Get("reply").Text() == "reject" {
-			child.Run.Outcome = opencode.OutcomeInterrupted
+		if sub != nil && e.Reply == schema.RejectOnce.ID {
+			sub.Task.Outcome = relay.OutcomeInterrupted
 		}
 	}
 }
 
-func (s *v1Subagents) hearCreated(info rawjson.Value) {
-	if parent := info.Get("parentID").Text(); s.rootOf(parent) != nil {
-		s.Adopt(info.Get("id").Text(), parent).Agent = info.Get("agent").Text()
+func (w *watcher) hearCreated(info sessionInfo) {
+	if r := w.rootOf(info.ParentID); r != nil {
+		w.family.Adopt(r.Session, info.ID, info.ParentID).Agent = info.Agent
 	}
 }
 
-func (s *v1Subagents) hearStatus(session string, status rawjson.Value) {
-	root, child, kind := s.rootOf(session), s.Members[session], status.Get("type").Text()
-	if root == nil || kind == "" {
+func (w *watcher) hearStatus(session string, now status) {
+	r, sub := w.rootOf(session), w.family[session]
+	if r == nil || now.Type == "" {
 		return
 	}
-	if child != nil && !child.Finished && kind != "idle" {
-		child.Start(opencode.Task{}) // A plugin can start one without a task.
+	if sub != nil && !sub.Finished && now.Type != "idle" {
+		sub.Start(opencode.Task{}) // A plugin can start one without a task.
 	}
 	switch {
-	case child == nil:
-		s.hearRootStatus(root, kind, status)
-	case child.Run == nil:
-	case kind == "idle":
-		s.finish(child, cmp.Or(child.Run.Outcome, opencode.OutcomeCompleted), child.Run.Reason)
-	case kind == "retry":
-		child.Report(v1Retry(status))
+	case sub == nil:
+		r.hearStatus(now)
+	case sub.Task == nil:
+	case now.Type == "idle":
+		w.finish(sub, cmp.Or(sub.Task.Outcome, relay.OutcomeCompleted), sub.Task.Reason)
+	case now.Type == "retry":
+		sub.Report(now.retry())
 	default:
-		child.Run.Outcome = ""
+		sub.Task.Outcome = ""
 	}
 }
 
-func (s *v1Subagents) hearRootStatus(root *v1Root, kind string, status rawjson.Value) {
-	if kind == "idle" {
-		s.process.Background.End(root.id, 0)
-	} else if root.detaches {
-		s.process.Background.Begin(root.id, root.id) // It may be replying outside a turn.
+func (r *root) hearStatus(now status) {
+	if now.Type == "idle" {
+		r.endBackground(r.ID, 0)
+	} else if r.detaches {
+		r.beginBackground(r.ID) // It may be replying outside a turn.
 	}
-	if kind == "retry" {
-		retry := v1Retry(status)
-		retry.Root = root.id
-		s.Report(retry)
-	} else if root.retrying && kind != "idle" {
-		s.Report(opencode.Activity{Root: root.id, Kind: opencode.ActivityAttempt})
+	if now.Type == "retry" {
+		r.Emit(now.retry())
+	} else if r.retrying && now.Type != "idle" {
+		r.Emit(relay.Event{Kind: relay.EventAttempt})
 	}
-	root.retrying = kind == "retry"
+	r.retrying = now.Type == "retry"
 }
 
-func v1Retry(status rawjson.Value) opencode.Activity {
-	failed, _ := strconv.Atoi(string(status.Get("attempt")))
-	next, _ := strconv.ParseFloat(string(status.Get("next")), 64)
-	return opencode.Activity{Kind: opencode.ActivityRetry, Text: opencode.Redact(status.Get("message").Text()), Attempt: failed + 1, Next: time.UnixMilli(int64(next))}
+func (s status) retry() relay.Event {
+	return relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(s.Message), Attempt: s.Attempt + 1, Next: time.UnixMilli(int64(s.Next))}
 }
 
-func (s *v1Subagents) hearError(session string, failure rawjson.Value) {
-	child, name := s.working(session), failure.Get("name").Text()
+func (w *watcher) hearError(session string, f failure) {
+	switch sub := w.family.Working(session); {
+	case sub == nil || f.Name == "":
+	case f.Name == "MessageAbortedError":
+		sub.Task.Outcome = relay.OutcomeInterrupted
+	default:
+		sub.Task.Outcome, sub.Task.Reason = relay.OutcomeFailed, cmp.Or(f.Data.Message, f.Name)
+	}
+}
+
+func (w *watcher) hearPart(session string, p part) {
+	r, sub := w.rootOf(session), w.family.Working(session)
 	switch {
-	case child == nil || name == "":
-	case name == "MessageAbortedError":
-		child.Run.Outcome = opencode.OutcomeInterrupted
+	case r == nil || sub == nil:
+	case p.Type == "tool" && p.State.Status == "pending":
+		sub.Flush()
+	case p.Type == "tool":
+		sub.Use(p.CallID, p.Tool, p.State.Status, p.State.Input)
+	case p.Type != "text" && p.Type != "reasoning":
+	case p.Time.Start == nil: // Skip the subagent's prompt: only assistant parts have a start.
+	case p.Time.End == nil:
+		r.texts[p.ID] = relay.EventKind(p.Type)
 	default:
-		child.Run.Outcome, child.Run.Reason = opencode.OutcomeFailed, cmp.Or(failure.Get("data", "message").Text(), name)
+		delete(r.texts, p.ID)
+		sub.Said(relay.EventKind(p.Type), p.ID, p.Text)
+	}
+	if r != nil && p.Tool == "task" && p.State.Metadata.Session != "" {
+		w.hearTask(r, session, p.CallID, p.State)
 	}
 }
 
-func (s *v1Subagents) hearPart(session string, part rawjson.Value) {
-	root, child := s.rootOf(session), s.working(session)
-	switch kind := part.Get("type").Text(); {
-	case root == nil:
-	case kind == "tool":
-		call, tool, state := part.Get("callID").Text(), part.Get("tool").Text(), part.Get("state")
-		if status := state.Get("status").Text(); child != nil && status == "pending" {
-			child.Flush()
-		} else if child != nil {
-			child.Use(call, tool, status, state.Get("input"))
-		}
-		if tool == "task" {
-			s.hearTask(root, session, call, state)
-		}
-	// What a subagent is told has no time.
-	case child != nil && (kind == "text" || kind == "reasoning") && part.Get("time", "start") != nil:
-		id := part.Get("id").Text()
-		if child.Run.Parts[id] = opencode.ActivityKind(kind); part.Get("time", "end") == nil {
-			return
-		}
-		if !child.Run.Told[id] {
-			child.Say(id, "")
-			child.Run.Text = []byte(part.Get("text").Text()) // Pieces may have been missed.
-		}
-		child.Flush()
-	}
-}
-
-func (s *v1Subagents) hearTask(root *v1Root, parent, call string, state rawjson.Value) {
-	session, background := state.Get("metadata", "sessionId").Text(), string(state.Get("metadata", "background")) == "true"
-	if session == "" {
+func (w *watcher) hearTask(r *root, parent, call string, state toolState) {
+	if state.Status != "running" {
+		w.endTask(state)
+		r.ended[call] = true
 		return
 	}
-	known := root.task(call)
-	if state.Get("status").Text() != "running" {
-		s.endTask(state)
-		s.Then(func(*acp.Link) { known.end() })
+	if r.started[call] {
 		return
 	}
-	if !known.started {
-		known.started = true
-		child := s.Adopt(session, parent)
-		child.Start(opencode.Task{ID: call, Agent: state.Get("input", "subagent_type").Text(), Background: background})
-		if background {
-			root.detaches = true
-			s.process.Background.Begin(session, root.id)
-		}
+	r.started[call] = true
+	task := opencode.Task{Call: call, Agent: schema.Read[taskInput](state.Input).Agent, Background: state.Metadata.Background}
+	w.family.Adopt(r.Session, state.Metadata.Session, parent).Start(task)
+	if task.Background {
+		r.detaches = true
+		r.beginBackground(state.Metadata.Session)
 	}
 }
 
 // endTask finishes the subagent of a task that has ended, if the stream has not.
-func (s *v1Subagents) endTask(end rawjson.Value) {
-	child, reason := s.working(end.Get("metadata", "sessionId").Text()), end.Get("error").Text()
-	switch {
-	case child == nil || string(end.Get("metadata", "background")) == "true":
-	case reason == "":
-		s.finish(child, opencode.OutcomeCompleted, "")
-	case strings.HasPrefix(reason, "Subagent failed"):
-		s.finish(child, opencode.OutcomeFailed, reason)
+func (w *watcher) endTask(end toolState) {
+	switch sub := w.family.Working(end.Metadata.Session); {
+	case sub == nil || end.Metadata.Background:
+	case end.Error == "":
+		w.finish(sub, relay.OutcomeCompleted, "")
+	case strings.HasPrefix(end.Error, "Subagent failed"):
+		w.finish(sub, relay.OutcomeFailed, end.Error)
 	default:
-		s.finish(child, opencode.OutcomeInterrupted, "")
+		w.finish(sub, relay.OutcomeInterrupted, "")
 	}
 }
 
-func (s *v1Subagents) finish(child *opencode.Member, outcome, reason string) {
-	for id, ask := range s.asks {
-		if ask.session == child.Session && s.settle(id) {
-			s.reply(ask, replyReject) // Or V1 would list it for ever.
-		}
-	}
-	child.Finish(outcome, reason)
-	s.process.Background.End(child.Session, followUpLag)
+func (w *watcher) finish(sub *opencode.Subagent, outcome, reason string) {
+	r := w.roots.In(sub.Root)
+	w.dismiss(r, func(a *ask) bool { return a.session == sub.Session })
+	sub.Finish(outcome, reason)
+	r.endBackground(sub.Session, followUpLag)
 }

@@ -63,6 +63,3 @@ func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) er
 	return fmt.Errorf("OpenCode cannot use the config file %s. Mend it and try again. It said: %s",
 		report.Data.Path, opencode.Censor(strings.Join(lines, "\n")))
 }
-
-// SkippedConfig is always empty: V1 refuses a broken config as a whole.
-func (*driver) SkippedConfig(context.Context, string) []string { return nil }

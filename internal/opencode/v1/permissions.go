@@ -3,128 +3,113 @@ package v1
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
-const (
-	replyReject = "reject"
-	// permissionOptions are those of V1's own requests. Their ids are its replies.
-	permissionOptions = `[{"optionId":"once","kind":"allow_once","name":"Allow once"},` +
-		`{"optionId":"always","kind":"allow_always","name":"Always allow"},` +
-		`{"optionId":"reject","kind":"reject_once","name":"Reject"}]`
-	replyAttempts = 4
-)
+const replyAttempts = 4
 
-// v1Ask is a subagent's permission request, until both ends are done with it.
-type v1Ask struct {
+// ask is a subagent's permission request, until V1 is done with it.
+type ask struct {
 	id, session, dir string
-	// answer is the client's, or "". Withdrawn is set if V1 was done first.
-	answer    string
-	withdrawn bool
+	// answer is the client's, or "" while withdraw can still take the request back.
+	answer   string
+	withdraw func()
 }
-
-// askID is the id under which the client is asked, made from V1's.
-func askID(id rawjson.Value) acp.ID { return acp.ID(rawjson.Encode(product.Name + ":" + id.Text())) }
 
 // raise asks the client on the root session. V1 does that itself for a session
 // that the client has opened.
-func (s *v1Subagents) raise(request rawjson.Value) {
-	session, id := request.Get("sessionID").Text(), askID(request.Get("id"))
-	child := s.Members[session]
-	if ask := s.asks[id]; ask != nil && ask.answer != "" {
-		s.reply(ask, ask.answer) // It may have been lost with the stream.
-	}
-	if child == nil || s.roots[session] != nil || s.asks[id] != nil {
+func (w *watcher) raise(request permissionRequest) {
+	if s := w.child.Session(request.SessionID); w.family[request.SessionID] == nil || s != nil && s.IsOpen() {
 		return
 	}
-	s.asks[id] = &v1Ask{id: request.Get("id").Text(), session: session, dir: s.rootOf(session).dir}
-	s.Post(acp.NewRequest(json.RawMessage(id), acp.MethodRequestPermission, map[string]any{
-		"sessionId": child.Root, "toolCall": askedCall(request), "options": json.RawMessage(permissionOptions),
-	}))
+	r := w.rootOf(request.SessionID)
+	if i := slices.IndexFunc(r.asks, func(a *ask) bool { return a.id == request.ID }); i >= 0 {
+		if a := r.asks[i]; a.answer != "" {
+			w.reply(a) // It may have been lost with the stream.
+		}
+		return
+	}
+	a := &ask{id: request.ID, session: request.SessionID, dir: r.Dir}
+	r.asks = append(r.asks, a)
+	options := []schema.PermissionOption{schema.AllowOnce, schema.AllowAlways, schema.RejectOnce}
+	a.withdraw = r.Ask(request.toolCall(), options, func(option string) {
+		a.answer = schema.RejectOnce.ID
+		if option == schema.AllowOnce.ID || option == schema.AllowAlways.ID {
+			a.answer = option
+		}
+		w.reply(a)
+	})
 }
 
-// askedCall describes a request as the tool call that ACP asks about.
-func askedCall(request rawjson.Value) map[string]any {
-	permission, facts := request.Get("permission").Text(), request.Get("metadata")
-	var patterns []string
-	for pattern := range request.Get("patterns").Elements() {
-		patterns = append(patterns, pattern.Text())
+var toolKinds = map[string]string{
+	"bash": "execute", "edit": "edit", "read": "read", "grep": "search", "glob": "search", "webfetch": "fetch", "task": schema.KindSubagent,
+}
+
+// toolCall describes the request as ACP does.
+func (p permissionRequest) toolCall() schema.ToolCall {
+	facts := schema.Read[permissionMetadata](p.Metadata)
+	call := schema.ToolCall{
+		ID:     p.SessionID + ":" + cmp.Or(p.Tool.CallID, p.ID),
+		Title:  cmp.Or(facts.Command, strings.TrimSpace(p.Permission+" "+cmp.Or(facts.Path, strings.Join(p.Patterns, ", ")))),
+		Kind:   cmp.Or(toolKinds[p.Permission], "other"),
+		Status: schema.StatusPending,
+		Input:  p.Metadata,
 	}
-	kinds := map[string]string{"bash": "execute", "edit": "edit", "read": "read", "grep": "search", "glob": "search", "webfetch": "fetch", "task": "think"}
-	path := facts.Get("filepath").Text()
-	call := map[string]any{
-		"toolCallId": request.Get("sessionID").Text() + ":" + cmp.Or(request.Get("tool", "callID").Text(), request.Get("id").Text()),
-		"title":      cmp.Or(facts.Get("command").Text(), strings.TrimSpace(permission+" "+cmp.Or(path, strings.Join(patterns, ", ")))),
-		"kind":       cmp.Or(kinds[permission], "other"),
-		"status":     "pending",
-		"rawInput":   json.RawMessage(facts),
-	}
-	if path != "" {
-		call["locations"] = []any{map[string]string{"path": path}}
+	if facts.Path != "" {
+		call.Locations = []schema.Location{{Path: facts.Path}}
 	}
 	return call
 }
 
-// takeAnswer consumes the client's answer to a request that was raised here.
-func (s *v1Subagents) takeAnswer(answer acp.Message, link *acp.Link) (taken bool) {
-	s.Change(link, func() {
-		ask := s.asks[answer.ID()]
-		if taken = ask != nil; !taken {
-			return
+// settle forgets requests, and returns those that the client had not answered, which
+// it withdraws.
+func (r *root) settle(affected func(*ask) bool) (unanswered []*ask) {
+	r.asks = slices.DeleteFunc(r.asks, func(a *ask) bool {
+		if affected(a) && a.answer == "" {
+			a.withdraw()
+			unanswered = append(unanswered, a)
 		}
-		if ask.withdrawn {
-			delete(s.asks, answer.ID())
-			return
-		}
-		ask.answer = answer.Text("result", "outcome", "optionId")
-		if answer.Text("result", "outcome", "outcome") != "selected" || ask.answer != "once" && ask.answer != "always" {
-			ask.answer = replyReject
-		}
-		s.reply(ask, ask.answer)
+		return affected(a)
 	})
-	return taken
+	return unanswered
 }
 
-// settle notes that V1 is done with a request. If the client is not, it is told
-// so, and settle reports true.
-func (s *v1Subagents) settle(id acp.ID) (withdrawn bool) {
-	switch ask := s.asks[id]; {
-	case ask == nil || ask.withdrawn:
-	case ask.answer != "":
-		delete(s.asks, id)
-	default:
-		ask.withdrawn, withdrawn = true, true
-		s.Post(acp.NewNotification(acp.MethodCancelRequest, map[string]any{"requestId": json.RawMessage(id)}))
+// dismiss refuses requests that have lost their point, or V1 would list them for ever.
+func (w *watcher) dismiss(r *root, affected func(*ask) bool) {
+	for _, a := range r.settle(affected) {
+		a.answer = schema.RejectOnce.ID
+		w.reply(a)
 	}
-	return withdrawn
 }
 
 // reply persists, because a reply that is lost leaves the subagent hanging.
-func (s *v1Subagents) reply(ask *v1Ask, reply string) {
-	persist := func(ctx context.Context) {
+func (w *watcher) reply(a *ask) {
+	path, dir, body := "/permission/"+url.PathEscape(a.id)+"/reply", a.dir, permissionReply{a.answer}
+	w.child.Go(func(ctx context.Context) {
 		for attempt, pause := 1, firstBackOff; ; attempt, pause = attempt+1, 4*pause {
-			err := s.server.call(ctx, http.MethodPost, "/permission/"+url.PathEscape(ask.id)+"/reply", ask.dir, map[string]string{"reply": reply}, nil)
-			if err == nil {
-				return
+			err := w.server.call(ctx, http.MethodPost, path, dir, body, nil)
+			if err != nil && attempt == replyAttempts {
+				w.child.Conn.Log.Info("OpenCode did not take the answer to a subagent's permission request", "error", err)
 			}
-			if attempt == replyAttempts {
-				s.process.Launcher.Log.Info("OpenCode did not take the answer to a subagent's permission request", "error", err)
+			if err == nil || attempt == replyAttempts || !sleep(ctx, pause) {
 				return
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(pause):
 			}
 		}
+	})
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	s.Then(func(link *acp.Link) { link.Go(persist) })
 }

@@ -11,8 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 const (
@@ -23,35 +22,44 @@ const (
 )
 
 // follow reads V1's event stream. A lost one is opened again for as long as
-// anything runs; after that, the next prompt does it.
-func (s *v1Subagents) follow(ctx context.Context, link *acp.Link) {
-	for pause, needed := firstBackOff, true; needed; pause = min(2*pause, longestBackOff) {
+// anything runs; after that, the next prompt does it. All in this file runs in
+// the background.
+func (w *watcher) follow(ctx context.Context) {
+	conn := w.child.Conn
+	for losses, pause, needed := 0, firstBackOff, true; needed; losses, pause = losses+1, min(2*pause, longestBackOff) {
 		opened := time.Now()
-		err := s.read(ctx, link)
+		err := w.read(ctx)
 		if time.Since(opened) > longestBackOff {
 			pause = firstBackOff
 		}
-		s.Change(link, func() { s.connected = false })
-		select {
-		case <-ctx.Done():
+		conn.Do(func() { w.connected = false })
+		if !sleep(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
-		s.complain.Do(func() {
-			s.process.Launcher.Log.Info("lost OpenCode's event stream; until it is back, subagents and retries go unseen", "error", err)
-		})
-		s.Change(link, func() {
+		if losses == 0 {
+			conn.Log.Info("lost OpenCode's event stream; until it is back, subagents and retries go unseen", "error", err)
+		}
+		conn.Do(func() {
 			if pause == longestBackOff {
-				s.forgetBackground() // Nothing will ever say that it has ended.
+				w.forgetBackground() // Nothing will ever say that it has ended.
 			}
-			needed = len(s.activeRoots()) > 0
-			s.following = needed
+			needed = len(w.activeRoots()) > 0
+			w.following = needed
 		})
 	}
 }
 
-func (s *v1Subagents) read(ctx context.Context, link *acp.Link) error {
-	stream, err := s.server.open(ctx, http.MethodGet, "/global/event", "", nil)
+func (w *watcher) forgetBackground() {
+	for _, s := range w.child.Sessions() {
+		r := w.roots.In(s)
+		for session := range r.awake {
+			r.endBackground(session, 0)
+		}
+	}
+}
+
+func (w *watcher) read(ctx context.Context) error {
+	stream, err := w.server.open(ctx, http.MethodGet, "/global/event", "", nil)
 	if err != nil {
 		return err
 	}
@@ -65,41 +73,39 @@ func (s *v1Subagents) read(ctx context.Context, link *acp.Link) error {
 		if !isEvent {
 			continue
 		}
-		event := rawjson.Value(bytes.TrimSpace(data))
-		payload := event.Get("payload")
-		kind, fields := payload.Get("type").Text(), payload.Get("properties")
-		switch kind {
+		e := schema.Read[event](data)
+		switch e.Payload.Type {
 		case "server.connected":
-			if err := s.catchUp(ctx, link); err != nil {
+			if err := w.catchUp(ctx); err != nil {
 				return err
 			}
 		case "permission.asked":
-			s.trace(ctx, link, fields.Get("sessionID").Text(), event.Get("directory").Text())
+			w.trace(ctx, e.Payload.Properties.SessionID, e.Directory)
 		}
-		s.Change(link, func() { s.hear(kind, fields) })
+		w.child.Conn.Do(func() { w.hear(e.Payload.Type, e.Payload.Properties) })
 	}
 }
 
 // catchUp asks for what has happened while there was no stream. The events that
 // follow may repeat some of it.
-func (s *v1Subagents) catchUp(ctx context.Context, link *acp.Link) error {
+func (w *watcher) catchUp(ctx context.Context) error {
 	var roots map[string]string
-	s.Change(link, func() { s.connected, roots = true, s.activeRoots() })
+	w.child.Conn.Do(func() { w.connected, roots = true, w.activeRoots() })
 	for root, dir := range roots {
-		statuses, err := s.get(ctx, "/session/status", dir)
+		statuses, err := get[map[string]status](ctx, w.server, "/session/status", dir)
 		if err != nil {
 			return err
 		}
-		s.replay(ctx, link, root, dir, statuses)
-		pending, err := s.get(ctx, "/permission", dir)
+		w.replay(ctx, root, dir, statuses)
+		pending, err := get[[]permissionRequest](ctx, w.server, "/permission", dir)
 		if err != nil {
 			return err
 		}
-		for request := range pending.Elements() {
+		for _, request := range pending {
 			// V1 goes on listing the requests of a subagent that was stopped.
-			if session := request.Get("sessionID").Text(); statuses.Get(session) != nil {
-				s.trace(ctx, link, session, dir)
-				s.Change(link, func() { s.raise(request) })
+			if _, running := statuses[request.SessionID]; running {
+				w.trace(ctx, request.SessionID, dir)
+				w.child.Conn.Do(func() { w.raise(request) })
 			}
 		}
 	}
@@ -107,52 +113,53 @@ func (s *v1Subagents) catchUp(ctx context.Context, link *acp.Link) error {
 }
 
 // replay hears the latest message and the status of a session, and then of its
-// subagents, which that message may have started.
-func (s *v1Subagents) replay(ctx context.Context, link *acp.Link, session, dir string, statuses rawjson.Value) {
-	latest, _ := s.get(ctx, "/session/"+url.PathEscape(session)+"/message?limit=1", dir) // Only lines are lost.
+// subagents, which that message may have started. Statuses lacks idle sessions.
+func (w *watcher) replay(ctx context.Context, session, dir string, statuses map[string]status) {
+	latest, _ := get[[]liveMessage](ctx, w.server, "/session/"+url.PathEscape(session)+"/message?limit=1", dir) // Only lines are lost.
 	var below []string
-	s.Change(link, func() {
-		status, child := statuses.Get(session), s.Members[session]
-		if status == nil && child == nil {
-			status, latest = v1Idle, nil // The message is an earlier turn's.
+	w.child.Conn.Do(func() {
+		now, running := statuses[session]
+		if !running && w.family[session] == nil {
+			now.Type, latest = "idle", nil // The message is an earlier turn's.
 		}
-		for message := range latest.Elements() {
-			for part := range message.Get("parts").Elements() {
-				s.hearPart(session, part)
+		for _, message := range latest {
+			for _, p := range message.Parts {
+				w.hearPart(session, p)
 			}
-			if info := message.Get("info"); status == nil && child != nil && info.Get("time", "completed") != nil {
-				s.hearError(session, info.Get("error"))
-				status = v1Idle
+			if !running && message.Info.Time.Completed != nil {
+				w.hearError(session, message.Info.Error)
+				now.Type = "idle"
 			}
 		}
-		s.hearStatus(session, status)
-		for _, id := range slices.Sorted(maps.Keys(s.Members)) {
-			if m := s.Members[id]; m.Parent == session && m.Run != nil {
+		w.hearStatus(session, now)
+		for _, id := range slices.Sorted(maps.Keys(w.family)) {
+			if sub := w.family.Working(id); sub != nil && sub.Parent == session {
 				below = append(below, id)
 			}
 		}
 	})
-	for _, child := range below {
-		s.replay(ctx, link, child, dir, statuses)
+	for _, id := range below {
+		w.replay(ctx, id, dir, statuses)
 	}
 }
 
 // trace adopts a session whose creation went unheard, if it is below a root.
-func (s *v1Subagents) trace(ctx context.Context, link *acp.Link, session, dir string) {
-	known := session == ""
-	if s.Change(link, func() { known = known || s.rootOf(session) != nil }); known {
+func (w *watcher) trace(ctx context.Context, session, dir string) {
+	var known bool
+	w.child.Conn.Do(func() { known = w.rootOf(session) != nil })
+	if known || session == "" {
 		return
 	}
-	if info, err := s.get(ctx, "/session/"+url.PathEscape(session), dir); err == nil {
-		s.trace(ctx, link, info.Get("parentID").Text(), dir)
-		s.Change(link, func() { s.hearCreated(info) })
+	if info, err := get[sessionInfo](ctx, w.server, "/session/"+url.PathEscape(session), dir); err == nil {
+		w.trace(ctx, info.ParentID, dir)
+		w.child.Conn.Do(func() { w.hearCreated(info) })
 	}
 }
 
-func (s *v1Subagents) get(ctx context.Context, path, dir string) (rawjson.Value, error) {
+func get[T any](ctx context.Context, s server, path, dir string) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	var answer json.RawMessage
-	err := s.server.call(ctx, http.MethodGet, path, dir, nil, &answer)
-	return rawjson.Value(answer), err
+	err := s.call(ctx, http.MethodGet, path, dir, nil, &answer)
+	return schema.Read[T](answer), err
 }

@@ -1,14 +1,13 @@
 package v1
 
 import (
-	"cmp"
-	"context"
-	"sync"
+	"maps"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 const (
@@ -20,145 +19,110 @@ const (
 	followUpLag = 3 * time.Second
 )
 
-var v1Idle = rawjson.Value(`{"type":"idle"}`)
-
-// v1Subagents makes up for what V1 keeps off ACP, from its event stream: it
-// reports [Activity], and raises subagents' permission requests. The stream is
-// opened by the first prompt, so a probe has none.
-type v1Subagents struct {
-	*opencode.Family
-	process  *opencode.Process
-	server   *server
-	roster   *opencode.Roster
-	complain sync.Once
+// watcher makes up for what V1 keeps off ACP, from its event stream: it emits
+// events, and raises subagents' permission requests. The first prompt opens the stream.
+type watcher struct {
+	child  *relay.Child
+	server server
+	roots  relay.Slot[root]
+	// family spans the roots, since an event names only the subagent.
+	family opencode.Family
 
 	following, connected bool
-	roots                map[string]*v1Root
-	asks                 map[acp.ID]*v1Ask
 }
 
-// v1Root is a session that the client has prompted.
-type v1Root struct {
-	id, dir  string
-	turns    int
+// root is what is kept of a session that the client has prompted.
+type root struct {
+	*relay.Session
+	inTurn   bool
 	retrying bool
 	// detaches is set once it has had a subagent in the background.
 	detaches bool
-	// tasks has this turn's calls of the task tool, by id.
-	tasks map[string]*v1Task
+	// awake has what releases the process, for each session that works outside a turn.
+	awake map[string]func()
+	// started and ended have this turn's calls of the task tool, as the stream tells.
+	started, ended map[string]bool
+	// texts has the kinds of its subagents' unfinished parts, which a delta does not name.
+	texts map[string]relay.EventKind
+	asks  []*ask
 }
 
-type v1Task struct {
-	started bool
-	heard   chan struct{} // closed when its end has come by the stream
-	end     func()
+func newWatcher(child *relay.Child, server server) *watcher {
+	return &watcher{child: child, server: server, roots: relay.Slot[root]{PerProcess: true}, family: opencode.Family{}}
 }
 
-func newV1Subagents(p *opencode.Process, server *server, sessions *opencode.Roster) *v1Subagents {
-	return &v1Subagents{Family: &p.Family, process: p, server: server, roster: sessions, roots: map[string]*v1Root{}, asks: map[acp.ID]*v1Ask{}}
+func (w *watcher) feature() relay.Feature {
+	return relay.Feature{Request: w.beginTurn, Output: w.awaitTask, Detach: w.forget}
 }
 
-func (*v1Subagents) Wants() []string {
-	return []string{acp.MethodPrompt, acp.MethodRequestPermission, acp.UpdateToolProgress}
-}
-
-func (s *v1Subagents) FromClient(m acp.Message, link *acp.Link) {
-	if m.Kind() == acp.Response && s.takeAnswer(m, link) {
+func (w *watcher) beginTurn(prompt *relay.Request) {
+	if !prompt.IsPrompt() {
 		return
 	}
-	if m.Kind() == acp.Request && m.Method() == acp.MethodPrompt {
-		id, dir := m.Session(), s.roster.SetupOf(m).Get("cwd").Text()
-		s.Change(link, func() {
-			root := cmp.Or(s.roots[id], &v1Root{id: id})
-			if s.roots[id], root.dir = root, dir; root.turns == 0 {
-				root.tasks = map[string]*v1Task{}
-			}
-			if root.turns++; !s.following {
-				s.following = true
-				link.Go(func(ctx context.Context) { s.follow(ctx, link) })
-			}
-		})
+	r := w.roots.In(prompt.Session)
+	if r.Session == nil {
+		*r = root{Session: prompt.Session, awake: map[string]func(){}, texts: map[string]relay.EventKind{}}
 	}
-	link.ToAgent(m)
+	r.inTurn, r.started, r.ended = true, map[string]bool{}, map[string]bool{}
+	prompt.OnAnswer(func(*relay.Output) { r.inTurn = false })
+	if !w.following {
+		w.following = true
+		w.child.Go(w.follow)
+	}
 }
 
-func (s *v1Subagents) FromAgent(m acp.Message, link *acp.Link) {
-	switch {
-	case m.Update() != "":
-		s.awaitTask(m.Session(), rawjson.Value(m.Body()).Get("update"), link)
-	case m.Kind() == acp.Response && m.Method() == acp.MethodPrompt:
-		s.Change(link, func() {
-			if root := s.roots[m.Session()]; root != nil {
-				root.turns--
-			}
-		})
-	}
-	link.ToClient(m)
-}
-
-// awaitTask holds back the end of a task, and so all that follows it on ACP,
+// awaitTask holds back the end of a task, and so what follows it in the session,
 // until its subagent's last words have come by the stream. Outside a turn it is
 // replayed history, of which the stream says nothing.
-func (s *v1Subagents) awaitTask(session string, update rawjson.Value, link *acp.Link) {
-	output := update.Get("rawOutput")
-	if output.Get("metadata", "sessionId") == nil {
+func (w *watcher) awaitTask(o *relay.Output) {
+	call, _ := o.ToolCall()
+	end, r := schema.Read[toolState](call.Output), w.roots.In(o.Session)
+	if o.Update() != acp.UpdateToolProgress || end.Metadata.Session == "" {
 		return
 	}
-	var heard chan struct{}
-	s.Change(link, func() {
-		if root := s.roots[session]; root != nil && root.turns > 0 && s.connected {
-			heard = root.task(update.Get("toolCallId").Text()).heard
-		}
-	})
-	if heard != nil {
-		select {
-		case <-heard:
-		case <-time.After(streamLag):
-		}
-	}
-	s.Change(link, func() { s.endTask(output) })
+	o.Await(streamLag, func() bool { return !r.inTurn || !w.connected || r.ended[call.ID] }, func() { w.endTask(end) })
 }
 
-func (r *v1Root) task(call string) *v1Task {
-	if r.tasks[call] == nil {
-		heard := make(chan struct{})
-		r.tasks[call] = &v1Task{heard: heard, end: sync.OnceFunc(func() { close(heard) })}
+func (w *watcher) forget(s *relay.Session) {
+	if r := w.roots.In(s); r.Session != nil {
+		w.dismiss(r, func(*ask) bool { return true })
+		maps.DeleteFunc(w.family, func(_ string, sub *opencode.Subagent) bool { return sub.Root == s })
 	}
-	return r.tasks[call]
 }
 
 // rootOf returns nil for a session that is none of the client's, nor below one.
-func (s *v1Subagents) rootOf(session string) *v1Root {
-	if child := s.Members[session]; child != nil {
-		return s.roots[child.Root]
+func (w *watcher) rootOf(id string) *root {
+	s := w.child.Session(id)
+	if sub := w.family[id]; sub != nil {
+		s = sub.Root
 	}
-	return s.roots[session]
+	if s == nil || w.roots.In(s).Session == nil {
+		return nil
+	}
+	return w.roots.In(s)
 }
 
 // activeRoots returns the folders of those in which something runs, by id.
-func (s *v1Subagents) activeRoots() map[string]string {
+func (w *watcher) activeRoots() map[string]string {
 	dirs := map[string]string{}
-	for id, root := range s.roots {
-		if root.turns > 0 || s.process.Background.Busy(id) {
-			dirs[id] = root.dir
+	for _, s := range w.child.Sessions() {
+		if w.roots.In(s).inTurn || s.Busy() {
+			dirs[s.ID] = s.Dir
 		}
 	}
 	return dirs
 }
 
-func (s *v1Subagents) forgetBackground() {
-	for id := range s.roots {
-		s.process.Background.End(id, 0)
-	}
-	for id := range s.Members {
-		s.process.Background.End(id, 0)
+func (r *root) beginBackground(session string) {
+	if r.awake[session] == nil {
+		r.awake[session] = r.KeepAwake()
 	}
 }
 
-// working returns the subagent with that session if it is at work, or nil.
-func (s *v1Subagents) working(session string) *opencode.Member {
-	if child := s.Members[session]; child != nil && child.Run != nil {
-		return child
+// endBackground lets the work count for linger more: the time until what it sets off begins.
+func (r *root) endBackground(session string, linger time.Duration) {
+	if release := r.awake[session]; release != nil {
+		delete(r.awake, session)
+		r.Conn.After(linger, release)
 	}
-	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // Generation returns all that is particular to 1.x.
@@ -23,7 +24,7 @@ func Generation() opencode.Generation {
 		Import:     rules{},
 		Agents:     rules{},
 		NewDriver:  func(*opencode.Launcher, locate.CLI) opencode.Driver { return &driver{} },
-		MaxMessage: opencode.MaxQueued,
+		MaxMessage: relay.MaxQueued,
 	}
 }
 

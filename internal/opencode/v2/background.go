@@ -1,16 +1,13 @@
 package v2
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"sync"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
+	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 const (
@@ -22,92 +19,75 @@ const (
 	longestUnseen = time.Hour
 )
 
-// v2Background keeps a process busy while V2 runs commands and subagents in the
+// background keeps a process awake while V2 runs commands and subagents in the
 // background, and while the model replies to their results. ACP shows only the
 // start of all that, so the rest is read from V2's database.
-type v2Background struct {
-	process *opencode.Process
-	born    time.Time
-
-	mu      sync.Mutex
-	watched map[string]time.Time // when each root session last began something
+func (d *driver) background(child *relay.Child) relay.Feature {
+	// began is when the session last began something, while that is being watched.
+	began := relay.Slot[time.Time]{PerProcess: true}
+	return relay.Feature{
+		Request: d.warnOfReply,
+		Output: func(o *relay.Output) {
+			call, _ := o.ToolCall()
+			if o.Method() == methodChildUpdate {
+				call = schema.ReadUpdate[schema.ToolCall](o.Body())
+			}
+			if call.Status != schema.StatusCompleted || schema.Read[toolOutput](call.Output).Metadata.Status != "running" {
+				return
+			}
+			s, latest := o.Session, began.In(o.Session)
+			if latest.IsZero() {
+				release := s.KeepAwake()
+				child.Go(func(ctx context.Context) { d.watch(ctx, s, latest, release) })
+			}
+			*latest = time.Now()
+		},
+	}
 }
 
-func newV2Background(p *opencode.Process) *v2Background {
-	return &v2Background{process: p, born: time.Now(), watched: map[string]time.Time{}}
-}
-
-func (*v2Background) Wants() []string {
-	return []string{acp.MethodPrompt, acp.UpdateToolProgress, methodChildUpdate}
-}
-
-// FromClient warns a turn that has to wait for a reply, which may never end.
-func (s *v2Background) FromClient(m acp.Message, link *acp.Link) {
-	if m.Kind() != acp.Request || m.Method() != acp.MethodPrompt || !s.process.Background.Busy(m.Session()) {
-		link.ToAgent(m)
+// warnOfReply warns a turn that has to wait for a reply, which may never end.
+func (d *driver) warnOfReply(r *relay.Request) {
+	s := r.Session
+	if !r.IsPrompt() || !s.Busy() {
 		return
 	}
-	link.Defer(m, func(context.Context) acp.Message {
-		if db.IsReplying(s.process.Launcher.Env, m.Session()) {
-			link.ToClient(opencode.NewCard(m.Session(), rand.Text(), "OpenCode is still replying to background work").Show(opencode.CardDone,
-				"If that reply needs a permission, OpenCode 2.x cannot ask for it. If it seems stuck, stop the turn and send your prompt again."))
+	r.Work(0, func(context.Context) func() {
+		if !db.IsReplying(d.launcher.Env, s.ID) {
+			return nil
 		}
-		return m
+		return func() {
+			present.Notice(s, schema.StatusCompleted, "OpenCode is still replying to background work",
+				"If that reply needs a permission, OpenCode 2.x cannot ask for it. If it seems stuck, stop the turn and send your prompt again.")
+		}
 	})
 }
 
-func (s *v2Background) FromAgent(m acp.Message, link *acp.Link) {
-	update := rawjson.Value(m.Body()).Get("update")
-	if update.Get("status").Text() == "completed" && update.Get("rawOutput", "metadata", "status").Text() == "running" {
-		s.begin(cmp.Or(m.Session(), m.Text("params", "rootSessionId")), link)
-	}
-	link.ToClient(m)
-}
-
-func (s *v2Background) begin(root string, link *acp.Link) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.watched[root].IsZero() {
-		s.process.Background.Begin(root, root)
-		link.Go(func(ctx context.Context) { s.watch(ctx, root) })
-	}
-	s.watched[root] = time.Now()
-}
-
-func (s *v2Background) watch(ctx context.Context, root string) {
-	// A job is gone a moment before the reply to it begins, so one quiet look
-	// proves nothing.
+// watch calls release once the session's work is over. A job is gone a moment
+// before the reply to it begins, so that takes two quiet looks in a row.
+func (d *driver) watch(ctx context.Context, s *relay.Session, began *time.Time, release func()) {
 	var quietSince time.Time
-	complained := false
-	for pause := shortestPause; ; {
+	for pause, complained, over := shortestPause, false, false; !over; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
 		looked := time.Now()
-		working, err := db.IsWorking(s.process.Launcher.Env, root, s.born, longestUnseen)
+		working, err := db.IsWorking(d.launcher.Env, s.ID, d.started, longestUnseen)
 		if err != nil && !complained {
 			complained = true
-			s.process.Launcher.Log.Warn("cannot tell when OpenCode's background work ends, so it stays awake for an hour", "error", err)
+			s.Conn.Log.Warn("cannot tell when OpenCode's background work ends, so it stays awake for an hour", "error", err)
 		}
-
-		s.mu.Lock()
-		began := s.watched[root]
-		working = working || err != nil && time.Since(began) < longestUnseen
-		over := !working && quietSince.After(began)
-		if over {
-			delete(s.watched, root)
-			s.process.Background.End(root, 0)
-		}
-		s.mu.Unlock()
-		switch {
-		case over:
-			return
-		case working:
-			quietSince, pause = time.Time{}, min(max(time.Since(began)/10, shortestPause), longestPause)
-		default:
-			quietSince, pause = looked, 2*shortestPause
-		}
+		s.Conn.Do(func() {
+			switch age := time.Since(*began); {
+			case s.Busy() && (working || err != nil && age < longestUnseen):
+				quietSince, pause = time.Time{}, min(max(age/10, shortestPause), longestPause)
+			case quietSince.After(*began):
+				over, *began = true, time.Time{}
+				release()
+			default:
+				quietSince, pause = looked, 2*shortestPause
+			}
+		})
 	}
 }

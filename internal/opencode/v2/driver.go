@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
@@ -15,7 +14,8 @@ type driver struct {
 	launcher *opencode.Launcher
 	cli      locate.CLI
 	started  time.Time
-	settling v2Settling
+
+	clientWantsUpdates bool // see childUpdates
 }
 
 func newDriver(l *opencode.Launcher, cli locate.CLI) opencode.Driver {
@@ -25,25 +25,6 @@ func newDriver(l *opencode.Launcher, cli locate.CLI) opencode.Driver {
 func (*driver) Prepare(command *proctree.Command) error {
 	command.StopWithSignal = true
 	return nil
-}
-
-func (d *driver) Stages(p *opencode.Process) []acp.Stage {
-	sessions := opencode.NewRoster()
-	d.settling.roster = sessions
-	return []acp.Stage{
-		sessions,
-		&d.settling,
-		&v2Config{driver: d, roster: sessions, told: map[string][]string{}},
-		&v2Commands{launcher: p.Launcher, roster: sessions},
-		&v2Agents{},
-		newV2Subagents(p),
-		newV2Background(p),
-	}
-}
-
-func (d *driver) TakeInSkills() bool {
-	d.settling.unsettle()
-	return true
 }
 
 // DeleteSession is never needed: V2 offers session/delete.

@@ -68,7 +68,7 @@ func rehearse(ctx context.Context, l *opencode.Launcher, setup rawjson.Value, na
 	}
 	var err error
 	r.process, err = l.Start(ctx, opencode.Options{
-		Dir: setup.Get("cwd").Text(), NoHistory: true, NoMCP: !needsMCP, Notify: r.notify, Unmended: true,
+		Dir: schema.Read[schema.OpenSession](json.RawMessage(setup)).Cwd, NoHistory: true, NoMCP: !needsMCP, Notify: r.notify,
 		Configure: func(config rawjson.Value) rawjson.Value {
 			return config.
 				With(rawjson.Value(`{"*":"deny"}`), "permission").

@@ -2,216 +2,215 @@ package v2
 
 import (
 	"cmp"
-	"maps"
+	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-const (
-	// childUpdates is the capability that takes subagents out of the parent's
-	// answer, into notifications of their own.
-	childUpdates      = "opencode/child-session-updates"
-	methodChildUpdate = "opencode/session/child_update"
-	subagentTool      = "subagent"
+// V2 follows only the subagents that a turn has created. An empty prompt to another
+// would bring its requests, but also has the model answer once more, in place of
+// the result.
+const unfollowedWarning = "OpenCode 2.x shows nothing of a subagent from an earlier turn, and cannot ask for its permissions. " +
+	"If it seems stuck, stop the turn and ask for a new subagent."
 
-	// V2 follows only the subagents that a turn has created. An empty prompt to
-	// another would bring its requests, but also has the model answer once more,
-	// in place of the result.
-	unfollowedWarning = "OpenCode 2.x shows nothing of a subagent from an earlier turn, and cannot ask for its permissions. " +
-		"If it seems stuck, stop the turn and ask for a new subagent."
-)
-
-// v2Subagents turns V2's child updates and retries into [Activity].
-type v2Subagents struct {
-	*opencode.Family
-	// unclaimed has the calls of the subagent tool that have no subagent yet.
-	// V2 does not say which belongs to which.
-	unclaimed []v2Task
-	// newborn has the subagents that have no call yet, oldest first.
-	newborn []*opencode.Member
-	claimed map[string]opencode.Task // by subagent, until it starts
-	// accounted has the roots of the subagents that V2 has reported on in their
-	// root's latest turn, or that the user was warned of in it.
-	accounted map[string]string
-
-	clientWantsUpdates atomic.Bool
+// Initialize asks for child updates, and notes whether the client did too.
+func (d *driver) Initialize(request acp.Message) acp.Message {
+	capability := []string{"params", "clientCapabilities", "_meta", childUpdates}
+	d.clientWantsUpdates = string(request.Get(capability...)) == "true"
+	return request.With(true, capability...)
 }
 
-type v2Task struct {
-	opencode.Task
-	parent, title string
-	resumes       string // the session that it gives more work, or ""
-	running       bool
-}
-
-func newV2Subagents(p *opencode.Process) *v2Subagents {
-	return &v2Subagents{Family: &p.Family, claimed: map[string]opencode.Task{}, accounted: map[string]string{}}
-}
-
-func (*v2Subagents) Wants() []string {
-	return []string{acp.MethodInitialize, acp.MethodPrompt, methodChildUpdate, acp.UpdateToolCall, acp.UpdateToolProgress, acp.UpdateSessionInfo}
-}
-
-func (s *v2Subagents) FromClient(m acp.Message, link *acp.Link) {
-	if m.Kind() == acp.Request && m.Method() == acp.MethodInitialize {
-		capability := []string{"params", "clientCapabilities", "_meta", childUpdates}
-		s.clientWantsUpdates.Store(string(m.Get(capability...)) == "true")
-		m = m.With(true, capability...)
-	}
-	if m.Kind() == acp.Request && m.Method() == acp.MethodPrompt {
-		s.Change(link, func() { maps.DeleteFunc(s.accounted, func(_, root string) bool { return root == m.Session() }) })
-	}
-	link.ToAgent(m)
-}
-
-func (s *v2Subagents) FromAgent(m acp.Message, link *acp.Link) {
-	params := rawjson.Value(m.Body())
-	update := params.Get("update")
-	// Several cards that all say "subagent" cannot be told apart.
-	if m.Update() == acp.UpdateToolProgress && update.Get("title").Text() == subagentTool {
-		m = m.With(cmp.Or(update.Get("rawInput", "description").Text(), subagentTool), "params", "update", "title")
-	}
-	s.Change(link, func() {
-		switch {
-		case m.Method() == methodChildUpdate:
-			s.childUpdate(params)
-		case m.Update() == acp.UpdateSessionInfo:
-			if retry, is := v2Retry(update); is {
-				retry.Root = m.Session()
-				s.Report(retry)
+// subagents turns V2's child updates and retries into events.
+func (d *driver) subagents() relay.Feature {
+	slot := relay.Slot[tracker]{PerProcess: true}
+	return relay.Feature{
+		Request: func(r *relay.Request) {
+			if r.Calls(acp.MethodInitialize) {
+				r.Message = d.Initialize(r.Message)
+			} else if r.IsPrompt() {
+				clear(slot.In(r.Session).followed)
 			}
-		case m.Update() != "":
-			s.noteTask(m.Session(), update)
-		}
-	})
-	if m.Method() != methodChildUpdate || s.clientWantsUpdates.Load() {
-		link.ToClient(m)
+		},
+		Output: func(o *relay.Output) {
+			t := slot.In(o.Session)
+			if t.root == nil {
+				*t = tracker{root: o.Session, family: opencode.Family{}, claimed: map[string]opencode.Task{}, tools: map[[2]string]string{}, followed: map[string]bool{}}
+			}
+			t.hear(o)
+			if o.Method() == methodChildUpdate && !d.clientWantsUpdates {
+				o.Drop()
+			}
+		},
 	}
 }
 
-func (s *v2Subagents) childUpdate(params rawjson.Value) {
-	child := s.Adopt(params.Get("childSessionId").Text(), params.Get("parentSessionId").Text())
-	child.Root, child.Title = params.Get("rootSessionId").Text(), params.Get("title").Text()
-	s.accounted[child.Session] = child.Root
-	switch status := params.Get("status").Text(); status {
+// tracker follows the subagents below one session. V2 does not say which call of the
+// subagent tool belongs to which of them, so they are matched by parent and title.
+type tracker struct {
+	root   *relay.Session
+	family opencode.Family
+	// unclaimed has the calls that have no subagent yet, and newborn the subagents
+	// that have no call yet, oldest first.
+	unclaimed []*call
+	newborn   []childUpdate
+	claimed   map[string]opencode.Task // by subagent, until it starts
+	// tools has the names of the subagents' unfinished tool calls, by subagent and id.
+	tools map[[2]string]string
+	// followed has the subagents that V2 has reported on in this turn, or that the
+	// user was warned of in it.
+	followed map[string]bool
+}
+
+// call is one of the subagent tool.
+type call struct {
+	subagentInput
+	id, parent string
+	running    bool
+}
+
+func (c *call) task() opencode.Task {
+	return opencode.Task{Call: c.id, Agent: c.Agent, Background: c.Background}
+}
+
+func (c *call) fits(child childUpdate) bool {
+	return c.running && c.Resumes == "" && c.parent == child.Parent && c.Description == child.Title
+}
+
+func (t *tracker) hear(o *relay.Output) {
+	switch update, isCall := o.ToolCall(); {
+	case o.Method() == methodChildUpdate:
+		t.hearChild(schema.Read[childUpdate](o.Body()))
+	case o.Update() == acp.UpdateSessionInfo:
+		if retry, ok := schema.ReadUpdate[sessionInfo](o.Body()).retry(); ok {
+			t.root.Emit(retry)
+		}
+	case isCall:
+		t.hearCall(t.root.ID, update)
+		// Several cards that all say "subagent" cannot be told apart.
+		if o.Update() == acp.UpdateToolProgress && update.Title == subagentTool {
+			o.Message = o.With(cmp.Or(schema.Read[subagentInput](update.Input).Description, subagentTool), "params", "update", "title")
+		}
+	}
+}
+
+func (t *tracker) hearChild(child childUpdate) {
+	sub := t.family.Adopt(t.root, child.Child, child.Parent)
+	t.followed[child.Child] = true
+	switch child.Status {
 	case "created":
-		s.newborn = append(s.newborn, child)
+		t.newborn = append(t.newborn, child)
 	case "running":
-		s.start(child)
-	case opencode.OutcomeCompleted, opencode.OutcomeFailed, opencode.OutcomeInterrupted:
-		child.Finish(status, params.Get("error", "message").Text())
+		_, known := t.claimed[child.Child]
+		if i := slices.IndexFunc(t.unclaimed, func(c *call) bool { return c.fits(child) }); i >= 0 && !known {
+			t.claim(i, child.Child)
+		}
+		t.start(sub)
+	case relay.OutcomeCompleted, relay.OutcomeFailed, relay.OutcomeInterrupted:
+		sub.Finish(child.Status, child.Error.Message)
 	default:
-		if child.Run != nil {
-			s.follow(child, params.Get("update"))
+		if sub.Task != nil {
+			t.hearUpdate(sub, child.Update)
 		}
 	}
 }
 
-func (s *v2Subagents) follow(child *opencode.Member, update rawjson.Value) {
-	switch kind := update.Get("sessionUpdate").Text(); kind {
-	case acp.UpdateAgentMessage, acp.UpdateAgentThought:
-		part := kind + update.Get("messageId").Text()
-		if child.Run.Parts[part] = opencode.ActivityText; kind == acp.UpdateAgentThought {
-			child.Run.Parts[part] = opencode.ActivityReasoning
+var toolStatuses = strings.NewReplacer(schema.StatusInProgress, "running", schema.StatusFailed, "error")
+
+func (t *tracker) hearUpdate(sub *opencode.Subagent, raw json.RawMessage) {
+	switch chunk := schema.Read[schema.Chunk](raw); chunk.Kind {
+	case acp.UpdateAgentMessage:
+		sub.Say(relay.EventText, chunk.Kind+chunk.MessageID, chunk.Content.Text)
+	case acp.UpdateAgentThought:
+		sub.Say(relay.EventReasoning, chunk.Kind+chunk.MessageID, chunk.Content.Text)
+	case acp.UpdateToolCall, acp.UpdateToolProgress:
+		update := schema.Read[schema.ToolCall](raw)
+		key := [2]string{sub.Session, update.ID}
+		if chunk.Kind == acp.UpdateToolCall {
+			sub.Flush()
+			t.tools[key] = cmp.Or(update.Name, "tool")
+		} else if tool := t.tools[key]; tool != "" {
+			delete(t.tools, key)
+			sub.Use(update.ID, tool, toolStatuses.Replace(update.Status), update.Input)
 		}
-		child.Say(part, update.Get("content", "text").Text())
-	case acp.UpdateToolCall:
-		child.Flush()
-		child.Run.Tools[update.Get("toolCallId").Text()] = cmp.Or(update.Get("name").Text(), "tool")
-		s.noteTask(child.Session, update)
-	case acp.UpdateToolProgress:
-		call, status := update.Get("toolCallId").Text(), update.Get("status").Text()
-		if tool := child.Run.Tools[call]; tool != "" {
-			child.Use(call, tool, strings.NewReplacer("in_progress", "running", "failed", "error").Replace(status), update.Get("rawInput"))
-		}
-		s.noteTask(child.Session, update)
+		t.hearCall(sub.Session, update)
 	case acp.UpdateSessionInfo:
-		if retry, is := v2Retry(update); is {
-			child.Report(retry)
+		if retry, ok := schema.Read[sessionInfo](raw).retry(); ok {
+			sub.Report(retry)
 		}
 	}
 }
 
-// noteTask follows a session's calls of the subagent tool. One is in progress
-// when it is made, and again just after its subagent was created.
-func (s *v2Subagents) noteTask(session string, update rawjson.Value) {
-	id := update.Get("toolCallId").Text()
-	if update.Get("name").Text() == subagentTool && update.Get("status").Text() == "pending" {
-		s.unclaimed = append(s.unclaimed, v2Task{Task: opencode.Task{ID: id}, parent: session})
+// hearCall follows a session's calls of the subagent tool. One is in progress when it
+// is made, and again just after its subagent was created.
+func (t *tracker) hearCall(session string, update schema.ToolCall) {
+	if update.Name == subagentTool && update.Status == schema.StatusPending {
+		t.unclaimed = append(t.unclaimed, &call{id: update.ID, parent: session})
 		return
 	}
-	i := slices.IndexFunc(s.unclaimed, func(t v2Task) bool { return t.ID == id && t.parent == session })
+	i := slices.IndexFunc(t.unclaimed, func(c *call) bool { return c.id == update.ID && c.parent == session })
 	if i < 0 {
 		return
 	}
-	switch t, input, status := &s.unclaimed[i], update.Get("rawInput"), update.Get("status").Text(); {
-	case status != "in_progress":
-		if child := s.Members[t.resumes]; child != nil && child.Call == id && !t.Background {
-			child.Finish(status, update.Get("rawOutput", "error").Text()) // Unless it has said so itself.
+	switch c := t.unclaimed[i]; {
+	case update.Status != schema.StatusInProgress:
+		if sub := t.family[c.Resumes]; sub != nil && sub.Call == c.id && !c.Background {
+			sub.Finish(update.Status, schema.Read[toolOutput](update.Output).Error) // Unless it has said so itself.
 		}
-		s.unclaimed = slices.Delete(s.unclaimed, i, i+1)
-	case !t.running:
-		t.Agent, t.Background = input.Get("agent").Text(), string(input.Get("background")) == "true"
-		t.title, t.resumes, t.running = input.Get("description").Text(), input.Get("sessionID").Text(), true
-	case t.resumes != "":
-		s.resume(*t)
+		t.unclaimed = slices.Delete(t.unclaimed, i, i+1)
+	case !c.running:
+		c.subagentInput, c.running = schema.Read[subagentInput](update.Input), true
+	case c.Resumes != "":
+		t.resume(c)
 	default:
-		if born := slices.IndexFunc(s.newborn, t.fits); born >= 0 {
-			s.claim(i, s.newborn[born].Session)
+		if born := slices.IndexFunc(t.newborn, c.fits); born >= 0 {
+			t.claim(i, t.newborn[born].Child)
 		}
 	}
 }
 
 // resume starts a subagent again, since V2 may not say so.
-func (s *v2Subagents) resume(t v2Task) {
-	child, call := s.Adopt(t.resumes, t.parent), t.ID
-	if s.claimed[t.resumes] = t.Task; !t.Background {
-		s.start(child)
+func (t *tracker) resume(c *call) {
+	sub, card := t.family.Adopt(t.root, c.Resumes, c.parent), c.id
+	t.claimed[c.Resumes] = c.task()
+	if !c.Background {
+		t.start(sub)
 	}
-	if above := s.Members[t.parent]; above != nil {
-		call = above.Call
+	if above := t.family[c.parent]; above != nil {
+		card = above.Call
 	}
-	if s.accounted[t.resumes] == "" {
-		s.accounted[t.resumes] = child.Root
-		s.Report(opencode.Activity{Root: child.Root, Kind: opencode.ActivityWarning, Subagent: opencode.Subagent{Call: call}, Text: unfollowedWarning})
+	if !t.followed[c.Resumes] {
+		t.followed[c.Resumes] = true
+		t.root.Emit(relay.Event{Kind: relay.EventWarning, Subagent: relay.Subagent{Call: card}, Text: unfollowedWarning})
 	}
 }
 
-func (t v2Task) fits(child *opencode.Member) bool {
-	return t.running && t.resumes == "" && t.parent == child.Parent && t.title == child.Title
+func (t *tracker) claim(i int, session string) {
+	t.claimed[session] = t.unclaimed[i].task()
+	t.unclaimed = slices.Delete(t.unclaimed, i, i+1)
+	t.forgetNewborn(session)
 }
 
-func (s *v2Subagents) claim(i int, session string) {
-	s.claimed[session] = s.unclaimed[i].Task
-	s.unclaimed = slices.Delete(s.unclaimed, i, i+1)
-	s.newborn = slices.DeleteFunc(s.newborn, func(child *opencode.Member) bool { return child.Session == session })
+func (t *tracker) start(sub *opencode.Subagent) {
+	sub.Start(t.claimed[sub.Session])
+	delete(t.claimed, sub.Session)
+	t.forgetNewborn(sub.Session)
 }
 
-func (s *v2Subagents) start(child *opencode.Member) {
-	if _, known := s.claimed[child.Session]; !known {
-		if i := slices.IndexFunc(s.unclaimed, func(t v2Task) bool { return t.fits(child) }); i >= 0 {
-			s.claim(i, child.Session)
-		}
+func (t *tracker) forgetNewborn(session string) {
+	t.newborn = slices.DeleteFunc(t.newborn, func(child childUpdate) bool { return child.Child == session })
+}
+
+func (info sessionInfo) retry() (event relay.Event, ok bool) {
+	mark := schema.Read[*retryMark](info.Meta.Retry)
+	if mark == nil {
+		return relay.Event{Kind: relay.EventAttempt}, info.Meta.Retry != nil
 	}
-	child.Start(s.claimed[child.Session])
-	delete(s.claimed, child.Session)
-	s.newborn = slices.DeleteFunc(s.newborn, func(m *opencode.Member) bool { return m == child })
-}
-
-func v2Retry(update rawjson.Value) (retry opencode.Activity, is bool) {
-	notice := update.Get("_meta", "opencode/retry")
-	if notice.IsNull() {
-		return opencode.Activity{Kind: opencode.ActivityAttempt}, notice != nil
-	}
-	retry = opencode.Activity{Kind: opencode.ActivityRetry, Text: opencode.Redact(notice.Get("error", "message").Text())}
-	retry.Attempt, _ = strconv.Atoi(string(notice.Get("attempt")))
-	retry.Next, _ = time.Parse(time.RFC3339, notice.Get("nextRetryAt").Text()) // Without one, the wait counts as over.
-	return retry, true
+	next, _ := time.Parse(time.RFC3339, mark.Next) // Without one, the wait counts as over.
+	return relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(mark.Error.Message), Attempt: mark.Attempt, Next: next}, true
 }

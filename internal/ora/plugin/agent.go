@@ -11,11 +11,12 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
-	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/relay/bridge"
+	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
@@ -34,18 +35,26 @@ const (
 	mcpSetupLimit   = 115 * time.Second
 )
 
+type startResult struct {
+	Version  int    `json:"acpVersion"`
+	Protocol string `json:"protocol"`
+}
+
+type discoverParams struct {
+	Cwd             string  `json:"cwd"`
+	IncludeCommands bool    `json:"includeCommands"`
+	Deadline        float64 `json:"deadline"` // in Unix milliseconds
+}
+
 // start checks that there is a CLI to run. It is started by the initialize that
 // follows.
 func (p *plugin) start(params json.RawMessage) rest {
 	p.settings.refresh()
 	if p.agent == nil {
-		p.agent = bridge.New(bridge.Config{
-			Launcher: p.launcher,
-			Dir:      neutralDir(rawjson.Value(params).Get("cwd").Text(), p.launcher.Env.Home()),
-			Settings: p.settings.current,
-			Patience: patience,
-		}, p.guard.FromAgent)
-		p.skills = newSkills(p.agent.Supervisor, p.log)
+		cwd := schema.Read[schema.OpenSession](params).Cwd
+		p.agent = companion.NewConn(relay.Config{Loop: p.loop, Log: p.log, Client: p.ora, Timeout: timeout}, p.launcher, p.settings.current,
+			sync.OnceValue(func() string { return neutralDir(cwd, p.launcher.Env.Home()) }))
+		p.skills = &skills{agent: p.agent, holds: map[string]*loop.Timer{}, upToDate: map[string]bool{}}
 	}
 	return func() (any, error) {
 		ctx, cancel := context.WithTimeout(p.ctx, startLimit)
@@ -53,7 +62,7 @@ func (p *plugin) start(params json.RawMessage) rest {
 		if _, err := p.launcher.Find(ctx); err != nil {
 			return nil, withCode(err)
 		}
-		return map[string]any{"protocol": "acp", "acpVersion": 1}, nil
+		return startResult{Version: 1, Protocol: "acp"}, nil
 	}
 }
 
@@ -68,15 +77,13 @@ func neutralDir(candidates ...string) string {
 	return os.TempDir()
 }
 
-func patience(request acp.Message) time.Duration {
+func timeout(request acp.Message) time.Duration {
 	switch request.Method() {
 	case acp.MethodInitialize:
 		return initializeLimit
 	case acp.MethodSessionNew, acp.MethodSessionLoad:
-		for server := range rawjson.Value(request.Get("params", "mcpServers")).Elements() {
-			if server.Get("name").Text() != product.Name { // Ora allows no time for one that a feature has added.
-				return mcpSetupLimit
-			}
+		if len(schema.Read[schema.OpenSession](request.Body()).MCPServers) > 0 {
+			return mcpSetupLimit
 		}
 		return setupLimit
 	}
@@ -84,20 +91,21 @@ func patience(request acp.Message) time.Duration {
 }
 
 func (p *plugin) stop(json.RawMessage) rest {
-	agent, skills, models, earlier := p.agent, p.skills, p.models, p.stopped
+	agent, models, earlier := p.agent, p.models, p.stopped
+	if agent != nil {
+		p.skills.close()
+		p.ora.DropUpdates() // A full backlog would hold up the CLI's last messages.
+		agent.Stop(stopLimit)
+	}
 	p.agent, p.skills, p.models = nil, nil, probe.New(p.launcher, p.log)
 	stopped := sync.OnceFunc(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
 		defer cancel()
-		var probes sync.WaitGroup
-		probes.Go(func() { models.Close(ctx) })
+		models.Close(ctx)
 		if agent != nil {
-			skills.close()
-			p.pacer.Abandon() // A full backlog would hold up the CLI's last messages.
-			agent.Stop(stopLimit)
-			p.pacer.Abandon()
+			agent.Wait()
+			p.loop.Do(p.ora.DropUpdates)
 		}
-		probes.Wait()
 		earlier()
 	})
 	p.stopped = stopped
@@ -108,15 +116,12 @@ func (p *plugin) stop(json.RawMessage) rest {
 }
 
 func (p *plugin) discover(params json.RawMessage) rest {
-	dir := rawjson.Value(params).Get("cwd").Text()
-	if strings.TrimSpace(dir) == "" {
+	var asked discoverParams
+	err := json.Unmarshal(params, &asked)
+	if strings.TrimSpace(asked.Cwd) == "" {
 		return failed(acp.CodeInvalidParams, "cwd must name the workspace's folder")
 	}
-	var asked struct {
-		IncludeCommands bool    `json:"includeCommands"`
-		Deadline        float64 `json:"deadline"`
-	}
-	if err := json.Unmarshal(params, &asked); err != nil {
+	if err != nil {
 		return failed(acp.CodeInvalidParams, "includeCommands must be a boolean, and deadline a number")
 	}
 	p.settings.refresh()
@@ -128,9 +133,9 @@ func (p *plugin) discover(params json.RawMessage) rest {
 			ctx, cancel = context.WithDeadline(ctx, time.UnixMilli(int64(asked.Deadline)))
 			defer cancel()
 		}
-		result, err := models.Discover(ctx, discovery.Request{Dir: dir, Commands: asked.IncludeCommands})
+		result, err := models.Discover(ctx, discovery.Request{Dir: asked.Cwd, Commands: asked.IncludeCommands})
 		if result.Commands != nil {
-			result.Commands = withOwnCommands(result.Commands, bridge.Commands(p.launcher, p.settings.current))
+			result.Commands = withOwnCommands(result.Commands, chat.Commands(companion.Features(p.launcher, p.settings.current)...))
 		}
 		return result, withCode(err)
 	}

@@ -10,24 +10,25 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/ora"
-	"github.com/ora-space/opencode-agent/internal/relay/bridge"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // exitGrace bounds the way out, even if Ora has stopped reading. Ora allows 5 s.
 const exitGrace = 4 * time.Second
 
 // A method does at once what depends on the order of calls, and returns the
-// rest of its work. It runs under the plugin's lock; the rest does not.
+// rest of its work. It runs at the ordering point; the rest does not.
 type (
 	method func(p *plugin, params json.RawMessage) rest
 	rest   = func() (any, error)
@@ -44,37 +45,41 @@ var methods = map[string]method{
 	"effect/verify_ready": (*plugin).verifyReady,
 }
 
+// registration is the params of ora/register.
+type registration struct {
+	Resources []resource `json:"effectResources"`
+	Emits     []string   `json:"emits"`
+	Methods   []string   `json:"methods"`
+}
+
 type plugin struct {
 	ctx      context.Context // ends on the way out
 	log      *slog.Logger
 	launcher *opencode.Launcher
 	settings *savedSettings
-	guard    *ora.Guard
-	pacer    *ora.Pacer
+	loop     *loop.Loop
+	ora      *ora.Conn
 
-	mu      sync.Mutex
-	agent   *bridge.Bridge // nil unless started
-	skills  *skills        // likewise
+	agent   *relay.Conn // nil unless started
+	skills  *skills     // likewise
 	models  *discovery.Service
 	stopped func() // waits for the last stop
 }
 
 // Serve speaks to Ora until it says to shut down, its input ends or ctx does.
 // Every process that was started is gone when it returns.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, env environ.Env, log *slog.Logger) error {
+func Serve(ctx context.Context, in io.Reader, out io.Writer, env environ.Env, spawner proctree.Spawner, log *slog.Logger) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	conn := ora.NewConn(in, out, log)
-	p := &plugin{ctx: ctx, log: log, settings: newSavedSettings(ctx, conn, env, log), stopped: func() {}}
+	p := &plugin{ctx: ctx, log: log, loop: loop.New(), stopped: func() {}}
+	conn := ora.NewConn(p.loop, in, out, log)
+	p.ora, p.settings = conn, newSavedSettings(ctx, conn, env, log)
 	p.launcher = generations.NewLauncher(env, func() string { return p.settings.first().CLIPath }, log)
+	p.launcher.Spawner, p.launcher.Finder.Spawner = spawner, spawner
 	p.models = probe.New(p.launcher, log)
-	p.pacer = ora.NewPacer(conn.Relay)
-	p.guard = ora.NewGuard(p.pacer.Send, p.toAgent, log)
 
-	err := conn.Register(map[string]any{
-		"methods":         slices.Sorted(maps.Keys(methods)),
-		"emits":           []string{ora.MethodACP},
-		"effectResources": []any{skillsResource},
+	err := conn.Register(registration{
+		Methods: slices.Sorted(maps.Keys(methods)), Emits: []string{ora.MethodACP}, Resources: []resource{skillsResource},
 	}, p)
 	if err != nil {
 		return err
@@ -88,7 +93,9 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, env environ.Env, lo
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_, _ = p.Call("agent/stop", nil)()
+		var stopped rest
+		p.loop.Do(func() { stopped = p.stop(nil) })
+		_, _ = stopped()
 		conn.Close()
 	}()
 	select {
@@ -104,32 +111,18 @@ func (p *plugin) Call(name string, params json.RawMessage) rest {
 	if !known {
 		return failed(acp.CodeMethodNotFound, "method not found: "+name)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	return method(p, params)
 }
 
 // Relay implements [ora.Handler].
 func (p *plugin) Relay(m acp.Message) {
-	switch m.Method() {
-	case acp.MethodCancel:
-		p.pacer.Cancelled(m.Session())
-	case acp.MethodPrompt:
-		p.pacer.Prompted(m.Session())
-	case acp.MethodSessionNew:
+	if m.Method() == acp.MethodSessionNew {
 		p.settings.refresh()
 	}
-	p.guard.FromOra(m)
-}
-
-func (p *plugin) toAgent(m acp.Message) {
-	p.mu.Lock()
-	agent := p.agent
-	p.mu.Unlock()
-	if agent != nil {
-		agent.Send(m)
+	if p.agent != nil {
+		p.agent.Receive(m)
 	} else if m.Kind() == acp.Request {
-		p.guard.FromAgent(m.Fail(errors.New("the agent is not running: agent/start comes first")))
+		_ = p.ora.Send(m.Fail(errors.New("the agent is not running: agent/start comes first"))) // Only a request can be refused.
 	}
 }
 

@@ -22,6 +22,10 @@ const (
 	codeNotFound  = -32004
 )
 
+type storageRead struct {
+	Path string `json:"path"`
+}
+
 // savedSettings follows the form in Ora's settings. Ora announces no change, so
 // they are read again, in the background, when the user does something new.
 type savedSettings struct {
@@ -68,7 +72,7 @@ func (s *savedSettings) refresh() {
 		var file struct {
 			Content []byte `json:"bytes_base64"`
 		}
-		err := s.conn.Call(ctx, "ora/storage/read", map[string]string{"path": "store.json"}, &file)
+		err := s.conn.Call(ctx, "ora/storage/read", storageRead{Path: "store.json"}, &file)
 		if refusal, ok := errors.AsType[*jsonrpc2.Error](err); err == nil || ok && refusal.Code == codeNotFound {
 			s.apply(file.Content)
 		} else if s.ctx.Err() == nil {

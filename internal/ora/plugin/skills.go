@@ -3,11 +3,11 @@ package plugin
 import (
 	"context"
 	"encoding/json"
-	"log/slog"
-	"sync"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 const (
@@ -18,86 +18,69 @@ const (
 	holdLimit = time.Minute
 )
 
+// resource is a place in a workspace that Ora manages for us.
+type resource struct {
+	Coordination string `json:"coordination"`
+	Format       string `json:"materializationFormat"`
+	Path         string `json:"workspaceRelativePath"`
+}
+
 // skillsResource asks Ora, up to 0.6, to write Skills where OpenCode reads them.
-var skillsResource = map[string]string{
-	"workspaceRelativePath": ".opencode/skills",
-	"materializationFormat": "ora/skill-directory.v1",
-	"coordination":          "quiesce_before_mutation",
+var skillsResource = resource{Path: ".opencode/skills", Format: "ora/skill-directory.v1", Coordination: "quiesce_before_mutation"}
+
+// target is the params and the result of a call about one workspace's Skills.
+type target struct {
+	State string `json:"state"`
+	ID    string `json:"targetId"`
 }
 
 // None of the three calls fails unless it must: after a failure the user may
 // have to recover the workspace by hand.
 
 func (p *plugin) coordinate(params json.RawMessage) rest {
-	target, skills := targetOf(params), p.skills
+	id, skills := schema.Read[target](params).ID, p.skills
 	if skills != nil {
-		skills.hold(target)
+		skills.hold(id)
 	}
 	return func() (any, error) {
 		if skills != nil {
 			skills.drain(p.ctx)
 		}
-		return map[string]string{"targetId": target, "state": "safe_to_mutate"}, nil
+		return target{ID: id, State: "safe_to_mutate"}, nil
 	}
 }
 
 func (p *plugin) reactivate(params json.RawMessage) rest {
-	target := targetOf(params)
+	id := schema.Read[target](params).ID
 	if p.skills != nil {
-		p.skills.reactivate(target)
+		p.skills.reactivate(id)
 	}
-	return func() (any, error) { return map[string]string{"targetId": target, "state": "reactivated"}, nil }
+	return func() (any, error) { return target{ID: id, State: "reactivated"}, nil }
 }
 
 func (p *plugin) verifyReady(params json.RawMessage) rest {
-	if p.skills != nil && p.skills.holding() {
+	if p.skills != nil && len(p.skills.holds) > 0 {
 		return failed(codeNotNow, "the skills are being changed")
 	}
 	return func() (any, error) { return params, nil }
 }
 
-func targetOf(params json.RawMessage) string { return rawjson.Value(params).Get("targetId").Text() }
-
-// turnstile is the supervisor, as far as skills need it.
-type turnstile interface {
-	Hold()
-	AwaitTurns(ctx context.Context) bool
-	SkillsChanged()
-	Release()
-}
-
 // skills keeps prompts back while Ora changes Skills. Each workspace is a target
 // with a round of calls of its own, and any call may be repeated.
 type skills struct {
-	agent turnstile
-	log   *slog.Logger
-
-	mu       sync.Mutex
-	holds    map[string]*time.Timer
+	agent    *relay.Conn
+	holds    map[string]*loop.Timer
 	upToDate map[string]bool // reactivated since its last hold
 }
 
-func newSkills(agent turnstile, log *slog.Logger) *skills {
-	return &skills{agent: agent, log: log, holds: map[string]*time.Timer{}, upToDate: map[string]bool{}}
-}
-
-func (s *skills) hold(target string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if earlier := s.holds[target]; earlier != nil {
-		earlier.Stop()
-	}
-	var expiry *time.Timer
-	expiry = time.AfterFunc(holdLimit, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.holds[target] == expiry {
-			s.log.Warn("Ora did not finish changing the skills; letting prompts through again")
-			s.lift(target)
-		}
+func (s *skills) hold(id string) {
+	s.holds[id].Stop()
+	s.holds[id] = s.agent.After(holdLimit, func() {
+		s.agent.Log.Warn("Ora did not finish changing the skills; letting prompts through again")
+		s.lift(id)
 	})
-	s.holds[target], s.upToDate[target] = expiry, false
-	s.agent.Hold()
+	s.upToDate[id] = false
+	s.agent.HoldPrompts(true)
 }
 
 // drain waits for the running turns. One that outlasts it is left to finish on
@@ -105,40 +88,26 @@ func (s *skills) hold(target string) {
 func (s *skills) drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, drainLimit)
 	defer cancel()
-	if !s.agent.AwaitTurns(ctx) {
-		s.log.Info("a turn is still running as the skills change")
+	if s.agent.Loop.Await(ctx, func() bool { return !s.agent.TurnRuns() }) != nil {
+		s.agent.Log.Info("a turn is still running as the skills change")
 	}
 }
 
-func (s *skills) reactivate(target string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.upToDate[target] {
-		s.upToDate[target] = true
-		s.lift(target)
+func (s *skills) reactivate(id string) {
+	if !s.upToDate[id] {
+		s.upToDate[id] = true
+		s.lift(id)
 	}
 }
 
-func (s *skills) lift(target string) {
-	if expiry := s.holds[target]; expiry != nil {
-		expiry.Stop()
-	}
-	delete(s.holds, target)
+func (s *skills) lift(id string) {
+	s.holds[id].Stop()
+	delete(s.holds, id)
 	s.agent.SkillsChanged()
-	if len(s.holds) == 0 {
-		s.agent.Release()
-	}
-}
-
-func (s *skills) holding() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.holds) > 0
+	s.agent.HoldPrompts(len(s.holds) > 0)
 }
 
 func (s *skills) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	for _, expiry := range s.holds {
 		expiry.Stop()
 	}

@@ -1,5 +1,5 @@
-// Package chat is what a feature of the chat is made of, and the one stage that
-// serves all features' slash commands and attachments.
+// Package chat serves the slash commands that we answer ourselves, and the text
+// that features attach to a prompt.
 package chat
 
 import (
@@ -7,21 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/host/settings"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-// Host is what a feature has to work with.
-type Host struct {
-	Launcher *opencode.Launcher
-	// Settings returns the settings in force, without waiting.
-	Settings func() settings.Values
-	// Session describes an open session, and is zero for any other.
-	Session func(id string) Session
-}
+// maxMenu is how many commands Ora accepts.
+const maxMenu = 500
 
-// Session is a chat.
+// Session is a copy of what is known of a chat, for work in the background.
 type Session struct {
 	ID string
 	// Dir is its workspace.
@@ -30,13 +23,22 @@ type Session struct {
 	Model string
 }
 
+// SessionOf copies what is known of s, which may be nil.
+func SessionOf(s *relay.Session) Session {
+	if s == nil {
+		return Session{}
+	}
+	model, _ := s.Option(schema.CategoryModel).Current.(string)
+	return Session{ID: s.ID, Dir: s.Dir, Model: model}
+}
+
 // Feature is one companion's part in the chat. Any field may be empty. Making a
 // Feature must be cheap and change nothing: it is also done to list commands.
 type Feature struct {
 	Commands []Command
 	Attacher Attacher
-	// Stage is for whatever else it has to see or change.
-	Stage acp.Stage
+	// Hooks are for whatever else it has to see or change.
+	Hooks relay.Feature
 }
 
 // Command is a slash command that we answer ourselves.
@@ -52,10 +54,10 @@ type Command struct {
 }
 
 // Attacher adds text to the front of a session's next prompt, unless that is a
-// slash command.
+// slash command. Its methods run in the background, while the prompt waits.
 type Attacher interface {
 	// Pending reports whether there may be something to attach. It is asked for
-	// every prompt, which waits meanwhile.
+	// every prompt, so it should be quick.
 	Pending(session string) bool
 	// Attach returns the text, or "". Delivered, which may be nil, is called once
 	// the turn has ended well. After a failure or a cancel it is not, since the
@@ -63,15 +65,17 @@ type Attacher interface {
 	Attach(ctx context.Context, turn *Turn) (text string, delivered func(), err error)
 }
 
-// Stages returns the stages of features, from the client's end to the agent's.
-func Stages(host Host, features ...Feature) []acp.Stage {
-	stages := []acp.Stage{newStage(host, features)}
+// Hooks returns features as the relay takes them.
+func Hooks(features ...Feature) []relay.Feature {
+	d := &dispatcher{commands: Commands(features...)}
+	hooks := []relay.Feature{{Request: d.prompt, Output: d.extendMenu}}
 	for _, feature := range features {
-		if feature.Stage != nil {
-			stages = append(stages, feature.Stage)
+		hooks = append(hooks, feature.Hooks)
+		if feature.Attacher != nil {
+			d.attachers = append(d.attachers, feature.Attacher)
 		}
 	}
-	return stages
+	return hooks
 }
 
 // Commands returns the commands of features, in order.
@@ -84,13 +88,13 @@ func Commands(features ...Feature) []Command {
 }
 
 // MakeRoom returns those of OpenCode's commands that stay on a menu which is to
-// end with ours: the ones that ours do not hide, up to the 500 that Ora accepts.
+// end with ours: the ones that ours do not hide, as far as they fit.
 func MakeRoom[T any](theirs []T, name func(T) string, ours []Command) []T {
 	kept := slices.DeleteFunc(slices.Clone(theirs), func(command T) bool {
 		_, hidden := find(ours, name(command))
 		return hidden
 	})
-	return kept[:min(len(kept), 500-len(ours))]
+	return kept[:min(len(kept), maxMenu-len(ours))]
 }
 
 func find(commands []Command, name string) (Command, bool) {

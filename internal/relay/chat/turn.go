@@ -3,82 +3,98 @@ package chat
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"encoding/json"
 	"strings"
 	"unicode"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
-// Turn is one prompt, in the hands of a [Command] or an [Attacher].
+// Turn is one prompt, in the hands of a [Command] or an [Attacher]. Those run in
+// the background, so its methods may wait.
 type Turn struct {
 	Session Session
 	// Text is what the user typed; for a command, what follows its name.
 	Text string
-	// Link reaches the agent through the features' own stages.
-	Link *acp.Link
+	Conn *relay.Conn
 
-	id      string
-	card    string // the title, once it is shown
+	request *relay.Request
+	turn    *relay.Turn
+	card    *present.Card
 	forward bool
 }
 
-func newTurn(session Session, text string, link *acp.Link) *Turn {
-	return &Turn{Session: session, Text: text, Link: link, id: schema.OwnPrefix + strings.ToLower(rand.Text()[:12])}
+// do runs handler at the ordering point, unless the turn has ended.
+func (t *Turn) do(handler func(*relay.Session)) {
+	t.Conn.Do(func() {
+		if s := t.request.Session; s.Turn == t.turn {
+			handler(s)
+		}
+	})
+}
+
+// State returns a slot's state in the turn's session. It is for state that only
+// commands use, since a session runs one at a time.
+func State[T any](t *Turn, slot *relay.Slot[T]) (state *T) {
+	t.Conn.Do(func() { state = slot.In(t.request.Session) })
+	return state
 }
 
 // Say adds a paragraph of Markdown to the answer. It is ours alone: the model
 // never sees it, and it is not in OpenCode's history.
 func (t *Turn) Say(markdown string) {
-	t.update(schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: t.id, Content: schema.Text(strings.TrimRight(markdown, "\n") + "\n\n")})
+	chunk := schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: t.card.ID, Content: schema.Text(paragraph(markdown))}
+	t.do(func(s *relay.Session) { s.Update(chunk) })
 }
 
+func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\n" }
+
 // Working shows a card that stays in progress until the command returns, which
-// also stops the client's clock. Calling it again replaces title and detail.
+// also stops the client's clock. Calling it again replaces title and detail. From
+// the first call on, the session's other requests no longer wait for the command.
 func (t *Turn) Working(title, detail string) {
-	card := map[string]any{"sessionUpdate": acp.UpdateToolProgress, "toolCallId": t.id, "title": title, "status": "in_progress"}
-	if t.card == "" {
-		card["sessionUpdate"], card["kind"] = acp.UpdateToolCall, "other"
-	}
-	if detail != "" {
-		card["content"] = []any{map[string]any{"type": "content", "content": schema.Text(detail)}}
-	}
-	t.card = title
-	t.update(card)
+	t.do(func(s *relay.Session) {
+		t.request.Release()
+		t.card.Draw(s, schema.ToolCall{Status: schema.StatusInProgress, Title: title, Content: present.Markdown(detail)})
+	})
 }
 
 // Permit asks the client's leave for something of that ACP kind, such as
 // "execute". It is asked on the card of [Turn.Working], so show that first.
 func (t *Turn) Permit(ctx context.Context, kind, title string) bool {
-	var answer struct{ Outcome struct{ OptionID string } }
-	err := t.Link.CallClient(ctx, acp.MethodRequestPermission, map[string]any{
-		"sessionId": t.Session.ID,
-		"toolCall":  map[string]string{"toolCallId": t.id, "kind": cmp.Or(kind, "other"), "title": title},
-		"options": []map[string]string{
-			{"optionId": "once", "kind": "allow_once", "name": "Allow once"},
-			{"optionId": "reject", "kind": "reject_once", "name": "Reject"},
-		},
-	}, &answer)
-	return err == nil && answer.Outcome.OptionID == "once"
+	call := schema.ToolCall{ID: t.card.ID, Kind: cmp.Or(kind, "other"), Title: title}
+	chosen, withdraw := make(chan string, 1), func() {}
+	t.do(func(s *relay.Session) {
+		withdraw = s.Ask(call, []schema.PermissionOption{schema.AllowOnce, schema.RejectOnce}, func(option string) { chosen <- option })
+	})
+	select {
+	case option := <-chosen:
+		return option == schema.AllowOnce.ID
+	case <-ctx.Done():
+		t.Conn.Do(withdraw)
+		return false
+	}
 }
 
 // Forward makes the command's turn go on to the model, with nothing but what
-// the attachers add. If they add nothing, it just ends.
+// the attachers add. If they add nothing, or [Turn.Working] was called, it just ends.
 func (t *Turn) Forward() { t.forward = true }
 
 func (t *Turn) closeCard(succeeded bool) {
-	if t.card == "" {
-		return
-	}
-	card := map[string]any{"sessionUpdate": acp.UpdateToolProgress, "toolCallId": t.id, "status": "failed"}
+	end := schema.ToolCall{Status: schema.StatusFailed}
 	if succeeded { // Only a failure is explained by how far the work had come.
-		card["status"], card["content"] = "completed", []any{}
+		end = schema.ToolCall{Status: schema.StatusCompleted, Content: []json.RawMessage{}}
 	}
-	t.update(card)
+	t.do(func(s *relay.Session) {
+		if t.card.Shown {
+			t.forward = false
+			t.card.Draw(s, end)
+		}
+	})
 }
-
-func (t *Turn) update(update any) { t.Link.ToClient(acp.NewUpdate(t.Session.ID, update)) }
 
 // typed returns what the user wrote in a prompt, without the list of skills
 // that Ora may add as a block of its own.

@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
@@ -22,8 +23,8 @@ const ChatPrefix = "opencode:"
 var errAsked = errors.New("waiting for the user's answer")
 
 // Feature offers the verbs in the chat.
-func Feature(host chat.Host) chat.Feature {
-	front := &chatFront{host: host}
+func Feature(launcher *opencode.Launcher) chat.Feature {
+	front := &chatFront{launcher: launcher}
 	var feature chat.Feature
 	for _, verb := range Verbs() {
 		feature.Commands = append(feature.Commands, chat.Command{
@@ -35,9 +36,9 @@ func Feature(host chat.Host) chat.Feature {
 }
 
 type chatFront struct {
-	host chat.Host
-	// undecided holds, by session, the rescue that waits for --resume or --fresh.
-	undecided sync.Map
+	launcher *opencode.Launcher
+	// undecided holds the rescue that waits for --resume or --fresh.
+	undecided relay.Slot[*Request]
 }
 
 func (c *chatFront) run(ctx context.Context, verb Verb, turn *chat.Turn) error {
@@ -50,7 +51,7 @@ func (c *chatFront) run(ctx context.Context, verb Verb, turn *chat.Turn) error {
 	case err != nil:
 		return fmt.Errorf("%s. %s", wording.Plain(err.Error()), usage)
 	}
-	answer, err := verb.Do(ctx, NewService(c.host.Launcher, c.caller(turn, request)), request)
+	answer, err := verb.Do(ctx, NewService(c.launcher, c.caller(turn, request)), request)
 	switch {
 	case errors.Is(err, errAsked):
 		return nil
@@ -77,15 +78,16 @@ func (c *chatFront) read(verb Verb, turn *chat.Turn) (Request, error) {
 	if verb.Name != kindRescue {
 		return request, err
 	}
-	if earlier, asked := c.undecided.Load(turn.Session.ID); asked && errors.Is(err, errNoTask) && (request.resume || request.fresh) {
+	earlier := chat.State(turn, &c.undecided)
+	if *earlier != nil && errors.Is(err, errNoTask) && (request.resume || request.fresh) {
 		choice := request
-		request, err = earlier.(Request), nil
+		request, err = **earlier, nil
 		request.resume, request.fresh = choice.resume, choice.fresh
 		request.background = request.background && !choice.wait || choice.background
 		request.model, request.variant = cmp.Or(choice.model, request.model), cmp.Or(choice.variant, request.variant)
 	}
 	if err == nil {
-		c.undecided.Delete(turn.Session.ID)
+		*earlier = nil
 	}
 	return request, err
 }
@@ -99,7 +101,7 @@ func (c *chatFront) caller(turn *chat.Turn, request Request) Caller {
 		},
 		// It is asked in words, because Ora answers permission requests by itself.
 		Resume: func(_ context.Context, question string) (bool, error) {
-			c.undecided.Store(turn.Session.ID, request)
+			*chat.State(turn, &c.undecided) = &request
 			turn.Say(question + " Send `/opencode:rescue --resume` to do so, or `/opencode:rescue --fresh` for a new one. Your task is kept.")
 			return false, errAsked
 		},

@@ -10,9 +10,7 @@ package readonly
 import (
 	"context"
 	"path/filepath"
-	"slices"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -24,7 +22,7 @@ import (
 //
 // Request.Agent may name an agent or a subagent, such as "explore", whose prompt
 // and model are then used. Check the name first: an unknown one is taken for a
-// new, plain agent. Request.Permit is never asked.
+// new, plain agent. Request.Permit, Features and FollowUp are not used.
 func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Request) (run.Result, error) {
 	dir, err := filepath.Abs(request.Dir)
 	if err != nil {
@@ -42,6 +40,7 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Reques
 		return agent.configure(config)
 	}
 	request.Agent, request.Permit = agent.name, nil
-	request.Stages = slices.Concat(request.Stages, []acp.Stage{newGuard(workspace.Around(dir, launcher.Env.Home()))})
+	g := &guard{fence: workspace.Around(dir, launcher.Env.Home()), calls: map[string]*call{}}
+	request.Features, request.FollowUp = g.features, g.followUp
 	return run.Prompt(ctx, launcher, request)
 }

@@ -1,0 +1,105 @@
+// Package outbox writes to a peer in order, without ever making a sender wait.
+package outbox
+
+import (
+	"io"
+	"os"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+)
+
+// maxSpare is the largest buffer that is kept for the next message.
+const maxSpare = 4 << 10
+
+// TryWriter is a writer that can also write without waiting.
+type TryWriter interface {
+	// TryWrite writes as much of b as there is room for, which may be nothing, and
+	// leaves any failure for Write to report.
+	TryWrite(b []byte) (written int)
+}
+
+// Outbox is a first-in, first-out queue of bytes for one peer. Its methods are
+// for handlers of its loop.
+//
+// What the peer has room for is written as soon as the handler returns, since
+// waking a goroutine takes longer than the write. The rest is written in the
+// background.
+type Outbox struct {
+	// OnWritten, if set, is called at the ordering point after each write in the
+	// background. After an error, all that is put in is dropped.
+	OnWritten func(error)
+
+	loop     *loop.Loop
+	writer   io.Writer
+	tryWrite func([]byte) int
+
+	queued  []byte
+	writing int // bytes that the background write has in hand
+	broken  bool
+}
+
+// New returns an Outbox that writes to w.
+func New(l *loop.Loop, w io.Writer) *Outbox {
+	o := &Outbox{loop: l, writer: w, tryWrite: func([]byte) int { return 0 }}
+	switch w := w.(type) {
+	case TryWriter:
+		o.tryWrite = w.TryWrite
+	case *os.File:
+		o.tryWrite = func(b []byte) int { return tryWriteFile(w, b) }
+	}
+	return o
+}
+
+// Put adds the parts of one message.
+func (o *Outbox) Put(parts ...[]byte) {
+	if o.broken {
+		return
+	}
+	if len(o.queued) == 0 {
+		o.loop.Then(o.flush)
+	}
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	o.queued = slices.Grow(o.queued, size)
+	for _, part := range parts {
+		o.queued = append(o.queued, part...)
+	}
+}
+
+// Len returns how many bytes the peer has yet to take.
+func (o *Outbox) Len() int { return len(o.queued) + o.writing }
+
+// Writing reports whether a write is waiting for the peer.
+func (o *Outbox) Writing() bool { return o.writing > 0 }
+
+func (o *Outbox) flush() {
+	if o.Writing() || len(o.queued) == 0 {
+		return
+	}
+	rest := o.queued[o.tryWrite(o.queued):]
+	if len(rest) == 0 && cap(o.queued) <= maxSpare {
+		o.queued = o.queued[:0]
+		return
+	}
+	o.queued, o.writing = nil, len(rest)
+	if o.Writing() {
+		o.loop.Go(func() {
+			_, err := o.writer.Write(rest)
+			o.loop.Do(func() { o.written(err) })
+		})
+	}
+}
+
+func (o *Outbox) written(err error) {
+	o.writing = 0
+	if err != nil {
+		o.queued, o.broken = nil, true
+	}
+	o.loop.Then(o.flush)
+	if o.OnWritten != nil {
+		o.OnWritten(err)
+	}
+}

@@ -1,0 +1,149 @@
+// Package schema has Go types for the parts of ACP's payloads that we read or
+// write. They leave out the rest, so a relayed message is never rebuilt from
+// them: it is edited in place with acp.Message.With.
+package schema
+
+import "encoding/json"
+
+// SessionRef names a session: the params of session/close and others.
+type SessionRef struct {
+	SessionID string `json:"sessionId"`
+}
+
+// SubagentRef is how an extension's notification about a subagent names the
+// client's session.
+type SubagentRef struct {
+	Root string `json:"rootSessionId"`
+}
+
+// OpenSession is the params of session/new, session/load and session/resume.
+type OpenSession struct {
+	SessionID  string            `json:"sessionId,omitempty"`
+	Cwd        string            `json:"cwd"`
+	MCPServers []json.RawMessage `json:"mcpServers"`
+}
+
+// InDir returns the params that open a session in dir, with no MCP servers.
+// An empty id is for session/new.
+func InDir(dir, id string) OpenSession {
+	return OpenSession{SessionID: id, Cwd: dir, MCPServers: []json.RawMessage{}}
+}
+
+// MCPServer is an entry of [OpenSession.MCPServers], with the fields of one that
+// is reached over HTTP.
+type MCPServer struct {
+	Type    string   `json:"type"`
+	Name    string   `json:"name"`
+	URL     string   `json:"url"`
+	Headers []Header `json:"headers"`
+}
+
+// Header is an HTTP header.
+type Header struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Session is the result of opening a session or setting one of its options.
+type Session struct {
+	SessionID string   `json:"sessionId"`
+	Options   []Option `json:"configOptions"`
+}
+
+// Option returns the session's option of that category, or a zero Option.
+func (s Session) Option(category string) Option {
+	for _, option := range s.Options {
+		if option.Category == category {
+			return option
+		}
+	}
+	return Option{}
+}
+
+// Option is one of a session's settings.
+type Option struct {
+	ID       string `json:"id"`
+	Category string `json:"category"`
+	Type     string `json:"type"`
+	// Current is a string, unless the option is a switch.
+	Current any      `json:"currentValue"`
+	Choices []Choice `json:"options"`
+}
+
+// Values lists what can be chosen, in groups too.
+func (o Option) Values() []string { return valuesOf(o.Choices) }
+
+func valuesOf(choices []Choice) (all []string) {
+	for _, choice := range choices {
+		if choice.Value != "" {
+			all = append(all, choice.Value)
+		}
+		all = append(all, valuesOf(choice.Group)...)
+	}
+	return all
+}
+
+// Categories of [Option].
+const (
+	CategoryModel  = "model"
+	CategoryEffort = "thought_level"
+	CategoryMode   = "mode"
+)
+
+// Choice is a value that an [Option] offers, or a group of them.
+type Choice struct {
+	Value string   `json:"value"`
+	Name  string   `json:"name"`
+	Group []Choice `json:"options"`
+}
+
+// SetOption is the params of session/set_config_option.
+type SetOption struct {
+	SessionID string `json:"sessionId"`
+	ConfigID  string `json:"configId"`
+	Value     any    `json:"value"`
+}
+
+// SetMode is the params of session/set_mode and session/set_model, which older
+// clients use in place of session/set_config_option.
+type SetMode struct {
+	Mode  string `json:"modeId"`
+	Model string `json:"modelId"`
+}
+
+// OptionsUpdate is a config_option_update, or the options in a result.
+type OptionsUpdate struct {
+	Kind    string          `json:"sessionUpdate"`
+	Options json.RawMessage `json:"configOptions"`
+}
+
+// ModeUpdate is a current_mode_update.
+type ModeUpdate struct {
+	Mode string `json:"currentModeId"`
+}
+
+// CommandsUpdate is an available_commands_update. C is [Command], or raw JSON to
+// keep every field.
+type CommandsUpdate[C any] struct {
+	Commands []C `json:"availableCommands"`
+}
+
+// Command is an entry of a session's slash menu.
+type Command struct {
+	Name        string        `json:"name"`
+	Description string        `json:"description"`
+	Input       *CommandInput `json:"input,omitempty"`
+}
+
+// CommandInput describes what follows a command's name.
+type CommandInput struct {
+	Hint string `json:"hint"`
+}
+
+// Greeting is the result of initialize.
+type Greeting struct {
+	Capabilities struct {
+		// Session has an entry for each optional method, such as "resume".
+		Session map[string]json.RawMessage `json:"sessionCapabilities"`
+	} `json:"agentCapabilities"`
+}

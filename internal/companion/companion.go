@@ -1,0 +1,60 @@
+// Package companion lists the companions, and puts them in front of OpenCode.
+package companion
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/footprint"
+	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/companion/annotate"
+	"github.com/ora-space/opencode-agent/internal/companion/delegate"
+	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
+	"github.com/ora-space/opencode-agent/internal/companion/setup"
+	"github.com/ora-space/opencode-agent/internal/companion/subagent"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/chat"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
+)
+
+// Features lists the features of a chat, from the client's end to the agent's.
+// Settings returns those in force, without waiting.
+func Features(launcher *opencode.Launcher, settings func() settings.Values) []chat.Feature {
+	return []chat.Feature{
+		annotate.Feature(launcher),
+		opinion.Feature(launcher),
+		setup.Feature(launcher),
+		delegate.Feature(launcher, settings),
+		{Hooks: present.Retries()},
+		{Hooks: subagent.Feature(nil)},
+	}
+}
+
+// NewConn returns the connection that Ora and editors both get. Config says how to
+// reach the client. Dir returns the CLI's working folder, and may wait.
+func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() settings.Values, dir func() string) *relay.Conn {
+	config.Client = trimmedClient{config.Client, footprint.NewTrimmer()}
+	config.Features = chat.Hooks(Features(launcher, settings)...)
+	config.Idle = func() time.Duration { return settings().Idle }
+	config.Start = func(ctx context.Context, initialize acp.Message, child *relay.Child) {
+		launcher.Serve(ctx, opencode.Options{Dir: dir(), Initialize: initialize}, child)
+	}
+	config.Fingerprint = func(ctx context.Context, workspace string) string {
+		return launcher.Fingerprint(ctx, cmp.Or(workspace, dir()))
+	}
+	return relay.New(config)
+}
+
+// trimmedClient has memory given back when its traffic stops.
+type trimmedClient struct {
+	relay.Client
+	memory *footprint.Trimmer
+}
+
+func (c trimmedClient) Send(m acp.Message) error {
+	c.memory.Touch()
+	return c.Client.Send(m)
+}

@@ -1,0 +1,89 @@
+// Package relaytest runs features in memory, between a client and an agent that a
+// test plays.
+package relaytest
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// Conn is a connection that records what leaves it.
+type Conn struct {
+	*relay.Conn
+	ToClient, ToAgent []acp.Message
+	// Child is the agent's end, once a session is open.
+	Child *relay.Child
+
+	t testing.TB
+}
+
+// New returns a Conn that is stopped with the test. Config needs only features.
+func New(t testing.TB, config relay.Config) *Conn {
+	c := &Conn{t: t}
+	config.Loop, config.Client = cmp.Or(config.Loop, loop.New()), cmp.Or[relay.Client](config.Client, client{c})
+	config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
+	config.Start = func(_ context.Context, _ acp.Message, child *relay.Child) {
+		c.Child = child
+		child.Ready(agent{c})
+	}
+	c.Conn = relay.New(config)
+	t.Cleanup(func() {
+		c.Do(func() { c.Stop(0) })
+		c.Wait()
+	})
+	return c
+}
+
+// Open opens a session in the workspace /w, and forgets the messages so far.
+func (c *Conn) Open(id string) {
+	request := acp.NewRequest("open", acp.MethodSessionLoad, schema.InDir("/w", id))
+	c.FromClient(request)
+	c.Until(func() bool {
+		return slices.ContainsFunc(c.ToAgent, func(m acp.Message) bool { return m.ID() == request.ID() })
+	})
+	c.Child.Receive(request.Reply(struct{}{}))
+	c.Do(func() { c.ToClient, c.ToAgent = nil, nil })
+}
+
+// FromClient sends a message of the client's.
+func (c *Conn) FromClient(m acp.Message) { c.Loop.Do(func() { c.Receive(m) }) }
+
+// Until waits for a condition on the messages.
+func (c *Conn) Until(holds func() bool) {
+	c.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	if c.Loop.Await(ctx, holds) != nil {
+		c.t.Fatal("what the test waited for never came")
+	}
+}
+
+type client struct{ *Conn }
+
+func (c client) Backlog() int { return 0 }
+
+func (c client) Send(m acp.Message) error {
+	c.ToClient = append(c.ToClient, m)
+	return nil
+}
+
+type agent struct{ *Conn }
+
+func (agent) Greeting() acp.Message                               { return acp.Message{} }
+func (agent) Features(*relay.Child) []relay.Feature               { return nil }
+func (agent) DeleteSession(context.Context, string, string) error { return nil }
+func (a agent) Stop(time.Duration)                                { a.Child.Exit(relay.ErrStopped) }
+
+func (a agent) Send(m acp.Message) error {
+	a.ToAgent = append(a.ToAgent, m)
+	return nil
+}

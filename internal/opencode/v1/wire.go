@@ -1,0 +1,109 @@
+package v1
+
+import "encoding/json"
+
+// event is one of the stream at /global/event.
+type event struct {
+	Directory string `json:"directory"`
+	Payload   struct {
+		Type       string          `json:"type"`
+		Properties eventProperties `json:"properties"`
+	} `json:"payload"`
+}
+
+// eventProperties has the fields of every type of event that we read.
+type eventProperties struct {
+	permissionRequest
+
+	Info      sessionInfo `json:"info"`
+	Status    status      `json:"status"`
+	Error     failure     `json:"error"`
+	Part      part        `json:"part"`
+	PartID    string      `json:"partID"`
+	Delta     string      `json:"delta"`
+	RequestID string      `json:"requestID"`
+	Reply     string      `json:"reply"`
+}
+
+type permissionRequest struct {
+	ID         string          `json:"id"`
+	SessionID  string          `json:"sessionID"`
+	Permission string          `json:"permission"`
+	Patterns   []string        `json:"patterns"`
+	Metadata   json.RawMessage `json:"metadata"`
+	Tool       struct {
+		CallID string `json:"callID"`
+	} `json:"tool"`
+}
+
+type permissionMetadata struct {
+	Command string `json:"command"`
+	Path    string `json:"filepath"`
+}
+
+type permissionReply struct {
+	Reply string `json:"reply"`
+}
+
+type sessionInfo struct {
+	ID       string `json:"id"`
+	ParentID string `json:"parentID"`
+	Agent    string `json:"agent"`
+}
+
+type status struct {
+	Type string `json:"type"` // idle, busy or retry
+	// A retry names the attempt that failed, and the time of the next in Unix milliseconds.
+	Attempt int     `json:"attempt"`
+	Next    float64 `json:"next"`
+	Message string  `json:"message"`
+}
+
+type failure struct {
+	Name string `json:"name"`
+	Data struct {
+		Message string `json:"message"`
+	} `json:"data"`
+}
+
+// liveMessage is a message that may still be growing.
+type liveMessage struct {
+	Info struct {
+		Time  times   `json:"time"`
+		Error failure `json:"error"`
+	} `json:"info"`
+	Parts []part `json:"parts"`
+}
+
+type part struct {
+	ID        string    `json:"id"`
+	SessionID string    `json:"sessionID"`
+	Type      string    `json:"type"`
+	Text      string    `json:"text"`
+	Time      times     `json:"time"`
+	CallID    string    `json:"callID"`
+	Tool      string    `json:"tool"`
+	State     toolState `json:"state"`
+}
+
+type times struct {
+	Start     *float64 `json:"start"`
+	End       *float64 `json:"end"`
+	Completed *float64 `json:"completed"`
+}
+
+// toolState is also the rawOutput of the tool's card.
+type toolState struct {
+	Status   string          `json:"status"`
+	Input    json.RawMessage `json:"input"`
+	Error    string          `json:"error"`
+	Metadata struct {
+		// These are the task tool's.
+		Session    string `json:"sessionId"`
+		Background bool   `json:"background"`
+	} `json:"metadata"`
+}
+
+type taskInput struct {
+	Agent string `json:"subagent_type"`
+}

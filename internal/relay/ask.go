@@ -1,0 +1,105 @@
+package relay
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
+
+// ask is a request to the client, such as for a permission. It stays until the
+// client answers, so that a late answer is not taken for another's.
+type ask struct {
+	id      acp.ID      // as the client knows it
+	request acp.Message // as its maker does
+	child   *Child      // nil for one of our own
+	// reply is nil once the answer is no longer wanted.
+	reply func(answer acp.Message)
+}
+
+func (a *ask) answer(m acp.Message) {
+	if reply := a.reply; reply != nil {
+		a.reply = nil
+		reply(m.Answering(a.request))
+	}
+}
+
+// Ask puts a permission request of our own to the client. Reply gets the id of the
+// chosen option, or "" if there is none or the turn is cancelled. After withdraw
+// it gets nothing.
+func (s *Session) Ask(call schema.ToolCall, options []schema.PermissionOption, reply func(option string)) (withdraw func()) {
+	c := s.Conn
+	m := acp.NewRequest(c.newID(), acp.MethodRequestPermission, schema.Permission{SessionID: s.ID, ToolCall: call, Options: options})
+	a := &ask{id: m.ID(), request: m.Stub(), reply: func(answer acp.Message) {
+		c.safely(func() { reply(schema.Read[schema.PermissionAnswer](answer.Body()).Selected()) })
+	}}
+	if s.cancelled() {
+		c.Loop.Then(func() { a.answer(m.Cancelled()) })
+		return func() { a.reply = nil }
+	}
+	c.asks = append(c.asks, a)
+	c.toClient(m)
+	return func() {
+		if a.reply != nil {
+			a.reply = nil
+			c.toClient(acp.NewNotification(acp.MethodCancelRequest, schema.CancelRequest{ID: json.RawMessage(a.id)}).InSession(s.ID))
+		}
+	}
+}
+
+// relayAsk notes a process's request, and returns it as the client is to get it.
+func (ch *Child) relayAsk(m acp.Message) acp.Message {
+	c := ch.Conn
+	a := &ask{request: m.Stub(), child: ch, reply: ch.send}
+	if c.findAsk(m.ID()) != nil {
+		// Every process counts from 0, and the client still owes another an answer
+		// under this id. This is the one case in which an id is changed.
+		m = m.With(c.newID(), "id")
+	}
+	a.id = m.ID()
+	c.asks = append(c.asks, a)
+	return m
+}
+
+// withdrawal returns a process's $/cancel_request with the id that the client
+// knows, and in the session of its request, which it must not overtake.
+func (ch *Child) withdrawal(m acp.Message) acp.Message {
+	id := acp.ID(schema.Read[schema.CancelRequest](m.Body()).ID)
+	for _, a := range slices.Backward(ch.Conn.asks) {
+		if a.child != ch || a.request.ID() != id {
+			continue
+		}
+		if a.id != id {
+			m = m.With(json.RawMessage(a.id), "params", "requestId")
+		}
+		return m.InSession(a.request.Session())
+	}
+	return m
+}
+
+func (c *Conn) findAsk(id acp.ID) *ask {
+	for _, a := range c.asks {
+		if a.id == id {
+			return a
+		}
+	}
+	return nil
+}
+
+func (c *Conn) answerAsk(answer acp.Message) {
+	if a := c.findAsk(answer.ID()); a != nil {
+		c.asks = remove(c.asks, a)
+		a.answer(answer)
+	}
+}
+
+// cancelAsks answers the session's permission requests in the client's place. Until
+// one is answered, V1 sends the session no other.
+func (s *Session) cancelAsks() {
+	for _, a := range s.Conn.asks {
+		if a.request.Session() == s.ID && a.request.Method() == acp.MethodRequestPermission {
+			a.answer(a.request.Cancelled())
+		}
+	}
+}

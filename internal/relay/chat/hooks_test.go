@@ -1,0 +1,220 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/dev/relaytest"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// note is an Attacher that holds one text until it is delivered.
+type note struct {
+	text string
+	err  error
+}
+
+func (n *note) Pending(string) bool { return n.text != "" }
+
+func (n *note) Attach(context.Context, *Turn) (string, func(), error) {
+	return n.text, func() { n.text = "" }, n.err
+}
+
+// bench is the commands between two recorders, on a fake clock.
+type bench struct {
+	*relaytest.Conn
+	note    note
+	prompts int
+}
+
+func withCommands(t *testing.T, test func(*testing.T, *bench)) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &bench{}
+		feature := Feature{Attacher: &b.note, Commands: []Command{
+			{Name: "say", Hint: "TEXT", Run: func(_ context.Context, turn *Turn) error { turn.Say(turn.Session.Dir + " " + turn.Text); return nil }},
+			{Name: "work", Run: func(_ context.Context, turn *Turn) error { turn.Working("Working", "half way"); return nil }},
+			{Name: "fail", Run: func(_ context.Context, turn *Turn) error { turn.Working("Trying", ""); return errors.New("no luck") }},
+			{Name: "wait", Run: func(ctx context.Context, turn *Turn) error {
+				turn.Working("Waiting", "")
+				<-ctx.Done()
+				return ctx.Err()
+			}},
+			{Name: "panic", Run: func(context.Context, *Turn) error { panic("a bug") }},
+			{Name: "send", Run: func(_ context.Context, turn *Turn) error { turn.Forward(); return nil }},
+		}}
+		b.Conn = relaytest.New(t, relay.Config{Features: Hooks(feature)})
+		b.Open("s")
+		test(t, b)
+	})
+}
+
+func (b *bench) prompt(texts ...string) acp.Message {
+	if len(b.ToAgent) > 0 { // The turn before must end first.
+		b.Child.Receive(b.ToAgent[0].Cancelled())
+	}
+	synctest.Wait()
+	b.prompts++
+	b.ToClient, b.ToAgent = nil, nil
+	params := schema.Prompt{SessionID: "s"}
+	for _, text := range texts {
+		params.Blocks = append(params.Blocks, schema.Text(text))
+	}
+	m := acp.NewRequest(b.prompts, acp.MethodPrompt, params)
+	b.FromClient(m)
+	synctest.Wait()
+	return m
+}
+
+func (b *bench) menu(names ...string) (shown []schema.Command) {
+	var commands []schema.Command
+	for _, name := range names {
+		commands = append(commands, schema.Command{Name: name, Description: "theirs"})
+	}
+	b.Child.Receive(acp.NewUpdate("s", map[string]any{"sessionUpdate": acp.UpdateCommands, "availableCommands": commands}))
+	var params struct {
+		Update struct{ AvailableCommands []schema.Command }
+	}
+	_ = b.ToClient[len(b.ToClient)-1].Decode(&params)
+	return params.Update.AvailableCommands
+}
+
+// shown sums up what the client got, and sent what the agent did.
+func (b *bench) shown() string {
+	var parts []string
+	for _, m := range b.ToClient {
+		parts = append(parts, strings.TrimSpace(m.Text("params", "update", "content", "text"))+m.Text("params", "update", "status")+m.Text("result", "stopReason"))
+	}
+	return strings.Join(parts, "|")
+}
+
+func (b *bench) sent() string {
+	var prompt schema.Prompt
+	if len(b.ToAgent) > 0 {
+		_ = b.ToAgent[0].Decode(&prompt)
+	}
+	return prompt.Text()
+}
+
+func want(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+const skills = "<available_skills>\n/say this is no command\n</available_skills>"
+
+func TestCommandsAreAnsweredHoweverTheyAreTyped(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		for _, blocks := range [][]string{{"/say a b"}, {"\ufeff /SAY\u00a0a b\r\n"}, {skills, "/say a b"}, {"/say", skills, "a b"}} {
+			b.prompt(blocks...)
+			want(t, b.shown()+b.sent(), "/w a b|end_turn")
+		}
+		for _, text := range []string{"/sayonara", "/say/file", "please /say a"} {
+			m := b.prompt(text)
+			want(t, b.shown()+string(b.ToAgent[0].Bytes()), string(m.Bytes()))
+		}
+	})
+}
+
+func TestACardEndsWithItsCommand(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		b.prompt("/work")
+		want(t, b.shown(), "in_progress|completed|end_turn")
+		want(t, string(b.ToClient[1].Get("params", "update", "content")), "[]")
+		b.prompt("/fail")
+		want(t, b.shown(), "in_progress|failed|`/fail`: no luck|end_turn")
+		b.prompt("/wait")
+		want(t, b.shown(), "in_progress")
+		b.FromClient(acp.NewCancel("s"))
+		synctest.Wait()
+		want(t, b.shown(), "in_progress|failed|cancelled")
+	})
+}
+
+func TestOurCommandsJoinTheMenuWithinOrasLimit(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		if menu := b.menu("init", "say"); len(menu) != 7 || menu[0].Name != "init" || menu[1].Name != "say" || menu[1].Input.Hint != "TEXT" {
+			t.Errorf("the menu is %+v", menu)
+		}
+		var many []string
+		for i := range 600 {
+			many = append(many, fmt.Sprint("skill", i))
+		}
+		if menu := b.menu(many...); len(menu) != 500 || !slices.ContainsFunc(menu, func(c schema.Command) bool { return c.Name == "send" }) {
+			t.Errorf("the menu has %d commands, or lacks ours", len(menu))
+		}
+	})
+}
+
+func TestAnAttachmentRidesUntilATurnEndsWell(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		b.note.text = "note"
+		b.menu("init")
+		b.prompt("/init")
+		want(t, b.sent(), "/init")
+		for _, answer := range []func(acp.Message) acp.Message{
+			acp.Message.Cancelled,
+			func(m acp.Message) acp.Message { return m.Fail(errors.New("provider down")) },
+			func(m acp.Message) acp.Message { return m.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn}) },
+		} {
+			m := b.prompt("/etc/hosts: why?")
+			want(t, b.sent(), "note\n\n\n/etc/hosts: why?")
+			b.Child.Receive(answer(m))
+		}
+		b.prompt("next")
+		want(t, b.sent(), "next")
+	})
+}
+
+func TestAFailingAttacherDoesNotBlockTheChat(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		b.note = note{"note", errors.New("disk full")}
+		b.prompt("hello")
+		want(t, b.sent(), "hello")
+	})
+}
+
+func TestACommandCanSendTheAttachmentsAlone(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		b.prompt("/send")
+		want(t, b.shown()+b.sent(), "end_turn")
+		b.note.text = "note"
+		b.prompt("/send")
+		want(t, b.shown()+b.sent(), "note\n\n")
+	})
+}
+
+func TestOnlyACommandThatShowsACardLetsOtherRequestsPass(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		b.note.text = "note"
+		choice := acp.NewRequest("choice", acp.MethodSetConfigOption, schema.SetOption{SessionID: "s"})
+		b.Do(func() {
+			b.Receive(acp.NewRequest(0, acp.MethodPrompt, schema.Prompt{SessionID: "s", Blocks: []schema.Block{schema.Text("/send")}}))
+			b.Receive(choice)
+		})
+		synctest.Wait()
+		want(t, b.ToAgent[0].Method()+" "+b.ToAgent[1].Method(), "session/prompt session/set_config_option")
+		b.Child.Receive(choice.Reply(struct{}{}))
+
+		b.prompt("/wait")
+		b.FromClient(choice)
+		want(t, b.shown()+" "+b.ToAgent[0].Method(), "in_progress session/set_config_option")
+	})
+}
+
+func TestACommandThatPanicsCostsOneTurn(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		b.prompt("/panic")
+		want(t, fmt.Sprint(b.ToClient[0].Err()), "a feature failed unexpectedly: the log has the details")
+		b.prompt("/say on")
+		want(t, b.shown(), "/w on|end_turn")
+	})
+}

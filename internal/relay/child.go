@@ -1,0 +1,195 @@
+package relay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+)
+
+// Agent is a process that has answered initialize.
+type Agent interface {
+	// Greeting returns that answer.
+	Greeting() acp.Message
+	// Features returns what mends this agent's ACP and reports its events, from
+	// the client's end to the agent's.
+	Features(*Child) []Feature
+	// Send queues a message. It fails for one that cannot be passed on.
+	Send(acp.Message) error
+	// DeleteSession and Stop are called in the background.
+	DeleteSession(ctx context.Context, dir, session string) error
+	Stop(grace time.Duration)
+}
+
+// usualGreeting is what both generations would answer to initialize, less what
+// only one offers. It stands in while no process can answer for itself.
+var usualGreeting = json.RawMessage(`{"protocolVersion":1,"agentCapabilities":{"loadSession":true,` +
+	`"mcpCapabilities":{"http":true},"promptCapabilities":{"embeddedContext":true,"image":true},` +
+	`"sessionCapabilities":{"close":{},"list":{},"resume":{}}},"authMethods":[]}`)
+
+// Child is one agent process, from before its start until it is gone. Whoever
+// starts it calls Ready, then Receive for each message, and in any case Exit.
+type Child struct {
+	Conn *Conn
+
+	ctx    context.Context // ends when it is gone
+	cancel context.CancelCauseFunc
+	timer  *loop.Timer // for its start
+
+	agent       Agent // nil while it starts
+	started     time.Time
+	features    []Feature
+	outputHooks []func(*Output)
+
+	// fingerprints holds, by workspace, what decided its models when it first looked.
+	fingerprints map[string]string
+	requests     []*Request
+	overdue      map[acp.ID]*Request // openings that the client has given up on
+	busy         int                 // holders of KeepAwake and UseAgent
+
+	spawned, stopping bool
+	err               error // why it is gone
+}
+
+// Ready takes the process once it has answered initialize. It waits.
+func (ch *Child) Ready(agent Agent) {
+	c := ch.Conn
+	c.Do(func() {
+		ch.timer.Stop()
+		ch.agent, ch.started, ch.features = agent, c.Loop.Now(), agent.Features(ch)
+		ch.outputHooks = []func(*Output){observe}
+		for _, feature := range slices.Backward(slices.Concat(c.config.Features, ch.features)) {
+			if feature.Output != nil {
+				ch.outputHooks = append(ch.outputHooks, feature.Output)
+			}
+		}
+		c.touch()
+		if ch.stopping {
+			ch.stop(0)
+		}
+		// Its greeting is the answer to the client's initialize, if that is still open.
+		if r := c.requests[agent.Greeting().ID()]; r != nil && r.child == nil && r.Calls(acp.MethodInitialize) {
+			r.Answer(agent.Greeting())
+		}
+	})
+}
+
+// Exit takes the reason why the process has ended, or never started. It waits.
+func (ch *Child) Exit(cause error) {
+	c := ch.Conn
+	c.Do(func() {
+		if !ch.stopping {
+			c.Log.Warn("OpenCode is down; the next request starts it again", "error", cause)
+			c.failures.note(cause, ch.fingerprints[""], ch.started, c.Loop.Now())
+		}
+		ch.lose(cause)
+	})
+}
+
+// lose answers for a process that is gone.
+func (ch *Child) lose(cause error) {
+	c := ch.Conn
+	if c.shutdown != nil {
+		cause = ErrStopped
+	}
+	ch.err = cause
+	ch.cancel(cause)
+	ch.timer.Stop()
+	c.children = remove(c.children, ch)
+	if c.current == ch {
+		c.current = nil
+	}
+	ch.detachAll()
+
+	// Whatever code the cause has, this is our failure: -32000 would ask for a login.
+	failure := errors.New(cause.Error())
+	for _, s := range c.active {
+		if s.awaits(ch) {
+			s.failQueue(failure, func(r *Request) bool { return !r.IsPrompt() || !c.held })
+		}
+	}
+	for _, r := range ch.requests {
+		r.fail(failure)
+	}
+}
+
+// awaits reports whether the session's queue is held up by a process.
+func (s *Session) awaits(ch *Child) bool { return len(s.queue) > 0 && s.queue[0].awaits == ch }
+
+func (ch *Child) detachAll() {
+	for _, s := range ch.Sessions() {
+		s.flush()
+		s.detach()
+	}
+	for _, a := range ch.Conn.asks {
+		if a.child == ch {
+			a.reply = nil
+		}
+	}
+}
+
+// Sessions returns those that the process serves.
+func (ch *Child) Sessions() (sessions []*Session) {
+	for _, id := range slices.Sorted(maps.Keys(ch.Conn.sessions)) {
+		if s := ch.Session(id); s != nil {
+			sessions = append(sessions, s)
+		}
+	}
+	return sessions
+}
+
+// Session returns a session if the process serves it, and otherwise nil.
+func (ch *Child) Session(id string) *Session {
+	if s := ch.Conn.sessions[id]; s != nil && s.child == ch {
+		return s
+	}
+	return nil
+}
+
+// Go runs work in the background. Its context ends with the process.
+func (ch *Child) Go(work func(ctx context.Context)) {
+	ch.Conn.Go(func(context.Context) { work(ch.ctx) })
+}
+
+func (ch *Child) serving() bool { return ch != nil && ch.agent != nil && !ch.stopping && ch.err == nil }
+
+// send passes on a notification or an answer, if there is a process to take it.
+func (ch *Child) send(m acp.Message) {
+	if !ch.serving() {
+		return
+	}
+	if err := ch.agent.Send(m); err != nil && m.Kind() == acp.Response {
+		_ = ch.agent.Send(m.Fail(err)) // If this fails too, nobody is reading.
+	}
+}
+
+// UseAgent calls use with the current process, which it starts if need be and
+// keeps alive meanwhile. It waits.
+func (c *Conn) UseAgent(ctx context.Context, use func(Agent) error) error {
+	var ch *Child
+	c.Do(func() {
+		if c.shutdown == nil {
+			ch = c.launch()
+			ch.busy++
+		}
+	})
+	if ch == nil {
+		return ErrStopped
+	}
+	defer c.Do(func() {
+		ch.busy--
+		c.touch()
+	})
+	if err := c.Loop.Await(ctx, func() bool { return ch.agent != nil || ch.err != nil }); err != nil {
+		return err
+	}
+	if ch.agent == nil {
+		return ch.err
+	}
+	return use(ch.agent)
+}

@@ -1,0 +1,188 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
+
+// dispatch moves the session's requests towards the agent, as far as they can go.
+// Each passes the connection's features, finds its process, passes that process's
+// features, and is sent.
+func (s *Session) dispatch() {
+	for len(s.queue) > 0 {
+		switch r := s.queue[0]; {
+		case r.IsPrompt() && s.Turn == nil:
+			s.Turn = &Turn{prompt: r}
+		case r.IsPrompt() && s.Turn.prompt != r:
+			return
+		case r.wait != nil:
+			if !r.poll() {
+				return
+			}
+		case len(r.features) > 0:
+			r.runHook()
+		case r.child != nil:
+			r.send()
+		case !r.route():
+			return
+		}
+	}
+}
+
+func (r *Request) runHook() {
+	hook := r.features[0].Request
+	r.features = r.features[1:]
+	if hook != nil {
+		r.Session.Conn.safely(func() { hook(r) })
+	}
+}
+
+// route takes a step towards a process for r, and reports false if r must wait.
+func (r *Request) route() bool {
+	s, c := r.Session, r.Session.Conn
+	child := s.nextChild()
+	r.awaits = child
+	switch {
+	case r.IsPrompt() && c.held:
+		r.awaits = nil // It will get its own attempt if that process fails.
+		return false
+	case s.resuming:
+		return false
+	case r.closes() && s.child != nil:
+		r.assign(s.child)
+	case r.Calls(acp.MethodSessionClose) && s.open:
+		r.Answer(r.Reply(struct{}{})) // No process has it, so none need wake up.
+	case child == nil && r.Kind() == acp.Notification:
+		r.dequeue() // There is nobody to tell, and it is no reason to start.
+	case child == nil:
+		r.awaits = c.launch()
+		return false
+	case child.agent == nil:
+		return false
+	case r.Kind() == acp.Notification:
+		r.dequeue()
+		child.send(r.Message)
+	case r.Opens() && child == c.current && r.checked != child:
+		r.checkFingerprints(child)
+	case s.child == child || r.creates() || r.closes():
+		r.assign(child)
+	case s.open && !r.Opens():
+		s.resume(child)
+	default:
+		s.attach(child)
+		r.attached, s.menu = true, nil // A client that opens it wants the menu again.
+		r.assign(child)
+	}
+	return true
+}
+
+// nextChild returns the process for the session's next request: the current one,
+// unless a retired one still works on this session.
+func (s *Session) nextChild() *Child {
+	if s.child == nil || s.child == s.Conn.current || s.ID == "" {
+		return s.Conn.current
+	}
+	if s.busy > 0 || len(s.outputs) > 0 || slices.ContainsFunc(s.child.requests, func(r *Request) bool { return r.Session == s }) {
+		return s.child
+	}
+	return s.Conn.current
+}
+
+func (r *Request) assign(child *Child) {
+	r.child, r.features = child, child.features
+	child.requests = append(child.requests, r)
+}
+
+func (r *Request) send() {
+	r.dequeue()
+	r.sent = true
+	if err := r.child.agent.Send(r.Message); err != nil {
+		r.fail(err)
+	}
+	if !r.Opens() && !r.Calls(acp.MethodSetMode, acp.MethodSetModel) { // Session.learn reads those.
+		r.Message = r.Stub()
+	}
+}
+
+// checkFingerprints retires child if what decides the models has changed since it
+// read that, so that a model which the picker offers works in the chat. It does
+// so once for r at most, since a CLI may change those files whenever it starts.
+func (r *Request) checkFingerprints(child *Child) {
+	c, dirs := r.Session.Conn, []string{"", r.Dir()}
+	r.checked = child
+	r.Work(0, func(ctx context.Context) func() {
+		now := []string{c.fingerprint(ctx, dirs[0]), c.fingerprint(ctx, dirs[1])}
+		return func() {
+			for i, dir := range dirs {
+				if child.noteFingerprint(dir, now[i]) && !r.renewed {
+					r.renewed = true
+					child.Retire("its configuration, credentials or file changed")
+				}
+			}
+		}
+	})
+}
+
+// failQueue fails the requests that wait in the session, as far as affected says.
+func (s *Session) failQueue(err error, affected func(*Request) bool) {
+	for _, r := range slices.Clone(s.queue) {
+		if affected(r) {
+			r.fail(err)
+		}
+	}
+}
+
+// timeOut tells the client where r is stuck, just before it would give up without
+// knowing. The work goes on, so trying again often succeeds.
+func (r *Request) timeOut(timeout time.Duration) {
+	const advice = "It may be installing packages for a plugin, downloading its model catalogue or waiting for an MCP server; try again in a minute"
+	c := r.Session.Conn
+	// A load's replay winds the client's clock.
+	if left := r.Session.heard.Add(timeout).Sub(c.Loop.Now()); r.sent && r.Calls(acp.MethodSessionLoad) && left > 0 {
+		r.timer = c.After(left, func() { r.timeOut(timeout) })
+		return
+	}
+	if !r.sent {
+		r.fail(errors.New("OpenCode has not finished starting. " + advice))
+		return
+	}
+	if r.Opens() {
+		r.child.awaitOverdue(r)
+	}
+	r.fail(fmt.Errorf("OpenCode has started, but has not answered %s. %s", r.Method(), advice))
+}
+
+// awaitOverdue notes an opening that the client has given up on. If the process
+// never answers it, trying again there is of no use.
+func (ch *Child) awaitOverdue(r *Request) {
+	ch.overdue[r.ID()] = r
+	ch.Conn.After(stallLimit, func() {
+		if ch.overdue[r.ID()] == r {
+			ch.Retire("it did not open a session")
+		}
+	})
+}
+
+// discard drops an answer that nobody waits for. If it names a session that opened
+// too late for the client, that would stay in the history, empty, so it goes too.
+func (ch *Child) discard(answer acp.Message) {
+	r := ch.overdue[answer.ID()]
+	delete(ch.overdue, answer.ID())
+	id := schema.Read[schema.SessionRef](answer.Body()).SessionID
+	if r == nil || !r.Calls(acp.MethodSessionNew) || id == "" {
+		ch.Conn.Log.Debug("dropped an answer that nobody waits for")
+		return
+	}
+	dir := r.Dir()
+	ch.Go(func(ctx context.Context) {
+		if err := ch.agent.DeleteSession(ctx, dir, id); err != nil {
+			ch.Conn.Log.Warn("could not delete a session that opened too late", "session", id, "error", err)
+		}
+	})
+}

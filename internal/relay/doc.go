@@ -1,0 +1,27 @@
+// Package relay stands between one ACP client and the agent processes that serve
+// it, so that through crashes, restarts and sleep the client sees one agent that
+// never dies.
+//
+// A [Conn] runs on one [loop.Loop]. Messages, timers, exits and finished work are
+// its inputs, and it handles them one at a time. Unless a method says that it
+// waits, call it from a handler of that loop, such as a hook of a [Feature].
+//
+// All that is known of a session is in its [Session]. That has two queues, of
+// the client's requests and of the agent's output. Only the first in each moves:
+// it passes through the features' hooks, any of which may make it wait.
+//
+// These invariants hold after every input, and the tests check them:
+//
+//  1. Every request of the client's is answered exactly once. A prompt reaches an
+//     agent at most once.
+//  2. A session's requests reach the agent in the order in which they came, and
+//     its output reaches the client likewise. A request that waits holds back no
+//     other session. Cancels and answers never wait.
+//  3. A session has at most one [Turn], which ends when its answer leaves.
+//  4. A session is attached to at most one process, which is alive. What another
+//     process says about it goes no further.
+//  5. A session that is not open leaves the table, with all that features keep
+//     in it, once nothing of it is under way.
+//  6. One process is current. Any other is stopped when its work is done, so that
+//     replacing a process never interrupts a turn.
+package relay

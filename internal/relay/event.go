@@ -1,0 +1,75 @@
+package relay
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Event is something that goes on out of a session's sight. It is the same for
+// every generation of OpenCode.
+type Event struct {
+	Kind EventKind
+	// Subagent is zero for what concerns the session itself.
+	Subagent Subagent
+
+	// Text is what was said or thought, or the reason for a failure or a retry.
+	Text string
+	// Status is a tool's (running, completed or error) or a finish's outcome.
+	Status string
+	Tool   string
+	Input  json.RawMessage
+	// Attempt counts from 1 and is the one that will be made at Next.
+	Attempt int
+	Next    time.Time
+}
+
+// EventKind says what an [Event] is.
+type EventKind string
+
+// A subagent's events lie between its start and its finish. It starts again if
+// it is given more work. Text and reasoning come whole, and a tool call once.
+const (
+	EventStarted   EventKind = "started"
+	EventTool      EventKind = "tool"
+	EventText      EventKind = "text"
+	EventReasoning EventKind = "reasoning"
+	EventFinished  EventKind = "finished"
+	// EventRetry begins the wait for a provider that has failed, and EventAttempt
+	// ends it.
+	EventRetry   EventKind = "retry"
+	EventAttempt EventKind = "attempt"
+	// EventWarning is for the user. It needs no start, and of its Subagent only
+	// Call is set.
+	EventWarning EventKind = "warning"
+)
+
+// The outcomes of [EventFinished].
+const (
+	OutcomeCompleted   = "completed"
+	OutcomeFailed      = "failed"
+	OutcomeInterrupted = "interrupted"
+)
+
+// Subagent is a session below one of the client's, at any depth.
+type Subagent struct {
+	Session, Parent string
+	// Agent is its kind, such as "explore", or "" if that is unknown.
+	Agent string
+	// Label is what the user knows it by. A feature sets it for those after it.
+	Label string
+	// Call is the client's tool call that led to it, or "" if that is unknown.
+	Call string
+	// Background is set if no turn waits for it.
+	Background bool
+}
+
+// Emit tells the connection's features of an event, from the agent's end to the
+// client's.
+func (s *Session) Emit(event Event) {
+	for _, feature := range slices.Backward(s.Conn.config.Features) {
+		if feature.Event != nil {
+			s.Conn.safely(func() { feature.Event(s, &event) })
+		}
+	}
+}

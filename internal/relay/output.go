@@ -1,0 +1,173 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
+
+// maxBacklog is how much may wait for the client before we read the agent more slowly.
+const maxBacklog = 8 << 20
+
+// Output is a message on its way to the client.
+type Output struct {
+	Envelope
+
+	hooks    []func(*Output) // that have yet to see it
+	request  *Request        // that it answers
+	dropped  bool
+	toolCall *schema.ToolCall
+}
+
+// Drop keeps a notification or a request from the client, and from later hooks.
+func (o *Output) Drop() { o.dropped = o.request == nil }
+
+// ToolCall returns the tool call that o announces or updates, as the agent gave it.
+func (o *Output) ToolCall() (call schema.ToolCall, ok bool) {
+	if o.Update() != acp.UpdateToolCall && o.Update() != acp.UpdateToolProgress {
+		return call, false
+	}
+	if o.toolCall == nil {
+		o.toolCall = new(schema.ReadUpdate[schema.ToolCall](o.Body()))
+	}
+	return *o.toolCall, true
+}
+
+// Receive takes a message from the process. It waits, and for longer while the
+// client is behind.
+func (ch *Child) Receive(m acp.Message) {
+	c := ch.Conn
+	behind := false
+	c.Loop.Do(func() {
+		ch.receive(m)
+		behind = !ch.mayRead()
+	})
+	if behind {
+		_ = c.Loop.Await(context.Background(), ch.mayRead) // Only a context's end fails it.
+	}
+}
+
+func (ch *Child) mayRead() bool { return ch.Conn.config.Client.Backlog() <= maxBacklog || ch.stopping }
+
+func (ch *Child) receive(m acp.Message) {
+	c := ch.Conn
+	c.sleep.lastActive = c.Loop.Now()
+	if _, _, isText := m.TextSpan(); isText {
+		ch.receiveText(m)
+		return
+	}
+	c.wake()
+	if m.Kind() == acp.Response {
+		if r := c.requests[m.ID()]; r != nil && r.sent && r.child == ch && !r.answered {
+			r.Answer(m)
+		} else {
+			ch.discard(m)
+		}
+		return
+	}
+
+	switch {
+	case m.Method() == acp.MethodCancelRequest:
+		m = ch.withdrawal(m)
+	case m.Session() == "":
+		m = m.InSession(schema.Read[schema.SubagentRef](m.Body()).Root)
+	}
+	s := c.row(m.Session())
+	if !s.open && s.child == nil && ch.serving() {
+		s.attach(ch)
+	}
+	stale := s.open && s.child != ch && m.Method() != acp.MethodCancelRequest
+	switch {
+	case m.Method() == acp.MethodRequestPermission && (stale || s.cancelled()):
+		ch.send(m.Cancelled())
+	case m.Kind() == acp.Request:
+		s.push(ch.relayAsk(m), ch.outputHooks)
+	case !stale:
+		s.heard = c.sleep.lastActive
+		s.push(m, ch.outputHooks)
+	}
+}
+
+// receiveText is the path of nearly all traffic. It sets nothing in motion.
+func (ch *Child) receiveText(m acp.Message) {
+	c := ch.Conn
+	s := c.sessions[m.Session()]
+	if s == nil {
+		c.toClient(m)
+		return
+	}
+	if s.open && s.child != ch || s.resuming {
+		return
+	}
+	s.heard = c.sleep.lastActive
+	if len(s.outputs) > 0 {
+		s.push(m, []func(*Output){observe})
+		return
+	}
+	s.Turn.count(m)
+	c.toClient(m)
+}
+
+func (s *Session) push(m acp.Message, hooks []func(*Output)) *Output {
+	o := &Output{Envelope: Envelope{Message: m, Session: s}, hooks: hooks}
+	s.outputs = append(s.outputs, o)
+	s.activate()
+	return o
+}
+
+// deliver moves the session's output towards the client, as far as it can go.
+func (s *Session) deliver() {
+	for len(s.outputs) > 0 {
+		switch o := s.outputs[0]; {
+		case o.wait != nil:
+			if !o.poll() {
+				return
+			}
+		case len(o.hooks) > 0 && !o.dropped:
+			hook := o.hooks[0]
+			o.hooks = o.hooks[1:]
+			s.Conn.safely(func() { hook(o) })
+		default:
+			s.outputs[0], s.outputs = nil, s.outputs[1:]
+			if o.request != nil {
+				o.request.finish(o.Message)
+			} else if !o.dropped {
+				s.Conn.toClient(o.Message)
+			}
+		}
+	}
+}
+
+// flush delivers all of the session's output now, cutting any wait short.
+func (s *Session) flush() {
+	for s.deliver(); len(s.outputs) > 0; s.deliver() {
+		s.outputs[0].resume()
+	}
+}
+
+// observe is the first hook of any notification. It learns from it, and drops
+// what our own resume has stirred up.
+func observe(o *Output) {
+	s := o.Session
+	switch {
+	case o.Kind() != acp.Notification || o.Method() == acp.MethodCancelRequest:
+	case o.Update() == acp.UpdateCommands:
+		if !s.Listed && bytes.Equal(s.menu, o.Bytes()) {
+			o.Drop()
+		}
+		s.menu, s.Listed, s.Commands = o.Bytes(), true, nil
+		for _, command := range schema.ReadUpdate[schema.CommandsUpdate[schema.Command]](o.Body()).Commands {
+			s.Commands = append(s.Commands, command.Name)
+		}
+	case s.resuming:
+		o.Drop()
+	case o.Update() == acp.UpdateOptions:
+		s.setOptions(schema.ReadUpdate[schema.Session](o.Body()).Options)
+	case o.Update() == acp.UpdateMode:
+		s.choose(schema.CategoryMode, schema.ReadUpdate[schema.ModeUpdate](o.Body()).Mode)
+	default:
+		s.Turn.count(o.Message)
+	}
+}

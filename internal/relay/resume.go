@@ -1,0 +1,129 @@
+package relay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
+
+var errResumeStalled = errors.New("OpenCode restarted, and did not reopen this session in time")
+
+// resumption opens a session in another process, unseen by the client, and chooses
+// its options again, since V1 forgets them. The session's requests wait meanwhile.
+type resumption struct {
+	session *Session
+	child   *Child
+	before  []schema.Option
+	wanted  []schema.Option // still to be looked at
+	latest  json.RawMessage // the options in the latest answer
+	refused bool            // one is no longer on offer
+
+	timer   *loop.Timer
+	pending *Request
+}
+
+func (s *Session) resume(child *Child) {
+	s.attach(child)
+	s.resuming = true
+	c, dir := s.Conn, s.Dir
+	re := &resumption{session: s, child: child, before: s.Options, wanted: choicesIn(s.Options)}
+	re.timer = c.After(stallLimit, func() {
+		child.Retire("it did not resume a session")
+		re.end(errResumeStalled)
+		re.pending.fail(errResumeStalled)
+	})
+	child.Go(func(ctx context.Context) {
+		fingerprint := c.fingerprint(ctx, dir)
+		c.Do(func() { child.noteFingerprint(dir, fingerprint) })
+	})
+
+	method := acp.MethodSessionLoad
+	if schema.Read[schema.Greeting](child.agent.Greeting().Body()).Capabilities.Session["resume"] != nil {
+		method = acp.MethodSessionResume
+	}
+	re.call(method, s.Params, func(err error) {
+		if err != nil {
+			re.end(notFound(err))
+			return
+		}
+		re.chooseNext()
+	})
+}
+
+// choicesIn lists the model first, since it decides which efforts there are.
+func choicesIn(options []schema.Option) (choices []schema.Option) {
+	for _, option := range options {
+		switch option.Current.(type) {
+		case string, bool:
+			if option.Category == schema.CategoryModel {
+				choices = slices.Insert(choices, 0, option)
+			} else {
+				choices = append(choices, option)
+			}
+		}
+	}
+	return choices
+}
+
+// call makes a request, and calls next unless the resumption is over by its answer.
+func (re *resumption) call(method string, params any, next func(error)) {
+	s, moves := re.session, re.session.moves
+	re.pending = s.call(method, params, func(answer acp.Message) {
+		if s.moves != moves || re.child.err != nil { // The process's end answers for the session.
+			re.timer.Stop()
+			s.Options = re.before
+			return
+		}
+		if options := schema.Read[schema.OptionsUpdate](answer.Body()).Options; options != nil {
+			re.latest = options
+		}
+		next(answer.Err())
+	})
+}
+
+func (re *resumption) chooseNext() {
+	now := choicesIn(schema.Read[[]schema.Option](re.latest))
+	for len(re.wanted) > 0 {
+		wanted := re.wanted[0]
+		re.wanted = re.wanted[1:]
+		if slices.ContainsFunc(now, func(o schema.Option) bool { return o.ID == wanted.ID && o.Current == wanted.Current }) {
+			continue
+		}
+		params := schema.SetOption{SessionID: re.session.ID, ConfigID: wanted.ID, Value: wanted.Current}
+		re.call(acp.MethodSetConfigOption, params, func(err error) {
+			re.refused = re.refused || err != nil
+			re.chooseNext()
+		})
+		return
+	}
+	re.end(nil)
+}
+
+func (re *resumption) end(err error) {
+	s, log := re.session, re.session.Conn.Log
+	re.timer.Stop()
+	s.resuming = false
+	switch {
+	case err != nil:
+		log.Warn("could not resume a session", "session", s.ID, "error", err)
+		s.Options = re.before
+		s.detach()
+		s.failQueue(err, func(r *Request) bool { return !r.Opens() && !r.closes() })
+	case re.refused && re.latest != nil:
+		log.Warn("a resumed session could not keep all of its settings", "session", s.ID)
+		s.Update(schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: re.latest})
+	}
+}
+
+// notFound words a refusal so that the client opens the session afresh: Ora does so
+// for exactly this message.
+func notFound(refusal error) error {
+	cause := acp.Error{Code: acp.CodeInternal, Message: "OpenCode could not resume it after a restart: " + refusal.Error()}
+	return &acp.Error{Code: acp.CodeInternal, Message: "session not found", Data: json.RawMessage(rawjson.Encode(cause))}
+}

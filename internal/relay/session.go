@@ -1,0 +1,205 @@
+package relay
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
+
+// Session is a row of the table of sessions. Requests that name no session share
+// the row "", and each session/new has a row of its own outside the table.
+type Session struct {
+	Conn *Conn
+	ID   string
+	// Dir is its workspace, and Params are those that opened it.
+	Dir    string
+	Params json.RawMessage
+	// Options are its model, effort, mode and so on, as the agent last gave them.
+	Options []schema.Option
+	// Commands has the names of the agent's own slash commands. Listed is set once
+	// the session's present process has given them.
+	Commands []string
+	Listed   bool
+	// Attached is when that process opened it.
+	Attached time.Time
+	// Turn is nil between turns.
+	Turn *Turn
+
+	open     bool // for the client, even while no process has it
+	child    *Child
+	resuming bool
+	busy     int // holders of KeepAwake
+	moves    int // from one process to the next
+	menu     []byte
+	heard    time.Time // when the agent last said anything in it
+
+	active     bool
+	queue      []*Request // not yet sent
+	outputs    []*Output  // not yet delivered
+	unanswered int
+
+	state, processState map[any]any // by Slot
+}
+
+// Session returns a session that the client has open, or nil.
+func (c *Conn) Session(id string) *Session {
+	if s := c.sessions[id]; s != nil && s.open {
+		return s
+	}
+	return nil
+}
+
+// row returns the row for an id, adding it if need be.
+func (c *Conn) row(id string) *Session {
+	s := c.sessions[id]
+	if s == nil {
+		s = &Session{Conn: c, ID: id}
+		c.sessions[id] = s
+		s.activate()
+	}
+	return s
+}
+
+func (s *Session) activate() {
+	if !s.active {
+		s.active = true
+		s.Conn.active = append(s.Conn.active, s)
+	}
+	s.Conn.wake()
+}
+
+// sweep lets sessions with nothing under way rest, and ends those of them that
+// are not open. Updates can come ahead of the answer that opens a new session, so
+// rows that have had some are kept while such an answer is awaited.
+func (c *Conn) sweep() {
+	var ended []*Session
+	c.active = slices.DeleteFunc(c.active, func(s *Session) bool {
+		early := !s.open && s.Listed && c.opening > 0
+		s.active = s.unanswered+len(s.queue)+len(s.outputs) > 0 || early
+		if !s.active && !s.open {
+			ended = append(ended, s)
+		}
+		return !s.active
+	})
+	for _, s := range ended {
+		s.detach()
+		if c.sessions[s.ID] == s {
+			delete(c.sessions, s.ID)
+		}
+	}
+}
+
+// IsOpen reports whether the client has opened the session, and not closed it.
+func (s *Session) IsOpen() bool { return s.open }
+
+// Option returns the option of that category, or a zero Option.
+func (s *Session) Option(category string) schema.Option {
+	return schema.Session{Options: s.Options}.Option(category)
+}
+
+// Update sends the client an update at once, ahead of any output that waits.
+func (s *Session) Update(update any) { s.Conn.toClient(acp.NewUpdate(s.ID, update)) }
+
+// KeepAwake says that work goes on in the session outside any turn. Until release
+// is called, its process neither sleeps nor hands the session to another.
+func (s *Session) KeepAwake() (release func()) {
+	if s.child == nil {
+		return func() {}
+	}
+	s.busy++
+	s.child.busy++
+	moves, released := s.moves, false
+	return func() {
+		if moves == s.moves && !released {
+			released = true
+			s.busy--
+			s.child.busy--
+			s.Conn.touch()
+		}
+	}
+}
+
+// Busy reports whether anyone keeps the session awake.
+func (s *Session) Busy() bool { return s.busy > 0 }
+
+func (s *Session) attach(child *Child) {
+	if s.child != child {
+		s.detach()
+		s.child = child
+	}
+}
+
+func (s *Session) detach() {
+	if s.child == nil {
+		return
+	}
+	for _, features := range [][]Feature{s.child.features, s.Conn.config.Features} {
+		for _, feature := range features {
+			if feature.Detach != nil {
+				s.Conn.safely(func() { feature.Detach(s) })
+			}
+		}
+	}
+	s.child.busy -= s.busy
+	s.child, s.busy, s.processState = nil, 0, nil
+	s.resuming, s.Listed = false, false
+	s.moves++
+	s.Conn.wake()
+}
+
+// learn notes what an answer says about its session.
+func (s *Session) learn(r *Request, answer acp.Message) {
+	if answer.Err() != nil {
+		if r.attached && s.child == r.child {
+			s.detach() // The process does not have it after all.
+		}
+		return
+	}
+	switch r.Method() {
+	case acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume, acp.MethodSessionFork:
+		result := schema.Read[schema.Session](answer.Body())
+		if id := cmp.Or(result.SessionID, s.ID); id != "" && r.done == nil {
+			s = s.Conn.row(id)
+			s.opened(r)
+		}
+		s.Attached = s.Conn.Loop.Now()
+		s.setOptions(result.Options)
+	case acp.MethodSessionClose, acp.MethodSessionDelete:
+		s.open = false
+		if s.Turn != nil && s.Turn.prompt.released {
+			s.Turn.cancel() // No agent will end a turn that a feature serves.
+		}
+	case acp.MethodSetConfigOption:
+		s.setOptions(schema.Read[schema.Session](answer.Body()).Options)
+	case acp.MethodSetMode:
+		s.choose(schema.CategoryMode, schema.Read[schema.SetMode](r.Body()).Mode)
+	case acp.MethodSetModel:
+		s.choose(schema.CategoryModel, schema.Read[schema.SetMode](r.Body()).Model)
+	}
+}
+
+func (s *Session) opened(r *Request) {
+	s.open, s.Dir = true, r.Dir()
+	s.Params = r.With(s.ID, "params", "sessionId").Body()
+	if r.child != nil && r.child.serving() {
+		s.attach(r.child)
+	}
+}
+
+func (s *Session) setOptions(options []schema.Option) {
+	if len(options) > 0 {
+		s.Options = options
+	}
+}
+
+func (s *Session) choose(category, value string) {
+	for i := range s.Options {
+		if s.Options[i].Category == category {
+			s.Options[i].Current = value
+		}
+	}
+}

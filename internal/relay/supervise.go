@@ -1,0 +1,185 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+)
+
+const (
+	// stallLimit is how long a process may take to start, or to open a session,
+	// before it is replaced. It covers an install of plugins that has to time out.
+	stallLimit = 3 * time.Minute
+	// retireGrace lets a process that nobody waits for take its time to stop.
+	retireGrace = 4 * time.Second
+)
+
+// ErrStopped is why a process ended if it was asked to.
+var ErrStopped = errors.New("OpenCode was stopped")
+
+// launch returns the current process, and begins to start one if there is none.
+func (c *Conn) launch() *Child {
+	if c.current != nil {
+		return c.current
+	}
+	ch := &Child{Conn: c, fingerprints: map[string]string{}, overdue: map[acp.ID]*Request{}}
+	ch.ctx, ch.cancel = context.WithCancelCause(context.Background())
+	c.current, c.children = ch, append(c.children, ch)
+
+	var fingerprint string
+	c.background(func() { fingerprint = c.fingerprint(c.ctx, "") }, func(bool) {
+		ch.noteFingerprint("", fingerprint)
+		switch delay, err := c.failures.delay(fingerprint, c.Loop.Now()); {
+		case ch.err != nil:
+		case err != nil:
+			ch.lose(err)
+		case delay > 0:
+			ch.timer = c.After(delay, ch.spawn)
+		default:
+			ch.spawn()
+		}
+	})
+	return ch
+}
+
+func (ch *Child) spawn() {
+	c, initialize := ch.Conn, ch.Conn.initialize
+	ctx, giveUp := context.WithCancelCause(ch.ctx)
+	ch.spawned = true
+	ch.timer = c.After(stallLimit, func() { giveUp(fmt.Errorf("it was given %s", stallLimit)) })
+	c.Loop.Go(func() { c.config.Start(ctx, initialize, ch) })
+}
+
+func (c *Conn) fingerprint(ctx context.Context, dir string) string {
+	if c.config.Fingerprint == nil {
+		return ""
+	}
+	return c.config.Fingerprint(ctx, dir)
+}
+
+// noteFingerprint reports whether now differs from the process's first look at dir.
+func (ch *Child) noteFingerprint(dir, now string) (changed bool) {
+	if ch.fingerprints[dir] == "" {
+		ch.fingerprints[dir] = now
+	}
+	return now != "" && now != ch.fingerprints[dir]
+}
+
+// Retire leaves the process to finish its work. The next request starts another.
+func (ch *Child) Retire(reason string) {
+	if c := ch.Conn; c.current == ch {
+		c.Log.Info("retiring OpenCode; the next request starts it again", "reason", reason)
+		c.current = nil
+		c.wake()
+	}
+}
+
+func (ch *Child) idle() bool {
+	return len(ch.requests) == 0 && ch.busy == 0 && !slices.ContainsFunc(ch.Conn.active, func(s *Session) bool { return s.awaits(ch) })
+}
+
+func (ch *Child) stop(grace time.Duration) {
+	ch.detachAll()
+	ch.stopping = true
+	switch {
+	case ch.agent != nil:
+		ch.Conn.Loop.Go(func() { ch.agent.Stop(grace) })
+	case ch.spawned:
+		ch.cancel(ErrStopped)
+	default:
+		ch.lose(ErrStopped)
+		ch.Conn.wake()
+	}
+}
+
+// supervise stops the processes whose time has come.
+func (c *Conn) supervise() {
+	c.sleepIfIdle()
+	for _, ch := range slices.Clone(c.children) {
+		switch {
+		case ch.stopping:
+		case c.shutdown != nil && (c.shutdown.graceOver || !c.TurnRuns()):
+			ch.stop(c.shutdown.deadline.Sub(c.Loop.Now()))
+		case ch != c.current && ch.idle():
+			ch.stop(retireGrace)
+		}
+	}
+}
+
+// sleep is what decides when an idle process is retired.
+type sleep struct {
+	lastActive time.Time
+	timer      *loop.Timer
+	due        time.Time // of the timer
+}
+
+// touch notes activity, which puts sleep off.
+func (c *Conn) touch() {
+	c.sleep.lastActive = c.Loop.Now()
+	c.wake()
+}
+
+func (c *Conn) sleepIfIdle() {
+	if c.config.Idle == nil || !c.current.serving() || !c.current.idle() {
+		return
+	}
+	idle, now := c.config.Idle(), c.Loop.Now()
+	switch due := c.sleep.lastActive.Add(idle); {
+	case idle <= 0:
+	case !now.Before(due):
+		c.current.Retire("it is idle")
+	case !c.sleep.due.After(now) || due.Before(c.sleep.due): // An earlier timer only brings us back here.
+		c.sleep.timer.Stop()
+		c.sleep.timer, c.sleep.due = c.After(due.Sub(now), func() {}), due
+	}
+}
+
+// shutdown is the course of a [Conn.Stop].
+type shutdown struct {
+	deadline  time.Time
+	graceOver bool // for cancelled turns
+	overdue   bool
+}
+
+// Stop begins to cancel the turns, answer every request and reap every process,
+// all within grace.
+func (c *Conn) Stop(grace time.Duration) {
+	if c.shutdown != nil {
+		return
+	}
+	c.shutdown = &shutdown{deadline: c.Loop.Now().Add(grace)}
+	c.cancel()
+	c.sleep.timer.Stop()
+	for _, s := range c.active {
+		s.failQueue(ErrStopped, func(*Request) bool { return true })
+		// A cancelled turn ends its commands and saves its history; a stopped one may not.
+		if s.Turn != nil && !s.Turn.prompt.answered {
+			s.interrupt(acp.NewCancel(s.ID))
+		}
+	}
+	c.After(grace/4, func() { c.shutdown.graceOver = true })
+	c.After(grace, func() {
+		c.shutdown.overdue = true
+		for _, s := range c.active {
+			if s.Turn != nil {
+				s.Turn.abandon()
+			}
+		}
+	})
+	c.wake()
+}
+
+// Wait returns when what Stop began is over. It does not wait past the grace for
+// background work that is stuck.
+func (c *Conn) Wait() {
+	_ = c.Loop.Await(context.Background(), c.stopped) // Only a context's end fails it.
+}
+
+func (c *Conn) stopped() bool {
+	return c.shutdown != nil && len(c.children) == 0 && len(c.requests) == 0 && (c.working == 0 || c.shutdown.overdue)
+}

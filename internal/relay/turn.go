@@ -1,0 +1,137 @@
+package relay
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
+
+// cancelGrace is how long a cancelled turn has to end. Ora allows 5 s.
+const cancelGrace = 4 * time.Second
+
+// Turn lasts from when a prompt is first in its session's queue until its answer
+// leaves. A prompt that comes meanwhile waits for that.
+type Turn struct {
+	// Chunks counts the pieces of the agent's answer so far.
+	Chunks int
+
+	prompt    *Request
+	spoke     bool // with any content
+	cancelled bool
+	cause     error       // why a feature ended it
+	deadline  *loop.Timer // of a cancel
+}
+
+// Abort cancels the turn at the agent, and fails it with cause. If the client
+// cancels too, it is told that its cancel worked.
+func (t *Turn) Abort(cause error) {
+	if t.cancelled || t.prompt.answered {
+		return
+	}
+	t.cause = cause
+	t.prompt.Session.interrupt(acp.NewCancel(t.prompt.Session.ID))
+}
+
+// Cancelled reports whether the client or a feature has asked for the turn to end.
+func (t *Turn) Cancelled() bool { return t.cancelled }
+
+func (s *Session) cancelled() bool { return s.Turn != nil && s.Turn.cancelled }
+
+// cancelTurn takes the client's session/cancel.
+func (c *Conn) cancelTurn(m acp.Message) {
+	s := c.sessions[m.Session()]
+	if s == nil {
+		c.current.send(m)
+		return
+	}
+	if s.Turn != nil {
+		s.Turn.cause = nil
+	}
+	s.interrupt(m)
+	for _, r := range slices.Clone(s.queue) {
+		if r.IsPrompt() {
+			r.Answer(r.Cancelled())
+		}
+	}
+}
+
+// interrupt cancels the session's turn, and whatever else its process does in it.
+func (s *Session) interrupt(cancel acp.Message) {
+	if s.Turn != nil {
+		s.Turn.cancel()
+	}
+	s.child.send(cancel)
+	s.cancelAsks()
+}
+
+func (t *Turn) cancel() {
+	r := t.prompt
+	if t.deadline == nil {
+		t.deadline = r.Session.Conn.After(cancelGrace, t.abandon)
+	}
+	if r.answered {
+		return // Only its way out is left, which the deadline bounds.
+	}
+	t.cancelled = true
+	switch {
+	case r.released && r.wait != nil:
+		r.wait.cancel() // The feature ends its work, and then answers.
+	case !r.sent:
+		r.Answer(r.Cancelled())
+	}
+}
+
+// abandon ends a cancelled turn that has not ended by itself, and moves the session
+// on to a process that is not stuck in it.
+func (t *Turn) abandon() {
+	r, s := t.prompt, t.prompt.Session
+	stuck := r.sent && !r.answered
+	r.Answer(r.Cancelled())
+	s.flush()
+	if stuck {
+		s.Conn.Log.Warn("OpenCode did not end a cancelled turn", "session", s.ID)
+		s.detach()
+		r.child.Retire("it ignored a cancel")
+	}
+}
+
+// outcome returns the answer that the client is to get. Both generations have other
+// ways to end a cancelled turn, and a client that retries one knows only this.
+func (t *Turn) outcome(answer acp.Message) acp.Message {
+	switch {
+	case !t.cancelled:
+		return answer
+	case t.cause != nil:
+		return answer.Fail(t.cause)
+	case answer.Err() != nil:
+		return answer.Cancelled()
+	}
+	return answer.With(schema.StopCancelled, "result", "stopReason")
+}
+
+// count notes an update. Between turns t is nil.
+func (t *Turn) count(m acp.Message) {
+	if t == nil || m.Update() == acp.UpdateUsage || m.Update() == acp.UpdateSessionInfo {
+		return
+	}
+	t.spoke = true
+	if m.Update() == acp.UpdateAgentMessage {
+		t.Chunks++
+	}
+}
+
+func (t *Turn) end(answer acp.Message) {
+	s := t.prompt.Session
+	s.Turn = nil
+	t.deadline.Stop()
+	if !t.prompt.sent || t.cancelled || answer.Err() != nil {
+		return
+	}
+	s.Conn.failures = failures{}
+	if !t.spoke {
+		s.Conn.Log.Warn("a turn ended with no content", "session", s.ID, "stopReason", schema.Read[schema.TurnEnd](answer.Body()).StopReason)
+	}
+}
