@@ -115,11 +115,21 @@ var plugins = map[int]string{
 	2: `export default { id: "add", async setup(ctx) { await ctx.provider.transform((p) => p.models.update("mock", "plugged", (m) => { m.name = "Plugged" })) } }`,
 }
 
+// oneProvider is a catalogue with a provider to log in to. The whole one would
+// double the cost of each probe.
+const oneProvider = `{"anthropic": {
+	"id": "anthropic", "name": "Anthropic", "env": ["ANTHROPIC_API_KEY"], "npm": "@ai-sdk/anthropic",
+	"models": {"claude": {
+		"id": "claude", "name": "Claude", "release_date": "2026-01-01", "limit": {"context": 100000, "output": 4096},
+		"attachment": false, "reasoning": false, "temperature": true, "tool_call": true
+	}}
+}}`
+
 func TestRealChangesShowAtOnceAndTenProbesLeaveNoSession(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
-		d.UseCatalogue()
+		d.Write(d.Env.Get("OPENCODE_MODELS_PATH"), oneProvider)
 		var mcpCalls atomic.Int32
 		hung := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 			mcpCalls.Add(1)
