@@ -2,7 +2,6 @@ package relay
 
 import (
 	"encoding/json"
-	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -62,20 +61,19 @@ func (ch *Child) relayAsk(m acp.Message) acp.Message {
 	return m
 }
 
-// withdrawal returns a process's $/cancel_request with the id that the client
-// knows, and in the session of its request, which it must not overtake.
-func (ch *Child) withdrawal(m acp.Message) acp.Message {
+// withdrawAsk takes a process's $/cancel_request. The client gets it with the id that
+// it knows, behind the request that it names, and only if it still owes that an answer.
+func (ch *Child) withdrawAsk(m acp.Message) {
 	id := acp.ID(schema.Read[schema.CancelRequest](m.Body()).ID)
-	for _, a := range slices.Backward(ch.Conn.asks) {
+	for _, a := range ch.Conn.asks {
 		if a.child != ch || a.request.ID() != id {
 			continue
 		}
 		if a.id != id {
 			m = m.With(json.RawMessage(a.id), "params", "requestId")
 		}
-		return m.InSession(a.request.Session())
+		ch.Conn.row(a.request.Session()).push(m.InSession(a.request.Session()), nil)
 	}
-	return m
 }
 
 func (c *Conn) findAsk(id acp.ID) *ask {

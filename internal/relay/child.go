@@ -50,6 +50,7 @@ type Child struct {
 	fingerprints map[string]string
 	requests     []*Request
 	overdue      map[acp.ID]*Request // openings that the client has given up on
+	stuckIn      []string            // sessions whose cancelled turn it has not ended
 	busy         int                 // holders of KeepAwake and UseAgent
 
 	spawned, stopping bool

@@ -3,6 +3,7 @@ package relay
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -68,17 +69,18 @@ func (ch *Child) receive(m acp.Message) {
 		return
 	}
 
-	switch {
-	case m.Method() == acp.MethodCancelRequest:
-		m = ch.withdrawal(m)
-	case m.Session() == "":
+	if m.Method() == acp.MethodCancelRequest {
+		ch.withdrawAsk(m)
+		return
+	}
+	if m.Session() == "" {
 		m = m.InSession(schema.Read[schema.SubagentRef](m.Body()).Root)
 	}
 	s := c.row(m.Session())
-	if !s.open && s.child == nil && ch.serving() {
+	stale := ch.hasLost(s.ID)
+	if !stale && s.child == nil && ch.serving() {
 		s.attach(ch)
 	}
-	stale := s.open && s.child != ch && m.Method() != acp.MethodCancelRequest
 	switch {
 	case m.Method() == acp.MethodRequestPermission && (stale || s.cancelled()):
 		ch.send(m.Cancelled())
@@ -90,15 +92,21 @@ func (ch *Child) receive(m acp.Message) {
 	}
 }
 
+// hasLost reports whether the process no longer speaks for a session.
+func (ch *Child) hasLost(id string) bool {
+	s := ch.Conn.sessions[id]
+	return s != nil && s.open && s.child != ch || slices.Contains(ch.stuckIn, id)
+}
+
 // receiveText is the path of nearly all traffic. It sets nothing in motion.
 func (ch *Child) receiveText(m acp.Message) {
 	c := ch.Conn
 	s := c.sessions[m.Session()]
-	if s == nil {
-		c.toClient(m)
+	if ch.hasLost(m.Session()) || s != nil && s.resuming {
 		return
 	}
-	if s.open && s.child != ch || s.resuming {
+	if s == nil {
+		c.toClient(m)
 		return
 	}
 	s.heard = c.sleep.lastActive
@@ -152,7 +160,7 @@ func (s *Session) flush() {
 func observe(o *Output) {
 	s := o.Session
 	switch {
-	case o.Kind() != acp.Notification || o.Method() == acp.MethodCancelRequest:
+	case o.Kind() != acp.Notification:
 	case o.Update() == acp.UpdateCommands:
 		if !s.Listed && bytes.Equal(s.menu, o.Bytes()) {
 			o.Drop()

@@ -94,6 +94,7 @@ func (t *Turn) abandon() {
 	if stuck {
 		s.Conn.Log.Warn("OpenCode did not end a cancelled turn", "session", s.ID)
 		s.detach()
+		r.child.stuckIn = append(r.child.stuckIn, s.ID)
 		r.child.Retire("it ignored a cancel")
 	}
 }
