@@ -115,7 +115,7 @@ func (ch *Child) lose(cause error) {
 		}
 	}
 	for _, r := range ch.requests {
-		r.fail(failure)
+		r.orphan(failure)
 	}
 }
 

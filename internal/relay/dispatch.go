@@ -56,6 +56,8 @@ func (r *Request) route() bool {
 		return false
 	case r.closes() && s.child != nil:
 		r.assign(s.child)
+	case s.inFlight(acp.MethodSessionLoad, acp.MethodSessionResume):
+		return false // Until that is answered, it is not known which process has the session.
 	case r.Calls(acp.MethodSessionClose) && s.open:
 		r.Answer(r.Reply(struct{}{})) // No process has it, so none need wake up.
 	case child == nil && r.Kind() == acp.Notification:
@@ -92,6 +94,11 @@ func (s *Session) nextChild() *Child {
 		return s.child
 	}
 	return s.Conn.current
+}
+
+// inFlight reports whether the session's process has a request for one of the methods.
+func (s *Session) inFlight(methods ...string) bool {
+	return s.child != nil && slices.ContainsFunc(s.child.requests, func(r *Request) bool { return r.Session == s && r.Calls(methods...) })
 }
 
 func (r *Request) assign(child *Child) {

@@ -104,6 +104,16 @@ func (r *Request) fail(err error) {
 	}
 }
 
+// orphan answers r for a process that has lost its session, which is all that a
+// close asks for.
+func (r *Request) orphan(err error) {
+	if r.Calls(acp.MethodSessionClose) {
+		r.Answer(r.Reply(struct{}{}))
+		return
+	}
+	r.fail(err)
+}
+
 func (c *Conn) accept(m acp.Message) {
 	if m.Kind() == acp.Request && c.requests[m.ID()] != nil {
 		c.Log.Warn("dropped a request whose id is still in use", "method", m.Method())

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 
 // cancelGrace is how long a cancelled turn has to end. Ora allows 5 s.
 const cancelGrace = 4 * time.Second
+
+var errStuck = errors.New("OpenCode was stuck in a cancelled turn, and is being replaced: try again")
 
 // Turn lasts from when a prompt is first in its session's queue until its answer
 // leaves. A prompt that comes meanwhile waits for that.
@@ -91,11 +94,17 @@ func (t *Turn) abandon() {
 	stuck := r.sent && !r.answered
 	r.Answer(r.Cancelled())
 	s.flush()
-	if stuck {
-		s.Conn.Log.Warn("OpenCode did not end a cancelled turn", "session", s.ID)
-		s.detach()
-		r.child.stuckIn = append(r.child.stuckIn, s.ID)
-		r.child.Retire("it ignored a cancel")
+	if !stuck {
+		return
+	}
+	s.Conn.Log.Warn("OpenCode did not end a cancelled turn", "session", s.ID)
+	s.detach()
+	r.child.stuckIn = append(r.child.stuckIn, s.ID)
+	r.child.Retire("it ignored a cancel")
+	for _, other := range r.child.requests {
+		if other.Session == s {
+			other.orphan(errStuck)
+		}
 	}
 }
 
