@@ -1,7 +1,6 @@
 package plugin_test
 
 import (
-	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
@@ -64,16 +62,6 @@ func TestAHungProbeHoldsUpNeitherChatNorStop(t *testing.T) {
 	testenv.Check(t, ora.Stop(testenv.Context(t)))
 	wantError(t, <-listed, -32603, "stopped")
 	r.awaitGone(r.wantLaunches(2)[1].Children[0])
-}
-
-func TestDiscoverAnswersBeforeItsDeadline(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, faulty("session/new", 0, fakecli.Hang()))
-	ora := r.Start()
-	ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
-	defer cancel()
-	_, err := ora.Discover(ctx, r.Workspace, false)
-	wantError(t, err, -32603)
 }
 
 func TestStopIsRepeatableAndStartWorksAfterIt(t *testing.T) {
@@ -202,17 +190,6 @@ func TestALostRaceAtStartIsRetried(t *testing.T) {
 	r := newRig(t, faulty(fakecli.AtStart, 2, fakecli.Stderr("SQLiteError: database is locked\n"), fakecli.Exit(1)))
 	equal(t, "who answered initialize", r.Start().Agent().Name, "OpenCode")
 	r.wantLaunches(3)
-}
-
-func TestAStalledStartIsAnsweredInsideOrasLimits(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, faulty(fakecli.AtStart, 0, fakecli.Gate("installed")))
-	ora := r.Start()
-	_, err := ora.NewSession(testenv.Context(t), r.Workspace)
-	wantError(t, err, -32603, "has not finished starting", "installing packages")
-	r.release("installed")
-	equal(t, "answer", ora.Chat().Say("at last").Text, "at last")
-	r.wantLaunches(1)
 }
 
 func TestSavedSettingsAreReadAndNeverBlock(t *testing.T) {

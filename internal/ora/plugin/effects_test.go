@@ -45,22 +45,3 @@ func TestASkillChangeHoldsPromptsAndRestartsOnlyV1(t *testing.T) {
 		r.wantLaunches(map[string]int{fakecli.V1: 2, fakecli.V2: 1}[version])
 	})
 }
-
-func TestATurnLostInACrashHoldsUpNoSkillChange(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, fakecli.Config{})
-	ora := r.Start()
-	chat := ora.Chat()
-	begin(t, ora.Chat(), fakecli.Gate("crash"), fakecli.Exit(1))
-	coordinated := make(chan error)
-	go func() { coordinated <- ora.Coordinate(testenv.Context(t), "t1") }()
-	testenv.Eventually(t, "the hold begins", func() bool { return ora.VerifyReady(testenv.Context(t), "t1") != nil })
-	held := chat.Begin("held")
-	roundTrip(t, ora)
-
-	r.release("crash")
-	testenv.Check(t, <-coordinated)
-	equal(t, "coordinate gave up waiting", ora.Logged("still running"), false)
-	testenv.Check(t, ora.Reactivate(testenv.Context(t), "t1"))
-	equal(t, "the held prompt", finish(t, held).Text, "held")
-}

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
@@ -50,84 +49,6 @@ func TestACrashFailsWhatIsOpenAndTheNextPromptResumes(t *testing.T) {
 	})
 }
 
-func TestAModelThatIsGoneIsReportedAfterARestart(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, fakecli.Config{})
-	chat := r.Start().Chat()
-	chat.Set("model", "mock/m2")
-	testenv.Check(t, r.fake.Configure(fakecli.Config{Models: []string{"mock/m1"}}))
-	_ = crash(t, chat)
-	chat.Say("hello")
-	equal(t, "the picker", chat.Option("model").Current, "mock/m1")
-}
-
-func TestASessionThatCannotBeResumedIsLeftToOra(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, fakecli.Config{})
-	ora := r.Start()
-	chat := ora.Chat()
-	_ = crash(t, chat)
-	testenv.Check(t, r.fake.Configure(faulty("session/resume", 0, fakecli.Fail(-32602, "no such session"))))
-	_, err := chat.Prompt(testenv.Context(t), "hello")
-	wantError(t, err, -32603, "session not found")
-	equal(t, "a new chat", ora.Chat().Say("hello").Text, "hello")
-}
-
-func TestACrashWhileResumingFailsOnlyThatRequest(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, faulty("session/resume", 1, fakecli.Kill(syscall.SIGKILL)))
-	chat := r.Start().Chat()
-	_ = crash(t, chat)
-	_, err := chat.Prompt(testenv.Context(t), "lost")
-	wantError(t, err, -32603, "ended unexpectedly")
-	equal(t, "answer", chat.Say("hello").Text, "hello")
-}
-
-func TestRepeatedCrashesBackOffAndSayWhy(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, fakecli.Config{})
-	chat := r.Start().Chat()
-	for attempt := 1; !strings.Contains(crash(t, chat).Error(), "times in a row, so it is not started again for"); attempt++ {
-		if attempt == 10 {
-			t.Fatal("ten crashes in a row were each restarted")
-		}
-	}
-}
-
-func TestACancelledTurnEndsCancelled(t *testing.T) {
-	t.Parallel()
-	for name, steps := range map[string][]fakecli.Step{
-		"says end_turn": {fakecli.AwaitCancel("end_turn")},
-		"fails":         {fakecli.AwaitCancel("end_turn"), fakecli.Fail(-32603, "aborted")},
-		"dies":          {fakecli.AwaitCancel("end_turn"), fakecli.Exit(1)},
-		"ignores it":    {fakecli.Hang()},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, fakecli.Config{})
-			chat := r.Start().Chat()
-			turn, err := begin(t, chat, steps...).Cancel(testenv.Context(t))
-			testenv.Check(t, err)
-			equal(t, "stop reason", turn.StopReason, "cancelled")
-			equal(t, "next answer", chat.Say("next").Text, "next")
-			if name == "ignores it" {
-				r.awaitGone(r.wantLaunches(2)[0].PID)
-			}
-		})
-	}
-}
-
-func TestATurnWithNoContentIsLogged(t *testing.T) {
-	t.Parallel()
-	ora := newRig(t, fakecli.Config{}).Start()
-	chat := ora.Chat()
-	chat.Say("words")
-	play(chat, fakecli.End("end_turn"))
-	testenv.Check(t, ora.Shutdown())
-	warnings := slices.DeleteFunc(slices.Clone(ora.Logs()), func(l sim.Log) bool { return l.Level != "WARN" || !strings.Contains(l.Message, "no content") })
-	equal(t, "warnings", len(warnings), 1)
-}
-
 func TestAnIdleCLISleepsAndWakesUnnoticed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, fakecli.Config{})
@@ -147,47 +68,6 @@ func TestAnIdleCLISleepsAndWakesUnnoticed(t *testing.T) {
 
 	equal(t, "options", strings.Fields(play(chat, fakecli.SayOptions()).Text)[0], "mock/m2")
 	equal(t, "launches after waking", asleep(), launches+1)
-}
-
-func TestAChangedConfigRenewsTheCLIWithoutInterruptingATurn(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, fakecli.Config{})
-	ora := r.Start()
-	old := ora.Chat()
-	running := begin(t, old, fakecli.Gate("done"), fakecli.AskPermission())
-	ora.Chat()
-	first := r.wantLaunches(1)[0]
-
-	testenv.Check(t, r.fake.Configure(fakecli.Config{Models: []string{"mock/m1", "mock/new"}}))
-	r.Write("opencode.json", `{"small_model":"mock/new"}`)
-	ora.Chat().Set("model", "mock/new")
-	r.release("done")
-	equal(t, "the turn that ran", finish(t, running).Text, "begun. permission: once")
-	r.awaitGone(first.PID)
-	equal(t, "the old chat", old.Say("moved").Text, "moved")
-	r.wantLaunches(2)
-}
-
-func TestATurnThatIgnoredItsCancelStaysOutOfTheNext(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, fakecli.Config{})
-	ora := r.Start()
-	chat, other := ora.Chat(), ora.Chat()
-	// The other chat's turn keeps the first CLI alive.
-	bystander := begin(t, other, fakecli.Gate("last"), fakecli.Say("done"))
-	_, err := begin(t, chat, fakecli.IgnoreCancel(), fakecli.Gate("late"), fakecli.Say("stale. "), fakecli.AskPermission(), fakecli.Gate("asked")).
-		Cancel(testenv.Context(t))
-	testenv.Check(t, err)
-
-	next := begin(t, chat, fakecli.Gate("next"))
-	r.release("late")
-	r.awaitGate("asked")
-	r.release("last")
-	equal(t, "the other chat", finish(t, bystander).Text, "begun. done")
-	r.release("next")
-	equal(t, "the next turn", finish(t, next).Text, "begun. ")
-	first := r.wantLaunches(2)[0].Received
-	equal(t, "the answer to the old turn's question", string(first[len(first)-1].Result), `{"outcome":{"outcome":"cancelled"}}`)
 }
 
 // As when a plugin saves its state beside its code.

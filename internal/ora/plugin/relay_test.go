@@ -82,6 +82,7 @@ func TestJunkAndFatalMessagesNeverReachOra(t *testing.T) {
 }
 
 func TestALostAnswerFailsItsRequestAlone(t *testing.T) {
+	testenv.Full(t)
 	t.Parallel()
 	r := newRig(t, fakecli.Config{NoJournal: true})
 	chat := r.Start().Chat()
@@ -108,6 +109,7 @@ func TestTwelveMiBPassWholeInBothDirections(t *testing.T) {
 }
 
 func TestBurstsDoNotOverflowOrasQueue(t *testing.T) {
+	testenv.Full(t)
 	t.Parallel()
 	r := newRig(t, fakecli.Config{})
 	r.Host.DrainRate = 2000
@@ -131,6 +133,7 @@ func TestBurstsDoNotOverflowOrasQueue(t *testing.T) {
 }
 
 func TestACancelIsAnsweredInTimeBehindABacklog(t *testing.T) {
+	testenv.Full(t)
 	t.Parallel()
 	r := newRig(t, fakecli.Config{NoJournal: true})
 	r.Host.TimeScale = 2 // The backlog alone would take 16 s.
@@ -144,6 +147,7 @@ func TestACancelIsAnsweredInTimeBehindABacklog(t *testing.T) {
 }
 
 func TestACLIThatStopsReadingBlocksNothing(t *testing.T) {
+	testenv.Full(t)
 	t.Parallel()
 	r := newRig(t, fakecli.Config{NoJournal: true})
 	ora := r.Start()

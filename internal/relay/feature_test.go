@@ -1,0 +1,41 @@
+package relay_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/dev/relaytest"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+var prompt = acp.NewRequest(1, acp.MethodPrompt, schema.Prompt{SessionID: "s"})
+
+func TestAMessageGoesOnPastAHookThatPanics(t *testing.T) {
+	c := relaytest.New(t, relay.Config{Features: []relay.Feature{{
+		Request: func(*relay.Request) { panic("a bug") },
+		Output:  func(*relay.Output) { panic("another") },
+	}}})
+	c.Open("s")
+	c.FromClient(prompt)
+	c.Child.Receive(acp.NewUpdate("s", schema.ToolCall{Update: acp.UpdateToolCall, ID: "call"}))
+	if len(c.ToAgent) != 1 || len(c.ToClient) != 1 {
+		t.Errorf("the agent got %d messages and the client %d, want one each", len(c.ToAgent), len(c.ToClient))
+	}
+}
+
+func TestARequestFailsIfItsWorkPanics(t *testing.T) {
+	c := relaytest.New(t, relay.Config{Features: []relay.Feature{{Request: func(r *relay.Request) {
+		if r.IsPrompt() {
+			r.Work(0, func(context.Context) func() { panic("a bug") })
+		}
+	}}}})
+	c.Open("s")
+	c.FromClient(prompt)
+	c.Until(func() bool { return len(c.ToClient) > 0 })
+	if err := c.ToClient[0].Err(); err == nil || !strings.Contains(err.Error(), "a feature failed") {
+		t.Errorf("the answer is %s", c.ToClient[0].Bytes())
+	}
+}
