@@ -46,7 +46,7 @@ func (h *Host) Agent() Agent { return read(h, func() Agent { return h.agent }) }
 // Request makes any ACP request, within Ora's limit for that method. Params
 // may be a json.RawMessage. The agent's refusal is an [*Error].
 func (h *Host) Request(ctx context.Context, method string, params any) (json.RawMessage, error) {
-	return h.roundTrip(ctx, h.acp, &call{method: method, params: params, limit: h.config.scaled(limitOf(method))})
+	return h.roundTrip(ctx, h.acp, h.config.newCall(method, params))
 }
 
 // SendACP sends an ACP message byte for byte. If it is a request, one answer

@@ -17,9 +17,9 @@ func (h *Host) Call(ctx context.Context, method string, params any) (json.RawMes
 	if !slices.Contains(h.Registration().Methods, method) {
 		return nil, fmt.Errorf("%s: the plugin did not register it", method)
 	}
-	c := &call{method: method, params: params, limit: h.config.scaled(limitOf(method))}
+	c := h.config.newCall(method, params)
 	if method == "agent/start" {
-		c.onAnswer = func(c *call) { h.started = h.started || c.err == nil }
+		c.onAnswer = func() { h.started = h.started || c.err == nil }
 	}
 	return h.roundTrip(ctx, h.control, c)
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -79,47 +80,40 @@ func StagePackage(root, checkout, adapter string) error {
 
 // Ora's time limits.
 const (
-	registerLimit     = 10 * time.Second
-	callLimit         = 30 * time.Second
-	discoveryLimit    = 60 * time.Second
-	stopLimit         = 2 * time.Second
-	shutdownLimit     = 5 * time.Second
-	drainLimit        = 5 * time.Second
-	initializeLimit   = 15 * time.Second
-	mcpSetupLimit     = 120 * time.Second
-	cancelLimit       = 5 * time.Second
-	housekeepingLimit = 5 * time.Second
+	registerLimit  = 10 * time.Second
+	callLimit      = 30 * time.Second
+	discoveryLimit = 60 * time.Second
+	shutdownLimit  = 5 * time.Second
+	drainLimit     = 5 * time.Second
+	mcpSetupLimit  = 120 * time.Second
+	cancelLimit    = 5 * time.Second
 )
+
+// methodLimits has the methods whose limit is not callLimit.
+var methodLimits = map[string]time.Duration{
+	"agent/stop":        2 * time.Second,
+	"agent/list_models": discoveryLimit,
+	"agent/discover":    discoveryLimit,
+	"initialize":        15 * time.Second,
+	"session/close":     5 * time.Second,
+	"session/delete":    5 * time.Second,
+	"session/list":      5 * time.Second,
+}
 
 // ErrTimeout is wrapped by the error for any time limit that the plugin missed.
 var ErrTimeout = errors.New("timed out")
 
-func limitOf(method string) time.Duration {
-	switch method {
-	case "agent/stop":
-		return stopLimit
-	case "agent/list_models", "agent/discover":
-		return discoveryLimit
-	case "initialize":
-		return initializeLimit
-	case "session/close", "session/delete", "session/list":
-		return housekeepingLimit
-	}
-	return callLimit
+// newCall returns a call with Ora's time limit for its method.
+func (c Config) newCall(method string, params any) *call {
+	return &call{method: method, params: params, limit: c.scaled(cmp.Or(methodLimits[method], callLimit))}
 }
 
 func (c Config) scaled(limit time.Duration) time.Duration {
-	if c.TimeScale == 0 {
-		return limit
-	}
-	return time.Duration(float64(limit) * c.TimeScale)
+	return time.Duration(float64(limit) * cmp.Or(c.TimeScale, 1))
 }
 
 // inactivityWindows returns how long each attempt at a prompt may be silent.
 func (c Config) inactivityWindows() []time.Duration {
-	first := c.Inactivity
-	if first == 0 {
-		first = c.scaled(45 * time.Second)
-	}
+	first := cmp.Or(c.Inactivity, c.scaled(45*time.Second))
 	return []time.Duration{first, first * 60 / 45, first * 90 / 45, first * 120 / 45}
 }

@@ -17,33 +17,26 @@ func (h *Host) handle(frame arrival) (err error) {
 	if m == nil {
 		return errors.New("the payload is not a JSON object")
 	}
-	if m.text("jsonrpc") != "2.0" {
-		return errors.New(`jsonrpc is not "2.0"`)
-	}
 	h.change(func() {
 		h.now = frame.at
-		if m.has("method") {
-			err = h.handleMethod(m)
-		} else {
-			err = h.handleResponse(m)
-		}
+		err = h.route(m)
 	})
 	return err
 }
 
-func (h *Host) handleResponse(m object) error {
-	if !isUnsigned(m["id"]) {
-		return errors.New("a response's id is not an unsigned integer")
-	}
-	if m.has("result") && m.has("error") {
-		return errors.New("a response has both result and error")
-	}
-	return h.control.settle(m)
-}
-
-func (h *Host) handleMethod(m object) error {
+// route checks a message and passes it on. The caller holds h.mu.
+func (h *Host) route(m object) error {
 	method, ok := asString(m["method"])
+	isResponse := !m.has("method")
 	switch {
+	case m.text("jsonrpc") != "2.0":
+		return errors.New(`jsonrpc is not "2.0"`)
+	case isResponse && !isUnsigned(m["id"]):
+		return errors.New("a response's id is not an unsigned integer")
+	case isResponse && m.has("result") && m.has("error"):
+		return errors.New("a response has both result and error")
+	case isResponse:
+		return h.control.settle(m)
 	case !ok:
 		return errors.New("method is not a string")
 	case method == "ora/register":

@@ -82,21 +82,16 @@ func (h *Host) noteProcesses() { _, _ = h.Processes() }
 // AwaitNoProcesses waits until [Host.Processes] is empty. If ctx ends first, it
 // names the survivors.
 func (h *Host) AwaitNoProcesses(ctx context.Context) error {
-	poll := time.NewTicker(50 * time.Millisecond)
-	defer poll.Stop()
-	for {
+	for ; ; time.Sleep(50 * time.Millisecond) {
 		survivors, err := h.Processes()
 		if err != nil || len(survivors) == 0 {
 			return err
 		}
-		select {
-		case <-poll.C:
-		case <-ctx.Done():
-			var each []error
+		if ctx.Err() != nil {
 			for _, p := range survivors {
-				each = append(each, fmt.Errorf("process %d survived: %s", p.Pid, p.Command))
+				err = errors.Join(err, fmt.Errorf("process %d survived: %s", p.Pid, p.Command))
 			}
-			return errors.Join(each...)
+			return err
 		}
 	}
 }

@@ -10,6 +10,7 @@ package sim
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ type Host struct {
 	workers sync.WaitGroup
 
 	mu           sync.Mutex
-	changed      chan struct{} // nil unless someone waits
+	changed      chan struct{} // closed and replaced on every change
 	now          time.Time     // when the frame being handled arrived
 	control, acp *peer
 	registration *Registration
@@ -69,16 +70,7 @@ func Launch(ctx context.Context, config Config) (*Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("launch the plugin: %w", err)
 	}
-	h := &Host{
-		config:   config,
-		process:  plugin,
-		outbox:   newMailbox[[]byte](),
-		drained:  make(chan struct{}),
-		control:  newPeer(func(message []byte) []byte { return message }),
-		acp:      newPeer(wrapACP),
-		sessions: map[string]*Session{},
-	}
-	h.life, h.end = context.WithCancelCause(context.Background())
+	h := newHost(config, plugin)
 	inbox, handled := newMailbox[arrival](), make(chan struct{})
 	h.workers.Go(h.writeFrames)
 	h.workers.Go(h.readLogs)
@@ -93,6 +85,21 @@ func Launch(ctx context.Context, config Config) (*Host, error) {
 	return h, nil
 }
 
+func newHost(config Config, plugin *process.Process) *Host {
+	h := &Host{
+		config:   config,
+		process:  plugin,
+		outbox:   newMailbox[[]byte](),
+		drained:  make(chan struct{}),
+		changed:  make(chan struct{}),
+		control:  newPeer(func(message []byte) []byte { return message }),
+		acp:      newPeer(wrapACP),
+		sessions: map[string]*Session{},
+	}
+	h.life, h.end = context.WithCancelCause(context.Background())
+	return h
+}
+
 // Err returns the plugin's [Violation] or unasked exit, if there was one.
 func (h *Host) Err() error { return read(h, func() error { return h.fault }) }
 
@@ -100,36 +107,34 @@ func (h *Host) Err() error { return read(h, func() error { return h.fault }) }
 // turns or sessions. It fails if the plugin ends first.
 func (h *Host) Await(ctx context.Context, holds func() bool) error {
 	for {
-		over := h.life.Err() != nil
-		changed := read(h, func() chan struct{} {
-			if h.changed == nil {
-				h.changed = make(chan struct{})
-			}
-			return h.changed
-		})
+		// Both are read before the condition, so that no last change is missed.
+		ended := cmp.Or(context.Cause(h.life), context.Cause(ctx))
+		changed := read(h, func() chan struct{} { return h.changed })
 		if holds() {
 			return nil
 		}
-		if over {
-			return context.Cause(h.life)
+		if ended != nil {
+			return ended
 		}
 		select {
 		case <-changed:
 		case <-h.life.Done():
 		case <-ctx.Done():
-			return context.Cause(ctx)
 		}
 	}
+}
+
+// awaitLocked is Await for a condition that needs h.mu.
+func (h *Host) awaitLocked(ctx context.Context, holds func() bool) error {
+	return h.Await(ctx, func() bool { return read(h, holds) })
 }
 
 func (h *Host) change(apply func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	apply()
-	if h.changed != nil {
-		close(h.changed)
-		h.changed = nil
-	}
+	close(h.changed)
+	h.changed = make(chan struct{})
 }
 
 func read[T any](h *Host, get func() T) T {
@@ -218,9 +223,7 @@ func (h *Host) watchExit(handled <-chan struct{}) {
 
 func (h *Host) fail(fault error) {
 	h.change(func() {
-		if h.fault == nil {
-			h.fault = fault
-		}
+		h.fault = cmp.Or(h.fault, fault)
 		h.end(h.fault)
 	})
 }
@@ -228,8 +231,16 @@ func (h *Host) fail(fault error) {
 func closesWithin(c <-chan struct{}, limit time.Duration) bool {
 	select {
 	case <-c:
-		return true
 	case <-time.After(limit):
-		return isClosed(c)
+	}
+	return isClosed(c)
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }

@@ -10,10 +10,8 @@ import (
 // Judge holds what a ready plugin wrote to Ora's rules, with no process, as if
 // the ACP requests with the awaited ids were open. It returns those that still are.
 func Judge(stdout []byte, awaited ...string) (unanswered []string, err error) {
-	h := &Host{
-		outbox: newMailbox[[]byte](), control: newPeer(nil), acp: newPeer(wrapACP),
-		registration: &Registration{Emits: []string{"agent/acp"}}, started: true,
-	}
+	h := newHost(Config{}, nil)
+	h.registration, h.started = &Registration{Emits: []string{"agent/acp"}}, true
 	for _, id := range awaited {
 		h.acp.expect(id, &call{})
 	}

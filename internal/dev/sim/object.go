@@ -14,9 +14,7 @@ type object map[string]json.RawMessage
 // asObject returns nil for anything but an object.
 func asObject(raw []byte) object {
 	var o object
-	if json.Unmarshal(raw, &o) != nil {
-		return nil
-	}
+	_ = json.Unmarshal(raw, &o)
 	return o
 }
 
@@ -44,18 +42,15 @@ func (o object) text(key string) string {
 
 func (o object) child(key string) object { return asObject(o[key]) }
 
-// list reports false for anything but an array.
-func (o object) list(key string) (items []json.RawMessage, ok bool) {
-	ok = isKind(o[key], '[') && json.Unmarshal(o[key], &items) == nil
-	return items, ok
+// list returns nil for anything but an array.
+func (o object) list(key string) (items []json.RawMessage) {
+	_ = json.Unmarshal(o[key], &items)
+	return items
 }
 
-// children returns the items of an array, with nil for those that are no object.
+// children is list for an array of objects. An item that is no object is nil.
 func (o object) children(key string) (children []object) {
-	items, _ := o.list(key)
-	for _, item := range items {
-		children = append(children, asObject(item))
-	}
+	_ = json.Unmarshal(o[key], &children)
 	return children
 }
 
@@ -93,12 +88,3 @@ func Code(err error) int64 {
 }
 
 var errMethodNotFound = &Error{Code: -32601, Message: "Method not found"}
-
-func parseError(raw []byte) (*Error, error) {
-	o := asObject(raw)
-	code, err := strconv.ParseInt(string(o["code"]), 10, 64)
-	if err != nil || o.needStrings("message") != nil {
-		return nil, errors.New("an error needs an integer code and a string message")
-	}
-	return &Error{code, o.text("message"), o["data"]}, nil
-}

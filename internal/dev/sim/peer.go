@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -30,12 +31,12 @@ type call struct {
 	// quietSince, if set, lets activity restart the clock. It runs under Host.mu.
 	quietSince func() time.Time
 	// onAnswer, if set, runs under Host.mu before any later message is handled.
-	onAnswer func(*call)
+	onAnswer func()
 
-	id     string
-	done   chan struct{}
-	result json.RawMessage
-	err    error
+	id       string
+	answered bool
+	result   json.RawMessage
+	err      error
 }
 
 // idKey makes equal ids equal keys, however a string is escaped.
@@ -47,7 +48,7 @@ func idKey(id []byte) string {
 }
 
 func (p *peer) expect(id string, c *call) {
-	c.id, c.done = id, make(chan struct{})
+	c.id = id
 	p.pending[id] = c
 }
 
@@ -64,11 +65,12 @@ func (p *peer) abandon(c *call) {
 func (p *peer) settle(response object) error {
 	var failure error
 	if response.has("error") {
-		parsed, err := parseError(response["error"])
-		if err != nil {
-			return err
+		o := response.child("error")
+		code, err := strconv.ParseInt(string(o["code"]), 10, 64)
+		if err != nil || o.needStrings("message") != nil {
+			return errors.New("an error needs an integer code and a string message")
 		}
-		failure = parsed
+		failure = &Error{code, o.text("message"), o["data"]}
 	} else if !response.has("result") {
 		return fmt.Errorf("response %s has neither result nor error", response["id"])
 	}
@@ -85,9 +87,9 @@ func (p *peer) settle(response object) error {
 	delete(p.pending, id)
 	c.result, c.err = response["result"], failure
 	if c.onAnswer != nil {
-		c.onAnswer(c)
+		c.onAnswer()
 	}
-	close(c.done)
+	c.answered = true
 	return nil
 }
 
@@ -120,31 +122,16 @@ func (h *Host) begin(p *peer, c *call) error {
 
 // awaitAnswer returns nil once the call has an answer, even an error.
 func (h *Host) awaitAnswer(ctx context.Context, c *call, limit time.Duration, quietSince func() time.Time) error {
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
-	for {
-		var err error
-		select {
-		case <-c.done:
-			return nil
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		case <-h.life.Done():
-			err = context.Cause(h.life)
-		case <-timer.C:
-			if quietSince != nil {
-				if left := limit - time.Since(read(h, quietSince)); left > 0 {
-					timer.Reset(left)
-					continue
-				}
-			}
-			err = fmt.Errorf("%w after %v", ErrTimeout, limit)
+	timeout := fmt.Errorf("%w after %v", ErrTimeout, limit)
+	for left := limit; left > 0; left = limit - time.Since(read(h, quietSince)) {
+		wait, cancel := context.WithTimeoutCause(ctx, left, timeout)
+		err := h.awaitLocked(wait, func() bool { return c.answered })
+		cancel()
+		if quietSince == nil || !errors.Is(err, timeout) {
+			return err
 		}
-		if isClosed(c.done) {
-			return nil
-		}
-		return err
 	}
+	return timeout
 }
 
 // send queues a message. The caller holds h.mu.
@@ -158,12 +145,3 @@ func (h *Host) send(p *peer, m message) error {
 
 // post is send for a message of the host's own making, which always encodes.
 func (h *Host) post(p *peer, m message) { _ = h.send(p, m) }
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,13 +72,10 @@ func (r *Running) Await(ctx context.Context, holds func(Turn) bool) error {
 		held = holds(r.Turn())
 		return held || over
 	})
-	switch {
-	case err != nil || held:
+	if err != nil || held {
 		return err
-	case r.err != nil:
-		return r.err
 	}
-	return fmt.Errorf("the turn ended first, with %s", r.Turn().StopReason)
+	return cmp.Or(r.err, fmt.Errorf("the turn ended first, with %s", r.Turn().StopReason))
 }
 
 // Cancel presses Stop and waits for the turn's end, which is due within 5 s.
@@ -115,7 +113,7 @@ var stopReasons = []string{"end_turn", "max_tokens", "max_turn_requests", "refus
 func (r *Running) attempt() (c *call, err error) {
 	s, h := r.session, r.session.host
 	c = &call{method: "session/prompt", params: promptParams{SessionID: s.ID, Prompt: r.prompt}}
-	c.onAnswer = func(c *call) {
+	c.onAnswer = func() {
 		s.enqueue()
 		s.turn = nil
 		r.stopAsking()

@@ -29,7 +29,7 @@ func (h *Host) awaitRegistration(ctx context.Context) error {
 	limit := h.config.scaled(registerLimit)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %v", ErrTimeout, limit))
 	defer cancel()
-	err := h.Await(ctx, func() bool { return read(h, func() bool { return h.registration != nil }) })
+	err := h.awaitLocked(ctx, func() bool { return h.registration != nil })
 	if err == nil {
 		err = h.Registration().checkContract()
 	}
@@ -58,10 +58,8 @@ func parseRegistration(params object) (r Registration, err error) {
 	if r.Methods, err = parseNames(params, "methods"); err != nil {
 		return r, err
 	}
-	if params.has("emits") {
-		if r.Emits, err = parseNames(params, "emits"); err != nil {
-			return r, err
-		}
+	if r.Emits, err = parseNames(params, "emits"); err != nil && params.has("emits") {
+		return r, err
 	}
 	if params.has("effectResources") && !isKind(params["effectResources"], '[') {
 		return r, errors.New("effectResources must be a list")
@@ -77,8 +75,8 @@ func parseRegistration(params object) (r Registration, err error) {
 }
 
 func parseNames(params object, key string) (names []string, err error) {
-	items, ok := params.list(key)
-	if !ok {
+	items := params.list(key)
+	if items == nil {
 		return nil, fmt.Errorf("%s must be a list", key)
 	}
 	for _, item := range items {

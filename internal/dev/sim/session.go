@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,12 +46,10 @@ func (h *Host) NewSession(ctx context.Context, cwd string, servers ...MCPServer)
 		}
 		return last
 	}
-	c.onAnswer = func(c *call) {
-		if c.err != nil {
-			return
-		}
+	c.onAnswer = func() {
 		result := asObject(c.result)
-		if c.err = result.needStrings("sessionId"); c.err != nil {
+		c.err = cmp.Or(c.err, result.needStrings("sessionId"))
+		if c.err != nil {
 			return
 		}
 		s.ID, s.options = result.text("sessionId"), parseOptions(result)
@@ -94,7 +93,7 @@ func (h *Host) LoadSession(ctx context.Context, id, cwd string, servers ...MCPSe
 		return nil, err
 	}
 	c.quietSince = func() time.Time { return s.lastItem }
-	c.onAnswer = func(c *call) {
+	c.onAnswer = func() {
 		s.enqueue()
 		s.loading = nil
 		switch result := asObject(c.result); {
@@ -113,32 +112,29 @@ func (h *Host) LoadSession(ctx context.Context, id, cwd string, servers ...MCPSe
 }
 
 func (h *Host) setupCall(method string, params openParams, servers []MCPServer) (*call, error) {
-	limit, agent := callLimit, h.Agent()
+	params.MCPServers = append([]MCPServer{}, servers...)
+	c := h.config.newCall(method, params)
 	if len(servers) > 0 {
-		limit = mcpSetupLimit
+		c.limit = h.config.scaled(mcpSetupLimit)
 		overHTTP := slices.ContainsFunc(servers, func(server MCPServer) bool { return server["type"] == "http" })
-		if !agent.CanLoad || overHTTP && !agent.CanMCP {
+		if agent := h.Agent(); !agent.CanLoad || overHTTP && !agent.CanMCP {
 			return nil, fmt.Errorf("%s: the agent lacks a capability that these MCP servers need", method)
 		}
 	}
-	params.MCPServers = append([]MCPServer{}, servers...)
-	return &call{method: method, params: params, limit: h.config.scaled(limit)}, nil
+	return c, nil
 }
 
 // SetOption picks a value, such as a model for the option "model".
 func (s *Session) SetOption(ctx context.Context, id, value string) error {
-	_, err := s.host.roundTrip(ctx, s.host.acp, &call{
-		method: "session/set_config_option",
-		params: optionParams{SessionID: s.ID, ConfigID: id, Value: value},
-		limit:  s.host.config.scaled(callLimit),
-		onAnswer: func(c *call) {
-			if result := asObject(c.result); result.has("configOptions") {
-				s.options = parseOptions(result)
-			} else if c.err == nil {
-				c.err = errors.New("the result has no configOptions")
-			}
-		},
-	})
+	c := s.host.config.newCall("session/set_config_option", optionParams{SessionID: s.ID, ConfigID: id, Value: value})
+	c.onAnswer = func() {
+		if result := asObject(c.result); result.has("configOptions") {
+			s.options = parseOptions(result)
+		} else if c.err == nil {
+			c.err = errors.New("the result has no configOptions")
+		}
+	}
+	_, err := s.host.roundTrip(ctx, s.host.acp, c)
 	return err
 }
 

@@ -60,18 +60,16 @@ func (r *Running) Turn() Turn {
 
 // apply shows an update and restarts the inactivity clock if Ora would.
 func (r *Running) apply(u Update) {
-	active := false
+	active := true
 	switch u.Kind {
 	case "agent_message_chunk":
 		r.text.WriteString(u.Text)
-		active = true
 	case "agent_thought_chunk":
 		r.thoughts.WriteString(u.Text)
-		active = true
-	case "plan":
-		active = true
 	case "tool_call", "tool_call_update":
 		u.Card, active = r.applyTool(u)
+	default:
+		active = u.Kind == "plan"
 	}
 	r.turn.Updates = append(r.turn.Updates, u)
 	if active && !u.isFromChild() {

@@ -7,8 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"unicode/utf16"
+	"regexp"
 	"unicode/utf8"
 )
 
@@ -58,60 +57,27 @@ func checkJSON(data []byte) error {
 	if !json.Valid(data) {
 		return errors.New("invalid JSON")
 	}
-	var err error
-	for depth := 0; len(data) > 0 && err == nil; {
-		switch c := data[0]; {
-		case c == '"':
-			data, err = skipString(data[1:])
-			continue
-		case c == '-' || '0' <= c && c <= '9':
-			data, err = skipNumber(data)
-			continue
-		case c == '{' || c == '[':
+	for _, escape := range escapes.FindAll(data, -1) {
+		if len(escape) == len(`\ud800`) {
+			return fmt.Errorf("unpaired surrogate escape %s", escape)
+		}
+	}
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	for depth := 0; depth < refusedDepth; {
+		switch token, err := tokens.Token(); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil: // In valid JSON, nothing else can fail.
+			return fmt.Errorf("a number is out of range: %.80w", err)
+		case token == json.Delim('{'), token == json.Delim('['):
 			depth++
-			if depth == refusedDepth {
-				return fmt.Errorf("JSON nested %d deep", depth)
-			}
-		case c == '}' || c == ']':
+		case token == json.Delim('}'), token == json.Delim(']'):
 			depth--
 		}
-		data = data[1:]
 	}
-	return err
+	return fmt.Errorf("JSON nested %d deep", refusedDepth)
 }
 
-// skipString moves past the closing quote of a well-formed string.
-func skipString(data []byte) ([]byte, error) {
-	for {
-		data = data[bytes.IndexAny(data, `"\`):]
-		unit := escapedUnit(data)
-		switch {
-		case data[0] == '"':
-			return data[1:], nil
-		case !utf16.IsSurrogate(unit):
-			data = data[2:]
-		case utf16.DecodeRune(unit, escapedUnit(data[6:])) == utf8.RuneError:
-			return nil, fmt.Errorf("unpaired surrogate escape %s", data[:6])
-		default:
-			data = data[12:]
-		}
-	}
-}
-
-// escapedUnit returns the value of a leading \uXXXX, or zero.
-func escapedUnit(data []byte) rune {
-	if !bytes.HasPrefix(data, []byte(`\u`)) {
-		return 0
-	}
-	unit, _ := strconv.ParseUint(string(data[2:6]), 16, 16)
-	return rune(unit)
-}
-
-func skipNumber(data []byte) ([]byte, error) {
-	rest := bytes.TrimLeft(data, "+-.0123456789eE")
-	number := string(data[:len(data)-len(rest)])
-	if _, err := strconv.ParseFloat(number, 64); err != nil {
-		return nil, fmt.Errorf("number %.40s is out of range", number)
-	}
-	return rest, nil
-}
+// escapes matches a pair of surrogates, a lone surrogate, or the first two bytes
+// of any other escape, so that the length of a match tells which it is.
+var escapes = regexp.MustCompile(`\\(?i:ud[89ab]..\\ud[c-f]..|ud[89a-f]..|.)`)
