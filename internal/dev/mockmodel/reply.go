@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 type object = map[string]any
@@ -52,7 +54,7 @@ func (r *reply) fail(status int, retryAfter time.Duration, message string) {
 	}
 	r.w.Header().Set("Content-Type", "application/json")
 	r.w.WriteHeader(status)
-	_, _ = r.w.Write(mustMarshal(object{"error": object{"message": message, "type": "mock_error"}}))
+	_, _ = r.w.Write(rawjson.Encode(object{"error": object{"message": message, "type": "mock_error"}}))
 }
 
 func (r *reply) chunk(delta object, finishReason *string) {
@@ -68,7 +70,7 @@ func (r *reply) chunk(delta object, finishReason *string) {
 	if finishReason != nil {
 		chunk["usage"] = object{"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 	}
-	r.event(mustMarshal(chunk))
+	r.event(rawjson.Encode(chunk))
 }
 
 func (r *reply) event(data []byte) {

@@ -11,7 +11,8 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"sync"
+
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 )
 
 // A Server is a running provider.
@@ -20,8 +21,7 @@ type Server struct {
 
 	http *http.Server
 
-	mu       sync.Mutex
-	changed  chan struct{} // closed and replaced on every change below
+	loop     *loop.Loop // guards the rest
 	requests []Request
 	respond  func(Request) []Step
 	held     map[string]int // requests that wait, by gate
@@ -43,7 +43,7 @@ func Start() (*Server, error) {
 	}
 	s := &Server{
 		URL:      "http://" + listener.Addr().String() + "/v1",
-		changed:  make(chan struct{}),
+		loop:     loop.New(),
 		held:     map[string]int{},
 		released: map[string]bool{},
 		failures: map[failure]int{},
@@ -60,32 +60,31 @@ func (s *Server) Close() { _ = s.http.Close() }
 
 // Respond lets a function choose each reply, which ends at its first tool
 // call. Where the function returns nil, the prompt's script applies.
-func (s *Server) Respond(choose func(Request) []Step) { s.change(func() { s.respond = choose }) }
+func (s *Server) Respond(choose func(Request) []Step) { s.loop.Do(func() { s.respond = choose }) }
 
 // Release opens a gate for good, for the requests that [Hold] there now or later.
-func (s *Server) Release(gate string) { s.change(func() { s.released[gate] = true }) }
+func (s *Server) Release(gate string) { s.loop.Do(func() { s.released[gate] = true }) }
 
 // AwaitHeld waits until exactly n requests wait at the gate. Zero shows that
 // a cancel has reached the provider.
 func (s *Server) AwaitHeld(ctx context.Context, gate string, n int) error {
-	if err := s.await(ctx, func() bool { return s.held[gate] == n }); err != nil {
+	if err := s.loop.Await(ctx, func() bool { return s.held[gate] == n }); err != nil {
 		return fmt.Errorf("waiting for %d model requests at gate %q: %w", n, gate, err)
 	}
 	return nil
 }
 
 // Requests returns the requests so far, except those for a session's title.
-func (s *Server) Requests() []Request {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.requests)
+func (s *Server) Requests() (requests []Request) {
+	s.loop.Do(func() { requests = slices.Clone(s.requests) })
+	return requests
 }
 
 // Await returns the first request that matches, waiting for it if need be.
 // The function must not call the server.
 func (s *Server) Await(ctx context.Context, match func(Request) bool) (Request, error) {
 	var found Request
-	err := s.await(ctx, func() bool {
+	err := s.loop.Await(ctx, func() bool {
 		i := slices.IndexFunc(s.requests, match)
 		if i >= 0 {
 			found = s.requests[i]
@@ -96,30 +95,6 @@ func (s *Server) Await(ctx context.Context, match func(Request) bool) (Request, 
 		return Request{}, fmt.Errorf("waiting for a model request: %w", err)
 	}
 	return found, nil
-}
-
-func (s *Server) change(apply func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	apply()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-func (s *Server) await(ctx context.Context, holds func() bool) error {
-	for {
-		s.mu.Lock()
-		done, changed := holds(), s.changed
-		s.mu.Unlock()
-		if done {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }
 
 func (s *Server) complete(w http.ResponseWriter, req *http.Request) {
@@ -141,7 +116,7 @@ func (s *Server) choose(r Request) ([]Step, error) {
 		return []Step{Text("Mock title")}, nil
 	}
 	var respond func(Request) []Step
-	s.change(func() { s.requests, respond = append(s.requests, r), s.respond })
+	s.loop.Do(func() { s.requests, respond = append(s.requests, r), s.respond })
 	if respond != nil {
 		if steps := respond(r); steps != nil {
 			return steps, nil
@@ -157,8 +132,8 @@ func (s *Server) play(ctx context.Context, out *reply, steps []Step) {
 			out.callTools(step.Calls)
 			return
 		case step.Status != 0:
-			if s.failsAgain(out.request, i, step.action.Times) {
-				out.fail(step.Status, step.action.RetryAfter, fmt.Sprintf("mock error %d", step.Status))
+			if s.failsAgain(out.request, i, step.Attempts) {
+				out.fail(step.Status, step.Wait, fmt.Sprintf("mock error %d", step.Status))
 				return
 			}
 		case step.Hold != "":
@@ -173,16 +148,17 @@ func (s *Server) play(ctx context.Context, out *reply, steps []Step) {
 	out.finish("stop")
 }
 
-func (s *Server) failsAgain(r Request, step, times int) bool {
+func (s *Server) failsAgain(r Request, step, times int) (fails bool) {
 	key := failure{r.Session, len(r.Messages), step}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.failures[key]++
-	return times == 0 || s.failures[key] <= times
+	s.loop.Do(func() {
+		s.failures[key]++
+		fails = times == 0 || s.failures[key] <= times
+	})
+	return fails
 }
 
 func (s *Server) hold(ctx context.Context, gate string) error {
-	s.change(func() { s.held[gate]++ })
-	defer s.change(func() { s.held[gate]-- })
-	return s.await(ctx, func() bool { return s.released[gate] })
+	s.loop.Do(func() { s.held[gate]++ })
+	defer s.loop.Do(func() { s.held[gate]-- })
+	return s.loop.Await(ctx, func() bool { return s.released[gate] })
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // Args are the arguments of a tool call.
@@ -26,14 +28,14 @@ func invoke(name string, args Args) invocation {
 	if args == nil {
 		args = Args{}
 	}
-	return invocation{name, mustMarshal(args)}
+	return invocation{name, json.RawMessage(rawjson.Encode(args))}
 }
 
-func portable(v1, v2 invocation) Step { return Step{action{Calls: []call{{v1, &v2}}}} }
+func portable(v1, v2 invocation) Step { return Step{Calls: []call{{v1, &v2}}} }
 
 // Tool calls a tool by its exact name.
 func Tool(name string, args Args) Step {
-	return Step{action{Calls: []call{{V1: invoke(name, args)}}}}
+	return Step{Calls: []call{{V1: invoke(name, args)}}}
 }
 
 // Shell runs a command.
