@@ -77,8 +77,8 @@ type (
 	}
 	permissionResult struct {
 		Outcome struct {
-			OptionID *string `json:"optionId,omitempty"`
-			Outcome  string  `json:"outcome"`
+			OptionID json.RawMessage `json:"optionId,omitempty"`
+			Outcome  string          `json:"outcome"`
 		} `json:"outcome"`
 	}
 )

@@ -14,14 +14,14 @@ type Permission struct {
 	Tool    Card
 	Answer  string // the kind of option picked, or "cancelled"; empty while open
 
-	options map[string]*string // ids by kind
+	options object // ids by kind
 }
 
 var permissionKinds = []string{"allow_once", "allow_always", "reject_once", "reject_always"}
 
 func parsePermission(params object) (Permission, error) {
 	tool := params.child("toolCall")
-	p := Permission{Session: params.text("sessionId"), options: map[string]*string{}}
+	p := Permission{Session: params.text("sessionId"), options: object{}}
 	p.Tool.apply(tool)
 	if err := errors.Join(params.needStrings("sessionId"), tool.needStrings("toolCallId")); err != nil {
 		return p, err
@@ -37,7 +37,7 @@ func parsePermission(params object) (Permission, error) {
 		if !slices.Contains(permissionKinds, kind) {
 			return p, fmt.Errorf("option kind %q is unknown", kind)
 		}
-		p.options[kind] = new(option.text("optionId"))
+		p.options[kind] = option["optionId"]
 	}
 	return p, nil
 }
@@ -62,9 +62,8 @@ func (h *Host) handlePermission(id json.RawMessage, params object) error {
 // answerPermission returns what it answered. The caller holds h.mu.
 func (h *Host) answerPermission(id json.RawMessage, p Permission, kind string) string {
 	var result permissionResult
-	if option := p.options[kind]; option != nil {
-		result.Outcome.Outcome, result.Outcome.OptionID = "selected", option
-	} else {
+	result.Outcome.Outcome, result.Outcome.OptionID = "selected", p.options[kind]
+	if !p.options.has(kind) {
 		result.Outcome.Outcome, kind = "cancelled", "cancelled"
 	}
 	h.post(h.acp, message{ID: id, Result: result})
@@ -92,9 +91,9 @@ func (r *Running) ask(id json.RawMessage, p Permission) {
 				h.change(func() { settle(kind) })
 			}
 		}()
-	case p.options["allow_once"] != nil:
+	case p.options.has("allow_once"):
 		settle("allow_once")
-	case p.options["allow_always"] != nil:
+	case p.options.has("allow_always"):
 		settle("allow_always")
 	default:
 		r.cancel()
