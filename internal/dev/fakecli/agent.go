@@ -29,7 +29,7 @@ type agent struct {
 	stoppedReading atomic.Bool
 	messages       atomic.Int64 // for message ids
 
-	writing sync.Mutex
+	writing sync.Mutex // may be taken while mu is held, never the other way
 
 	mu          sync.Mutex
 	sessions    map[string]*session
@@ -113,16 +113,23 @@ func (a *agent) dispatch(line []byte) {
 	}()
 }
 
+// handle serves a call. All but a turn are quick, and hold c.mu throughout.
 func (c *call) handle() {
+	if c.Method == "session/prompt" {
+		c.runTurn()
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	switch v2 := c.config.isV2(); {
+	case c.Method == "_echo" && c.Params == nil:
+		c.answer("null")
 	case c.Method == "_echo":
-		c.echo()
+		c.reply("result", c.Params)
 	case c.Method == "initialize":
 		c.answer(c.config.initializeResult())
 	case c.Method == "authenticate":
 		c.answer("{}")
-	case c.Method == "session/prompt":
-		c.runTurn()
 	case c.Method == "session/cancel":
 		c.cancelTurns()
 	case c.Method == "session/new":

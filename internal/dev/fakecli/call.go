@@ -7,6 +7,9 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // call is a request or notification being handled, or the launch itself.
@@ -95,17 +98,10 @@ func (c *call) perform(s Step) (open bool) {
 	return true
 }
 
-func (c *call) echo() {
-	if c.Params == nil {
-		c.Params = json.RawMessage("null")
-	}
-	c.reply("result", c.Params)
-}
-
 func (c *call) answer(result string) { c.reply("result", []byte(result)) }
 
 func (c *call) fail(code int, message string) {
-	c.reply("error", []byte(encode(rpcError{code, message})))
+	c.reply("error", rawjson.Encode(acp.Error{Code: int64(code), Message: message}))
 }
 
 func (c *call) reply(member string, value []byte) {

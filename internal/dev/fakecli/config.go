@@ -19,6 +19,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
 )
 
 // The versions whose behaviour the fake follows.
@@ -92,34 +94,23 @@ type Fake struct {
 
 // Configure sets the behaviour of later launches.
 func (f Fake) Configure(c Config) error {
-	data, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
 	if err := os.RemoveAll(f.file("occasions")); err != nil {
 		return err
 	}
-	// Renamed into place, since a launch may be reading it.
-	if err := os.WriteFile(f.file("config.new"), data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(f.file("config.new"), f.file("config.json"))
+	// Written atomically, since a launch may be reading it.
+	return state.WriteFile(f.file("config.json"), []byte(encode(c)))
 }
 
 // Release opens a gate, for the steps that wait at it now and all later ones.
 // The name must be fit for a file.
 func (f Fake) Release(gate string) error { return os.WriteFile(f.file("gate-"+gate), nil, 0o600) }
 
-func (f Fake) config() (Config, error) {
-	var c Config
+func (f Fake) config() (c Config) {
 	data, err := os.ReadFile(f.file("config.json"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return c, nil
+	if !errors.Is(err, fs.ErrNotExist) {
+		check(cmp.Or(err, json.Unmarshal(data, &c)))
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &c)
-	}
-	return c, err
+	return c
 }
 
 func (f Fake) file(name string) string { return filepath.Join(filepath.Dir(f.Path), "fakecli-"+name) }

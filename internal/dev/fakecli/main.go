@@ -28,8 +28,7 @@ func Main() int {
 		hang()
 	}
 	fake := Fake{Path: invokedAs()}
-	config, err := fake.config()
-	check(err)
+	config := fake.config()
 	dir, err := os.Getwd()
 	check(err)
 	a := newAgent(fake, config)

@@ -2,10 +2,6 @@ package fakecli
 
 // What the fake sends, apart from the messages that are spelt out as JSON text.
 type (
-	rpcError struct {
-		Code    int    `json:"code"`
-		Message string `json:"message"`
-	}
 	// sessionResult answers the requests that open a session or set an option.
 	sessionResult struct {
 		ConfigOptions []configOption `json:"configOptions,omitempty"`
@@ -31,10 +27,6 @@ type (
 	legacyModels struct {
 		Available []choice `json:"availableModels"`
 		Current   string   `json:"currentModelId"`
-	}
-	command struct {
-		Description string `json:"description"`
-		Name        string `json:"name"`
 	}
 	sessionInfo struct {
 		Cwd       string `json:"cwd"`

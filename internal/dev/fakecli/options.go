@@ -74,55 +74,40 @@ func byProvider(models []choice) []choice {
 	return groups
 }
 
-// withSession runs use on the call's session, and reports whether it is open.
-func (c *call) withSession(use func(*session)) bool {
+func (c *call) setOption(id, value string) {
+	switch s := c.sessions[c.params.SessionID]; {
+	case s == nil:
+		c.failUnknownSession()
+	case !slices.Contains(s.choices[id], value):
+		c.fail(invalidParams, "Invalid params: "+id+" not found: "+value)
+	default:
+		s.current[id] = value
+		var result sessionResult
+		if c.Method == "session/set_config_option" {
+			result.ConfigOptions = s.configOptions()
+		}
+		c.answer(encode(result))
+	}
+}
+
+// announceLaterModels needs c.mu held.
+func (c *call) announceLaterModels() {
+	s, models := c.sessions[c.params.SessionID], c.config.LaterModels
+	if s == nil {
+		return
+	}
+	s.choices["model"] = models
+	if len(models) > 0 && !slices.Contains(models, s.current["model"]) {
+		s.current["model"] = models[0]
+	}
+	c.send(c.updateLine(`{"sessionUpdate":"config_option_update","configOptions":` + encode(s.configOptions()) + `}`))
+}
+
+func (c *call) describeOptions() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.sessions[c.params.SessionID]
-	if s != nil {
-		use(s)
+	if s := c.sessions[c.params.SessionID]; s != nil {
+		return s.current["model"] + " " + s.current["effort"] + " " + s.current["mode"]
 	}
-	return s != nil
-}
-
-func (c *call) setOption(id, value string) {
-	var options []configOption
-	open := c.withSession(func(s *session) {
-		if slices.Contains(s.choices[id], value) {
-			s.current[id] = value
-			options = s.configOptions()
-		}
-	})
-	switch {
-	case !open:
-		c.failUnknownSession()
-	case options == nil:
-		c.fail(invalidParams, "Invalid params: "+id+" not found: "+value)
-	case c.Method == "session/set_config_option":
-		c.answer(encode(sessionResult{ConfigOptions: options}))
-	default:
-		c.answer("{}")
-	}
-}
-
-func (c *call) announceLaterModels() {
-	var options []configOption
-	open := c.withSession(func(s *session) {
-		models := c.config.LaterModels
-		s.choices["model"] = models
-		if len(models) > 0 && !slices.Contains(models, s.current["model"]) {
-			s.current["model"] = models[0]
-		}
-		options = s.configOptions()
-	})
-	if open {
-		c.send(c.updateLine(`{"sessionUpdate":"config_option_update","configOptions":` + encode(options) + `}`))
-	}
-}
-
-func (c *call) describeOptions() (text string) {
-	c.withSession(func(s *session) {
-		text = s.current["model"] + " " + s.current["effort"] + " " + s.current["mode"]
-	})
-	return text
+	return ""
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 // A session's file holds its cwd in a first step, and then its conversation.
@@ -62,6 +64,8 @@ func (c *call) newSession() {
 	default:
 		go func() {
 			c.awaitGate(c.config.LaterGate)
+			c.mu.Lock()
+			defer c.mu.Unlock()
 			c.announceLaterModels()
 		}()
 	}
@@ -88,7 +92,6 @@ func (c *call) reopenSession() {
 // open makes the session usable in this process, and answers with result and
 // the session's options.
 func (c *call) open(result sessionResult) {
-	c.mu.Lock()
 	s := c.sessions[c.params.SessionID]
 	if s == nil {
 		s = newSession(c.config)
@@ -99,16 +102,15 @@ func (c *call) open(result sessionResult) {
 	} else {
 		result.ConfigOptions = s.configOptions()
 	}
-	c.mu.Unlock()
 	c.answer(encode(result))
 
 	names := c.config.Commands
 	if names == nil {
 		names = []string{"init", "review"}
 	}
-	commands := []command{}
+	commands := []schema.Command{}
 	for _, name := range names {
-		commands = append(commands, command{Name: name, Description: "Run " + name})
+		commands = append(commands, schema.Command{Name: name, Description: "Run " + name})
 	}
 	c.send(c.updateLine(`{"sessionUpdate":"available_commands_update","availableCommands":` + encode(commands) + `}`))
 }
@@ -125,9 +127,7 @@ func (c *call) listSessions() {
 
 func (c *call) closeSession() {
 	c.cancelTurns()
-	c.mu.Lock()
 	delete(c.sessions, c.params.SessionID)
-	c.mu.Unlock()
 	if cwd, _ := c.stored(c.params.SessionID); cwd != "" && c.Method == "session/delete" {
 		check(os.Remove(c.sessionFile(c.params.SessionID)))
 	}

@@ -49,11 +49,8 @@ func Chunks(n, size int) Step { return Step{Kind: "chunks", Number: n, Size: siz
 // ChunkText is the text of chunk i, from 0: the last size digits of i, padded
 // with zeros.
 func ChunkText(i, size int) string {
-	digits := fmt.Sprint(i)
-	if len(digits) > size {
-		return digits[len(digits)-size:]
-	}
-	return strings.Repeat("0", size-len(digits)) + digits
+	digits := strings.Repeat("0", size) + fmt.Sprint(i)
+	return digits[len(digits)-size:]
 }
 
 // ToolCalls sends, for call_0 up to call_(n-1), a pending tool_call and a

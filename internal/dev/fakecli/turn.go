@@ -24,22 +24,20 @@ const (
 // finds it. It reports whether the prompt was accepted.
 func (c *call) beginTurn() bool {
 	c.mu.Lock()
-	known, busy := c.sessions[c.params.SessionID] != nil, false
-	for turn := range c.turns {
-		busy = busy || turn.params.SessionID == c.params.SessionID && c.config.isV2()
-	}
-	if known && !busy {
-		ctx, cancel := context.WithCancel(context.Background())
-		c.cancel, c.cancelled, c.turns[c] = cancel, ctx.Done(), true
-	}
-	c.mu.Unlock()
-	switch {
-	case !known:
+	defer c.mu.Unlock()
+	if c.sessions[c.params.SessionID] == nil {
 		c.failUnknownSession()
-	case busy:
-		c.fail(internalError, "Internal error: session already has an active ACP prompt")
+		return false
 	}
-	return known && !busy
+	for turn := range c.turns {
+		if turn.params.SessionID == c.params.SessionID && c.config.isV2() {
+			c.fail(internalError, "Internal error: session already has an active ACP prompt")
+			return false
+		}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	c.cancel, c.cancelled, c.turns[c] = cancel, ctx.Done(), true
+	return true
 }
 
 func (c *call) endTurn() {
@@ -51,8 +49,6 @@ func (c *call) endTurn() {
 }
 
 func (c *call) cancelTurns() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for turn := range c.turns {
 		if turn.params.SessionID == c.params.SessionID {
 			turn.cancel()
@@ -119,24 +115,18 @@ func increment(digits []byte) {
 	}
 }
 
+var filler = regexp.MustCompile(`\{\{fill \d+\}\}`)
+
 func (c *call) writeRaw(to *os.File, writes [][]byte) {
-	filler := regexp.MustCompile(`\{\{fill (\d+)\}\}`)
 	placeholders := strings.NewReplacer(RequestID, string(c.ID), SessionID, c.params.SessionID)
 	for i, write := range writes {
 		if i > 0 {
 			time.Sleep(writeGap)
 		}
-		text := placeholders.Replace(string(write))
-		for at := filler.FindStringSubmatchIndex(text); at != nil; at = filler.FindStringSubmatchIndex(text) {
-			size, err := strconv.Atoi(text[at[2]:at[3]])
-			check(err)
-			_, _ = to.WriteString(text[:at[0]])
-			for block := strings.Repeat("x", 64<<10); size > 0; size -= len(block) {
-				_, _ = to.WriteString(block[:min(size, len(block))])
-			}
-			text = text[at[1]:]
-		}
-		_, _ = to.WriteString(text)
+		_, _ = to.WriteString(filler.ReplaceAllStringFunc(placeholders.Replace(string(write)), func(placeholder string) string {
+			size, _ := strconv.Atoi(strings.Trim(placeholder, "{fill }"))
+			return strings.Repeat("x", size)
+		}))
 	}
 }
 
