@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -31,21 +30,10 @@ func override() string {
 	return named
 }
 
-// findCheckout returns the repository that the working folder is in.
-func findCheckout() (string, error) {
-	dir, err := os.Getwd()
-	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "assets", "main.js")); err == nil {
-			return dir, nil
-		}
-	}
-	return "", errors.New("this folder is outside the plugin's repository: run from there, or use --package or --adapter")
-}
-
 func (s *simulation) buildAdapter(ctx context.Context) (string, error) {
-	checkout, err := findCheckout()
-	if err != nil {
-		return "", err
+	checkout, found := sandbox.Checkout(".")
+	if !found {
+		return "", errors.New("this folder is outside the plugin's repository: run from there, or use --package or --adapter")
 	}
 	const source = "./cmd/" + product.Name
 	s.adapter = filepath.Join(s.temp, "adapter", sandbox.Executable(product.Name))
@@ -106,8 +94,8 @@ func (s *simulation) plugin() (sim.Plugin, error) {
 	case !s.deno:
 		return sim.Direct(s.adapter), nil
 	}
-	checkout, err := findCheckout()
-	if err != nil {
+	checkout, found := sandbox.Checkout(".")
+	if !found {
 		return sim.Plugin{}, errors.New("--deno needs assets/main.js: run from the plugin's repository, or use --package")
 	}
 	root := filepath.Join(s.temp, "package")

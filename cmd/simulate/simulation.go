@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ type simulation struct {
 	bundleDir   string // where the plugin's bundled CLI would be
 	denoPath    string
 	host        *sim.Host
-	models      []sim.Model
+	modelIDs    []string
 	session     *sim.Session
 	processes   int // how many ran before the stop
 }
@@ -121,9 +122,7 @@ func (s *simulation) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	if s.cwd == "" {
-		s.cwd = box.Workspace
-	}
+	s.cwd = cmp.Or(s.cwd, box.Workspace)
 	if s.live {
 		s.env = environ.Current().With("OPENCODE_DISABLE_AUTOUPDATE", "1").With(overrideVariable, override())
 		return nil

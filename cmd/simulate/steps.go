@@ -44,21 +44,15 @@ func (s *simulation) startAgent(ctx context.Context) (string, error) {
 	return agent.Name + " " + agent.Version, err
 }
 
-func (s *simulation) listModels(ctx context.Context) (_ string, err error) {
-	if s.models, err = s.host.ListModels(ctx, s.cwd); err != nil {
-		return "", err
+func (s *simulation) listModels(ctx context.Context) (string, error) {
+	models, err := s.host.ListModels(ctx, s.cwd)
+	if err == nil && len(models) == 0 {
+		err = errors.New("OpenCode offers no model: run 'opencode auth login'")
 	}
-	if len(s.models) == 0 {
-		return "", errors.New("OpenCode offers no model: run 'opencode auth login'")
+	for _, model := range models {
+		s.modelIDs = append(s.modelIDs, model.ID)
 	}
-	return someOf(s.modelIDs()), nil
-}
-
-func (s *simulation) modelIDs() (ids []string) {
-	for _, model := range s.models {
-		ids = append(ids, model.ID)
-	}
-	return ids
+	return someOf(s.modelIDs), err
 }
 
 func (s *simulation) openSession(ctx context.Context) (_ string, err error) {
@@ -70,11 +64,11 @@ func (s *simulation) openSession(ctx context.Context) (_ string, err error) {
 	defer cancel()
 	offered := func() []string { return s.session.Option("model").Values }
 	agree := func() bool {
-		return slices.Equal(slices.Sorted(slices.Values(offered())), slices.Sorted(slices.Values(s.modelIDs())))
+		return slices.Equal(slices.Sorted(slices.Values(offered())), slices.Sorted(slices.Values(s.modelIDs)))
 	}
 	_ = s.host.Await(settling, func() bool { return agree() && s.session.Commands() != nil }) // Commands are optional.
 	if !agree() {
-		return "", fmt.Errorf("the session offers %s, but the picker listed %s", someOf(offered()), someOf(s.modelIDs()))
+		return "", fmt.Errorf("the session offers %s, but the picker listed %s", someOf(offered()), someOf(s.modelIDs))
 	}
 	return "the same models, " + wording.Count(len(s.session.Commands()), "slash command"), s.host.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 
 	"github.com/ora-space/opencode-agent/internal/base/npm"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 )
 
 // Tool is one version of a program that its makers publish on npm.
@@ -51,9 +52,5 @@ func (t Tool) Fetch(ctx context.Context, progress io.Writer) (executablePath str
 	if !ok {
 		return "", fmt.Errorf("%s has no build for %s", t, platform)
 	}
-	program := t.program
-	if runtime.GOOS == "windows" {
-		program += ".exe"
-	}
-	return npm.FetchProgram(ctx, npm.Package{Name: t.prefix + build, Version: t.Version}, program, progress)
+	return npm.FetchProgram(ctx, npm.Package{Name: t.prefix + build, Version: t.Version}, sandbox.Executable(t.program), progress)
 }

@@ -17,6 +17,16 @@ func Executable(name string) string {
 	return name
 }
 
+// Checkout returns the root of the plugin's repository, if dir is inside it.
+func Checkout(dir string) (root string, found bool) {
+	for dir, _ = filepath.Abs(dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "assets", "main.js")); err == nil {
+			return dir, true
+		}
+	}
+	return "", false
+}
+
 // PlaceProgram makes the program at source available as dir/name[.exe], and
 // returns that path. The program sees the new path as its own. It may be a
 // hard link: replace it, and never change it in place.

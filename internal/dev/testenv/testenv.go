@@ -82,15 +82,11 @@ func DoubleIn(t testing.TB, dir, name string) string {
 // Checkout returns the root of the repository.
 func Checkout(t testing.TB) string {
 	t.Helper()
-	dir, err := filepath.Abs(startDir)
-	Check(t, err)
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "orax.toml")); err == nil {
-			return dir
-		}
+	root, found := sandbox.Checkout(startDir)
+	if !found {
+		t.Fatal("the test runs outside the repository")
 	}
-	t.Fatal("the test runs outside the repository")
-	return ""
+	return root
 }
 
 // Check ends the test if there is an error.
