@@ -115,7 +115,7 @@ func increment(digits []byte) {
 	}
 }
 
-var filler = regexp.MustCompile(`\{\{fill \d+\}\}`)
+var filler = regexp.MustCompile(`\{\{fill (\d+)\}\}`)
 
 func (c *call) writeRaw(to *os.File, writes [][]byte) {
 	placeholders := strings.NewReplacer(RequestID, string(c.ID), SessionID, c.params.SessionID)
@@ -124,7 +124,8 @@ func (c *call) writeRaw(to *os.File, writes [][]byte) {
 			time.Sleep(writeGap)
 		}
 		_, _ = to.WriteString(filler.ReplaceAllStringFunc(placeholders.Replace(string(write)), func(placeholder string) string {
-			size, _ := strconv.Atoi(strings.Trim(placeholder, "{fill }"))
+			size, err := strconv.Atoi(filler.FindStringSubmatch(placeholder)[1])
+			check(err)
 			return strings.Repeat("x", size)
 		}))
 	}
