@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -25,6 +26,7 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 		{Request: refuseGoneAgent},
 		d.subagents(),
 		d.background(child),
+		delayChoices(), // last, so that it sees a prompt leave
 	}
 }
 
@@ -45,6 +47,30 @@ func settling() relay.Feature {
 			r.Await(time.Until(changed.Add(settleTime)), nil, nil)
 		},
 	}
+}
+
+// firstStepTime is what V2 gets to begin a turn's first request to the model.
+const firstStepTime = 5 * time.Second
+
+// delayChoices keeps a model or agent that is chosen just after a prompt from
+// answering that prompt. V2 (2.2.5) looks them up anew for each step of a turn, and
+// says nothing before the model does. The turn's later steps do follow the choice.
+func delayChoices() relay.Feature {
+	type start struct {
+		turn *relay.Turn
+		at   time.Time
+	}
+	latest := relay.Slot[start]{PerProcess: true}
+	return relay.Feature{Request: func(r *relay.Request) {
+		s := r.Session
+		switch began := latest.In(s); {
+		case r.IsPrompt():
+			*began = start{s.Turn, time.Now()}
+		case r.Calls(acp.MethodSetConfigOption, acp.MethodSetMode) && s.Turn != nil:
+			underWay := func() bool { return s.Turn != began.turn || s.Turn.Chunks > 0 }
+			r.Await(time.Until(began.at.Add(firstStepTime)), underWay, nil)
+		}
+	}}
 }
 
 // skippedConfig tells the user, once in each chat, what V2 has skipped of their
