@@ -32,7 +32,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	testenv.Main(m, testenv.Programs{testenv.Adapter: cli.Main, testenv.FakeCLI: fakecli.Main, mcpProgram: serveMCP})
+	testenv.Main(m, testenv.Programs{testenv.Adapter: cli.Main, testenv.FakeCLI: fakecli.Main, mcpProgram: serveMCP, stallProgram: readWithAStall})
 }
 
 // serveMCP has a tool and a prompt, and outlasts both its input and SIGTERM.
