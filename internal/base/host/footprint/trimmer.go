@@ -21,41 +21,30 @@ const (
 // Trimmer lets memory grow while messages flow and gives it back when they stop.
 // Left alone, Go would keep a burst's pages for minutes.
 type Trimmer struct {
-	touched  atomic.Bool // since the last look
-	watching atomic.Bool
+	quiet *time.Timer // fires a lull after the last message
 
 	// ballast is never written, so it takes no real memory. It only raises the
 	// collector's goal, and unlike GOGC does not multiply a large heap.
 	ballast   []byte
-	allocated uint64 // at the last return
+	allocated atomic.Uint64 // at the last return
 }
 
 // NewTrimmer returns a Trimmer, which does nothing between lulls.
-func NewTrimmer() *Trimmer { return &Trimmer{ballast: make([]byte, headroom)} }
-
-// Touch notes traffic.
-func (t *Trimmer) Touch() {
-	if !t.touched.Load() {
-		t.touched.Store(true)
-		if !t.watching.Swap(true) {
-			time.AfterFunc(lull, t.look)
-		}
-	}
+func NewTrimmer() *Trimmer {
+	t := &Trimmer{ballast: make([]byte, headroom)}
+	t.quiet = time.AfterFunc(lull, t.trim)
+	t.quiet.Stop()
+	return t
 }
 
-func (t *Trimmer) look() {
-	if t.touched.Swap(false) {
-		time.AfterFunc(lull, t.look)
-		return
-	}
+// Touch notes traffic.
+func (t *Trimmer) Touch() { t.quiet.Reset(lull) }
+
+func (t *Trimmer) trim() {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
-	if total := sample[0].Value.Uint64(); total-t.allocated > worthReturning {
-		t.allocated = total
+	if total := sample[0].Value.Uint64(); total-t.allocated.Load() > worthReturning {
+		t.allocated.Store(total)
 		debug.FreeOSMemory()
-	}
-	t.watching.Store(false)
-	if t.touched.Swap(false) {
-		t.Touch() // That message found us still watching.
 	}
 }

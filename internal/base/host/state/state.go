@@ -85,6 +85,12 @@ func (f File[T]) LoadShared() (T, error) {
 	return f.Load()
 }
 
+// Exists reports whether the file is there, at the price of one stat.
+func (f File[T]) Exists() bool {
+	_, err := os.Stat(f.Path)
+	return err == nil
+}
+
 // LoadOrZero is [File.LoadShared] for a file that need not exist. An absent one
 // reads as the zero value, costs one stat, and leaves no lock file behind.
 func (f File[T]) LoadOrZero() (value T, err error) {

@@ -3,6 +3,7 @@ package wording
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -14,17 +15,10 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+var markdownSpecial = regexp.MustCompile("[\\\\`*_[\\]<>&~$]")
+
 // Plain returns part of a line, escaped so that none of it is taken for Markdown.
-func Plain(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if strings.ContainsRune("\\`*_[]<>&~$", r) {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(r)
-	}
-	return escaped.String()
-}
+func Plain(text string) string { return markdownSpecial.ReplaceAllString(text, `\$0`) }
 
 // Code returns one line of text as a code span.
 func Code(text string) string {
