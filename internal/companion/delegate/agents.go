@@ -10,6 +10,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"golang.org/x/sync/semaphore"
 )
 
 // defaultAgent is OpenCode's own researcher. It is allowed although it has a shell,
@@ -23,13 +24,9 @@ const listAgentsLimit = 2 * time.Minute
 type agents struct {
 	launcher *opencode.Launcher
 
-	lock   chan struct{} // guards the rest; a channel, so that waiting can be cancelled
+	lock   *semaphore.Weighted // guards the rest; not a mutex, so that waiting can be cancelled
 	inputs string
 	list   []opencode.Agent
-}
-
-func newAgents(launcher *opencode.Launcher) *agents {
-	return &agents{launcher: launcher, lock: make(chan struct{}, 1)}
 }
 
 // choose returns the agent with that name, if a delegate can be it.
@@ -49,12 +46,10 @@ func (a *agents) choose(ctx context.Context, dir, name string) (opencode.Agent, 
 }
 
 func (a *agents) in(ctx context.Context, dir string) ([]opencode.Agent, error) {
-	select {
-	case a.lock <- struct{}{}:
-		defer func() { <-a.lock }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := a.lock.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer a.lock.Release(1)
 	inputs, err := opencode.ReadConfig(ctx, a.launcher, dir, config.Snapshot.AgentsFingerprint)
 	if err != nil || inputs == a.inputs {
 		return a.list, err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -44,15 +43,8 @@ type resultFile string
 func (f resultFile) id() string   { return typedID(filepath.Base(string(f))) }
 func (f resultFile) chat() string { return filepath.Base(filepath.Dir(string(f))) }
 
-func (f resultFile) read() (Delegation, error) { return f.readUpTo(math.MaxInt64) }
-
-func (f resultFile) readHead() (Delegation, error) {
-	d, err := f.readUpTo(headBytes)
-	d.Answer = ""
-	return d, err
-}
-
-func (f resultFile) readUpTo(limit int64) (Delegation, error) {
+// read parses the first limit bytes of the file.
+func (f resultFile) read(limit int64) (Delegation, error) {
 	file, err := os.Open(string(f))
 	if err != nil {
 		return Delegation{}, err

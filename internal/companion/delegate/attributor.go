@@ -235,14 +235,10 @@ func sameFolder(a, b string) bool {
 // chat returns the chat that made the call. Of the same call from several chats
 // at once, all but the first are turned away; their cards then end, and the one
 // that is left names the first's chat.
-func (c *call) chat(ctx context.Context) (chat.Session, error) { return c.deduce(ctx, false) }
-
-// sureChat is like chat for a call whose answer can wait for an owner. Wherever
-// a card will show who got that answer, it leaves nothing to timing and returns
-// no chat: use [attributor.await].
-func (c *call) sureChat(ctx context.Context) (chat.Session, error) { return c.deduce(ctx, true) }
-
-func (c *call) deduce(ctx context.Context, canAwait bool) (chat.Session, error) {
+//
+// A new delegation can wait for its owner, so it leaves nothing to timing. If a card
+// will show who got its answer, the chat has only a Dir: use [attributor.await].
+func (c *call) chat(ctx context.Context) (chat.Session, error) {
 	ctx, cancel := context.WithTimeout(ctx, cardWait)
 	defer cancel()
 	for rounds := 0; ; {
@@ -252,8 +248,8 @@ func (c *call) deduce(ctx context.Context, canAwait bool) (chat.Session, error) 
 			needed = settleRounds
 		}
 		switch {
-		case e.contested && e.carded && canAwait:
-			return chat.Session{}, nil
+		case e.contested && e.carded && c.tool == delegateTool:
+			return chat.Session{Dir: c.dir}, nil
 		case e.contested && rounds < needed:
 			if c.roundTrip(ctx) != nil {
 				return chat.Session{}, errNoCaller

@@ -70,7 +70,7 @@ func (s *scene) call(tool, arguments string) (want func(session string, err erro
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if found, failure = c.deduce(s.t.Context(), tool == delegateTool); failure != nil || tool != readTool {
+		if found, failure = c.chat(s.t.Context()); failure != nil || tool != readTool {
 			c.leave() // A read goes on waiting for its result.
 		}
 	}()

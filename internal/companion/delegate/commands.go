@@ -8,36 +8,13 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
-	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
-// Feature returns the slash commands, the notices and the model's tools.
-func Feature(launcher *opencode.Launcher, settings func() settings.Values) chat.Feature {
-	service := Open(launcher)
-	h := &hooks{service: service, settings: settings, attributor: newAttributor()}
-	c := commands{service, settings}
-	return chat.Feature{
-		Commands: []chat.Command{
-			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "[--agent NAME] PROMPT", Run: c.delegate},
-			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[--cancel] [ID]", Run: c.delegations},
-		},
-		Attacher: notices{service, h.offering},
-		Hooks:    relay.Feature{Request: h.request, Output: h.output},
-	}
-}
-
-type commands struct {
-	service  *Service
-	settings func() settings.Values
-}
-
-func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
+func (f *feature) delegate(ctx context.Context, turn *chat.Turn) error {
 	flags := argline.NewFlags()
 	agent := flags.String("agent", "", "")
 	const usage = "`/delegate [--agent NAME] PROMPT`, with `--` before a prompt that begins with a dash"
@@ -51,11 +28,11 @@ func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
 		return errors.New("say what to research, as in `/delegate how are sessions stored?`")
 	}
 	turn.Working("Delegating", "")
-	t, err := c.service.draft(ctx, turn.Session.Dir, *agent, prompt, c.settings().DelegationLimit)
+	t, err := f.service.draft(ctx, turn.Session.Dir, *agent, prompt, f.settings().DelegationLimit)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return asText(err)
 	}
-	if err := c.service.start(t, turn.Session); err != nil {
+	if err := f.service.start(t, turn.Session); err != nil {
 		return asText(err)
 	}
 	turn.Say(fmt.Sprintf("Delegated to %s as `%s`. Carry on: your first message after it ends will bring the news. `/delegations %[2]s` shows it.",
@@ -63,7 +40,7 @@ func (c commands) delegate(ctx context.Context, turn *chat.Turn) error {
 	return nil
 }
 
-func (c commands) delegations(ctx context.Context, turn *chat.Turn) error {
+func (f *feature) delegations(ctx context.Context, turn *chat.Turn) error {
 	flags := argline.NewFlags()
 	cancels := flags.Bool("cancel", false, "")
 	if flags.Parse(argline.Words(flags, turn.Text)) != nil || flags.NArg() > 1 {
@@ -77,18 +54,18 @@ func (c commands) delegations(ctx context.Context, turn *chat.Turn) error {
 		return errors.New("say which to cancel, as in `/delegations --cancel elegant-blue-tiger`")
 	case *cancels:
 		turn.Working("Cancelling a delegation", "")
-		if found, err = c.service.Cancel(ctx, scope, id); err == nil {
+		if found, err = f.service.Cancel(ctx, scope, id); err == nil {
 			turn.Say("Delegation " + entry(found))
 		}
 	case id != "":
-		if found, err = c.service.Get(scope, id); err == nil {
+		if found, err = f.service.Get(scope, id); err == nil {
 			turn.Say(strings.TrimSpace("Delegation " + heading(found) + "\n\n" + wording.Plain(found.Error)))
 			if found.Answer != "" {
 				turn.Say(found.Answer)
 			}
 		}
 	default:
-		return c.list(scope, turn)
+		return f.sayList(scope, turn)
 	}
 	if errors.Is(err, ErrNotFound) {
 		return fmt.Errorf("this chat has no delegation %s. `/delegations` lists those it has", wording.Code(termtext.Brief(id, longestTitle)))
@@ -96,8 +73,8 @@ func (c commands) delegations(ctx context.Context, turn *chat.Turn) error {
 	return asText(err)
 }
 
-func (c commands) list(scope Scope, turn *chat.Turn) error {
-	list, err := c.service.List(scope)
+func (f *feature) sayList(scope Scope, turn *chat.Turn) error {
+	list, err := f.service.List(scope)
 	var lines []string
 	for _, d := range list {
 		lines = append(lines, "- "+entry(d))

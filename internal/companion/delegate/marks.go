@@ -2,7 +2,6 @@ package delegate
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -31,10 +30,7 @@ func (s markStore) file(chat string) (state.File[marks], error) {
 // load costs a chat that never delegated one stat, and leaves it no lock file.
 func (s markStore) load(chat string) (marks, error) {
 	file, err := s.file(chat)
-	if err == nil {
-		_, err = os.Stat(file.Path)
-	}
-	if err != nil {
+	if err != nil || !file.Exists() {
 		return marks{}, nil
 	}
 	return file.LoadShared()

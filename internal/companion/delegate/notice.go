@@ -12,29 +12,22 @@ import (
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
-// notices tells a chat of each delegation that has ended, with its next prompt.
-type notices struct {
-	service *Service
-	// hasTools reports whether our tools are on offer. A chat that was opened
-	// before they were still lacks them.
-	hasTools func() bool
-}
-
-func (n notices) Pending(session string) bool {
-	owed, err := n.service.marks.load(session)
+func (f *feature) Pending(session string) bool {
+	owed, err := f.service.marks.load(session)
 	return len(owed.Unannounced) > 0 || err != nil // Attach reports the fault.
 }
 
-func (n notices) Attach(_ context.Context, turn *chat.Turn) (string, func(), error) {
-	session, log := turn.Session.ID, n.service.launcher.Log
-	owed, err := n.service.marks.load(session)
+// Attach tells the chat of each delegation that has ended.
+func (f *feature) Attach(_ context.Context, turn *chat.Turn) (string, func(), error) {
+	session, log := turn.Session.ID, f.service.launcher.Log
+	owed, err := f.service.marks.load(session)
 	if err != nil {
 		return "", nil, err
 	}
 	var ended []Delegation
 	remaining := 0
 	for _, id := range owed.Unannounced {
-		found, err := n.service.get(Scope{Chat: session}, id)
+		found, err := f.service.get(Scope{Chat: session}, id)
 		if errors.Is(err, ErrNotFound) {
 			err = errors.New("its job and its result are no longer on disk")
 		}
@@ -53,13 +46,15 @@ func (n notices) Attach(_ context.Context, turn *chat.Turn) (string, func(), err
 
 	var text strings.Builder
 	var ids []string
+	// A chat that was opened before the tools were on offer still lacks them.
+	hasTools := f.settings().BackgroundAgents && f.server.Load() != nil
 	for _, d := range ended {
 		turn.Say("> Delegation " + entry(d))
-		text.WriteString(notification(d, remaining, n.hasTools()))
+		text.WriteString(notification(d, remaining, hasTools))
 		ids = append(ids, d.ID)
 	}
 	return text.String(), func() {
-		if err := n.service.marks.markAnnounced(session, ids...); err != nil {
+		if err := f.service.marks.markAnnounced(session, ids...); err != nil {
 			log.Warn("a delegation's end will be announced again", "error", err)
 		}
 	}, nil

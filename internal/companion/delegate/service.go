@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"golang.org/x/sync/semaphore"
 )
 
 // ErrNotFound means that no delegation in scope has that id.
@@ -32,7 +34,7 @@ func Open(launcher *opencode.Launcher) *Service {
 		launcher: launcher,
 		archive:  archive{launcher},
 		marks:    markStore(filepath.Join(state.Dir(launcher.Env), "delegations")),
-		agents:   newAgents(launcher),
+		agents:   &agents{launcher: launcher, lock: semaphore.NewWeighted(1)},
 	}
 }
 
@@ -55,7 +57,7 @@ func (s *Service) List(scope Scope) ([]Delegation, error) {
 	list := []Delegation{}
 	filed := map[[2]string]bool{}
 	for _, file := range s.archive.files(scope) {
-		found, err := file.readHead()
+		found, err := file.read(headBytes)
 		faults = append(faults, err)
 		if err == nil {
 			list, filed[[2]string{found.Chat, found.ID}] = append(list, found), true
@@ -63,10 +65,11 @@ func (s *Service) List(scope Scope) ([]Delegation, error) {
 	}
 	for _, j := range jobs {
 		if !filed[[2]string{j.Scope.Conversation, j.ID}] && s.covers(scope, j) {
-			found := fromJob(j, "")
-			found.Answer = ""
-			list = append(list, found)
+			list = append(list, fromJob(j, ""))
 		}
+	}
+	for i := range list {
+		list[i].Answer = ""
 	}
 	slices.SortFunc(list, func(a, b Delegation) int {
 		return cmp.Or(b.Started.Compare(a.Started), strings.Compare(a.ID, b.ID))
@@ -105,7 +108,7 @@ func (s *Service) get(scope Scope, id string) (Delegation, error) {
 	jobs := s.jobs()
 	j, err := jobs.Get(id)
 	if file, filed := s.archive.find(scope, id); filed {
-		return file.read()
+		return file.read(math.MaxInt64)
 	}
 	if errors.Is(err, job.ErrNotFound) || err == nil && !s.covers(scope, j) {
 		return Delegation{}, fmt.Errorf("%w with the id %.70q", ErrNotFound, id)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
@@ -46,27 +46,31 @@ type (
 )
 
 // tools are what the model can do with delegations, on behalf of its own chat.
-type tools struct {
-	*hooks
-	conn *relay.Conn
-}
+type tools struct{ *feature }
 
 func (t tools) addTo(server *mcp.Server) {
-	add(server, delegateTool, t.delegate,
+	add(t, server, delegateTool, t.delegate,
 		"Start read-only research in the background, and get its id at once. The result is kept on disk. "+
 			"The agent can read and search the workspace; it cannot edit, run commands or use the web. "+
 			"For work that changes anything, use the native task tool.")
-	add(server, readTool, t.read, "Get a delegation's result by its id. If the work still runs, this waits for it.")
-	add(server, listTool, t.list, "List this chat's delegations, newest first: id, status, unread mark, title and summary.")
+	add(t, server, readTool, t.read, "Get a delegation's result by its id. If the work still runs, this waits for it.")
+	add(t, server, listTool, t.list, "List this chat's delegations, newest first: id, status, unread mark, title and summary.")
 }
 
-// add makes a tool of a function.
-func add[In any](server *mcp.Server, name string, do func(context.Context, *mcp.CallToolRequest, In) (string, error), description string) {
+// add makes a tool of a function, which is told the chat that called it.
+func add[In any](t tools, server *mcp.Server, name string, do func(context.Context, *mcp.CallToolRequest, chat.Session, In) (string, error), description string) {
 	mcp.AddTool(server, &mcp.Tool{Name: name, Description: description},
 		func(ctx context.Context, request *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
 			ctx, stop := reportProgress(ctx, request)
 			defer stop()
-			text, err := do(ctx, request, input)
+			ping := func(ctx context.Context) error { return request.Session.Ping(ctx, nil) }
+			call := t.attributor.arrive(dirOf(request), name, request.Params.Arguments, ping)
+			defer call.leave()
+			owner, err := t.chatOf(ctx, request, call)
+			if err != nil {
+				return nil, nil, err
+			}
+			text, err := do(ctx, request, owner, input)
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
 		})
 }
@@ -94,18 +98,8 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (_ contex
 	return ctx, stop
 }
 
-func (t tools) delegate(ctx context.Context, request *mcp.CallToolRequest, input delegateInput) (string, error) {
-	call := t.arrive(request)
-	defer call.leave()
-	owner, err := t.chatOf(ctx, request, call.sureChat)
-	if err != nil {
-		return "", err
-	}
-	dir := owner.Dir
-	if owner.ID == "" {
-		dir = dirOf(request)
-	}
-	drafted, err := t.service.draft(ctx, dir, input.Agent, input.Prompt, t.settings().DelegationLimit)
+func (t tools) delegate(ctx context.Context, _ *mcp.CallToolRequest, owner chat.Session, input delegateInput) (string, error) {
+	drafted, err := t.service.draft(ctx, owner.Dir, input.Agent, input.Prompt, t.settings().DelegationLimit)
 	switch err = errors.Join(err, ctx.Err()); {
 	case err != nil:
 	case owner.ID != "":
@@ -121,13 +115,7 @@ func (t tools) delegate(ctx context.Context, request *mcp.CallToolRequest, input
 		"If you cannot go on without it, %s waits for it.", drafted.id, drafted.agent.Name, readTool), err
 }
 
-func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, input readInput) (string, error) {
-	call := t.arrive(request)
-	defer call.leave()
-	owner, err := t.chatOf(ctx, request, call.chat)
-	if err != nil {
-		return "", err
-	}
+func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, owner chat.Session, input readInput) (string, error) {
 	limit := longestWait
 	if request.Params.GetProgressToken() == nil {
 		limit = silentWait
@@ -150,13 +138,7 @@ func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, input rea
 	return found.Markdown(), nil
 }
 
-func (t tools) list(ctx context.Context, request *mcp.CallToolRequest, _ struct{}) (string, error) {
-	call := t.arrive(request)
-	defer call.leave()
-	owner, err := t.chatOf(ctx, request, call.chat)
-	if err != nil {
-		return "", err
-	}
+func (t tools) list(_ context.Context, _ *mcp.CallToolRequest, owner chat.Session, _ struct{}) (string, error) {
 	list, err := t.service.List(Scope{Chat: owner.ID})
 	var lines []string
 	for _, d := range list {
@@ -175,22 +157,26 @@ func (t tools) list(ctx context.Context, request *mcp.CallToolRequest, _ struct{
 	return strings.Join(lines, "\n"), nil
 }
 
-func (t tools) arrive(request *mcp.CallToolRequest) *call {
-	return t.attributor.arrive(dirOf(request), request.Params.Name, request.Params.Arguments, func(ctx context.Context) error {
-		return request.Session.Ping(ctx, nil)
-	})
-}
-
-// chatOf returns the chat that the request names, or else the one that deduce finds.
-func (t tools) chatOf(ctx context.Context, request *mcp.CallToolRequest, deduce func(context.Context) (chat.Session, error)) (chat.Session, error) {
-	named, err := callingSession(t.service.launcher.Env, request.Params.Meta, func(id string) bool { return t.session(id).ID != "" })
-	switch {
-	case err != nil:
-		return chat.Session{}, err
-	case named == "":
-		return deduce(ctx)
+// chatOf returns the open chat that a call was made for. V2 names the caller, which
+// may be a subagent at any depth. V1 names nobody, so the attributor has to tell.
+func (t tools) chatOf(ctx context.Context, request *mcp.CallToolRequest, call *call) (chat.Session, error) {
+	caller, _ := request.Params.Meta["ai.opencode/sessionID"].(string)
+	if caller == "" {
+		return call.chat(ctx)
 	}
-	return t.session(named), nil
+	if session := t.session(caller); session.ID != "" {
+		return session, nil
+	}
+	parents, err := db.Parents(t.service.launcher.Env)
+	if err != nil {
+		return chat.Session{}, fmt.Errorf("cannot tell which chat this subagent works for (%w): leave the call to the main conversation", err)
+	}
+	for _, id := range db.Lineage(parents, caller) {
+		if session := t.session(id); session.ID != "" {
+			return session, nil
+		}
+	}
+	return chat.Session{}, fmt.Errorf("the session %.70q belongs to no open chat", caller)
 }
 
 // session describes an open chat, and is zero for any other.

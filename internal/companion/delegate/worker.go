@@ -3,11 +3,11 @@ package delegate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -36,10 +36,7 @@ type record struct {
 	AnswerAt int `json:"answerAt,omitempty"`
 }
 
-func recordOf(j job.Job) (r record) {
-	_ = json.Unmarshal(j.Data, &r) // The job's own file has been read, and holds what we put there.
-	return r
-}
+func recordOf(j job.Job) record { return schema.Read[record](j.Data) }
 
 // Kind is the job that a delegation is.
 func Kind(launcher *opencode.Launcher) job.Kind {

@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
@@ -18,42 +19,56 @@ import (
 // claimLimit is how long a chat's cards wait for a delegation of its own to start.
 const claimLimit = 10 * time.Second
 
-// hooks give sessions our MCP server while the setting is on, and let the
-// attributor see their turns. With the setting off they change nothing.
-type hooks struct {
+// feature is one connection's delegations. While the setting is on, its hooks give
+// sessions our MCP server. With the setting off they change nothing.
+type feature struct {
 	service    *Service
 	settings   func() settings.Values
 	attributor *attributor
 	turns      relay.Slot[turn]
 
 	listen sync.Once
+	conn   *relay.Conn
 	server atomic.Pointer[server] // nil until a session needs it
 }
 
-func (h *hooks) request(r *relay.Request) {
-	if r.IsPrompt() && r.Session.IsOpen() {
-		t := h.turns.In(r.Session)
-		h.attributor.turnBegan(t, chat.SessionOf(r.Session))
-		r.OnAnswer(func(*relay.Output) { h.attributor.turnEnded(t) })
+// Feature returns the slash commands, the notices and the model's tools.
+func Feature(launcher *opencode.Launcher, settings func() settings.Values) chat.Feature {
+	f := &feature{service: Open(launcher), settings: settings, attributor: newAttributor()}
+	return chat.Feature{
+		Commands: []chat.Command{
+			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "[--agent NAME] PROMPT", Run: f.delegate},
+			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[--cancel] [ID]", Run: f.delegations},
+		},
+		Attacher: f,
+		Hooks:    relay.Feature{Request: f.request, Output: f.output},
 	}
-	on, conn, m, opens := h.settings().BackgroundAgents, r.Session.Conn, r.Message, r.Opens()
-	if !opens && !r.IsPrompt() || !on && h.server.Load() == nil {
+}
+
+func (f *feature) request(r *relay.Request) {
+	if r.IsPrompt() && r.Session.IsOpen() {
+		t := f.turns.In(r.Session)
+		f.attributor.turnBegan(t, chat.SessionOf(r.Session))
+		r.OnAnswer(func(*relay.Output) { f.attributor.turnEnded(t) })
+	}
+	on, conn, m, opens := f.settings().BackgroundAgents, r.Session.Conn, r.Message, r.Opens()
+	if !opens && !r.IsPrompt() || !on && f.server.Load() == nil {
 		return
 	}
 	r.Work(0, func(context.Context) func() {
 		if on && opens {
-			m = h.withServer(conn, m)
+			m = f.withServer(conn, m)
 		}
 		// OpenCode keeps a folder's servers, so only we can take the tools back.
-		if server := h.server.Load(); server != nil {
+		if server := f.server.Load(); server != nil {
 			server.offer(on)
 		}
 		return func() { r.Message = m }
 	})
 }
 
-func (h *hooks) output(o *relay.Output) {
-	if h.server.Load() == nil {
+func (f *feature) output(o *relay.Output) {
+	if f.server.Load() == nil {
 		return
 	}
 	update, ok := o.ToolCall()
@@ -61,7 +76,7 @@ func (h *hooks) output(o *relay.Output) {
 		return
 	}
 	// This holds up the chat's later cards, so that no call of its can miss the work.
-	if claim := h.attributor.see(h.turns.In(o.Session), update); claim != nil {
+	if claim := f.attributor.see(f.turns.In(o.Session), update); claim != nil {
 		o.Work(claimLimit, func(context.Context) func() {
 			claim()
 			return nil
@@ -70,27 +85,24 @@ func (h *hooks) output(o *relay.Output) {
 }
 
 // withServer adds our server to those of a request that opens a session.
-func (h *hooks) withServer(conn *relay.Conn, m acp.Message) acp.Message {
+func (f *feature) withServer(conn *relay.Conn, m acp.Message) acp.Message {
 	var params schema.OpenSession
 	if m.Decode(&params) != nil || params.Cwd == "" {
 		return m // OpenCode will say what is wrong with it.
 	}
-	h.listen.Do(func() {
-		h.attributor.loop = conn.Loop
-		server, err := listen(tools{h, conn})
+	f.listen.Do(func() {
+		f.conn, f.attributor.loop = conn, conn.Loop
+		server, err := listen(tools{f})
 		if err != nil {
 			conn.Log.Warn("sessions go without the delegation tools", "error", err)
 			return
 		}
-		h.server.Store(server)
+		f.server.Store(server)
 		conn.Do(func() { conn.Go(server.serve) })
 	})
-	server := h.server.Load()
+	server := f.server.Load()
 	if server == nil {
 		return m
 	}
 	return m.With(append(params.MCPServers, json.RawMessage(rawjson.Encode(server.entry(params.Cwd)))), "params", "mcpServers")
 }
-
-// offering reports whether the model has our tools.
-func (h *hooks) offering() bool { return h.settings().BackgroundAgents && h.server.Load() != nil }
