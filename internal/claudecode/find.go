@@ -21,12 +21,6 @@ const SessionVariable = "CLAUDE_CODE_SESSION_ID"
 // longestFolderName is where Claude Code cuts a name off and adds a hash.
 const longestFolderName = 200
 
-// isSessionID reports whether id could be a session's, and so is safe in a path.
-func isSessionID(id string) bool {
-	matches, _ := regexp.MatchString(`^[\w-]{1,128}$`, id)
-	return matches
-}
-
 // FindTranscript returns the file that typed means, as a path or a session's id.
 // Without either it is the calling conversation's, or else the latest in dir.
 func FindTranscript(env environ.Env, dir, typed string) (string, error) {
@@ -44,7 +38,8 @@ func FindTranscript(env environ.Env, dir, typed string) (string, error) {
 	if info, err := os.Stat(named); err == nil && !info.IsDir() {
 		return filepath.Abs(named)
 	}
-	if !isSessionID(named) {
+	// Only what could be a session's id is safe in a path.
+	if isID, _ := regexp.MatchString(`^[\w-]{1,128}$`, named); !isID {
 		return "", fmt.Errorf("there is no file %q: name a transcript in %s, or a session's id", named, projects)
 	}
 	if path := newest(projects, "*/"+strings.ToLower(named)+".jsonl"); path != "" {

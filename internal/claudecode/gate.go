@@ -65,7 +65,7 @@ func reviewIfNew(ctx context.Context, launcher *opencode.Launcher, dir string) (
 	if on, err := gate.On(); !on {
 		return review.Result{}, err
 	}
-	c, err := review.Collect(ctx, launcher, dir, "")
+	c, err := change.Collect(ctx, launcher.Spawner, launcher.Env, dir, "")
 	if err != nil || c.Files == 0 {
 		return review.Result{}, err
 	}

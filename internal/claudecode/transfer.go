@@ -85,7 +85,8 @@ func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript 
 		return done, fmt.Errorf("nothing has been said in %s yet: name another transcript", transcript)
 	}
 
-	conversation := opencode.Conversation{Dir: dir, Title: title(messages[0].Text), Messages: withPreface(messages)}
+	title := strings.TrimSpace(fmt.Sprintf("Claude Code: %.60s", termtext.Line(messages[0].Text)))
+	conversation := opencode.Conversation{Dir: dir, Title: title, Messages: withPreface(messages)}
 	if conversation.Model, err = defaultModel(ctx, launcher, dir); err != nil {
 		return done, err
 	}
@@ -103,10 +104,6 @@ func withPreface(messages []opencode.PastMessage) []opencode.PastMessage {
 	}
 	messages[0].Text = preface + "\n\n" + messages[0].Text
 	return messages
-}
-
-func title(opening string) string {
-	return strings.TrimSpace(fmt.Sprintf("Claude Code: %.60s", termtext.Line(opening)))
 }
 
 func defaultModel(ctx context.Context, launcher *opencode.Launcher, dir string) (string, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/companion"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -31,7 +32,6 @@ func (a *app) acpCommand() *cobra.Command {
 This is 'opencode acp' with crash recovery, sleep and the chat's companions.
 Put it in the client's settings. It logs to stderr.`,
 		Example: `  "agent_servers": {"OpenCode": {"type": "custom", "command": "ora-opencode", "args": ["acp"]}}`,
-		GroupID: groupAdapter,
 		Args:    usage.Args,
 		RunE:    func(command *cobra.Command, _ []string) error { return a.serveACP(command.Context()) },
 	}
@@ -55,7 +55,8 @@ func (a *app) serveACP(ctx context.Context) error {
 
 	order := loop.New()
 	client := lineClient{outbox.New(order, a.stdout)}
-	conn := companion.NewConn(relay.Config{Loop: order, Log: log, Client: client}, a.launcher(log),
+	launcher := generations.NewLauncher(a.env, func() string { return values.CLIPath }, log)
+	conn := companion.NewConn(relay.Config{Loop: order, Log: log, Client: client}, launcher,
 		func() settings.Values { return values }, func() string { return "" })
 
 	ended := make(chan error, 1)

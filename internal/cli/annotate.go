@@ -30,16 +30,15 @@ message, from Ora's chat or from 'ora-opencode run --continue'. In the panel, ?
 lists the keys.`,
 		Example: `  ora-opencode annotate                      the latest session in this folder
   ora-opencode annotate --session ses_4f9a   another one`,
-		GroupID: groupCompanions,
-		Args:    usage.Args,
-		RunE: inWorkingDir(func(command *cobra.Command, _ []string, dir string) error {
-			session = strings.TrimSpace(session)
-			if session == "" && command.Flags().Changed("session") {
-				return badInvocation{errors.New("--session is empty: give a session's id, or leave it out")}
-			}
-			return a.annotate(command.Context(), dir, session)
-		}),
+		Args: usage.Args,
 	}
+	command.RunE = inWorkingDir(func(ctx context.Context, dir string, _ []string) error {
+		session = strings.TrimSpace(session)
+		if session == "" && command.Flags().Changed("session") {
+			return badInvocation{errors.New("--session is empty: give a session's id, or leave it out")}
+		}
+		return a.annotate(ctx, dir, session)
+	})
 	command.Flags().StringVarP(&session, "session", "s", "", "open the session with this `ID` instead of the latest")
 	return command
 }
@@ -48,15 +47,15 @@ func (a *app) annotate(ctx context.Context, dir, session string) error {
 	if !isTerminal(a.stdin) || !isTerminal(a.stdout) {
 		return badInvocation{errors.New(`the panel needs a terminal. In a chat, write /annotate "span" comment`)}
 	}
-	reader := &historyReader{launcher: a.launcher(a.logger()), dir: dir, session: session}
+	reader := &historyReader{launcher: a.launcher(), dir: dir, session: session}
 	defer reader.busy.Lock() // Wait for a reload to stop its OpenCode before exiting.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	const waiting = "Reading OpenCode's history..."
-	fmt.Fprint(a.stdout, waiting)
+	screen := &dialogue{screen: a.stdout}
+	screen.show("Reading OpenCode's history...")
 	responses, err := reader.read(ctx)
-	fmt.Fprint(a.stdout, "\r"+strings.Repeat(" ", len(waiting))+"\r")
+	screen.clear()
 	if err != nil {
 		return err
 	}

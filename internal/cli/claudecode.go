@@ -33,7 +33,7 @@ func (a *app) hookCommand() *cobra.Command {
 		// An unknown flag would exit with 2, which Claude Code reads as "do not stop".
 		DisableFlagParsing: true,
 		Run: func(command *cobra.Command, _ []string) {
-			claudecode.Hook(command.Context(), a.launcher(a.logger()), a.stdin, a.stdout)
+			claudecode.Hook(command.Context(), a.launcher(), a.stdin, a.stdout)
 		},
 	}
 }
@@ -49,7 +49,7 @@ func (a *app) typedCommand() *cobra.Command {
 	fresh := command.Flags().Bool("fresh", false, "the other answer")
 	atMostOne(command, "resume", "fresh")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		typed, err := claudecode.TypedIn(a.launcher(a.logger()).StateDir, a.env.Get(claudecode.SessionVariable), args[0])
+		typed, err := claudecode.TypedIn(a.launcher().StateDir, a.env.Get(claudecode.SessionVariable), args[0])
 		if err != nil {
 			return err
 		}

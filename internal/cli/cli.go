@@ -21,6 +21,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/product"
@@ -33,17 +34,8 @@ const (
 	statusBadInvocation = 2
 )
 
-// The groups of the help text.
-const (
-	groupAdapter    = "adapter"
-	groupCompanions = "companions"
-)
-
 // errReported fails a command that has already said why.
 var errReported = errors.New("already reported")
-
-// errInterrupted replaces whatever failure a Ctrl-C has caused.
-var errInterrupted = errors.New("interrupted")
 
 // badInvocation is a mistake in the command line that only the command can see.
 type badInvocation struct{ error }
@@ -53,7 +45,7 @@ type app struct {
 	env            environ.Env
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	verbose        bool
+	verbose, json  bool // the flags of those names
 	// resume, if set, asks whether a rescue continues its thread when there is no terminal.
 	resume func(ctx context.Context, question string) (bool, error)
 }
@@ -81,21 +73,23 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log what happens to stderr")
-	root.AddGroup(&cobra.Group{ID: groupAdapter, Title: "The adapter:"}, &cobra.Group{ID: groupCompanions, Title: "The companions:"})
-	root.AddCommand(
-		a.serveCommand(),
-		a.acpCommand(),
-		a.modelsCommand(),
-		a.doctorCommand(),
-		a.versionCommand(),
-		a.runCommand(),
-		a.annotateCommand(),
-		a.delegationsCommand(),
-		a.workerCommand(),
-	)
-	root.AddCommand(a.opinionCommands()...)
-	root.AddCommand(a.transferCommand(), a.setupCommand(), a.claudeCodeCommand())
+	addGroup(root, "The adapter:", a.serveCommand(), a.acpCommand(), a.modelsCommand(), a.doctorCommand(), a.versionCommand())
+	companions := []*cobra.Command{a.runCommand(), a.annotateCommand(), a.delegationsCommand(), a.transferCommand(), a.setupCommand()}
+	for _, verb := range opinion.Verbs() {
+		companions = append(companions, a.opinionCommand(verb))
+	}
+	addGroup(root, "The companions:", companions...)
+	root.AddCommand(a.workerCommand(), a.claudeCodeCommand())
 	return root
+}
+
+// addGroup adds commands under a title of the help text.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
 }
 
 func (a *app) execute(ctx context.Context, args []string) int {
@@ -117,57 +111,55 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	case mistaken || !running:
 		fmt.Fprintf(a.stderr, "%s: %v\nRun '%s --help' for usage.\n", product.Name, err, command.CommandPath())
 		return statusBadInvocation
+	case errors.Is(err, context.Canceled):
+		fmt.Fprintf(a.stderr, "%s: interrupted\n", product.Name)
 	case !errors.Is(err, errReported):
 		fmt.Fprintf(a.stderr, "%s: %s\n", product.Name, termtext.Clean(err.Error()))
 	}
 	return statusFailed
 }
 
-// logger is silent unless asked: a command says what matters in its own words.
-func (a *app) logger() *slog.Logger {
-	if !a.verbose {
-		return slog.New(slog.DiscardHandler)
+// launcher logs only if asked: a command says what matters in its own words.
+func (a *app) launcher() *opencode.Launcher {
+	log := slog.New(slog.DiscardHandler)
+	if a.verbose {
+		log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
-	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	values, _ := settings.Resolve(a.env, nil) // Any text is a valid path, and only the path is needed.
+	return generations.NewLauncher(a.env, func() string { return values.CLIPath }, log)
 }
 
-// settings come from the environment alone; only Ora can read its form.
-func (a *app) settings() settings.Values {
-	values, _ := settings.Resolve(a.env, nil) // Commands that need more than the CLI's path report bad settings themselves.
-	return values
-}
-
-func (a *app) launcher(log *slog.Logger) *opencode.Launcher {
-	path := a.settings().CLIPath
-	return generations.NewLauncher(a.env, func() string { return path }, log)
-}
-
-// printJSON is the output of every --json flag.
-func (a *app) printJSON(v any) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(v); err != nil {
-		return err
+// print shows a command's outcome: data with --json, and otherwise text.
+func (a *app) print(data any, text string) error {
+	if a.json {
+		var encoded strings.Builder
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(data); err != nil {
+			return err
+		}
+		text = termtext.JSON(encoded.String())
 	}
-	_, err := io.WriteString(a.stdout, termtext.JSON(text.String()))
+	_, err := io.WriteString(a.stdout, text)
 	return err
 }
 
 // inWorkingDir makes a command's RunE of a function that needs the current folder.
-func inWorkingDir(run func(command *cobra.Command, args []string, dir string) error) func(*cobra.Command, []string) error {
+func inWorkingDir(run func(ctx context.Context, dir string, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		dir, err := os.Getwd()
 		if err != nil {
 			return err
 		}
-		return run(command, args, dir)
+		return run(command.Context(), dir, args)
 	}
 }
 
-func jsonFlag(command *cobra.Command) *bool {
-	return command.Flags().Bool("json", false, "print JSON")
+// withJSON gives command the --json flag.
+func (a *app) withJSON(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	return command
 }
 
 // atMostOne refuses two of the named flags together.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,7 @@ import (
 )
 
 func (a *app) delegationsCommand() *cobra.Command {
-	command := &cobra.Command{
+	command := a.withJSON(&cobra.Command{
 		Use:   "delegations [ID]",
 		Short: "List background research, show a result, or cancel",
 		Long: `List the background research that this project's chats have delegated, newest
@@ -25,27 +26,25 @@ A chat starts one with /delegate PROMPT.`,
 		Example: `  ora-opencode delegations
   ora-opencode delegations elegant-blue-tiger --wait
   ora-opencode delegations elegant-blue-tiger --cancel`,
-		GroupID: groupCompanions,
-		Args:    usage.Args,
-	}
-	asJSON := jsonFlag(command)
+		Args: usage.Args,
+	})
 	all := command.Flags().Bool("all", false, "list those of every project")
 	cancel := command.Flags().Bool("cancel", false, "stop it, keeping what it has")
 	wait := command.Flags().Bool("wait", false, "wait for its end, and fail unless it is complete")
 	atMostOne(command, "all", "cancel", "wait")
-	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
-		service, scope := delegate.Open(a.launcher(a.logger())), delegate.Scope{Dir: dir}
+	command.RunE = inWorkingDir(func(ctx context.Context, dir string, args []string) error {
+		service, scope := delegate.Open(a.launcher()), delegate.Scope{Dir: dir}
 		switch {
 		case len(args) == 1 && *all:
 			return badInvocation{errors.New("--all lists, so it takes no ID")}
 		case len(args) == 1:
-			return a.showDelegation(command.Context(), service, scope, args[0], delegationFlags{*asJSON, *cancel, *wait})
+			return a.showDelegation(ctx, service, scope, args[0], *cancel, *wait)
 		case *cancel || *wait:
 			return badInvocation{errors.New("--cancel and --wait need the ID of a delegation")}
 		case *all:
 			scope = delegate.Scope{}
 		}
-		return a.listDelegations(service, scope, *asJSON)
+		return a.listDelegations(service, scope)
 	})
 	return command
 }
@@ -54,16 +53,13 @@ type delegationList struct {
 	Delegations []delegate.Delegation `json:"delegations"`
 }
 
-func (a *app) listDelegations(service *delegate.Service, scope delegate.Scope, asJSON bool) error {
+func (a *app) listDelegations(service *delegate.Service, scope delegate.Scope) error {
 	list, faults := service.List(scope)
-	if asJSON {
-		return errors.Join(faults, a.printJSON(delegationList{list}))
-	}
 	if len(list) == 0 {
-		fmt.Fprintln(a.stdout, "There are no delegations here. A chat starts one with /delegate PROMPT.")
-		return faults
+		return errors.Join(faults, a.print(delegationList{list}, "There are no delegations here. A chat starts one with /delegate PROMPT.\n"))
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATUS\tSTARTED\tTITLE")
 	for _, d := range list {
 		started := "-"
@@ -72,12 +68,10 @@ func (a *app) listDelegations(service *delegate.Service, scope delegate.Scope, a
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", termtext.Line(d.ID), d.Status, started, termtext.Line(d.Title))
 	}
-	return errors.Join(faults, table.Flush())
+	return errors.Join(faults, table.Flush(), a.print(delegationList{list}, text.String()))
 }
 
-type delegationFlags struct{ json, cancel, wait bool }
-
-func (a *app) showDelegation(ctx context.Context, service *delegate.Service, scope delegate.Scope, id string, flags delegationFlags) error {
+func (a *app) showDelegation(ctx context.Context, service *delegate.Service, scope delegate.Scope, id string, cancel, wait bool) error {
 	// Look in this project first: the opencode-background-agents plugin reused ids across projects.
 	found, err := service.Get(scope, id)
 	if errors.Is(err, delegate.ErrNotFound) {
@@ -88,23 +82,21 @@ func (a *app) showDelegation(ctx context.Context, service *delegate.Service, sco
 	case errors.Is(err, delegate.ErrNotFound):
 		return fmt.Errorf("%w: '%s delegations --all' lists those there are", err, product.Name)
 	case err != nil:
-	case flags.cancel:
+	case cancel:
 		found, err = service.Cancel(ctx, scope, id)
-	case flags.wait:
+	case wait:
 		found, err = service.Wait(ctx, scope, id)
 	}
+	if err != nil {
+		return err
+	}
 
-	switch {
-	case err != nil:
-	case flags.json:
-		err = a.printJSON(found)
-	case flags.cancel:
-		_, err = fmt.Fprintln(a.stdout, termtext.Line(found.ID+" "+found.Status.Outcome()+"."))
-	default:
-		_, err = fmt.Fprint(a.stdout, termtext.Clean(found.Markdown()))
+	text := termtext.Clean(found.Markdown())
+	if cancel {
+		text = termtext.Line(found.ID+" "+found.Status.Outcome()+".") + "\n"
 	}
-	if err == nil && flags.wait && found.Status != delegate.Complete {
-		return errReported
+	if err := a.print(found, text); err != nil || !wait || found.Status == delegate.Complete {
+		return err
 	}
-	return err
+	return errReported
 }

@@ -13,14 +13,19 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
-// dialogue is a line of progress on a terminal's stderr, and the questions that
-// interrupt it.
+// dialogue is a line of progress on a terminal, and the questions that interrupt it.
 type dialogue struct {
-	stderr  io.Writer
-	answers *yesNoReader
-	shown   int // the width of the line on the screen
+	screen   io.Writer
+	keyboard *bufio.Reader
+	shown    int         // the width of the line on the screen
+	typed    chan string // while a read is under way
+}
+
+func (a *app) dialogue() *dialogue {
+	return &dialogue{screen: a.stderr, keyboard: bufio.NewReader(a.stdin)}
 }
 
 // show replaces the line. It uses no escape sequence, so any terminal will do.
@@ -31,12 +36,12 @@ func (d *dialogue) show(text string) {
 		line = ansi.Truncate(line, width-1, "")
 	}
 	d.shown = ansi.StringWidth(line)
-	fmt.Fprint(d.stderr, line)
+	fmt.Fprint(d.screen, line)
 }
 
 func (d *dialogue) clear() {
 	if d.shown > 0 {
-		fmt.Fprint(d.stderr, "\r", strings.Repeat(" ", d.shown), "\r")
+		fmt.Fprint(d.screen, "\r", strings.Repeat(" ", d.shown), "\r")
 	}
 	d.shown = 0
 }
@@ -44,44 +49,53 @@ func (d *dialogue) clear() {
 // confirm asks a question, whose answer is no unless it is yes.
 func (d *dialogue) confirm(ctx context.Context, question string) (bool, error) {
 	d.clear()
-	fmt.Fprint(d.stderr, termtext.Clean(question), " [y/N] ")
-	yes, answered := d.answers.next(ctx)
-	if !answered {
-		fmt.Fprintln(d.stderr)
+	fmt.Fprint(d.screen, termtext.Clean(question), " [y/N] ")
+	line := d.readLine(ctx)
+	if line == "" {
+		fmt.Fprintln(d.screen)
 		return false, errors.New("the question was not answered, so nothing was done")
 	}
-	return yes, nil
+	word := strings.ToLower(strings.TrimSpace(line))
+	return word == "y" || word == "yes", nil
 }
 
-// yesNoReader reads answers from a terminal. It reads only while a question is open,
-// so that what is typed ahead reaches the shell, and a background command gets no SIGTTIN.
-type yesNoReader struct {
-	lines *bufio.Reader
-	typed chan string // while a read is under way
+// permit asks for a permission. A command keeps its line breaks: on one line it
+// would read as a different command.
+func (d *dialogue) permit(ctx context.Context, asked run.Permission) bool {
+	allowed, _ := d.confirm(ctx, "OpenCode asks to "+describe(asked)+"\nAllow?") // No answer is a no.
+	return allowed
 }
 
-func newYesNoReader(terminal io.Reader) *yesNoReader {
-	return &yesNoReader{lines: bufio.NewReader(terminal)}
-}
-
-// next waits for a line, unless ctx or the input ends first.
-func (a *yesNoReader) next(ctx context.Context) (yes, answered bool) {
-	if len(a.typed) > 0 {
-		a.typed = nil // It was meant for a question that was withdrawn.
-	}
-	if a.typed == nil {
-		a.typed = make(chan string, 1)
+// readLine returns "" if ctx or the input ends first. The keyboard is read only while
+// a question is open, so that what is typed ahead reaches the shell, and a background
+// command gets no SIGTTIN.
+func (d *dialogue) readLine(ctx context.Context) string {
+	// A line that is already there was meant for a question that was withdrawn.
+	if d.typed == nil || len(d.typed) > 0 {
+		d.typed = make(chan string, 1)
 		go func(typed chan<- string) {
-			line, _ := a.lines.ReadString('\n')
+			line, _ := d.keyboard.ReadString('\n')
 			typed <- line
-		}(a.typed)
+		}(d.typed)
 	}
 	select {
-	case line := <-a.typed:
-		a.typed = nil
-		word := strings.ToLower(strings.TrimSpace(line))
-		return word == "y" || word == "yes", line != ""
+	case line := <-d.typed:
+		d.typed = nil
+		return line
 	case <-ctx.Done():
-		return false, false
+		return ""
 	}
+}
+
+// describe says what a permission is for. Control characters are shown escaped, not
+// dropped: dropping an escape sequence would hide any part of a command inside it.
+func describe(asked run.Permission) string {
+	asked.Title = termtext.JSON(asked.Title)
+	switch asked.Kind {
+	case "execute":
+		return "run: " + asked.Title
+	case "read", "edit", "fetch", "search":
+		return asked.Kind + ": " + asked.Title
+	}
+	return "use: " + asked.Title
 }

@@ -10,7 +10,7 @@ import (
 
 func TestProgressInWideCharactersIsWipedWhole(t *testing.T) {
 	var screen strings.Builder
-	talk := &dialogue{stderr: &screen}
+	talk := &dialogue{screen: &screen}
 	talk.show("修复 it")
 	talk.clear()
 	if got, want := screen.String(), "修复 it\r       \r"; got != want {
@@ -27,7 +27,7 @@ func TestAQuestionHidesNoPartOfACommand(t *testing.T) {
 
 func TestJSONIsSafeForATerminal(t *testing.T) {
 	var screen strings.Builder
-	if err := (&app{stdout: &screen}).printJSON("<é\u009b2J\u202e"); err != nil || screen.String() != `"<é\u009b2J\u202e"`+"\n" {
+	if err := (&app{stdout: &screen, json: true}).print("<é\u009b2J\u202e", ""); err != nil || screen.String() != `"<é\u009b2J\u202e"`+"\n" {
 		t.Errorf("got %q and %v", &screen, err)
 	}
 }

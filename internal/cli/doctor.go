@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,7 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	command := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "doctor [DIR]",
 		Short: "Check that OpenCode is ready, and say how to mend what is not",
 		Long: `Check that OpenCode is ready in the workspace DIR, or in the current folder, and
@@ -23,46 +24,41 @@ Only Ora can read its settings. If you have set cliPath there, set
 ORA_OPENCODE_BIN to the same path for this command.`,
 		Example: `  ora-opencode doctor
   ora-opencode doctor ~/code/app --json`,
-		GroupID:           groupAdapter,
 		Args:              usage.Args,
 		ValidArgsFunction: completeFolder,
-	}
-	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		dir, err := a.folderArgument(args)
-		if err != nil {
-			return err
-		}
-		if isTerminal(a.stderr) {
-			fmt.Fprintln(a.stderr, "Trying OpenCode, which takes a few seconds…")
-		}
-		report := doctor.Run(command.Context(), a.launcher(a.logger()), dir)
-		switch {
-		case command.Context().Err() != nil:
-			return errInterrupted
-		case *asJSON:
-			err = a.printJSON(report)
-		default:
-			a.printReport(report)
-		}
-		if err == nil && !report.OK {
-			return errReported
-		}
-		return err
-	}
-	return command
+		RunE:              a.inFolder(a.doctor),
+	})
 }
 
-func (a *app) printReport(report doctor.Report) {
-	fmt.Fprintf(a.stdout, "%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, termtext.Line(report.Workspace))
+func (a *app) doctor(ctx context.Context, dir string) error {
+	a.sayTrying()
+	report := doctor.Run(ctx, a.launcher(), dir)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := a.print(report, formatReport(report)); err != nil || report.OK {
+		return err
+	}
+	return errReported
+}
+
+func (a *app) sayTrying() {
+	if isTerminal(a.stderr) {
+		fmt.Fprintln(a.stderr, "Trying OpenCode, which takes a few seconds…")
+	}
+}
+
+func formatReport(report doctor.Report) string {
+	text := fmt.Sprintf("%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, termtext.Line(report.Workspace))
 	const row = "%-8s %-12s %s\n"
 	for _, check := range report.Checks {
-		fmt.Fprintf(a.stdout, row, check.Status, check.Name, termtext.Line(check.Summary))
+		text += fmt.Sprintf(row, check.Status, check.Name, termtext.Line(check.Summary))
 		for _, detail := range check.Details {
-			fmt.Fprintf(a.stdout, row, "", "", termtext.Line(detail))
+			text += fmt.Sprintf(row, "", "", termtext.Line(detail))
 		}
 		if check.Mend != "" {
-			fmt.Fprintf(a.stdout, row, "", "", "To mend: "+termtext.Line(check.Mend)+".")
+			text += fmt.Sprintf(row, "", "", "To mend: "+termtext.Line(check.Mend)+".")
 		}
 	}
+	return text
 }

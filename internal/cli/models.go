@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -17,60 +18,57 @@ import (
 )
 
 func (a *app) modelsCommand() *cobra.Command {
-	command := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "models [DIR]",
 		Short: "List the models that Ora's picker would show",
 		Long: `List the models that Ora's picker would show for the workspace DIR, or for the
 current folder. A star marks the default.`,
 		Example: `  ora-opencode models
   ora-opencode models ~/code/app --json`,
-		GroupID:           groupAdapter,
 		Args:              usage.Args,
 		ValidArgsFunction: completeFolder,
-	}
-	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		dir, err := a.folderArgument(args)
-		if err != nil {
-			return err
-		}
-		models, complaints, err := probe.Ask(command.Context(), a.launcher(a.logger()), dir)
-		for _, complaint := range complaints {
-			if !complaint.Harmless {
-				fmt.Fprintf(a.stderr, "%s: warning: %s\n", product.Name, termtext.Line(complaint.String()))
-			}
-		}
-		switch {
-		case command.Context().Err() != nil:
-			return errInterrupted
-		case err != nil:
-			return fmt.Errorf("%w\nRun '%s doctor' to see how to mend that", err, product.Name)
-		case len(models) == 0:
-			fmt.Fprintf(a.stderr, "OpenCode offers no models here. Run '%s doctor' to see why.\n", product.Name)
-		}
-		if *asJSON {
-			return a.printJSON(discovery.Result{Models: models})
-		}
-		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-		for _, model := range models {
-			mark := " "
-			if model.Default {
-				mark = "*"
-			}
-			fmt.Fprintf(table, "%s %s\t%s\n", mark, termtext.Line(model.ID), termtext.Line(model.DisplayName))
-		}
-		return table.Flush()
-	}
-	return command
+		RunE:              a.inFolder(a.models),
+	})
 }
 
-// folderArgument returns the folder that an optional argument names.
-func (a *app) folderArgument(args []string) (string, error) {
-	dir := cmp.Or(a.env.TypedPath(strings.Join(args, "")), ".")
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", badInvocation{fmt.Errorf("there is no folder %q", dir)}
+func (a *app) models(ctx context.Context, dir string) error {
+	models, complaints, err := probe.Ask(ctx, a.launcher(), dir)
+	for _, complaint := range complaints {
+		if !complaint.Harmless {
+			fmt.Fprintf(a.stderr, "%s: warning: %s\n", product.Name, termtext.Line(complaint.String()))
+		}
 	}
-	return dir, nil
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return fmt.Errorf("%w\nRun '%s doctor' to see how to mend that", err, product.Name)
+	case len(models) == 0:
+		fmt.Fprintf(a.stderr, "OpenCode offers no models here. Run '%s doctor' to see why.\n", product.Name)
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, model := range models {
+		mark := " "
+		if model.Default {
+			mark = "*"
+		}
+		fmt.Fprintf(table, "%s %s\t%s\n", mark, termtext.Line(model.ID), termtext.Line(model.DisplayName))
+	}
+	_ = table.Flush() // A Builder cannot fail.
+	return a.print(discovery.Result{Models: models}, text.String())
+}
+
+// inFolder makes a command's RunE of a function that needs the folder which an
+// optional argument names.
+func (a *app) inFolder(run func(ctx context.Context, dir string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		dir := cmp.Or(a.env.TypedPath(strings.Join(args, "")), ".")
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return badInvocation{fmt.Errorf("there is no folder %q", dir)}
+		}
+		return run(command.Context(), dir)
+	}
 }
 
 func completeFolder(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -10,9 +9,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
-	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -40,14 +37,6 @@ follows them is the task.`, "  ora-opencode rescue find out why TestLogin is fla
 	return "What the job has produced so far is kept.\n\n" + scope, "  ora-opencode cancel job_1a2b3c\n  ora-opencode cancel --all"
 }
 
-func (a *app) opinionCommands() []*cobra.Command {
-	var commands []*cobra.Command
-	for _, verb := range opinion.Verbs() {
-		commands = append(commands, a.opinionCommand(verb))
-	}
-	return commands
-}
-
 func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 	more, example := opinionHelp(verb.Name)
 	command := &cobra.Command{
@@ -55,26 +44,30 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 		Short:                 verb.Summary,
 		Long:                  verb.Summary + ".\n\n" + more,
 		Example:               example,
-		GroupID:               groupCompanions,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     cobra.NoFileCompletions,
 	}
 	accept := verb.Bind(command.Flags())
-	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
+	command.RunE = inWorkingDir(func(ctx context.Context, dir string, args []string) error {
 		request, err := accept(args)
 		if err != nil {
 			return badInvocation{err}
 		}
-		talk := &dialogue{stderr: a.stderr, answers: newYesNoReader(a.stdin)}
-		answer, err := verb.Do(command.Context(), opinion.NewService(a.launcher(a.logger()), a.caller(dir, talk)), request)
+		talk := a.dialogue()
+		answer, err := verb.Do(ctx, opinion.NewService(a.launcher(), a.caller(dir, talk)), request)
 		talk.clear()
-		if errors.Is(err, context.Canceled) {
-			return errInterrupted
-		}
 		if err != nil {
 			return err
 		}
-		return a.printAnswer(answer, request.JSON)
+		a.json = request.JSON
+		err = a.print(answer.Data, a.formatAnswer(answer))
+		if answer.Note != "" {
+			fmt.Fprintln(a.stderr, termtext.Clean(answer.Note))
+		}
+		if err == nil && answer.Failed {
+			return errReported
+		}
+		return err
 	})
 	return command
 }
@@ -89,28 +82,9 @@ func (a *app) caller(dir string, talk *dialogue) opinion.Caller {
 	}
 	caller.Progress = func(title, activity string) { talk.show(activity + " · " + title) }
 	if isTerminal(a.stdin) {
-		caller.Resume = talk.confirm
-		caller.Permit = func(ctx context.Context, question job.Question) bool {
-			allowed, _ := talk.confirm(ctx, "OpenCode asks to "+describe(run.Permission{Kind: question.Topic, Title: question.Text})+"\nAllow?")
-			return allowed
-		}
+		caller.Resume, caller.Permit = talk.confirm, talk.permit
 	}
 	return caller
-}
-
-func (a *app) printAnswer(answer opinion.Answer, asJSON bool) (err error) {
-	if asJSON {
-		err = a.printJSON(answer.Data)
-	} else {
-		_, err = fmt.Fprint(a.stdout, a.formatAnswer(answer))
-	}
-	if answer.Note != "" {
-		fmt.Fprintln(a.stderr, termtext.Clean(answer.Note))
-	}
-	if err == nil && answer.Failed {
-		return errReported
-	}
-	return err
 }
 
 // formatAnswer returns an answer's text, ending in a newline. A pipe gets it as it is.

@@ -32,12 +32,6 @@ const (
 	reporterOut     = "SUBAGENT_REPORTER_OUT"
 )
 
-// runFlags are those that do not go straight into the request.
-type runFlags struct {
-	pipeSubagents, allowAll bool
-	format                  string
-}
-
 func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] [PROMPT...]",
@@ -54,55 +48,60 @@ is refused, unless you pass --allow-all.
 		Example: `  ora-opencode run "Where are retries handled?"
   ora-opencode run --continue --pipe-subagents "Have two subagents check that"
   ora-opencode run --format json < task.md`,
-		GroupID:           groupCompanions,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var request run.Request
-	var options runFlags
+	var pipeSubagents, allowAll bool
+	var format string
 	flags := command.Flags()
-	flags.BoolVar(&options.pipeSubagents, "pipe-subagents", false, "also print what subagents do")
-	flags.StringVar(&options.format, "format", "default", "default, or json for one object a line")
-	asJSON := flags.Bool("json", false, "the same as --format json")
+	flags.BoolVar(&pipeSubagents, "pipe-subagents", false, "also print what subagents do")
+	flags.StringVar(&format, "format", "default", "default, or json for one object a line")
+	flags.BoolVar(&a.json, "json", false, "the same as --format json")
 	flags.StringVarP(&request.Model, "model", "m", "", "use this `provider/model`")
 	flags.StringVar(&request.Variant, "variant", "", "use this `effort`, such as high")
 	flags.StringVar(&request.Agent, "agent", "", "use this `agent`, such as plan")
 	flags.BoolVarP(&request.Continue, "continue", "c", false, "continue this folder's latest session")
 	flags.StringVarP(&request.Session, "session", "s", "", "continue the session with this `ID`")
-	flags.BoolVar(&options.allowAll, "allow-all", false, "grant every permission that OpenCode asks for")
+	flags.BoolVar(&allowAll, "allow-all", false, "grant every permission that OpenCode asks for")
 	atMostOne(command, "continue", "session")
 	atMostOne(command, "format", "json")
-	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
+	command.RunE = inWorkingDir(func(ctx context.Context, dir string, args []string) error {
 		request.Dir = dir
 		request.Session = strings.TrimSpace(request.Session)
 		if request.Session == "" && flags.Changed("session") {
 			return badInvocation{errors.New("--session is empty: give a session's id, or use --continue")}
 		}
-		if *asJSON {
-			options.format = "json"
+		if a.json {
+			format = "json"
 		}
-		out, err := a.newRunOutput(options)
+		out, err := a.newRunOutput(format, pipeSubagents)
 		if err != nil {
 			return err
 		}
-		defer out.close()
-		if request.Prompt, err = a.promptFrom(command.Context(), args); err != nil {
+		defer out.file.Close() // A nil file ignores it.
+		if request.Prompt, err = a.promptFrom(ctx, args); err != nil {
 			return err
 		}
-		return a.runPrompt(command.Context(), request, options, out)
+		return a.runPrompt(ctx, request, allowAll, out)
 	})
 	return command
 }
 
-func (a *app) runPrompt(ctx context.Context, request run.Request, options runFlags, out *runOutput) error {
+func (a *app) runPrompt(ctx context.Context, request run.Request, allowAll bool, out *runOutput) error {
 	ctx, out.abort = context.WithCancelCause(ctx)
 	defer out.abort(nil)
 	switch {
-	case options.allowAll:
+	case allowAll:
 		request.Permit = func(context.Context, run.Permission) bool { return true }
 	case isTerminal(a.stdin) && isTerminal(a.stderr):
-		request.Permit, out.attended = askOn(a.stdin, out), true
+		talk := a.dialogue()
+		out.attended = true
+		request.Permit = func(ctx context.Context, asked run.Permission) bool {
+			defer out.hold()()
+			return talk.permit(ctx, asked)
+		}
 	}
-	launcher := a.launcher(a.logger())
+	launcher := a.launcher()
 	request.OnEvent = out.event
 	request.Features = func(emit func(run.Event)) []relay.Feature {
 		return chat.Hooks(
@@ -124,16 +123,6 @@ func (a *app) runPrompt(ctx context.Context, request run.Request, options runFla
 }
 
 var errRunCancelled = errors.New("cancelled")
-
-// askOn returns a policy that asks whoever is at the terminal.
-func askOn(terminal io.Reader, out *runOutput) func(context.Context, run.Permission) bool {
-	answers := newYesNoReader(terminal)
-	return func(ctx context.Context, asked run.Permission) bool {
-		defer out.ask(asked)()
-		yes, _ := answers.next(ctx) // No answer is a no.
-		return yes
-	}
-}
 
 // promptFrom joins the arguments, or else reads stdin.
 func (a *app) promptFrom(ctx context.Context, args []string) (string, error) {
@@ -183,11 +172,11 @@ func isRedirected(input io.Reader) bool {
 }
 
 // newRunOutput decides from flags and variables what is printed where.
-func (a *app) newRunOutput(options runFlags) (*runOutput, error) {
-	out := &runOutput{stdout: a.stdout, stderr: a.stderr, progress: isTerminal(a.stderr), piped: options.pipeSubagents}
+func (a *app) newRunOutput(format string, pipeSubagents bool) (*runOutput, error) {
+	out := &runOutput{stdout: a.stdout, stderr: a.stderr, progress: isTerminal(a.stderr), piped: pipeSubagents}
 	out.colour = isTerminal(a.stdout) && a.env.Get("NO_COLOR") == ""
 	var err error
-	if out.json, err = isJSONFormat("--format", options.format); err != nil {
+	if out.json, err = isJSONFormat("--format", format); err != nil {
 		return nil, err
 	}
 	if value := a.env.Get(reporterEnabled); strings.TrimSpace(value) != "" {
@@ -198,7 +187,7 @@ func (a *app) newRunOutput(options runFlags) (*runOutput, error) {
 	if !out.piped {
 		return out, nil
 	}
-	if out.jsonLines, err = isJSONFormat(reporterFormat, cmp.Or(strings.TrimSpace(a.env.Get(reporterFormat)), options.format)); err != nil {
+	if out.jsonLines, err = isJSONFormat(reporterFormat, cmp.Or(strings.TrimSpace(a.env.Get(reporterFormat)), format)); err != nil {
 		return nil, err
 	}
 	if path := a.env.TypedPath(a.env.Get(reporterOut)); path == "" {

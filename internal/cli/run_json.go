@@ -7,6 +7,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/subagent"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // The lines that `run --format json` prints.
@@ -93,11 +94,11 @@ func eventRecord(event run.Event) any {
 }
 
 func lineRecord(l subagent.Line) subagentRecord {
-	record := subagentRecord{Type: "subagent", Event: l.Event, Agent: l.Agent, N: l.N, SessionID: l.Session, ParentID: l.Parent}
+	record := subagentRecord{Type: "subagent", Event: string(l.Event), Agent: l.Agent, N: l.N, SessionID: l.Session, ParentID: l.Parent}
 	switch l.Event {
-	case subagent.EventTool:
+	case relay.EventTool:
 		record.toolFields = &toolFields{l.Tool, l.Detail, l.Status}
-	case subagent.EventFinished:
+	case relay.EventFinished:
 		record.Outcome, record.Error = l.Outcome, l.Text
 	default:
 		record.Text = &l.Text

@@ -133,13 +133,11 @@ func (o *runOutput) write(w io.Writer, text string) {
 	}
 }
 
-// ask puts a question on the screen, and keeps it the last thing there until done.
-func (o *runOutput) ask(asked run.Permission) (done func()) {
+// hold keeps events off the screen until release, so that a question stays the last thing there.
+func (o *runOutput) hold() (release func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.makeRoom()
-	// Keep the command's line breaks: on one line it would read as a different command.
-	fmt.Fprintf(o.stderr, "OpenCode asks to %s\nAllow? [y/N] ", termtext.Clean(describe(asked)))
 	o.asking = true
 	return func() {
 		o.mu.Lock()
@@ -149,19 +147,6 @@ func (o *runOutput) ask(asked run.Permission) (done func()) {
 		}
 		o.asking, o.held = false, nil
 	}
-}
-
-// describe says what a permission is for. Control characters are shown escaped, not
-// dropped: dropping an escape sequence would hide any part of a command inside it.
-func describe(asked run.Permission) string {
-	asked.Title = termtext.JSON(asked.Title)
-	switch asked.Kind {
-	case "execute":
-		return "run: " + asked.Title
-	case "read", "edit", "fetch", "search":
-		return asked.Kind + ": " + asked.Title
-	}
-	return "use: " + asked.Title
 }
 
 // finish prints the end of a run, whose error is left to the caller.
@@ -184,10 +169,4 @@ func (o *runOutput) finish(result run.Result, err error) {
 		end.Outcome = "cancelled"
 	}
 	o.write(o.stdout, jsonLine(end))
-}
-
-func (o *runOutput) close() {
-	if o.file != nil {
-		o.file.Close()
-	}
 }

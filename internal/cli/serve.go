@@ -22,7 +22,6 @@ func (a *app) serveCommand() *cobra.Command {
 Ora runs this command itself, through the package's main.js. It speaks Ora's
 binary frames, and logs to stderr.`,
 		Example: "  ora-opencode serve --parent 4242",
-		GroupID: groupAdapter,
 		Args:    usage.Args,
 	}
 	parent := command.Flags().Int("parent", 0, "shut down when the parent process, whose `pid` this is, has gone")

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -22,35 +20,24 @@ The model goes into the config file whose model is in force here, or else into
 your global one. Nothing else in the file changes.`,
 		Example: `  ora-opencode setup
   ora-opencode setup --model anthropic/claude-sonnet-4-5 --gate on`,
-		GroupID:               groupCompanions,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     cobra.NoFileCompletions,
 	}
 	var request setup.Request
 	request.Bind(command.Flags())
-	asJSON := jsonFlag(command)
-	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
+	command.RunE = inWorkingDir(func(ctx context.Context, dir string, args []string) error {
 		if len(args) > 0 {
 			return badInvocation{setup.ErrText}
 		}
-		if isTerminal(a.stderr) {
-			fmt.Fprintln(a.stderr, "Trying OpenCode, which takes a few seconds…")
-		}
-		report, err := setup.Run(command.Context(), a.launcher(a.logger()), dir, request)
-		switch {
-		case errors.Is(err, context.Canceled):
-			return errInterrupted
-		case err != nil:
+		a.sayTrying()
+		report, err := setup.Run(ctx, a.launcher(), dir, request)
+		if err != nil {
 			return err
-		case *asJSON:
-			err = a.printJSON(report)
-		default:
-			_, err = fmt.Fprint(a.stdout, report.Markdown())
 		}
-		if err == nil && !report.Ready {
-			return setup.ErrNotReady
+		if err := a.print(report, report.Markdown()); err != nil || report.Ready {
+			return err
 		}
-		return err
+		return setup.ErrNotReady
 	})
-	return command
+	return a.withJSON(command)
 }

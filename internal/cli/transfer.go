@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -13,7 +15,7 @@ import (
 )
 
 func (a *app) transferCommand() *cobra.Command {
-	command := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "transfer [TRANSCRIPT]",
 		Short: "Go on with a Claude Code conversation in OpenCode",
 		Long: `Copy what you and Claude said into a new OpenCode session in the current folder.
@@ -24,32 +26,25 @@ Nothing is redacted. No model is asked now, but OpenCode's provider gets all of
 it with your next prompt.`,
 		Example: `  ora-opencode transfer
   ora-opencode transfer 410401f5-1cc2-49d1-86ab-46ba35257fb4 --json`,
-		GroupID: groupCompanions,
-		Args:    usage.Args,
-	}
-	asJSON := jsonFlag(command)
-	command.RunE = inWorkingDir(func(command *cobra.Command, args []string, dir string) error {
-		transcript, err := claudecode.FindTranscript(a.env, dir, strings.Join(args, ""))
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(a.stderr, "Transferring %s\nNothing is redacted: any secret in it goes to OpenCode's provider with your next prompt there.\n", termtext.Line(transcript))
-		done, err := claudecode.Transfer(command.Context(), a.launcher(a.logger()), dir, transcript)
-		switch {
-		case err != nil && command.Context().Err() != nil:
-			return errInterrupted
-		case err != nil:
-			return err
-		case *asJSON:
-			return a.printJSON(done)
-		}
-		fmt.Fprintf(a.stdout, "Transferred %s. To go on, run this in %s:\n\n  %s\n\n", wording.Count(done.Messages, "message"), termtext.Clean(dir), termtext.Clean(done.Open))
-		if phrases := done.LeftOut.Phrases(); len(phrases) > 0 {
-			fmt.Fprintf(a.stdout, "Left out:\n- %s\n", strings.Join(phrases, "\n- "))
-		} else {
-			fmt.Fprintln(a.stdout, "Nothing was left out.")
-		}
-		return nil
+		Args: usage.Args,
+		RunE: inWorkingDir(a.transfer),
 	})
-	return command
+}
+
+func (a *app) transfer(ctx context.Context, dir string, args []string) error {
+	transcript, err := claudecode.FindTranscript(a.env, dir, strings.Join(args, ""))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "Transferring %s\nNothing is redacted: any secret in it goes to OpenCode's provider with your next prompt there.\n", termtext.Line(transcript))
+	done, err := claudecode.Transfer(ctx, a.launcher(), dir, transcript)
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	leftOut := "Nothing was left out."
+	if phrases := done.LeftOut.Phrases(); len(phrases) > 0 {
+		leftOut = "Left out:\n- " + strings.Join(phrases, "\n- ")
+	}
+	return a.print(done, fmt.Sprintf("Transferred %s. To go on, run this in %s:\n\n  %s\n\n%s\n",
+		wording.Count(done.Messages, "message"), termtext.Clean(dir), termtext.Clean(done.Open), leftOut))
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -16,20 +15,14 @@ type versionInfo struct {
 }
 
 func (a *app) versionCommand() *cobra.Command {
-	command := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:     "version",
 		Short:   "Print the adapter's version",
 		Example: "  ora-opencode version --json",
-		GroupID: groupAdapter,
 		Args:    usage.Args,
-	}
-	asJSON := jsonFlag(command)
-	command.RunE = func(*cobra.Command, []string) error {
-		if *asJSON {
-			return a.printJSON(versionInfo{Platform: runtime.GOOS + "/" + runtime.GOARCH, Version: product.Version})
-		}
-		_, err := fmt.Fprintln(a.stdout, product.Name, "version", product.Version)
-		return err
-	}
-	return command
+		RunE: func(*cobra.Command, []string) error {
+			info := versionInfo{Platform: runtime.GOOS + "/" + runtime.GOARCH, Version: product.Version}
+			return a.print(info, product.Name+" version "+product.Version+"\n")
+		},
+	})
 }

@@ -1,21 +1,13 @@
 package cli
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 )
-
-// jobKinds lists every kind of job that a worker can run.
-func jobKinds(launcher *opencode.Launcher) []job.Kind {
-	return slices.Concat(opinion.Kinds(launcher), []job.Kind{delegate.Kind(launcher)})
-}
 
 func (a *app) workerCommand() *cobra.Command {
 	return &cobra.Command{
@@ -25,7 +17,9 @@ func (a *app) workerCommand() *cobra.Command {
 		Hidden:  true,
 		Args:    usage.Args,
 		RunE: func(command *cobra.Command, args []string) error {
-			return job.Open(a.env, jobKinds(a.launcher(a.logger()))...).Work(command.Context(), args[0])
+			launcher := a.launcher()
+			kinds := append(opinion.Kinds(launcher), delegate.Kind(launcher))
+			return job.Open(a.env, kinds...).Work(command.Context(), args[0])
 		},
 	}
 }

@@ -11,8 +11,8 @@ import (
 
 // annotator is the feature: the command, and the attacher.
 type annotator struct {
-	launcher *opencode.Launcher
-	history  func(ctx context.Context, turn *chat.Turn) ([]opencode.Utterance, error)
+	launcher  *opencode.Launcher
+	responses func(ctx context.Context, turn *chat.Turn) (Responses, error)
 	// dropped tells the user of stale annotations, as they are removed.
 	dropped func(turn *chat.Turn, stale []Annotation)
 }
@@ -20,20 +20,21 @@ type annotator struct {
 // Attachments is [Feature] without the command, for a client with no chat. Dropped
 // is told of stale annotations.
 func Attachments(launcher *opencode.Launcher, dropped func(stale []Annotation)) chat.Feature {
-	return chat.Feature{Attacher: annotator{launcher, history, func(_ *chat.Turn, stale []Annotation) { dropped(stale) }}}
+	return chat.Feature{Attacher: annotator{launcher, readResponses, func(_ *chat.Turn, stale []Annotation) { dropped(stale) }}}
 }
 
-func history(ctx context.Context, turn *chat.Turn) (said []opencode.Utterance, err error) {
+func readResponses(ctx context.Context, turn *chat.Turn) (responses Responses, err error) {
 	err = turn.Conn.UseAgent(ctx, func(agent relay.Agent) error {
-		said, err = agent.(*opencode.Process).History(ctx, turn.Session.Dir, turn.Session.ID)
+		history, err := agent.(*opencode.Process).History(ctx, turn.Session.Dir, turn.Session.ID)
+		responses = ResponsesIn(history)
 		return err
 	})
-	return said, err
+	return responses, err
 }
 
 func (a annotator) store(session string) Store { return NewStore(a.launcher.StateDir, session) }
 
-func (a annotator) Pending(session string) bool { return a.store(session).exists() }
+func (a annotator) Pending(session string) bool { return a.store(session).file.Exists() }
 
 func (a annotator) Attach(ctx context.Context, turn *chat.Turn) (string, func(), error) {
 	if strings.HasPrefix(turn.Text, header) || looksLikeCommand(turn.Text) {
@@ -73,11 +74,6 @@ func (a annotator) current(ctx context.Context, turn *chat.Turn) ([]Annotation, 
 		a.launcher.Log.Warn("cannot tell whether annotations are stale, so they count as fresh", "error", err)
 	}
 	return a.prune(turn, responses)
-}
-
-func (a annotator) responses(ctx context.Context, turn *chat.Turn) (Responses, error) {
-	history, err := a.history(ctx, turn)
-	return ResponsesIn(history), err
 }
 
 func (a annotator) prune(turn *chat.Turn, responses Responses) ([]Annotation, error) {

@@ -40,11 +40,11 @@ func newBench(t *testing.T) *bench {
 	b.respond("Use a **mutex** here.")
 	b.respond("Then retry three times.")
 	feature := annotator{launcher: launcher, dropped: sayDropped,
-		history: func(context.Context, *chat.Turn) ([]opencode.Utterance, error) {
+		responses: func(context.Context, *chat.Turn) (Responses, error) {
 			if b.readings++; b.historyErr != nil {
 				return nil, b.historyErr
 			}
-			return b.history, nil
+			return ResponsesIn(b.history), nil
 		}}.feature()
 	b.conn = relaytest.New(t, relay.Config{Features: chat.Hooks(feature)})
 	return b
@@ -113,7 +113,7 @@ func (b *bench) sends(want string) *bench {
 
 func (b *bench) leaves(want int) {
 	b.t.Helper()
-	if list, err := b.store.List(); len(list) != want || err != nil || b.store.exists() != (want > 0) {
+	if list, err := b.store.List(); len(list) != want || err != nil || b.store.file.Exists() != (want > 0) {
 		b.t.Errorf("want %d staged, got %v, %v", want, list, err)
 	}
 }

@@ -20,7 +20,7 @@ const (
 
 // Feature returns /annotate, and the attacher of what it stages.
 func Feature(launcher *opencode.Launcher) chat.Feature {
-	return annotator{launcher, history, sayDropped}.feature()
+	return annotator{launcher, readResponses, sayDropped}.feature()
 }
 
 func (a annotator) feature() chat.Feature {
@@ -81,13 +81,12 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 		return errors.New("this chat has no response to annotate yet")
 	}
 
-	finder := newFinder(responses)
 	var annotations []Annotation
 	var faults []string
-	for _, p := range parser.pairs(finder) {
+	for _, p := range parser.pairs(responses) {
 		switch {
 		case !p.found:
-			faults = append(faults, notFound(finder, p.quotation))
+			faults = append(faults, notFound(responses, p.quotation))
 		case p.comment == "":
 			faults = append(faults, quoted(p.quotation)+" has no comment. Write one after the closing quote.")
 		default:
@@ -116,10 +115,10 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 	return nil
 }
 
-func notFound(f *finder, quotation string) string {
+func notFound(responses Responses, quotation string) string {
 	text := quoted(quotation) + " was not found in any response."
-	if near, found := f.nearest(quotation); found {
-		text += fmt.Sprintf(" The nearest passage is in response %d:\n\n> %s", near.response, quoted(f.passage(near)))
+	if near, found := responses.nearest(quotation); found {
+		text += fmt.Sprintf(" The nearest passage is in response %d:\n\n> %s", near.response, quoted(responses.passage(near)))
 	}
 	return text
 }
@@ -148,12 +147,5 @@ func quoted(text string) string { return "“" + literal(text) + "”" }
 
 // literal returns Markdown that shows text as it is, within a line.
 func literal(text string) string {
-	var escaped strings.Builder
-	for _, r := range termtext.Line(text) {
-		if strings.ContainsRune("\\`*_[]<>&~|$", r) {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(r)
-	}
-	return escaped.String()
+	return strings.ReplaceAll(wording.Plain(termtext.Line(text)), "|", `\|`)
 }

@@ -14,23 +14,6 @@ type place struct {
 	span     Range
 }
 
-// finder looks for quotations in responses. It folds each at most once.
-type finder struct {
-	responses Responses
-	folds     []folded
-}
-
-func newFinder(responses Responses) *finder {
-	return &finder{responses, make([]folded, len(responses))}
-}
-
-func (f *finder) folded(i int) folded {
-	if f.folds[i].origin == nil {
-		f.folds[i] = fold(f.responses[i].Text)
-	}
-	return f.folds[i]
-}
-
 // strayMarkers matches what a parser cannot tell for markup in an excerpt: half
 // a link, or the markers of lines that were run together.
 var strayMarkers = sync.OnceValue(func() *regexp.Regexp {
@@ -50,16 +33,16 @@ func readings(quotation string) []string {
 
 // find returns the place of a quotation in the newest response that contains it.
 // There it prefers the very characters: in code, *p is not p.
-func (f *finder) find(quotation string) (place, bool) {
+func (rs Responses) find(quotation string) (place, bool) {
 	keys, verbatim := readings(quotation), strings.TrimSpace(quotation)
-	for i, response := range slices.Backward(f.responses) {
+	for _, response := range slices.Backward(rs) {
 		for span := range occurrences(response.Text, verbatim) {
 			if isWholeWords(response.Text, span) {
 				return place{response.Number, span}, true
 			}
 		}
 		for _, key := range keys {
-			if span, found := f.folded(i).locate(response.Text, key); found {
+			if span, found := response.folded().locate(response.Text, key); found {
 				return place{response.Number, span}, true
 			}
 		}
@@ -93,22 +76,22 @@ func occurrences(text, part string) iter.Seq[Range] {
 	}
 }
 
-func (f *finder) passage(at place) string {
-	return f.responses[at.response-1].Text[at.span.Start:at.span.End]
+func (rs Responses) passage(at place) string {
+	return rs[at.response-1].Text[at.span.Start:at.span.End]
 }
 
 // nearest returns the passage of about a quotation's length that shares the most
 // runs of three bytes with it, if any shares one.
-func (f *finder) nearest(quotation string) (near place, found bool) {
+func (rs Responses) nearest(quotation string) (near place, found bool) {
 	const run = 3
 	key := fold(quotation).key
 	width, most := len(key)-run+1, 0
-	for i, response := range slices.Backward(f.responses) {
+	for _, response := range slices.Backward(rs) {
 		missing := map[string]int{} // from the window; negative if it has too many
 		for at := range width {
 			missing[key[at:at+run]]++
 		}
-		text, shared, bestEnd := f.folded(i), 0, 0
+		text, shared, bestEnd := response.folded(), 0, 0
 		count := func(at, change int) {
 			if n, wanted := missing[text.key[at:at+run]]; wanted {
 				missing[text.key[at:at+run]] = n - change

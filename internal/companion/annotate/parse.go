@@ -35,9 +35,9 @@ type pair struct {
 // pairParser reads `"span" comment "span" comment`. Spans and comments may hold
 // quotes of their own, so it takes the responses to tell where each ends.
 type pairParser struct {
-	text   string
-	marks  []Range // the quotation marks in text
-	finder *finder
+	text      string
+	marks     []Range // the quotation marks in text
+	responses Responses
 	// asides are quotations that were left in a comment, and might have been spans.
 	asides []string
 }
@@ -65,8 +65,8 @@ func isLeadIn(text string) bool {
 	return text == "" || strings.EqualFold(text, "/"+commandName)
 }
 
-func (p *pairParser) pairs(f *finder) []pair {
-	p.finder = f
+func (p *pairParser) pairs(responses Responses) []pair {
+	p.responses = responses
 	current, closing := p.quotation(0)
 	var pairs []pair
 	commentStart := p.marks[closing].End
@@ -122,7 +122,7 @@ func (p *pairParser) beginsPair(before string, next pair, closing int) bool {
 // "valid". Nearly any short name is.
 func (p *pairParser) isFragment(q pair) bool {
 	key := fold(q.quotation).key
-	return !strings.Contains(key, " ") && len(fold(p.finder.passage(q.place)).key) > len(key)
+	return !strings.Contains(key, " ") && len(fold(p.responses.passage(q.place)).key) > len(key)
 }
 
 // quotation reads the longest one from a response that begins at a mark, and
@@ -130,7 +130,7 @@ func (p *pairParser) isFragment(q pair) bool {
 func (p *pairParser) quotation(opening int) (longest pair, closing int) {
 	upTo := func(closing int) pair {
 		q := pair{quotation: p.text[p.marks[opening].End:p.marks[closing].Start]}
-		q.place, q.found = p.finder.find(q.quotation)
+		q.place, q.found = p.responses.find(q.quotation)
 		return q
 	}
 	closing = opening + 1

@@ -3,6 +3,7 @@ package annotate
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
@@ -20,7 +21,8 @@ type Response struct {
 	Strong, Code []Range
 
 	created time.Time
-	prompt  string // the prompt that it answers
+	prompt  string        // the prompt that it answers
+	folded  func() folded // Text, folded when it is first searched
 }
 
 // Responses are those of one session, oldest first.
@@ -37,6 +39,7 @@ func ResponsesIn(history []opencode.Utterance) Responses {
 		}
 		r := flatten(said.Text)
 		r.Number, r.ID, r.created, r.prompt = len(responses)+1, said.ID, said.Created, prompt
+		r.folded = sync.OnceValue(func() folded { return fold(r.Text) })
 		responses = append(responses, r)
 	}
 	return responses

@@ -3,7 +3,6 @@ package annotate
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -37,14 +36,9 @@ func NewStore(stateDir, session string) Store {
 	return Store{session, state.File[staged]{Path: filepath.Join(stateDir, "annotations", name), Format: storeFormat}}
 }
 
-func (s Store) exists() bool {
-	_, err := os.Stat(s.file.Path)
-	return err == nil
-}
-
 // List returns what is staged.
 func (s Store) List() ([]Annotation, error) {
-	if !s.exists() {
+	if !s.file.Exists() {
 		return nil, nil
 	}
 	content, err := s.file.LoadOrZero()

@@ -87,7 +87,7 @@ func TestFindForgivesHowASpanWasCopied(t *testing.T) {
 		"** `":                                  "",
 	} {
 		got := ""
-		if at, found := newFinder(samples).find(quotation); found {
+		if at, found := samples.find(quotation); found {
 			got = fmt.Sprint(at.response, " ", samples.Annotate(at.response, at.span, "").Span)
 		}
 		if got != want {
@@ -99,7 +99,7 @@ func TestFindForgivesHowASpanWasCopied(t *testing.T) {
 func TestCodeIsQuotedAsItStands(t *testing.T) {
 	responses := responsesOf("To init p, put `*p = a || b` in `__init__`, under `~/.config`. A cache is a `Cache`.")
 	for _, quotation := range []string{"__init__", "*p", "||", "a ||", "~/.config", "Cache"} {
-		at, found := newFinder(responses).find(" " + quotation)
+		at, found := responses.find(" " + quotation)
 		if got := responses[0].Text[at.span.Start:at.span.End]; !found || got != quotation {
 			t.Errorf("%q: got %q", quotation, got)
 		}
@@ -108,12 +108,12 @@ func TestCodeIsQuotedAsItStands(t *testing.T) {
 
 func TestNearestIsThePassageThatWasMeant(t *testing.T) {
 	for quotation, want := range map[string]string{"retry four times": "retry three times", "concatinate a cat": "Concatenate the cat", "重试四次": "重试三次"} {
-		near, found := newFinder(samples).nearest(quotation)
+		near, found := samples.nearest(quotation)
 		if !found || !strings.Contains(samples[near.response-1].Text[near.span.Start:near.span.End], want) {
 			t.Errorf("%q: got %v, want a passage with %q", quotation, near, want)
 		}
 	}
-	if near, found := newFinder(samples).nearest("zzzqqq"); found {
+	if near, found := samples.nearest("zzzqqq"); found {
 		t.Errorf("nonsense is near %v", near)
 	}
 }
@@ -151,7 +151,7 @@ func TestPairsAreToldApart(t *testing.T) {
 			continue
 		}
 		var got []string
-		for _, p := range parser.pairs(newFinder(samples)) {
+		for _, p := range parser.pairs(samples) {
 			got = append(got, p.quotation+map[bool]string{false: "?"}[p.found]+": "+p.comment)
 		}
 		if got := strings.Join(got, " / "); got != want {
@@ -167,17 +167,17 @@ func FuzzCommand(f *testing.F) {
 	f.Add("- é\u0301 ﬁn… 中文 👩‍💻\n\n```\n\t*\n```", `"´" x “中” y`, uint(1), uint(9))
 	f.Fuzz(func(t *testing.T, markdown, command string, from, length uint) {
 		responses := responsesOf(markdown)
-		finder, text := newFinder(responses), []rune(responses[0].Text)
+		text := []rune(responses[0].Text)
 		text = text[from%uint(len(text)+1):]
 		if quotation := string(text[:length%uint(len(text)+1)]); fold(quotation).key != "" {
-			if _, found := finder.find(quotation); !found {
+			if _, found := responses.find(quotation); !found {
 				t.Errorf("%q was not found in %q", quotation, responses[0].Text)
 			}
 		}
 		if parser, err := newPairParser(command); err == nil {
-			for _, p := range parser.pairs(finder) {
+			for _, p := range parser.pairs(responses) {
 				if !p.found {
-					notFound(finder, p.quotation)
+					notFound(responses, p.quotation)
 				} else if responses.Annotate(1, p.place.span, "").Span == "" {
 					t.Errorf("%q gives an empty span", p.quotation)
 				}
@@ -191,8 +191,8 @@ func BenchmarkMiss(b *testing.B) {
 	markdown := slices.Repeat([]string{strings.Repeat("We **retry** three times, then `give` up.\n\n", 50)}, 500)
 	b.SetBytes(int64(len(markdown) * len(markdown[0])))
 	for b.Loop() {
-		finder := newFinder(responsesOf(markdown...))
-		finder.find("retry four times")
-		finder.nearest("retry four times")
+		responses := responsesOf(markdown...)
+		responses.find("retry four times")
+		responses.nearest("retry four times")
 	}
 }

@@ -63,15 +63,6 @@ func (f folder) hasWorker(job Job) bool {
 	return job.State == Queued && job.PID == 0 && time.Since(job.Created).Abs() < startupGrace || f.locked()
 }
 
-// busy reports whether the job takes up its place in the queue.
-func (f folder) busy() bool {
-	if f.locked() {
-		return true
-	}
-	job, _ := f.record().LoadShared() // Without a record, no worker is starting.
-	return f.hasWorker(job)
-}
-
 // update changes a job, unless it is over.
 func (f folder) update(change func(*Job)) error {
 	return f.record().Update(func(job *Job) error {
@@ -84,15 +75,15 @@ func (f folder) update(change func(*Job)) error {
 }
 
 // finish ends a job, unless another process has already ended it.
-func (f folder) finish(kind Kind, final State, reason string) error {
-	err := f.update(func(job *Job) {
+func (e entry) finish(final State, reason string) error {
+	err := e.update(func(job *Job) {
 		job.State, job.Error, job.Ended = final, reason, time.Now()
 		job.Activity, job.Question = "", nil
-		if kind.Finish == nil {
+		if e.kind.Finish == nil {
 			return
 		}
-		output, err := f.readOutput()
-		if err = errors.Join(err, kind.Finish(job, output)); err != nil {
+		output, err := e.readOutput()
+		if err = errors.Join(err, e.kind.Finish(job, output)); err != nil {
 			job.State, job.Error = Failed, "saving the result: "+err.Error()
 		}
 	})
@@ -100,4 +91,9 @@ func (f folder) finish(kind Kind, final State, reason string) error {
 		return nil
 	}
 	return err
+}
+
+func (f folder) cancelled() bool {
+	_, err := os.Stat(f.cancelMark())
+	return err == nil
 }

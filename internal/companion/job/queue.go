@@ -34,9 +34,17 @@ func (s *Store) queue() state.File[[]string] {
 	return state.File[[]string]{Path: filepath.Join(s.dir, "queue.json"), Format: 1}
 }
 
+// busy reports whether a job takes up its place in the queue.
 func (s *Store) busy(id string) bool {
 	f, err := s.folder(id)
-	return err == nil && f.busy()
+	if err != nil {
+		return false
+	}
+	if f.locked() {
+		return true
+	}
+	job, _ := f.record().LoadShared() // Without a record, no worker is starting.
+	return f.hasWorker(job)
 }
 
 // enqueue puts id last. Jobs never remove themselves, since a killed one could not:

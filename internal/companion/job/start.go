@@ -37,7 +37,7 @@ type Spec struct {
 
 // Start queues a job and starts its worker. It waits for neither.
 func (s *Store) Start(spec Spec) (Job, error) {
-	if _, known := s.kind(spec.Kind); !known {
+	if _, known := s.kinds[spec.Kind]; !known {
 		return Job{}, fmt.Errorf("there is no kind of job named %q", spec.Kind)
 	}
 	if _, err := s.maxJobs(); err != nil {

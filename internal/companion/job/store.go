@@ -35,13 +35,17 @@ type Store struct {
 
 	dir   string
 	env   environ.Env
-	kinds []Kind
+	kinds map[string]Kind
 }
 
 // Open returns the store in env's state folder. Workers get env for their own.
 // It touches no file.
 func Open(env environ.Env, kinds ...Kind) *Store {
-	return &Store{dir: filepath.Join(state.Dir(env), "jobs"), env: env, kinds: kinds}
+	s := &Store{dir: filepath.Join(state.Dir(env), "jobs"), env: env, kinds: map[string]Kind{}}
+	for _, kind := range kinds {
+		s.kinds[kind.Name] = kind
+	}
+	return s
 }
 
 // folder is the only way from an id to a path.
@@ -50,15 +54,6 @@ func (s *Store) folder(id string) (folder, error) {
 		return "", fmt.Errorf("%w as %.70q", ErrNotFound, id)
 	}
 	return folder(filepath.Join(s.dir, id)), nil
-}
-
-func (s *Store) kind(name string) (Kind, bool) {
-	for _, kind := range s.kinds {
-		if kind.Name == name {
-			return kind, true
-		}
-	}
-	return Kind{}, false
 }
 
 // entry is a job as it was found.
@@ -74,7 +69,7 @@ func (s *Store) find(id string) (entry, error) {
 		return entry{}, err
 	}
 	job, err := f.record().LoadShared()
-	kind, ours := s.kind(job.Kind)
+	kind, ours := s.kinds[job.Kind]
 	if errors.Is(err, fs.ErrNotExist) || err == nil && (!ours || job.ID != id) {
 		err = fmt.Errorf("%w as %q", ErrNotFound, id)
 	}
@@ -87,7 +82,7 @@ func (s *Store) Get(id string) (Job, error) {
 	if err != nil || e.State.Final() || e.hasWorker(e.Job) {
 		return e.Job, err
 	}
-	if err := e.finish(e.kind, Failed, "its worker ended before the work did: it was killed, or the machine shut down"); err != nil {
+	if err := e.finish(Failed, "its worker ended before the work did: it was killed, or the machine shut down"); err != nil {
 		return e.Job, err
 	}
 	return e.record().LoadShared()
@@ -186,7 +181,7 @@ func (s *Store) Cancel(ctx context.Context, id string) (Job, error) {
 			stuck = fmt.Errorf("the worker of %s does not respond: end process %d yourself", id, e.PID)
 		}
 	}
-	err = e.finish(e.kind, Cancelled, "")
+	err = e.finish(Cancelled, "")
 	job, unread := s.Get(id)
 	return job, errors.Join(stuck, err, unread)
 }

@@ -51,7 +51,7 @@ func (s *Store) Work(ctx context.Context, id string) error {
 	}
 	lock := e.lock()
 	if err := lock.Lock(); err != nil {
-		return errors.Join(err, e.finish(e.kind, Failed, "taking the job's lock: "+err.Error()))
+		return errors.Join(err, e.finish(Failed, "taking the job's lock: "+err.Error()))
 	}
 	defer lock.Close()
 	if err := e.update(func(job *Job) { job.PID = os.Getpid() }); err != nil {
@@ -71,20 +71,15 @@ func (s *Store) Work(ctx context.Context, id string) error {
 	}
 	switch {
 	case err == nil:
-		return e.finish(e.kind, Completed, "")
+		return e.finish(Completed, "")
 	case errors.Is(err, errTimeout):
-		return e.finish(e.kind, TimedOut, fmt.Sprintf("it was stopped at its time limit of %v", e.Timeout))
+		return e.finish(TimedOut, fmt.Sprintf("it was stopped at its time limit of %v", e.Timeout))
 	case e.cancelled():
-		return e.finish(e.kind, Cancelled, "")
+		return e.finish(Cancelled, "")
 	case ctx.Err() != nil:
-		return e.finish(e.kind, Failed, "its worker was told to stop by a signal")
+		return e.finish(Failed, "its worker was told to stop by a signal")
 	}
-	return e.finish(e.kind, Failed, err.Error())
-}
-
-func (f folder) cancelled() bool {
-	_, err := os.Stat(f.cancelMark())
-	return err == nil
+	return e.finish(Failed, err.Error())
 }
 
 // run hands the job to its kind. Work that was interrupted has not succeeded,

@@ -68,7 +68,7 @@ func (r rawFinding) finding() (Finding, bool) {
 	_, _ = fmt.Sscanf(strings.TrimLeft(string(cmp.Or(r.Line, r.LineStart)), "Ll"), "%d", &f.Line) // Of a range, the start.
 	f.Line = max(f.Line, 0)
 
-	f.Severity = severity(r.Severity)
+	f.Severity = severities[strings.ToLower(string(r.Severity))]
 	if f.Severity == "" {
 		f.Severity = Medium
 		f.Body += fmt.Sprintf("\n\n(Shown as medium: the reviewer's severity was %q.)", r.Severity)
@@ -77,20 +77,13 @@ func (r rawFinding) finding() (Finding, bool) {
 	return f, f.Title != ""
 }
 
-func severity(given looseString) Severity {
-	switch strings.ToLower(string(given)) {
-	case "critical", "blocker":
-		return Critical
-	case "high", "major", "error":
-		return High
-	case "medium", "moderate", "warning":
-		return Medium
-	case "low", "minor":
-		return Low
-	case "info", "informational", "note", "nit":
-		return Info
-	}
-	return ""
+// severities has the words that models use for each.
+var severities = map[string]Severity{
+	"critical": Critical, "blocker": Critical,
+	"high": High, "major": High, "error": High,
+	"medium": Medium, "moderate": Medium, "warning": Medium,
+	"low": Low, "minor": Low,
+	"info": Info, "informational": Info, "note": Info, "nit": Info,
 }
 
 func confidence(given looseString) string {

@@ -49,12 +49,6 @@ type Options struct {
 	OnEvent        func(run.Event)
 }
 
-// Collect returns the change in the repository around dir, as [change.Collect]
-// does. Its Digest tells whether it has been reviewed before.
-func Collect(ctx context.Context, launcher *opencode.Launcher, dir, base string) (change.Change, error) {
-	return change.Collect(ctx, launcher.Spawner, launcher.Env, dir, base)
-}
-
 // Run reviews a change, and returns once OpenCode is gone. An empty change
 // starts nothing. With an error there is no Result.
 func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, options Options) (Result, error) {

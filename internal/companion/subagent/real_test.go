@@ -15,6 +15,7 @@ import (
 	mock "github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 const askForShell = `{"permission":{"bash":"ask"}}`
@@ -72,7 +73,7 @@ func TestFanOutInATerminal(t *testing.T) {
 			if r.Type != "subagent" {
 				continue
 			}
-			fromJSON = append(fromJSON, subagent.Line{Event: r.Event, Agent: r.Agent, N: r.N, Tool: r.Tool, Detail: r.Detail, Text: r.Text, Outcome: r.Outcome}.String())
+			fromJSON = append(fromJSON, subagent.Line{Event: relay.EventKind(r.Event), Agent: r.Agent, N: r.N, Tool: r.Tool, Detail: r.Detail, Text: r.Text, Outcome: r.Outcome}.String())
 			if r.ParentID != all[0].SessionID || r.SessionID == "" || r.SessionID == r.ParentID || (r.Event == "tool") != (r.Status == "running") {
 				t.Errorf("%+v is below %s", r, all[0].SessionID)
 			}

@@ -94,14 +94,14 @@ func (s *session) hear(e *relay.Event) {
 	case e.Kind == relay.EventFinished:
 		s.finish(a, e.Status, text)
 	case e.Kind == relay.EventTool:
-		line := Line{Event: EventTool, Tool: termtext.Line(e.Tool), Detail: present.Detail(e.Tool, rawjson.Value(e.Input), s.Dir)}
+		line := Line{Event: relay.EventTool, Tool: termtext.Line(e.Tool), Detail: present.Detail(e.Tool, rawjson.Value(e.Input), s.Dir)}
 		if line != a.lastTool {
 			a.lastTool, line.Status = line, e.Status
 			s.tell(a, line)
 		}
 	case text != "":
 		a.lastTool = Line{}
-		s.tell(a, Line{Event: string(e.Kind), Text: text})
+		s.tell(a, Line{Event: e.Kind, Text: text})
 	}
 }
 
@@ -129,7 +129,7 @@ func (s *session) start(a *agent, who relay.Subagent) {
 
 func (s *session) finish(a *agent, outcome, reason string) {
 	a.working = false
-	s.tell(a, Line{Event: EventFinished, Outcome: outcome, Text: termtext.Brief(reason, present.LongestReason)})
+	s.tell(a, Line{Event: relay.EventFinished, Outcome: outcome, Text: termtext.Brief(reason, present.LongestReason)})
 }
 
 // interrupt finishes subagents whose end will never be heard, youngest first.

@@ -2,7 +2,6 @@ package panel
 
 import (
 	"iter"
-	"slices"
 	"sort"
 	"unicode"
 	"unicode/utf8"
@@ -245,6 +244,6 @@ func (p *page) scroll(rows int) { p.top = max(0, min(p.top+rows, len(p.rows)-p.h
 
 // within reports whether g lies in one of ranges, which are in order.
 func within(ranges []annotate.Range, g glyph) bool {
-	i, _ := slices.BinarySearchFunc(ranges, g.Start+1, func(r annotate.Range, end int) int { return r.End - end })
+	i := sort.Search(len(ranges), func(i int) bool { return ranges[i].End > g.Start })
 	return i < len(ranges) && ranges[i].Overlaps(g.Range)
 }

@@ -31,12 +31,12 @@ type gitError struct {
 	status          int
 }
 
-func (r *gitError) Error() string { return fmt.Sprintf("git %s failed: %s", r.command, r.stderr) }
+func (e *gitError) Error() string { return fmt.Sprintf("git %s failed: %s", e.command, e.stderr) }
 
 // isNoMatch reports whether git exited with 1, its status for "nothing found".
 func isNoMatch(err error) bool {
-	r, ok := errors.AsType[*gitError](err)
-	return ok && r.status == 1
+	failure, ok := errors.AsType[*gitError](err)
+	return ok && failure.status == 1
 }
 
 // openRepository returns a git at the top of the repository around dir.

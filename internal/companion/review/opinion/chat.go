@@ -10,8 +10,8 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
-	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
@@ -96,9 +96,7 @@ func (c *chatFront) caller(turn *chat.Turn, request Request) Caller {
 	return Caller{
 		Conversation: turn.Session.ID, Dir: turn.Session.Dir, Model: turn.Session.Model, Prefix: "/" + ChatPrefix,
 		Progress: turn.Working, rendered: true,
-		Permit: func(ctx context.Context, question job.Question) bool {
-			return turn.Permit(ctx, question.Topic, question.Text)
-		},
+		Permit: func(ctx context.Context, p run.Permission) bool { return turn.Permit(ctx, p.Kind, p.Title) },
 		// It is asked in words, because Ora answers permission requests by itself.
 		Resume: func(_ context.Context, question string) (bool, error) {
 			*chat.State(turn, &c.undecided) = &request

@@ -142,7 +142,7 @@ func (s *Service) cancel(ctx context.Context, r Request) (Answer, error) {
 	if r.all {
 		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State.Final() })
 	}
-	if s.Progress != nil && len(jobs) > 0 {
+	if len(jobs) > 0 {
 		s.Progress("cancel", "stopping "+wording.Count(len(jobs), "job"))
 	}
 	// Cancel all at once. One by one, queued jobs would start as running ones ended.

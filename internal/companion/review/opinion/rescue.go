@@ -18,10 +18,12 @@ const (
 func (s *Service) rescue(ctx context.Context, r Request) (Answer, error) {
 	var note string
 	thread, found := s.latestThread()
-	if question, recent := s.threadQuestion(thread); recent && !r.resume && !r.fresh {
+	recent := found && thread.State.Final() && time.Since(thread.Ended) <= recentFor
+	if recent && !r.resume && !r.fresh {
 		if s.Resume == nil {
 			note = fmt.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
 		} else {
+			question := fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.plain(thread.Title), ago(thread.Ended))
 			var err error
 			if r.resume, err = s.Resume(ctx, question); err != nil {
 				return Answer{}, err
@@ -55,11 +57,4 @@ func (s *Service) latestThread() (job.Job, bool) {
 		}
 	}
 	return job.Job{}, false
-}
-
-func (s *Service) threadQuestion(thread job.Job) (question string, recent bool) {
-	if thread.Ended.IsZero() || time.Since(thread.Ended) > recentFor {
-		return "", false
-	}
-	return fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.plain(thread.Title), ago(thread.Ended)), true
 }

@@ -9,16 +9,17 @@ package opinion
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
 // longestTitle bounds a job's title and its line of progress.
@@ -42,7 +43,7 @@ type Caller struct {
 	Progress func(title, activity string)
 	// Permit decides what OpenCode's config says to ask about. Without it, the
 	// answer is no.
-	Permit func(ctx context.Context, question job.Question) bool
+	Permit func(context.Context, run.Permission) bool
 	// Resume asks whether a rescue is to continue a recent thread. Without it,
 	// the rescue starts a new one.
 	Resume func(ctx context.Context, question string) (bool, error)
@@ -85,6 +86,9 @@ type Service struct {
 
 // NewService returns the service for a caller.
 func NewService(launcher *opencode.Launcher, caller Caller) *Service {
+	if caller.Progress == nil {
+		caller.Progress = func(string, string) {}
+	}
 	return &Service{caller, launcher, job.Open(launcher.WorkerEnv(), Kinds(launcher)...), job.ScopeOf(caller.Conversation, caller.Dir)}
 }
 
@@ -103,11 +107,7 @@ type details struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-func detailsOf(j job.Job) details {
-	var d details
-	_ = json.Unmarshal(j.Data, &d) // The record has been read as JSON; what is missing stays empty.
-	return d
-}
+func detailsOf(j job.Job) details { return schema.Read[details](j.Data) }
 
 // command spells a command as this caller would type it.
 func (s *Service) command(words ...string) string {
@@ -159,14 +159,14 @@ func (s *Service) permit(ctx context.Context, id string, question job.Question) 
 		defer withdraw()
 		_, _ = s.jobs.Wait(ctx, id, nil) // Attend gets the same error, and reports it.
 	}()
-	return s.Permit(ctx, question)
+	return s.Permit(ctx, run.Permission{Kind: question.Topic, Title: question.Text})
 }
 
 // watcher passes on a job's progress, when there is news.
 func (s *Service) watcher() func(job.Job) {
 	last := ""
 	return func(j job.Job) {
-		if activity := progressOf(j); activity != last && s.Progress != nil {
+		if activity := progressOf(j); activity != last {
 			last = activity
 			s.Progress(fmt.Sprintf("%s %s: %s", j.Kind, j.ID, j.Title), activity)
 		}

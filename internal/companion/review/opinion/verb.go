@@ -34,6 +34,7 @@ type Request struct {
 	// JSON asks for [Answer.Data] in place of its words.
 	JSON bool
 
+	verb                 string
 	base, model, variant string
 	background, wait     bool
 	resume, fresh        bool
@@ -54,14 +55,10 @@ const (
 func Verbs() []Verb {
 	return []Verb{{
 		Name: kindReview, Summary: "Review the uncommitted change, or the branch against a base", Hint: "[--base REF] [--background]",
-		flags: reviewFlags, accept: acceptReview,
-		do: func(s *Service, ctx context.Context, r Request) (Answer, error) { return s.review(ctx, kindReview, r) },
+		flags: reviewFlags, accept: acceptReview, do: (*Service).review,
 	}, {
 		Name: kindAdversarial, Summary: "Argue with the premises and design of the change", Hint: "[--base REF] [--background] [FOCUS...]",
-		TakesText: true, flags: reviewFlags, accept: acceptText,
-		do: func(s *Service, ctx context.Context, r Request) (Answer, error) {
-			return s.review(ctx, kindAdversarial, r)
-		},
+		TakesText: true, flags: reviewFlags, accept: acceptText, do: (*Service).review,
 	}, {
 		Name: kindRescue, Summary: "Hand a task to OpenCode, with write access", Hint: "[--resume | --fresh] [--background] TASK...",
 		TakesText: true, flags: rescueFlags, accept: acceptRescue, do: (*Service).rescue,
@@ -152,7 +149,7 @@ func acceptCancel(r *Request, args []string) error {
 // Bind declares the verb's flags. Once they are parsed, accept takes the other
 // arguments; its error is a mistake in the command line.
 func (v Verb) Bind(flags *pflag.FlagSet) (accept func(args []string) (Request, error)) {
-	var r Request
+	r := Request{verb: v.Name}
 	v.flags(flags, &r)
 	flags.BoolVar(&r.JSON, "json", false, "print JSON")
 	flags.SetInterspersed(!v.TakesText)

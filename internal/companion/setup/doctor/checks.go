@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -163,3 +164,14 @@ func (f *facts) seeLogs() string {
 }
 
 func errorLines(err error) []string { return strings.Split(err.Error(), "\n") }
+
+var (
+	configWords = regexp.MustCompile(`(?i)config(uration)? (file|is invalid)|frontmatter`)
+	schemaWords = regexp.MustCompile(`(?i)no such (column|table)|not a database|disk image is malformed`)
+)
+
+// blamesConfig reports whether the CLI failed over a broken config.
+func blamesConfig(err error) bool { return err != nil && configWords.MatchString(err.Error()) }
+
+// blamesDatabase reports whether the CLI failed over a database it cannot use.
+func blamesDatabase(err error) bool { return err != nil && schemaWords.MatchString(err.Error()) }

@@ -3,12 +3,15 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 )
@@ -78,4 +81,40 @@ func tryStart(ctx context.Context, launcher *opencode.Launcher, dir string) (tim
 		}
 	}
 	return took, nil
+}
+
+// files is what OpenCode's files say. It holds no secret.
+type files struct {
+	configs   []string // those that say something
+	faults    []config.Fault
+	logins    []string // by provider
+	loginsErr error
+
+	// model is the default that is in force, if modelConfig names it outright.
+	model, modelConfig string
+
+	tables      db.Tables
+	databaseErr error
+}
+
+func readFiles(s config.Snapshot) (f files) {
+	for _, document := range s.Documents {
+		f.configs = append(f.configs, document.Path)
+		if document.Fault != "" {
+			f.faults = append(f.faults, config.Fault{Source: document.Path, Text: document.Fault})
+		}
+	}
+	if model, path := s.DefaultModel(); !strings.Contains(model, "{") {
+		f.model, f.modelConfig = model, path
+	}
+	logins, _ := s.Rules.Logins(s.Env) // Its error is the database's.
+	for _, login := range logins.List {
+		if login.Provider != "" && !slices.Contains(f.logins, login.Provider) {
+			f.logins = append(f.logins, login.Provider)
+		}
+	}
+	slices.Sort(f.logins)
+	f.loginsErr = logins.Fault
+	f.tables, f.databaseErr = db.ReadTables(s.Env)
+	return f
 }
