@@ -72,11 +72,9 @@ var steps = []struct {
 	{"Checking the files for Claude Code", (*release).readClaudeCodePlugin},
 	{"Choosing the packages", (*release).choosePackages},
 	{"Preparing the output folder", (*release).makeStage},
-	{"Fetching any bundled OpenCode", (*release).fetchOpenCode},
-	{"Checking any bundled OpenCode", (*release).unpackOpenCode},
+	{"Fetching and checking any bundled OpenCode", (*release).fetchOpenCode},
 	{"Compiling the adapter", (*release).compileAdapters},
-	{"Packing", (*release).pack},
-	{"Verifying", (*release).verify},
+	{"Packing and verifying", (*release).pack},
 	{"Writing the marketplace manifest", (*release).writeListing},
 	{"Packing the plugin for Claude Code", (*release).packClaudeCodePlugin},
 	{"Moving the release into place", (*release).publish},
@@ -105,15 +103,17 @@ func Build(ctx context.Context, options BuildOptions) (Release, error) {
 type release struct {
 	options BuildOptions
 	project
-	downloads  string            // the address below which the packages will be served
-	sources    string            // and that of the tagged checkout's files
-	shared     map[string]member // what every package holds
-	packages   []*pendingPackage
-	claudeCode claudeCode
-	stage      string // a scratch folder inside the output folder
-	stageLock  *flock.Flock
-	outputs    []string // the files to move from the stage, by relative path
-	result     Release
+	downloads string            // the address below which the packages will be served
+	sources   string            // and that of the tagged checkout's files
+	shared    map[string]member // what every package holds
+	packages  []*pendingPackage
+	stage     string // a scratch folder inside the output folder
+	stageLock *flock.Flock
+	outputs   []string // the files to move from the stage, by relative path
+	result    Release
+
+	claudeCodeFiles    map[string]member // nil if the checkout has no such plugin
+	claudeCodeManifest map[string]any    // not a struct, so that every key is passed on
 }
 
 // A pendingPackage is a package in the making.

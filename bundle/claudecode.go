@@ -5,11 +5,9 @@ package bundle
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -33,12 +31,6 @@ type ClaudeCodePlugin struct {
 	Marketplace string `json:"marketplace"`
 	// Targets are the triples on which it runs.
 	Targets []string `json:"targets"`
-}
-
-// claudeCode is that plugin in the making. It has no files if the checkout has none.
-type claudeCode struct {
-	files    map[string]member
-	manifest map[string]any // not a struct, so that every key is passed on
 }
 
 // The shapes of marketplace.json. Fields of type any are copied from the plugin's manifest.
@@ -82,18 +74,17 @@ func (r *release) readClaudeCodePlugin(context.Context) error {
 	if err != nil {
 		return err
 	}
-	var manifest map[string]any
-	if json.Unmarshal(files[claudeCodeManifest].text, &manifest) != nil || manifest["name"] == nil {
+	if json.Unmarshal(files[claudeCodeManifest].text, &r.claudeCodeManifest) != nil || r.claudeCodeManifest["name"] == nil {
 		return fmt.Errorf("%s must hold an object with the plugin's name", r.path(path.Join(claudeCodeSource, claudeCodeManifest)))
 	}
 	// Claude Code updates a plugin when its version changes.
-	manifest["version"] = r.manifest.Version
-	r.claudeCode = claudeCode{files, manifest}
+	r.claudeCodeManifest["version"] = r.manifest.Version
+	r.claudeCodeFiles = files
 	return nil
 }
 
 func (r *release) packClaudeCodePlugin(ctx context.Context) error {
-	files, manifest := r.claudeCode.files, r.claudeCode.manifest
+	files, manifest := r.claudeCodeFiles, r.claudeCodeManifest
 	if files == nil {
 		return nil
 	}
@@ -120,31 +111,15 @@ func (r *release) packClaudeCodePlugin(ctx context.Context) error {
 	files[noticesName], files[claudeCodeManifest] = member{text: licenses}, member{text: indentedJSON(manifest)}
 
 	archive := filepath.Join(claudeCodeDir, product.Name+"-claude-code-"+r.result.Tag+".zip")
-	if err := os.Mkdir(filepath.Join(r.stage, claudeCodeDir), 0o755); err != nil {
-		return err
-	}
-	if err := writeArchive(ctx, filepath.Join(r.stage, archive), files); err != nil {
+	digest, err := writeArchive(ctx, filepath.Join(r.stage, archive), files)
+	if err != nil {
 		return err
 	}
 	marketplace := filepath.Join(claudeCodeDir, "marketplace.json")
 	plugin.Path, plugin.Marketplace = r.output(archive), r.output(marketplace)
 	r.result.ClaudeCode = plugin
-	return r.writeMarketplace(filepath.Join(r.stage, marketplace), filepath.Join(r.stage, archive))
-}
-
-func (r *release) writeMarketplace(name, archive string) error {
-	file, err := os.Open(archive)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	digest := sha256.New()
-	if _, err := io.Copy(digest, file); err != nil {
-		return err
-	}
-	manifest := r.claudeCode.manifest
-	source := marketplaceSource{SHA256: fmt.Sprintf("%x", digest.Sum(nil)), Source: "archive", URL: r.downloads + filepath.Base(archive)}
-	return os.WriteFile(name, indentedJSON(marketplaceFile{
+	source := marketplaceSource{SHA256: digest, Source: "archive", URL: r.downloads + filepath.Base(archive)}
+	return os.WriteFile(filepath.Join(r.stage, marketplace), indentedJSON(marketplaceFile{
 		Description: manifest["description"], Name: product.Name, Owner: manifest["author"],
 		Plugins: []marketplacePlugin{{Description: manifest["description"], Name: manifest["name"], Source: source, Version: r.manifest.Version}},
 	}), 0o644)

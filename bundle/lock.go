@@ -37,21 +37,18 @@ func (u upstream) has(version string) bool {
 // A lock gives the build of OpenCode for each triple that has one.
 type lock map[string]npm.Package
 
+var packageRule = rule{"the name of an npm package", func(name string) bool {
+	return npm.Package{Name: name, Version: "0.0.0"}.Validate() == nil
+}}
+
 var integrityRule = rule{"the sha512 digest that `" + syncCommand + "` writes",
 	regexp.MustCompile(`^sha512-[A-Za-z0-9+/]{86}==$`).MatchString}
 
 // readLock reads the project's lock. Before the first sync it is empty.
 func (p project) readLock() (lock, error) {
-	content, err := p.readText(lockName)
-	if errors.Is(err, fs.ErrNotExist) {
+	root := p.readTOML(lockName)
+	if errors.Is(root.unreadable, fs.ErrNotExist) {
 		return lock{}, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	root, err := parseTOML(p.path(lockName), content)
-	if err != nil {
-		return nil, err
 	}
 	root.require("format", fmt.Sprint(lockFormat))
 	if format, _ := lookUp[int64](root, "format", "write a whole number, without quotes"); format > lockFormat {
@@ -60,24 +57,15 @@ func (p project) readLock() (lock, error) {
 	locked := lock{}
 	for _, t := range targets {
 		if entry := root.child(t.triple); entry != nil {
-			locked[t.triple] = readLockEntry(entry, t)
+			locked[t.triple] = npm.Package{
+				Name:      entry.requiredText("package", upstreams[1].prefix+t.builds[0], packageRule),
+				Version:   entry.requiredText("version", "1.2.3", versionRule),
+				Integrity: entry.requiredText("integrity", "sha512-...", integrityRule),
+			}
 		}
 	}
 	root.refuseUnknown()
 	return locked, root.err()
-}
-
-func readLockEntry(entry *table, t target) npm.Package {
-	entry.require("package", fmt.Sprintf("%q", upstreams[1].prefix+t.builds[0]))
-	entry.require("version", `"1.2.3"`)
-	entry.require("integrity", `"sha512-..."`)
-	return npm.Package{
-		Name: entry.text("package", rule{"the name of an npm package", func(name string) bool {
-			return npm.Package{Name: name, Version: "0.0.0"}.Validate() == nil
-		}}),
-		Version:   entry.text("version", versionRule),
-		Integrity: entry.text("integrity", integrityRule),
-	}
 }
 
 func (p project) writeLock(locked lock) error {

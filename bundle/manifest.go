@@ -54,10 +54,7 @@ type download struct {
 // parseSourceManifest reads the checkout's manifest. Ora would ignore a
 // misspelt key; here it is a mistake.
 func parseSourceManifest(file string, content []byte) (manifest, error) {
-	root, err := parseTOML(file, content)
-	if err != nil {
-		return manifest{}, err
-	}
+	root := parseTOML(file, content)
 	m := readSharedKeys(root)
 	root.refuseUnknown()
 	return m, root.err()
@@ -65,19 +62,13 @@ func parseSourceManifest(file string, content []byte) (manifest, error) {
 
 // parsePackedManifest reads a package's manifest as Ora does.
 func parsePackedManifest(content []byte) (manifest, error) {
-	root, err := parseTOML(manifestName, content)
-	if err != nil {
-		return manifest{}, err
-	}
+	root := parseTOML(manifestName, content)
 	m := readSharedKeys(root)
 	if table := root.child("artifact"); table != nil {
-		table.require("target", `"x86_64-unknown-linux-gnu"`)
-		m.Artifact.Target = table.text("target", rule{oneOf(triples()...).wanted, func(s string) bool {
-			return slices.Contains(triples(), s) || slices.Contains(unselectedTriples, s)
-		}})
+		m.Artifact.Target = table.requiredText("target", "x86_64-unknown-linux-gnu", tripleRule)
 	}
 	for _, key := range []string{"sha256", "targets", "workbench", "webview", "marketplace_visible", "agent_configuration"} {
-		if root.has(key) {
+		if root.values[key] != nil {
 			root.faultf(key, "is refused in an agent's package: remove it")
 		}
 	}
@@ -85,31 +76,31 @@ func parsePackedManifest(content []byte) (manifest, error) {
 }
 
 func readSharedKeys(root *table) manifest {
-	root.require("identifier", `"acme.agent"`)
-	root.require("kind", `"agent"`)
-	root.require("version", `"1.0.0"`)
-	root.require("description", `"What the plugin does."`)
 	root.number("resolver", 1)
 	m := manifest{
 		Resolver:    1,
-		Identifier:  root.text("identifier", identifierRule),
+		Identifier:  root.requiredText("identifier", "acme.agent", identifierRule),
 		Title:       root.text("title", plainText(128)),
-		Kind:        root.text("kind", oneOf("agent")),
-		Version:     root.text("version", versionRule),
-		Description: root.text("description", plainText(1000)),
+		Kind:        root.requiredText("kind", "agent", oneOf("agent")),
+		Version:     root.requiredText("version", "1.0.0", versionRule),
+		Description: root.requiredText("description", "What the plugin does.", plainText(1000)),
 		Homepage:    root.text("homepage", httpsRule),
 		License:     root.text("license", licenseRule),
 	}
 	if table := root.child("head"); table != nil {
-		table.require("repository", `"https://github.com/acme/agent"`)
-		table.require("branch", `"main"`)
-		m.Head = &head{table.text("repository", httpsRule), table.text("branch", plainText(255))}
+		m.Head = &head{
+			Repository: table.requiredText("repository", "https://github.com/acme/agent", httpsRule),
+			Branch:     table.requiredText("branch", "main", plainText(255)),
+		}
 	}
 	if table := root.child("dependencies"); table != nil {
 		m.Dependencies = &dependencies{table.text("ora", rangeRule)}
 	}
 	return m
 }
+
+// tripleRule suggests only the triples that Ora selects, but accepts the others too.
+var tripleRule = rule{oneOf(triples()...).wanted, oneOf(append(triples(), unselectedTriples...)...).holds}
 
 var slug = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 

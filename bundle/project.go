@@ -56,13 +56,7 @@ func loadProject(root string) (project, error) {
 		return p, err
 	}
 
-	if content, err = p.readText(configName); err != nil {
-		return p, err
-	}
-	config, err := parseTOML(p.path(configName), content)
-	if err != nil {
-		return p, err
-	}
+	config := p.readTOML(configName)
 	p.cli = cmp.Or(CLI(config.text("cli", cliRule)).normal(), Bundled)
 	p.upstream = upstreams[cmp.Or(config.number("major", 1, 2), 1)]
 	config.refuseUnknown()

@@ -35,7 +35,7 @@ func (r *release) makeStage(context.Context) error {
 		return err
 	}
 	r.stageLock = flock.New(filepath.Join(r.stage, "lock"))
-	return errors.Join(r.stageLock.Lock(), os.Mkdir(filepath.Join(r.stage, packageDir), 0o755))
+	return r.stageLock.Lock()
 }
 
 func removeStage(lock *flock.Flock) {

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 const (
@@ -68,7 +71,7 @@ func checkSetting(id string, setting map[string]json.RawMessage) error {
 	if err := onlyKeys(setting, "type", "title", "description", "required", "order", "default", "secret"); err != nil {
 		return err
 	}
-	kind, _ := decodeAs[string](setting["type"])
+	kind := rawjson.Value(setting["type"]).Text()
 	isOfKind := map[string]func(json.RawMessage) bool{"string": is[string], "number": is[float64], "boolean": is[bool]}[kind]
 	if isOfKind == nil {
 		return errors.New(`its type must be "string", "number" or "boolean"`)
@@ -77,7 +80,7 @@ func checkSetting(id string, setting map[string]json.RawMessage) error {
 		key   string
 		limit int
 	}{{"title", 120}, {"description", 2000}} {
-		if text, _ := decodeAs[string](setting[field.key]); strings.TrimSpace(text) == "" || utf8.RuneCountInString(text) > field.limit {
+		if text := rawjson.Value(setting[field.key]).Text(); strings.TrimSpace(text) == "" || utf8.RuneCountInString(text) > field.limit {
 			return fmt.Errorf("give it a %s of 1 to %d characters", field.key, field.limit)
 		}
 	}
@@ -92,14 +95,9 @@ func checkSetting(id string, setting map[string]json.RawMessage) error {
 	return nil
 }
 
-func decodeAs[T any](raw json.RawMessage) (value T, ok bool) {
-	ok = json.Unmarshal(raw, &value) == nil && string(raw) != "null"
-	return value, ok
-}
-
+// is reports whether raw holds a T.
 func is[T any](raw json.RawMessage) bool {
-	_, ok := decodeAs[T](raw)
-	return ok
+	return json.Unmarshal(raw, new(T)) == nil && string(raw) != "null"
 }
 
 func onlyKeys(object map[string]json.RawMessage, known ...string) error {
@@ -113,27 +111,19 @@ func onlyKeys(object map[string]json.RawMessage, known ...string) error {
 
 // members decodes a JSON object, refusing the repeated keys that
 // [json.Unmarshal] lets through.
-func members(object []byte) (map[string]json.RawMessage, error) {
+func members(object []byte) (found map[string]json.RawMessage, err error) {
 	if !bytes.HasPrefix(bytes.TrimSpace(object), []byte("{")) {
 		return nil, errors.New("it must be a JSON object, with nothing before its {")
 	}
-	if err := json.Unmarshal(object, new(json.RawMessage)); err != nil {
+	if err := json.Unmarshal(object, &found); err != nil {
 		return nil, fmt.Errorf("it must be valid JSON: %w", err)
 	}
-	found := map[string]json.RawMessage{}
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	_, _ = decoder.Token() // The syntax was checked above.
-	for decoder.More() {
-		token, _ := decoder.Token()
-		key, _ := token.(string)
-		if found[key] != nil {
-			return nil, fmt.Errorf("%q appears twice: keep one", key)
+	seen := map[string]bool{}
+	rawjson.Scan(object, func(key string, _ rawjson.Value) {
+		if seen[key] {
+			err = cmp.Or(err, fmt.Errorf("%q appears twice: keep one", key))
 		}
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return nil, err
-		}
-		found[key] = value
-	}
-	return found, nil
+		seen[key] = true
+	})
+	return found, err
 }

@@ -26,7 +26,10 @@ const (
 
 // fetchOpenCode takes one tarball at a time: they share the network and a progress bar.
 func (r *release) fetchOpenCode(ctx context.Context) (err error) {
-	for _, p := range r.bundledPackages() {
+	if r.result.CLI != Bundled {
+		return nil
+	}
+	for _, p := range r.packages {
 		if r.options.From == "" {
 			p.tarball, err = npm.Fetch(ctx, p.openCode, r.options.Progress)
 		} else {
@@ -42,21 +45,19 @@ func (r *release) fetchOpenCode(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return nil
+	return inParallel(ctx, r.packages, r.unpackOpenCode)
 }
 
-func (r *release) unpackOpenCode(ctx context.Context) error {
-	return inParallel(ctx, r.bundledPackages(), func(ctx context.Context, p *pendingPackage) error {
-		t := p.targets[0]
-		program := r.stagedProgram(openCode, t)
-		if err := npm.Extract(ctx, p.tarball, "bin/"+t.program(openCode), program); err != nil {
-			return err
-		}
-		if err := t.checkProgram(program); err != nil {
-			return fmt.Errorf("%s %w: remove that table from %s and run `%s`", p.openCode, err, lockName, syncCommand)
-		}
-		return nil
-	})
+func (r *release) unpackOpenCode(ctx context.Context, p *pendingPackage) error {
+	t := p.targets[0]
+	program := r.stagedProgram(openCode, t)
+	if err := npm.Extract(ctx, p.tarball, "bin/"+t.program(openCode), program); err != nil {
+		return err
+	}
+	if err := t.checkProgram(program); err != nil {
+		return fmt.Errorf("%s %w: remove that table from %s and run `%s`", p.openCode, err, lockName, syncCommand)
+	}
+	return nil
 }
 
 func (r *release) compileAdapters(ctx context.Context) error {
@@ -75,7 +76,12 @@ func (r *release) pack(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return writeArchive(ctx, filepath.Join(r.stage, r.packagePath(p.triple)), members)
+		file := filepath.Join(r.stage, r.packagePath(p.triple))
+		if _, err := writeArchive(ctx, file, members); err != nil {
+			return err
+		}
+		p.verified, err = Verify(ctx, file)
+		return err
 	})
 }
 
@@ -104,21 +110,12 @@ func (r *release) membersOf(ctx context.Context, p *pendingPackage) (map[string]
 	return members, errors.Join(manifestErr, licensesErr)
 }
 
-func (r *release) verify(ctx context.Context) error {
-	err := inParallel(ctx, r.packages, func(ctx context.Context, p *pendingPackage) (err error) {
-		p.verified, err = Verify(ctx, filepath.Join(r.stage, r.packagePath(p.triple)))
-		return err
-	})
-	for _, p := range r.packages {
-		p.verified.Path = r.output(r.packagePath(p.triple))
-		r.result.Packages = append(r.result.Packages, p.verified)
-	}
-	return err
-}
-
 func (r *release) writeListing(context.Context) error {
 	listing := r.manifest
-	for _, p := range r.result.Packages {
+	for _, pending := range r.packages {
+		p := pending.verified
+		p.Path = r.output(r.packagePath(p.Target))
+		r.result.Packages = append(r.result.Packages, p)
 		address := r.downloads + filepath.Base(p.Path)
 		if p.Target == "" {
 			listing.URL, listing.SHA256 = address, p.SHA256
@@ -138,13 +135,6 @@ func (r *release) writeListing(context.Context) error {
 func (r *release) output(name string) string {
 	r.outputs = append(r.outputs, name)
 	return filepath.Join(r.options.Out, name)
-}
-
-func (r *release) bundledPackages() []*pendingPackage {
-	if r.result.CLI == Bundled {
-		return r.packages
-	}
-	return nil
 }
 
 // stagedProgram returns the path of a program for t, named as in the universal package.

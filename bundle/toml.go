@@ -1,10 +1,13 @@
 package bundle
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -19,33 +22,38 @@ type table struct {
 	known    []string
 	children []*table
 	faults   []error
+	// unreadable says why the file could not be read or parsed. It hides the faults.
+	unreadable error
 }
 
-func parseTOML(file string, content []byte) (*table, error) {
+func parseTOML(file string, content []byte) *table {
 	root := &table{prefix: file + ": "}
-	err := toml.Unmarshal(content, &root.values)
-	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+	root.unreadable = toml.Unmarshal(content, &root.values)
+	if syntax, ok := errors.AsType[toml.ParseError](root.unreadable); ok {
 		place := fmt.Sprintf("%s: line %d", file, syntax.Position.Line)
 		if syntax.LastKey != "" {
 			place += ", at " + syntax.LastKey
 		}
-		return nil, fmt.Errorf(`%s: %s; write each key once, as key = "text" in straight quotes, and save as UTF-8`, place, syntax.Message)
+		root.unreadable = fmt.Errorf(`%s: %s; write each key once, as key = "text" in straight quotes, and save as UTF-8`, place, syntax.Message)
 	}
-	return root, err
+	return root
+}
+
+func (p project) readTOML(name string) *table {
+	content, err := p.readText(name)
+	if err != nil {
+		return &table{unreadable: err}
+	}
+	return parseTOML(p.path(name), content)
 }
 
 func (t *table) faultf(key, format string, args ...any) {
 	t.faults = append(t.faults, fmt.Errorf("%s%s %s", t.prefix, key, fmt.Sprintf(format, args...)))
 }
 
-func (t *table) has(key string) bool {
-	_, ok := t.values[key]
-	return ok
-}
-
 // require records a mistake if key is absent.
 func (t *table) require(key, example string) {
-	if !t.has(key) {
+	if t.values[key] == nil {
 		t.faultf(key, "is missing: add a line such as %s = %s", key, example)
 	}
 }
@@ -54,7 +62,7 @@ func (t *table) require(key, example string) {
 func lookUp[T any](t *table, key, mend string) (T, bool) {
 	t.known = append(t.known, key)
 	value, ok := t.values[key].(T)
-	if !ok && t.has(key) {
+	if !ok && t.values[key] != nil {
 		t.faultf(key, "has the wrong type: %s", mend)
 	}
 	return value, ok
@@ -77,6 +85,12 @@ func (t *table) text(key string, r rule) string {
 		t.faultf(key, "cannot be %.80q: use %s", value, r.wanted)
 	}
 	return value
+}
+
+// requiredText is text for a key that must be there.
+func (t *table) requiredText(key, example string, r rule) string {
+	t.require(key, strconv.Quote(example))
+	return t.text(key, r)
 }
 
 // number returns the integer at key, or 0 if there is none.
@@ -117,13 +131,13 @@ func (t *table) err() error {
 	for _, child := range t.children {
 		faults = append(faults, child.err())
 	}
-	return errors.Join(faults...)
+	return cmp.Or(t.unreadable, errors.Join(faults...))
 }
 
 func encodeTOML(value any) ([]byte, error) {
-	var text strings.Builder
+	var text bytes.Buffer
 	encoder := toml.NewEncoder(&text)
 	encoder.Indent = ""
 	err := encoder.Encode(value)
-	return []byte(text.String()), err
+	return text.Bytes(), err
 }

@@ -3,10 +3,13 @@ package bundle
 import (
 	"archive/zip"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -21,22 +24,27 @@ type member struct {
 }
 
 // writeArchive writes a zip file whose bytes depend only on its members' names
-// and contents.
-func writeArchive(ctx context.Context, name string, members map[string]member) (err error) {
+// and contents. It returns the file's SHA-256.
+func writeArchive(ctx context.Context, name string, members map[string]member) (digest string, err error) {
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return "", err
+	}
 	file, err := os.Create(name)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer func() { err = errors.Join(err, file.Sync(), file.Close()) }()
 
-	archive := zip.NewWriter(file)
+	hash := sha256.New()
+	archive := zip.NewWriter(io.MultiWriter(file, hash))
 	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, 6) })
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if err := members[name].addTo(ctx, archive, name); err != nil {
-			return err
+			return "", err
 		}
 	}
-	return archive.Close()
+	err = archive.Close()
+	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
 func (m member) addTo(ctx context.Context, archive *zip.Writer, name string) error {
