@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 const (
@@ -33,12 +35,9 @@ type probe struct {
 	stopOpening, kill   context.CancelFunc
 	gone                chan struct{}
 
-	mu      sync.Mutex
-	changed chan struct{} // closed and replaced at each change of state
-	state   state
-}
+	// The fields below belong to the loop.
+	loop *loop.Loop
 
-type state struct {
 	callers      int
 	wantCommands bool
 	stage        string // what is being waited for
@@ -56,44 +55,17 @@ type state struct {
 }
 
 func newProbe(dir string, inputs Inputs, commands bool, previous *probe) *probe {
-	p := &probe{dir: dir, inputs: inputs, gone: make(chan struct{}), changed: make(chan struct{})}
-	p.state = state{callers: 1, wantCommands: commands, stage: "other probes to finish"}
+	p := &probe{
+		dir: dir, inputs: inputs, gone: make(chan struct{}), loop: loop.New(),
+		callers: 1, wantCommands: commands, stage: "other probes to finish",
+	}
 	p.work, p.stopWork = context.WithCancelCause(context.Background())
 	p.opening, p.stopOpening = context.WithCancel(context.Background())
 	p.life, p.kill = context.WithCancel(context.Background())
 	if previous != nil {
-		last, _ := previous.snapshot()
-		p.before, p.revisedBefore = last.models, last.revised
+		previous.loop.Do(func() { p.before, p.revisedBefore = previous.models, previous.revised })
 	}
 	return p
-}
-
-func (p *probe) update(change func(*state)) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	change(&p.state)
-	close(p.changed)
-	p.changed = make(chan struct{})
-}
-
-func (p *probe) snapshot() (state, <-chan struct{}) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.state, p.changed
-}
-
-// until returns the first state that is ready, or the last one when ctx ends.
-func (p *probe) until(ctx context.Context, ready func(state) bool) state {
-	for {
-		s, changed := p.snapshot()
-		if ready(s) || ctx.Err() != nil {
-			return s
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
 }
 
 // join adds a caller, if the probe's answer is or will be good for it.
@@ -101,55 +73,58 @@ func (p *probe) join(inputs Inputs, commands bool) (joined bool) {
 	if inputs.Models != p.inputs.Models || commands && inputs.Commands != p.inputs.Commands {
 		return false
 	}
-	p.update(func(s *state) {
-		if s.modelsReady {
-			missedCommands := s.commandsOver && s.commands == nil
-			joined = len(s.models) > 0 && s.fresh() && (!commands || !missedCommands)
+	p.loop.Do(func() {
+		if p.modelsReady {
+			missedCommands := p.commandsOver && p.commands == nil
+			joined = len(p.models) > 0 && p.fresh() && (!commands || !missedCommands)
 		} else {
-			joined = s.err == nil && s.callers > 0 && p.work.Err() == nil
+			joined = p.err == nil && p.callers > 0 && p.work.Err() == nil
 		}
 		if joined {
-			s.callers++
-			s.wantCommands = s.wantCommands || commands
+			p.callers++
+			p.wantCommands = p.wantCommands || commands
 		}
 	})
 	return joined
 }
 
-func (s state) fresh() bool {
+func (p *probe) fresh() bool {
 	// By the wall clock, since the monotonic one stands still while a laptop sleeps.
-	age := time.Now().Round(0).Sub(s.opened).Abs()
-	if s.doubtful && !s.revised {
+	age := time.Now().Round(0).Sub(p.opened).Abs()
+	if p.doubtful && !p.revised {
 		return age < doubtfulCacheTTL
 	}
 	return age < cacheTTL
 }
 
 // await returns the answer, or as much of it as there is when ctx ends.
-func (p *probe) await(ctx context.Context, commands bool) (Result, error) {
-	s := p.until(ctx, func(s state) bool {
-		return s.err != nil || s.modelsReady && (!commands || s.commands != nil || s.commandsOver)
+func (p *probe) await(ctx context.Context, commands bool) (result Result, err error) {
+	_ = p.loop.Await(ctx, func() bool {
+		return p.err != nil || p.modelsReady && (!commands || p.commands != nil || p.commandsOver)
 	})
-	switch {
-	case s.err != nil:
-		return Result{}, s.err
-	case s.opened.IsZero():
-		return Result{}, stalled(s.stage, ctx.Err())
-	}
-	result := Result{Models: append([]Model{}, s.models...)}
-	if commands {
-		result.Commands = slices.Clone(s.commands)
-	}
-	return result, nil
+	p.loop.Do(func() {
+		switch {
+		case p.err != nil:
+			err = p.err
+		case p.opened.IsZero():
+			err = p.stalled(ctx.Err())
+		default:
+			result.Models = append([]Model{}, p.models...)
+			if commands {
+				result.Commands = slices.Clone(p.commands)
+			}
+		}
+	})
+	return result, err
 }
 
 // leave removes a caller. After the last one, the probe is stopped by that caller's
 // own deadline, which is waitCtx's plus cleanup.
 func (p *probe) leave(waitCtx context.Context, cleanup time.Duration) (last bool) {
 	var useful bool
-	p.update(func(s *state) {
-		s.callers--
-		last, useful = s.callers == 0, s.modelsReady
+	p.loop.Do(func() {
+		p.callers--
+		last, useful = p.callers == 0, p.modelsReady
 	})
 	switch {
 	case !last || p.life.Err() != nil:
@@ -168,26 +143,23 @@ func (p *probe) stopWithin(cause error, within time.Duration) {
 	time.AfterFunc(within*2/3, p.kill)
 }
 
-func stalled(stage string, cause error) error {
-	return fmt.Errorf("gave up waiting for %s: %w", stage, cause)
+func (p *probe) stalled(cause error) error {
+	return fmt.Errorf("gave up waiting for %s: %w", p.stage, cause)
 }
 
+// fail keeps the first error, unless there is already an answer to give.
 func (p *probe) fail(err error) {
-	p.update(func(s *state) {
-		if s.err == nil && s.opened.IsZero() {
-			s.err = err
-		}
-	})
+	if p.err == nil && p.opened.IsZero() {
+		p.err = err
+	}
 }
 
 func (p *probe) run(source Source, slots chan struct{}) {
 	defer p.kill()
 	// Callers hear of an interruption at once, not after the cleanup.
-	interrupted := func() {
-		s, _ := p.snapshot()
-		p.fail(stalled(s.stage, context.Cause(p.work)))
-	}
-	context.AfterFunc(p.work, interrupted)
+	context.AfterFunc(p.work, func() {
+		p.loop.Do(func() { p.fail(p.stalled(context.Cause(p.work))) })
+	})
 	select {
 	case slots <- struct{}{}:
 		defer func() { <-slots }()
@@ -198,14 +170,14 @@ func (p *probe) run(source Source, slots chan struct{}) {
 	limit := time.AfterFunc(requestLimit, func() { p.stopWithin(context.DeadlineExceeded, cleanupLimit) })
 	defer limit.Stop()
 
-	p.update(func(s *state) { s.stage = "the agent to start" })
+	p.loop.Do(func() { p.stage = "the agent to start" })
 	agent, err := source.Open(p.work, p.dir, p.onNotification)
 	var session string
 	if err == nil {
 		session, err = p.ask(agent)
 	}
 	if err != nil && p.work.Err() == nil {
-		p.fail(err)
+		p.loop.Do(func() { p.fail(err) })
 	}
 	p.stopWithin(context.Canceled, cleanupLimit)
 	if agent != nil {
@@ -215,7 +187,7 @@ func (p *probe) run(source Source, slots chan struct{}) {
 
 // ask opens the session, and then waits for its commands and any revised list of models.
 func (p *probe) ask(agent Agent) (session string, err error) {
-	p.update(func(s *state) { s.stage = "the agent to open a session" })
+	p.loop.Do(func() { p.stage = "the agent to open a session" })
 	answer, err := agent.NewSession(p.opening)
 	if err != nil {
 		return "", err
@@ -227,12 +199,12 @@ func (p *probe) ask(agent Agent) (session string, err error) {
 	outlook := agent.Outlook(first)
 	// A list that the last probe ended with is unlikely to be a placeholder.
 	hold := (outlook.Doubtful || p.revisedBefore || len(first) == 0) && (len(first) == 0 || !slices.Equal(first, p.before))
-	p.update(func(s *state) {
-		if s.models == nil { // else a later list has overtaken the answer
-			s.models = first
+	p.loop.Do(func() {
+		if p.models == nil { // else a later list has overtaken the answer
+			p.models = first
 		}
-		s.opened, s.revised, s.doubtful = time.Now(), !slices.Equal(s.models, first), outlook.Doubtful
-		s.modelsReady = !hold || s.revised
+		p.opened, p.revised, p.doubtful = time.Now(), !slices.Equal(p.models, first), outlook.Doubtful
+		p.modelsReady = !hold || p.revised
 	})
 
 	var waits sync.WaitGroup
@@ -247,34 +219,34 @@ func (p *probe) listen(limit time.Duration) {
 	defer cancel()
 	<-ctx.Done()
 	cutShort := limit > 0 && p.work.Err() != nil
-	p.update(func(s *state) {
-		s.modelsReady, s.listened = true, true
-		s.doubtful = s.doubtful || cutShort
+	p.loop.Do(func() {
+		p.modelsReady, p.listened = true, true
+		p.doubtful = p.doubtful || cutShort
 	})
 }
 
 func (p *probe) awaitCommands() {
 	ctx, cancel := context.WithTimeout(p.work, commandsLimit)
 	defer cancel()
-	p.until(ctx, func(s state) bool { return s.commands != nil || s.listened && !s.wantCommands })
-	p.update(func(s *state) { s.commandsOver = true })
+	_ = p.loop.Await(ctx, func() bool { return p.commands != nil || p.listened && !p.wantCommands })
+	p.loop.Do(func() { p.commandsOver = true })
 }
 
 // onNotification reads an update. The agent has no session but the probe's.
 func (p *probe) onNotification(m acp.Message) {
 	switch m.Update() {
 	case acp.UpdateOptions:
-		if models := readRevision(m); len(models) > 0 {
-			p.update(func(s *state) {
-				if !s.opened.IsZero() && !slices.Equal(models, s.models) {
-					s.revised, s.modelsReady = true, true
+		if models := modelsOf(schema.ReadUpdate[schema.Session](m.Body()).Options); len(models) > 0 {
+			p.loop.Do(func() {
+				if !p.opened.IsZero() && !slices.Equal(models, p.models) {
+					p.revised, p.modelsReady = true, true
 				}
-				s.models = models
+				p.models = models
 			})
 		}
 	case acp.UpdateCommands:
 		if commands := readCommands(m); commands != nil {
-			p.update(func(s *state) { s.commands = commands })
+			p.loop.Do(func() { p.commands = commands })
 		}
 	}
 }

@@ -40,30 +40,15 @@ func readSession(result json.RawMessage) (id string, models []Model, err error) 
 	return session.SessionID, models, nil
 }
 
-// update holds the fields that we read from a session/update.
-type update struct {
-	Options  []schema.Option  `json:"configOptions"`
-	Commands []schema.Command `json:"availableCommands"`
-}
-
-func readUpdate(m acp.Message) (update, error) {
-	var params struct{ Update update }
-	err := json.Unmarshal(m.Get("params"), &params)
-	return params.Update, err
-}
-
-func readRevision(m acp.Message) []Model {
-	u, _ := readUpdate(m) // An odd field matters only if it hides the models.
-	return modelsOf(u.Options)
-}
-
 func readCommands(m acp.Message) []Command {
-	u, err := readUpdate(m)
-	if err != nil || u.Commands == nil {
+	var params struct {
+		Update schema.CommandsUpdate[schema.Command]
+	}
+	if m.Decode(&params) != nil || params.Update.Commands == nil {
 		return nil
 	}
 	commands := []Command{}
-	for _, c := range u.Commands {
+	for _, c := range params.Update.Commands {
 		command := Command{Name: c.Name, Description: c.Description}
 		if c.Input != nil {
 			command.InputHint = c.Input.Hint
@@ -78,18 +63,13 @@ func readCommands(m acp.Message) []Command {
 func modelsOf(options []schema.Option) []Model {
 	option := modelOption(options)
 	var models []Model
-	seen := map[string]bool{"": true} // a group has no value
-	var add func([]schema.Choice)
-	add = func(choices []schema.Choice) {
-		for _, choice := range choices {
-			if !seen[choice.Value] {
-				seen[choice.Value] = true
-				models = append(models, Model{ID: choice.Value, DisplayName: cmp.Or(choice.Name, choice.Value), Default: option.Current == choice.Value})
-			}
-			add(choice.Group)
+	seen := map[string]bool{}
+	for _, choice := range option.Offered() {
+		if !seen[choice.Value] {
+			seen[choice.Value] = true
+			models = append(models, Model{ID: choice.Value, DisplayName: cmp.Or(choice.Name, choice.Value), Default: option.Current == choice.Value})
 		}
 	}
-	add(option.Choices)
 	return models
 }
 

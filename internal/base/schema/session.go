@@ -70,17 +70,23 @@ type Option struct {
 	Choices []Choice `json:"options"`
 }
 
-// Values lists what can be chosen, in groups too.
-func (o Option) Values() []string { return valuesOf(o.Choices) }
-
-func valuesOf(choices []Choice) (all []string) {
-	for _, choice := range choices {
-		if choice.Value != "" {
-			all = append(all, choice.Value)
+// Offered lists what can be chosen, in groups too.
+func (o Option) Offered() (all []Choice) {
+	for _, choice := range o.Choices {
+		if choice.Value != "" { // A group has no value.
+			all = append(all, choice)
 		}
-		all = append(all, valuesOf(choice.Group)...)
+		all = append(all, Option{Choices: choice.Group}.Offered()...)
 	}
 	return all
+}
+
+// Values lists the values of [Option.Offered].
+func (o Option) Values() (values []string) {
+	for _, choice := range o.Offered() {
+		values = append(values, choice.Value)
+	}
+	return values
 }
 
 // Categories of [Option].

@@ -2,7 +2,6 @@ package probe
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -12,15 +11,15 @@ import (
 )
 
 // New returns a service that probes the launcher's CLI. Close it when done.
-func New(launcher *opencode.Launcher, log *slog.Logger) *discovery.Service {
-	return discovery.New(source{launcher: launcher, log: log})
+func New(launcher *opencode.Launcher) *discovery.Service {
+	return discovery.New(source{launcher: launcher})
 }
 
 // Ask is one discovery, for a command. It also returns the faults that OpenCode
 // would not have mentioned by itself, even if it fails.
 func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) ([]discovery.Model, []config.Fault, error) {
 	var faults []config.Fault // not read until the probe is gone
-	service := discovery.New(source{launcher, launcher.Log, func(fault config.Fault) {
+	service := discovery.New(source{launcher, func(fault config.Fault) {
 		if !slices.Contains(faults, fault) { // V2 logs a fault each time that it reads the config.
 			faults = append(faults, fault)
 		}
@@ -39,7 +38,6 @@ func Inputs(ctx context.Context, launcher *opencode.Launcher, dir string) (disco
 
 type source struct {
 	launcher *opencode.Launcher
-	log      *slog.Logger
 	report   func(config.Fault)
 }
 
@@ -48,7 +46,7 @@ func (s source) Inputs(ctx context.Context, dir string) (discovery.Inputs, error
 }
 
 func (s source) Open(ctx context.Context, dir string, notify func(acp.Message)) (discovery.Agent, error) {
-	s.log.Debug("asking OpenCode for its models", "workspace", dir)
+	s.launcher.Log.Debug("asking OpenCode for its models", "workspace", dir)
 	p, err := Start(ctx, s.launcher, dir, notify, s.report)
 	if err != nil {
 		return nil, err

@@ -67,7 +67,7 @@ func (d *desk) cli() *opencode.Launcher {
 
 func (d *desk) picker() *discovery.Service {
 	if d.service == nil {
-		d.service = probe.New(d.cli(), d.cli().Log)
+		d.service = probe.New(d.cli())
 	}
 	return d.service
 }

@@ -97,7 +97,7 @@ func (p *plugin) stop(json.RawMessage) rest {
 		p.ora.DropUpdates() // A full backlog would hold up the CLI's last messages.
 		agent.Stop(stopLimit)
 	}
-	p.agent, p.skills, p.models = nil, nil, probe.New(p.launcher, p.log)
+	p.agent, p.skills, p.models = nil, nil, probe.New(p.launcher)
 	stopped := sync.OnceFunc(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
 		defer cancel()
