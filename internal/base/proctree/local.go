@@ -36,8 +36,11 @@ type tree interface {
 func (Local) Spawn(c Command) (Process, error) { return spawn(c, startTree) }
 
 func spawn(c Command, start func(Command, *pipes) (tree, error)) (_ Process, err error) {
+	var stdio pipes
 	defer func() {
+		closeAll(stdio.theirs[:]...)
 		if err != nil {
+			closeAll(stdio.ours[:]...)
 			removeScratch(c.Scratch)
 		}
 	}()
@@ -45,14 +48,11 @@ func spawn(c Command, start func(Command, *pipes) (tree, error)) (_ Process, err
 	if err != nil {
 		return nil, err
 	}
-	stdio, err := newPipes(c.StdoutFile)
-	if err != nil {
+	if err := stdio.open(c.StdoutFile); err != nil {
 		return nil, err
 	}
-	tree, err := start(resolved, stdio)
-	closeAll(stdio.theirs[:]...)
+	tree, err := start(resolved, &stdio)
 	if err != nil {
-		closeAll(stdio.ours[:]...)
 		return nil, err
 	}
 	p := &process{

@@ -10,11 +10,9 @@ import (
 
 // AwaitParent returns once our parent, whose pid is given, has ended, or ctx has.
 func AwaitParent(ctx context.Context, pid int) {
-	poll := time.NewTicker(time.Second / 2)
-	defer poll.Stop()
 	for os.Getppid() == pid && ctx.Err() == nil {
 		select {
-		case <-poll.C:
+		case <-time.After(time.Second / 2):
 		case <-ctx.Done():
 		}
 	}

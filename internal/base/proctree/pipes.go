@@ -12,27 +12,19 @@ import (
 // pipes holds both ends of a program's stdin, stdout and stderr, in that order.
 type pipes struct{ ours, theirs [3]*os.File }
 
-func newPipes(stdoutFile string) (*pipes, error) {
-	var p pipes
+// open leaves it to the caller to close the files, also if it fails.
+func (p *pipes) open(stdoutFile string) (err error) {
 	for i := range p.ours {
-		var err error
 		if p.ours[i], p.theirs[i], err = os.Pipe(); err != nil {
-			closeAll(p.ours[:i]...)
-			closeAll(p.theirs[:i]...)
-			return nil, err
+			return err
 		}
 	}
 	p.ours[0], p.theirs[0] = p.theirs[0], p.ours[0]
 	if stdoutFile != "" {
-		file, err := os.OpenFile(stdoutFile, os.O_WRONLY, 0)
-		if err != nil {
-			closeAll(append(p.ours[:], p.theirs[:]...)...)
-			return nil, err
-		}
 		p.theirs[1].Close()
-		p.theirs[1] = file
+		p.theirs[1], err = os.OpenFile(stdoutFile, os.O_WRONLY, 0)
 	}
-	return &p, nil
+	return err
 }
 
 func closeAll(files ...*os.File) {

@@ -18,11 +18,9 @@ type jobTree struct {
 	root    windows.Handle
 	janitor *janitor
 
-	mu       sync.Mutex
-	job      windows.Handle // 0 once closed
-	timer    *time.Timer
-	deadline time.Time
-	killed   bool
+	mu     sync.Mutex
+	job    windows.Handle // 0 once closed
+	killed bool
 }
 
 func startTree(c Command, stdio *pipes) (tree, error) {
@@ -58,24 +56,14 @@ func newJob() (windows.Handle, error) {
 
 func (*jobTree) stdinClosed() {}
 
-func (t *jobTree) stop(grace time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	at := time.Now().Add(grace)
-	switch {
-	case t.job == 0:
-	case t.timer == nil:
-		t.deadline, t.timer = at, time.AfterFunc(grace, t.kill)
-	case at.Before(t.deadline):
-		t.deadline = at
-		t.timer.Reset(grace)
-	}
-}
+// stop sets a timer at each call, so the earliest deadline holds. The later ones
+// find the job closed.
+func (t *jobTree) stop(grace time.Duration) { time.AfterFunc(grace, t.kill) }
 
 func (t *jobTree) kill() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.job != 0 {
+	if t.job != 0 && !t.killed {
 		t.killed = windows.TerminateJobObject(t.job, killedStatus) == nil
 	}
 }
@@ -96,9 +84,6 @@ func (t *jobTree) wait() Exit {
 	}
 	closeHandle(t.job)
 	t.job = 0
-	if t.timer != nil {
-		t.timer.Stop()
-	}
 	t.janitor.dismiss()
 	if t.killed && status == killedStatus {
 		return killed
