@@ -97,6 +97,7 @@ func (c *cable) awaitRequest(ctx context.Context, beginning string) {
 }
 
 func TestV1sStreamIsPickedUpWhereItWasLost(t *testing.T) {
+	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, cli testenv.RealCLI) {
 		d, line := newDesk(t, cli.Path), &cable{t: t, requests: make(chan string, 100)}
 		d.spawner = line
