@@ -1,12 +1,7 @@
 package readonly
 
 import (
-	"context"
-	"crypto/rand"
-	"strings"
-
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
 
@@ -38,32 +33,19 @@ func permission(documents []config.Document) rawjson.Value {
 	return rawjson.Value(`{"*?*":"deny","grep *":"ask","glob *":"ask"}`).With(read, "read *")
 }
 
-// agent is a primary agent that can read, grep and glob, and nothing else,
-// whatever the config allows. It asks the client before each call.
-type agent struct {
-	name     string
-	snapshot config.Snapshot
-}
-
-// newAgent confines the agent with that name, which keeps its prompt and model.
-// Given "", it makes a plain one, by a name that no config can know.
-func newAgent(ctx context.Context, l *opencode.Launcher, dir, name string) (agent, error) {
-	if name == "" {
-		name = "read-only-" + strings.ToLower(rand.Text()[:8])
-	}
-	return opencode.ReadConfig(ctx, l, dir, func(s config.Snapshot) agent { return agent{name, s} })
-}
-
-// configure is for [opencode.Options.Configure]. It also switches MCP servers off.
-func (a agent) configure(inline rawjson.Value) rawjson.Value {
+// confine edits an inline config so that the named agent is a primary one that can
+// read, grep and glob, and nothing else, whatever the user's config allows. It
+// keeps its prompt and model, and asks the client before each call. MCP servers
+// are switched off.
+func confine(inline rawjson.Value, name string, snapshot config.Snapshot) rawjson.Value {
 	for _, section := range []string{"agents", "mode"} {
-		if rivals := inline.Get(section); rivals.Get(a.name) != nil {
-			inline = inline.With(rivals.Without(a.name), section)
+		if rivals := inline.Get(section); rivals.Get(name) != nil {
+			inline = inline.With(rivals.Without(name), section)
 		}
 	}
-	section := a.snapshot.Rules.AgentSection()
-	return a.snapshot.DisableServers(inline).
-		With(rawjson.Encode("primary"), section, a.name, "mode").
-		With(rawjson.Value("false"), section, a.name, "hidden").
-		With(permission(a.snapshot.Documents), section, a.name, "permission")
+	section := snapshot.Rules.AgentSection()
+	return snapshot.DisableServers(inline).
+		With(rawjson.Encode("primary"), section, name, "mode").
+		With(rawjson.Value("false"), section, name, "hidden").
+		With(permission(snapshot.Documents), section, name, "permission")
 }

@@ -8,12 +8,16 @@
 package readonly
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"path/filepath"
+	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
@@ -28,18 +32,20 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Reques
 	if err != nil {
 		return run.Result{}, err
 	}
-	agent, err := newAgent(ctx, launcher, dir, request.Agent)
+	snapshot, err := opencode.ReadConfig(ctx, launcher, dir, config.Keep)
 	if err != nil {
 		return run.Result{}, err
 	}
+	// A plain agent gets a name that no config can know.
+	agent := cmp.Or(request.Agent, "read-only-"+strings.ToLower(rand.Text()[:8]))
 	configure := request.Configure
-	request.Configure = func(config rawjson.Value) rawjson.Value {
+	request.Configure = func(inline rawjson.Value) rawjson.Value {
 		if configure != nil {
-			config = configure(config)
+			inline = configure(inline)
 		}
-		return agent.configure(config)
+		return confine(inline, agent, snapshot)
 	}
-	request.Agent, request.Permit = agent.name, nil
+	request.Agent, request.Permit = agent, nil
 	g := &guard{fence: workspace.Around(dir, launcher.Env.Home()), calls: map[string]*call{}}
 	request.Features, request.FollowUp = g.features, g.followUp
 	return run.Prompt(ctx, launcher, request)
