@@ -127,9 +127,10 @@ func (l *Link) offer(m Message, handle func(Stage, Message, *Link)) bool {
 	return l.survive(func() { handle(l.stage, m, l) })
 }
 
+// survive runs work, and switches the stage off if that panics.
 func (l *Link) survive(work func()) (ok bool) {
 	defer func() {
-		if l.pipeline.doomed.Load() {
+		if l.pipeline.endPanicked.Load() {
 			return
 		}
 		if fault := recover(); fault != nil && !l.broken.Swap(true) {

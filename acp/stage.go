@@ -34,10 +34,10 @@ type Pipeline struct {
 	links             []*Link         // from the client's end to the agent's
 	wanted            map[string]bool // by any of them
 
-	ctx     context.Context
-	cancel  context.CancelFunc
-	working sync.WaitGroup
-	doomed  atomic.Bool // one of the ends has panicked
+	ctx         context.Context
+	cancel      context.CancelFunc
+	working     sync.WaitGroup
+	endPanicked atomic.Bool // toClient or toAgent has
 
 	mu      sync.Mutex
 	pending map[ID]Message // requests at the agent, to label their answers
@@ -117,12 +117,13 @@ func (p *Pipeline) up(position int, m Message) {
 }
 
 // leave hands m to one of the ends, often from within a stage. A panic there may
-// leave a lock held, so to survive it as the stage's would turn a crash into a hang.
+// leave a lock held. It must not be recovered as if it were the stage's, since that
+// would turn a crash into a hang.
 func (p *Pipeline) leave(end func(Message), m Message) {
 	returned := false
 	defer func() {
 		if !returned {
-			p.doomed.Store(true)
+			p.endPanicked.Store(true)
 		}
 	}()
 	end(m)

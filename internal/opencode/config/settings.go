@@ -19,12 +19,12 @@ func (d *Document) readSettings(config rawjson.Value) {
 	for _, servers := range []rawjson.Value{config.Get("mcp"), config.Get("mcp", "servers")} {
 		rawjson.Scan(servers, func(name string, server rawjson.Value) {
 			if server.Get("type").IsString() {
-				d.MCPServers = append(d.MCPServers, strings.Clone(name))
+				d.MCPServers = append(d.MCPServers, name)
 			}
 		})
 	}
 	rawjson.Scan(config.Get("permission", "read"), func(pattern string, effect rawjson.Value) {
-		d.ReadRules = append(d.ReadRules, Permission{"read", strings.Clone(pattern), effect.Text() == "deny"})
+		d.ReadRules = append(d.ReadRules, Permission{"read", pattern, effect.Text() == "deny"})
 	})
 	for rule := range config.Get("permissions").Elements() {
 		if rule.Get("action").Text() == "read" {
@@ -42,7 +42,7 @@ func (d *Document) readSettings(config rawjson.Value) {
 
 func keys(objects ...rawjson.Value) (names []string) {
 	for _, object := range objects {
-		rawjson.Scan(object, func(name string, _ rawjson.Value) { names = append(names, strings.Clone(name)) })
+		rawjson.Scan(object, func(name string, _ rawjson.Value) { names = append(names, name) })
 	}
 	return names
 }

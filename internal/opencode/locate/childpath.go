@@ -25,7 +25,7 @@ const (
 func (f *Finder) ChildPath(ctx context.Context) string {
 	folders := filepath.SplitList(f.Env.Get("PATH"))
 	var added []string
-	for _, folder := range slices.Concat(f.shellFolders(ctx, shellWait), f.usualFolders()) {
+	for _, folder := range slices.Concat(f.shellFolders(ctx), f.usualFolders()) {
 		if !filepath.IsAbs(folder) || slices.Contains(folders, folder) || slices.Contains(added, folder) {
 			continue
 		}
@@ -49,8 +49,8 @@ type shellQuery struct {
 
 // shellFolders returns the login shell's PATH. Only a user's very first start
 // waits for it: later ones use the last answer until the new one is in.
-func (f *Finder) shellFolders(ctx context.Context, limit time.Duration) []string {
-	query := f.loginShell()
+func (f *Finder) shellFolders(ctx context.Context) []string {
+	query, limit := f.loginShell(), shellWait
 	if query.cached != nil {
 		limit = 0
 	}

@@ -14,23 +14,24 @@ import (
 // search looks for a command on the machine. The login shell comes last
 // because asking it takes a process.
 func (f *Finder) search(ctx context.Context, name string) (CLI, error) {
-	var seen []string
+	var tried []string
 	for _, place := range []struct {
 		source  Source
 		folders func() []string
 	}{
 		{OnPath, func() []string { return filepath.SplitList(f.Env.Get("PATH")) }},
 		{UsualFolder, f.usualFolders},
-		{LoginShell, func() []string { return f.shellFolders(ctx, shellWait) }},
+		{LoginShell, func() []string { return f.shellFolders(ctx) }},
 		{LoginShell, func() []string { return f.loginShell().await(ctx, shellLimit) }},
 	} {
 		for _, folder := range place.folders() {
 			// A relative entry would run whatever the workspace holds.
-			if !filepath.IsAbs(folder) || slices.Contains(seen, folder) {
+			path := filepath.Join(folder, name)
+			if !filepath.IsAbs(folder) || slices.Contains(tried, path) {
 				continue
 			}
-			seen = append(seen, folder)
-			files := f.candidates(filepath.Join(folder, name))
+			tried = append(tried, path)
+			files := f.candidates(path)
 			if i := slices.IndexFunc(files, executable); i >= 0 {
 				return CLI{Path: files[i], Source: place.source}, nil
 			}
@@ -39,12 +40,10 @@ func (f *Finder) search(ctx context.Context, name string) (CLI, error) {
 	if err := ctx.Err(); err != nil {
 		return CLI{}, err
 	}
-	missing := &NotFoundError{}
-	for _, folder := range seen {
-		path := filepath.Join(folder, name)
-		missing.Tried = append(missing.Tried, path+skipReason(path))
+	for i, path := range tried {
+		tried[i] += skipReason(path)
 	}
-	return CLI{}, missing
+	return CLI{}, &NotFoundError{Tried: tried}
 }
 
 // candidates lists the files that a command's path may stand for. On Windows

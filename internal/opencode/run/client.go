@@ -39,8 +39,8 @@ func (c *client) emit(event Event) { c.inbox = append(c.inbox, event) }
 
 func (c *client) send(m acp.Message) { c.conn.Loop.Do(func() { c.conn.Receive(m) }) }
 
-// hear passes on those of the relay's events that need no feature to be understood.
-func (c *client) hear(_ *relay.Session, e *relay.Event) {
+// forward passes on those of the relay's events that need no feature to be understood.
+func (c *client) forward(_ *relay.Session, e *relay.Event) {
 	switch e.Kind {
 	case relay.EventRetry:
 		c.emit(present.RetryOf(e))
@@ -50,12 +50,12 @@ func (c *client) hear(_ *relay.Session, e *relay.Event) {
 }
 
 func (r *runner) connect(ctx context.Context) {
-	features := []relay.Feature{{Event: r.hear}}
+	features := []relay.Feature{present.Retries(), {Event: r.forward}}
 	if r.Features != nil {
 		features = append(features, r.Features(r.emit)...)
 	}
 	r.conn = relay.New(relay.Config{
-		Loop: loop.New(), Log: r.launcher.Log, Client: &r.client, Features: append([]relay.Feature{present.Retries()}, features...),
+		Loop: loop.New(), Log: r.launcher.Log, Client: &r.client, Features: features,
 		Start: func(ctx context.Context, _ acp.Message, child *relay.Child) {
 			r.launcher.Serve(ctx, opencode.Options{Dir: r.Dir, Configure: r.Configure}, child)
 		},

@@ -50,17 +50,17 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	}
 
 	// An agent may bring its model, and the model decides which variants there are.
-	for _, wish := range []wish{
+	for _, wanted := range []setting{
 		{schema.CategoryMode, "agent", r.Agent},
 		{schema.CategoryModel, "model", r.Model},
 		{schema.CategoryEffort, "variant", r.Variant},
 	} {
-		if wish.value == "" {
+		if wanted.value == "" {
 			continue
 		}
-		option := state.Option(wish.category)
-		value, err := wish.among(option.Values())
-		if err != nil && wish.category == schema.CategoryMode && r.AgentOptional {
+		option := state.Option(wanted.category)
+		value, err := wanted.among(option.Values())
+		if err != nil && wanted.category == schema.CategoryMode && r.AgentOptional {
 			continue
 		}
 		if err != nil {
@@ -69,7 +69,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		params := schema.SetOption{SessionID: opened.Session, ConfigID: option.ID, Value: value}
 		state = schema.Session{}
 		if err := r.call(ctx, acp.MethodSetConfigOption, params, &state); err != nil {
-			return opened, fmt.Errorf("OpenCode refused the %s %q: %w", wish.noun, value, err)
+			return opened, fmt.Errorf("OpenCode refused the %s %q: %w", wanted.noun, value, err)
 		}
 	}
 	opened.Model, _ = state.Option(schema.CategoryModel).Current.(string)
@@ -86,27 +86,27 @@ func (r *runner) discard(ctx context.Context, opened Opened) {
 	}
 }
 
-// wish is a value that the caller wants for one of the session's options.
-type wish struct{ category, noun, value string }
+// A setting is a value that the caller wants for one of the session's options.
+type setting struct{ category, noun, value string }
 
 // ChooseModel returns the offered model that a user means by wanted.
 func ChooseModel(wanted string, offered []string) (string, error) {
-	return wish{schema.CategoryModel, "model", wanted}.among(offered)
+	return setting{schema.CategoryModel, "model", wanted}.among(offered)
 }
 
-// among returns the wish as the CLI spells it.
-func (w wish) among(offered []string) (string, error) {
-	if slices.Contains(offered, w.value) {
-		return w.value, nil
+// among returns the value as the CLI spells it.
+func (s setting) among(offered []string) (string, error) {
+	if slices.Contains(offered, s.value) {
+		return s.value, nil
 	}
-	if i := slices.IndexFunc(offered, func(value string) bool { return strings.EqualFold(value, strings.TrimSpace(w.value)) }); i >= 0 {
+	if i := slices.IndexFunc(offered, func(value string) bool { return strings.EqualFold(value, strings.TrimSpace(s.value)) }); i >= 0 {
 		return offered[i], nil
 	}
 	if len(offered) == 0 {
-		return "", fmt.Errorf("there is no %s %q, nor any other to choose from here: leave it out", w.noun, w.value)
+		return "", fmt.Errorf("there is no %s %q, nor any other to choose from here: leave it out", s.noun, s.value)
 	}
 	// There can be hundreds of models, so the likely ones come first.
-	wanted := strings.ToLower(w.value)
+	wanted := strings.ToLower(s.value)
 	var likely, others []string
 	for _, value := range offered {
 		if lower := strings.ToLower(value); strings.Contains(lower, wanted) || opencode.ProviderOf(lower) == opencode.ProviderOf(wanted) {
@@ -119,5 +119,5 @@ func (w wish) among(offered []string) (string, error) {
 	if more := len(offered) - longestList; more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
-	return "", fmt.Errorf("there is no %s %q: choose from %s", w.noun, w.value, list)
+	return "", fmt.Errorf("there is no %s %q: choose from %s", s.noun, s.value, list)
 }
