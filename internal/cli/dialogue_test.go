@@ -31,3 +31,14 @@ func TestJSONIsSafeForATerminal(t *testing.T) {
 		t.Errorf("got %q and %v", &screen, err)
 	}
 }
+
+func TestOnlyYesGrantsAPermission(t *testing.T) {
+	for typed, want := range map[string]bool{"y\n": true, " YES\r\n": true, "\n": false, "yep\n": false, "": false} {
+		var screen strings.Builder
+		talk := (&app{stdin: strings.NewReader(typed), stderr: &screen}).dialogue()
+		allowed := talk.permit(t.Context(), run.Permission{Kind: "execute", Title: "ls"})
+		if allowed != want || !strings.HasPrefix(screen.String(), "OpenCode asks to run: ls\nAllow? [y/N] ") {
+			t.Errorf("typing %q gave %v, after %q", typed, allowed, &screen)
+		}
+	}
+}
