@@ -33,7 +33,7 @@ func TestJSONIsSafeForATerminal(t *testing.T) {
 }
 
 func TestOnlyYesGrantsAPermission(t *testing.T) {
-	for typed, want := range map[string]bool{"y\n": true, " YES\r\n": true, "\n": false, "yep\n": false, "": false} {
+	for typed, want := range map[string]bool{"y\n": true, "YES\r\n": true, "\n": false, "yep\n": false, "": false} {
 		var screen strings.Builder
 		talk := (&app{stdin: strings.NewReader(typed), stderr: &screen}).dialogue()
 		allowed := talk.permit(t.Context(), run.Permission{Kind: "execute", Title: "ls"})

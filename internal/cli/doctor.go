@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,16 +50,17 @@ func (a *app) sayTrying() {
 }
 
 func formatReport(report doctor.Report) string {
-	text := fmt.Sprintf("%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, termtext.Line(report.Workspace))
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, termtext.Line(report.Workspace))
 	const row = "%-8s %-12s %s\n"
 	for _, check := range report.Checks {
-		text += fmt.Sprintf(row, check.Status, check.Name, termtext.Line(check.Summary))
+		fmt.Fprintf(&text, row, check.Status, check.Name, termtext.Line(check.Summary))
 		for _, detail := range check.Details {
-			text += fmt.Sprintf(row, "", "", termtext.Line(detail))
+			fmt.Fprintf(&text, row, "", "", termtext.Line(detail))
 		}
 		if check.Mend != "" {
-			text += fmt.Sprintf(row, "", "", "To mend: "+termtext.Line(check.Mend)+".")
+			fmt.Fprintf(&text, row, "", "", "To mend: "+termtext.Line(check.Mend)+".")
 		}
 	}
-	return text
+	return text.String()
 }

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
-	"golang.org/x/sync/semaphore"
 )
 
 // defaultAgent is OpenCode's own researcher. It is allowed although it has a shell,

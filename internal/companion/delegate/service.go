@@ -10,10 +10,11 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"golang.org/x/sync/semaphore"
 )
 
 // ErrNotFound means that no delegation in scope has that id.
