@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,6 +22,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
@@ -180,4 +182,22 @@ func atMostOne(command *cobra.Command, names ...string) {
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+type versionInfo struct {
+	Platform string `json:"platform"`
+	Version  string `json:"version"`
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:     "version",
+		Short:   "Print the adapter's version",
+		Example: "  ora-opencode version --json",
+		Args:    usage.Args,
+		RunE: func(*cobra.Command, []string) error {
+			info := versionInfo{Platform: runtime.GOOS + "/" + runtime.GOARCH, Version: product.Version}
+			return a.print(info, product.Name+" version "+product.Version+"\n")
+		},
+	})
 }

@@ -3,14 +3,22 @@ package cli
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
+	"github.com/ora-space/opencode-agent/internal/companion"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/ora"
 	"github.com/ora-space/opencode-agent/internal/ora/plugin"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -50,3 +58,78 @@ binary frames, and logs to stderr.`,
 	}
 	return command
 }
+
+const (
+	longestClientLine = 64 << 20
+	acpStopGrace      = 3 * time.Second
+)
+
+func (a *app) acpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "acp",
+		Short: "Be an ACP agent on stdin and stdout, for Zed or any other client",
+		Long: `Be an ACP agent on stdin and stdout, for Zed or any other client.
+
+This is 'opencode acp' with crash recovery, sleep and the chat's companions.
+Put it in the client's settings. It logs to stderr.`,
+		Example: `  "agent_servers": {"OpenCode": {"type": "custom", "command": "ora-opencode", "args": ["acp"]}}`,
+		Args:    usage.Args,
+		RunE:    func(command *cobra.Command, _ []string) error { return a.serveACP(command.Context()) },
+	}
+}
+
+func (a *app) serveACP(ctx context.Context) error {
+	if isTerminal(a.stdin) {
+		return badInvocation{errors.New("acp speaks the Agent Client Protocol to an editor, which must start it. " +
+			"To check your set-up, run 'ora-opencode doctor'")}
+	}
+	stderr, level := outbox.NewLog(a.stderr), slog.LevelInfo
+	defer stderr.Flush()
+	if a.verbose {
+		level = slog.LevelDebug
+	}
+	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
+	values, err := settings.Resolve(a.env, nil)
+	if err != nil {
+		log.Warn("a setting cannot be used", "error", err)
+	}
+
+	order := loop.New()
+	client := lineClient{outbox.New(order, a.stdout)}
+	launcher := generations.NewLauncher(a.env, func() string { return values.CLIPath }, log)
+	conn := companion.NewConn(relay.Config{Loop: order, Log: log, Client: client}, launcher,
+		func() settings.Values { return values }, func() string { return "" })
+
+	ended := make(chan error, 1)
+	go func() {
+		ended <- acp.Reader{
+			Limit:   longestClientLine,
+			Deliver: func(m acp.Message) { order.Do(func() { conn.Receive(m) }) },
+			Refuse:  func(m acp.Message) { order.Do(func() { client.out.Put(m.Line()) }) },
+			Junk:    func(text []byte) { log.Warn("dropped input that is no message", "bytes", len(text)) },
+		}.Read(a.stdin)
+	}()
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		err = nil
+	}
+
+	// A client that has stopped reading loses only the last messages.
+	flushed, cancel := context.WithTimeout(context.Background(), acpStopGrace+time.Second)
+	defer cancel()
+	order.Do(func() { conn.Stop(acpStopGrace) })
+	conn.Wait()
+	_ = order.Await(flushed, func() bool { return client.Backlog() == 0 })
+	return err
+}
+
+// lineClient is a client that reads one message a line.
+type lineClient struct{ out *outbox.Outbox }
+
+func (c lineClient) Send(m acp.Message) error {
+	c.out.Put(m.Line())
+	return nil
+}
+
+func (c lineClient) Backlog() int { return c.out.Len() }

@@ -8,8 +8,13 @@ package annotate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // header opens the text that the model gets.
@@ -53,4 +58,63 @@ func attachment(annotations []Annotation) string {
 		text = append(text, fmt.Sprintf("[%d] %s", i+1, a.item()))
 	}
 	return strings.Join(text, "\n\n")
+}
+
+// Response is a message of the assistant's, as it is displayed.
+type Response struct {
+	// Number counts the messages that have text, from 1.
+	Number int
+	ID     string
+	// Text has no Markdown, and nothing that a terminal would obey. Strong and
+	// Code are its stretches that stand out, in order.
+	Text         string
+	Strong, Code []Range
+
+	created time.Time
+	prompt  string        // the prompt that it answers
+	folded  func() folded // Text, folded when it is first searched
+}
+
+// Responses are those of one session, oldest first.
+type Responses []Response
+
+// ResponsesIn picks the responses out of a history.
+func ResponsesIn(history []opencode.Utterance) Responses {
+	var responses Responses
+	prompt := ""
+	for _, said := range history {
+		if said.ByUser {
+			prompt = said.Text
+			continue
+		}
+		r := flatten(said.Text)
+		r.Number, r.ID, r.created, r.prompt = len(responses)+1, said.ID, said.Created, prompt
+		r.folded = sync.OnceValue(func() folded { return fold(r.Text) })
+		responses = append(responses, r)
+	}
+	return responses
+}
+
+// Annotate makes an annotation on a span of response number n.
+func (rs Responses) Annotate(n int, span Range, comment string) Annotation {
+	// If the clock was set back, the annotation would be older than the newest response,
+	// and so stale at once.
+	now := time.Now()
+	if newest := rs[len(rs)-1].created; newest.After(now) {
+		now = newest
+	}
+	r := rs[n-1]
+	return Annotation{
+		Span: termtext.Line(r.Text[span.Start:span.End]), Comment: strings.TrimSpace(termtext.Clean(comment)),
+		Response: n, Message: r.ID, Range: span, Staged: now.UTC(),
+	}
+}
+
+// Outdate reports whether the assistant has responded since a was staged, which makes
+// it stale. A response to a prompt that carried a does not count: a is still staged,
+// so that turn failed or was cancelled.
+func (rs Responses) Outdate(a Annotation) bool {
+	return slices.ContainsFunc(rs, func(r Response) bool {
+		return r.created.After(a.Staged) && !strings.Contains(r.prompt, a.item())
+	})
 }

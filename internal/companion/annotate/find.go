@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // place is a span of a response, which is named by its number.
@@ -115,4 +119,116 @@ func (rs Responses) nearest(quotation string) (near place, found bool) {
 		}
 	}
 	return near, found
+}
+
+// folded is text with all left out or evened out that a quotation may get wrong:
+// letter case, the shape of quotes and dashes, white space and inline markers.
+type folded struct {
+	key string
+	// origin gives, for each byte of key, the offset of the character it came from.
+	origin []int32
+}
+
+// markupChars are characters that are markup in one copy of a text and absent from another.
+const markupChars = "*_`~\\" + Bullet + cellWall + unchecked + checked
+
+func fold(text string) folded {
+	var key []byte
+	var origin []int32
+	last, gap := rune(0), false
+	for at, r := range text {
+		switch {
+		case unicode.IsSpace(r):
+			gap = true
+		case strings.ContainsRune(markupChars, r), r >= utf8.RuneSelf && unicode.In(r, unicode.Cf, unicode.Variation_Selector):
+		default:
+			if gap && last != 0 && !StandsAlone(last) && !StandsAlone(r) {
+				key = append(key, ' ')
+			}
+			key, last, gap = appendFolded(key, r), r, false
+			for len(origin) < len(key) {
+				origin = append(origin, int32(at))
+			}
+		}
+	}
+	return folded{string(key), origin}
+}
+
+func appendFolded(key []byte, r rune) []byte {
+	switch {
+	case unicode.Is(unicode.Quotation_Mark, r):
+		return append(key, '"') // People turn a quotation's inner quotes into single ones.
+	case r < utf8.RuneSelf:
+		return append(key, byte(unicode.ToLower(r)))
+	case unicode.Is(unicode.Dash, r):
+		return append(key, '-')
+	case unicode.ToLower(r) == 'ß':
+		return append(key, "ss"...)
+	}
+	for _, part := range norm.NFKD.String(string(r)) {
+		key = utf8.AppendRune(key, unicode.ToLower(unicode.ToUpper(part)))
+	}
+	return key
+}
+
+// StandsAlone reports whether r is of a script that puts no spaces between its
+// words, so that each character has to count as one.
+func StandsAlone(r rune) bool {
+	const firstThai = 0xE00
+	isWidePunctuation := 0x3001 <= r && r <= 0x303F || 0xFF01 <= r && r <= 0xFF65 || r == 'ー'
+	return r >= firstThai && (isWidePunctuation ||
+		unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
+}
+
+// source returns where in text the bytes start to end of the key came from.
+func (f folded) source(text string, start, end int) Range {
+	if f.key[start] == ' ' && start+1 < end {
+		start++
+	}
+	if f.key[end-1] == ' ' && start+1 < end {
+		end--
+	}
+	last := int(f.origin[end-1])
+	_, size := utf8.DecodeRuneInString(text[last:])
+	return Range{int(f.origin[start]), last + size}
+}
+
+// snap widens span to whole words.
+func snap(text string, span Range) Range {
+	for splitsWord(text, span.Start) {
+		_, size := utf8.DecodeLastRuneInString(text[:span.Start])
+		span.Start -= size
+	}
+	for splitsWord(text, span.End) {
+		_, size := utf8.DecodeRuneInString(text[span.End:])
+		span.End += size
+	}
+	return span
+}
+
+func isWholeWords(text string, span Range) bool {
+	return !splitsWord(text, span.Start) && !splitsWord(text, span.End)
+}
+
+func splitsWord(text string, at int) bool {
+	before, beforeSize := utf8.DecodeLastRuneInString(text[:at])
+	after, afterSize := utf8.DecodeRuneInString(text[at:])
+	const joiner = '\u200d'
+	// These are within a word only between two of its characters: don't, 1.5, go.mod.
+	const bridges = "'’."
+	switch {
+	case beforeSize == 0 || afterSize == 0:
+		return false
+	case unicode.IsMark(after) || after == joiner || before == joiner:
+		return true
+	case strings.ContainsRune(bridges, after):
+		after, _ = utf8.DecodeRuneInString(text[at+afterSize:])
+	case strings.ContainsRune(bridges, before):
+		before, _ = utf8.DecodeLastRuneInString(text[:at-beforeSize])
+	}
+	return inWord(before) && inWord(after)
+}
+
+func inWord(r rune) bool {
+	return r == '_' || unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark) && !StandsAlone(r)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
@@ -15,6 +16,84 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
+
+const reviewLimit = 30 * time.Minute
+
+// review collects the change at once, so that a mistake shows before there is a
+// job, and a job that has to wait still reviews what was asked.
+func (s *Service) review(ctx context.Context, r Request) (Answer, error) {
+	s.Progress(r.verb, "collecting the change")
+	c, err := change.Collect(ctx, s.launcher.Spawner, s.launcher.Env, s.Dir, r.base)
+	if err != nil {
+		return Answer{}, err
+	}
+	if c.Files == 0 {
+		result, err := review.Run(ctx, s.launcher, c, review.Options{})
+		return Answer{Text: result.Markdown(), Data: view{Kind: r.verb, State: job.Completed, Workspace: s.scope.Workspace, Review: &result}}, err
+	}
+	input, err := json.Marshal(c)
+	if err != nil {
+		return Answer{}, err
+	}
+	title := "the working tree"
+	if r.base != "" {
+		title = "the branch against " + r.base
+	}
+	if r.text != "" {
+		title += ": " + r.text
+	}
+	return s.start(ctx, r, job.Spec{Kind: r.verb, Title: title, Timeout: reviewLimit, Input: string(input)}, details{Focus: r.text})
+}
+
+const (
+	rescueLimit = 4 * time.Hour
+	// recentFor is how long a thread is worth asking about.
+	recentFor = 24 * time.Hour
+)
+
+func (s *Service) rescue(ctx context.Context, r Request) (Answer, error) {
+	var note string
+	thread, found := s.latestThread()
+	recent := found && thread.State.Final() && time.Since(thread.Ended) <= recentFor
+	if recent && !r.resume && !r.fresh {
+		if s.Resume == nil {
+			note = fmt.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
+		} else {
+			question := fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.plain(thread.Title), ago(thread.Ended))
+			var err error
+			if r.resume, err = s.Resume(ctx, question); err != nil {
+				return Answer{}, err
+			}
+			thread, found = s.latestThread() // The answer may have taken a while.
+		}
+	}
+	data := details{Dir: s.Dir}
+	switch {
+	case r.resume && !found:
+		return Answer{}, errors.New("there is no rescue here to resume: leave out --resume")
+	case r.resume && !thread.State.Final():
+		return Answer{}, fmt.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.command("result --wait", thread.ID))
+	case r.resume:
+		earlier := detailsOf(thread)
+		data.Dir, data.Session = earlier.Dir, earlier.Session
+	}
+	answer, err := s.start(ctx, r, job.Spec{Kind: kindRescue, Title: r.text, Timeout: rescueLimit, Input: r.text}, data)
+	if !answer.Failed {
+		answer.remark(note)
+	}
+	return answer, err
+}
+
+// latestThread returns the newest rescue that has a session, or is about to.
+func (s *Service) latestThread() (job.Job, bool) {
+	jobs, _ := s.jobs.List(s.scope) // One that cannot be read cannot be resumed.
+	for _, j := range jobs {
+		if j.Kind == kindRescue && (!j.State.Final() || detailsOf(j).Session != "") {
+			return j, true
+		}
+	}
+	return job.Job{}, false
+}
 
 // Kinds returns what a worker does for each of our jobs.
 func Kinds(launcher *opencode.Launcher) []job.Kind {

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/usage"
+	"github.com/ora-space/opencode-agent/internal/companion/setup"
+	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:   "doctor [DIR]",
+		Short: "Check that OpenCode is ready, and say how to mend what is not",
+		Long: `Check that OpenCode is ready in the workspace DIR, or in the current folder, and
+say how to mend what is not. It sends no prompt, and its output is safe to paste
+into a bug report. The exit status is 1 if a check fails.
+
+Only Ora can read its settings. If you have set cliPath there, set
+ORA_OPENCODE_BIN to the same path for this command.`,
+		Example: `  ora-opencode doctor
+  ora-opencode doctor ~/code/app --json`,
+		Args:              usage.Args,
+		ValidArgsFunction: completeFolder,
+		RunE:              a.inFolder(a.doctor),
+	})
+}
+
+func (a *app) doctor(ctx context.Context, dir string) error {
+	a.sayTrying()
+	report := doctor.Run(ctx, a.launcher(), dir)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := a.print(report, formatReport(report)); err != nil || report.OK {
+		return err
+	}
+	return errReported
+}
+
+func (a *app) sayTrying() {
+	if isTerminal(a.stderr) {
+		fmt.Fprintln(a.stderr, "Trying OpenCode, which takes a few seconds…")
+	}
+}
+
+func formatReport(report doctor.Report) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, termtext.Line(report.Workspace))
+	const row = "%-8s %-12s %s\n"
+	for _, check := range report.Checks {
+		fmt.Fprintf(&text, row, check.Status, check.Name, termtext.Line(check.Summary))
+		for _, detail := range check.Details {
+			fmt.Fprintf(&text, row, "", "", termtext.Line(detail))
+		}
+		if check.Mend != "" {
+			fmt.Fprintf(&text, row, "", "", "To mend: "+termtext.Line(check.Mend)+".")
+		}
+	}
+	return text.String()
+}
+
+func (a *app) setupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "setup " + setup.Hint,
+		Short: setup.Summary,
+		Long: `Check OpenCode's binary, config, server, credentials and model in the current
+folder, stop at the first gap and say how to close it. The exit status is 1 if
+there is one. It sends no prompt, and never reads or asks for a key.
+
+The model goes into the config file whose model is in force here, or else into
+your global one. Nothing else in the file changes.`,
+		Example: `  ora-opencode setup
+  ora-opencode setup --model anthropic/claude-sonnet-4-5 --gate on`,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     cobra.NoFileCompletions,
+	}
+	var request setup.Request
+	request.Bind(command.Flags())
+	command.RunE = inWorkingDir(func(ctx context.Context, dir string, args []string) error {
+		if len(args) > 0 {
+			return badInvocation{setup.ErrText}
+		}
+		a.sayTrying()
+		report, err := setup.Run(ctx, a.launcher(), dir, request)
+		if err != nil {
+			return err
+		}
+		if err := a.print(report, report.Markdown()); err != nil || report.Ready {
+			return err
+		}
+		return setup.ErrNotReady
+	})
+	return a.withJSON(command)
+}
+
+func (a *app) modelsCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use:   "models [DIR]",
+		Short: "List the models that Ora's picker would show",
+		Long: `List the models that Ora's picker would show for the workspace DIR, or for the
+current folder. A star marks the default.`,
+		Example: `  ora-opencode models
+  ora-opencode models ~/code/app --json`,
+		Args:              usage.Args,
+		ValidArgsFunction: completeFolder,
+		RunE:              a.inFolder(a.models),
+	})
+}
+
+func (a *app) models(ctx context.Context, dir string) error {
+	models, complaints, err := probe.Ask(ctx, a.launcher(), dir)
+	for _, complaint := range complaints {
+		if !complaint.Harmless {
+			fmt.Fprintf(a.stderr, "%s: warning: %s\n", product.Name, termtext.Line(complaint.String()))
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return fmt.Errorf("%w\nRun '%s doctor' to see how to mend that", err, product.Name)
+	case len(models) == 0:
+		fmt.Fprintf(a.stderr, "OpenCode offers no models here. Run '%s doctor' to see why.\n", product.Name)
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, model := range models {
+		mark := " "
+		if model.Default {
+			mark = "*"
+		}
+		fmt.Fprintf(table, "%s %s\t%s\n", mark, termtext.Line(model.ID), termtext.Line(model.DisplayName))
+	}
+	_ = table.Flush() // A Builder cannot fail.
+	return a.print(discovery.Result{Models: models}, text.String())
+}
+
+// inFolder makes a command's RunE of a function that needs the folder which an
+// optional argument names.
+func (a *app) inFolder(run func(ctx context.Context, dir string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		dir := cmp.Or(a.env.TypedPath(strings.Join(args, "")), ".")
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return badInvocation{fmt.Errorf("there is no folder %q", dir)}
+		}
+		return run(command.Context(), dir)
+	}
+}
+
+func completeFolder(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}
