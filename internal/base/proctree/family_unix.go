@@ -6,20 +6,9 @@ import (
 	"errors"
 	"os"
 	"syscall"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/proctable"
 )
-
-// identity tells a process from a later one that was given the same pid.
-type identity struct {
-	pid     int
-	started int64
-}
-
-// entry is a row of the system's process table.
-type entry struct {
-	identity
-	parent, session int
-	zombie          bool
-}
 
 // family finds the processes of one tree, and remembers them, since an orphan
 // no longer shows where it came from.
@@ -28,48 +17,48 @@ type entry struct {
 // new one, so whatever shares a session with a member is a member too.
 type family struct {
 	session int // the keeper's, or 0
-	known   map[identity]bool
+	known   map[proctable.Identity]bool
 }
 
 func (f *family) add(pid int) {
-	if e, ok := lookUp(pid); ok {
-		f.known = map[identity]bool{e.identity: true}
+	if e, ok := proctable.LookUp(pid); ok {
+		f.known = map[proctable.Identity]bool{e.Identity: true}
 	}
 }
 
 // members picks the family out of table. The keeper is not one of them.
-func (f *family) members(table []entry) []entry {
-	children, sessions := map[int][]entry{}, map[int][]entry{}
-	var queue []entry
+func (f *family) members(table []proctable.Entry) []proctable.Entry {
+	children, sessions := map[int][]proctable.Entry{}, map[int][]proctable.Entry{}
+	var queue []proctable.Entry
 	for _, e := range table {
-		children[e.parent] = append(children[e.parent], e)
-		if e.session > 0 {
-			sessions[e.session] = append(sessions[e.session], e)
+		children[e.Parent] = append(children[e.Parent], e)
+		if e.Session > 0 {
+			sessions[e.Session] = append(sessions[e.Session], e)
 		}
-		if f.known[e.identity] {
+		if f.known[e.Identity] {
 			queue = append(queue, e)
 		}
 	}
 	queue = append(queue, sessions[f.session]...)
 
-	var members []entry
-	f.known = map[identity]bool{}
+	var members []proctable.Entry
+	f.known = map[proctable.Identity]bool{}
 	for i := 0; i < len(queue); i++ {
 		e := queue[i]
-		if f.known[e.identity] {
+		if f.known[e.Identity] {
 			continue
 		}
-		f.known[e.identity] = true
-		for _, child := range children[e.pid] {
+		f.known[e.Identity] = true
+		for _, child := range children[e.Pid] {
 			// The table is not read in one instant: an older "child"
 			// belongs to an earlier holder of this pid.
-			if child.started >= e.started {
+			if child.Started >= e.Started {
 				queue = append(queue, child)
 			}
 		}
-		queue = append(queue, sessions[e.session]...)
-		delete(sessions, e.session)
-		if e.pid != f.session {
+		queue = append(queue, sessions[e.Session]...)
+		delete(sessions, e.Session)
+		if e.Pid != f.session {
 			members = append(members, e)
 		}
 	}
@@ -79,10 +68,10 @@ func (f *family) members(table []entry) []entry {
 // signal sends sig to every member, and counts the living ones that it reached
 // and those that are not ours to signal.
 func (f *family) signal(sig syscall.Signal) (reached, refused int) {
-	for _, e := range f.members(processTable()) {
+	for _, e := range f.members(proctable.All()) {
 		// A zombie is signalled too: its other threads may still run.
-		switch err := e.signal(sig); {
-		case e.zombie:
+		switch err := send(e.Identity, sig); {
+		case e.Zombie:
 		case err == nil:
 			reached++
 		case errors.Is(err, os.ErrPermission):
@@ -92,14 +81,14 @@ func (f *family) signal(sig syscall.Signal) (reached, refused int) {
 	return reached, refused
 }
 
-func (id identity) signal(sig syscall.Signal) error {
+func send(id proctable.Identity, sig syscall.Signal) error {
 	// On Linux this takes a pidfd, so the check below cannot go stale.
-	p, err := os.FindProcess(id.pid)
+	p, err := os.FindProcess(id.Pid)
 	if err != nil {
 		return err
 	}
 	defer p.Release() //nolint:errcheck // it cannot fail on Unix
-	if now, ok := lookUp(id.pid); !ok || now.identity != id {
+	if now, ok := proctable.LookUp(id.Pid); !ok || now.Identity != id {
 		return os.ErrProcessDone
 	}
 	return p.Signal(sig)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/proctable"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
@@ -44,13 +45,13 @@ func TestRealCLILeavesNothingWhenItsOwnersGroupIsKilledMidCommand(t *testing.T) 
 		send(acp.NewRequest(1, acp.MethodPrompt, schema.Prompt{SessionID: session.SessionID, Blocks: []schema.Block{schema.Text(script)}}))
 		testenv.Eventually(t, "the command runs", func() bool { return exists(filepath.Join(rig.Workspace, "running")) })
 
-		all := (&family{session: owner.Process.Pid}).members(processTable())
+		all := (&family{session: owner.Process.Pid}).members(proctable.All())
 		if len(all) < 4 {
 			t.Fatalf("want a keeper, the CLI, a shell and sleep; found %+v", all)
 		}
 		killGroup(owner.Process)
 		testenv.Eventually(t, "all of them are gone", func() bool {
-			return !slices.ContainsFunc(all, func(e entry) bool { return fakecli.Alive(e.pid) })
+			return !slices.ContainsFunc(all, func(e proctable.Entry) bool { return fakecli.Alive(e.Pid) })
 		})
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/proctable"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
@@ -30,11 +31,11 @@ func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: tru
 func killGroup(leader *os.Process) { check(syscall.Kill(-leader.Pid, syscall.SIGKILL)) }
 
 func parentOf(pid int) int {
-	e, ok := lookUp(pid)
+	e, ok := proctable.LookUp(pid)
 	if !ok {
 		panic("no such process")
 	}
-	return e.parent
+	return e.Parent
 }
 
 // startDetacher leaves a stray copy of stdout open in the starter, as shells do.
@@ -50,7 +51,7 @@ func startDetacher(dir string) (*exec.Cmd, io.Reader) {
 
 func wantDisowned(t *testing.T, pid, starter int) {
 	t.Helper()
-	if e, _ := lookUp(pid); e.parent == starter || e.session != pid {
+	if e, _ := proctable.LookUp(pid); e.Parent == starter || e.Session != pid {
 		t.Errorf("worker %+v is still tied to its starter %d", e, starter)
 	}
 }
@@ -180,35 +181,35 @@ func TestNoDescriptorOrZombieIsLeft(t *testing.T) {
 }
 
 func TestFamilyHoldsOursAndNobodyElse(t *testing.T) {
-	row := func(pid, parent, session int, started int64) entry {
-		return entry{identity: identity{pid, started}, parent: parent, session: session}
+	row := func(pid, parent, session int, started int64) proctable.Entry {
+		return proctable.Entry{Identity: proctable.Identity{Pid: pid, Started: started}, Parent: parent, Session: session}
 	}
-	others := []entry{row(1, 0, 1, 0), row(5, 1, 5, 1), row(6, 5, 0, 2)}
+	others := []proctable.Entry{row(1, 0, 1, 0), row(5, 1, 5, 1), row(6, 5, 0, 2)}
 	f := family{session: 10}
 	for _, step := range []struct {
 		name  string
-		table []entry
+		table []proctable.Entry
 		want  []int
 	}{
 		{
 			"keeper, root, its orphan, a setsid child and that one's orphan",
-			[]entry{row(10, 5, 10, 10), row(11, 10, 10, 11), row(12, 1, 10, 12), row(13, 11, 13, 13), row(14, 1, 13, 14)},
+			[]proctable.Entry{row(10, 5, 10, 10), row(11, 10, 10, 11), row(12, 1, 10, 12), row(13, 11, 13, 13), row(14, 1, 13, 14)},
 			[]int{11, 12, 13, 14},
 		},
 		{
 			"the root is gone, and its setsid child is remembered",
-			[]entry{row(10, 5, 10, 10), row(13, 1, 13, 13), row(15, 13, 15, 15)},
+			[]proctable.Entry{row(10, 5, 10, 10), row(13, 1, 13, 13), row(15, 13, 15, 15)},
 			[]int{13, 15},
 		},
 		{
 			"a stranger has got a member's pid, and another is older than its supposed parent",
-			[]entry{row(10, 5, 10, 10), row(13, 5, 13, 99), row(16, 13, 13, 99), row(15, 1, 15, 15), row(7, 15, 7, 3)},
+			[]proctable.Entry{row(10, 5, 10, 10), row(13, 5, 13, 99), row(16, 13, 13, 99), row(15, 1, 15, 15), row(7, 15, 7, 3)},
 			[]int{15},
 		},
 	} {
 		var got []int
 		for _, e := range f.members(slices.Concat(others, step.table)) {
-			got = append(got, e.pid)
+			got = append(got, e.Pid)
 		}
 		if slices.Sort(got); !slices.Equal(got, step.want) {
 			t.Errorf("%s: got %v, want %v", step.name, got, step.want)
@@ -218,12 +219,12 @@ func TestFamilyHoldsOursAndNobodyElse(t *testing.T) {
 
 func TestReusedPidIsNotSignalled(t *testing.T) {
 	p := start(t, role("stubborn"))
-	current, _ := lookUp(readPids(p.Stdout())[0])
-	earlier := identity{current.pid, current.started - 1}
-	if err := earlier.signal(syscall.SIGKILL); !errors.Is(err, os.ErrProcessDone) {
+	current, _ := proctable.LookUp(readPids(p.Stdout())[0])
+	earlier := proctable.Identity{Pid: current.Pid, Started: current.Started - 1}
+	if err := send(earlier, syscall.SIGKILL); !errors.Is(err, os.ErrProcessDone) {
 		t.Errorf("got %v", err)
 	}
-	check(current.signal(syscall.SIGHUP))
+	check(send(current.Identity, syscall.SIGHUP))
 	if exit := p.Wait(); exit.Signal != syscall.SIGHUP {
 		t.Errorf("ended with %v", exit)
 	}

@@ -3,18 +3,16 @@
 package fakecli
 
 import (
-	"bytes"
 	"fmt"
-	"os"
 	"syscall"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/proctable"
 )
 
-// Alive reports whether the process pid runs. On Linux a zombie does not.
+// Alive reports whether the process pid runs. A zombie does not.
 func Alive(pid int) bool {
-	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
-		return !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
-	}
-	return syscall.Kill(pid, 0) == nil
+	process, found := proctable.LookUp(pid)
+	return found && !process.Zombie
 }
 
 // die becomes a shell first, since Go's runtime would turn a signal such as

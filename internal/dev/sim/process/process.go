@@ -1,6 +1,6 @@
 // Package process launches a plugin as Ora does, and finds whatever it has started.
 //
-// It shares no code with the adapter's proctree, whose reaping it is there to check.
+// It does not use the adapter's proctree, whose reaping it is there to check.
 package process
 
 import (

@@ -4,9 +4,13 @@ package process
 
 import (
 	"crypto/rand"
+	"errors"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/proctable"
 )
 
 // A tree is a process group, plus whatever inherited the marker in its
@@ -16,24 +20,11 @@ type tree struct {
 	marker string
 
 	mu    sync.Mutex
-	known map[identity]bool
-}
-
-// An identity tells a process from a later one with the same id.
-type identity struct {
-	pid     int
-	started string
-}
-
-// An entry is a living process of this machine.
-type entry struct {
-	identity
-	parent int
-	marked bool
+	known map[proctable.Identity]bool
 }
 
 func (t *tree) start(cmd *exec.Cmd) error {
-	t.marker, t.known = "ORA_SIMULATOR_"+rand.Text()+"=1", map[identity]bool{}
+	t.marker, t.known = "ORA_SIMULATOR_"+rand.Text()+"=1", map[proctable.Identity]bool{}
 	cmd.Env = append(cmd.Env, t.marker)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd.Start()
@@ -43,18 +34,21 @@ func (t *tree) start(cmd *exec.Cmd) error {
 func (t *tree) Family() (family []Info, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	all, err := listProcesses(t.marker)
+	all := proctable.All()
+	if len(all) == 0 {
+		return nil, errors.New("the table of processes cannot be read")
+	}
 	ours := map[int]bool{}
 	for grew := true; grew; {
 		grew = false
 		for _, e := range all {
-			if !ours[e.pid] && (e.marked || t.known[e.identity] || ours[e.parent]) {
-				ours[e.pid], t.known[e.identity], grew = true, true, true
-				family = append(family, Info{e.pid, commandOf(e.pid)})
+			if !ours[e.Pid] && !e.Zombie && (t.known[e.Identity] || ours[e.Parent] || strings.Contains(environmentOf(e.Pid), t.marker)) {
+				ours[e.Pid], t.known[e.Identity], grew = true, true, true
+				family = append(family, Info{e.Pid, commandOf(e.Pid)})
 			}
 		}
 	}
-	return family, err
+	return family, nil
 }
 
 func (*tree) release() {}

@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -108,3 +109,5 @@ func programOf(pid uint32) (string, bool) {
 	_ = windows.QueryFullProcessImageName(handle, 0, &path[0], &size)
 	return windows.UTF16ToString(path), true
 }
+
+func narrow(*os.File) error { return nil }
