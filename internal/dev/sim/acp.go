@@ -44,7 +44,7 @@ func (h *Host) Initialize(ctx context.Context) error {
 func (h *Host) Agent() Agent { return read(h, func() Agent { return h.agent }) }
 
 // Request makes any ACP request, within Ora's limit for that method. Params
-// may be a json.RawMessage. The agent's refusal is an [*Error].
+// may be a json.RawMessage, and must be fit for JSON. The agent's refusal is an [*Error].
 func (h *Host) Request(ctx context.Context, method string, params any) (json.RawMessage, error) {
 	return h.roundTrip(ctx, h.acp, h.config.newCall(method, params))
 }

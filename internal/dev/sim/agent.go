@@ -12,7 +12,7 @@ import (
 )
 
 // Call makes any of Ora's own calls, within Ora's limit for that method.
-// Params may be a json.RawMessage. The plugin's refusal is an [*Error].
+// Params may be a json.RawMessage, and must be fit for JSON. The plugin's refusal is an [*Error].
 func (h *Host) Call(ctx context.Context, method string, params any) (json.RawMessage, error) {
 	if !slices.Contains(h.Registration().Methods, method) {
 		return nil, fmt.Errorf("%s: the plugin did not register it", method)

@@ -103,7 +103,6 @@ var methodLimits = map[string]time.Duration{
 // ErrTimeout is wrapped by the error for any time limit that the plugin missed.
 var ErrTimeout = errors.New("timed out")
 
-// newCall returns a call with Ora's time limit for its method.
 func (c Config) newCall(method string, params any) *call {
 	return &call{method: method, params: params, limit: c.scaled(cmp.Or(methodLimits[method], callLimit))}
 }

@@ -88,7 +88,6 @@ func parseLog(line string) (Log, error) {
 	return l, o.needStrings("message")
 }
 
-// stderrTail returns the end of stderr, for the report of an exit.
 func (h *Host) stderrTail() string {
 	logs := h.Logs()
 	var words strings.Builder

@@ -1,67 +1,52 @@
 package sim
 
 import (
-	"sync"
+	"context"
+
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 )
 
 // A mailbox is a queue without a bound, so that neither pipe ever holds up
 // the other side of the host.
 type mailbox[T any] struct {
-	mu      sync.Mutex
-	arrived sync.Cond
-	items   []T
-	closed  bool
+	loop   *loop.Loop // guards the rest
+	items  []T
+	closed bool
 }
 
-func newMailbox[T any]() *mailbox[T] {
-	m := &mailbox[T]{}
-	m.arrived.L = &m.mu
-	return m
-}
+func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{loop: loop.New()} }
 
 // push drops the item if the mailbox is closed.
 func (m *mailbox[T]) push(item T) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if !m.closed {
-		m.items = append(m.items, item)
-		m.arrived.Signal()
-	}
+	m.loop.Do(func() {
+		if !m.closed {
+			m.items = append(m.items, item)
+		}
+	})
 }
 
-func (m *mailbox[T]) close() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.closed = true
-	m.arrived.Signal()
+func (m *mailbox[T]) close() { m.loop.Do(func() { m.closed = true }) }
+
+func (m *mailbox[T]) len() (n int) {
+	m.loop.Do(func() { n = len(m.items) })
+	return n
 }
 
-func (m *mailbox[T]) len() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return len(m.items)
-}
-
-// all yields items until the mailbox is closed and empty.
+// all yields items until the mailbox is closed and empty. It is for one reader.
 func (m *mailbox[T]) all(yield func(T) bool) {
 	for {
-		item, ok := m.pop()
-		if !ok || !yield(item) {
+		_ = m.loop.Await(context.Background(), func() bool { return len(m.items) > 0 || m.closed })
+		if m.len() == 0 || !yield(m.pop()) {
 			return
 		}
 	}
 }
 
-func (m *mailbox[T]) pop() (item T, ok bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for len(m.items) == 0 {
-		if m.closed {
-			return item, false
-		}
-		m.arrived.Wait()
-	}
-	item, m.items[0] = m.items[0], item
-	m.items = m.items[1:]
-	return item, true
+func (m *mailbox[T]) pop() (item T) {
+	m.loop.Do(func() {
+		item = m.items[0]
+		clear(m.items[:1])
+		m.items = m.items[1:]
+	})
+	return item
 }

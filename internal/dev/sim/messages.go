@@ -1,8 +1,9 @@
 package sim
 
 import (
-	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 )
 
 // A message is any JSON-RPC message that the host sends.
@@ -15,15 +16,24 @@ type message struct {
 	Result  any             `json:"result,omitempty"`
 }
 
-// encode leaves <, > and & alone, as Ora does.
-func (m message) encode() ([]byte, error) {
-	m.JSONRPC = "2.0"
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(m)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+// An Error is a JSON-RPC error.
+type Error struct {
+	Code    int64           `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data,omitempty"`
 }
+
+func (e *Error) Error() string { return fmt.Sprintf("%s (code %d)", e.Message, e.Code) }
+
+// Code returns the JSON-RPC code in err, or zero if it has none.
+func Code(err error) int64 {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return 0
+}
+
+var errMethodNotFound = &Error{Code: -32601, Message: "Method not found"}
 
 // What the host sends in Ora's own protocol.
 type (

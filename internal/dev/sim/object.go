@@ -2,7 +2,6 @@ package sim
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 )
@@ -69,22 +68,3 @@ func (o object) needStrings(keys ...string) error {
 	}
 	return nil
 }
-
-// An Error is a JSON-RPC error.
-type Error struct {
-	Code    int64           `json:"code"`
-	Message string          `json:"message"`
-	Data    json.RawMessage `json:"data,omitempty"`
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("%s (code %d)", e.Message, e.Code) }
-
-// Code returns the JSON-RPC code in err, or zero if it has none.
-func Code(err error) int64 {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Code
-	}
-	return 0
-}
-
-var errMethodNotFound = &Error{Code: -32601, Message: "Method not found"}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 const rememberedAbandoned = 256
@@ -52,6 +55,7 @@ func (p *peer) expect(id string, c *call) {
 	p.pending[id] = c
 }
 
+// abandon gives up on a call, unless it has been answered.
 func (p *peer) abandon(c *call) {
 	if p.pending[c.id] != c {
 		return
@@ -61,7 +65,6 @@ func (p *peer) abandon(c *call) {
 	p.abandoned = p.abandoned[max(0, len(p.abandoned)-rememberedAbandoned):]
 }
 
-// settle hands a response to its call.
 func (p *peer) settle(response object) error {
 	var failure error
 	if response.has("error") {
@@ -93,31 +96,24 @@ func (p *peer) settle(response object) error {
 	return nil
 }
 
-// roundTrip makes a call and returns its result.
 func (h *Host) roundTrip(ctx context.Context, p *peer, c *call) (json.RawMessage, error) {
-	err := read(h, func() error { return h.begin(p, c) })
-	if err == nil {
-		err = h.awaitAnswer(ctx, c, c.limit, c.quietSince)
-	}
-	if err != nil {
-		h.change(func() { p.abandon(c) })
-	} else {
-		err = c.err
-	}
-	if err != nil {
+	h.change(func() { h.begin(p, c) })
+	err := h.awaitAnswer(ctx, c, c.limit, c.quietSince)
+	h.change(func() { p.abandon(c) })
+	if err = cmp.Or(err, c.err); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.method, err)
 	}
 	return c.result, nil
 }
 
 // begin queues a request. The caller holds h.mu.
-func (h *Host) begin(p *peer, c *call) error {
+func (h *Host) begin(p *peer, c *call) {
 	p.lastID++
 	for p.pending[strconv.Itoa(p.lastID)] != nil { // taken by SendACP
 		p.lastID++
 	}
 	p.expect(strconv.Itoa(p.lastID), c)
-	return h.send(p, message{ID: []byte(c.id), Method: c.method, Params: &c.params}) // By pointer, so that nil is sent as null.
+	h.post(p, message{ID: []byte(c.id), Method: c.method, Params: &c.params}) // By pointer, so that nil is sent as null.
 }
 
 // awaitAnswer returns nil once the call has an answer, even an error.
@@ -134,14 +130,8 @@ func (h *Host) awaitAnswer(ctx context.Context, c *call, limit time.Duration, qu
 	return timeout
 }
 
-// send queues a message. The caller holds h.mu.
-func (h *Host) send(p *peer, m message) error {
-	encoded, err := m.encode()
-	if err == nil {
-		h.outbox.push(p.wrap(encoded))
-	}
-	return err
+// post queues a message. The caller holds h.mu.
+func (h *Host) post(p *peer, m message) {
+	m.JSONRPC = "2.0"
+	h.outbox.push(p.wrap(rawjson.Encode(m)))
 }
-
-// post is send for a message of the host's own making, which always encodes.
-func (h *Host) post(p *peer, m message) { _ = h.send(p, m) }

@@ -136,7 +136,7 @@ func (r *Running) attempt() (c *call, err error) {
 		r.turn.Attempts++
 		r.turn.StopReason = ""
 		r.touch()
-		err = h.begin(h.acp, c)
+		h.begin(h.acp, c)
 	})
 	return c, err
 }
@@ -182,7 +182,7 @@ func (r *Running) finish(c *call, err error) {
 		h.acp.abandon(c)
 		if h.agent.CanClose && (errors.Is(err, ErrTimeout) || errors.Is(err, ErrOverflow)) {
 			// Ora detaches such a session, and does not wait for the answer.
-			_ = h.begin(h.acp, &call{method: "session/close", params: sessionParams{s.ID}})
+			h.begin(h.acp, &call{method: "session/close", params: sessionParams{s.ID}})
 		}
 		if err != nil {
 			r.turn.StopReason, r.err = "", fmt.Errorf("session/prompt: %w", err)

@@ -36,10 +36,7 @@ type MCPServer = map[string]any
 // NewSession opens a chat in a workspace.
 func (h *Host) NewSession(ctx context.Context, cwd string, servers ...MCPServer) (*Session, error) {
 	s := &Session{Cwd: cwd, host: h}
-	c, err := h.setupCall("session/new", openParams{Cwd: cwd}, servers)
-	if err != nil {
-		return nil, err
-	}
+	c := &call{method: "session/new"}
 	c.quietSince = func() (last time.Time) {
 		if len(h.held) > 0 {
 			last = h.held[len(h.held)-1].at
@@ -67,10 +64,7 @@ func (h *Host) NewSession(ctx context.Context, cwd string, servers ...MCPServer)
 			h.held = nil
 		}
 	})
-	if _, err := h.roundTrip(ctx, h.acp, c); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return s.open(ctx, c, openParams{Cwd: cwd}, servers)
 }
 
 // LoadSession attaches a chat, which an earlier plugin process may have opened.
@@ -88,11 +82,7 @@ func (h *Host) LoadSession(ctx context.Context, id, cwd string, servers ...MCPSe
 		s.loading = abort
 	})
 	defer h.change(func() { s.loading = nil })
-	c, err := h.setupCall("session/load", openParams{SessionID: id, Cwd: cwd}, servers)
-	if err != nil {
-		return nil, err
-	}
-	c.quietSince = func() time.Time { return s.lastItem }
+	c := &call{method: "session/load", quietSince: func() time.Time { return s.lastItem }}
 	c.onAnswer = func() {
 		s.enqueue()
 		s.loading = nil
@@ -105,23 +95,25 @@ func (h *Host) LoadSession(ctx context.Context, id, cwd string, servers ...MCPSe
 			s.options = parseOptions(result)
 		}
 	}
-	if _, err := h.roundTrip(ctx, h.acp, c); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return s.open(ctx, c, openParams{SessionID: id, Cwd: cwd}, servers)
 }
 
-func (h *Host) setupCall(method string, params openParams, servers []MCPServer) (*call, error) {
+// open makes the call that opens s, and returns s if it succeeds.
+func (s *Session) open(ctx context.Context, c *call, params openParams, servers []MCPServer) (*Session, error) {
+	h := s.host
 	params.MCPServers = append([]MCPServer{}, servers...)
-	c := h.config.newCall(method, params)
+	c.params, c.limit = params, h.config.scaled(callLimit)
 	if len(servers) > 0 {
 		c.limit = h.config.scaled(mcpSetupLimit)
 		overHTTP := slices.ContainsFunc(servers, func(server MCPServer) bool { return server["type"] == "http" })
 		if agent := h.Agent(); !agent.CanLoad || overHTTP && !agent.CanMCP {
-			return nil, fmt.Errorf("%s: the agent lacks a capability that these MCP servers need", method)
+			return nil, fmt.Errorf("%s: the agent lacks a capability that these MCP servers need", c.method)
 		}
 	}
-	return c, nil
+	if _, err := h.roundTrip(ctx, h.acp, c); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // SetOption picks a value, such as a model for the option "model".
