@@ -2,10 +2,114 @@ package sim
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 )
+
+// An Update is one session/update.
+type Update struct {
+	Kind string          // as in "agent_message_chunk"
+	Text string          // of a text chunk
+	Card Card            // of a tool update within a turn: the card as it then stood
+	Raw  json.RawMessage // the update object
+
+	members object
+}
+
+// parseUpdate demands what Ora's ACP types demand. They forgive a bad value in
+// an optional field or a list, but no missing required field.
+func parseUpdate(params object) (Update, error) {
+	if err := params.needStrings("sessionId"); err != nil {
+		return Update{}, err
+	}
+	o := params.child("update")
+	u := Update{Kind: o.text("sessionUpdate"), Raw: params["update"], members: o}
+	switch u.Kind {
+	case "user_message_chunk", "agent_message_chunk", "agent_thought_chunk":
+		content := o.child("content")
+		u.Text = content.text("text")
+		return u, checkContent(content)
+	case "tool_call":
+		return u, o.needStrings("toolCallId", "title")
+	case "tool_call_update":
+		return u, o.needStrings("toolCallId")
+	case "current_mode_update":
+		return u, o.needStrings("currentModeId")
+	case "plan":
+		return u, o.need("entries")
+	case "available_commands_update":
+		return u, o.need("availableCommands")
+	case "config_option_update":
+		return u, o.need("configOptions")
+	case "usage_update":
+		if !isUnsigned(o["used"]) || !isUnsigned(o["size"]) {
+			return u, errors.New("used and size must be non-negative integers")
+		}
+		return u, nil
+	case "session_info_update":
+		return u, nil
+	}
+	return u, fmt.Errorf("kind %q is unknown", u.Kind)
+}
+
+func checkContent(block object) error {
+	switch kind := block.text("type"); kind {
+	case "text":
+		return block.needStrings("text")
+	case "image", "audio":
+		return block.needStrings("data", "mimeType")
+	case "resource_link":
+		return block.needStrings("name", "uri")
+	case "resource":
+		resource := block.child("resource")
+		if resource.needStrings("uri", "blob") == nil {
+			return nil
+		}
+		return resource.needStrings("uri", "text")
+	default:
+		return fmt.Errorf("content type %q is unknown", kind)
+	}
+}
+
+func (u Update) isFromChild() bool { return u.members.child("_meta").has("opencode/child-session") }
+
+// An Option is a picker of a session, such as the model or the effort.
+type Option struct {
+	ID, Category, Current string
+	Values                []string // groups flattened
+}
+
+func parseOptions(holder object) (options []Option) {
+	for _, o := range holder.children("configOptions") {
+		if o.text("type") != "select" {
+			continue
+		}
+		option := Option{ID: o.text("id"), Category: o.text("category"), Current: o.text("currentValue")}
+		for _, choice := range o.children("options") {
+			if choice.has("value") {
+				option.Values = append(option.Values, choice.text("value"))
+			}
+			for _, grouped := range choice.children("options") {
+				option.Values = append(option.Values, grouped.text("value"))
+			}
+		}
+		options = append(options, option)
+	}
+	return options
+}
+
+func parseCommands(update object) []Command {
+	commands := []Command{}
+	for _, c := range update.children("availableCommands") {
+		if c.needStrings("name", "description") == nil {
+			commands = append(commands, Command{c.text("name"), c.text("description"), c.child("input").text("hint")})
+		}
+	}
+	return commands
+}
 
 // A Turn is what Ora shows for one prompt.
 type Turn struct {
