@@ -35,12 +35,12 @@ func (s markStore) file(chat string) (state.File[marks], error) {
 }
 
 // load costs a chat that never delegated one stat, and leaves it no lock file.
-func (s markStore) load(chat string) (marks, error) {
+func (s markStore) load(ctx context.Context, chat string) (marks, error) {
 	file, err := s.file(chat)
 	if err != nil || !file.Exists() {
 		return marks{}, nil
 	}
-	return file.LoadShared()
+	return file.LoadSharedContext(ctx)
 }
 
 func (s markStore) update(chat string, change func(*marks) error) error {
@@ -78,15 +78,16 @@ func without(list []string, ids ...string) []string {
 	return slices.DeleteFunc(list, func(id string) bool { return slices.Contains(ids, id) })
 }
 
+// Pending takes no lock, so that a prompt waits for a held one only once, in Attach.
 func (f *feature) Pending(session string) bool {
-	owed, err := f.service.marks.load(session)
-	return len(owed.Unannounced) > 0 || err != nil // Attach reports the fault.
+	file, err := f.service.marks.file(session)
+	return err == nil && file.Exists()
 }
 
 // Attach tells the chat of each delegation that has ended.
-func (f *feature) Attach(_ context.Context, turn *chat.Turn) (string, func(), error) {
+func (f *feature) Attach(ctx context.Context, turn *chat.Turn) (string, func(), error) {
 	session, log := turn.Session.ID, f.service.launcher.Log
-	owed, err := f.service.marks.load(session)
+	owed, err := f.service.marks.load(ctx, session)
 	if err != nil {
 		return "", nil, err
 	}

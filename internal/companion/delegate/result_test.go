@@ -52,7 +52,7 @@ func TestTheStoredFormatsStayReadable(t *testing.T) {
 
 	folder := t.TempDir()
 	testenv.Check(t, os.CopyFS(folder, os.DirFS("testdata")))
-	owed, err := markStore(folder).load("ses_chat")
+	owed, err := markStore(folder).load(t.Context(), "ses_chat")
 	if err != nil || !slices.Equal(owed.Unannounced, []string{"elegant-blue-tiger"}) || len(owed.Unread) != 2 {
 		t.Errorf("the marks are %+v, %v", owed, err)
 	}

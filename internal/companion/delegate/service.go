@@ -92,7 +92,7 @@ func (s *Service) markUnread(list []Delegation) (fault error) {
 	unread := map[string][]string{}
 	for i, found := range list {
 		if _, loaded := unread[found.Chat]; !loaded {
-			marked, err := s.marks.load(found.Chat)
+			marked, err := s.marks.load(context.Background(), found.Chat)
 			unread[found.Chat], fault = marked.Unread, errors.Join(fault, err)
 		}
 		list[i].Unread = found.Status.Final() && slices.Contains(unread[found.Chat], found.ID)

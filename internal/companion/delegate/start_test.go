@@ -31,7 +31,7 @@ func TestWorkThatCannotStart(t *testing.T) {
 	if err != nil || found.Status != Failed || !strings.Contains(found.Error, "ORA_OPENCODE_MAX_JOBS") {
 		t.Errorf("got %+v, %v", found, err)
 	}
-	if owed, err := service.marks.load(owner.ID); !slices.Equal(owed.Unannounced, []string{"already-told"}) {
+	if owed, err := service.marks.load(t.Context(), owner.ID); !slices.Equal(owed.Unannounced, []string{"already-told"}) {
 		t.Errorf("the marks are %+v, %v", owed, err)
 	}
 }

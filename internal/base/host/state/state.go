@@ -5,6 +5,7 @@ package state
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -72,17 +74,43 @@ func (f File[T]) Load() (T, error) {
 	return value, nil
 }
 
-// lock is the whole folder's, since a lock file can never be removed safely and
-// one for each file would pile up.
-func (f File[T]) lock() *flock.Flock { return flock.New(filepath.Join(filepath.Dir(f.Path), ".lock")) }
+const (
+	// lockTimeout is far more than any update takes, so a holder that outlasts it is stuck.
+	lockTimeout = 20 * time.Second
+	lockRetry   = 5 * time.Millisecond
+)
+
+// ErrLocked means that another process held a file's lock for too long.
+var ErrLocked = errors.New("is locked by another process")
+
+// lock takes the whole folder's lock with try, since a lock file can never be removed
+// safely and one for each file would pile up. The caller closes it, also after an error.
+func (f File[T]) lock(ctx context.Context, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) (*flock.Flock, error) {
+	lock := flock.New(filepath.Join(filepath.Dir(f.Path), ".lock"))
+	waitCtx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	switch _, err := try(lock, waitCtx, lockRetry); {
+	case err == nil:
+		return lock, nil
+	case ctx.Err() == nil && waitCtx.Err() != nil:
+		return lock, fmt.Errorf("%s %w, still after %v: try again, or end the ora-opencode that is stuck", f.Path, ErrLocked, lockTimeout)
+	default:
+		return lock, fmt.Errorf("locking %s: %w", f.Path, err)
+	}
+}
 
 // LoadShared is [File.Load] for a file that is read while others update it. It
 // makes them wait, because Windows cannot replace a file that is open.
-func (f File[T]) LoadShared() (T, error) {
-	lock := f.lock()
+func (f File[T]) LoadShared() (T, error) { return f.LoadSharedContext(context.Background()) }
+
+// LoadSharedContext is [File.LoadShared], but stops waiting for the lock when ctx ends.
+func (f File[T]) LoadSharedContext(ctx context.Context) (value T, err error) {
+	lock, err := f.lock(ctx, (*flock.Flock).TryRLockContext)
 	defer lock.Close()
-	_ = lock.RLock() // Where there can be no lock, Load says why or needs none.
-	return f.Load()
+	if errors.Is(err, ErrLocked) || err != nil && ctx.Err() != nil {
+		return value, err
+	}
+	return f.Load() // Where there can be no lock, Load says why or needs none.
 }
 
 // Exists reports whether the file is there, at the price of one stat.
@@ -113,11 +141,11 @@ func (f File[T]) Update(change func(*T) error) error {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
 		return err
 	}
-	lock := f.lock()
-	if err := lock.Lock(); err != nil {
-		return fmt.Errorf("locking %s: %w", f.Path, err)
-	}
+	lock, err := f.lock(context.Background(), (*flock.Flock).TryLockContext)
 	defer lock.Close()
+	if err != nil {
+		return err
+	}
 
 	value, err := f.Load()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
