@@ -15,11 +15,17 @@ import (
 
 const adapterPackage = "./cmd/" + product.Name
 
-// compile builds the adapter for t. The result depends on the source and the
-// release of Go, not on the checkout's place, its Git state or the host.
-func (p project) compile(ctx context.Context, t target, out string) error {
-	_, err := p.goTool(ctx, t, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", out, adapterPackage)
-	return err
+// compileAdapters builds every adapter that a package needs. Each depends on the source
+// and the release of Go, not on the checkout's place, its Git state or the host.
+func (r *release) compileAdapters(ctx context.Context) error {
+	var needed []target
+	for _, p := range r.packages {
+		needed = append(needed, p.targets...)
+	}
+	return inParallel(ctx, needed, func(ctx context.Context, t target) error {
+		_, err := r.goTool(ctx, t, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", r.stagedProgram(product.Name, t), adapterPackage)
+		return err
+	})
 }
 
 // A module is a Go module that is linked into the adapter.

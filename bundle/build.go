@@ -116,7 +116,6 @@ type release struct {
 	claudeCodeManifest map[string]any    // not a struct, so that every key is passed on
 }
 
-// A pendingPackage is a package in the making.
 type pendingPackage struct {
 	triple   string   // "" for the universal package
 	targets  []target // whose adapters it holds

@@ -60,16 +60,6 @@ func (r *release) unpackOpenCode(ctx context.Context, p *pendingPackage) error {
 	return nil
 }
 
-func (r *release) compileAdapters(ctx context.Context) error {
-	var needed []target
-	for _, p := range r.packages {
-		needed = append(needed, p.targets...)
-	}
-	return inParallel(ctx, needed, func(ctx context.Context, t target) error {
-		return r.compile(ctx, t, r.stagedProgram(product.Name, t))
-	})
-}
-
 func (r *release) pack(ctx context.Context) error {
 	return inParallel(ctx, r.packages, func(ctx context.Context, p *pendingPackage) error {
 		members, err := r.membersOf(ctx, p)

@@ -3,6 +3,7 @@ package bundle
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -121,10 +122,7 @@ func (p *openedPackage) collectWarnings(ctx context.Context) {
 	}
 	if entry := p.find(logoName); entry != nil {
 		content, err := readEntry(ctx, entry, maxLogoSize)
-		if err == nil {
-			err = checkLogo(content)
-		}
-		if err != nil {
+		if err = cmp.Or(err, checkLogo(content)); err != nil {
 			p.warnf("Ora will ignore %s: %v", logoName, err)
 		}
 	}

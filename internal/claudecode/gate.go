@@ -32,13 +32,12 @@ func runGate(ctx context.Context, launcher *opencode.Launcher, dir string, limit
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took more than %.0f minutes", limit.Minutes()))
 	defer cancel()
 	result, err := reviewIfNew(ctx, launcher, dir)
-	switch {
+	switch err = cmp.Or(err, result.Err()); {
 	case errors.Is(err, change.ErrNoRepository):
 		return answer{}
 	case err != nil: // After the deadline, report that and not the failure that it caused.
-		return unreviewed(cmp.Or(context.Cause(ctx), err).Error())
-	case result.Outcome == review.NoOutput || result.Outcome == review.Unparsed:
-		return unreviewed(strings.ToLower(result.Headline()))
+		because := strings.TrimSuffix(termtext.Line(cmp.Or(context.Cause(ctx), err).Error()), ".")
+		return answer{Notice: fmt.Sprintf("OpenCode's review gate let this turn pass unreviewed: %.2000s. /opencode:review tries again; %s", because, howToStop)}
 	}
 
 	serious := slices.DeleteFunc(slices.Clone(result.Findings), func(f review.Finding) bool { return !f.Severity.AtLeast(review.High) })
@@ -75,11 +74,6 @@ func reviewIfNew(ctx context.Context, launcher *opencode.Launcher, dir string) (
 		return review.Result{}, err
 	}
 	return review.Run(ctx, launcher, c, review.Options{})
-}
-
-func unreviewed(because string) answer {
-	return answer{Notice: fmt.Sprintf("OpenCode's review gate let this turn pass unreviewed: %.2000s. /opencode:review tries again; %s",
-		strings.TrimSuffix(termtext.Line(because), "."), howToStop)}
 }
 
 // objection quotes the findings in a block, since they are another model's words

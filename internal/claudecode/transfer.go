@@ -94,7 +94,12 @@ func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript 
 	}
 
 	title := strings.TrimSpace(fmt.Sprintf("Claude Code: %.60s", termtext.Line(messages[0].Text)))
-	conversation := opencode.Conversation{Dir: dir, Title: title, Messages: withPreface(messages)}
+	if messages[0].Model == "" {
+		messages[0].Text = preface + "\n\n" + messages[0].Text
+	} else {
+		messages = slices.Insert(messages, 0, opencode.PastMessage{Text: preface})
+	}
+	conversation := opencode.Conversation{Dir: dir, Title: title, Messages: messages}
 	if conversation.Model, err = defaultModel(ctx, launcher, dir); err != nil {
 		return done, err
 	}
@@ -104,14 +109,6 @@ func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript 
 	cli, err := launcher.Find(ctx)
 	done.Open = cli.Typed() + " --session " + done.Session
 	return done, err
-}
-
-func withPreface(messages []opencode.PastMessage) []opencode.PastMessage {
-	if messages[0].Model != "" {
-		return slices.Insert(messages, 0, opencode.PastMessage{Text: preface})
-	}
-	messages[0].Text = preface + "\n\n" + messages[0].Text
-	return messages
 }
 
 func defaultModel(ctx context.Context, launcher *opencode.Launcher, dir string) (string, error) {

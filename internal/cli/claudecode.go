@@ -24,12 +24,7 @@ func (a *app) claudeCodeCommand() *cobra.Command {
 		Example: "  ora-opencode claude-code hook < event.json",
 		Hidden:  true,
 	}
-	command.AddCommand(a.hookCommand(), a.typedCommand())
-	return command
-}
-
-func (a *app) hookCommand() *cobra.Command {
-	return &cobra.Command{
+	command.AddCommand(a.typedCommand(), &cobra.Command{
 		Use:     "hook",
 		Short:   "Answer the event on stdin",
 		Example: "  ora-opencode claude-code hook < event.json",
@@ -38,7 +33,8 @@ func (a *app) hookCommand() *cobra.Command {
 		Run: func(command *cobra.Command, _ []string) {
 			claudecode.Hook(command.Context(), a.launcher(), a.stdin, a.stdout)
 		},
-	}
+	})
+	return command
 }
 
 func (a *app) typedCommand() *cobra.Command {

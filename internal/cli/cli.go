@@ -166,17 +166,13 @@ func (a *app) withJSON(command *cobra.Command) *cobra.Command {
 
 // atMostOne refuses two of the named flags together.
 func atMostOne(command *cobra.Command, names ...string) {
-	others := command.PreRunE
-	command.PreRunE = func(command *cobra.Command, args []string) error {
+	command.Args = cobra.MatchAll(command.Args, func(*cobra.Command, []string) error {
 		given := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !command.Flags().Changed(name) })
 		if len(given) > 1 {
-			return badInvocation{fmt.Errorf("--%s and --%s cannot be used together", given[0], given[1])}
-		}
-		if others != nil {
-			return others(command, args)
+			return fmt.Errorf("--%s and --%s cannot be used together", given[0], given[1])
 		}
 		return nil
-	}
+	})
 }
 
 func isTerminal(stream any) bool {

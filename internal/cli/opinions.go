@@ -54,7 +54,7 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 			return badInvocation{err}
 		}
 		talk := a.dialogue()
-		answer, err := verb.Do(ctx, opinion.NewService(a.launcher(), a.caller(dir, talk)), request)
+		answer, err := verb.Do(ctx, a.launcher(), a.caller(dir, talk), request)
 		talk.clear()
 		if err != nil {
 			return err

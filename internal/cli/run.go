@@ -48,6 +48,7 @@ is refused, unless you pass --allow-all.
 		Example: `  ora-opencode run "Where are retries handled?"
   ora-opencode run --continue --pipe-subagents "Have two subagents check that"
   ora-opencode run --format json < task.md`,
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var request run.Request

@@ -10,11 +10,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 )
 
-const (
-	storeFormat = 1
-	// mostStaged is the limit of one session.
-	mostStaged = 100
-)
+// mostStaged is the limit of one session.
+const mostStaged = 100
 
 // Store holds the annotations that are staged in one session, oldest first. Any
 // number of processes may use it at once.
@@ -33,7 +30,7 @@ type staged struct {
 func NewStore(stateDir, session string) Store {
 	// Hashed, because ids may differ only in letter case, which some file systems ignore.
 	name := fmt.Sprintf("%.12x.json", sha256.Sum256([]byte(session)))
-	return Store{session, state.File[staged]{Path: filepath.Join(stateDir, "annotations", name), Format: storeFormat}}
+	return Store{session, state.File[staged]{Path: filepath.Join(stateDir, "annotations", name), Format: 1}}
 }
 
 // List returns what is staged.

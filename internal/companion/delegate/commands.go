@@ -14,7 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
-func (f *feature) delegate(ctx context.Context, turn *chat.Turn) error {
+func (f *feature) delegateCommand(ctx context.Context, turn *chat.Turn) error {
 	flags := argline.NewFlags()
 	agent := flags.String("agent", "", "")
 	const usage = "`/delegate [--agent NAME] PROMPT`, with `--` before a prompt that begins with a dash"
@@ -40,7 +40,7 @@ func (f *feature) delegate(ctx context.Context, turn *chat.Turn) error {
 	return nil
 }
 
-func (f *feature) delegations(ctx context.Context, turn *chat.Turn) error {
+func (f *feature) delegationsCommand(ctx context.Context, turn *chat.Turn) error {
 	flags := argline.NewFlags()
 	cancels := flags.Bool("cancel", false, "")
 	if flags.Parse(argline.Words(flags, turn.Text)) != nil || flags.NArg() > 1 {

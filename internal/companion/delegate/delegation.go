@@ -37,15 +37,13 @@ const (
 // Final reports whether the delegation is over.
 func (s Status) Final() bool { return s != Queued && s != Running }
 
-func statusOf(state job.State) Status {
-	switch state {
-	case job.Completed:
-		return Complete
-	case job.Failed:
-		return Failed
-	}
-	return Status(state)
-}
+// Outcome completes a sentence about a delegation.
+func (s Status) Outcome() string { return cmp.Or(outcomes[s], "is "+string(s)) }
+
+var outcomes = map[Status]string{Failed: "has failed", Cancelled: "was cancelled", TimedOut: "has timed out"}
+
+// renamed has the job's states that a delegation's file spells differently.
+var renamed = map[job.State]Status{job.Completed: Complete, job.Failed: Failed}
 
 // Delegation is one piece of research. Its texts may be a model's.
 type Delegation struct {

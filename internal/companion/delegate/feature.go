@@ -37,8 +37,8 @@ func Feature(launcher *opencode.Launcher, settings func() settings.Values) chat.
 	f := &feature{service: Open(launcher), settings: settings, attributor: newAttributor()}
 	return chat.Feature{
 		Commands: []chat.Command{
-			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "[--agent NAME] PROMPT", Run: f.delegate},
-			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[--cancel] [ID]", Run: f.delegations},
+			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "[--agent NAME] PROMPT", Run: f.delegateCommand},
+			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[--cancel] [ID]", Run: f.delegationsCommand},
 		},
 		Attacher: f,
 		Hooks:    relay.Feature{Request: f.request, Output: f.output},
@@ -92,7 +92,7 @@ func (f *feature) withServer(conn *relay.Conn, m acp.Message) acp.Message {
 	}
 	f.listen.Do(func() {
 		f.conn, f.attributor.loop = conn, conn.Loop
-		server, err := listen(tools{f})
+		server, err := listen(f)
 		if err != nil {
 			conn.Log.Warn("sessions go without the delegation tools", "error", err)
 			return

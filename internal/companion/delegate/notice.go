@@ -60,22 +60,13 @@ func (s markStore) enter(chat, id string, start func() error) error {
 	})
 }
 
-func (s markStore) markAnnounced(chat string, ids ...string) error {
+// unmark takes the marks in done away.
+func (s markStore) unmark(chat string, done marks) error {
 	return s.update(chat, func(m *marks) error {
-		m.Unannounced = without(m.Unannounced, ids...)
+		m.Unannounced = slices.DeleteFunc(m.Unannounced, func(id string) bool { return slices.Contains(done.Unannounced, id) })
+		m.Unread = slices.DeleteFunc(m.Unread, func(id string) bool { return slices.Contains(done.Unread, id) })
 		return nil
 	})
-}
-
-func (s markStore) markRead(chat, id string) error {
-	return s.update(chat, func(m *marks) error {
-		m.Unread = without(m.Unread, id)
-		return nil
-	})
-}
-
-func without(list []string, ids ...string) []string {
-	return slices.DeleteFunc(list, func(id string) bool { return slices.Contains(ids, id) })
 }
 
 // Pending takes no lock, so that a prompt waits for a held one only once, in Attach.
@@ -121,7 +112,7 @@ func (f *feature) Attach(ctx context.Context, turn *chat.Turn) (string, func(), 
 		ids = append(ids, d.ID)
 	}
 	return text.String(), func() {
-		if err := f.service.marks.markAnnounced(session, ids...); err != nil {
+		if err := f.service.marks.unmark(session, marks{Unannounced: ids}); err != nil {
 			log.Warn("a delegation's end will be announced again", "error", err)
 		}
 	}, nil
@@ -155,17 +146,4 @@ func notification(d Delegation, remaining int, hasTools bool) string {
 		child("remaining", strconv.Itoa(remaining))
 	}
 	return "<task-notification>\n" + text.String() + "</task-notification>\n"
-}
-
-// Outcome completes a sentence about a delegation.
-func (s Status) Outcome() string {
-	switch s {
-	case Failed:
-		return "has failed"
-	case Cancelled:
-		return "was cancelled"
-	case TimedOut:
-		return "has timed out"
-	}
-	return "is " + string(s)
 }

@@ -33,7 +33,7 @@ const (
 // It lives in the adapter: whatever OpenCode started would be reaped with it,
 // and so would the workers.
 type server struct {
-	tools         tools
+	feature       *feature
 	listener      net.Listener
 	authorization string
 	mcp           *mcp.Server
@@ -43,13 +43,13 @@ type server struct {
 	streams map[string]int // open or lately closed, by MCP session
 }
 
-func listen(t tools) (*server, error) {
+func listen(f *feature) (*server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	return &server{
-		tools: t, listener: listener, authorization: "Bearer " + rand.Text(), streams: map[string]int{},
+		feature: f, listener: listener, authorization: "Bearer " + rand.Text(), streams: map[string]int{},
 		mcp: mcp.NewServer(&mcp.Implementation{Name: ServerName, Version: product.Version}, &mcp.ServerOptions{
 			Instructions: instructions,
 			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
@@ -65,11 +65,6 @@ func (s *server) entry(dir string) schema.MCPServer {
 	}
 }
 
-func dirOf(request *mcp.CallToolRequest) string {
-	dir, _ := url.QueryUnescape(request.Extra.Header.Get(dirHeader)) // No chat is in "".
-	return dir
-}
-
 // offer adds the tools or takes them away. Connected clients are told.
 func (s *server) offer(on bool) {
 	s.mu.Lock()
@@ -77,7 +72,7 @@ func (s *server) offer(on bool) {
 	switch {
 	case on == s.offered:
 	case on:
-		s.tools.addTo(s.mcp)
+		s.feature.addTools(s.mcp)
 	default:
 		s.mcp.RemoveTools(delegateTool, readTool, listTool)
 	}
@@ -97,7 +92,7 @@ func (s *server) serve(ctx context.Context) {
 	protocol := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, nil)
 	web := &http.Server{
 		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          slog.NewLogLogger(s.tools.conn.Log.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(s.feature.conn.Log.Handler(), slog.LevelWarn),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(s.authorization)) != 1 {
 				http.Error(w, "this server is for the OpenCode that "+product.Name+" started", http.StatusUnauthorized)
@@ -111,7 +106,7 @@ func (s *server) serve(ctx context.Context) {
 	}
 	defer context.AfterFunc(ctx, func() { web.Close() })()
 	if err := web.Serve(s.listener); ctx.Err() == nil {
-		s.tools.conn.Log.Warn("the delegation tools are no longer served", "error", err)
+		s.feature.conn.Log.Warn("the delegation tools are no longer served", "error", err)
 	}
 	for session := range s.mcp.Sessions() {
 		session.Close()

@@ -45,13 +45,6 @@ func Open(launcher *opencode.Launcher) *Service {
 // jobs is opened anew each time, since the user may have named another CLI.
 func (s *Service) jobs() *job.Store { return job.Open(s.launcher.WorkerEnv(), Kind(s.launcher)) }
 
-func (s Scope) ofJobs() job.Scope {
-	if s.Chat != "" || s.Dir == "" {
-		return job.Scope{Conversation: s.Chat}
-	}
-	return job.ScopeOf("", s.Dir)
-}
-
 // List returns the delegations in scope, newest first. The error names those
 // that could not be read; the rest are returned all the same.
 func (s *Service) List(scope Scope) ([]Delegation, error) {
@@ -84,8 +77,11 @@ func (s *Service) List(scope Scope) ([]Delegation, error) {
 // covers reports whether a job is in scope. A project's list has the results of
 // all its worktrees, so it has their unfinished work too.
 func (s *Service) covers(scope Scope, j job.Job) bool {
-	return scope.ofJobs().Covers(j) ||
-		scope.Chat == "" && !j.State.Final() && s.archive.projects(scope.Dir)[0] == s.archive.projects(recordOf(j).Dir)[0]
+	if scope.Chat != "" || scope.Dir == "" {
+		return job.Scope{Conversation: scope.Chat}.Covers(j)
+	}
+	return job.ScopeOf("", scope.Dir).Covers(j) ||
+		!j.State.Final() && s.archive.projects(scope.Dir)[0] == s.archive.projects(recordOf(j).Dir)[0]
 }
 
 func (s *Service) markUnread(list []Delegation) (fault error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -35,38 +36,36 @@ const instructions = `Background research that outlives your context window.
 - delegation_read({id}) returns the result, and waits if the work still runs. If the call is cut short, the work goes on: call it again.
 - delegation_list({}) finds this chat's earlier research, also after compaction. Look there before repeating any.`
 
-type (
-	delegateInput struct {
-		Prompt string `json:"prompt" jsonschema:"The whole task. The agent sees nothing of this conversation."`
-		Agent  string `json:"agent,omitempty" jsonschema:"A read-only agent's name. The default is explore."`
-	}
-	readInput struct {
-		ID string `json:"id" jsonschema:"An id such as elegant-blue-tiger."`
-	}
-)
+type delegateInput struct {
+	Prompt string `json:"prompt" jsonschema:"The whole task. The agent sees nothing of this conversation."`
+	Agent  string `json:"agent,omitempty" jsonschema:"A read-only agent's name. The default is explore."`
+}
 
-// tools are what the model can do with delegations, on behalf of its own chat.
-type tools struct{ *feature }
+type readInput struct {
+	ID string `json:"id" jsonschema:"An id such as elegant-blue-tiger."`
+}
 
-func (t tools) addTo(server *mcp.Server) {
-	add(t, server, delegateTool, t.delegate,
+// addTools offers what the model can do with delegations, on behalf of its own chat.
+func (f *feature) addTools(server *mcp.Server) {
+	add(f, server, delegateTool, f.delegate,
 		"Start read-only research in the background, and get its id at once. The result is kept on disk. "+
 			"The agent can read and search the workspace; it cannot edit, run commands or use the web. "+
 			"For work that changes anything, use the native task tool.")
-	add(t, server, readTool, t.read, "Get a delegation's result by its id. If the work still runs, this waits for it.")
-	add(t, server, listTool, t.list, "List this chat's delegations, newest first: id, status, unread mark, title and summary.")
+	add(f, server, readTool, f.read, "Get a delegation's result by its id. If the work still runs, this waits for it.")
+	add(f, server, listTool, f.list, "List this chat's delegations, newest first: id, status, unread mark, title and summary.")
 }
 
 // add makes a tool of a function, which is told the chat that called it.
-func add[In any](t tools, server *mcp.Server, name string, do func(context.Context, *mcp.CallToolRequest, chat.Session, In) (string, error), description string) {
+func add[In any](f *feature, server *mcp.Server, name string, do func(context.Context, *mcp.CallToolRequest, chat.Session, In) (string, error), description string) {
 	mcp.AddTool(server, &mcp.Tool{Name: name, Description: description},
 		func(ctx context.Context, request *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
 			ctx, stop := reportProgress(ctx, request)
 			defer stop()
 			ping := func(ctx context.Context) error { return request.Session.Ping(ctx, nil) }
-			call := t.attributor.arrive(dirOf(request), name, request.Params.Arguments, ping)
+			dir, _ := url.QueryUnescape(request.Extra.Header.Get(dirHeader)) // No chat is in "".
+			call := f.attributor.arrive(dir, name, request.Params.Arguments, ping)
 			defer call.leave()
-			owner, err := t.chatOf(ctx, request, call)
+			owner, err := f.chatOf(ctx, request, call)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -98,16 +97,16 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (_ contex
 	return ctx, stop
 }
 
-func (t tools) delegate(ctx context.Context, _ *mcp.CallToolRequest, owner chat.Session, input delegateInput) (string, error) {
-	drafted, err := t.service.draft(ctx, owner.Dir, input.Agent, input.Prompt, t.settings().DelegationLimit)
+func (f *feature) delegate(ctx context.Context, _ *mcp.CallToolRequest, owner chat.Session, input delegateInput) (string, error) {
+	drafted, err := f.service.draft(ctx, owner.Dir, input.Agent, input.Prompt, f.settings().DelegationLimit)
 	switch err = errors.Join(err, ctx.Err()); {
 	case err != nil:
 	case owner.ID != "":
-		err = t.service.start(drafted, owner)
+		err = f.service.start(drafted, owner)
 	default:
-		t.attributor.await(drafted.id, func(owner chat.Session) {
-			if err := t.service.startPromised(drafted, owner); err != nil {
-				t.conn.Log.Warn("a delegation could not start", "id", drafted.id, "error", err)
+		f.attributor.await(drafted.id, func(owner chat.Session) {
+			if err := f.service.startPromised(drafted, owner); err != nil {
+				f.conn.Log.Warn("a delegation could not start", "id", drafted.id, "error", err)
 			}
 		})
 	}
@@ -115,14 +114,14 @@ func (t tools) delegate(ctx context.Context, _ *mcp.CallToolRequest, owner chat.
 		"If you cannot go on without it, %s waits for it.", drafted.id, drafted.agent.Name, readTool), err
 }
 
-func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, owner chat.Session, input readInput) (string, error) {
+func (f *feature) read(ctx context.Context, request *mcp.CallToolRequest, owner chat.Session, input readInput) (string, error) {
 	limit := longestWait
 	if request.Params.GetProgressToken() == nil {
 		limit = silentWait
 	}
 	waitCtx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	found, err := t.service.Wait(waitCtx, Scope{Chat: owner.ID}, input.ID)
+	found, err := f.service.Wait(waitCtx, Scope{Chat: owner.ID}, input.ID)
 	switch err = errors.Join(err, ctx.Err()); {
 	case errors.Is(err, ErrNotFound):
 		return "", fmt.Errorf("%w in this chat: %s shows those it has", err, listTool)
@@ -131,15 +130,15 @@ func (t tools) read(ctx context.Context, request *mcp.CallToolRequest, owner cha
 	case !found.Status.Final():
 		return fmt.Sprintf("%s is still %s. Carry on and await its notification, or call %s again to wait longer.", found.ID, found.Status, readTool), nil
 	case found.Unread:
-		if err := t.service.marks.markRead(owner.ID, found.ID); err != nil {
-			t.conn.Log.Warn("a delegation stays marked as unread", "error", err)
+		if err := f.service.marks.unmark(owner.ID, marks{Unread: []string{found.ID}}); err != nil {
+			f.conn.Log.Warn("a delegation stays marked as unread", "error", err)
 		}
 	}
 	return found.Markdown(), nil
 }
 
-func (t tools) list(_ context.Context, _ *mcp.CallToolRequest, owner chat.Session, _ struct{}) (string, error) {
-	list, err := t.service.List(Scope{Chat: owner.ID})
+func (f *feature) list(_ context.Context, _ *mcp.CallToolRequest, owner chat.Session, _ struct{}) (string, error) {
+	list, err := f.service.List(Scope{Chat: owner.ID})
 	var lines []string
 	for _, d := range list {
 		status := string(d.Status)
@@ -159,20 +158,20 @@ func (t tools) list(_ context.Context, _ *mcp.CallToolRequest, owner chat.Sessio
 
 // chatOf returns the open chat that a call was made for. V2 names the caller, which
 // may be a subagent at any depth. V1 names nobody, so the attributor has to tell.
-func (t tools) chatOf(ctx context.Context, request *mcp.CallToolRequest, call *call) (chat.Session, error) {
+func (f *feature) chatOf(ctx context.Context, request *mcp.CallToolRequest, call *call) (chat.Session, error) {
 	caller, _ := request.Params.Meta["ai.opencode/sessionID"].(string)
 	if caller == "" {
 		return call.chat(ctx)
 	}
-	if session := t.session(caller); session.ID != "" {
+	if session := f.session(caller); session.ID != "" {
 		return session, nil
 	}
-	parents, err := db.Parents(t.service.launcher.Env)
+	parents, err := db.Parents(f.service.launcher.Env)
 	if err != nil {
 		return chat.Session{}, fmt.Errorf("cannot tell which chat this subagent works for (%w): leave the call to the main conversation", err)
 	}
 	for _, id := range db.Lineage(parents, caller) {
-		if session := t.session(id); session.ID != "" {
+		if session := f.session(id); session.ID != "" {
 			return session, nil
 		}
 	}
@@ -180,7 +179,7 @@ func (t tools) chatOf(ctx context.Context, request *mcp.CallToolRequest, call *c
 }
 
 // session describes an open chat, and is zero for any other.
-func (t tools) session(id string) (session chat.Session) {
-	t.conn.Do(func() { session = chat.SessionOf(t.conn.Session(id)) })
+func (f *feature) session(id string) (session chat.Session) {
+	f.conn.Do(func() { session = chat.SessionOf(f.conn.Session(id)) })
 	return session
 }

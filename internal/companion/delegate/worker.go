@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -52,23 +51,20 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 	if r.Dir == "" {
 		return errors.New("its record names no folder")
 	}
-	var unsaved error
 	result, err := readonly.Prompt(ctx, launcher, run.Request{
 		Dir: r.Dir, Agent: r.Agent, Model: r.Model, Prompt: briefing + w.Input,
 		Throwaway: true, // Otherwise --continue would pick this session.
 		OnEvent: func(event run.Event) {
-			var err error
 			switch event := event.(type) {
 			case run.Opened:
 				r.Session = event.Session
-				err = w.SetData(r)
+				w.SetData(r)
 			case run.Text:
-				_, err = io.WriteString(w, string(event))
+				w.Print(string(event))
 			}
-			unsaved = cmp.Or(unsaved, err)
 		},
 	})
-	if err = cmp.Or(err, unsaved); err != nil {
+	if err != nil {
 		return err
 	}
 	if strings.TrimSpace(result.Text) == "" {
@@ -77,7 +73,8 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 	if strings.TrimSpace(result.LastMessage) != "" {
 		r.AnswerAt = len(result.Text) - len(result.LastMessage)
 	}
-	return w.SetData(r)
+	w.SetData(r)
+	return nil
 }
 
 // finish writes the result file, unless the worker wrote it just before dying.
@@ -91,7 +88,7 @@ func (a archive) finish(j *job.Job, output string) error {
 func fromJob(j job.Job, output string) Delegation {
 	r := recordOf(j)
 	d := Delegation{
-		ID: j.ID, Agent: r.Agent, Status: statusOf(j.State), Error: termtext.Brief(j.Error, longestError),
+		ID: j.ID, Agent: r.Agent, Status: cmp.Or(renamed[j.State], Status(j.State)), Error: termtext.Brief(j.Error, longestError),
 		Chat: j.Scope.Conversation, Session: r.Session, Started: cmp.Or(j.Started, j.Created), Completed: j.Ended,
 		Answer: strings.TrimSpace(output[min(r.AnswerAt, len(output)):]),
 	}

@@ -119,11 +119,12 @@ var idForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^
 // folder is the path of one job's files.
 type folder string
 
-func (f folder) file(name string) string { return filepath.Join(string(f), name) }
-func (f folder) input() string           { return f.file("input.txt") }
-func (f folder) output() string          { return f.file("output.txt") }
-func (f folder) cancelMark() string      { return f.file("cancel") }
-func (f folder) lock() *flock.Flock      { return flock.New(f.file("worker.lock")) }
+func (f folder) file(name string) string    { return filepath.Join(string(f), name) }
+func (f folder) input() string              { return f.file("input.txt") }
+func (f folder) output() string             { return f.file("output.txt") }
+func (f folder) cancelMark() string         { return f.file("cancel") }
+func (f folder) lock() *flock.Flock         { return flock.New(f.file("worker.lock")) }
+func (f folder) listenerLock() *flock.Flock { return flock.New(f.file("listener.lock")) }
 
 func (f folder) record() state.File[Job] {
 	return state.File[Job]{Path: f.file("job.json"), Format: 1}

@@ -69,7 +69,7 @@ func take(ctx context.Context, w *job.Worker, step string) (err error) {
 	case "deaf":
 		time.Sleep(time.Hour)
 	case "ask":
-		_, err = fmt.Fprint(w, w.Ask(ctx, "execute", "make"), " ")
+		w.Print(fmt.Sprint(w.Ask(ctx, "execute", "make"), " "))
 	case "child":
 		self, _ := os.Executable()
 		child, err := proctree.Local{}.Spawn(proctree.Command{Path: self, Args: []string{"linger"}})
@@ -78,9 +78,10 @@ func take(ctx context.Context, w *job.Worker, step string) (err error) {
 		}
 		var pid int
 		_, err = fmt.Fscan(child.Stdout(), &pid)
-		return errors.Join(err, w.SetData(pid))
+		w.SetData(pid)
+		return err
 	default:
-		_, err = fmt.Fprint(w, step)
+		w.Print(step)
 		w.Report("wrote " + step)
 	}
 	return err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // WorkerCommand is the hidden command that must call [Store.Work] with its one
@@ -49,16 +50,13 @@ func (s *Store) Start(spec Spec) (Job, error) {
 	if _, err := s.maxJobs(); err != nil {
 		return Job{}, err
 	}
-	data, err := json.Marshal(spec.Data)
-	if err != nil {
-		return Job{}, err
-	}
 	s.prune()
 	id, f, err := s.reserve(spec.ID)
 	if err != nil {
 		return Job{}, err
 	}
-	job := Job{ID: id, Kind: spec.Kind, Title: spec.Title, Scope: spec.Scope, State: Queued, Timeout: spec.Timeout, Created: time.Now(), Data: data}
+	job := Job{ID: id, Kind: spec.Kind, Title: spec.Title, Scope: spec.Scope, State: Queued, Timeout: spec.Timeout, Created: time.Now()}
+	job.Data = json.RawMessage(rawjson.Encode(spec.Data))
 	if err := s.launch(f, job, spec.Input); err != nil {
 		_ = os.RemoveAll(string(f)) // If it stays, it shows as failed.
 		return Job{}, err

@@ -94,8 +94,8 @@ func (s *Store) List(scope Scope) ([]Job, error) {
 	s.prune()
 	var jobs []Job
 	var faults []error
-	for _, id := range s.ids() {
-		switch job, err := s.Get(id); {
+	for _, f := range s.folders() {
+		switch job, err := s.Get(filepath.Base(string(f))); {
 		case errors.Is(err, ErrNotFound):
 		case err != nil:
 			faults = append(faults, err)
@@ -107,22 +107,20 @@ func (s *Store) List(scope Scope) ([]Job, error) {
 	return jobs, errors.Join(faults...)
 }
 
-func (s *Store) ids() []string {
+func (s *Store) folders() (folders []folder) {
 	entries, _ := os.ReadDir(s.dir) // There is no folder before the first job.
-	var ids []string
 	for _, entry := range entries {
-		if entry.IsDir() && ValidID(entry.Name()) {
-			ids = append(ids, entry.Name())
+		if f, err := s.folder(entry.Name()); err == nil && entry.IsDir() {
+			folders = append(folders, f)
 		}
 	}
-	return ids
+	return folders
 }
 
 // prune removes old jobs of every kind, apart from those it cannot read and those
 // that died unseen, whose kind has yet to finish them.
 func (s *Store) prune() {
-	for _, id := range s.ids() {
-		f, _ := s.folder(id)
+	for _, f := range s.folders() {
 		if info, err := os.Stat(string(f)); err != nil || time.Since(info.ModTime()) < KeptFor {
 			continue
 		}

@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // stopGrace is how long a kind may take to return once its context has ended.
@@ -26,23 +26,30 @@ type Worker struct {
 
 	folder folder
 	output *os.File
+	abort  context.CancelCauseFunc
 }
 
-// Write adds to the job's output, which is kept however the job ends.
-func (w *Worker) Write(p []byte) (int, error) { return w.output.Write(p) }
+// Print adds to the job's output, which is kept however the job ends. If it cannot
+// be saved, the job fails.
+func (w *Worker) Print(text string) {
+	_, err := w.output.WriteString(text)
+	w.abortOn(err)
+}
 
 // Report says, in a line, what the job is doing now.
 func (w *Worker) Report(activity string) {
 	_ = w.folder.update(func(job *Job) { job.Activity = activity }) // Progress that cannot be saved is no reason to stop.
 }
 
-// SetData replaces the job's Data.
-func (w *Worker) SetData(data any) error {
-	encoded, err := json.Marshal(data)
+// SetData replaces the job's Data. If it cannot be saved, the job fails.
+func (w *Worker) SetData(data any) {
+	w.abortOn(w.folder.update(func(job *Job) { job.Data = json.RawMessage(rawjson.Encode(data)) }))
+}
+
+func (w *Worker) abortOn(err error) {
 	if err != nil {
-		return err
+		w.abort(fmt.Errorf("saving the job's progress: %w", err))
 	}
-	return w.folder.update(func(job *Job) { job.Data = encoded })
 }
 
 // Work runs a job in its worker. The process must exit when Work returns, since that
@@ -88,8 +95,21 @@ func (s *Store) Work(ctx context.Context, id string) error {
 // run hands the job to its kind. Work that was interrupted has not succeeded,
 // whatever the kind returns.
 func (e entry) run(ctx context.Context) error {
-	w, err := e.begin()
+	input, err := os.ReadFile(e.input())
 	if err != nil {
+		return err
+	}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	w := &Worker{Input: string(input), folder: e.folder, abort: abort}
+	err = e.update(func(job *Job) {
+		job.State, job.Started = Running, time.Now()
+		w.Job = *job
+	})
+	if err != nil {
+		return err
+	}
+	if w.output, err = os.OpenFile(e.output(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
 		return err
 	}
 	defer w.output.Close()
@@ -121,22 +141,6 @@ func (e entry) run(ctx context.Context) error {
 	return err
 }
 
-func (e entry) begin() (*Worker, error) {
-	input, err := os.ReadFile(e.input())
-	if err != nil {
-		return nil, err
-	}
-	w := &Worker{Input: string(input), folder: e.folder}
-	err = e.update(func(job *Job) {
-		job.State, job.Started = Running, time.Now()
-		w.Job = *job
-	})
-	if err == nil {
-		w.output, err = os.OpenFile(e.output(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	}
-	return w, err
-}
-
 // Question is a job's request for permission.
 type Question struct {
 	ID string `json:"id"`
@@ -146,8 +150,6 @@ type Question struct {
 	// Allowed is nil until there is an answer.
 	Allowed *bool `json:"allowed,omitempty"`
 }
-
-func (f folder) listenerLock() *flock.Flock { return flock.New(f.file("listener.lock")) }
 
 // Ask puts a question to whoever is in [Store.Attend]. If nobody is, or they
 // leave, the answer is no. Only one question may be open at a time.

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,17 +12,14 @@ import (
 
 // Headline says in a few words how the review came out.
 func (r Result) Headline() string {
-	switch r.Outcome {
-	case NothingToReview:
-		return "Nothing to review"
-	case NoFindings:
-		return "No findings"
-	case NoOutput:
-		return "The model returned no output"
-	case Unparsed:
-		return "The model's answer could not be parsed"
-	}
-	return wording.Count(len(r.Findings), "finding")
+	return cmp.Or(headlines[r.Outcome], wording.Count(len(r.Findings), "finding"))
+}
+
+var headlines = map[Outcome]string{
+	NothingToReview: "Nothing to review",
+	NoFindings:      "No findings",
+	NoOutput:        "The model returned no output",
+	Unparsed:        "The model's answer could not be parsed",
 }
 
 // Markdown is the whole result, for a chat or a terminal.

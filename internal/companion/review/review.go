@@ -5,6 +5,7 @@ package review
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -39,6 +40,14 @@ type Result struct {
 	Base    string            `json:"base,omitempty"`
 	Files   int               `json:"files"`
 	Omitted []change.Omission `json:"omitted,omitempty"`
+}
+
+// Err says why the model's answer is no review, or is nil.
+func (r Result) Err() error {
+	if r.Outcome == NoOutput || r.Outcome == Unparsed {
+		return errors.New(strings.ToLower(r.Headline()))
+	}
+	return nil
 }
 
 // Options say how to review. All are optional.
@@ -80,10 +89,10 @@ func (r *Result) read(answer run.Result) {
 		r.Outcome = NoOutput
 	case !ok:
 		r.Outcome, r.Raw = Unparsed, answer.Text
-	case len(found.findings) == 0:
-		r.Outcome, r.Summary = NoFindings, found.summary
+	case len(found.Findings) == 0:
+		r.Outcome, r.Summary = NoFindings, found.Summary
 	default:
-		r.Outcome, r.Summary, r.Findings = HasFindings, found.summary, found.findings
+		r.Outcome, r.Summary, r.Findings = HasFindings, found.Summary, found.Findings
 	}
 }
 

@@ -28,11 +28,6 @@ var (
 	ErrNotReady = errors.New("OpenCode is not ready: mend that, and run setup again")
 )
 
-const (
-	on  = "on"
-	off = "off"
-)
-
 // Request is what to change. The zero value only checks.
 type Request struct{ model, gate string }
 
@@ -47,8 +42,8 @@ func (r *Request) Bind(flags *pflag.FlagSet) {
 	})
 	flags.Func("gate", "turn Claude Code's review gate `on|off`, in every workspace", func(value string) error {
 		r.gate = strings.ToLower(strings.TrimSpace(value))
-		if r.gate != on && r.gate != off {
-			return fmt.Errorf("use %s or %s", on, off)
+		if r.gate != "on" && r.gate != "off" {
+			return errors.New("use on or off")
 		}
 		return nil
 	})
@@ -59,7 +54,13 @@ const chatName = "opencode:setup"
 // Feature offers the command in the chat.
 func Feature(launcher *opencode.Launcher) chat.Feature {
 	run := func(ctx context.Context, turn *chat.Turn) error {
-		request, err := parse(turn.Text)
+		var request Request
+		flags := argline.NewFlags()
+		request.Bind(flags)
+		err := flags.Parse(argline.Words(flags, turn.Text))
+		if err == nil && flags.NArg() > 0 {
+			err = ErrText
+		}
 		if err != nil {
 			return fmt.Errorf("%w. Usage: %s", err, wording.Code("/"+chatName+" "+Hint))
 		}
@@ -78,13 +79,4 @@ func Feature(launcher *opencode.Launcher) chat.Feature {
 		return nil
 	}
 	return chat.Feature{Commands: []chat.Command{{Name: chatName, Description: Summary, Hint: Hint, Run: run}}}
-}
-
-func parse(line string) (request Request, err error) {
-	flags := argline.NewFlags()
-	request.Bind(flags)
-	if err = flags.Parse(argline.Words(flags, line)); err == nil && flags.NArg() > 0 {
-		err = ErrText
-	}
-	return request, err
 }

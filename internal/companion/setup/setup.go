@@ -34,7 +34,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request R
 	// The gate comes first, so that it can be turned off whatever else is wrong.
 	gate := GateIn(launcher.StateDir)
 	if request.gate != "" {
-		if err := gate.Turn(request.gate == on); err != nil {
+		if err := gate.Turn(request.gate == "on"); err != nil {
 			return report, err
 		}
 	}

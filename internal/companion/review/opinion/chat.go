@@ -51,7 +51,7 @@ func (c *chatFront) run(ctx context.Context, verb Verb, turn *chat.Turn) error {
 	case err != nil:
 		return fmt.Errorf("%s. %s", wording.Plain(err.Error()), usage)
 	}
-	answer, err := verb.Do(ctx, NewService(c.launcher, c.caller(turn, request)), request)
+	answer, err := verb.Do(ctx, c.launcher, c.caller(turn, request), request)
 	switch {
 	case errors.Is(err, errAsked):
 		return nil

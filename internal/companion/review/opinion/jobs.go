@@ -18,7 +18,7 @@ import (
 const mostFinished = 15
 
 // here names the caller's scope.
-func (s *Service) here() string {
+func (s *service) here() string {
 	if s.Conversation != "" {
 		return "this conversation"
 	}
@@ -26,7 +26,7 @@ func (s *Service) here() string {
 }
 
 // named returns the caller's job with that id.
-func (s *Service) named(id string) (job.Job, error) {
+func (s *service) named(id string) (job.Job, error) {
 	j, err := s.jobs.Get(id)
 	switch {
 	case errors.Is(err, job.ErrNotFound):
@@ -39,7 +39,7 @@ func (s *Service) named(id string) (job.Job, error) {
 
 // chosen returns the job with that id, or without one all the caller's, with a
 // note on any that cannot be read.
-func (s *Service) chosen(id string) (jobs []job.Job, note string, err error) {
+func (s *service) chosen(id string) (jobs []job.Job, note string, err error) {
 	if id != "" {
 		j, err := s.named(id)
 		return []job.Job{j}, "", err
@@ -50,7 +50,7 @@ func (s *Service) chosen(id string) (jobs []job.Job, note string, err error) {
 	return jobs, note, nil
 }
 
-func (s *Service) status(_ context.Context, r Request) (Answer, error) {
+func (s *service) status(_ context.Context, r Request) (Answer, error) {
 	jobs, note, err := s.chosen(r.id)
 	if err != nil {
 		return Answer{}, err
@@ -78,7 +78,7 @@ func (s *Service) status(_ context.Context, r Request) (Answer, error) {
 	return answer, nil
 }
 
-func (s *Service) result(ctx context.Context, r Request) (Answer, error) {
+func (s *service) result(ctx context.Context, r Request) (Answer, error) {
 	jobs, note, err := s.chosen(r.id)
 	if err != nil {
 		return Answer{}, err
@@ -98,7 +98,7 @@ func (s *Service) result(ctx context.Context, r Request) (Answer, error) {
 }
 
 // outcome shows what a job has produced, however far it came.
-func (s *Service) outcome(j job.Job) (Answer, error) {
+func (s *service) outcome(j job.Job) (Answer, error) {
 	v := viewOf(j)
 	answer := Answer{Failed: j.State != job.Completed}
 	if v.Review != nil {
@@ -134,7 +134,7 @@ func (s *Service) outcome(j job.Job) (Answer, error) {
 	return answer, nil
 }
 
-func (s *Service) cancel(ctx context.Context, r Request) (Answer, error) {
+func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
 	jobs, note, err := s.chosen(r.id)
 	if err != nil {
 		return Answer{}, err

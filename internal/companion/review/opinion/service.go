@@ -76,20 +76,12 @@ type Answer struct {
 // remark adds a paragraph to the note.
 func (a *Answer) remark(text string) { a.Note = strings.TrimSpace(a.Note + "\n\n" + text) }
 
-// Service serves one caller.
-type Service struct {
+// service serves one caller.
+type service struct {
 	Caller
 	launcher *opencode.Launcher
 	jobs     *job.Store
 	scope    job.Scope
-}
-
-// NewService returns the service for a caller.
-func NewService(launcher *opencode.Launcher, caller Caller) *Service {
-	if caller.Progress == nil {
-		caller.Progress = func(string, string) {}
-	}
-	return &Service{caller, launcher, job.Open(launcher.WorkerEnv(), Kinds(launcher)...), job.ScopeOf(caller.Conversation, caller.Dir)}
 }
 
 // details is the Data of our jobs.
@@ -110,12 +102,12 @@ type details struct {
 func detailsOf(j job.Job) details { return schema.Read[details](j.Data) }
 
 // command spells a command as this caller would type it.
-func (s *Service) command(words ...string) string {
+func (s *service) command(words ...string) string {
 	return wording.Code(s.Prefix + strings.Join(words, " "))
 }
 
 // start starts a job and, unless that is to be in the background, sees it through.
-func (s *Service) start(ctx context.Context, r Request, spec job.Spec, data details) (Answer, error) {
+func (s *service) start(ctx context.Context, r Request, spec job.Spec, data details) (Answer, error) {
 	data.Model, data.Variant = cmp.Or(r.model, s.Model), r.variant
 	spec.Scope, spec.Data, spec.Title = s.scope, data, termtext.Brief(spec.Title, longestTitle)
 	if err := ctx.Err(); err != nil {
@@ -149,7 +141,7 @@ func (s *Service) start(ctx context.Context, r Request, spec job.Spec, data deta
 }
 
 // permit puts a job's question to the caller, and withdraws it if the job ends.
-func (s *Service) permit(ctx context.Context, id string, question job.Question) bool {
+func (s *service) permit(ctx context.Context, id string, question job.Question) bool {
 	if s.Permit == nil {
 		return false
 	}
@@ -163,7 +155,7 @@ func (s *Service) permit(ctx context.Context, id string, question job.Question) 
 }
 
 // watcher passes on a job's progress, when there is news.
-func (s *Service) watcher() func(job.Job) {
+func (s *service) watcher() func(job.Job) {
 	last := ""
 	return func(j job.Job) {
 		if activity := progressOf(j); activity != last {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
@@ -26,7 +28,7 @@ type Verb struct {
 	flags func(*pflag.FlagSet, *Request)
 	// accept takes the arguments that are no flags, and checks the whole.
 	accept func(r *Request, args []string) error
-	do     func(*Service, context.Context, Request) (Answer, error)
+	do     func(*service, context.Context, Request) (Answer, error)
 }
 
 // Request is what a verb was given.
@@ -55,26 +57,26 @@ const (
 func Verbs() []Verb {
 	return []Verb{{
 		Name: kindReview, Summary: "Review the uncommitted change, or the branch against a base", Hint: "[--base REF] [--background]",
-		flags: reviewFlags, accept: acceptReview, do: (*Service).review,
+		flags: reviewFlags, accept: acceptReview, do: (*service).review,
 	}, {
 		Name: kindAdversarial, Summary: "Argue with the premises and design of the change", Hint: "[--base REF] [--background] [FOCUS...]",
-		TakesText: true, flags: reviewFlags, accept: acceptText, do: (*Service).review,
+		TakesText: true, flags: reviewFlags, accept: acceptText, do: (*service).review,
 	}, {
 		Name: kindRescue, Summary: "Hand a task to OpenCode, with write access", Hint: "[--resume | --fresh] [--background] TASK...",
-		TakesText: true, flags: rescueFlags, accept: acceptRescue, do: (*Service).rescue,
+		TakesText: true, flags: rescueFlags, accept: acceptRescue, do: (*service).rescue,
 	}, {
 		Name: "status", Summary: "List the reviews and rescues, running and finished", Hint: "[ID]",
-		flags: func(*pflag.FlagSet, *Request) {}, accept: acceptID, do: (*Service).status,
+		flags: func(*pflag.FlagSet, *Request) {}, accept: acceptID, do: (*service).status,
 	}, {
 		Name: "result", Summary: "Show what a job produced; the latest, without an id", Hint: "[--wait] [ID]",
 		flags:  func(f *pflag.FlagSet, r *Request) { f.BoolVar(&r.wait, "wait", false, "wait until the job is over") },
-		accept: acceptID, do: (*Service).result,
+		accept: acceptID, do: (*service).result,
 	}, {
 		Name: "cancel", Summary: "Stop a job, and everything that it started", Hint: "ID | --all",
 		flags: func(f *pflag.FlagSet, r *Request) {
 			f.BoolVar(&r.all, "all", false, "stop every job that status lists")
 		},
-		accept: acceptCancel, do: (*Service).cancel,
+		accept: acceptCancel, do: (*service).cancel,
 	}}
 }
 
@@ -220,9 +222,13 @@ func (v Verb) Parse(line string) (Request, error) {
 	return accept(flags.Args())
 }
 
-// Do carries the request out.
-func (v Verb) Do(ctx context.Context, service *Service, r Request) (Answer, error) {
-	answer, err := v.do(service, ctx, r)
+// Do carries a caller's request out.
+func (v Verb) Do(ctx context.Context, launcher *opencode.Launcher, caller Caller, r Request) (Answer, error) {
+	if caller.Progress == nil {
+		caller.Progress = func(string, string) {}
+	}
+	jobs := job.Open(launcher.WorkerEnv(), Kinds(launcher)...)
+	answer, err := v.do(&service{caller, launcher, jobs, job.ScopeOf(caller.Conversation, caller.Dir)}, ctx, r)
 	if r.lateFlag != "" {
 		answer.remark("`" + r.lateFlag + "` was taken as text, because it came after other words. Flags come first.")
 	}

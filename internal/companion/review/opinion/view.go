@@ -71,7 +71,7 @@ func progressOf(j job.Job) string {
 }
 
 // table is Markdown whose columns also line up in a terminal.
-func (s *Service) table(jobs []job.Job) string {
+func (s *service) table(jobs []job.Job) string {
 	const widestCell = 28
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)

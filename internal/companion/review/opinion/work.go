@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review"
@@ -21,7 +21,7 @@ const reviewLimit = 30 * time.Minute
 
 // review collects the change at once, so that a mistake shows before there is a
 // job, and a job that has to wait still reviews what was asked.
-func (s *Service) review(ctx context.Context, r Request) (Answer, error) {
+func (s *service) review(ctx context.Context, r Request) (Answer, error) {
 	s.Progress(r.verb, "collecting the change")
 	c, err := change.Collect(ctx, s.launcher.Spawner, s.launcher.Env, s.Dir, r.base)
 	if err != nil {
@@ -31,10 +31,6 @@ func (s *Service) review(ctx context.Context, r Request) (Answer, error) {
 		result, err := review.Run(ctx, s.launcher, c, review.Options{})
 		return Answer{Text: result.Markdown(), Data: view{Kind: r.verb, State: job.Completed, Workspace: s.scope.Workspace, Review: &result}}, err
 	}
-	input, err := json.Marshal(c)
-	if err != nil {
-		return Answer{}, err
-	}
 	title := "the working tree"
 	if r.base != "" {
 		title = "the branch against " + r.base
@@ -42,7 +38,7 @@ func (s *Service) review(ctx context.Context, r Request) (Answer, error) {
 	if r.text != "" {
 		title += ": " + r.text
 	}
-	return s.start(ctx, r, job.Spec{Kind: r.verb, Title: title, Timeout: reviewLimit, Input: string(input)}, details{Focus: r.text})
+	return s.start(ctx, r, job.Spec{Kind: r.verb, Title: title, Timeout: reviewLimit, Input: string(rawjson.Encode(c))}, details{Focus: r.text})
 }
 
 const (
@@ -51,7 +47,7 @@ const (
 	recentFor = 24 * time.Hour
 )
 
-func (s *Service) rescue(ctx context.Context, r Request) (Answer, error) {
+func (s *service) rescue(ctx context.Context, r Request) (Answer, error) {
 	var note string
 	thread, found := s.latestThread()
 	recent := found && thread.State.Final() && time.Since(thread.Ended) <= recentFor
@@ -85,7 +81,7 @@ func (s *Service) rescue(ctx context.Context, r Request) (Answer, error) {
 }
 
 // latestThread returns the newest rescue that has a session, or is about to.
-func (s *Service) latestThread() (job.Job, bool) {
+func (s *service) latestThread() (job.Job, bool) {
 	jobs, _ := s.jobs.List(s.scope) // One that cannot be read cannot be resumed.
 	for _, j := range jobs {
 		if j.Kind == kindRescue && (!j.State.Final() || detailsOf(j).Session != "") {
@@ -97,14 +93,14 @@ func (s *Service) latestThread() (job.Job, bool) {
 
 // Kinds returns what a worker does for each of our jobs.
 func Kinds(launcher *opencode.Launcher) []job.Kind {
-	kind := func(name string, do func(*work, context.Context) error) job.Kind {
-		return job.Kind{Name: name, Run: func(ctx context.Context, worker *job.Worker) error {
-			ctx, abort := context.WithCancelCause(ctx)
-			defer abort(nil)
-			return do(&work{worker, launcher, detailsOf(worker.Job), abort}, ctx)
-		}}
+	do := func(ctx context.Context, worker *job.Worker) error {
+		w := &work{worker, launcher, detailsOf(worker.Job)}
+		if worker.Job.Kind == kindRescue {
+			return w.rescue(ctx)
+		}
+		return w.review(ctx)
 	}
-	return []job.Kind{kind(kindReview, (*work).review), kind(kindAdversarial, (*work).review), kind(kindRescue, (*work).rescue)}
+	return []job.Kind{{Name: kindReview, Run: do}, {Name: kindAdversarial, Run: do}, {Name: kindRescue, Run: do}}
 }
 
 // work is one job, inside its worker.
@@ -112,7 +108,6 @@ type work struct {
 	*job.Worker
 	launcher *opencode.Launcher
 	details  details
-	abort    context.CancelCauseFunc
 }
 
 func (w *work) review(ctx context.Context) error {
@@ -128,10 +123,8 @@ func (w *work) review(ctx context.Context) error {
 		return err
 	}
 	w.details.Review = &result
-	if result.Outcome == review.NoOutput || result.Outcome == review.Unparsed {
-		err = errors.New(strings.ToLower(result.Headline()))
-	}
-	return errors.Join(err, w.SetData(w.details))
+	w.SetData(w.details)
+	return result.Err()
 }
 
 func (w *work) rescue(ctx context.Context) error {
@@ -154,19 +147,18 @@ func (w *work) rescue(ctx context.Context) error {
 	return err
 }
 
-// record keeps the job's folder up to date. Work that cannot be kept is stopped.
+// record keeps the job's folder up to date.
 func (w *work) record(event run.Event) {
-	var err error
 	switch event := event.(type) {
 	case run.Opened:
 		w.details.Model = event.Model
 		if w.Job.Kind == kindRescue {
 			w.details.Session = event.Session
 		}
-		err = w.SetData(w.details)
+		w.SetData(w.details)
 		w.Report("asking " + event.Model)
 	case run.Text:
-		_, err = io.WriteString(w, string(event))
+		w.Print(string(event))
 	case run.Tool:
 		if event.Status == run.ToolRunning {
 			w.Report(termtext.Brief(event.Name+" "+event.Detail, longestTitle))
@@ -175,9 +167,6 @@ func (w *work) record(event run.Event) {
 		w.Report(termtext.Brief("retrying: "+event.Message, longestTitle))
 	case run.Warning:
 		w.details.Warnings = append(w.details.Warnings, string(event))
-		err = w.SetData(w.details)
-	}
-	if err != nil {
-		w.abort(fmt.Errorf("saving the job's progress: %w", err))
+		w.SetData(w.details)
 	}
 }
