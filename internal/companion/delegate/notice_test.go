@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
