@@ -87,7 +87,6 @@ func (t *table) text(key string, r rule) string {
 	return value
 }
 
-// requiredText is text for a key that must be there.
 func (t *table) requiredText(key, example string, r rule) string {
 	t.require(key, strconv.Quote(example))
 	return t.text(key, r)

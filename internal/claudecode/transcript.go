@@ -41,7 +41,6 @@ type record struct {
 	}
 }
 
-// content is a message's blocks.
 type content []contentBlock
 
 type contentBlock struct{ Type, Text string }

@@ -158,7 +158,6 @@ func inWorkingDir(run func(ctx context.Context, dir string, args []string) error
 	}
 }
 
-// withJSON gives command the --json flag.
 func (a *app) withJSON(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVar(&a.json, "json", false, "print JSON")
 	return command

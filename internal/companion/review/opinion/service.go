@@ -76,7 +76,7 @@ type Answer struct {
 // remark adds a paragraph to the note.
 func (a *Answer) remark(text string) { a.Note = strings.TrimSpace(a.Note + "\n\n" + text) }
 
-// service serves one caller.
+// service carries out the verbs for one caller.
 type service struct {
 	Caller
 	launcher *opencode.Launcher
