@@ -32,24 +32,12 @@ type agent struct {
 	writing sync.Mutex // may be taken while mu is held, never the other way
 
 	mu          sync.Mutex
-	sessions    map[string]*session
+	sessions    map[string]session
 	turns       map[*call]bool
 	permissions map[string]chan Message // by request id
-	asked       int
 }
 
-func newAgent(fake Fake, config Config) *agent {
-	return &agent{
-		fake:        fake,
-		config:      config,
-		sessions:    map[string]*session{},
-		turns:       map[*call]bool{},
-		permissions: map[string]chan Message{},
-	}
-}
-
-// serve handles stdin to its end, and returns the exit status.
-func (a *agent) serve() int {
+func (a *agent) serve() (status int) {
 	in := bufio.NewReaderSize(stdin{a}, 64<<10)
 	for {
 		line, err := in.ReadBytes('\n')
@@ -57,14 +45,14 @@ func (a *agent) serve() int {
 			break
 		}
 		line = line[:len(line)-1]
-		a.record(event{Line: line})
+		a.record(event{Lines: [][]byte{line}})
 		if a.config.isV2() && len(line) > longestV2Line {
 			fmt.Fprintln(os.Stderr, "message exceeds the 32 MiB limit")
 			return 1
 		}
 		a.dispatch(line)
 	}
-	a.record(event{Stop: StopEOF})
+	a.record(event{Stops: []string{StopEOF}})
 	if a.ignoresStop.Load() {
 		hang()
 	}
@@ -128,8 +116,6 @@ func (c *call) handle() {
 		c.reply("result", c.Params)
 	case c.Method == "initialize":
 		c.answer(c.config.initializeResult())
-	case c.Method == "authenticate":
-		c.answer("{}")
 	case c.Method == "session/cancel":
 		c.cancelTurns()
 	case c.Method == "session/new":
@@ -141,11 +127,7 @@ func (c *call) handle() {
 	case c.Method == "session/close", c.Method == "session/delete" && v2:
 		c.closeSession()
 	case c.Method == "session/set_config_option":
-		c.setOption(c.params.ConfigID, c.params.Value)
-	case c.Method == "session/set_mode":
-		c.setOption("mode", c.params.ModeID)
-	case c.Method == "session/set_model" && !v2:
-		c.setOption("model", c.params.ModelID)
+		c.setOption()
 	default:
 		c.fail(methodNotFound, `"Method not found": `+c.Method)
 	}

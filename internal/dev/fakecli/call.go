@@ -17,10 +17,9 @@ type call struct {
 	*agent
 	Message
 	params struct {
-		SessionID, Cwd                   string
-		ConfigID, Value, ModeID, ModelID string
-		MCPServers                       json.RawMessage
-		Prompt                           []struct{ Text string }
+		SessionID, Cwd, ConfigID, Value string
+		MCPServers                      json.RawMessage
+		Prompt                          []struct{ Text string }
 	}
 
 	cancel     context.CancelFunc

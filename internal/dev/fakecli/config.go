@@ -8,7 +8,8 @@
 // request _echo is answered with its params, byte for byte.
 //
 // Sessions are kept beside the executable too, so they survive a restart. Their
-// model, effort and mode do not. There is no HTTP server and no session/fork.
+// model, effort and mode do not. It has only the methods that the adapter calls,
+// and no HTTP server.
 package fakecli
 
 import (
@@ -38,30 +39,18 @@ type Config struct {
 	// CurrentModel is the first of Models if empty.
 	CurrentModel string
 	Shape        Shape
-	// LaterModels replace Models in a config_option_update after the answer
-	// to session/new: at once, or when LaterGate is released.
-	LaterModels []string
-	LaterGate   string
 	// Modes are on offer beside build and plan.
-	Modes []string
-	// Commands are the slash commands' names: init and review if nil.
-	Commands []string
-	Faults   []Fault
+	Modes  []string
+	Faults []Fault
 	// NoJournal keeps the disk out of a turn: no journal and no history.
 	NoJournal bool
 }
 
-// Shape is how a session's models are presented.
+// Shape is how a session's models are presented. By default they are a flat list.
 type Shape string
 
-// The shapes that OpenCode has used.
-const (
-	Flat    Shape = ""
-	Grouped Shape = "grouped" // by provider
-	Legacy  Shape = "legacy"  // in "models", with no configOptions
-	// NoModels is an empty list in V1, and a failed session/new in V2.
-	NoModels Shape = "none"
-)
+// NoModels is an empty list in V1, and a failed session/new in V2.
+const NoModels Shape = "none"
 
 // The moments of a Fault that are not methods.
 const (
@@ -79,8 +68,6 @@ type Fault struct {
 	// Times, unless 0, limits the fault to its first occasions, counted over
 	// all launches since Configure.
 	Times int
-	// UnlessEnv spares a launch that has this NAME, or this NAME=value.
-	UnlessEnv string
 }
 
 func (c Config) version() string { return cmp.Or(c.Version, V1) }

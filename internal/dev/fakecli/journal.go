@@ -50,14 +50,14 @@ func (l Launch) Methods() []string {
 	return methods
 }
 
-// event is a line of the journal, which all launches append to.
+// event is a line of the journal, which all launches append to. It has what is
+// new about a [Launch]. Only a launch's first has a Dir.
 type event struct {
-	PID    int
-	Launch *Launch `json:",omitempty"`
-	Line   []byte  `json:",omitempty"`
-	Gate   string  `json:",omitempty"`
-	Child  int     `json:",omitempty"`
-	Stop   string  `json:",omitempty"`
+	PID                     int
+	Dir                     string   `json:",omitempty"`
+	Args, Env, Gates, Stops []string `json:",omitempty"`
+	Children                []int    `json:",omitempty"`
+	Lines                   [][]byte `json:",omitempty"`
 }
 
 // Launches returns every launch so far, oldest first. A line is recorded before
@@ -70,9 +70,9 @@ func (f Fake) Launches() ([]Launch, error) {
 	var launches []Launch
 	latest := map[int]int{} // by pid, which the system may reuse
 	for _, e := range events {
-		if e.Launch != nil {
+		if e.Dir != "" {
 			latest[e.PID] = len(launches)
-			launches = append(launches, *e.Launch)
+			launches = append(launches, Launch{PID: e.PID, Args: e.Args, Dir: e.Dir, Env: e.Env})
 		} else if i, ok := latest[e.PID]; ok {
 			launches[i].add(e)
 		}
@@ -87,16 +87,12 @@ func (f Fake) ACPLaunches() ([]Launch, error) {
 }
 
 func (l *Launch) add(e event) {
-	switch {
-	case e.Gate != "":
-		l.Gates = append(l.Gates, e.Gate)
-	case e.Child != 0:
-		l.Children = append(l.Children, e.Child)
-	case e.Stop != "":
-		l.Stops = append(l.Stops, e.Stop)
-	default:
-		m := Message{Line: e.Line}
-		_ = json.Unmarshal(e.Line, &m) // junk is recorded too
+	l.Gates = append(l.Gates, e.Gates...)
+	l.Children = append(l.Children, e.Children...)
+	l.Stops = append(l.Stops, e.Stops...)
+	for _, line := range e.Lines {
+		m := Message{Line: line}
+		_ = json.Unmarshal(line, &m) // junk is recorded too
 		l.Received = append(l.Received, m)
 	}
 }

@@ -18,9 +18,9 @@ import (
 
 func faulty(faults ...fakecli.Fault) fakecli.Config { return fakecli.Config{Faults: faults} }
 
-func run(t *testing.T, fake fakecli.Fake, env string, args ...string) (string, proctree.Exit) {
+func run(t *testing.T, fake fakecli.Fake, args ...string) (string, proctree.Exit) {
 	t.Helper()
-	c := proctree.Command{Path: fake.Path, Args: args, Env: append(os.Environ(), env)}
+	c := proctree.Command{Path: fake.Path, Args: args}
 	stdout, stderr, exit, err := proctree.Output(testenv.Context(t), proctree.Local{}, c)
 	testenv.Check(t, err)
 	return string(stdout) + string(stderr), exit
@@ -30,26 +30,25 @@ func TestConfigIsRereadAndOnlyV2RefusesFlags(t *testing.T) {
 	fake := install(t, fakecli.Config{})
 	for version, status := range map[string]int{fakecli.V1: 0, fakecli.V2: 1} {
 		testenv.Check(t, fake.Configure(fakecli.Config{Version: version}))
-		_, exit := run(t, fake, "", "acp", "--port", "0")
+		_, exit := run(t, fake, "acp", "--port", "0")
 		equal(t, exit.Code, status)
 	}
 }
 
-func TestStartFaultsKeepToTheirConditions(t *testing.T) {
+func TestStartFaultsAreCountedSinceConfigure(t *testing.T) {
 	config := faulty(
 		fakecli.Fault{At: fakecli.AtStart, Do: steps{fakecli.Stderr("locked"), fakecli.Exit(3)}, Times: 2},
-		fakecli.Fault{At: fakecli.AtStart, Do: steps{fakecli.Exit(4)}, UnlessEnv: "CURE=yes"},
-		fakecli.Fault{At: fakecli.AtVersion, Do: steps{fakecli.Stdout("dev"), fakecli.NoAnswer()}, UnlessEnv: "CURE"},
+		fakecli.Fault{At: fakecli.AtVersion, Do: steps{fakecli.Stdout("dev"), fakecli.NoAnswer()}, Times: 1},
 	)
 	fake := install(t, config)
 	for range 2 {
 		var got []string
-		for _, env := range []string{"CURE=yes", "", "CURE=no", "CURE=yes"} {
-			printed, exit := run(t, fake, env, "acp")
-			version, _ := run(t, fake, env, "--version")
+		for range 3 {
+			printed, exit := run(t, fake, "acp")
+			version, _ := run(t, fake, "--version")
 			got = append(got, fmt.Sprintf("%s%d %s", printed, exit.Code, strings.TrimSpace(version)))
 		}
-		equal(t, strings.Join(got, ", "), "locked3 1.19.5, locked3 dev, 4 1.19.5, 0 1.19.5")
+		equal(t, strings.Join(got, ", "), "locked3 dev, locked3 1.19.5, 0 1.19.5")
 		testenv.Check(t, fake.Configure(config))
 	}
 }
@@ -60,7 +59,7 @@ func TestKillIsATrueSignalWithNoTraceback(t *testing.T) {
 		if runtime.GOOS == "windows" {
 			want = proctree.Exit{Code: onWindows}
 		}
-		printed, exit := run(t, install(t, faulty(fakecli.Fault{At: fakecli.AtStart, Do: steps{fakecli.Kill(signal)}})), "", "acp")
+		printed, exit := run(t, install(t, faulty(fakecli.Fault{At: fakecli.AtStart, Do: steps{fakecli.Kill(signal)}})), "acp")
 		equal(t, exit, want)
 		equal(t, printed, "")
 	}

@@ -31,9 +31,9 @@ func Main() int {
 	config := fake.config()
 	dir, err := os.Getwd()
 	check(err)
-	a := newAgent(fake, config)
+	a := &agent{fake: fake, config: config, sessions: map[string]session{}, turns: map[*call]bool{}, permissions: map[string]chan Message{}}
 	a.watchSIGTERM()
-	a.record(event{Launch: &Launch{PID: os.Getpid(), Args: args, Dir: dir, Env: os.Environ()}})
+	a.record(event{Args: args, Dir: dir, Env: os.Environ()})
 
 	switch {
 	case slices.Equal(args, []string{"--version"}):
@@ -74,7 +74,7 @@ func (a *agent) watchSIGTERM() {
 	signal.Notify(signals, syscall.SIGTERM)
 	go func() {
 		for range signals {
-			a.record(event{Stop: StopSIGTERM})
+			a.record(event{Stops: []string{StopSIGTERM}})
 			switch {
 			case a.ignoresStop.Load():
 			case a.config.isV2():
@@ -90,17 +90,11 @@ func (a *agent) watchSIGTERM() {
 func (a *agent) faultsAt(moment string) []Step {
 	var steps []Step
 	for i, fault := range a.config.Faults {
-		if fault.At == moment && !inEnvironment(fault.UnlessEnv) && (fault.Times == 0 || a.claimOccasion(i, fault.Times)) {
+		if fault.At == moment && (fault.Times == 0 || a.claimOccasion(i, fault.Times)) {
 			steps = append(steps, fault.Do...)
 		}
 	}
 	return steps
-}
-
-func inEnvironment(setting string) bool {
-	name, want, exact := strings.Cut(setting, "=")
-	value := os.Getenv(name)
-	return value != "" && (!exact || value == want)
 }
 
 // claimOccasion counts with folders, which only one of several racing launches
@@ -125,7 +119,7 @@ func (a *agent) spawnChild(attr *syscall.SysProcAttr) {
 	check(child.Start())
 	childsEnd.Close()
 	_, _ = ready.Read(make([]byte, 1)) // EOF is the message
-	a.record(event{Child: child.Process.Pid})
+	a.record(event{Children: []int{child.Process.Pid}})
 }
 
 func hang() {

@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 // A session's file holds its cwd in a first step, and then its conversation.
@@ -56,19 +54,7 @@ func (c *call) newSession() {
 		check(os.MkdirAll(c.fake.file("sessions"), 0o700))
 		appendRecord(c.sessionFile(c.params.SessionID), Step{Kind: "cwd", Text: c.params.Cwd})
 	}
-	c.open(sessionResult{SessionID: c.params.SessionID})
-	switch {
-	case c.config.LaterModels == nil:
-	case c.config.LaterGate == "":
-		c.announceLaterModels()
-	default:
-		go func() {
-			c.awaitGate(c.config.LaterGate)
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.announceLaterModels()
-		}()
-	}
+	c.open()
 }
 
 func (c *call) reopenSession() {
@@ -85,44 +71,33 @@ func (c *call) reopenSession() {
 				c.stream(step)
 			}
 		}
-		c.open(sessionResult{})
+		c.open()
 	}
 }
 
-// open makes the session usable in this process, and answers with result and
-// the session's options.
-func (c *call) open(result sessionResult) {
-	s := c.sessions[c.params.SessionID]
-	if s == nil {
-		s = newSession(c.config)
-		c.sessions[c.params.SessionID] = s
+// open makes the session usable in this process, and announces its options and commands.
+func (c *call) open() {
+	id := c.params.SessionID
+	if c.sessions[id] == nil {
+		c.sessions[id] = newSession(c.config)
 	}
-	if c.config.Shape == Legacy {
-		result.Models = s.legacyModels()
-	} else {
-		result.ConfigOptions = s.configOptions()
+	result := `{"configOptions":` + encode(c.sessions[id])
+	if c.Method == "session/new" {
+		result += `,"sessionId":` + encode(id)
 	}
-	c.answer(encode(result))
-
-	names := c.config.Commands
-	if names == nil {
-		names = []string{"init", "review"}
-	}
-	commands := []schema.Command{}
-	for _, name := range names {
-		commands = append(commands, schema.Command{Name: name, Description: "Run " + name})
-	}
-	c.send(c.updateLine(`{"sessionUpdate":"available_commands_update","availableCommands":` + encode(commands) + `}`))
+	c.answer(result + "}")
+	c.send(c.updateLine(`{"sessionUpdate":"available_commands_update","availableCommands":` +
+		`[{"name":"init","description":"Run init"},{"name":"review","description":"Run review"}]}`))
 }
 
 func (c *call) listSessions() {
-	sessions := []sessionInfo{}
+	var sessions []string
 	for _, id := range c.fake.Sessions() {
 		if cwd, _ := c.stored(id); cwd != "" && (c.params.Cwd == "" || c.params.Cwd == cwd) {
-			sessions = append(sessions, sessionInfo{SessionID: id, Cwd: cwd, Title: "New session"})
+			sessions = append(sessions, `{"cwd":`+encode(cwd)+`,"sessionId":`+encode(id)+`,"title":"New session"}`)
 		}
 	}
-	c.answer(`{"sessions":` + encode(sessions) + `}`)
+	c.answer(`{"sessions":[` + strings.Join(sessions, ",") + `]}`)
 }
 
 func (c *call) closeSession() {

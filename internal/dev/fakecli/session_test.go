@@ -55,28 +55,11 @@ func TestDeletedAndInMemorySessionsAreNotStored(t *testing.T) {
 
 func TestModelShapes(t *testing.T) {
 	for shape, want := range map[fakecli.Shape]string{
-		fakecli.Flat:     `"currentValue":"b/y","id":"model","name":"Model","options":[{"name":"A/X","value":"a/x"},{"name":"B/Y","value":"b/y"}]`,
-		fakecli.Grouped:  `{"group":"a","name":"A","options":[{"name":"A/X","value":"a/x"}]},{"group":"b"`,
-		fakecli.Legacy:   `{"models":{"availableModels":[{"modelId":"a/x","name":"A/X"},{"modelId":"b/y","name":"B/Y"}],"currentModelId":"b/y"}`,
+		"":               `"currentValue":"b/y","id":"model","name":"Model","options":[{"name":"A/X","value":"a/x"},{"name":"B/Y","value":"b/y"}]`,
 		fakecli.NoModels: `"currentValue":"unknown/unknown","id":"model","name":"Model","options":[]`,
 	} {
 		p := launch(t, install(t, fakecli.Config{Shape: shape, Models: []string{"a/x", "b/y"}, CurrentModel: "b/y"}))
 		contains(t, string(p.call("session/new", opening("", "/work")).Result), want)
-	}
-}
-
-func TestCommandsAndLaterModelsFollowTheAnswer(t *testing.T) {
-	for _, gate := range []string{"", "catalogue"} {
-		fake := install(t, fakecli.Config{Commands: []string{"deploy"}, LaterModels: []string{"local/real"}, LaterGate: gate})
-		p := launch(t, fake)
-		contains(t, string(p.call("session/new", opening("", "/work")).Result), "mock/m1")
-		contains(t, p.line(), `"name":"deploy"`)
-		if gate != "" {
-			p.request("initialize", nil)
-			contains(t, p.line(), "protocolVersion")
-			testenv.Check(t, fake.Release(gate))
-		}
-		contains(t, p.line(), `"currentValue":"local/real"`)
 	}
 }
 
@@ -106,8 +89,6 @@ func TestFakeAnswersLikeTheRealCLI(t *testing.T) {
 			ask("unknown method", "session/nonsense", object{})
 			ask("unknown session", "session/prompt", prompting("ses_unknown", "hi"))
 			ask("resume of none", "session/resume", opening("ses_unknown", rig.Workspace))
-			ask("set_model", "session/set_model", object{"sessionId": id, "modelId": "mock/m2"})
-			ask("set_mode", "session/set_mode", object{"sessionId": id, "modeId": "plan"})
 			ask("unknown model", "session/set_config_option", object{"sessionId": id, "configId": "model", "value": "no/such"})
 			ask("close", "session/close", object{"sessionId": id})
 			ask("closed session", "session/prompt", prompting(id, "hi"))

@@ -132,7 +132,7 @@ func (c *call) writeRaw(to *os.File, writes [][]byte) {
 }
 
 func (c *call) awaitGate(name string) (open bool) {
-	c.record(event{Gate: name})
+	c.record(event{Gates: []string{name}})
 	for end := time.Now().Add(longestHang); time.Now().Before(end); {
 		if _, err := os.Stat(c.fake.file("gate-" + name)); err == nil {
 			return true
@@ -149,8 +149,7 @@ func (c *call) awaitGate(name string) (open bool) {
 func (c *call) askPermission() (open bool) {
 	answered := make(chan Message, 1)
 	c.mu.Lock()
-	id := strconv.Itoa(c.asked)
-	c.asked++
+	id := strconv.Itoa(len(c.permissions))
 	c.permissions[id] = answered
 	c.mu.Unlock()
 	params := `{"sessionId":` + encode(c.params.SessionID) + `,"toolCall":{"toolCallId":"call_ask_` + id + `",` +
@@ -180,8 +179,8 @@ func (c *call) askPermission() (open bool) {
 func (a *agent) deliverPermission(m Message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if answered, ok := a.permissions[string(m.ID)]; ok {
-		delete(a.permissions, string(m.ID))
-		answered <- m
+	select {
+	case a.permissions[string(m.ID)] <- m:
+	default: // It answers nothing that waits.
 	}
 }

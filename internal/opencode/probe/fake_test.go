@@ -50,25 +50,23 @@ func awaitGate(t *testing.T, fake fakecli.Fake) {
 	})
 }
 
-func TestEveryShapeOfListIsRead(t *testing.T) {
+func TestOneProbeReadsTheListAndLeavesNothing(t *testing.T) {
 	eachFake(t, func(t *testing.T, version string) {
-		for _, shape := range []fakecli.Shape{fakecli.Flat, fakecli.Grouped, fakecli.Legacy} {
-			ids := []string{"z/first", "a/with/slashes"}
-			d, fake := newFakeDesk(t, fakecli.Config{
-				Version: version, Shape: shape, Models: ids, CurrentModel: ids[1], Commands: []string{"init"},
-				Faults: at("session/new", fakecli.Stdout("a plugin's banner\n"), fakecli.SpawnSetsidChild()),
-			})
-			result, err := d.picker().Discover(testenv.Context(t), discovery.Request{Dir: d.Workspace, Commands: true})
-			testenv.Check(t, err)
-			if !slices.Equal(probe.IDs(result.Models), ids) || result.Models[0].Default || !result.Models[1].Default || len(result.Commands) != 1 {
-				t.Errorf("shape %q gave %+v", shape, result)
-			}
-			d.wantIDs(ids...)
-			d.settle()
-			wantNothingLeft(t, fake)
-			if all := launches(t, fake); len(all) != 1 || all[0].Dir != d.Workspace {
-				t.Errorf("%d launches, the first in %s", len(all), all[0].Dir)
-			}
+		ids := []string{"z/first", "a/with/slashes"}
+		d, fake := newFakeDesk(t, fakecli.Config{
+			Version: version, Models: ids, CurrentModel: ids[1],
+			Faults: at("session/new", fakecli.Stdout("a plugin's banner\n"), fakecli.SpawnSetsidChild()),
+		})
+		result, err := d.picker().Discover(testenv.Context(t), discovery.Request{Dir: d.Workspace, Commands: true})
+		testenv.Check(t, err)
+		if !slices.Equal(probe.IDs(result.Models), ids) || result.Models[0].Default || !result.Models[1].Default || len(result.Commands) != 2 {
+			t.Errorf("got %+v", result)
+		}
+		d.wantIDs(ids...)
+		d.settle()
+		wantNothingLeft(t, fake)
+		if all := launches(t, fake); len(all) != 1 || all[0].Dir != d.Workspace {
+			t.Errorf("%d launches, the first in %s", len(all), all[0].Dir)
 		}
 	})
 }
@@ -162,10 +160,19 @@ func TestAHungCleanupDelaysNoAnswer(t *testing.T) {
 }
 
 func TestALaterListWins(t *testing.T) {
-	d, _ := newFakeDesk(t, fakecli.Config{Version: fakecli.V2, Models: []string{"lmstudio/placeholder"}, LaterModels: []string{"lmstudio/real"}})
+	revising := func(first, later string) fakecli.Config {
+		options := func(model string) string {
+			return `"configOptions":[{"category":"model","options":[{"value":"` + model + `"}]}]`
+		}
+		return fakecli.Config{Version: fakecli.V2, Faults: at("session/new", fakecli.Stdout(
+			`{"jsonrpc":"2.0","id":`+fakecli.RequestID+`,"result":{"sessionId":"s",`+options(first)+"}}\n",
+			`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"config_option_update",`+options(later)+"}}}\n",
+		), fakecli.NoAnswer())}
+	}
+	d, _ := newFakeDesk(t, revising("lmstudio/placeholder", "lmstudio/real"))
 	d.wantIDs("lmstudio/real")
 
-	d, _ = newFakeDesk(t, fakecli.Config{Version: fakecli.V2, LaterModels: []string{"mock/later"}})
+	d, _ = newFakeDesk(t, revising("mock/m1", "mock/later"))
 	testenv.Eventually(t, "the later list is cached", func() bool { return slices.Equal(d.ids(), []string{"mock/later"}) })
 	if n := d.spawns.Load(); n != 1 {
 		t.Errorf("that took %d probes", n)

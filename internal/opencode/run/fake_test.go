@@ -18,7 +18,7 @@ func TestChoicesAreMadeOrListed(t *testing.T) {
 	for i := range 30 {
 		models = slices.Insert(models, 0, fmt.Sprint("other/", i))
 	}
-	d, fake := newFakeDesk(t, fakecli.Config{Version: fakecli.V2, Models: models, Shape: fakecli.Grouped})
+	d, fake := newFakeDesk(t, fakecli.Config{Version: fakecli.V2, Models: models})
 	for want, request := range map[string]run.Request{
 		`no model "m2": choose from mock/m2, other/`: {Model: "m2"},
 		" and 12 more": {Model: "none"},
