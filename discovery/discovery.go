@@ -12,7 +12,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/ora-space/opencode-agent/acp"
 )
@@ -83,3 +92,143 @@ type Outlook struct {
 
 // ErrClosed is the error of requests to a closed [Service].
 var ErrClosed = errors.New("model discovery was stopped")
+
+const (
+	maxWorkspaces = 64
+	maxProbes     = 2
+
+	// requestLimit keeps an answer, cleanup included, inside a host's minute.
+	requestLimit = 55 * time.Second
+	// cleanupShare is the most of a request's time that is kept for cleanup.
+	cleanupShare = 3 * time.Second
+)
+
+// Service answers requests about one [Source]. It is safe for concurrent use.
+type Service struct {
+	source Source
+	slots  chan struct{}
+
+	open  context.Context // ends at Close
+	close context.CancelFunc
+
+	mu      sync.Mutex
+	latest  *simplelru.LRU[string, *probe] // by workspace, whether running or done
+	running map[*probe]struct{}
+}
+
+// New returns a Service with nothing cached. Close it when done.
+func New(source Source) *Service {
+	latest, _ := simplelru.NewLRU[string, *probe](maxWorkspaces, nil) // fails only for a size of 0
+	s := &Service{source: source, slots: make(chan struct{}, maxProbes), latest: latest, running: map[*probe]struct{}{}}
+	s.open, s.close = context.WithCancel(context.Background())
+	return s
+}
+
+// Discover answers before ctx's deadline, and within 55 s. By that deadline the
+// probe is gone too, unless another caller still waits for it.
+func (s *Service) Discover(ctx context.Context, request Request) (Result, error) {
+	dir, err := workspace(request.Dir)
+	if err != nil {
+		return Result{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	cleanup := min(timeLeft(ctx)/4, cleanupShare)
+	waitCtx, cancel := context.WithTimeout(ctx, timeLeft(ctx)-cleanup)
+	defer cancel()
+
+	inputs, err := s.inputs(waitCtx, dir)
+	if err != nil {
+		return Result{}, err
+	}
+	p, err := s.join(dir, inputs, request.Commands)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := p.await(waitCtx, request.Commands)
+	abandoned := p.leave(waitCtx, cleanup)
+	if err != nil && abandoned {
+		select {
+		case <-p.gone:
+		case <-ctx.Done():
+		}
+	}
+	return result, err
+}
+
+// inputs lets Close interrupt a source that has started a process of its own.
+func (s *Service) inputs(ctx context.Context, dir string) (Inputs, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.open, cancel)()
+	return s.source.Inputs(ctx, dir)
+}
+
+// join returns the probe whose answer serves a request, starting one if need be.
+func (s *Service) join(dir string, inputs Inputs, commands bool) (*probe, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open.Err() != nil {
+		return nil, ErrClosed
+	}
+	previous, ok := s.latest.Get(dir)
+	if ok && previous.join(inputs, commands) {
+		return previous, nil
+	}
+	p := newProbe(dir, inputs, commands, previous)
+	s.latest.Add(dir, p)
+	s.running[p] = struct{}{}
+	go func() {
+		defer close(p.gone)
+		p.run(s.source, s.slots)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.running, p)
+	}()
+	return p, nil
+}
+
+// Close fails the waiting requests, and returns once every probe is gone or ctx
+// has ended. The probes get what time ctx has to delete their sessions.
+func (s *Service) Close(ctx context.Context) {
+	s.mu.Lock()
+	s.close()
+	probes := slices.Collect(maps.Keys(s.running))
+	s.mu.Unlock()
+
+	for _, p := range probes {
+		p.stopWithin(ErrClosed, min(timeLeft(ctx), cleanupLimit))
+	}
+	for _, p := range probes {
+		select {
+		case <-p.gone:
+		case <-ctx.Done():
+			p.stopWithin(ErrClosed, 0)
+		}
+	}
+}
+
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return requestLimit
+}
+
+// workspace checks dir first, because some agents accept any path and others
+// fail without naming it.
+func workspace(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	switch info, err := os.Stat(dir); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("the workspace folder %s does not exist: restore it, or choose another", dir)
+	case err != nil:
+		return "", fmt.Errorf("opening the workspace folder: %w", err)
+	case !info.IsDir():
+		return "", fmt.Errorf("the workspace %s is a file: choose a folder", dir)
+	}
+	return dir, nil
+}

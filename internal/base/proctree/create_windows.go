@@ -110,3 +110,67 @@ func environmentBlock(env []string) ([]uint16, error) {
 
 // closeHandle ignores the error, which only a handle that is not open causes.
 func closeHandle(h windows.Handle) { _ = windows.CloseHandle(h) }
+
+// batchCommandLine returns the command line on which cmd.exe runs a .cmd or
+// .bat file. Inside quotes cmd.exe takes everything as text except a quote, a
+// line break and %NAME%, and none of those can be escaped there.
+func batchCommandLine(script string, args []string) (string, error) {
+	if strings.Count(script, "%") > 1 {
+		return "", fmt.Errorf("cmd.exe would read part of the path %s as a variable; use a folder without %% in its name, or an .exe", script)
+	}
+	words := []string{`"` + script + `"`}
+	for i, arg := range args {
+		if strings.ContainsAny(arg, "\"%\r\n\x00") {
+			return "", fmt.Errorf("argument %d holds a quote, a %% or a line break, which cmd.exe cannot pass to %s; use an .exe", i+1, script)
+		}
+		words = append(words, quoteForBatch(arg))
+	}
+	// No AutoRun commands (/d), no !NAME! (/v:off), and only the outer quotes removed (/s).
+	return `cmd.exe /d /e:on /v:off /s /c "` + strings.Join(words, " ") + `"`, nil
+}
+
+// quoteForBatch leaves plain words bare, since scripts compare %1 with them.
+func quoteForBatch(arg string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:"
+	if arg != "" && strings.Trim(arg, plain) == "" {
+		return arg
+	}
+	// To the program behind the script, a final backslash would escape the quote.
+	backslashes := arg[len(strings.TrimRight(arg, `\`)):]
+	return `"` + arg + backslashes + `"`
+}
+
+// Detach starts a program that outlives this process, its shell and its
+// console, with no input or output. If we run in a job that lets nothing
+// break away, the program ends with that job. StopWithSignal and Scratch do
+// not apply.
+func Detach(c Command) error {
+	process, err := startDetached(c, nil)
+	if err == nil {
+		closeHandle(process)
+	}
+	return err
+}
+
+// startDetached connects the null device to all of stdio but a given stdin.
+func startDetached(c Command, stdin *os.File) (windows.Handle, error) {
+	c, err := resolve(c)
+	if err != nil {
+		return 0, err
+	}
+	stdio := [3]*os.File{stdin}
+	for i := range stdio {
+		if stdio[i] != nil {
+			continue
+		}
+		if stdio[i], err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+			return 0, err
+		}
+		defer stdio[i].Close()
+	}
+	process, err := createProcess(c, stdio, 0, windows.CREATE_NEW_PROCESS_GROUP|windows.CREATE_BREAKAWAY_FROM_JOB)
+	if errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		return createProcess(c, stdio, 0, windows.CREATE_NEW_PROCESS_GROUP)
+	}
+	return process, err
+}

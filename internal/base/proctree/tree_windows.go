@@ -109,3 +109,6 @@ func pin(pointer any) *runtime.Pinner {
 	pinner.Pin(pointer)
 	return &pinner
 }
+
+// TryWrite writes nothing, since any write to an anonymous pipe may wait.
+func (inputPipe) TryWrite([]byte) (written int) { return 0 }

@@ -3,12 +3,15 @@ package fakecli
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
@@ -153,3 +156,46 @@ func (a *agent) send(line []byte) {
 
 // encode leaves <, > and & alone, as JavaScript does.
 func encode(value any) string { return string(rawjson.Encode(value)) }
+
+// call is a request or notification being handled, or the launch itself.
+type call struct {
+	*agent
+	Message
+	params struct {
+		SessionID, Cwd, ConfigID, Value string
+		MCPServers                      json.RawMessage
+		Prompt                          []struct{ Text string }
+	}
+
+	cancel     context.CancelFunc
+	cancelled  <-chan struct{} // nil unless a cancel is heeded
+	stopReason string
+	messageID  string
+}
+
+func (a *agent) newCall(m Message) *call {
+	c := &call{agent: a, Message: m}
+	if m.Method != "_echo" {
+		_ = json.Unmarshal(m.Params, &c.params) // each method checks what it needs
+	}
+	return c
+}
+
+func (c *call) answer(result string) { c.reply("result", []byte(result)) }
+
+func (c *call) fail(code int, message string) {
+	c.reply("error", rawjson.Encode(acp.Error{Code: int64(code), Message: message}))
+}
+
+func (c *call) reply(member string, value []byte) {
+	c.endTurn() // first, as the next prompt may follow the answer at once
+	if c.ID != nil {
+		c.send(slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), c.ID, []byte(`,"`+member+`":`), value, []byte("}\n")))
+	}
+}
+
+// updateLine wraps update, which is JSON, as a session/update of this call's session.
+func (c *call) updateLine(update string) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%s,"update":%s}}`+"\n",
+		encode(c.params.SessionID), update)
+}

@@ -3,6 +3,7 @@ package fakecli
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 )
@@ -132,3 +133,64 @@ func SpawnChild() Step { return Step{Kind: "spawnChild"} }
 // SpawnSetsidChild is SpawnChild in a session of its own, as OpenCode runs
 // shell commands.
 func SpawnSetsidChild() Step { return Step{Kind: "spawnSetsidChild"} }
+
+// run performs steps, and reports whether the call is still to be answered.
+func (c *call) run(steps []Step) bool {
+	for _, step := range steps {
+		if !c.perform(step) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *call) perform(s Step) (open bool) {
+	switch s.Kind {
+	case "say", "chunks", "toolCalls":
+		c.remember(s)
+		c.stream(s)
+	case "sayOptions":
+		return c.perform(Say(c.describeOptions()))
+	case "stdout":
+		c.writing.Lock()
+		c.writeRaw(os.Stdout, s.Writes)
+		c.writing.Unlock()
+	case "stderr":
+		c.writeRaw(os.Stderr, s.Writes)
+	case "askPermission":
+		return c.askPermission()
+	case "gate":
+		return c.awaitGate(s.Text)
+	case "awaitCancel":
+		<-c.cancelled
+		c.cancelled, c.stopReason = nil, s.Text
+	case "ignoreCancel":
+		c.cancelled = nil
+	case "hang":
+		hang()
+	case "answer":
+		c.answer(s.Text)
+		return false
+	case "fail":
+		c.fail(s.Number, s.Text)
+		return false
+	case "noAnswer":
+		c.endTurn()
+		return false
+	case "exit":
+		os.Exit(s.Number)
+	case "kill":
+		die(syscall.Signal(s.Number))
+	case "stopReading":
+		c.stoppedReading.Store(true)
+	case "ignoreStop":
+		c.ignoresStop.Store(true)
+	case "spawnChild":
+		c.spawnChild(nil)
+	case "spawnSetsidChild":
+		c.spawnChild(ownSession())
+	default:
+		check(fmt.Errorf("unknown step %q", s.Kind))
+	}
+	return true
+}

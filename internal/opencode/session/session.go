@@ -4,10 +4,18 @@ package session
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/product"
 )
 
 // Listed is an entry of session/list.
@@ -65,4 +73,46 @@ func Delete(ctx context.Context, p *opencode.Process, dir, id string) error {
 		PutBack(p.Launcher, id)
 	}
 	return err
+}
+
+// SetAside keeps a session from being any process's [Latest] until it is put
+// back or deleted. If we are killed before that, it stays aside.
+func SetAside(l *opencode.Launcher, id string) {
+	if err := state.WriteFile(asideFile(l, id), nil); err != nil {
+		l.Log.Warn("a job's session may be taken for the user's latest", "error", err)
+	}
+}
+
+// PutBack undoes [SetAside], if that was called.
+func PutBack(l *opencode.Launcher, id string) { _ = os.Remove(asideFile(l, id)) }
+
+func asideFile(l *opencode.Launcher, id string) string {
+	return filepath.Join(l.StateDir, "aside", fmt.Sprintf("%.12x", sha256.Sum256([]byte(id))))
+}
+
+func isAside(l *opencode.Launcher, session Listed) bool {
+	_, probed := session.ProbedAt()
+	_, err := os.Stat(asideFile(l, session.ID))
+	return probed || err == nil
+}
+
+const probeMarkPrefix = product.Name + "-probe-"
+
+// ProbeMark is a folder that a probe's session asks for, so that it can be told
+// from the user's and from other probes' without its id. It need not exist.
+func ProbeMark(asked time.Time) string {
+	folder, _ := filepath.Abs(fmt.Sprint("/", probeMarkPrefix, asked.UnixNano()))
+	return folder
+}
+
+// ProbedAt returns the time in the session's [ProbeMark], if it has one and is
+// as the probe left it. OpenCode's own --continue can make it the user's.
+func (s Listed) ProbedAt() (asked time.Time, ok bool) {
+	// An unused session's title ends with the time of its creation, which is also its last update.
+	if len(s.Folders) != 1 || !strings.HasSuffix(s.Title, " "+s.Updated) {
+		return time.Time{}, false
+	}
+	digits, marked := strings.CutPrefix(filepath.Base(s.Folders[0]), probeMarkPrefix)
+	nanoseconds, err := strconv.ParseInt(digits, 10, 64)
+	return time.Unix(0, nanoseconds), marked && err == nil
 }
