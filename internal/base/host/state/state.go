@@ -84,7 +84,7 @@ const (
 var ErrLocked = errors.New("is locked by another process")
 
 // lock takes the whole folder's lock with try, since a lock file can never be removed
-// safely and one for each file would pile up. The caller closes it, also after an error.
+// safely and one for each file would pile up.
 func (f File[T]) lock(ctx context.Context, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) (*flock.Flock, error) {
 	lock := flock.New(filepath.Join(filepath.Dir(f.Path), ".lock"))
 	waitCtx, cancel := context.WithTimeout(ctx, lockTimeout)
@@ -93,9 +93,9 @@ func (f File[T]) lock(ctx context.Context, try func(*flock.Flock, context.Contex
 	case err == nil:
 		return lock, nil
 	case ctx.Err() == nil && waitCtx.Err() != nil:
-		return lock, fmt.Errorf("%s %w, still after %v: try again, or end the ora-opencode that is stuck", f.Path, ErrLocked, lockTimeout)
+		return nil, fmt.Errorf("%s %w, still after %v: try again, or end the ora-opencode that is stuck", f.Path, ErrLocked, lockTimeout)
 	default:
-		return lock, fmt.Errorf("locking %s: %w", f.Path, err)
+		return nil, fmt.Errorf("locking %s: %w", f.Path, err)
 	}
 }
 
@@ -105,9 +105,10 @@ func (f File[T]) LoadShared() (T, error) { return f.LoadSharedContext(context.Ba
 
 // LoadSharedContext is [File.LoadShared], but stops waiting for the lock when ctx ends.
 func (f File[T]) LoadSharedContext(ctx context.Context) (value T, err error) {
-	lock, err := f.lock(ctx, (*flock.Flock).TryRLockContext)
-	defer lock.Close()
-	if errors.Is(err, ErrLocked) || err != nil && ctx.Err() != nil {
+	switch lock, err := f.lock(ctx, (*flock.Flock).TryRLockContext); {
+	case err == nil:
+		defer lock.Close()
+	case errors.Is(err, ErrLocked) || ctx.Err() != nil:
 		return value, err
 	}
 	return f.Load() // Where there can be no lock, Load says why or needs none.
@@ -142,10 +143,10 @@ func (f File[T]) Update(change func(*T) error) error {
 		return err
 	}
 	lock, err := f.lock(context.Background(), (*flock.Flock).TryLockContext)
-	defer lock.Close()
 	if err != nil {
 		return err
 	}
+	defer lock.Close()
 
 	value, err := f.Load()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
