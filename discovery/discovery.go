@@ -164,7 +164,6 @@ func (s *Service) inputs(ctx context.Context, dir string) (Inputs, error) {
 	return s.source.Inputs(ctx, dir)
 }
 
-// join returns the probe whose answer serves a request, starting one if need be.
 func (s *Service) join(dir string, inputs Inputs, commands bool) (*probe, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

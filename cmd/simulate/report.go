@@ -18,7 +18,6 @@ import (
 
 const indent = "    "
 
-// A report prints the steps.
 type report struct {
 	style
 	animated bool            // a running step shows, and is then overwritten
@@ -45,7 +44,6 @@ func (r *report) erasePending() {
 	}
 }
 
-// progress returns the place for a download's progress.
 func (r *report) progress() io.Writer {
 	r.erasePending()
 	return os.Stderr

@@ -105,7 +105,6 @@ func (s *simulation) steps(ctx context.Context, steps []step) bool {
 	return true
 }
 
-// prepare sets up the home, the workspace and the model.
 func (s *simulation) prepare() (err error) {
 	if s.temp, err = os.MkdirTemp("", "ora-simulate-"); err != nil {
 		return err

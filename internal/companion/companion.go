@@ -36,7 +36,7 @@ func Features(launcher *opencode.Launcher, settings func() settings.Values) []ch
 // NewConn returns the connection that Ora and editors both get. Config says how to
 // reach the client. Dir returns the CLI's working folder, and may wait.
 func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() settings.Values, dir func() string) *relay.Conn {
-	config.Client = trimmedClient{config.Client, footprint.NewTrimmer()}
+	config.Client = trimmedClient{config.Client, footprint.Trim()}
 	config.Features = chat.Hooks(Features(launcher, settings)...)
 	config.Idle = func() time.Duration { return settings().Idle }
 	config.Start = func(ctx context.Context, initialize acp.Message, child *relay.Child) {
@@ -51,10 +51,10 @@ func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() s
 // trimmedClient has memory given back when its traffic stops.
 type trimmedClient struct {
 	relay.Client
-	memory *footprint.Trimmer
+	touch func()
 }
 
 func (c trimmedClient) Send(m acp.Message) error {
-	c.memory.Touch()
+	c.touch()
 	return c.Client.Send(m)
 }

@@ -85,7 +85,6 @@ func cached(ctx context.Context, p Package, name string, usable func(path string
 	return path, os.Rename(made, path)
 }
 
-// download has npm put p's tarball in the scratch folder.
 func download(ctx context.Context, p Package, scratch string, progress io.Writer) (string, error) {
 	// npm reports no progress, but a cache of its own grows where we can watch
 	// it. That also spares the user's npm cache a second copy.

@@ -103,7 +103,6 @@ func run(ctx context.Context, dir string, result any, args ...string) error {
 	return nil
 }
 
-// failure gives the reason for npm's exit in npm's own words.
 func failure(exit error, stdout []byte, stderr string) error {
 	var report struct {
 		Error struct{ Code, Summary string }

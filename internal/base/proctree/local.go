@@ -18,7 +18,6 @@ import (
 // in the kernel, on a dead network drive say, must not hang its caller.
 const killTimeout = 5 * time.Second
 
-// killPoll is how often a tree that is being ended is looked at.
 const killPoll = 10 * time.Millisecond
 
 // Local is the Spawner for this machine.
@@ -102,12 +101,8 @@ func startError(c Command, cause error) error {
 }
 
 // removeScratch has nobody to report to: what it cannot remove stays in the
-// temporary folder.
-func removeScratch(dir string) {
-	if dir != "" {
-		_ = os.RemoveAll(dir)
-	}
-}
+// temporary folder. An empty name removes nothing.
+func removeScratch(dir string) { _ = os.RemoveAll(dir) }
 
 type process struct {
 	tree           tree

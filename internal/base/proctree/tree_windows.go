@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// killedStatus is what the processes of a terminated job exit with.
 const killedStatus = 137
 
 // jobTree is a job that Windows terminates when our handle to it closes.

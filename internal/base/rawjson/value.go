@@ -137,7 +137,6 @@ func (v Value) Without(key string) Value {
 	return append(bytes.TrimSuffix(out, []byte(",")), '}')
 }
 
-// span gives the offsets of one member of an object.
 type span struct{ key, keyEnd, value, end int }
 
 func (v Value) member(key string) (last span, found bool) {
@@ -157,7 +156,6 @@ func (v Value) named(m span, key string) bool {
 	return string(name) == key || bytes.IndexByte(name, '\\') >= 0 && v[m.key:m.keyEnd].Text() == key
 }
 
-// memberAt finds the member that follows offset at.
 func (v Value) memberAt(at int) (m span, ok bool) {
 	at = skipSpace(v, at)
 	if at < len(v) && v[at] == ',' {

@@ -36,7 +36,6 @@ var measures = []struct {
 	{"scaling", (*bench).scaling},
 }
 
-// result is one row of the table.
 type result struct {
 	what, unit    string
 	value, target float64
@@ -46,7 +45,6 @@ type result struct {
 
 func (r result) met() bool { return r.value == r.target || r.value > r.target == r.atLeast }
 
-// bench holds what the measures run.
 type bench struct {
 	ctx    context.Context
 	rounds int
@@ -130,7 +128,6 @@ func run(rounds int, only, against string) (err error) {
 	return err
 }
 
-// prepare fetches or builds every program that the measures run.
 func (b *bench) prepare() {
 	b.deno = must(pinned.Deno.Fetch(b.ctx, os.Stderr))
 	b.real = map[string]string{"1.x": must(pinned.V1.Fetch(b.ctx, os.Stderr)), "2.x": must(pinned.V2.Fetch(b.ctx, os.Stderr))}

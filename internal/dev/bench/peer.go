@@ -159,7 +159,6 @@ func (p *peer) read() rawjson.Value {
 	return p.frame
 }
 
-// takeText returns how much text the notes hold, and forgets them.
 func (p *peer) takeText() (length int) {
 	for note := range bytes.Lines(p.notes) {
 		length += len(rawjson.Value(note).Get("params", "update", "content", "text").Text())
@@ -168,7 +167,6 @@ func (p *peer) takeText() (length int) {
 	return length
 }
 
-// family returns the pids of the peer's process and its descendants.
 func (p *peer) family() []int {
 	pids := []int{p.process.Process.Pid}
 	for i := 0; i < len(pids); i++ {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"time"
@@ -27,7 +28,6 @@ func median(times []time.Duration) time.Duration {
 	return times[len(times)/2]
 }
 
-// typical is the median time of many repeats.
 func typical(repeats int, work func()) time.Duration {
 	var times []time.Duration
 	for range repeats {
@@ -145,12 +145,7 @@ func (b *bench) firstList() (results []result) {
 	return results
 }
 
-var workspaces int
-
-func newWorkspace(box *sandbox.Sandbox) string {
-	workspaces++
-	return must(box.NewWorkspace(fmt.Sprint("workspace-", workspaces)))
-}
+func newWorkspace(box *sandbox.Sandbox) string { return must(box.NewWorkspace(rand.Text())) }
 
 // scaling compares a job with one ten times its size, each in a new plugin.
 func (b *bench) scaling() (results []result) {

@@ -194,7 +194,6 @@ func (c *call) reply(member string, value []byte) {
 	}
 }
 
-// updateLine wraps update, which is JSON, as a session/update of this call's session.
 func (c *call) updateLine(update string) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%s,"update":%s}}`+"\n",
 		encode(c.params.SessionID), update)

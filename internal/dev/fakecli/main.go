@@ -86,7 +86,6 @@ func (a *agent) watchSIGTERM() {
 	}()
 }
 
-// faultsAt returns the steps of the faults that apply on this occasion.
 func (a *agent) faultsAt(moment string) []Step {
 	var steps []Step
 	for i, fault := range a.config.Faults {

@@ -89,7 +89,6 @@ const (
 	cancelLimit    = 5 * time.Second
 )
 
-// methodLimits has the methods whose limit is not callLimit.
 var methodLimits = map[string]time.Duration{
 	"agent/stop":        2 * time.Second,
 	"agent/list_models": discoveryLimit,

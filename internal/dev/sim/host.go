@@ -124,7 +124,6 @@ func (h *Host) Await(ctx context.Context, holds func() bool) error {
 	}
 }
 
-// awaitLocked is Await for a condition that needs h.mu.
 func (h *Host) awaitLocked(ctx context.Context, holds func() bool) error {
 	return h.Await(ctx, func() bool { return read(h, holds) })
 }

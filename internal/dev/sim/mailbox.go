@@ -16,7 +16,6 @@ type mailbox[T any] struct {
 
 func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{loop: loop.New()} }
 
-// push drops the item if the mailbox is closed.
 func (m *mailbox[T]) push(item T) {
 	m.loop.Do(func() {
 		if !m.closed {

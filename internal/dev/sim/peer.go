@@ -26,7 +26,6 @@ type peer struct {
 
 func newPeer(wrap func([]byte) []byte) *peer { return &peer{wrap: wrap, pending: map[string]*call{}} }
 
-// A call is a request that awaits its answer.
 type call struct {
 	method string
 	params any
@@ -136,7 +135,6 @@ func (h *Host) post(p *peer, m message) {
 	h.outbox.push(p.wrap(rawjson.Encode(m)))
 }
 
-// A message is any JSON-RPC message that the host sends.
 type message struct {
 	Error   *Error          `json:"error,omitempty"`
 	ID      json.RawMessage `json:"id,omitempty"`

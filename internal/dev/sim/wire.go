@@ -108,7 +108,6 @@ func isUnsigned(raw []byte) bool {
 
 func (o object) has(key string) bool { return o[key] != nil }
 
-// set reports whether key is present and not null.
 func (o object) set(key string) bool { return o.has(key) && string(o[key]) != "null" }
 
 func (o object) text(key string) string {

@@ -19,7 +19,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
-// readLimit is how long the disk is waited for.
 const readLimit = 5 * time.Second
 
 // Rules is how one generation of OpenCode finds and understands its config.

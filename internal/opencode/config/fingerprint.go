@@ -123,7 +123,6 @@ func (f fingerprint) addFile(path string, depth int) {
 	}
 }
 
-// addFolders takes in the folders with those names in each of parents.
 func (f fingerprint) addFolders(parents []string, depth int, names ...string) {
 	for _, parent := range parents {
 		for _, name := range names {

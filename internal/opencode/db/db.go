@@ -85,7 +85,6 @@ func ConsoleLogin(env environ.Env) (string, error) {
 	})
 }
 
-// foldIfPresent counts a table that is not there yet as empty.
 func foldIfPresent[T any](env environ.Env, table string, add func(*T, sqlite.Row)) (result T, err error) {
 	if env.Get(Variable) != InMemory {
 		result, err = sqlite.Fold(Path(env), table, nil, add)

@@ -216,7 +216,6 @@ func diagnoseExit(cli CLI, exit proctree.Exit) *UnusableError {
 	return problem
 }
 
-// explainNoVersion explains a --version that failed or printed something else.
 func explainNoVersion(cli CLI, exit proctree.Exit, output string) error {
 	problem := diagnoseExit(cli, exit)
 	switch {

@@ -83,7 +83,6 @@ func skipReason(path string) string {
 	}
 }
 
-// usualFolders lists where OpenCode's installer and the package managers put programs.
 func (f *Finder) usualFolders() []string {
 	var folders []string
 	under := func(base string, names ...string) {

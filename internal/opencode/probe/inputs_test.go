@@ -62,7 +62,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		testenv.Check(t, os.Mkdir(dir, 0o700))
 		var lastModels, lastCommands string
 		changed := func() string {
-			inputs, err := probe.Inputs(testenv.Context(t), d.cli(), dir)
+			inputs, err := probe.Source{Launcher: d.cli()}.Inputs(testenv.Context(t), dir)
 			m, c := inputs.Models, inputs.Commands
 			testenv.Check(t, err)
 			defer func() { lastModels, lastCommands = m, c }()

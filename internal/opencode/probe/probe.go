@@ -18,35 +18,56 @@ import (
 )
 
 const (
-	// stopGrace is how long a probe may take over its clean stop.
 	stopGrace = time.Second
 	// longestUse is more than discovery lets a probe use its session.
 	longestUse = time.Minute
 )
 
-// A Probe is a throwaway CLI that opens one session and leaves none behind. It
-// loads the user's plugins, which may add models, but not their MCP servers.
-// It is a [discovery.Agent].
-type Probe struct {
-	process   *opencode.Process
-	dir       string
-	documents []config.Document
-	stores    bool      // its session reaches the user's database
-	asked     time.Time // for its session
+// New returns a service that probes the launcher's CLI. Close it when done.
+func New(launcher *opencode.Launcher) *discovery.Service {
+	return discovery.New(Source{Launcher: launcher})
 }
 
-// Start starts a probe in dir. Notify gets its notifications, and report what it
-// would pass over in silence, such as a broken config. Either may be nil.
-func Start(ctx context.Context, l *opencode.Launcher, dir string, notify func(acp.Message), report func(config.Fault)) (*Probe, error) {
+// Ask is one discovery, for a command. It also returns the faults that OpenCode
+// would not have mentioned by itself, even if it fails.
+func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) ([]discovery.Model, []config.Fault, error) {
+	var faults []config.Fault // not read until the probe is gone
+	service := discovery.New(Source{launcher, func(fault config.Fault) {
+		if !slices.Contains(faults, fault) { // V2 logs a fault each time that it reads the config.
+			faults = append(faults, fault)
+		}
+	}})
+	result, err := service.Discover(ctx, discovery.Request{Dir: dir})
+	service.Close(context.WithoutCancel(ctx))
+	return result.Models, faults, err
+}
+
+// Source is the launcher's CLI as a [discovery.Source].
+type Source struct {
+	Launcher *opencode.Launcher
+	report   func(config.Fault) // if set, gets what the CLI would pass over in silence
+}
+
+// Inputs returns the fingerprints of what decides a probe's answer in dir.
+func (s Source) Inputs(ctx context.Context, dir string) (discovery.Inputs, error) {
+	return opencode.ReadConfig(ctx, s.Launcher, dir, func(c config.Snapshot) discovery.Inputs {
+		return discovery.Inputs{Models: c.ModelsFingerprint(), Commands: c.CommandsFingerprint()}
+	})
+}
+
+// Open starts a probe in dir.
+func (s Source) Open(ctx context.Context, dir string, notify func(acp.Message)) (discovery.Agent, error) {
+	l := s.Launcher
+	l.Log.Debug("asking OpenCode for its models", "workspace", dir)
 	snapshot, err := opencode.ReadConfig(ctx, l, dir, config.Keep)
 	if err != nil {
 		return nil, err
 	}
 	rules := l.GenerationOf(snapshot.CLI).Probe
-	p := &Probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(l.Env)}
+	p := &probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(l.Env)}
 	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Notify: notify}
-	if report != nil {
-		rules.ReportFaults(&options, report)
+	if s.report != nil {
+		rules.ReportFaults(&options, s.report)
 	}
 	if p.process, err = l.Start(ctx, options); err != nil {
 		return nil, err
@@ -54,15 +75,26 @@ func Start(ctx context.Context, l *opencode.Launcher, dir string, notify func(ac
 	return p, nil
 }
 
+// A probe is a throwaway CLI that opens one session and leaves none behind. It
+// loads the user's plugins, which may add models, but not their MCP servers.
+// It is a [discovery.Agent].
+type probe struct {
+	process   *opencode.Process
+	dir       string
+	documents []config.Document
+	stores    bool      // its session reaches the user's database
+	asked     time.Time // for its session
+}
+
 // canMark reports whether a session can carry a [session.ProbeMark], and be
 // found and deleted by it.
-func (p *Probe) canMark() bool {
+func (p *probe) canMark() bool {
 	return p.process.Offers("additionalDirectories") && p.process.Offers("list") && p.process.Offers("delete")
 }
 
 // NewSession returns the result of session/new. It is empty if the CLI has no
 // model, and opens no session without one.
-func (p *Probe) NewSession(ctx context.Context) (json.RawMessage, error) {
+func (p *probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 	params := struct {
 		schema.OpenSession
 		Folders []string `json:"additionalDirectories,omitempty"`
@@ -89,7 +121,7 @@ func (p *Probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 
 // Outlook says how long the CLI may take to revise its first list, and whether
 // it is likely to.
-func (p *Probe) Outlook(first []discovery.Model) discovery.Outlook {
+func (p *probe) Outlook(first []discovery.Model) discovery.Outlook {
 	var providers []string
 	for _, model := range first {
 		providers = append(providers, opencode.ProviderOf(model.ID))
@@ -103,7 +135,7 @@ func (p *Probe) Outlook(first []discovery.Model) discovery.Outlook {
 
 // Close deletes the session, if its id is not "", and returns once the CLI is
 // gone. When ctx ends, the CLI is killed.
-func (p *Probe) Close(ctx context.Context, id string) {
+func (p *probe) Close(ctx context.Context, id string) {
 	defer context.AfterFunc(ctx, func() { p.process.Stop(0) })()
 	err := p.delete(ctx, id)
 	for _, stray := range p.strays(ctx) {
@@ -116,7 +148,7 @@ func (p *Probe) Close(ctx context.Context, id string) {
 	<-p.process.Done()
 }
 
-func (p *Probe) delete(ctx context.Context, id string) error {
+func (p *probe) delete(ctx context.Context, id string) error {
 	if id == "" || !p.stores && !p.process.Offers("delete") {
 		return nil
 	}
@@ -126,7 +158,7 @@ func (p *Probe) delete(ctx context.Context, id string) error {
 // strays returns the sessions that killed probes have left, and our own if its id
 // never came. It leaves out those that another probe may still use: deleting a
 // session that is being opened fails that probe.
-func (p *Probe) strays(ctx context.Context) (ids []string) {
+func (p *probe) strays(ctx context.Context) (ids []string) {
 	if !p.canMark() {
 		return nil
 	}
@@ -137,50 +169,6 @@ func (p *Probe) strays(ctx context.Context) (ids []string) {
 		}
 	}
 	return ids
-}
-
-// New returns a service that probes the launcher's CLI. Close it when done.
-func New(launcher *opencode.Launcher) *discovery.Service {
-	return discovery.New(source{launcher: launcher})
-}
-
-// Ask is one discovery, for a command. It also returns the faults that OpenCode
-// would not have mentioned by itself, even if it fails.
-func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) ([]discovery.Model, []config.Fault, error) {
-	var faults []config.Fault // not read until the probe is gone
-	service := discovery.New(source{launcher, func(fault config.Fault) {
-		if !slices.Contains(faults, fault) { // V2 logs a fault each time that it reads the config.
-			faults = append(faults, fault)
-		}
-	}})
-	result, err := service.Discover(ctx, discovery.Request{Dir: dir})
-	service.Close(context.WithoutCancel(ctx))
-	return result.Models, faults, err
-}
-
-// Inputs returns the fingerprints of what decides a probe's answer in dir.
-func Inputs(ctx context.Context, launcher *opencode.Launcher, dir string) (discovery.Inputs, error) {
-	return opencode.ReadConfig(ctx, launcher, dir, func(s config.Snapshot) discovery.Inputs {
-		return discovery.Inputs{Models: s.ModelsFingerprint(), Commands: s.CommandsFingerprint()}
-	})
-}
-
-type source struct {
-	launcher *opencode.Launcher
-	report   func(config.Fault)
-}
-
-func (s source) Inputs(ctx context.Context, dir string) (discovery.Inputs, error) {
-	return Inputs(ctx, s.launcher, dir)
-}
-
-func (s source) Open(ctx context.Context, dir string, notify func(acp.Message)) (discovery.Agent, error) {
-	s.launcher.Log.Debug("asking OpenCode for its models", "workspace", dir)
-	p, err := Start(ctx, s.launcher, dir, notify, s.report)
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
 }
 
 // IDs returns the models' ids.

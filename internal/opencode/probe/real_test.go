@@ -165,9 +165,9 @@ func TestRealChangesShowAtOnceAndTenProbesLeaveNoSession(t *testing.T) {
 }
 
 // opened returns a probe that has opened its session, and the session's id.
-func (d *desk) opened() (*probe.Probe, string) {
+func (d *desk) opened() (discovery.Agent, string) {
 	d.t.Helper()
-	p, err := probe.Start(testenv.Context(d.t), d.cli(), d.Workspace, nil, nil)
+	p, err := probe.Source{Launcher: d.cli()}.Open(testenv.Context(d.t), d.Workspace, nil)
 	testenv.Check(d.t, err)
 	d.t.Cleanup(func() { p.Close(context.Background(), "") })
 	answer, err := p.NewSession(testenv.Context(d.t))

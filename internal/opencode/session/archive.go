@@ -14,7 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// This file has what both generations' exports and imports have in common.
+// This file imports a session, and has what both generations' exports and imports share.
 
 // NewID returns an id that sorts among OpenCode's own by its time.
 func NewID(prefix string, unixMilli int64) string {

@@ -2,6 +2,7 @@
 package footprint
 
 import (
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
@@ -18,33 +19,22 @@ const (
 	worthReturning = 1 << 20
 )
 
-// Trimmer lets memory grow while messages flow and gives it back when they stop.
-// Left alone, Go would keep a burst's pages for minutes.
-type Trimmer struct {
-	quiet *time.Timer // fires a lull after the last message
-
-	// ballast is never written, so it takes no real memory. It only raises the
+// Trim lets memory grow while messages flow and gives it back when they stop.
+// Left alone, Go would keep a burst's pages for minutes. Call touch for each message.
+func Trim() (touch func()) {
+	// The ballast is never written, so it takes no real memory. It only raises the
 	// collector's goal, and unlike GOGC does not multiply a large heap.
-	ballast   []byte
-	allocated atomic.Uint64 // at the last return
-}
-
-// NewTrimmer returns a Trimmer, which does nothing between lulls.
-func NewTrimmer() *Trimmer {
-	t := &Trimmer{ballast: make([]byte, headroom)}
-	t.quiet = time.AfterFunc(lull, t.trim)
-	t.quiet.Stop()
-	return t
-}
-
-// Touch notes traffic.
-func (t *Trimmer) Touch() { t.quiet.Reset(lull) }
-
-func (t *Trimmer) trim() {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(sample)
-	if total := sample[0].Value.Uint64(); total-t.allocated.Load() > worthReturning {
-		t.allocated.Store(total)
-		debug.FreeOSMemory()
-	}
+	ballast := make([]byte, headroom)
+	var allocated atomic.Uint64 // at the last return
+	quiet := time.AfterFunc(lull, func() {
+		sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+		metrics.Read(sample)
+		if total := sample[0].Value.Uint64(); total-allocated.Load() > worthReturning {
+			allocated.Store(total)
+			debug.FreeOSMemory()
+		}
+		runtime.KeepAlive(ballast)
+	})
+	quiet.Stop()
+	return func() { quiet.Reset(lull) }
 }

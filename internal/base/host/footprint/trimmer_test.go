@@ -17,10 +17,10 @@ func forcedCollections() uint64 {
 
 func TestMemoryIsReturnedOnceAfterTrafficAndNeverDuringIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		trimmer, before := NewTrimmer(), forcedCollections()
+		touch, before := Trim(), forcedCollections()
 		for range 10 {
 			garbage = make([]byte, worthReturning)
-			trimmer.Touch()
+			touch()
 			time.Sleep(lull / 2)
 		}
 		if n := forcedCollections() - before; n != 0 {
