@@ -15,7 +15,11 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m, testenv.Programs{testenv.FakeCLI: fakecli.Main}) }
+func TestMain(m *testing.M) {
+	// The race detector would add a second to each fake's exit.
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
+	testenv.Main(m, testenv.Programs{testenv.FakeCLI: fakecli.Main})
+}
 
 type (
 	object = map[string]any
@@ -23,7 +27,6 @@ type (
 )
 
 func install(t *testing.T, config fakecli.Config) fakecli.Fake {
-	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	fake := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
 	testenv.Check(t, fake.Configure(config))
 	return fake
