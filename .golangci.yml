@@ -111,6 +111,8 @@ linters:
           deny: [{pkg: github.com/ora-space/opencode-agent, desc: the simulator shares no protocol code with the adapter}]
           allow:
             - github.com/ora-space/opencode-agent/internal/base/host/environ
+            - github.com/ora-space/opencode-agent/internal/base/host/proctable
+            - github.com/ora-space/opencode-agent/internal/base/loop
             - github.com/ora-space/opencode-agent/internal/dev/sandbox
             - github.com/ora-space/opencode-agent/internal/dev/sim
     misspell:

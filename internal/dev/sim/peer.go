@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 const rememberedAbandoned = 256
@@ -132,7 +131,13 @@ func (h *Host) awaitAnswer(ctx context.Context, c *call, limit time.Duration, qu
 // post queues a message. The caller holds h.mu.
 func (h *Host) post(p *peer, m message) {
 	m.JSONRPC = "2.0"
-	h.outbox.push(p.wrap(rawjson.Encode(m)))
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false) // as Ora does
+	if err := encoder.Encode(m); err != nil {
+		panic(err)
+	}
+	h.outbox.push(p.wrap(bytes.TrimSpace(out.Bytes())))
 }
 
 type message struct {
