@@ -40,8 +40,6 @@ type step struct {
 	run  func(context.Context) (string, error)
 }
 
-const always = true
-
 func (s *simulation) play(ctx context.Context) bool {
 	fromSource := s.pkg == ""
 	tour := len(s.prompts) == 0 && !s.chat
@@ -50,18 +48,18 @@ func (s *simulation) play(ctx context.Context) bool {
 		{"Install the package", !fromSource, s.installPackage},
 		{"Find OpenCode", fromSource, s.findCLI},
 		{"Find Deno", s.deno || !fromSource, s.findDeno},
-		{"Register", always, s.register},
-		{"Start the agent", always, s.startAgent},
-		{"List models", always, s.listModels},
-		{"Open a session", always, s.openSession},
+		{"Register", true, s.register},
+		{"Start the agent", true, s.startAgent},
+		{"List models", true, s.listModels},
+		{"Open a session", true, s.openSession},
 		{"Switch model", s.model != "" || tour && !s.live, s.switchModel},
 		{"Run a tool", tour && !s.live, s.runTool},
 		{"Run a subagent", tour && !s.live, s.runSubagent},
 		{"Ask the model", tour && s.live, s.askModel},
 		{"Cancel a turn", tour, s.cancelTurn},
 	}) && s.converse(ctx) && s.steps(ctx, []step{
-		{"Stop", always, s.stop},
-		{"Check for strays", always, s.checkForStrays},
+		{"Stop", true, s.stop},
+		{"Check for strays", true, s.checkForStrays},
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/product"
@@ -176,29 +177,20 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 		p.Stop(0)
 		return nil, err
 	}
-	var greeting struct {
-		Agent implementation `json:"agentInfo"`
-	}
-	if p.Greeting().Decode(&greeting) == nil && cmp.Or(greeting.Agent.Version, cli.Version) != cli.Version {
+	if cmp.Or(schema.Read[schema.Greeting](p.Greeting().Body()).Agent.Version, cli.Version) != cli.Version {
 		// A wrapper script now runs another version than the one we remember.
 		l.Finder.Forget(cli)
 	}
 	return p, nil
 }
 
-// implementation names one end of an ACP connection.
-type implementation struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-}
-
 // ownInitialize is the request for a process that has no client but us.
 func ownInitialize() acp.Message {
 	return acp.NewRequest(product.Name+":initialize", acp.MethodInitialize, struct {
-		Protocol     int             `json:"protocolVersion"`
-		Capabilities json.RawMessage `json:"clientCapabilities"`
-		Client       implementation  `json:"clientInfo"`
-	}{1, json.RawMessage(`{"session":{"configOptions":{}}}`), implementation{product.Name, product.Version}})
+		Protocol     int                   `json:"protocolVersion"`
+		Capabilities json.RawMessage       `json:"clientCapabilities"`
+		Client       schema.Implementation `json:"clientInfo"`
+	}{1, json.RawMessage(`{"session":{"configOptions":{}}}`), schema.Implementation{Name: product.Name, Version: product.Version}})
 }
 
 // ExitError means that the CLI ended without being asked to, or that a subcommand failed.

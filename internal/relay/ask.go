@@ -2,6 +2,7 @@ package relay
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -51,7 +52,7 @@ func (s *Session) Ask(call schema.ToolCall, options []schema.PermissionOption, r
 func (ch *Child) relayAsk(m acp.Message) acp.Message {
 	c := ch.Conn
 	a := &ask{request: m.Stub(), child: ch, reply: ch.send}
-	if c.findAsk(m.ID()) != nil {
+	if c.findAsk(m.ID()) >= 0 {
 		// Every process counts from 0, and the client still owes another an answer
 		// under this id. This is the one case in which an id is changed.
 		m = m.With(c.newID(), "id")
@@ -76,17 +77,13 @@ func (ch *Child) withdrawAsk(m acp.Message) {
 	}
 }
 
-func (c *Conn) findAsk(id acp.ID) *ask {
-	for _, a := range c.asks {
-		if a.id == id {
-			return a
-		}
-	}
-	return nil
+func (c *Conn) findAsk(id acp.ID) int {
+	return slices.IndexFunc(c.asks, func(a *ask) bool { return a.id == id })
 }
 
 func (c *Conn) answerAsk(answer acp.Message) {
-	if a := c.findAsk(answer.ID()); a != nil {
+	if i := c.findAsk(answer.ID()); i >= 0 {
+		a := c.asks[i]
 		c.asks = remove(c.asks, a)
 		a.answer(answer)
 	}

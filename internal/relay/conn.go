@@ -79,6 +79,9 @@ type Conn struct {
 
 // New returns a Conn. No process starts before the first request.
 func New(config Config) *Conn {
+	if config.Fingerprint == nil {
+		config.Fingerprint = func(context.Context, string) string { return "" }
+	}
 	c := &Conn{
 		Loop: config.Loop, Log: config.Log.With("target", "relay"), config: config,
 		sessions: map[string]*Session{}, requests: map[acp.ID]*Request{}, panics: map[string]bool{},
@@ -191,7 +194,7 @@ func (c *Conn) wake() {
 // fill queues; this is where the queues empty.
 func (c *Conn) settle() {
 	c.settling = false
-	for i := 0; i < len(c.active); i++ { // A hook may wake another session.
+	for i := 0; i < len(c.active); i++ { //nolint:intrange // A hook may wake another session.
 		c.active[i].deliver()
 		c.active[i].dispatch()
 	}

@@ -124,7 +124,7 @@ func (r *Request) checkFingerprints(child *Child) {
 	c, dirs := r.Session.Conn, []string{"", r.Dir()}
 	r.checked = child
 	r.Work(0, func(ctx context.Context) func() {
-		now := []string{c.fingerprint(ctx, dirs[0]), c.fingerprint(ctx, dirs[1])}
+		now := []string{c.config.Fingerprint(ctx, dirs[0]), c.config.Fingerprint(ctx, dirs[1])}
 		return func() {
 			for i, dir := range dirs {
 				if child.noteFingerprint(dir, now[i]) && !r.renewed {

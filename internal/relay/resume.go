@@ -39,7 +39,7 @@ func (s *Session) resume(child *Child) {
 		re.pending.fail(errResumeStalled)
 	})
 	child.Go(func(ctx context.Context) {
-		fingerprint := c.fingerprint(ctx, dir)
+		fingerprint := c.config.Fingerprint(ctx, dir)
 		c.Do(func() { child.noteFingerprint(dir, fingerprint) })
 	})
 

@@ -32,7 +32,7 @@ func (c *Conn) launch() *Child {
 	c.current, c.children = ch, append(c.children, ch)
 
 	var fingerprint string
-	c.background(func() { fingerprint = c.fingerprint(c.ctx, "") }, func(bool) {
+	c.background(func() { fingerprint = c.config.Fingerprint(c.ctx, "") }, func(bool) {
 		ch.noteFingerprint("", fingerprint)
 		switch delay, err := c.failures.delay(fingerprint, c.Loop.Now()); {
 		case ch.err != nil:
@@ -53,13 +53,6 @@ func (ch *Child) spawn() {
 	ch.spawned = true
 	ch.timer = c.After(stallLimit, func() { giveUp(fmt.Errorf("it was given %s", stallLimit)) })
 	c.Loop.Go(func() { c.config.Start(ctx, initialize, ch) })
-}
-
-func (c *Conn) fingerprint(ctx context.Context, dir string) string {
-	if c.config.Fingerprint == nil {
-		return ""
-	}
-	return c.config.Fingerprint(ctx, dir)
 }
 
 // noteFingerprint reports whether now differs from the process's first look at dir.
@@ -182,4 +175,53 @@ func (c *Conn) Wait() {
 
 func (c *Conn) stopped() bool {
 	return c.shutdown != nil && len(c.children) == 0 && len(c.requests) == 0 && (c.working == 0 || c.shutdown.overdue)
+}
+
+const (
+	firstBackoff   = 250 * time.Millisecond
+	longestBackoff = 30 * time.Second
+	// quietBackoff is the longest wait that a request sits out. Beyond it, the
+	// client is better told at once.
+	quietBackoff = 2 * time.Second
+	// steadyAfter is the age at which a process's death starts a new count.
+	steadyAfter = time.Minute
+)
+
+// ErrHopeless matches the death of a process that it is no use starting again
+// until its fingerprint changes.
+var ErrHopeless = errors.New("starting it again cannot help")
+
+// failures is the current run of crashes and failed starts. A finished turn ends it.
+type failures struct {
+	count       int
+	cause       error
+	at          time.Time
+	fingerprint string // of the process that failed
+}
+
+func (f *failures) note(cause error, fingerprint string, started, now time.Time) {
+	if fingerprint != f.fingerprint || !started.IsZero() && now.Sub(started) > steadyAfter {
+		f.count = 0
+	}
+	*f = failures{count: f.count + 1, cause: cause, at: now, fingerprint: fingerprint}
+}
+
+// delay returns how long a start must wait, or why it is refused. The first restart
+// does not wait, nor does one after the user has changed something: they may have
+// mended the cause.
+func (f *failures) delay(fingerprint string, now time.Time) (time.Duration, error) {
+	switch {
+	case fingerprint != f.fingerprint:
+		return 0, nil
+	case errors.Is(f.cause, ErrHopeless):
+		return 0, f.cause
+	case f.count < 2:
+		return 0, nil
+	}
+	wait := f.at.Add(min(firstBackoff<<min(f.count-2, 10), longestBackoff)).Sub(now)
+	if wait > quietBackoff {
+		return 0, fmt.Errorf("OpenCode has failed %d times in a row, so it is not started again for %s. The last time: %w",
+			f.count, wait.Round(time.Second), f.cause)
+	}
+	return wait, nil
 }

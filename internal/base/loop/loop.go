@@ -53,7 +53,7 @@ func (l *Loop) Do(handler func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	handler()
-	for i := 0; i < len(l.effects); i++ { // An effect may add others.
+	for i := 0; i < len(l.effects); i++ { //nolint:intrange // An effect may add others.
 		l.effects[i]()
 	}
 	clear(l.effects)

@@ -3,7 +3,7 @@
 package outbox
 
 import (
-	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,18 +11,23 @@ import (
 // pipeBuf is how much a pipe that polls as writable takes at once, by POSIX.
 const pipeBuf = 512
 
-// tryWriteFile asks before it writes. Making the file non-blocking would spare
-// that, but would change it for the process that we inherited it from too.
-func tryWriteFile(file *os.File, b []byte) (written int) {
-	raw, err := file.SyscallConn()
-	if err != nil || len(b) > pipeBuf {
-		return 0
+// fileWriter returns the TryWrite for a file. A blocking one is asked before each write.
+// Making it non-blocking would change it for the process that we inherited it from too.
+func fileWriter(file syscall.RawConn) func([]byte) int {
+	flags := 0
+	_ = file.Control(func(fd uintptr) { flags, _ = unix.FcntlInt(fd, unix.F_GETFL, 0) })
+	return func(b []byte) (written int) {
+		_ = file.Control(func(fd uintptr) {
+			if flags&unix.O_NONBLOCK != 0 || len(b) <= pipeBuf && writable(fd) {
+				written, _ = unix.Write(int(fd), b)
+			}
+		})
+		return max(written, 0)
 	}
-	_ = raw.Control(func(fd uintptr) {
-		poll := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
-		if _, err := unix.Poll(poll, 0); err == nil && poll[0].Revents == unix.POLLOUT {
-			written, _ = unix.Write(int(fd), b)
-		}
-	})
-	return max(written, 0)
+}
+
+func writable(fd uintptr) bool {
+	poll := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
+	_, err := unix.Poll(poll, 0)
+	return err == nil && poll[0].Revents == unix.POLLOUT
 }

@@ -1,6 +1,6 @@
 package outbox
 
-import "os"
+import "syscall"
 
-// tryWriteFile writes nothing, since any write to an anonymous pipe may wait.
-func tryWriteFile(*os.File, []byte) (written int) { return 0 }
+// fileWriter writes nothing, since any write to an anonymous pipe may wait.
+func fileWriter(syscall.RawConn) func([]byte) int { return func([]byte) int { return 0 } }

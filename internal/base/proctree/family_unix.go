@@ -3,9 +3,11 @@
 package proctree
 
 import (
+	"context"
 	"errors"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/proctable"
 )
@@ -92,4 +94,14 @@ func send(id proctable.Identity, sig syscall.Signal) error {
 		return os.ErrProcessDone
 	}
 	return p.Signal(sig)
+}
+
+// AwaitParent returns once our parent, whose pid is given, has ended, or ctx has.
+func AwaitParent(ctx context.Context, pid int) {
+	for os.Getppid() == pid && ctx.Err() == nil {
+		select {
+		case <-time.After(time.Second / 2):
+		case <-ctx.Done():
+		}
+	}
 }

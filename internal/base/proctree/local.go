@@ -112,9 +112,9 @@ type process struct {
 	exit           Exit // set before gone is closed
 }
 
-func (p *process) Stdin() Input      { return inputPipe{p.stdin, p.tree} }
-func (p *process) Stdout() io.Reader { return p.stdout }
-func (p *process) Stderr() io.Reader { return p.stderr }
+func (p *process) Stdin() io.WriteCloser { return inputPipe{p.stdin, p.tree} }
+func (p *process) Stdout() io.Reader     { return p.stdout }
+func (p *process) Stderr() io.Reader     { return p.stderr }
 
 func (p *process) Stop(grace time.Duration) {
 	p.tree.stop(grace)
@@ -160,15 +160,13 @@ func closeAll(files ...*os.File) {
 }
 
 type inputPipe struct {
-	file *os.File
+	*os.File
 	tree tree
 }
 
-func (in inputPipe) Write(b []byte) (int, error) { return in.file.Write(b) }
-
 func (in inputPipe) Close() error {
 	in.tree.stdinClosed()
-	if err := in.file.Close(); !errors.Is(err, os.ErrClosed) {
+	if err := in.File.Close(); !errors.Is(err, os.ErrClosed) {
 		return err
 	}
 	return nil

@@ -17,8 +17,11 @@
 package proctree
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -54,7 +57,7 @@ type Spawner interface {
 // Process is a running program, the root, with everything that it starts.
 // Its methods may be called at any time, repeatedly and concurrently.
 type Process interface {
-	Stdin() Input
+	Stdin() io.WriteCloser
 	// Stdout and Stderr stay readable after the tree is gone, and then
 	// reach EOF.
 	Stdout() io.Reader
@@ -66,15 +69,6 @@ type Process interface {
 	// Wait returns once the root has ended and the tree is gone. What the
 	// root leaves behind is ended within a fraction of a second.
 	Wait() Exit
-}
-
-// Input is a program's stdin.
-type Input interface {
-	io.WriteCloser
-	// TryWrite writes as much of b as the program can take without waiting, which
-	// may be nothing, and leaves any failure for Write to report. It must not
-	// overlap a Write.
-	TryWrite(b []byte) (written int)
 }
 
 // Exit is how a root ended.
@@ -97,4 +91,52 @@ func (e Exit) String() string {
 	default:
 		return fmt.Sprintf("exit status %d", e.Code)
 	}
+}
+
+const (
+	maxStdout = 32 << 20
+	maxStderr = 1 << 20
+
+	// outputGrace lets an interrupted git remove its lock file.
+	outputGrace = 200 * time.Millisecond
+)
+
+// ErrTooMuchOutput is Output's error for a program that overfills stdout.
+var ErrTooMuchOutput = errors.New("the program printed more than 32 MiB")
+
+// Output runs a short command with no input, and returns what it printed: up
+// to 32 MiB of stdout and the first MiB of stderr. A program that fails is no
+// error; see exit. The error is Spawn's, ctx's or ErrTooMuchOutput, and with
+// the last two comes what was printed until then. The tree is gone on return.
+func Output(ctx context.Context, s Spawner, c Command) (stdout, stderr []byte, exit Exit, err error) {
+	if err := ctx.Err(); err != nil {
+		removeScratch(c.Scratch)
+		return nil, nil, Exit{}, err
+	}
+	c.StopWithSignal = true // stdin ends at once, so its end cannot be the stop
+	p, err := s.Spawn(c)
+	if err != nil {
+		return nil, nil, Exit{}, err
+	}
+	p.Stdin().Close()
+	leaveAlone := context.AfterFunc(ctx, func() { p.Stop(outputGrace) })
+
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		stderr, _ = io.ReadAll(io.LimitReader(p.Stderr(), maxStderr))
+		_, _ = io.Copy(io.Discard, p.Stderr())
+	})
+	stdout, err = io.ReadAll(io.LimitReader(p.Stdout(), maxStdout+1))
+	if len(stdout) > maxStdout {
+		stdout, err = stdout[:maxStdout], ErrTooMuchOutput
+	}
+	if err != nil {
+		p.Stop(outputGrace)
+	}
+	exit = p.Wait()
+	wg.Wait()
+	if !leaveAlone() {
+		err = ctx.Err()
+	}
+	return stdout, stderr, exit, err
 }

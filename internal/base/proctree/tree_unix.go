@@ -184,14 +184,3 @@ func (t *keptTree) close() {
 		_ = t.keeper.Wait() // its report has said all that matters
 	}
 }
-
-// TryWrite relies on os.Pipe having made our end non-blocking.
-func (in inputPipe) TryWrite(b []byte) (written int) {
-	if raw, err := in.file.SyscallConn(); err == nil {
-		_ = raw.Write(func(fd uintptr) (done bool) {
-			written, _ = syscall.Write(int(fd), b)
-			return true
-		})
-	}
-	return max(written, 0)
-}

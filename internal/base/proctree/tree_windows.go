@@ -1,6 +1,7 @@
 package proctree
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"sync"
@@ -109,5 +110,16 @@ func pin(pointer any) *runtime.Pinner {
 	return &pinner
 }
 
-// TryWrite writes nothing, since any write to an anonymous pipe may wait.
-func (inputPipe) TryWrite([]byte) (written int) { return 0 }
+// AwaitParent returns once our parent, whose pid is given, has ended, or ctx has.
+func AwaitParent(ctx context.Context, pid int) {
+	parent, err := windows.OpenProcess(windows.SYNCHRONIZE, false, uint32(pid))
+	if err != nil {
+		return
+	}
+	defer windows.CloseHandle(parent) //nolint:errcheck // nothing can be done about it
+	for ctx.Err() == nil {
+		if event, _ := windows.WaitForSingleObject(parent, 500); event != uint32(windows.WAIT_TIMEOUT) {
+			return
+		}
+	}
+}

@@ -146,10 +146,31 @@ type CommandInput struct {
 	Hint string `json:"hint"`
 }
 
+// Implementation names one end of a connection.
+type Implementation struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
 // Greeting is the result of initialize.
 type Greeting struct {
+	Agent        Implementation `json:"agentInfo"`
 	Capabilities struct {
 		// Session has an entry for each optional method, such as "resume".
 		Session map[string]json.RawMessage `json:"sessionCapabilities"`
 	} `json:"agentCapabilities"`
+}
+
+// Read returns as much of a T as data holds. A peer's member of the wrong type
+// reads as absent: whoever the message is for will judge it, not the relay.
+func Read[T any](data json.RawMessage) (value T) {
+	_ = json.Unmarshal(data, &value)
+	return value
+}
+
+// ReadUpdate is [Read] for the update in the params of a session/update.
+func ReadUpdate[T any](params json.RawMessage) T {
+	return Read[struct {
+		Update T `json:"update"`
+	}](params).Update
 }

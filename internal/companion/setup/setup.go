@@ -6,8 +6,11 @@ package setup
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
@@ -129,3 +132,47 @@ func (r Report) Markdown() string {
 }
 
 func code(text string) string { return wording.Code(termtext.Line(text)) }
+
+// rememberedChanges is how many digests of reviewed changes are kept.
+const rememberedChanges = 100
+
+// Gate is the stored state of Claude Code's review gate. It has one switch for
+// all the user's workspaces, which is off until it is set.
+type Gate struct{ file state.File[gateState] }
+
+type gateState struct {
+	On bool `json:"on"`
+	// Reviewed holds digests of changes, oldest first.
+	Reviewed []string `json:"reviewed,omitempty"`
+}
+
+// GateIn returns the gate whose state is kept in stateDir.
+func GateIn(stateDir string) Gate {
+	return Gate{state.File[gateState]{Path: filepath.Join(stateDir, "claude-code", "gate.json"), Format: 1}}
+}
+
+// On reports whether the gate is on.
+func (g Gate) On() (bool, error) {
+	s, err := g.file.LoadOrZero()
+	return s.On, err
+}
+
+// Turn turns the gate on or off.
+func (g Gate) Turn(on bool) error {
+	return g.file.Update(func(s *gateState) error {
+		s.On = on
+		return nil
+	})
+}
+
+// MarkReviewed records a change's digest, and reports whether it is new.
+func (g Gate) MarkReviewed(digest string) (isNew bool, err error) {
+	err = g.file.Update(func(s *gateState) error {
+		isNew = !slices.Contains(s.Reviewed, digest)
+		if isNew {
+			s.Reviewed = append(s.Reviewed[max(0, len(s.Reviewed)+1-rememberedChanges):], digest)
+		}
+		return nil
+	})
+	return isNew, err
+}

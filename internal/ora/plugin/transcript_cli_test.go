@@ -89,7 +89,7 @@ func (c *scriptedCLI) end(exit proctree.Exit, lastWords string) (first bool) {
 	return first
 }
 
-func (c *scriptedCLI) Stdin() proctree.Input { return c.stdin }
+func (c *scriptedCLI) Stdin() io.WriteCloser { return c.stdin }
 func (c *scriptedCLI) Stdout() io.Reader     { return c.stdout }
 func (c *scriptedCLI) Stderr() io.Reader     { return c.stderr }
 

@@ -263,8 +263,6 @@ func (l *listener) setReading(reading bool) {
 	}
 }
 
-func (*listener) TryWrite([]byte) int { return 0 }
-
 func (l *listener) Write(b []byte) (int, error) {
 	select {
 	case token := <-l.reading:

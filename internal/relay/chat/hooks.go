@@ -75,9 +75,9 @@ func (d *dispatcher) serve(ctx context.Context, m acp.Message, turn *Turn, menu 
 	}
 	turn.Text = typed(prompt)
 	name, arguments := splitCommand(turn.Text)
-	if command, ours := find(d.commands, name); ours {
+	if i := index(d.commands, name); i >= 0 {
 		turn.Text = arguments
-		return d.run(ctx, command, m, turn)
+		return d.run(ctx, d.commands[i], m, turn)
 	}
 	// OpenCode always knows /compact, and does not always list it.
 	if name == "compact" || name != "" && slices.Contains(menu, name) {
