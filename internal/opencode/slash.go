@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// WordGuard, a zero-width space, is no blank to OpenCode. Text that follows it
-	// does not begin with a slash.
+	// WordGuard is a zero-width space. OpenCode does not trim it, so a slash that
+	// follows it is not taken for the start of a command.
 	WordGuard = "\u200b"
 	// menuWait is ample for the menu that follows the opening of a session.
 	menuWait = 5 * time.Second

@@ -76,17 +76,14 @@ func (a *agent) act() {
 	case !a.ready && a.start.Err() != nil:
 		a.exit(context.Cause(a.start))
 	case w.now.Before(a.frozenUntil):
-	case w.fault() && w.rand.IntN(30) == 0:
-		w.note("freezes")
+	case w.fault("freezes", 0.03):
 		a.frozenUntil = w.now.Add(pick(w, []time.Duration{5 * time.Second, 40 * time.Second}))
-	case !a.ready && (w.fault() || w.fault()):
-		w.note("failed starts")
+	case !a.ready && w.fault("failed starts", 2):
 		a.exit(errors.New("it did not start"))
 	case !a.ready:
 		a.ready = true
 		a.child.Ready(a)
-	case w.fault() && w.rand.IntN(10) == 0:
-		w.note("crashes")
+	case w.fault("crashes", 0.1):
 		a.exit(errors.New("it crashed"))
 	case len(a.inbox) > 0 && (len(a.turns) == 0 || w.rand.IntN(2) == 0):
 		m := a.inbox[0]
@@ -119,7 +116,7 @@ func (a *agent) read(m acp.Message) {
 			turn.waiting = ""
 		}
 	case m.Method() == acp.MethodCancel:
-		a.cancel(m.Session(), a.w.fault() || a.w.fault())
+		a.cancel(m.Session(), a.w.fault("ignored cancels", 2))
 	}
 }
 
@@ -127,9 +124,6 @@ func (a *agent) cancel(session string, ignore bool) {
 	for _, turn := range a.turns {
 		if turn.prompt.Session() == session && !turn.cancelled {
 			turn.cancelled, turn.stuck = true, ignore
-			if ignore {
-				a.w.note("ignored cancels")
-			}
 		}
 	}
 }
@@ -164,7 +158,7 @@ func (a *agent) serve(m acp.Message) {
 }
 
 func (a *agent) open(m acp.Message, session string) {
-	if a.w.fault() {
+	if a.w.fault("failed opens", 1) {
 		a.write(m.Fail(errors.New("it cannot be opened")))
 		return
 	}
@@ -191,7 +185,7 @@ func (a *agent) describe(session string) schema.Session {
 func (a *agent) work(turn *agentTurn) {
 	session := turn.prompt.Session()
 	switch n := a.w.rand.IntN(12); {
-	case turn.waiting != "" && (a.w.fault() || turn.cancelled):
+	case turn.waiting != "" && (turn.cancelled || a.w.fault("changes of mind", 1)):
 		if a.unanswered[turn.waiting] != nil {
 			a.write(acp.NewNotification(acp.MethodCancelRequest, schema.CancelRequest{ID: []byte(turn.waiting)}))
 		}

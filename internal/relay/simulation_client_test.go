@@ -82,14 +82,14 @@ func (c *client) act() {
 	chat := pick(w, c.chats)
 	switch {
 	case chat.closing:
-	case w.fault() || w.fault():
+	case w.fault("cancels", 2):
 		c.cancel(chat)
-	case w.fault() && len(chat.calls) > 0:
+	case len(chat.calls) > 0 && w.fault("withdrawn requests", 1):
 		c.write(acp.NewNotification(acp.MethodCancelRequest, map[string]int{"requestId": pick(w, chat.calls).id}))
-	case w.fault():
+	case w.fault("closes", 1):
 		c.close(chat)
 	case len(chat.calls) > 0 && (len(chat.calls) > 3 || w.rand.IntN(10) > 0): // It usually waits for its answers.
-	case w.fault():
+	case w.fault("loads", 1):
 		c.call(chat, acp.MethodSessionLoad, schema.InDir("/w", chat.id))
 	case w.rand.IntN(20) == 0:
 		c.call(nil, acp.MethodSessionList, struct{}{})

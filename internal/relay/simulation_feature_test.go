@@ -14,7 +14,7 @@ type feature struct{ w *world }
 func (f *feature) hooks() Feature {
 	return Feature{
 		Request: func(r *Request) {
-			if r.IsPrompt() && f.sometimes() {
+			if r.IsPrompt() && f.w.rand.IntN(15) == 0 {
 				r.Release()
 				r.Work(0, func(context.Context) func() {
 					return func() { r.Answer(r.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn})) }
@@ -40,10 +40,10 @@ func (f *feature) agentHooks() Feature {
 }
 
 func (f *feature) delay(e *Envelope) {
-	switch {
-	case f.sometimes():
+	switch f.w.rand.IntN(15) {
+	case 0:
 		e.Work(time.Duration(f.w.rand.IntN(2))*time.Second, func(context.Context) func() { return nil })
-	case f.sometimes():
+	case 1:
 		after := f.w.serial + f.w.rand.IntN(5)
 		e.Await(time.Second/2, func() bool { return f.w.serial > after }, nil)
 	}
@@ -51,11 +51,11 @@ func (f *feature) delay(e *Envelope) {
 
 func (f *feature) interfere(s *Session) {
 	switch {
-	case f.w.fault():
+	case f.w.fault("background work", 1):
 		s.Conn.After(time.Second, s.KeepAwake())
-	case f.w.fault() && s.Turn != nil:
+	case s.Turn != nil && f.w.fault("aborts", 1):
 		s.Turn.Abort(errors.New("a feature ended the turn"))
-	case f.w.fault():
+	case f.w.fault("own permissions", 1):
 		answers := 0
 		withdraw := s.Ask(schema.ToolCall{ID: "own"}, []schema.PermissionOption{schema.AllowOnce}, func(string) {
 			if answers++; answers > 1 {
@@ -65,5 +65,3 @@ func (f *feature) interfere(s *Session) {
 		s.Conn.After(50*time.Millisecond, withdraw)
 	}
 }
-
-func (f *feature) sometimes() bool { return f.w.rand.IntN(15) == 0 }

@@ -198,14 +198,11 @@ func (w *world) disturb() {
 			c.SkillsChanged()
 			c.HoldPrompts(false)
 		})
-	case w.fault():
-		w.note("holds")
+	case w.fault("holds", 1):
 		c.Do(func() { c.HoldPrompts(true) })
-	case w.fault():
-		w.note("config changes")
+	case w.fault("config changes", 1):
 		w.config++
-	case w.fault():
-		w.note("pauses")
+	case w.fault("pauses", 1):
 		w.advance(pick(w, []time.Duration{5 * time.Second, 30 * time.Second, 4 * time.Minute}))
 	}
 }
@@ -237,7 +234,14 @@ func (w *world) AfterFunc(d time.Duration, fire func()) (stop func() bool) {
 	}
 }
 
-func (w *world) fault() bool { return w.rand.Float64() < w.faults }
+// fault reports whether something goes wrong now. Weight is 1 for a fault of the usual frequency.
+func (w *world) fault(what string, weight float64) bool {
+	happens := w.rand.Float64() < w.faults*weight
+	if happens {
+		w.note(what)
+	}
+	return happens
+}
 
 // next numbers messages, so that their order can be checked.
 func (w *world) next() int {
@@ -315,10 +319,11 @@ func (l logWatcher) WithAttrs([]slog.Attr) slog.Handler     { return l }
 func (l logWatcher) WithGroup(string) slog.Handler          { return l }
 
 func (l logWatcher) Handle(_ context.Context, r slog.Record) error {
-	line := r.Message
+	words := []string{r.Message}
 	for attr := range r.Attrs {
-		line += " " + attr.String()
+		words = append(words, attr.String())
 	}
+	line := strings.Join(words, " ")
 	l.w.tracef("log: %s", line)
 	if strings.HasSuffix(line, "it is idle") {
 		l.w.note("sleeps")
