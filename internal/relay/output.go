@@ -98,7 +98,8 @@ func (ch *Child) hasLost(id string) bool {
 	return s != nil && s.open && s.child != ch || slices.Contains(ch.stuckIn, id)
 }
 
-// receiveText is the path of nearly all traffic. It sets nothing in motion.
+// receiveText is the path of nearly all traffic, so it skips the hooks, and the
+// queue too if that is empty.
 func (ch *Child) receiveText(m acp.Message) {
 	c := ch.Conn
 	s := c.sessions[m.Session()]
@@ -116,6 +117,9 @@ func (ch *Child) receiveText(m acp.Message) {
 	}
 	s.Turn.count(m)
 	c.toClient(m)
+	if len(s.queue) > 0 {
+		c.wake() // A request may be waiting for the answer to begin.
+	}
 }
 
 func (s *Session) push(m acp.Message, hooks []func(*Output)) *Output {
