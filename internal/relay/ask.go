@@ -25,9 +25,9 @@ func (a *ask) answer(m acp.Message) {
 	}
 }
 
-// Ask puts a permission request of our own to the client. Reply gets the id of the
-// chosen option, or "" if there is none or the turn is cancelled. After withdraw
-// it gets nothing.
+// Ask puts a permission request of our own to the client, behind the session's
+// earlier output. Reply gets the id of the chosen option, or "" if there is none or
+// the turn is cancelled. After withdraw it gets nothing.
 func (s *Session) Ask(call schema.ToolCall, options []schema.PermissionOption, reply func(option string)) (withdraw func()) {
 	c := s.Conn
 	m := acp.NewRequest(c.newID(), acp.MethodRequestPermission, schema.Permission{SessionID: s.ID, ToolCall: call, Options: options})
@@ -39,11 +39,11 @@ func (s *Session) Ask(call schema.ToolCall, options []schema.PermissionOption, r
 		return func() { a.reply = nil }
 	}
 	c.asks = append(c.asks, a)
-	c.toClient(m)
+	s.push(m, nil)
 	return func() {
 		if a.reply != nil {
 			a.reply = nil
-			c.toClient(acp.NewNotification(acp.MethodCancelRequest, schema.CancelRequest{ID: json.RawMessage(a.id)}).InSession(s.ID))
+			s.push(acp.NewNotification(acp.MethodCancelRequest, schema.CancelRequest{ID: json.RawMessage(a.id)}).InSession(s.ID), nil)
 		}
 	}
 }

@@ -106,7 +106,8 @@ func (e *Envelope) Work(limit time.Duration, work func(ctx context.Context) (the
 
 // poll ends the wait if it is over, and reports whether it did.
 func (e *Envelope) poll() bool {
-	over := e.wait.ready != nil && e.wait.ready()
+	over := true // if ready panics
+	e.Session.Conn.safely(func() { over = e.wait.ready != nil && e.wait.ready() })
 	if over {
 		e.resume()
 	}

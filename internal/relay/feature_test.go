@@ -2,8 +2,10 @@ package relay_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -37,5 +39,38 @@ func TestARequestFailsIfItsWorkPanics(t *testing.T) {
 	c.Until(func() bool { return len(c.ToClient) > 0 })
 	if err := c.ToClient[0].Err(); err == nil || !strings.Contains(err.Error(), "a feature failed") {
 		t.Errorf("the answer is %s", c.ToClient[0].Bytes())
+	}
+}
+
+func TestAMessageGoesOnPastAConditionThatPanics(t *testing.T) {
+	c := relaytest.New(t, relay.Config{Features: []relay.Feature{{Request: func(r *relay.Request) {
+		r.Await(time.Hour, func() bool { panic("a bug") }, nil)
+	}}}})
+	c.Open("s")
+	c.FromClient(prompt)
+	if len(c.ToAgent) != 1 {
+		t.Errorf("the agent got %d messages, want the prompt", len(c.ToAgent))
+	}
+}
+
+func TestAPermissionRequestOfOursWaitsBehindHeldOutput(t *testing.T) {
+	held := true
+	c := relaytest.New(t, relay.Config{Features: []relay.Feature{{Output: func(o *relay.Output) {
+		o.Await(time.Hour, func() bool { return !held }, nil)
+	}}}})
+	c.Open("s")
+	c.Child.Receive(acp.NewUpdate("s", schema.ToolCall{Update: acp.UpdateToolCall, ID: "task"}))
+	c.Do(func() {
+		withdraw := c.Session("s").Ask(schema.ToolCall{ID: "subagent's"}, []schema.PermissionOption{schema.AllowOnce}, func(string) {})
+		withdraw()
+	})
+	c.Do(func() { held = false })
+
+	var got []string
+	for _, m := range c.ToClient {
+		got = append(got, m.Method())
+	}
+	if want := []string{acp.MethodUpdate, acp.MethodRequestPermission, acp.MethodCancelRequest}; !slices.Equal(got, want) {
+		t.Errorf("the client got %q, want %q", got, want)
 	}
 }
