@@ -103,7 +103,7 @@ func (p *pacer) lane(session string) *lane {
 	return l
 }
 
-// tick comes back for what waits. A write that is under way does so when it ends.
+// tick schedules a release if messages wait. During a write, its end does that instead.
 func (p *pacer) tick() {
 	if len(p.behind) > 0 && !p.ticking && !p.out.Writing() {
 		p.ticking = true
@@ -139,7 +139,7 @@ func (p *pacer) abandon() {
 	p.behind = nil
 }
 
-// pop writes a lane's first message. A turn that has lost updates must not pass for whole.
+// pop writes a lane's first message. A turn that loses updates is reported as cancelled.
 func (p *pacer) pop(l *lane, dropUpdates bool) {
 	next := l.queue[0]
 	l.queue[0], l.queue = nil, l.queue[1:]

@@ -150,7 +150,7 @@ func (s *Session) failQueue(err error, affected func(*Request) bool) {
 func (r *Request) timeOut(timeout time.Duration) {
 	const advice = "It may be installing packages for a plugin, downloading its model catalogue or waiting for an MCP server; try again in a minute"
 	c := r.Session.Conn
-	// A load's replay winds the client's clock.
+	// The client counts a load's time from the last update that it replayed.
 	if left := r.Session.heard.Add(timeout).Sub(c.Loop.Now()); r.sent && r.Calls(acp.MethodSessionLoad) && left > 0 {
 		r.timer = c.After(left, func() { r.timeOut(timeout) })
 		return

@@ -23,6 +23,7 @@ type Output struct {
 }
 
 // Drop keeps a notification or a request from the client, and from later hooks.
+// Whoever drops a request must answer it, through [Conn.Receive].
 func (o *Output) Drop() { o.dropped = o.request == nil }
 
 // ToolCall returns the tool call that o announces or updates, as the agent gave it.
@@ -159,8 +160,8 @@ func (s *Session) flush() {
 	}
 }
 
-// observe is the first hook of any notification. It learns from it, and drops
-// what our own resume has stirred up.
+// observe is the first hook of any notification. It notes the session's menu and
+// options, and drops the history that the agent replays while we resume the session.
 func observe(o *Output) {
 	s := o.Session
 	switch {

@@ -104,8 +104,8 @@ func (r *Request) fail(err error) {
 	}
 }
 
-// orphan answers r for a process that has lost its session, which is all that a
-// close asks for.
+// orphan fails r, whose process has lost its session. A close succeeds instead,
+// since the session is gone as it asked.
 func (r *Request) orphan(err error) {
 	if r.Calls(acp.MethodSessionClose) {
 		r.Answer(r.Reply(struct{}{}))

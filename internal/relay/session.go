@@ -101,7 +101,8 @@ func (s *Session) Option(category string) schema.Option {
 	return schema.Session{Options: s.Options}.Option(category)
 }
 
-// Update sends the client an update at once, ahead of any output that waits.
+// Update sends the client an update at once, ahead of any output that waits. That
+// lets a hook add to a turn while it holds the end of a tool call, or the answer.
 func (s *Session) Update(update any) { s.Conn.toClient(acp.NewUpdate(s.ID, update)) }
 
 // KeepAwake says that work goes on in the session outside any turn. Until release

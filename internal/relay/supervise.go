@@ -126,13 +126,13 @@ func (c *Conn) sleepIfIdle() {
 	case idle <= 0:
 	case !now.Before(due):
 		c.current.Retire("it is idle")
-	case !c.sleep.due.After(now) || due.Before(c.sleep.due): // An earlier timer only brings us back here.
+	case !c.sleep.due.After(now) || due.Before(c.sleep.due): // A timer that is due sooner can stay: it leads here again.
 		c.sleep.timer.Stop()
 		c.sleep.timer, c.sleep.due = c.After(due.Sub(now), func() {}), due
 	}
 }
 
-// shutdown is the course of a [Conn.Stop].
+// shutdown is how far a [Conn.Stop] has come.
 type shutdown struct {
 	deadline  time.Time
 	graceOver bool // for cancelled turns

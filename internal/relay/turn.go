@@ -76,7 +76,7 @@ func (t *Turn) cancel() {
 		t.deadline = r.Session.Conn.After(cancelGrace, t.abandon)
 	}
 	if r.answered {
-		return // Only its way out is left, which the deadline bounds.
+		return // A hook holds the answer, and the deadline cuts that short.
 	}
 	t.cancelled = true
 	switch {
@@ -108,8 +108,8 @@ func (t *Turn) abandon() {
 	}
 }
 
-// outcome returns the answer that the client is to get. Both generations have other
-// ways to end a cancelled turn, and a client that retries one knows only this.
+// outcome returns the answer that the client is to get. OpenCode may end a cancelled
+// turn with an error or with end_turn, but a client looks for "cancelled".
 func (t *Turn) outcome(answer acp.Message) acp.Message {
 	switch {
 	case !t.cancelled:

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -142,9 +141,9 @@ func (t *Turn) Say(markdown string) {
 
 func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\n" }
 
-// Working shows a card that stays in progress until the command returns, which
-// also stops the client's clock. Calling it again replaces title and detail. From
-// the first call on, the session's other requests no longer wait for the command.
+// Working shows a card that stays in progress until the command returns, so that Ora
+// does not time the turn out. Calling it again replaces title and detail. The session's
+// other requests then no longer wait for the command. An [Attacher] must not call it.
 func (t *Turn) Working(title, detail string) {
 	t.do(func(s *relay.Session) {
 		t.request.Release()
@@ -152,7 +151,7 @@ func (t *Turn) Working(title, detail string) {
 	})
 }
 
-// Permit asks the client's leave for something of that ACP kind, such as
+// Permit asks the user's permission for something of that ACP kind, such as
 // "execute". It is asked on the card of [Turn.Working], so show that first.
 func (t *Turn) Permit(ctx context.Context, kind, title string) bool {
 	call := schema.ToolCall{ID: t.card.ID, Kind: cmp.Or(kind, "other"), Title: title}
@@ -184,28 +183,4 @@ func (t *Turn) closeCard(succeeded bool) {
 			t.card.Draw(s, end)
 		}
 	})
-}
-
-// typed returns what the user wrote in a prompt, without the list of skills
-// that Ora may add as a block of its own.
-func typed(prompt schema.Prompt) string {
-	var texts []string
-	for _, block := range prompt.Blocks {
-		if block.Type == "text" && !strings.HasPrefix(strings.TrimSpace(block.Text), "<available_skills") {
-			texts = append(texts, block.Text)
-		}
-	}
-	return strings.TrimSpace(strings.TrimPrefix(strings.Join(texts, "\n"), "\ufeff"))
-}
-
-// splitCommand parts "/name rest". Without a slash, name is "".
-func splitCommand(text string) (name, rest string) {
-	name, slashed := strings.CutPrefix(text, "/")
-	if !slashed {
-		return "", text
-	}
-	if end := strings.IndexFunc(name, unicode.IsSpace); end >= 0 {
-		return name[:end], strings.TrimSpace(name[end:])
-	}
-	return name, ""
 }

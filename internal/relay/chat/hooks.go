@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -99,6 +100,30 @@ func mayBeCommand(prompt acp.Message) bool {
 		}
 	}
 	return false
+}
+
+// typed returns what the user wrote in a prompt, without the list of skills
+// that Ora may add as a block of its own.
+func typed(prompt schema.Prompt) string {
+	var texts []string
+	for _, block := range prompt.Blocks {
+		if block.Type == "text" && !strings.HasPrefix(strings.TrimSpace(block.Text), "<available_skills") {
+			texts = append(texts, block.Text)
+		}
+	}
+	return strings.TrimSpace(strings.TrimPrefix(strings.Join(texts, "\n"), "\ufeff"))
+}
+
+// splitCommand splits "/name rest". Without a slash, name is "".
+func splitCommand(text string) (name, rest string) {
+	name, slashed := strings.CutPrefix(text, "/")
+	if !slashed {
+		return "", text
+	}
+	if end := strings.IndexFunc(name, unicode.IsSpace); end >= 0 {
+		return name[:end], strings.TrimSpace(name[end:])
+	}
+	return name, ""
 }
 
 func (d *dispatcher) run(ctx context.Context, command Command, prompt acp.Message, turn *Turn) outcome {

@@ -16,7 +16,7 @@ import (
 )
 
 // Card is a tool call of our own. It tells the user something without adding to
-// the model's answer, and while it is in progress the client's clock stands still.
+// the model's answer, and while it is in progress Ora does not time the turn out.
 type Card struct {
 	ID string
 	// Shown is set once the client has it.
