@@ -55,6 +55,8 @@ type trimmedClient struct {
 }
 
 func (c trimmedClient) Send(m acp.Message) error {
-	c.touch()
+	if m.Kind() != acp.Notification { // Updates are too many, and an answer follows them.
+		c.touch()
+	}
 	return c.Client.Send(m)
 }
