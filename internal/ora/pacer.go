@@ -18,7 +18,7 @@ const (
 	burst    = 64
 	interval = time.Millisecond
 	// maxMerged bounds the chunks that are merged into one.
-	maxMerged = 256 << 10
+	maxMerged = 512 << 10
 	// cancelDrain is how long a backlog may delay the answer to a cancel, of the
 	// 5 s that Ora allows.
 	cancelDrain = 3 * time.Second

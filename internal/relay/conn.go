@@ -198,8 +198,8 @@ func (c *Conn) settle() {
 		c.active[i].deliver()
 		c.active[i].dispatch()
 	}
-	c.sweep()
-	c.supervise()
+	c.Loop.Then(c.sweep) // After the outboxes have been written.
+	c.Loop.Then(c.supervise)
 }
 
 // newID returns the id for a request of our own, in either direction.
@@ -210,7 +210,8 @@ func (c *Conn) newID() string {
 
 func (c *Conn) toClient(m acp.Message) {
 	if err := c.config.Client.Send(m); err != nil && m.Kind() == acp.Request {
-		c.Loop.Then(func() { c.Receive(m.Fail(err)) })
+		refusal := m.Fail(err) // Not in the closure, which would put every m on the heap.
+		c.Loop.Then(func() { c.Receive(refusal) })
 	}
 }
 

@@ -140,7 +140,7 @@ func (s *Session) detach() {
 	}
 	for _, features := range [][]Feature{s.child.features, s.Conn.config.Features} {
 		for _, feature := range features {
-			if feature.Detach != nil {
+			if feature.Detach != nil && s.ID != "" {
 				s.Conn.safely(func() { feature.Detach(s) })
 			}
 		}

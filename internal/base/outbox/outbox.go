@@ -4,7 +4,6 @@ package outbox
 import (
 	"context"
 	"io"
-	"slices"
 	"syscall"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 )
 
 // maxSpare is the largest buffer that is kept for the next message.
-const maxSpare = 4 << 10
+const maxSpare = 512 << 10
 
 // TryWriter is a writer that can also write without waiting.
 type TryWriter interface {
@@ -63,11 +62,6 @@ func (o *Outbox) Put(parts ...[]byte) {
 	if len(o.queued) == 0 {
 		o.loop.Then(o.flush)
 	}
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
-	o.queued = slices.Grow(o.queued, size)
 	for _, part := range parts {
 		o.queued = append(o.queued, part...)
 	}
@@ -83,22 +77,27 @@ func (o *Outbox) flush() {
 	if o.Writing() || len(o.queued) == 0 {
 		return
 	}
-	rest := o.queued[o.tryWrite(o.queued):]
-	if len(rest) == 0 && cap(o.queued) <= maxSpare {
-		o.queued = o.queued[:0]
+	buffer, rest := o.queued, o.queued[o.tryWrite(o.queued):]
+	o.queued, o.writing = nil, len(rest)
+	if !o.Writing() {
+		o.reuse(buffer)
 		return
 	}
-	o.queued, o.writing = nil, len(rest)
-	if o.Writing() {
-		o.loop.Go(func() {
-			_, err := o.writer.Write(rest)
-			o.loop.Do(func() { o.written(err) })
-		})
+	o.loop.Go(func() {
+		_, err := o.writer.Write(rest)
+		o.loop.Do(func() { o.written(buffer, err) })
+	})
+}
+
+func (o *Outbox) reuse(buffer []byte) {
+	if o.queued == nil && cap(buffer) <= maxSpare {
+		o.queued = buffer[:0]
 	}
 }
 
-func (o *Outbox) written(err error) {
+func (o *Outbox) written(buffer []byte, err error) {
 	o.writing = 0
+	o.reuse(buffer)
 	if err != nil {
 		o.queued, o.broken = nil, true
 	}
