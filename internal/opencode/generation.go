@@ -37,13 +37,17 @@ type Generation struct {
 // A Driver is a generation's part in one `opencode acp`. The methods with a
 // context wait, and are safe for concurrent use once the process has started.
 type Driver interface {
-	// Prepare adds the generation's arguments, variables and way of stopping.
-	Prepare(command *proctree.Command) error
+	// Prepare adds the generation's arguments, variables and way of stopping. Watched
+	// says whether Features or CheckChannel will be called.
+	Prepare(command *proctree.Command, watched bool) error
 	// Initialize returns the initialize request as the CLI is to get it.
 	Initialize(request acp.Message) acp.Message
 	// Features is [relay.Agent.Features].
 	Features(child *relay.Child) []relay.Feature
 
+	// CheckChannel reports whether the API that Features uses can be reached. A session
+	// must have been opened.
+	CheckChannel(ctx context.Context) error
 	// History is [Process.History], for an id that has been checked.
 	History(ctx context.Context, dir, session string) ([]Utterance, error)
 	// DeleteSession is for a CLI that does not offer session/delete.

@@ -114,6 +114,8 @@ type Options struct {
 	NoHistory bool
 	// NoMCP switches off the MCP servers of the user's configs.
 	NoMCP bool
+	// Watched opens the way to its own server, which [Launcher.Serve] always does.
+	Watched bool
 	// Initialize is the client's own request, sent in place of ours.
 	Initialize acp.Message
 	// Configure edits the config that the CLI gets on top of the user's files.
@@ -160,7 +162,7 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 		return nil, err
 	}
 	driver := l.GenerationOf(cli).NewDriver(l, cli)
-	if err := driver.Prepare(&command); err != nil {
+	if err := driver.Prepare(&command, options.Watched); err != nil {
 		os.RemoveAll(command.Scratch)
 		return nil, err
 	}

@@ -210,7 +210,7 @@ func mib(bytes int) float64 { return float64(bytes) / (1 << 20) }
 
 // Serve is a [relay.Config]'s Start. It returns when the process is gone.
 func (l *Launcher) Serve(ctx context.Context, options Options, child *relay.Child) {
-	options.child = child
+	options.child, options.Watched = child, true
 	p, err := l.Start(ctx, options)
 	if err == nil {
 		err = p.Err()

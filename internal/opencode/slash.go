@@ -65,14 +65,19 @@ func Slashed(r *relay.Request) (p SlashPrompt, ok bool) {
 }
 
 // Resolve tells then whether the session has the command. A prompt can overtake the
-// menu, so it waits up to 5 s for the first. If the command is not in that, it
-// waits for another until the session has been in its process for age.
-func (p SlashPrompt) Resolve(age time.Duration, then func(listed bool)) {
-	r, s := p.request, p.request.Session
-	listed := func() bool { return slices.Contains(s.Commands, p.Name) }
-	r.Await(menuWait, func() bool { return s.Listed }, func() {
-		r.Await(time.Until(s.Attached.Add(age)), listed, func() { then(listed()) })
-	})
+// session's first menu, so it waits for that.
+func (p SlashPrompt) Resolve(then func(listed bool)) {
+	s := p.request.Session
+	p.request.Await(menuWait, func() bool { return s.Listed }, func() { then(slices.Contains(s.Commands, p.Name)) })
+}
+
+// Arguments returns the text that follows a command's name, less the blank that parts
+// them. The first line of pasted code keeps its indentation.
+func Arguments(rest string) string {
+	if first, code, pasted := strings.Cut(rest, "\n"); pasted && strings.TrimFunc(first, IsBlank) == "" {
+		return strings.TrimRightFunc(code, IsBlank)
+	}
+	return strings.TrimFunc(rest, IsBlank)
 }
 
 // WithText returns the prompt with other text in the block that holds the name.

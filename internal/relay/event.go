@@ -13,12 +13,16 @@ type Event struct {
 	// Subagent is zero for what concerns the session itself.
 	Subagent Subagent
 
-	// Text is what was said or thought, or the reason for a failure or a retry.
+	// Text is what was said or thought, the reason for a failure or a retry, or the
+	// model of a request.
 	Text string
-	// Status is a tool's (running, completed or error) or a finish's outcome.
+	// Status is a tool's (running, completed or error), a finish's outcome, or the
+	// reason for a step's end.
 	Status string
-	Tool   string
-	Input  json.RawMessage
+	// Productive is set for a step that has said something or called a tool.
+	Productive bool
+	Tool       string
+	Input      json.RawMessage
 	// Attempt counts from 1 and is the one that will be made at Next.
 	Attempt int
 	Next    time.Time
@@ -39,9 +43,13 @@ const (
 	// ends it.
 	EventRetry   EventKind = "retry"
 	EventAttempt EventKind = "attempt"
-	// EventWarning is for the user. It needs no start, and of its Subagent only
-	// Call is set.
-	EventWarning EventKind = "warning"
+	// EventRequest begins a step: the model is asked. EventStep ends it, after its
+	// tools have run.
+	EventRequest EventKind = "request"
+	EventStep    EventKind = "step"
+	// EventActivity is anything else that shows that work goes on. Tool is set while
+	// the model writes a call of it.
+	EventActivity EventKind = "activity"
 )
 
 // The outcomes of [EventFinished].
@@ -49,6 +57,14 @@ const (
 	OutcomeCompleted   = "completed"
 	OutcomeFailed      = "failed"
 	OutcomeInterrupted = "interrupted"
+)
+
+// The usual reasons for the end of a step. A provider may give any other.
+const (
+	FinishStop     = "stop"
+	FinishTools    = "tool-calls"
+	FinishLength   = "length"
+	FinishFiltered = "content-filter"
 )
 
 // Subagent is a session below one of the client's, at any depth.

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -221,15 +220,4 @@ func (s *Session) call(method string, params any, done func(answer acp.Message))
 	}
 	r.send()
 	return r
-}
-
-// Call makes a request of our own to the session's process, and waits for the
-// answer. It is for the work of an [Agent]'s features.
-func (s *Session) Call(ctx context.Context, method string, params, result any) error {
-	var answer acp.Message
-	s.Conn.Do(func() { s.call(method, params, func(m acp.Message) { answer = m }) })
-	if err := s.Conn.Loop.Await(ctx, func() bool { return answer.Kind() != 0 }); err != nil {
-		return err
-	}
-	return answer.Decode(result)
 }

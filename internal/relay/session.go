@@ -105,6 +105,13 @@ func (s *Session) Option(category string) schema.Option {
 // lets a hook add to a turn while it holds the end of a tool call, or the answer.
 func (s *Session) Update(update any) { s.Conn.toClient(acp.NewUpdate(s.ID, update)) }
 
+// Relay passes on an update as if the session's process had sent it.
+func (s *Session) Relay(update any) {
+	if s.child != nil {
+		s.child.receive(acp.NewUpdate(s.ID, update))
+	}
+}
+
 // KeepAwake says that work goes on in the session outside any turn. Until release
 // is called, its process neither sleeps nor hands the session to another.
 func (s *Session) KeepAwake() (release func()) {

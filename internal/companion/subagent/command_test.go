@@ -127,20 +127,6 @@ func TestPipedInputIsNotDroppedInSilence(t *testing.T) {
 	wantText(t, r.stderr.String(), "stdin is not read")
 }
 
-func TestOnlyASubagentFromAnEarlierTurnIsWarnedOf(t *testing.T) {
-	rig, _ := newFakeRig(t, fakecli.Config{Version: fakecli.V2})
-	resume := func(session string) []fakecli.Step {
-		call := `"toolCallId":"to_` + session + `","rawInput":{"sessionID":"` + session + `"},`
-		running := update(call + `"sessionUpdate":"tool_call_update","status":"in_progress"`)
-		return []fakecli.Step{update(call + `"sessionUpdate":"tool_call","name":"subagent","status":"pending"`), running, running, running}
-	}
-	born := []fakecli.Step{childUpdate(`"status":"running"`), childUpdate(`"status":"completed"`)}
-	r := newRun(t, rig, fakecli.Script(slices.Concat(born, resume("child"), resume("elder"))...))
-	if r.wantStatus(0); strings.Count(r.stderr.String(), wayOut) != 1 {
-		t.Errorf("stderr has %q", &r.stderr)
-	}
-}
-
 func TestRetriesAndWarningsAreNoPartOfTheAnswer(t *testing.T) {
 	rig, _ := newFakeRig(t, fakecli.Config{Version: fakecli.V2})
 	r := newRun(t, rig, "--json", fakecli.Script(

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -119,13 +120,13 @@ func TestInOra(t *testing.T) {
 			}
 
 			// Given more work in a later turn, it finishes again.
-			session := sessionIn(turn.Cards[1].Text)
+			session := regexp.MustCompile(`ses_\w+`).FindString(turn.Cards[1].Text)
 			more := mock.Tool("task", mock.Args{"subagent_type": "general", "description": "More", "prompt": mock.Script(mock.Empty()), "task_id": session})
 			if cli.Major == 2 {
-				more = moreWorkOnV2(session, mock.Empty())
+				more = mock.Tool("subagent", mock.Args{"agent": "general", "description": "More", "prompt": mock.Script(mock.Empty()), "sessionID": session})
 			}
 			lines, _ := linesOn(chat.Play(more).Cards[0])
-			wantLines(t, "the later card", lines[cli.Major-1:], "**** [GENERAL FINISHED] ****") // V2's begins with a warning.
+			wantLines(t, "the later card", lines, "**** [GENERAL FINISHED] ****")
 		})
 
 		t.Run("a cancel clears a request", func(t *testing.T) {

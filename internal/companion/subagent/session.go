@@ -83,8 +83,6 @@ func (s *session) find(id string) *agent {
 func (s *session) hear(e *relay.Event) {
 	a, text := s.find(e.Subagent.Session), strings.TrimSpace(termtext.Clean(e.Text))
 	switch {
-	case e.Kind == relay.EventWarning && s.cards[e.Subagent.Call] != nil:
-		s.write(s.cards[e.Subagent.Call], text)
 	case e.Kind == relay.EventStarted:
 		s.start(a, e.Subagent)
 	case a == nil || !a.working:
@@ -99,7 +97,7 @@ func (s *session) hear(e *relay.Event) {
 			a.lastTool, line.Status = line, e.Status
 			s.tell(a, line)
 		}
-	case text != "":
+	case text != "" && (e.Kind == relay.EventText || e.Kind == relay.EventReasoning):
 		a.lastTool = Line{}
 		s.tell(a, Line{Event: e.Kind, Text: text})
 	}

@@ -54,18 +54,8 @@ func testSlashes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 }
 
 func testV2Commands(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
-	rig.Write("opencode.json", `{"command":{
-		"ponder":   {"template":"/init is no command here: $1", "agent":"plan", "model":"mock/m2"},
-		"errand":   {"template":"Do it elsewhere", "subtask":true}}}`)
+	rig.Write("opencode.json", `{"command":{"ponder": {"template":"/init is no command here: $1", "agent":"plan", "model":"mock/m2"}}}`)
 	chat := ora.Chat(mcpServer(t))
-
-	before := len(rig.Model.Requests())
-	for _, command := range []string{"/errand", "/goal win"} {
-		wantAll(t, "the answer", chat.Say(command).Text, "cannot run in this chat", "in the background")
-	}
-	if n := len(rig.Model.Requests()) - before; n > 0 {
-		t.Errorf("%d requests reached the model unseen", n)
-	}
 
 	ora.Until("the server's prompt is listed", func() bool {
 		return slices.ContainsFunc(chat.Commands(), func(c sim.Command) bool { return c.Name == "tools:verse" })
@@ -82,17 +72,70 @@ func testV2Commands(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 		t.Errorf("the pickers show %s and %s", model, mode)
 	}
 
-	stopped := chat.Begin("/init")
-	testenv.Check(t, stopped.Await(testenv.Context(t), func(turn sim.Turn) bool { return len(turn.Cards) > 0 }))
-	if turn, err := stopped.Cancel(testenv.Context(t)); err != nil || turn.StopReason != "cancelled" {
-		t.Errorf("stopping a command gave %q, %v", turn.StopReason, err)
-	}
-	wantAnswer(t, chat.Say("and now?"), "ok")
-
 	listed, err := ora.Request(testenv.Context(t), acp.MethodSessionList, map[string]string{"cwd": rig.Workspace})
 	if testenv.Check(t, err); strings.Count(string(listed), "sessionId") != 1 {
 		t.Errorf("the history has other sessions: %s", listed)
 	}
+}
+
+func testV2Goal(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	rig.Write("opencode.json", `{"permission":{"bash":"ask"}}`)
+	chat := ora.Chat()
+	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
+		if r.Session == chat.ID && strings.Contains(r.Prompt(), `"verdict"`) {
+			return []mockmodel.Step{mockmodel.Text(`{"verdict":"done","reason":"it is made"}`)}
+		}
+		return nil
+	})
+	defer rig.Model.Respond(nil)
+
+	wantAll(t, "the answer", chat.Say("/goal").Text, "Usage: /goal")
+	turn := chat.Say("/goal " + mockmodel.Script(mockmodel.Shell("echo made"), mockmodel.Text("The goal is met.")))
+	wantAnswer(t, turn, "The goal is met.")
+	if len(turn.Permissions) != 1 || len(turn.Cards) != 1 || turn.Cards[0].Status != "completed" || !strings.Contains(turn.Cards[0].Text, "made") {
+		t.Errorf("the goal took %d permissions and showed %+v", len(turn.Permissions), turn.Cards)
+	}
+	wantAll(t, "the answer", chat.Say("/goal").Text, "it is made")
+	wantAnswer(t, chat.Say("/goal clear"), "`/goal` is done.")
+	wantAnswer(t, chat.Say("and now?"), "ok")
+}
+
+func testSubtask(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	rig.Write("opencode.json", `{"permission":{"bash":"ask"},"command":{"errand":{"template":"$ARGUMENTS","agent":"general","subtask":true}}}`)
+	chat := ora.Chat()
+	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
+		switch {
+		case r.Session != chat.ID:
+		case r.Contains("Back from the errand"):
+			return []mockmodel.Step{mockmodel.Text("It has been run.")}
+		case r.Prompt() != "and now?": // A reply to the stopped subtask would hold up the next turn.
+			return []mockmodel.Step{mockmodel.Hold("never")}
+		}
+		return nil
+	})
+	defer rig.Model.Respond(nil)
+
+	stopped := chat.Begin("/errand " + mockmodel.Script(mockmodel.Hold("errand")))
+	testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "errand", 1))
+	if turn, err := stopped.Cancel(testenv.Context(t)); err != nil || turn.StopReason != "cancelled" {
+		t.Errorf("stopping it gave %q, %v", turn.StopReason, err)
+	}
+	testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "errand", 0))
+	wantAnswer(t, chat.Say("and now?"), "ok")
+
+	turn := chat.Say("/errand " + mockmodel.Script(mockmodel.Shell("echo errand"), mockmodel.Text("Back from the errand")))
+	wantAnswer(t, turn, "It has been run.")
+	if len(turn.Permissions) != 1 || len(turn.Cards) != 1 || turn.Cards[0].Status != "completed" {
+		t.Fatalf("it took %d permissions and showed %+v", len(turn.Permissions), turn.Cards)
+	}
+	wantAll(t, "the card", turn.Cards[0].Text, "echo errand", "Back from the errand")
+}
+
+func testPastedCode(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	rig.Write("opencode.json", `{"command":{"explain":{"template":"Explain:\n$ARGUMENTS"}}}`)
+	const code = "    if a:\n\n\t\treturn  b"
+	wantAnswer(t, ora.Chat().Say("/explain\n"+code+"\n"), "ok")
+	wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), "Explain:\n"+code)
 }
 
 // promptsOf returns the text that each prompt brought to the fake.
@@ -123,13 +166,11 @@ func TestOnlyWhatV1WouldDropIsChanged(t *testing.T) {
 	}
 }
 
-func TestACommandThatCannotBeRehearsedNeverReachesV2(t *testing.T) {
+func TestWithoutThePluginACommandNeverRunsUnseen(t *testing.T) {
 	fake := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
 	testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2}))
 	chat := testenv.NewRig(t, fake.Path).Start().Chat()
-	dies := fakecli.Fault{At: fakecli.AtStart, Do: []fakecli.Step{fakecli.Stderr("out of memory\n"), fakecli.Exit(1)}}
-	testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2, Faults: []fakecli.Fault{dies}}))
-	wantAll(t, "the answer", chat.Say("/init").Text, "`/init` cannot run in this chat", "out of memory")
+	wantAll(t, "the answer", chat.Say("/init").Text, "`/init` cannot run while")
 	wantAnswer(t, chat.Say("/tmp/a"), "/tmp/a")
 	if got := promptsOf(t, fake); !slices.Equal(got, []string{"/tmp/a"}) {
 		t.Errorf("the CLI got %q", got)

@@ -22,8 +22,16 @@ func TestInOneProcess(t *testing.T) {
 
 		ora.Subtest(t, "slashes reach the model and commands are seen", testSlashes)
 		ora.Subtest(t, "neither an open permission nor a question hangs a chat", testOpenPermissionAndQuestion)
+		ora.Subtest(t, "a subtask command shows its work and can be stopped", testSubtask)
+		ora.Subtest(t, "a resumed subagent is seen and asks once", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+			testResumedSubagent(t, rig, ora, cli)
+		})
 		if cli.Major == 2 {
-			ora.Subtest(t, "commands keep their own settings or say why not", testV2Commands)
+			ora.Subtest(t, "pasted code keeps its lines", testPastedCode)
+			ora.Subtest(t, "a goal is worked on in sight", testV2Goal)
+			ora.Subtest(t, "commands keep their own settings", testV2Commands)
+			ora.Subtest(t, "the reply to background work asks once", testV2BackgroundReply)
+			ora.Subtest(t, "the plugin's password is out of reach", testV2Password)
 			ora.Subtest(t, "a chat whose agent is gone is refused until it is back", testV2AgentIsGone)
 		}
 	})

@@ -15,7 +15,7 @@ func TestANewSkillReachesEveryChat(t *testing.T) {
 		for _, chat := range []*testenv.Chat{held, untouched, reloaded} {
 			chat.Say("before")
 		}
-		var skill string
+		const skill = "Polishes walruses"
 		wantSkill := func(chat string) {
 			t.Helper()
 			if request := lastRequest(t, rig); !request.Contains(skill) || !request.Contains("before") {
@@ -23,24 +23,16 @@ func TestANewSkillReachesEveryChat(t *testing.T) {
 			}
 		}
 
-		// V2 gets a fixed time to load a skill, which a busy machine can overrun.
-		// So it may have another try, with a skill that it has never seen.
-		for _, animal := range []string{"walruses", "narwhals", "belugas"} {
-			skill = "Polishes " + animal
-			testenv.Check(t, ora.Coordinate(testenv.Context(t), "workspace"))
-			waiting := held.Begin("during")
-			rig.Write(".opencode/skills/"+animal+"/SKILL.md", "---\nname: "+animal+"\ndescription: "+skill+"\n---\nUse a soft cloth.\n")
-			testenv.Check(t, rig.SkipInstall(".opencode"))
-			for range 3 {
-				testenv.Check(t, ora.Reactivate(testenv.Context(t), "workspace"))
-			}
-			turn, err := waiting.Wait(testenv.Context(t))
-			testenv.Check(t, err)
-			wantAnswer(t, turn, "ok")
-			if cli.Major == 1 || lastRequest(t, rig).Contains(skill) {
-				break
-			}
+		testenv.Check(t, ora.Coordinate(testenv.Context(t), "workspace"))
+		waiting := held.Begin("during")
+		rig.Write(".opencode/skills/walrus/SKILL.md", "---\nname: walrus\ndescription: "+skill+"\n---\nUse a soft cloth.\n")
+		testenv.Check(t, rig.SkipInstall(".opencode"))
+		for range 3 {
+			testenv.Check(t, ora.Reactivate(testenv.Context(t), "workspace"))
 		}
+		turn, err := waiting.Wait(testenv.Context(t))
+		testenv.Check(t, err)
+		wantAnswer(t, turn, "ok")
 		wantSkill("held")
 		testenv.Check(t, ora.VerifyReady(testenv.Context(t), "workspace"))
 

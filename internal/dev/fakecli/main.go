@@ -2,6 +2,8 @@ package fakecli
 
 import (
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -47,8 +49,33 @@ func Main() int {
 		return 1
 	default:
 		a.newCall(Message{}).run(a.faultsAt(AtStart))
+		serveAPI(args)
 		return a.serve()
 	}
+}
+
+// serveAPI answers on V1's port, with a stream that has no events and lists that are empty.
+func serveAPI(args []string) {
+	port := slices.Index(args, "--port")
+	if port < 0 {
+		return
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:"+args[port+1])
+	if err != nil {
+		return // The adapter does without.
+	}
+	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:errcheck // It serves until we exit.
+		switch r.URL.Path {
+		case "/global/event":
+			fmt.Fprint(w, `data: {"payload":{"type":"server.connected"}}`+"\n\n")
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		case "/global/health", "/session/status", "/permission":
+			fmt.Fprint(w, "null")
+		default:
+			http.NotFound(w, r)
+		}
+	}))
 }
 
 // invokedAs prefers the name we were started by, so that each symbolic link to

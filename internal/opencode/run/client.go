@@ -2,13 +2,11 @@ package run
 
 import (
 	"context"
-	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
@@ -41,11 +39,8 @@ func (c *client) send(m acp.Message) { c.conn.Loop.Do(func() { c.conn.Receive(m)
 
 // forward passes on those of the relay's events that need no feature to be understood.
 func (c *client) forward(_ *relay.Session, e *relay.Event) {
-	switch e.Kind {
-	case relay.EventRetry:
+	if e.Kind == relay.EventRetry {
 		c.emit(present.RetryOf(e))
-	case relay.EventWarning:
-		c.emit(Warning(strings.TrimSpace(termtext.Clean(e.Text))))
 	}
 }
 

@@ -7,12 +7,13 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // hear takes one event of V1's stream. Like all in this file, it runs at the ordering point.
 func (w *watcher) hear(kind string, e eventProperties) {
-	sub := w.family.Working(e.SessionID)
+	sub := w.Family.Working(e.SessionID)
 	switch kind {
 	case "session.created":
 		w.hearCreated(e.Info)
@@ -23,14 +24,14 @@ func (w *watcher) hear(kind string, e eventProperties) {
 	case "message.part.updated":
 		w.hearPart(cmp.Or(e.SessionID, e.Part.SessionID), e.Part)
 	case "message.part.delta":
-		if r := w.rootOf(e.SessionID); sub != nil && r.texts[e.PartID] != "" {
+		if r := w.treeOf(e.SessionID); sub != nil && r.texts[e.PartID] != "" {
 			sub.Say(r.texts[e.PartID], e.PartID, e.Delta)
 		}
 	case "permission.asked":
 		w.raise(e.permissionRequest)
 	case "permission.replied":
-		if r := w.rootOf(e.SessionID); r != nil {
-			r.settle(func(a *ask) bool { return a.id == e.RequestID })
+		if r := w.treeOf(e.SessionID); r != nil {
+			r.Settled(e.RequestID)
 		}
 		// A refusal ends a subagent's turn, unless it is told to go on.
 		if sub != nil && e.Reply == schema.RejectOnce.ID {
@@ -40,25 +41,25 @@ func (w *watcher) hear(kind string, e eventProperties) {
 }
 
 func (w *watcher) hearCreated(info sessionInfo) {
-	if r := w.rootOf(info.ParentID); r != nil {
-		w.family.Adopt(r.Session, info.ID, info.ParentID).Agent = info.Agent
+	if r := w.treeOf(info.ParentID); r != nil {
+		w.Family.Adopt(r.Session, info.ID, info.ParentID).Agent = info.Agent
 	}
 }
 
 func (w *watcher) hearStatus(session string, now status) {
-	r, sub := w.rootOf(session), w.family[session]
+	r, sub := w.treeOf(session), w.Family[session]
 	if r == nil || now.Type == "" {
 		return
 	}
 	if sub != nil && !sub.Finished && now.Type != "idle" {
-		sub.Start(opencode.Task{}) // A plugin can start one without a task.
+		sub.Start(live.Task{}) // A plugin can start one without a task.
 	}
 	switch {
 	case sub == nil:
 		r.hearStatus(now)
 	case sub.Task == nil:
 	case now.Type == "idle":
-		w.finish(sub, cmp.Or(sub.Task.Outcome, relay.OutcomeCompleted), sub.Task.Reason)
+		w.Finish(sub, cmp.Or(sub.Task.Outcome, relay.OutcomeCompleted), sub.Task.Reason)
 	case now.Type == "retry":
 		sub.Report(now.retry())
 	default:
@@ -66,11 +67,11 @@ func (w *watcher) hearStatus(session string, now status) {
 	}
 }
 
-func (r *root) hearStatus(now status) {
+func (r *tree) hearStatus(now status) {
 	if now.Type == "idle" {
-		r.endBackground(r.ID, 0)
+		r.EndWork(r.ID, false)
 	} else if r.detaches {
-		r.beginBackground(r.ID) // It may be replying outside a turn.
+		r.BeginWork(r.ID) // It may be replying outside a turn.
 	}
 	if now.Type == "retry" {
 		r.Emit(now.retry())
@@ -85,7 +86,7 @@ func (s status) retry() relay.Event {
 }
 
 func (w *watcher) hearError(session string, f failure) {
-	switch sub := w.family.Working(session); {
+	switch sub := w.Family.Working(session); {
 	case sub == nil || f.Name == "":
 	case f.Name == "MessageAbortedError":
 		sub.Task.Outcome = relay.OutcomeInterrupted
@@ -95,7 +96,7 @@ func (w *watcher) hearError(session string, f failure) {
 }
 
 func (w *watcher) hearPart(session string, p part) {
-	r, sub := w.rootOf(session), w.family.Working(session)
+	r, sub := w.treeOf(session), w.Family.Working(session)
 	switch {
 	case r == nil || sub == nil:
 	case p.Type == "tool" && p.State.Status == "pending":
@@ -115,40 +116,33 @@ func (w *watcher) hearPart(session string, p part) {
 	}
 }
 
-func (w *watcher) hearTask(r *root, parent, call string, state toolState) {
+func (w *watcher) hearTask(r *tree, parent, call string, state toolState) {
 	if state.Status != "running" {
 		w.endTask(state)
-		r.ended[call] = true
+		r.Ended[call] = true
 		return
 	}
 	if r.started[call] {
 		return
 	}
 	r.started[call] = true
-	task := opencode.Task{Call: call, Agent: schema.Read[taskInput](state.Input).Agent, Background: state.Metadata.Background}
-	w.family.Adopt(r.Session, state.Metadata.Session, parent).Start(task)
+	task := live.Task{Call: call, Agent: schema.Read[taskInput](state.Input).Agent, Background: state.Metadata.Background}
+	w.Family.Adopt(r.Session, state.Metadata.Session, parent).Start(task)
 	if task.Background {
 		r.detaches = true
-		r.beginBackground(state.Metadata.Session)
+		r.BeginWork(state.Metadata.Session)
 	}
 }
 
 // endTask finishes the subagent of a task that has ended, if the stream has not.
 func (w *watcher) endTask(end toolState) {
-	switch sub := w.family.Working(end.Metadata.Session); {
+	switch sub := w.Family.Working(end.Metadata.Session); {
 	case sub == nil || end.Metadata.Background:
 	case end.Error == "":
-		w.finish(sub, relay.OutcomeCompleted, "")
+		w.Finish(sub, relay.OutcomeCompleted, "")
 	case strings.HasPrefix(end.Error, "Subagent failed"):
-		w.finish(sub, relay.OutcomeFailed, end.Error)
+		w.Finish(sub, relay.OutcomeFailed, end.Error)
 	default:
-		w.finish(sub, relay.OutcomeInterrupted, "")
+		w.Finish(sub, relay.OutcomeInterrupted, "")
 	}
-}
-
-func (w *watcher) finish(sub *opencode.Subagent, outcome, reason string) {
-	r := w.roots.In(sub.Root)
-	w.dismiss(r, func(a *ask) bool { return a.session == sub.Session })
-	sub.Finish(outcome, reason)
-	r.endBackground(sub.Session, followUpLag)
 }

@@ -41,7 +41,7 @@ type storedMessage struct {
 }
 
 func (d *driver) History(ctx context.Context, dir, id string) ([]opencode.Utterance, error) {
-	body, err := d.server.open(ctx, http.MethodGet, "/session/"+id+"/message", dir, nil)
+	body, err := d.server.Open(ctx, http.MethodGet, "/session/"+id+"/message", dir, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1,240 +1,200 @@
 package v2
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"path"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
-// spellOutCommand shows what V2's slash commands do. Left to itself, V2 ends the
-// turn at once and runs the command unseen, where a permission request hangs the
-// session. So a command goes to V2 as the ordinary prompt that it stands for.
-func (d *driver) spellOutCommand(r *relay.Request) {
+// stopLimit is inside the time that a cancelled turn has to end.
+const stopLimit = 3 * time.Second
+
+// runCommand runs a slash command through the plugin. Left to itself, `opencode acp`
+// (2.2.5) joins the command's lines, ends the turn at once, and runs it unseen.
+//
+// Most commands stand for a prompt, which then goes through ACP like any other. For the
+// rest, such as a subtask or a goal, we serve the turn from the plugin's events.
+func (w *watcher) runCommand(r *relay.Request) {
+	t := w.tree(r.Session)
 	prompt, ok := opencode.Slashed(r)
 	if !ok {
 		return
 	}
-	prompt.Resolve(settleTime, func(listed bool) {
-		if listed {
-			d.spellOut(r, prompt)
-		}
-	})
-}
+	if !w.Connected {
+		prompt.Resolve(func(listed bool) {
+			if listed {
+				say(r, fmt.Sprintf("`/%s` cannot run while OpenCode's own server is out of reach. Try again, or ask in your own words.", prompt.Name))
+			}
+		})
+		return
+	}
 
-func (d *driver) spellOut(r *relay.Request, prompt opencode.SlashPrompt) {
-	s, params := r.Session, rawjson.Value(r.Session.Params)
-	card, prepared := present.NewCard(), false
-	card.Draw(s, schema.ToolCall{Status: schema.StatusInProgress, Title: "Preparing /" + prompt.Name})
-	r.OnAnswer(func(*relay.Output) {
-		if !prepared {
-			card.Draw(s, schema.ToolCall{Status: schema.StatusFailed})
-		}
-	})
+	call, turn := commandCall{Session: t.ID, Name: prompt.Name}, &commandTurn{name: prompt.Name, stop: schema.StopEndTurn}
+	call.Text, call.Files = argumentsOf(r, prompt)
+	t.command = turn
+	r.OnAnswer(func(*relay.Output) { t.command = nil })
 	r.Work(0, func(ctx context.Context) func() {
-		meaning, err := rehearse(ctx, d.launcher, params, prompt.Name, prompt.Text)
-		if err == nil {
-			err = choose(ctx, s, meaning.choices)
+		var outcome *commandOutcome
+		// A command that has begun cannot be called off, only stopped afterwards.
+		err := w.call(context.WithoutCancel(ctx), "/command", call, &outcome)
+		if outcome != nil && outcome.Token == "" && ctx.Err() != nil {
+			w.stop(ctx, t, outcome.Subtask)
 		}
 		return func() {
-			if err != nil {
-				// Older Oras show nothing of a prompt's error.
-				reason := fmt.Sprintf("`/%s` cannot run in this chat: %v. Ask in your own words, or run it in OpenCode's terminal.", prompt.Name, err)
-				s.Update(schema.Chunk{Kind: acp.UpdateAgentMessage, Content: schema.Text(reason)})
-				r.Answer(r.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn}))
-				return
+			switch {
+			case err != nil:
+				say(r, fmt.Sprintf("`/%s`: %v", prompt.Name, err))
+			case outcome == nil:
+				t.command = nil
+			case outcome.Token != "":
+				t.command, r.Message = nil, r.With([]schema.Block{schema.Text(outcome.Token)}, "params", "prompt")
+			default:
+				w.serve(r, t, outcome.Subtask)
 			}
-			prepared = true
-			card.Draw(s, schema.ToolCall{Status: schema.StatusCompleted})
-			if strings.HasPrefix(meaning.text, "/") {
-				meaning.text = opencode.WordGuard + meaning.text
-			}
-			r.Message = prompt.WithText(meaning.text)
 		}
 	})
 }
 
-// choose gives the session a command's own agent and model. As in V2's terminal,
-// they stay chosen.
-func choose(ctx context.Context, s *relay.Session, choices []schema.Option) error {
-	for _, choice := range choices {
-		now := schema.OptionsUpdate{Kind: acp.UpdateOptions}
-		if err := s.Call(ctx, acp.MethodSetConfigOption, schema.SetOption{SessionID: s.ID, ConfigID: choice.ID, Value: choice.Current}, &now); err != nil {
-			return fmt.Errorf("it needs the %s %v, which cannot be chosen here", choice.ID, choice.Current)
-		}
-		s.Conn.Do(func() { s.Update(now) })
-	}
-	return nil
+// say answers a prompt with words of our own.
+func say(r *relay.Request, text string) {
+	r.Session.Update(schema.Chunk{Kind: acp.UpdateAgentMessage, Content: schema.Text(text)})
+	r.Answer(r.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn}))
 }
 
-// showCompaction returns the hook that gives a compaction a card. Replayed history
-// has only the ends of compactions, and gets none.
-func showCompaction() func(*relay.Output) {
-	running := relay.Slot[*present.Card]{PerProcess: true}
-	return func(o *relay.Output) {
-		if o.Update() != acp.UpdateSessionInfo {
-			return
+// argumentsOf returns all of a prompt but the command's name.
+func argumentsOf(r *relay.Request, prompt opencode.SlashPrompt) (text string, files []file) {
+	var texts []string
+	for _, block := range schema.Read[promptParams](r.Body()).Blocks {
+		switch resource := block.Resource; {
+		case block.Data != "":
+			files = append(files, file{URI: "data:" + block.MIME + ";base64," + block.Data})
+		case resource.Blob != "":
+			files = append(files, file{URI: "data:" + resource.MIME + ";base64," + resource.Blob, Name: path.Base(resource.URI)})
+		case strings.HasPrefix(block.URI, "file:"):
+			files = append(files, file{URI: block.URI, Name: block.Name})
+		case block.URI != "":
+			texts = append(texts, "["+block.Name+"]("+block.URI+")")
+		case resource.URI != "":
+			texts = append(texts, "["+resource.URI+"]\n"+resource.Text)
+		default:
+			texts = append(texts, block.Text)
 		}
-		mark, card := schema.ReadUpdate[sessionInfo](o.Body()).Meta.Compaction, running.In(o.Session)
-		switch {
-		case mark.Status == "started":
-			*card = present.NewCard()
-			(*card).Draw(o.Session, schema.ToolCall{Status: schema.StatusInProgress, Title: "Compacting the conversation"})
-		case mark.Status != "" && *card != nil:
-			end := schema.ToolCall{Status: schema.StatusCompleted}
-			if mark.Status != "completed" {
-				end = schema.ToolCall{Status: schema.StatusFailed, Content: present.Markdown(mark.Error.Message)}
+	}
+	_, text, _ = strings.Cut(strings.Join(texts, "\n"), "/"+prompt.Name)
+	return opencode.Arguments(text), files
+}
+
+// serve ends the turn when the command's work has.
+func (w *watcher) serve(r *relay.Request, t *tree, subtask string) {
+	conn, turn := w.Child.Conn, t.command
+	r.Release()
+	r.Work(0, func(ctx context.Context) func() {
+		err := w.awaitResult(ctx, t, subtask)
+		err = cmp.Or(err, w.call(ctx, "/wait", sessionRef{t.ID}, nil))
+		err = cmp.Or(err, conn.Loop.Await(ctx, func() bool { return !t.running || !w.Connected }))
+		if err != nil {
+			w.stop(ctx, t, subtask)
+		}
+		return func() {
+			switch err := cmp.Or(err, turn.failure); {
+			case err != nil:
+				r.Answer(r.Fail(err))
+			case !turn.shown:
+				say(r, "`/"+turn.name+"` is done.")
+			default:
+				r.Answer(r.Reply(schema.TurnEnd{StopReason: turn.stop}))
 			}
-			(*card).Draw(o.Session, end)
-			*card = nil
 		}
-	}
+	})
 }
 
-const (
-	rehearsalLimit = 2 * time.Minute
-	// lateCommandWait is for the commands that V2's first menu may lack: those of
-	// configs and MCP servers.
-	lateCommandWait = 15 * time.Second
-
-	// dummy names two things that the rehearsal's config adds: an agent, and a
-	// command that switches the session to noModel, which does not exist.
-	dummy   = product.Name + "-rehearsal"
-	noModel = dummy + "/none"
-)
-
-var errNoPrompt = errors.New("OpenCode 2.x runs it in the background, as a subtask or a goal, " +
-	"where its output and its permission requests would not reach you")
-
-// meaning is what a slash command stands for.
-type meaning struct {
-	text    string
-	choices []schema.Option // its own model, effort and agent, if any
+// awaitResult returns once a subtask's result is on its way to the session.
+func (w *watcher) awaitResult(ctx context.Context, t *tree, subtask string) error {
+	return w.Child.Conn.Loop.Await(ctx, func() bool { return subtask == "" || t.results[subtask] || !w.Connected })
 }
 
-// A rehearsal learns what a command stands for. V2 has no way to ask, and its
-// commands come from itself, configs, Markdown files, plugins and MCP servers.
-// So the command is run, in a throwaway V2 that stores nothing, allows no tool
-// and has chosen a model that does not exist, and the prompt is read back. Only
-// a command that names its own model starts a request, which is cut short.
-type rehearsal struct {
-	process *opencode.Process
-	setup   rawjson.Value
-	session string
-	name    string // of the command
-	loaded  func() // is called when V2 knows the command
-
-	mu   sync.Mutex
-	said []string // the user's messages, as session/load replays them
-}
-
-// rehearse runs text, which calls the command name, in a session like the one
-// that setup opened.
-func rehearse(ctx context.Context, l *opencode.Launcher, setup rawjson.Value, name, text string) (meaning, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, rehearsalLimit, errors.New("OpenCode took too long to prepare it"))
+// stop interrupts a command's work. The session comes last, since the model would
+// reply to the news that its subtask was stopped.
+func (w *watcher) stop(ctx context.Context, t *tree, subtask string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 	defer cancel()
-	loading, loaded := context.WithCancel(ctx)
-	defer loaded()
-	r := &rehearsal{setup: setup.Without("sessionId"), name: name, loaded: loaded}
-	needsMCP := strings.Contains(name, ":") // An MCP server's prompts are named server:prompt.
-	if !needsMCP {
-		r.setup = r.setup.With(rawjson.Value("[]"), "mcpServers")
-	}
 	var err error
-	r.process, err = l.Start(ctx, opencode.Options{
-		Dir: schema.Read[schema.OpenSession](json.RawMessage(setup)).Cwd, NoHistory: true, NoMCP: !needsMCP, Notify: r.notify,
-		Configure: func(config rawjson.Value) rawjson.Value {
-			return config.
-				With(rawjson.Value(`{"*":"deny"}`), "permission").
-				With(rawjson.Value(`{"mode":"primary"}`), "agent", dummy).
-				With(rawjson.Encode(dummy), "default_agent").
-				With(rawjson.Value(`{"template":"`+dummy+`","model":"`+noModel+`"}`), "command", dummy)
-		},
-	})
-	if err != nil {
-		return meaning{}, err
+	if subtask != "" {
+		err = errors.Join(w.call(ctx, "/interrupt", sessionRef{subtask}, nil), w.awaitResult(ctx, t, subtask))
 	}
-	defer r.process.Stop(0)
-	found, err := r.run(ctx, loading.Done(), text)
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
+	if err = errors.Join(err, w.call(ctx, "/interrupt", sessionRef{t.ID}, nil)); err != nil {
+		w.Child.Conn.Log.Warn("could not stop a command", "error", err)
 	}
-	return found, err
 }
 
-func (r *rehearsal) run(ctx context.Context, loaded <-chan struct{}, text string) (meaning, error) {
-	var session schema.Session
-	if err := r.process.Call(ctx, acp.MethodSessionNew, json.RawMessage(r.setup), &session); err != nil {
-		return meaning{}, fmt.Errorf("OpenCode could not open a session to prepare it in (%w)", err)
+// commandTurn is a turn that ACP knows nothing of.
+type commandTurn struct {
+	name string
+	// subtask is the subagent that the command has started, if any.
+	subtask *live.Subagent
+
+	shown   bool // anything at all
+	stop    string
+	failure error
+}
+
+// task returns the task of a subagent that no tool call has started. C may be nil.
+func (c *commandTurn) task(t *tree, sub *live.Subagent) live.Task {
+	if c == nil || c.subtask != nil || sub.Task != nil {
+		return live.Task{}
 	}
-	r.session = session.SessionID
-	r.setup = r.setup.With(rawjson.Encode(r.session), "sessionId")
-	select {
-	case <-loaded: // Until then V2 would take the command for text.
-	case <-time.After(lateCommandWait):
-		return meaning{}, errors.New("OpenCode did not load it in time")
-	}
-	for _, command := range []string{"/" + dummy, text} {
-		if err := r.say(ctx, command); err != nil {
-			return meaning{}, fmt.Errorf("OpenCode could not prepare it (%w)", err)
+	c.subtask = sub
+	c.show(t, schema.ToolCall{Update: acp.UpdateToolCall, ID: sub.Session, Name: subagentTool, Title: "/" + c.name, Kind: schema.KindSubagent, Status: schema.StatusInProgress})
+	return live.Task{Call: sub.Session}
+}
+
+// hear says what ACP would have said of an event.
+func (c *commandTurn) hear(t *tree, sub *live.Subagent, e event) {
+	data := e.Data
+	if sub != nil {
+		if sub == c.subtask && sub.Task == nil && strings.HasPrefix(e.Type, "session.execution.") {
+			c.endCard(t, sub.Session, e.Type == "session.execution.succeeded", data.Error.Message)
 		}
+		return
 	}
-	// Closing is the only way to interrupt what runs outside a turn.
-	_ = r.process.Call(ctx, acp.MethodSessionClose, schema.SessionRef{SessionID: session.SessionID}, nil)
-	var found meaning
-	var err error
-	if found.text, err = r.readBack(ctx, &session); err != nil {
-		return found, err
+	switch e.Type {
+	case "session.text.delta":
+		c.show(t, schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: data.Message, Content: schema.Text(data.Delta)})
+	case "session.reasoning.delta":
+		c.show(t, schema.Chunk{Kind: acp.UpdateAgentThought, Content: schema.Text(data.Delta)})
+	case "session.tool.called":
+		card := t.calls[[2]string{t.ID, data.ID}].card(t.Dir)
+		card.Update, card.ID, card.Status = acp.UpdateToolCall, data.ID, schema.StatusInProgress
+		c.show(t, card)
+	case "session.tool.success", "session.tool.failed":
+		c.endCard(t, data.ID, e.Type == "session.tool.success", cmp.Or(data.Error.Message, schema.Prompt{Blocks: data.Content}.Text()))
+	case "session.execution.failed":
+		c.failure = errors.New(opencode.Redact(data.Error.Message))
+	case "session.execution.interrupted":
+		c.stop = schema.StopCancelled
 	}
-	found.choices = slices.DeleteFunc(session.Options, func(o schema.Option) bool { return o.Current == noModel || o.Current == dummy })
-	if found.text == "" {
-		// The prompt may still be queued, and only a turn stores it. This one fails for want of a model.
-		if r.say(ctx, "/"+dummy) == nil {
-			_ = r.say(ctx, "")
-		}
-		if found.text, err = r.readBack(ctx, nil); err == nil && found.text == "" {
-			err = errNoPrompt
-		}
-	}
-	return found, err
 }
 
-func (r *rehearsal) say(ctx context.Context, text string) error {
-	prompt := schema.Prompt{SessionID: r.session, Blocks: []schema.Block{schema.Text(text)}}
-	return r.process.Call(ctx, acp.MethodPrompt, prompt, nil)
+func (c *commandTurn) endCard(t *tree, id string, succeeded bool, text string) {
+	card := schema.ToolCall{Update: acp.UpdateToolProgress, ID: id, Status: schema.StatusFailed, Content: present.Markdown(text)}
+	if succeeded {
+		card.Status = schema.StatusCompleted
+	}
+	c.show(t, card)
 }
 
-// readBack loads the session, and returns what the command has said in it.
-func (r *rehearsal) readBack(ctx context.Context, result any) (string, error) {
-	err := r.process.Call(ctx, acp.MethodSessionLoad, json.RawMessage(r.setup), result)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return strings.TrimFunc(strings.Join(r.said, "\n\n"), opencode.IsBlank), err
-}
-
-func (r *rehearsal) notify(m acp.Message) {
-	commands := schema.ReadUpdate[schema.CommandsUpdate[schema.Command]](m.Body()).Commands
-	lists := func(name string) bool {
-		return slices.ContainsFunc(commands, func(c schema.Command) bool { return c.Name == name })
-	}
-	if lists(dummy) && lists(r.name) {
-		r.loaded()
-	}
-	if text := schema.ReadUpdate[schema.Chunk](m.Body()).Content.Text; m.Update() == acp.UpdateUserMessage && text != dummy {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.said = append(r.said, text)
-	}
+func (c *commandTurn) show(t *tree, update any) {
+	c.shown = true
+	t.Relay(update)
 }

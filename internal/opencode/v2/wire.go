@@ -1,6 +1,10 @@
 package v2
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
 
 const (
 	// childUpdates is the capability that takes subagents out of the parent's
@@ -14,7 +18,6 @@ const (
 type childUpdate struct {
 	Child  string          `json:"childSessionId"`
 	Parent string          `json:"parentSessionId"`
-	Title  string          `json:"title"`
 	Status string          `json:"status"`
 	Error  failure         `json:"error"`
 	Update json.RawMessage `json:"update"`
@@ -44,17 +47,133 @@ type retryMark struct {
 
 // subagentInput is the rawInput of the subagent tool.
 type subagentInput struct {
-	Agent       string `json:"agent"`
-	Description string `json:"description"`
-	Background  bool   `json:"background"`
-	// Resumes is the session that it gives more work, or "".
-	Resumes string `json:"sessionID"`
+	Agent      string `json:"agent"`
+	Background bool   `json:"background"`
 }
 
-// toolOutput is a tool's rawOutput.
+// toolOutput is a tool's rawOutput. That of the subagent tool names the subagent.
 type toolOutput struct {
-	Error    string `json:"error"`
-	Metadata struct {
-		Status string `json:"status"` // "running" if the work goes on in the background
-	} `json:"metadata"`
+	Metadata sessionRef `json:"metadata"`
+}
+
+// toolInput is what a card shows of any tool's input.
+type toolInput struct {
+	Command     string `json:"command"`
+	Description string `json:"description"`
+	Path        string `json:"path"`
+}
+
+// promptParams is those of session/prompt, with the fields of every type of block.
+type promptParams struct {
+	Blocks []struct {
+		Text     string `json:"text"`
+		Data     string `json:"data"`
+		MIME     string `json:"mimeType"`
+		URI      string `json:"uri"`
+		Name     string `json:"name"`
+		Resource struct {
+			URI  string `json:"uri"`
+			MIME string `json:"mimeType"`
+			Text string `json:"text"`
+			Blob string `json:"blob"`
+		} `json:"resource"`
+	} `json:"prompt"`
+}
+
+// The rest is the plugin's API.
+
+// event is one of V2's, or of the few that the plugin adds.
+type event struct {
+	Type string    `json:"type"`
+	Data eventData `json:"data"`
+}
+
+// eventData has the fields of every type of event that we read.
+type eventData struct {
+	Session string `json:"sessionID"`
+	// ID is that of a tool call, a permission request or a shell.
+	ID    string  `json:"id"`
+	Error failure `json:"error"`
+
+	// Of a session that is created or found.
+	Parent string `json:"parentID"`
+	Agent  string `json:"agent"`
+
+	// Of a step, or a text in it.
+	Model   modelRef `json:"model"`
+	Finish  string   `json:"finish"`
+	Message string   `json:"assistantMessageID"`
+	Ordinal int      `json:"ordinal"`
+	Delta   string   `json:"delta"`
+	Text    string   `json:"text"`
+	Attempt int      `json:"attempt"`
+	At      int64    `json:"at"` // in Unix milliseconds
+
+	// Of a tool call. Metadata names the subagent that it has started.
+	Name     string          `json:"name"`
+	Input    json.RawMessage `json:"input"`
+	Content  []schema.Block  `json:"content"`
+	Metadata sessionRef      `json:"metadata"`
+
+	// Of a permission request, and of its reply.
+	Action    string   `json:"action"`
+	Resources []string `json:"resources"`
+	Source    struct {
+		ID string `json:"id"`
+	} `json:"source"`
+	Request string `json:"requestID"`
+
+	// Item is a message for a session, which may be a subagent's result.
+	Item struct {
+		Payload struct {
+			Metadata struct {
+				Child string `json:"childID"`
+			} `json:"metadata"`
+		} `json:"payload"`
+	} `json:"item"`
+	Shell struct {
+		ID       string     `json:"id"`
+		Metadata sessionRef `json:"metadata"`
+	} `json:"info"`
+}
+
+type sessionRef struct {
+	Session string `json:"sessionID"`
+}
+
+type permissionReply struct {
+	Session  string `json:"sessionID"`
+	Request  string `json:"requestID"`
+	Decision string `json:"decision"`
+}
+
+type questionReply struct {
+	Call    string `json:"id"`
+	Allowed bool   `json:"allowed"`
+}
+
+// awaited is what a session's folder is to have taken in.
+type awaited struct {
+	Session string   `json:"sessionID"`
+	Servers []string `json:"servers,omitempty"`
+	Skills  bool     `json:"skills"`
+}
+
+type commandCall struct {
+	Session string `json:"sessionID"`
+	Name    string `json:"name"`
+	Text    string `json:"text"`
+	Files   []file `json:"files,omitempty"`
+}
+
+type file struct {
+	URI  string `json:"uri"`
+	Name string `json:"name,omitempty"`
+}
+
+type commandOutcome struct {
+	// Token stands for the prompt that the command has made, if it has made one.
+	Token string `json:"token"`
+	// Subtask is the subagent that it has started, if any.
+	Subtask string `json:"subtask"`
 }

@@ -201,6 +201,9 @@ func (p *player) hear(peer, line string) {
 		rest := strings.TrimLeft(line[start:], "x")
 		line = fmt.Sprintf("%s<%d MiB>%s", line[:start], (len(line)-start-len(rest))>>20, rest)
 	}
+	if strings.Contains(line, "out of sight") {
+		return // Every chat is told that these CLIs do not load our plugin.
+	}
 	line = randomID.ReplaceAllString(line, "relay:")
 	line = strings.NewReplacer(`"jsonrpc":"2.0",`, "", `,"jsonrpc":"2.0"`, "", p.workspace, "/w").Replace(line)
 	p.mu.Lock()

@@ -81,6 +81,19 @@ func (f *facts) server() Check {
 	return Check{Status: OK, Summary: fmt.Sprintf("starts in %.1f s", f.started.Seconds())}
 }
 
+func (f *facts) channel() Check {
+	switch {
+	case !f.opened:
+		return skipped("OpenCode did not open a session")
+	case f.channelErr != nil:
+		return Check{
+			Status: Warning, Summary: "OpenCode's own server is out of reach, so some of its work will go unseen", Details: errorLines(f.channelErr),
+			Mend: "Check that no firewall blocks connections to 127.0.0.1, that the temporary folder is writable, and that no policy forbids plugins",
+		}
+	}
+	return Check{Status: OK, Summary: "OpenCode's own server answers"}
+}
+
 func (f *facts) credentials() Check {
 	login := fmt.Sprintf("Log in with `%s auth login`, or set a provider's key in the environment or the config", f.cli.Typed())
 	var providers []string

@@ -19,6 +19,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
@@ -39,6 +40,7 @@ const (
 	Model       Name = "model"
 	Database    Name = "database"
 	Logs        Name = "logs"
+	Channel     Name = "channel"
 )
 
 // Status is how a check came out.
@@ -90,7 +92,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 		judge func() Check
 	}{
 		{Binary, f.binary}, {Config, f.config}, {Server, f.server}, {Credentials, f.credentials},
-		{Model, f.model}, {Database, f.database}, {Logs, f.logs},
+		{Model, f.model}, {Database, f.database}, {Logs, f.logs}, {Channel, f.channel},
 	} {
 		check := skipped("there is no OpenCode to run")
 		if f.findErr == nil || step.name == Binary || step.name == Logs {
@@ -155,6 +157,9 @@ type facts struct {
 
 	started  time.Duration
 	startErr error
+	// opened is set if a session could be, which checking the channel needs.
+	opened     bool
+	channelErr error
 
 	models   []discovery.Model
 	faults   []config.Fault
@@ -177,7 +182,7 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 		machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
 		f.installed, _ = machine.Find(ctx, "")
 	}
-	f.started, f.startErr = tryStart(ctx, launcher, dir)
+	f.startErr = f.tryStart(ctx, dir)
 	f.probeErr = f.startErr
 	if f.startErr == nil {
 		f.models, f.faults, f.probeErr = probe.Ask(ctx, launcher, dir)
@@ -186,22 +191,28 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 }
 
 // tryStart starts the CLI as a chat does. Unlike a probe, it always opens the real database.
-func tryStart(ctx context.Context, launcher *opencode.Launcher, dir string) (time.Duration, error) {
+func (f *facts) tryStart(ctx context.Context, dir string) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
 	begun := time.Now()
-	process, err := launcher.Start(ctx, opencode.Options{Dir: dir})
+	process, err := f.launcher.Start(ctx, opencode.Options{Dir: dir, NoMCP: true, Watched: true})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	took := time.Since(begun)
+	f.started = time.Since(begun)
 	defer process.Stop(2 * time.Second)
 	if process.Offers("list") {
 		if err := process.Call(ctx, acp.MethodSessionList, struct{}{}, nil); err != nil {
-			return took, fmt.Errorf("OpenCode starts, but cannot list its sessions: %w", err)
+			return fmt.Errorf("OpenCode starts, but cannot list its sessions: %w", err)
 		}
 	}
-	return took, nil
+	var session schema.SessionRef
+	f.opened = process.Call(ctx, acp.MethodSessionNew, schema.InDir(dir, ""), &session) == nil
+	if f.opened {
+		f.channelErr = process.Driver.CheckChannel(ctx)
+		_ = process.DeleteSession(ctx, dir, session.SessionID) // At worst an empty one stays in the history.
+	}
+	return nil
 }
 
 // files is what OpenCode's files say. It holds no secret.

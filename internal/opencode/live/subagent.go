@@ -1,9 +1,10 @@
-package opencode
+package live
 
 import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -116,6 +117,6 @@ func (s *Subagent) Finish(outcome, reason string) {
 	if outcome != relay.OutcomeFailed {
 		reason = ""
 	}
-	s.Report(relay.Event{Kind: relay.EventFinished, Status: outcome, Text: Redact(reason)})
+	s.Report(relay.Event{Kind: relay.EventFinished, Status: outcome, Text: opencode.Redact(reason)})
 	s.Task, s.Finished = nil, true
 }

@@ -1,0 +1,77 @@
+package v1
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+)
+
+func (rules) Layout(env environ.Env, dir string) config.Layout {
+	l := config.Layout{
+		Files:     []string{filepath.Join(config.UserFolder(env), "config.json")},
+		Catalogue: cmp.Or(config.Resolve(dir, env.Get("OPENCODE_MODELS_PATH")), filepath.Join(env.CacheHome(), "opencode", "models.json")),
+	}
+	l.AddFolder(config.UserFolder(env))
+	l.AddProject(env, dir, func(folder string) bool {
+		_, err := os.Lstat(filepath.Join(folder, ".git"))
+		return err == nil
+	})
+	l.AddFolder(filepath.Join(env.Home(), ".opencode"))
+	l.AddFolder(config.Resolve(dir, env.Get("OPENCODE_CONFIG_DIR")))
+	l.AddFolder(config.ManagedFolder(env))
+	return l
+}
+
+// Precedence has the innermost of the project's files win, but the outermost of
+// its .opencode folders.
+func (r rules) Precedence(env environ.Env, dir string) (global, others []string) {
+	project := r.Layout(env, dir).Project
+	dotFolders := config.DotFolders(append(project, env.Home()))
+	slices.Reverse(project)
+	user := config.UserFolder(env)
+	return append([]string{filepath.Join(user, "config.json")}, config.FilesIn(user)...), slices.Concat(
+		[]string{config.Resolve(dir, env.Get("OPENCODE_CONFIG"))},
+		config.FilesIn(project...),
+		config.FilesIn(dotFolders...),
+		config.FilesIn(config.Resolve(dir, env.Get("OPENCODE_CONFIG_DIR"))),
+	)
+}
+
+// Logins are in a file of their own, apart from the one to OpenCode's console.
+func (rules) Logins(env environ.Env) (logins config.Logins, err error) {
+	source := "OPENCODE_AUTH_CONTENT"
+	content := []byte(env.Get(source))
+	if len(content) == 0 {
+		source = filepath.Join(db.Folder(env), "auth.json")
+		content, err = config.ReadFile(source)
+	}
+	content = bytes.TrimSpace(config.DecodeText(content))
+	verdict := rawjson.Scan(content, func(provider string, login rawjson.Value) {
+		logins.List = append(logins.List, db.Login{Provider: strings.Clone(provider), Fields: []string{string(login)}})
+	})
+	if err != nil {
+		logins.Fault = errors.New(source + ": it cannot be read")
+	} else if verdict == rawjson.Invalid && len(content) > 0 {
+		logins.Fault = errors.New(source + ": it is not valid JSON")
+	}
+
+	console, err := db.ConsoleLogin(env)
+	if console != "" {
+		logins.List = append(logins.List, db.Login{Fields: []string{console}})
+	}
+	return logins, err
+}
+
+func (rules) DisabledServer() rawjson.Value { return rawjson.Value(`{"enabled":false}`) }
+
+// AgentSection is an older name for "agent", which V1 merges in after that.
+func (rules) AgentSection() string { return "mode" }

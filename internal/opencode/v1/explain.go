@@ -1,0 +1,66 @@
+package v1
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
+)
+
+const explainLimit = 5 * time.Second
+
+// configReport is the body of the HTTP API's refusal of a broken config.
+type configReport struct {
+	Data struct {
+		Path    string `json:"path"`
+		Message string `json:"message"`
+		Issues  []struct {
+			Path    []any  `json:"path"` // keys and indexes
+			Message string `json:"message"`
+		} `json:"issues"`
+	} `json:"data"`
+}
+
+// failedWorkspace reports whether V1 refused because it could not load the
+// workspace. That process will go on refusing, even after the cause is mended.
+func failedWorkspace(refusal *acp.Error) bool {
+	var data struct {
+		Service string `json:"service"`
+	}
+	return json.Unmarshal(refusal.Data, &data) == nil && data.Service == "directory"
+}
+
+// Explain asks the HTTP API, which names the broken file and its fault. Over ACP
+// there is only a "service failure".
+func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) error {
+	if !failedWorkspace(refusal) {
+		return refusal
+	}
+	ctx, cancel := context.WithTimeout(ctx, explainLimit)
+	defer cancel()
+	var report configReport
+	if failure, ok := errors.AsType[*live.StatusError](d.server.Call(ctx, http.MethodGet, "/config", dir, nil, nil)); ok {
+		_ = json.Unmarshal(failure.Body, &report) // Any other failure has no path.
+	}
+	if report.Data.Path == "" {
+		return refusal
+	}
+	// This is the form that V1 uses on stderr, from which the censor knows what to hide.
+	lines := []string{report.Data.Message}
+	for _, issue := range report.Data.Issues {
+		var path []string
+		for _, step := range issue.Path {
+			path = append(path, fmt.Sprint(step))
+		}
+		lines = append(lines, "↳ "+issue.Message+" "+strings.Join(path, "."))
+	}
+	return fmt.Errorf("OpenCode cannot use the config file %s. Mend it and try again. It said: %s",
+		report.Data.Path, opencode.Censor(strings.Join(lines, "\n")))
+}

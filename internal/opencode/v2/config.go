@@ -1,0 +1,46 @@
+package v2
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+)
+
+func (rules) Layout(env environ.Env, dir string) config.Layout {
+	l := config.Layout{Catalogue: config.Resolve(dir, env.Get("OPENCODE_MODELS_PATH"))}
+	l.AddFolder(config.ManagedFolder(env))
+	l.AddFolder(globalFolder(env, dir))
+	l.AddProject(env, dir, func(string) bool { return false })
+	return l
+}
+
+// globalFolder lets OPENCODE_CONFIG_DIR replace the user's folder, where V1 reads both.
+func globalFolder(env environ.Env, dir string) string {
+	return cmp.Or(config.Resolve(dir, env.Get("OPENCODE_CONFIG_DIR")), config.UserFolder(env))
+}
+
+func (r rules) Precedence(env environ.Env, dir string) (global, others []string) {
+	project := r.Layout(env, dir).Project
+	slices.Reverse(project)
+	return config.FilesIn(globalFolder(env, dir)), slices.Concat(
+		[]string{config.Resolve(dir, env.Get("OPENCODE_CONFIG"))},
+		config.FilesIn(project...),
+		config.FilesIn(config.DotFolders(project)...),
+	)
+}
+
+func (rules) Logins(env environ.Env) (config.Logins, error) {
+	list, err := db.Logins(env)
+	return config.Logins{List: list}, err
+}
+
+// DisabledServer is a whole entry, because V2 skips a partial one.
+func (rules) DisabledServer() rawjson.Value {
+	return rawjson.Value(`{"type":"local","command":["disabled"],"enabled":false}`)
+}
+
+func (rules) AgentSection() string { return "agent" }

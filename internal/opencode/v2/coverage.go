@@ -1,0 +1,92 @@
+package v2
+
+import (
+	"cmp"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// coverage knows for which sessions `opencode acp` forwards permission requests, so
+// that we raise the others, and each is asked once. In 2.2.5 it covers a session during
+// its turn, and the subagents that a turn creates until that turn and all of them have
+// ended. So it misses resumed subagents, commands, and replies to background work.
+type coverage struct {
+	turn      *coveredTurn            // nil between ACP's turns
+	creators  map[string]*coveredTurn // by subagent
+	delivered bool                    // the turn's prompt has reached the model's history
+	requested bool                    // and the model has been asked
+}
+
+type coveredTurn struct {
+	over    bool
+	working map[string]bool // the subagents that it created, until they first end
+}
+
+func (t *coveredTurn) lasts() bool { return t != nil && (!t.over || len(t.working) > 0) }
+
+func (c *coverage) covers(root, session string) bool {
+	if session == root {
+		return c.turn != nil
+	}
+	return c.creators[session].lasts()
+}
+
+func (c *coverage) begin() {
+	maps.DeleteFunc(c.creators, func(_ string, t *coveredTurn) bool { return !t.lasts() })
+	c.turn, c.delivered, c.requested = &coveredTurn{working: map[string]bool{}}, false, false
+}
+
+func (c *coverage) end() {
+	if c.turn != nil {
+		c.turn.over, c.turn = true, nil
+	}
+}
+
+func (c *coverage) note(root string, e event) {
+	session, ended := e.Data.Session, strings.HasPrefix(e.Type, "session.execution.") && e.Type != "session.execution.started"
+	switch creator := c.creators[session]; {
+	case e.Type == "session.created" && creator == nil && c.covers(root, e.Data.Parent):
+		creator = cmp.Or(c.creators[e.Data.Parent], c.turn)
+		if c.creators == nil {
+			c.creators = map[string]*coveredTurn{}
+		}
+		c.creators[session], creator.working[session] = creator, true
+	case ended && creator != nil:
+		delete(creator.working, session)
+	case session != root:
+	case e.Type == "session.inbox.delivered":
+		c.delivered = true
+	case e.Type == "model.request":
+		c.requested = true
+	case ended && c.delivered:
+		c.end()
+	}
+}
+
+// firstRequestWait is what V2 gets to begin a turn's first request to the model.
+const firstRequestWait = 5 * time.Second
+
+// follow is the last hook before V2, so that it sees a prompt leave.
+func (w *watcher) follow(r *relay.Request) {
+	t := w.tree(r.Session)
+	switch {
+	case r.Opens():
+		t.coverage = coverage{} // V2 starts afresh too.
+	case r.Calls(acp.MethodSetConfigOption, acp.MethodSetMode):
+		// V2 looks up the model and the agent anew for each step, so a choice that is
+		// made just after a prompt would answer that prompt.
+		r.Await(firstRequestWait, func() bool { return t.turn == nil || t.requested || !w.Connected }, nil)
+	case r.IsPrompt():
+		t.begin()
+		turn := r.Session.Turn
+		r.OnAnswer(func(answer *relay.Output) {
+			neverRan := !t.delivered && (answer.Err() != nil || turn.Cancelled())
+			answer.Await(live.StreamLag, func() bool { return t.turn == nil || neverRan || !w.Connected }, t.end)
+		})
+	}
+}

@@ -1,0 +1,244 @@
+package v2
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// watcher makes up for what V2 keeps off ACP, from the plugin's events.
+type watcher struct {
+	*live.Watcher
+	*driver
+	trees relay.Slot[tree]
+}
+
+// tree is what is kept of a session of the client's, and of the subagents below it.
+type tree struct {
+	*live.Root
+	running bool                   // the root itself
+	calls   map[[2]string]toolCall // unfinished, by session and id
+	// productive has the sessions whose present step has said something or called a tool.
+	productive map[string]bool
+	// results has the background subagents whose results have been sent to the root.
+	results map[string]bool
+
+	coverage
+	command *commandTurn // nil unless we serve the turn
+}
+
+type toolCall struct {
+	name  string
+	input json.RawMessage
+}
+
+func newWatcher(d *driver, child *relay.Child) *watcher {
+	w := &watcher{driver: d, trees: relay.Slot[tree]{PerProcess: true}}
+	w.Watcher = live.NewWatcher(child, w)
+	return w
+}
+
+func (w *watcher) tree(s *relay.Session) *tree {
+	t := w.trees.In(s)
+	if t.Root == nil {
+		*t = tree{Root: w.Root(s), calls: map[[2]string]toolCall{}, productive: map[string]bool{}, results: map[string]bool{}}
+	}
+	return t
+}
+
+// hear takes one event. Like all in this file, it runs at the ordering point.
+func (w *watcher) hear(e event) {
+	if e.Type == "shell.exited" {
+		for _, r := range w.Active() {
+			r.EndWork(e.Data.ID, !w.tree(r.Session).running)
+		}
+		return
+	}
+	session := cmp.Or(e.Data.Session, e.Data.Shell.Metadata.Session)
+	r := cmp.Or(w.RootOf(session), w.RootOf(e.Data.Parent))
+	if r == nil {
+		return
+	}
+	t, data := w.tree(r.Session), e.Data
+	switch e.Type {
+	case "session.created", "session.found":
+		if session != t.ID {
+			w.Family.Adopt(t.Session, session, data.Parent).Agent = data.Agent
+		}
+	case "session.execution.started":
+		w.hearStart(t, session)
+	case "session.execution.succeeded":
+		w.hearEnd(t, session, relay.OutcomeCompleted, "")
+	case "session.execution.failed":
+		w.hearEnd(t, session, relay.OutcomeFailed, data.Error.Message)
+	case "session.execution.interrupted":
+		w.hearEnd(t, session, relay.OutcomeInterrupted, "")
+	case "session.inbox.enqueued":
+		t.results[data.Item.Payload.Metadata.Child] = true
+	case "shell.created":
+		t.BeginWork(data.Shell.ID)
+	case "permission.asked":
+		if !t.covers(t.ID, session) {
+			w.Raise(t.Root, t.permission(data))
+		}
+	case "permission.replied":
+		t.Settled(data.Request)
+	case "question.asked":
+		reply := questionReply{data.ID, t.covers(t.ID, session)}
+		w.Child.Go(func(ctx context.Context) { _ = w.call(ctx, "/question", reply, nil) }) // Without one, the plugin allows it.
+	default:
+		w.hearStep(t, session, e)
+	}
+	t.note(t.ID, e)
+	if t.command != nil {
+		t.command.hear(t, w.Family[session], e)
+	}
+}
+
+func (w *watcher) hearStart(t *tree, session string) {
+	sub := w.Family[session]
+	if sub == nil {
+		t.running = true
+	} else {
+		sub.Start(t.command.task(t, sub)) // Unless its tool call has.
+	}
+	if sub == nil || sub.Background {
+		t.BeginWork(session)
+	}
+}
+
+func (w *watcher) hearEnd(t *tree, session, outcome, reason string) {
+	maps.DeleteFunc(t.calls, func(key [2]string, _ toolCall) bool { return key[0] == session })
+	if sub := w.Family[session]; sub != nil {
+		w.Finish(sub, outcome, reason)
+		return
+	}
+	t.running = false
+	w.Dismiss(t.Root, session)
+	t.EndWork(session, false)
+}
+
+// hearStep takes what the model says and does.
+func (w *watcher) hearStep(t *tree, session string, e event) {
+	sub, data := w.Family.Working(session), e.Data
+	key, event := [2]string{session, data.ID}, relay.Event{Kind: relay.EventActivity}
+	switch e.Type {
+	case "model.request":
+		event = relay.Event{Kind: relay.EventRequest, Text: data.Model.Provider + "/" + data.Model.ID}
+	case "session.text.delta", "session.text.ended", "session.reasoning.delta", "session.reasoning.ended":
+		t.productive[session] = t.productive[session] || e.Type == "session.text.delta"
+		if sub != nil {
+			hearWords(sub, e)
+		}
+	case "session.tool.input.started":
+		t.calls[key] = toolCall{name: data.Name}
+		if sub != nil {
+			sub.Flush()
+		}
+		fallthrough
+	case "session.tool.input.delta":
+		event.Tool = t.calls[key].name
+	case "session.tool.called":
+		t.calls[key], t.productive[session] = toolCall{t.calls[key].name, data.Input}, true
+		if sub != nil {
+			sub.Use(data.ID, cmp.Or(t.calls[key].name, "tool"), "running", data.Input)
+		}
+	case "session.tool.progress":
+		if call := t.calls[key]; call.name == subagentTool && data.Metadata.Session != "" {
+			input := schema.Read[subagentInput](call.input)
+			w.Family.Adopt(t.Session, data.Metadata.Session, session).Start(live.Task{Call: data.ID, Agent: input.Agent, Background: input.Background})
+		}
+	case "session.tool.success", "session.tool.failed":
+		delete(t.calls, key)
+		t.Ended[data.ID] = true
+	case "session.step.ended":
+		event = relay.Event{Kind: relay.EventStep, Status: data.Finish, Productive: t.productive[session]}
+		delete(t.productive, session)
+	case "session.retry.scheduled":
+		if sub == nil && t.command == nil {
+			return // ACP tells, in order with the turn's text.
+		}
+		event = relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(data.Error.Message), Attempt: data.Attempt, Next: time.UnixMilli(data.At)}
+	case "session.step.started":
+		if sub == nil && t.command != nil {
+			event.Kind = relay.EventAttempt
+		}
+	}
+	w.Emit(session, event)
+}
+
+func hearWords(sub *live.Subagent, e event) {
+	kind := relay.EventText
+	if strings.HasPrefix(e.Type, "session.reasoning.") {
+		kind = relay.EventReasoning
+	}
+	part := fmt.Sprint(kind, e.Data.Message, e.Data.Ordinal)
+	if e.Data.Delta != "" {
+		sub.Say(kind, part, e.Data.Delta)
+	} else {
+		sub.Said(kind, part, e.Data.Text)
+	}
+}
+
+// catchUp takes the events that began all that is going on, and ends the rest.
+func (w *watcher) catchUp(state []event) {
+	w.Connect()
+	going := map[string]bool{}
+	for _, e := range state {
+		w.hear(e)
+		going[e.Data.Shell.ID] = true
+		if e.Type == "session.execution.started" {
+			going[e.Data.Session] = true
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(w.Family)) {
+		if sub := w.Family.Working(id); sub != nil && !going[id] {
+			w.hear(event{Type: "session.execution.succeeded", Data: eventData{Session: id}})
+		}
+	}
+	for _, r := range w.Active() {
+		w.tree(r.Session).running = going[r.ID]
+		for _, id := range r.Work() {
+			if !going[id] {
+				r.EndWork(id, true)
+			}
+		}
+	}
+}
+
+// permission describes a request as ACP does.
+func (t *tree) permission(request eventData) live.Permission {
+	call := t.calls[[2]string{request.Session, request.Source.ID}]
+	card := call.card(t.Dir)
+	card.ID, card.Status = cmp.Or(request.Source.ID, request.ID), schema.StatusPending
+	if request.Session != t.ID {
+		card.ID = request.Session + ":" + card.ID
+	}
+	if call.name == "" { // It began before the stream did.
+		card.Title, card.Kind = request.Action+" "+strings.Join(request.Resources, ", "), live.KindOf(request.Action)
+	}
+	return live.Permission{ID: request.ID, Session: request.Session, Dir: t.Dir, Call: card}
+}
+
+func (c toolCall) card(dir string) schema.ToolCall {
+	input := schema.Read[toolInput](c.input)
+	card := schema.ToolCall{Name: c.name, Title: cmp.Or(input.Command, input.Description, c.name), Kind: live.KindOf(c.name), Input: c.input}
+	if input.Path != "" {
+		if !filepath.IsAbs(input.Path) {
+			input.Path = filepath.Join(dir, input.Path)
+		}
+		card.Locations = []schema.Location{{Path: input.Path}}
+	}
+	return card
+}

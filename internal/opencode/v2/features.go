@@ -1,0 +1,127 @@
+package v2
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
+)
+
+// askLimit bounds a prompt's wait for the plugin.
+const askLimit = 15 * time.Second
+
+func (d *driver) Features(child *relay.Child) []relay.Feature {
+	w := newWatcher(d, child)
+	return []relay.Feature{
+		{Request: d.askForChildUpdates, Output: showCompaction()},
+		w.Feature(),
+		w.awaitChanges(),
+		d.skippedConfig(),
+		{Request: w.refuseGoneAgent},
+		{Request: w.runCommand},
+		{Request: w.follow, Output: w.output},
+	}
+}
+
+func (d *driver) askForChildUpdates(r *relay.Request) {
+	if r.Calls(acp.MethodInitialize) {
+		r.Message = d.Initialize(r.Message)
+	}
+}
+
+// awaitChanges keeps a prompt from overtaking Skills that have just changed, or the
+// tools of MCP servers that its session has just added.
+func (w *watcher) awaitChanges() relay.Feature {
+	type awaitedUpTo struct {
+		skills   int
+		attached time.Time
+	}
+	skills, slot := 0, relay.Slot[awaitedUpTo]{PerProcess: true}
+	return relay.Feature{
+		SkillsChanged: func() { skills++ },
+		Request: func(r *relay.Request) {
+			s, last := r.Session, slot.In(r.Session)
+			if !r.IsPrompt() || !w.Connected {
+				return
+			}
+			changes := awaited{Session: s.ID, Skills: last.skills != skills}
+			if !last.attached.Equal(s.Attached) {
+				for _, server := range schema.Read[schema.OpenSession](s.Params).MCPServers {
+					changes.Servers = append(changes.Servers, schema.Read[schema.MCPServer](server).Name)
+				}
+			}
+			*last = awaitedUpTo{skills, s.Attached}
+			if changes.Skills || changes.Servers != nil {
+				r.Work(askLimit, func(ctx context.Context) func() {
+					_ = w.call(ctx, "/ready", changes, nil) // The prompt goes on either way.
+					return nil
+				})
+			}
+		},
+	}
+}
+
+// skippedConfig tells the user, once in each chat, what V2 has skipped of their
+// config. V2 carries on without it, perhaps with other models and permissions, and
+// says so only in its log.
+func (d *driver) skippedConfig() relay.Feature {
+	told := relay.Slot[[]string]{PerProcess: true}
+	tell := func(e *relay.Envelope) {
+		s, dir := e.Session, e.Session.Dir
+		e.Work(0, func(ctx context.Context) func() {
+			faults := d.SkippedConfig(ctx, dir)
+			return func() {
+				known := told.In(s)
+				faults = slices.DeleteFunc(faults, func(fault string) bool { return slices.Contains(*known, fault) })
+				if len(faults) > 0 {
+					*known = append(*known, faults...)
+					present.Notice(s, schema.StatusFailed, "OpenCode skipped some of its config",
+						wording.Block(strings.Join(faults, "\n"))+"\nOpenCode goes on without these settings until they are mended.")
+				}
+			}
+		})
+	}
+	return relay.Feature{Request: func(r *relay.Request) {
+		if !r.IsPrompt() {
+			return
+		}
+		tell(&r.Envelope)
+		turn := r.Session.Turn
+		r.OnAnswer(func(answer *relay.Output) {
+			if !turn.Cancelled() {
+				tell(&answer.Envelope) // The log is written in batches, and may have been behind.
+			}
+		})
+	}}
+}
+
+// refuseGoneAgent refuses a prompt whose session has an agent that is gone from the
+// config, as after a change of branch: V2 would never answer it. It does not choose
+// another, which might be allowed more.
+func (w *watcher) refuseGoneAgent(r *relay.Request) {
+	s, mode := r.Session, r.Session.Option(schema.CategoryMode)
+	agent, _ := mode.Current.(string)
+	if !r.IsPrompt() || agent == "" || slices.Contains(mode.Values(), agent) {
+		return
+	}
+	r.Work(askLimit, func(ctx context.Context) func() {
+		var agents []string // ACP's list may be behind the server's.
+		if w.call(ctx, "/agents", sessionRef{s.ID}, &agents) == nil && slices.Contains(agents, agent) {
+			return nil
+		}
+		return func() {
+			err := fmt.Errorf("this session's agent %q is no longer on offer: restore it in OpenCode's config, "+
+				"start a new session, or choose from %s", agent, strings.Join(mode.Values(), ", "))
+			// Older Oras show nothing of a prompt's error.
+			present.Notice(s, schema.StatusFailed, "The agent is gone", err.Error())
+			r.Answer(r.Fail(err))
+		}
+	})
+}

@@ -1,0 +1,142 @@
+// A plugin for OpenCode 2.x. `opencode acp` keeps the address and password of its
+// server to itself, so this gives ora-opencode a small API of its own into that
+// server. It only reports and acts; what to do is decided in Go.
+
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import process from "node:process";
+import { command, holdPrompt } from "./command.js";
+import { broadcast, follow, state, streams } from "./events.js";
+import { ready } from "./ready.js";
+
+/** @typedef {any} Context What OpenCode gives a plugin, once for each folder. */
+
+/** @type {Map<string, Context>} by folder */
+const contexts = new Map();
+/** @type {Context} Sessions can be looked up through any. */
+let latest;
+/** @type {Map<string, (allowed: boolean) => void>} by tool call */
+const questions = new Map();
+
+/** @type {Record<string, (ctx: Context, body: any) => Promise<unknown>>} */
+const actions = {
+  "/state": state,
+  "/ready": ready,
+  "/command": command,
+  "/agents": async (ctx) => (await ctx.agent.list()).data.map((/** @type {{id: string}} */ agent) => agent.id),
+  "/permission": (ctx, reply) => ctx.permission.reply(reply),
+  "/interrupt": (ctx, session) => ctx.session.interrupt(session),
+  "/wait": (ctx, session) => ctx.session.wait(session),
+  "/question": (_, { id, allowed }) => Promise.resolve(questions.get(id)?.(allowed)),
+};
+
+/**
+ * Returns the context of a session's folder, which OpenCode unloads when it is idle.
+ * @param {string} sessionID
+ * @returns {Promise<Context>}
+ */
+async function contextOf(sessionID) {
+  const { location } = await latest.session.get({ sessionID });
+  if (!contexts.has(location.directory)) await latest.agent.list({ location });
+  return contexts.get(location.directory) ?? latest;
+}
+
+/**
+ * @param {import("node:http").IncomingMessage} request
+ * @param {import("node:http").ServerResponse} response
+ * @returns {Promise<void>}
+ */
+async function serve(request, response) {
+  if (request.url === "/event") {
+    streams.add(response);
+    response.on("close", () => streams.delete(response));
+    response.write(`data: {"type":"server.connected"}\n\n`);
+    return;
+  }
+  try {
+    let text = "";
+    for await (const piece of request.setEncoding("utf8")) text += piece;
+    const body = JSON.parse(text || "{}");
+    const ctx = body.sessionID ? await contextOf(body.sessionID) : latest;
+    response.end(JSON.stringify(await actions[request.url ?? ""](ctx, body) ?? null));
+  } catch (error) {
+    response.writeHead(500).end(String(/** @type {Error} */ (error)?.message || error));
+  }
+}
+
+/**
+ * Starts the API, unless the password is gone: then this is an OpenCode that one of
+ * the model's commands has started. The password is in a file, which is deleted here,
+ * because those commands inherit the environment.
+ * @returns {Promise<boolean>}
+ */
+async function listen() {
+  const folder = join(import.meta.dirname ?? "", "..");
+  let password = "";
+  try {
+    password = readFileSync(join(folder, "password"), "utf8");
+    rmSync(join(folder, "password"));
+  } catch {
+    return false;
+  }
+  const authorization = `Basic ${btoa(`opencode:${password}`)}`;
+  const server = createServer((request, response) => {
+    if (request.headers.authorization === authorization) serve(request, response);
+    else response.writeHead(401).end();
+  });
+  await new Promise((listening) => server.unref().listen(0, "127.0.0.1", () => listening(null)));
+  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
+  writeFileSync(join(folder, "address.new"), `127.0.0.1:${port}`);
+  renameSync(join(folder, "address.new"), join(folder, "address"));
+
+  // The model's commands get the config without this plugin.
+  const config = JSON.parse(process.env.OPENCODE_CONFIG_CONTENT ?? "{}");
+  config.plugins?.pop();
+  if (!config.plugins?.length) delete config.plugins;
+  process.env.OPENCODE_CONFIG_CONTENT = JSON.stringify(config);
+  return true;
+}
+
+/**
+ * Keeps the model from asking a question that nobody would be shown.
+ * @param {{tool: string, sessionID: string, id: string}} call
+ * @returns {Promise<void>}
+ */
+async function checkQuestion({ tool, sessionID, id }) {
+  if (tool !== "question" || streams.size === 0) return;
+  const allowed = await new Promise((decide) => {
+    questions.set(id, decide);
+    setTimeout(decide, 5000, true); // The stream may be lost meanwhile.
+    broadcast({ type: "question.asked", data: { sessionID, id } });
+  });
+  questions.delete(id);
+  if (!allowed) throw new Error("The user cannot be asked now. Make reasonable assumptions and state them.");
+}
+
+/** @type {Promise<boolean> | undefined} */
+let listening;
+
+// OpenCode imports these files anew for each folder. The first copy serves them all.
+export default /** @type {any} */ (globalThis)[Symbol.for("ora-opencode")] ??= {
+  id: "ora-opencode",
+  /**
+   * @param {Context} ctx
+   * @returns {Promise<(() => void) | undefined>} what OpenCode calls when it unloads the folder
+   */
+  async setup(ctx) {
+    if (!await (listening ??= listen())) return;
+    contexts.set(ctx.location.directory, latest = ctx);
+    await ctx.session.hook("prompt", holdPrompt);
+    await ctx.tool.hook("execute.before", checkQuestion);
+    await ctx.session.hook("model.request", (/** @type {any} */ { sessionID, model, kind }) => {
+      // The timer lets the events of the step before go first.
+      if (kind === "primary") setTimeout(broadcast, 0, { type: "model.request", data: { sessionID, model } });
+    });
+    follow(contexts);
+    return () => {
+      if (contexts.get(ctx.location.directory) === ctx) contexts.delete(ctx.location.directory);
+      follow(contexts);
+    };
+  },
+};
