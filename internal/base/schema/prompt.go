@@ -43,8 +43,11 @@ type TurnEnd struct {
 
 // Reasons for which a turn ends.
 const (
-	StopEndTurn   = "end_turn"
-	StopCancelled = "cancelled"
+	StopEndTurn     = "end_turn"
+	StopMaxTokens   = "max_tokens"
+	StopMaxRequests = "max_turn_requests"
+	StopRefusal     = "refusal"
+	StopCancelled   = "cancelled"
 )
 
 // Chunk is a session update that streams a message or a thought.

@@ -22,6 +22,10 @@ type Step struct {
 	Hold      string `json:"hold,omitempty"`
 	Calls     []call `json:"calls,omitempty"`
 
+	Duration time.Duration `json:"duration,omitempty"`
+	Reason   string        `json:"finish,omitempty"`
+	Bodiless bool          `json:"noBody,omitempty"`
+
 	Status   int           `json:"status,omitempty"`
 	Wait     time.Duration `json:"retryAfter,omitempty"`
 	Attempts int           `json:"times,omitempty"`
@@ -36,6 +40,23 @@ func Reasoning(text string) Step { return Step{Reasoning: text} }
 // Empty says nothing. As a reply's only step it makes a well-formed stream
 // without content.
 func Empty() Step { return Step{} }
+
+// NoBody answers with status 200 and not one byte.
+func NoBody() Step { return Step{Bodiless: true} }
+
+// Finish ends the reply for a reason in the provider's spelling, such as
+// "length", "content_filter" or "eos". If OpenCode then asks again, the same
+// reply is played again.
+func Finish(reason string) Step { return Step{Reason: reason} }
+
+// Pause sends nothing for that long. At the start of a reply, not even headers.
+func Pause(d time.Duration) Step { return Step{Duration: d} }
+
+// Slowly makes the arguments of a tool call arrive in pieces, over that long.
+func (s Step) Slowly(d time.Duration) Step {
+	s.Duration = d
+	return s
+}
 
 // Hold waits until [Server.Release] opens the gate or the request is cancelled.
 func Hold(gate string) Step { return Step{Hold: gate} }
@@ -76,9 +97,12 @@ func scriptedReply(r Request) (steps []Step, err error) {
 	if err = cmp.Or(err, json.Unmarshal(encoded, &steps)); err != nil {
 		return nil, fmt.Errorf("the script in the prompt is damaged: %w", err)
 	}
-	for replies := r.Replies(); replies > 0 && len(steps) > 0; steps = steps[1:] {
-		if len(steps[0].Calls) > 0 {
-			replies--
+	for range r.Replies() {
+		end := slices.IndexFunc(steps, func(s Step) bool { return len(s.Calls) > 0 || s.Reason != "" || s.Bodiless })
+		if end < 0 {
+			steps = nil
+		} else if len(steps[end].Calls) > 0 {
+			steps = steps[end+1:]
 		}
 	}
 	if len(steps) == 0 {

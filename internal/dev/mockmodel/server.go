@@ -134,8 +134,16 @@ func (s *Server) play(ctx context.Context, out *reply, steps []Step) {
 	for i, step := range steps {
 		switch {
 		case len(step.Calls) > 0:
-			out.callTools(step.Calls)
+			out.callTools(ctx, step.Calls, step.Duration)
 			return
+		case step.Reason != "":
+			out.finish(step.Reason)
+			return
+		case step.Bodiless:
+			out.w.Header().Set("Content-Type", "text/event-stream")
+			return
+		case step.Duration > 0:
+			pause(ctx, step.Duration)
 		case step.Status != 0:
 			if s.failsAgain(out.request, i, step.Attempts) {
 				out.fail(step.Status, step.Wait, fmt.Sprintf("mock error %d", step.Status))
@@ -168,6 +176,13 @@ func (s *Server) hold(ctx context.Context, gate string) error {
 	return s.loop.Await(ctx, func() bool { return s.released[gate] })
 }
 
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
 type object = map[string]any
 
 // A reply writes one chat completion. Write errors are ignored: they only mean
@@ -186,13 +201,22 @@ func (r *reply) words(field, text string) {
 	}
 }
 
-func (r *reply) callTools(calls []call) {
+// callTools spreads the arguments of each call over the duration, if there is one.
+func (r *reply) callTools(ctx context.Context, calls []call, duration time.Duration) {
 	for i, c := range calls {
 		tool := c.spelledFor(r.request)
+		var later []rune
+		if duration > 0 {
+			tool.Args, later = nil, []rune(string(tool.Args))
+		}
 		r.chunk(object{"tool_calls": []object{{
 			"index": i, "id": "call_" + rand.Text()[:12], "type": "function",
 			"function": object{"name": tool.Name, "arguments": string(tool.Args)},
 		}}}, nil)
+		for _, char := range later {
+			pause(ctx, duration/time.Duration(len(later)))
+			r.chunk(object{"tool_calls": []object{{"index": i, "function": object{"arguments": string(char)}}}}, nil)
+		}
 	}
 	r.finish("tool_calls")
 }
