@@ -141,6 +141,9 @@ func (s *simulation) showTurn(ctx context.Context, prompt string) (sim.Turn, err
 	if err == nil && turn.StopReason != "end_turn" {
 		err = fmt.Errorf("the turn ended with %s", turn.StopReason)
 	}
+	if err == nil && turn.Attempts > 1 {
+		err = errors.New("the turn was silent for so long that Ora cancelled it and sent the prompt again")
+	}
 	return turn, err
 }
 

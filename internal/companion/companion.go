@@ -28,7 +28,10 @@ func Features(launcher *opencode.Launcher, settings func() settings.Values) []ch
 		opinion.Feature(launcher),
 		setup.Feature(launcher),
 		delegate.Feature(launcher, settings),
+		{Hooks: present.Reasons()},
 		{Hooks: present.Retries()},
+		{Hooks: present.Spending()},
+		{Hooks: present.Waiting(func() time.Duration { return settings().Stall })},
 		{Hooks: subagent.Feature(nil)},
 	}
 }

@@ -11,9 +11,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -40,6 +42,8 @@ type Launcher struct {
 	Log      *slog.Logger
 	// GenerationOf returns the generation that a CLI belongs to.
 	GenerationOf func(locate.CLI) Generation
+	// Stall returns that setting, for runs and jobs. By default it is Env's.
+	Stall func() time.Duration
 
 	override func() string
 	// usesPrivateDB holds each locate.CLI that cannot open the user's database.
@@ -51,6 +55,8 @@ type Launcher struct {
 func NewLauncher(env environ.Env, override func() string, log *slog.Logger, generationOf func(locate.CLI) Generation) *Launcher {
 	l := &Launcher{Env: env, StateDir: state.Dir(env), Spawner: proctree.Local{}, Log: log, override: override, GenerationOf: generationOf}
 	l.Finder = &locate.Finder{Env: env, BundleDir: bundleDir(), StateDir: l.StateDir, Spawner: l.Spawner}
+	values, _ := settings.Resolve(env, nil) // A value that cannot be used leaves the default.
+	l.Stall = func() time.Duration { return values.Stall }
 	return l
 }
 
@@ -98,10 +104,11 @@ func ReadConfig[T any](ctx context.Context, l *Launcher, dir string, use func(co
 // WorkerEnv returns the environment in which a worker process of ours finds the
 // same CLI as l. The worker cannot read a path that was set in Ora's form.
 func (l *Launcher) WorkerEnv() environ.Env {
+	env := l.Env.With(settings.StallVariable, fmt.Sprint(l.Stall().Minutes()))
 	if path := l.override(); path != "" {
-		return l.Env.With("ORA_OPENCODE_BIN", path)
+		return env.With("ORA_OPENCODE_BIN", path)
 	}
-	return l.Env
+	return env
 }
 
 // Options say how to start a [Process]. All are optional.

@@ -48,6 +48,11 @@ func (s *Session) Ask(call schema.ToolCall, options []schema.PermissionOption, r
 	}
 }
 
+// Asking reports whether the client owes the session an answer.
+func (s *Session) Asking() bool {
+	return slices.ContainsFunc(s.Conn.asks, func(a *ask) bool { return a.reply != nil && a.request.Session() == s.ID })
+}
+
 // relayAsk notes a process's request, and returns it as the client is to get it.
 func (ch *Child) relayAsk(m acp.Message) acp.Message {
 	c := ch.Conn

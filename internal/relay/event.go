@@ -16,16 +16,19 @@ type Event struct {
 	// Text is what was said or thought, the reason for a failure or a retry, or the
 	// model of a request.
 	Text string
-	// Status is a tool's (running, completed or error), a finish's outcome, or the
-	// reason for a step's end.
+	// Status is a tool's (running, completed or error), a finish's outcome, the
+	// reason for a step's end, or ACP's status of the Call that is active.
 	Status string
-	// Productive is set for a step that has said something or called a tool.
+	// Productive is set for a step that has given an answer, or learned something
+	// from a tool.
 	Productive bool
-	Tool       string
+	Tool, Call string
 	Input      json.RawMessage
 	// Attempt counts from 1 and is the one that will be made at Next.
 	Attempt int
 	Next    time.Time
+	// Interrupt stops whoever has made a request, even between turns.
+	Interrupt func()
 }
 
 // EventKind says what an [Event] is.
@@ -47,8 +50,8 @@ const (
 	// tools have run.
 	EventRequest EventKind = "request"
 	EventStep    EventKind = "step"
-	// EventActivity is anything else that shows that work goes on. Tool is set while
-	// the model writes a call of it.
+	// EventActivity is a piece of text, or a change in a tool call. While a call is
+	// pending, the model is writing it.
 	EventActivity EventKind = "activity"
 )
 
@@ -65,6 +68,7 @@ const (
 	FinishTools    = "tool-calls"
 	FinishLength   = "length"
 	FinishFiltered = "content-filter"
+	FinishError    = "error"
 )
 
 // Subagent is a session below one of the client's, at any depth.

@@ -111,7 +111,7 @@ func (ch *Child) receiveText(m acp.Message) {
 		c.toClient(m)
 		return
 	}
-	s.heard = c.sleep.lastActive
+	s.heard, s.LastText = c.sleep.lastActive, c.sleep.lastActive
 	if len(s.outputs) > 0 {
 		s.push(m, []func(*Output){observe})
 		return

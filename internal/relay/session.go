@@ -26,6 +26,8 @@ type Session struct {
 	Listed   bool
 	// Attached is when that process opened it.
 	Attached time.Time
+	// LastText is when the agent last sent a piece of an answer or of a thought.
+	LastText time.Time
 	// Turn is nil between turns.
 	Turn *Turn
 

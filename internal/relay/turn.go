@@ -41,6 +41,12 @@ func (t *Turn) Abort(cause error) {
 // Cancelled reports whether the client or a feature has asked for the turn to end.
 func (t *Turn) Cancelled() bool { return t.cancelled }
 
+// Cause returns what [Turn.Abort] was given, unless the client has cancelled too.
+func (t *Turn) Cause() error { return t.cause }
+
+// Sent reports whether the agent has been given the prompt.
+func (t *Turn) Sent() bool { return t.prompt.sent }
+
 func (s *Session) cancelled() bool { return s.Turn != nil && s.Turn.cancelled }
 
 // cancelTurn takes the client's session/cancel.

@@ -45,7 +45,7 @@ func (c *client) forward(_ *relay.Session, e *relay.Event) {
 }
 
 func (r *runner) connect(ctx context.Context) {
-	features := []relay.Feature{present.Retries(), {Event: r.forward}}
+	features := []relay.Feature{present.Retries(), present.Spending(), present.Waiting(r.launcher.Stall), {Event: r.forward}}
 	if r.Features != nil {
 		features = append(features, r.Features(r.emit)...)
 	}

@@ -13,7 +13,11 @@ import (
 
 // hear takes one event of V1's stream. Like all in this file, it runs at the ordering point.
 func (w *watcher) hear(kind string, e eventProperties) {
-	sub := w.Family.Working(e.SessionID)
+	session := cmp.Or(e.SessionID, e.Part.SessionID, e.Info.Session)
+	if r := w.treeOf(session); r != nil {
+		w.hearStep(r, session, kind, e)
+	}
+	sub := w.Family.Working(session)
 	switch kind {
 	case "session.created":
 		w.hearCreated(e.Info)
@@ -22,7 +26,7 @@ func (w *watcher) hear(kind string, e eventProperties) {
 	case "session.error":
 		w.hearError(e.SessionID, e.Error)
 	case "message.part.updated":
-		w.hearPart(cmp.Or(e.SessionID, e.Part.SessionID), e.Part)
+		w.hearPart(session, e.Part)
 	case "message.part.delta":
 		if r := w.treeOf(e.SessionID); sub != nil && r.texts[e.PartID] != "" {
 			sub.Say(r.texts[e.PartID], e.PartID, e.Delta)
@@ -54,10 +58,16 @@ func (w *watcher) hearStatus(session string, now status) {
 	if sub != nil && !sub.Finished && now.Type != "idle" {
 		sub.Start(live.Task{}) // A plugin can start one without a task.
 	}
+	work := r.run(session)
+	if now.Type == "idle" {
+		delete(r.runs, session)
+	}
 	switch {
 	case sub == nil:
-		r.hearStatus(now)
+		r.hearStatus(now, work)
 	case sub.Task == nil:
+	case now.Type == "idle" && work.finish == relay.FinishLength:
+		w.Finish(sub, relay.OutcomeFailed, "Its answer was cut off at the model's output limit")
 	case now.Type == "idle":
 		w.Finish(sub, cmp.Or(sub.Task.Outcome, relay.OutcomeCompleted), sub.Task.Reason)
 	case now.Type == "retry":
@@ -67,7 +77,10 @@ func (w *watcher) hearStatus(session string, now status) {
 	}
 }
 
-func (r *tree) hearStatus(now status) {
+func (r *tree) hearStatus(now status, work *run) {
+	if now.Type == "idle" && work.message != "" {
+		r.ended = work
+	}
 	if now.Type == "idle" {
 		r.EndWork(r.ID, false)
 	} else if r.detaches {

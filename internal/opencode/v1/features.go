@@ -23,6 +23,7 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 		{Request: guardSlash},
 		w.Feature(),
 		{Request: w.beginTurn, Output: w.awaitTask},
+		{Request: w.endTruly},
 	}
 }
 

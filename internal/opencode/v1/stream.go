@@ -65,21 +65,22 @@ func (w *watcher) catchUp(ctx context.Context) error {
 // replay hears the latest message and the status of a session, and then of its
 // subagents, which that message may have started. Statuses lacks idle sessions.
 func (w *watcher) replay(ctx context.Context, session, dir string, statuses map[string]status) {
-	latest, _ := get[[]liveMessage](ctx, w.server, "/session/"+url.PathEscape(session)+"/message?limit=1", dir) // Only lines are lost.
+	latest := w.latestMessage(ctx, session, dir)
 	var below []string
 	w.Child.Conn.Do(func() {
 		now, running := statuses[session]
 		if !running && w.Family[session] == nil {
-			now.Type, latest = "idle", nil // The message is an earlier turn's.
+			now.Type, latest = "idle", liveMessage{} // The message is an earlier turn's.
 		}
-		for _, message := range latest {
-			for _, p := range message.Parts {
-				w.hearPart(session, p)
+		for _, p := range latest.Parts {
+			w.hearPart(session, p)
+			if r := w.treeOf(session); r != nil && p.Type == "tool" {
+				w.hearStep(r, session, "message.part.updated", eventProperties{Part: p})
 			}
-			if !running && message.Info.Time.Completed != nil {
-				w.hearError(session, message.Info.Error)
-				now.Type = "idle"
-			}
+		}
+		if !running && latest.Info.Time.Completed != nil {
+			w.hearError(session, latest.Info.Error)
+			now.Type = "idle"
 		}
 		w.hearStatus(session, now)
 		for _, id := range slices.Sorted(maps.Keys(w.Family)) {

@@ -30,6 +30,9 @@ type tree struct {
 	started map[string]bool
 	// texts has the kinds of its subagents' unfinished parts, which a delta does not name.
 	texts map[string]relay.EventKind
+	// runs has those that go on, by session. Ended is the root's, once this turn's has.
+	runs  map[string]*run
+	ended *run
 }
 
 func newWatcher(child *relay.Child, server live.Server) *watcher {
@@ -46,7 +49,7 @@ func (w *watcher) treeOf(id string) *tree {
 	}
 	t := w.trees.In(r.Session)
 	if t.Root == nil {
-		*t = tree{Root: r, started: map[string]bool{}, texts: map[string]relay.EventKind{}}
+		*t = tree{Root: r, started: map[string]bool{}, texts: map[string]relay.EventKind{}, runs: map[string]*run{}}
 	}
 	return t
 }

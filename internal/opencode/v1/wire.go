@@ -45,10 +45,18 @@ type permissionReply struct {
 	Reply string `json:"reply"`
 }
 
+// sessionInfo describes a session, or in message.updated a message.
 type sessionInfo struct {
 	ID       string `json:"id"`
 	ParentID string `json:"parentID"`
 	Agent    string `json:"agent"`
+
+	// Only a message has these.
+	Session  string `json:"sessionID"`
+	Role     string `json:"role"`
+	Provider string `json:"providerID"`
+	Model    string `json:"modelID"`
+	Time     times  `json:"time"`
 }
 
 type status struct {
@@ -69,8 +77,9 @@ type failure struct {
 // liveMessage is a message that may still be growing.
 type liveMessage struct {
 	Info struct {
-		Time  times   `json:"time"`
-		Error failure `json:"error"`
+		Time   times   `json:"time"`
+		Error  failure `json:"error"`
+		Finish string  `json:"finish"`
 	} `json:"info"`
 	Parts []part `json:"parts"`
 }
@@ -78,7 +87,9 @@ type liveMessage struct {
 type part struct {
 	ID        string    `json:"id"`
 	SessionID string    `json:"sessionID"`
+	Message   string    `json:"messageID"`
 	Type      string    `json:"type"`
+	Reason    string    `json:"reason"` // for a step's end
 	Text      string    `json:"text"`
 	Time      times     `json:"time"`
 	CallID    string    `json:"callID"`

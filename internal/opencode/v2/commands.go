@@ -110,7 +110,7 @@ func (w *watcher) serve(r *relay.Request, t *tree, subtask string) {
 			switch err := cmp.Or(err, turn.failure); {
 			case err != nil:
 				r.Answer(r.Fail(err))
-			case !turn.shown:
+			case !turn.shown && turn.stop == schema.StopEndTurn:
 				say(r, "`/"+turn.name+"` is done.")
 			default:
 				r.Answer(r.Reply(schema.TurnEnd{StopReason: turn.stop}))
@@ -180,7 +180,9 @@ func (c *commandTurn) hear(t *tree, sub *live.Subagent, e event) {
 	case "session.tool.success", "session.tool.failed":
 		c.endCard(t, data.ID, e.Type == "session.tool.success", cmp.Or(data.Error.Message, schema.Prompt{Blocks: data.Content}.Text()))
 	case "session.execution.failed":
-		c.failure = errors.New(opencode.Redact(data.Error.Message))
+		if c.stop = stopReasons[data.Error.Type]; c.stop == "" {
+			c.failure = errors.New(opencode.Redact(data.Error.Message))
+		}
 	case "session.execution.interrupted":
 		c.stop = schema.StopCancelled
 	}

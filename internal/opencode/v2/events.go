@@ -29,8 +29,6 @@ type tree struct {
 	*live.Root
 	running bool                   // the root itself
 	calls   map[[2]string]toolCall // unfinished, by session and id
-	// productive has the sessions whose present step has said something or called a tool.
-	productive map[string]bool
 	// results has the background subagents whose results have been sent to the root.
 	results map[string]bool
 
@@ -52,7 +50,7 @@ func newWatcher(d *driver, child *relay.Child) *watcher {
 func (w *watcher) tree(s *relay.Session) *tree {
 	t := w.trees.In(s)
 	if t.Root == nil {
-		*t = tree{Root: w.Root(s), calls: map[[2]string]toolCall{}, productive: map[string]bool{}, results: map[string]bool{}}
+		*t = tree{Root: w.Root(s), calls: map[[2]string]toolCall{}, results: map[string]bool{}}
 	}
 	return t
 }
@@ -98,6 +96,7 @@ func (w *watcher) hear(e event) {
 		reply := questionReply{data.ID, t.covers(t.ID, session)}
 		w.Child.Go(func(ctx context.Context) { _ = w.call(ctx, "/question", reply, nil) }) // Without one, the plugin allows it.
 	default:
+		w.reportStep(t, session, e)
 		w.hearStep(t, session, e)
 	}
 	t.note(t.ID, e)
@@ -132,12 +131,9 @@ func (w *watcher) hearEnd(t *tree, session, outcome, reason string) {
 // hearStep takes what the model says and does.
 func (w *watcher) hearStep(t *tree, session string, e event) {
 	sub, data := w.Family.Working(session), e.Data
-	key, event := [2]string{session, data.ID}, relay.Event{Kind: relay.EventActivity}
+	key := [2]string{session, data.ID}
 	switch e.Type {
-	case "model.request":
-		event = relay.Event{Kind: relay.EventRequest, Text: data.Model.Provider + "/" + data.Model.ID}
 	case "session.text.delta", "session.text.ended", "session.reasoning.delta", "session.reasoning.ended":
-		t.productive[session] = t.productive[session] || e.Type == "session.text.delta"
 		if sub != nil {
 			hearWords(sub, e)
 		}
@@ -146,11 +142,8 @@ func (w *watcher) hearStep(t *tree, session string, e event) {
 		if sub != nil {
 			sub.Flush()
 		}
-		fallthrough
-	case "session.tool.input.delta":
-		event.Tool = t.calls[key].name
 	case "session.tool.called":
-		t.calls[key], t.productive[session] = toolCall{t.calls[key].name, data.Input}, true
+		t.calls[key] = toolCall{t.calls[key].name, data.Input}
 		if sub != nil {
 			sub.Use(data.ID, cmp.Or(t.calls[key].name, "tool"), "running", data.Input)
 		}
@@ -162,20 +155,16 @@ func (w *watcher) hearStep(t *tree, session string, e event) {
 	case "session.tool.success", "session.tool.failed":
 		delete(t.calls, key)
 		t.Ended[data.ID] = true
-	case "session.step.ended":
-		event = relay.Event{Kind: relay.EventStep, Status: data.Finish, Productive: t.productive[session]}
-		delete(t.productive, session)
 	case "session.retry.scheduled":
 		if sub == nil && t.command == nil {
 			return // ACP tells, in order with the turn's text.
 		}
-		event = relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(data.Error.Message), Attempt: data.Attempt, Next: time.UnixMilli(data.At)}
+		w.Emit(session, relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(data.Error.Message), Attempt: data.Attempt, Next: time.UnixMilli(data.At)})
 	case "session.step.started":
 		if sub == nil && t.command != nil {
-			event.Kind = relay.EventAttempt
+			w.Emit(session, relay.Event{Kind: relay.EventAttempt})
 		}
 	}
-	w.Emit(session, event)
 }
 
 func hearWords(sub *live.Subagent, e event) {

@@ -26,6 +26,7 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 		d.skippedConfig(),
 		{Request: w.refuseGoneAgent},
 		{Request: w.runCommand},
+		{Request: endAtOutputLimit},
 		{Request: w.follow, Output: w.output},
 	}
 }

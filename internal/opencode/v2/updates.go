@@ -62,6 +62,8 @@ func (u childUpdate) events() []event {
 		kind = "session.tool.input.started"
 	case call.Status == schema.StatusInProgress:
 		kind = "session.tool.called"
+	case call.Ended():
+		kind = "session.tool.success"
 	}
 	return []event{{"session.found", data}, {kind, data}}
 }

@@ -24,6 +24,7 @@ type childUpdate struct {
 }
 
 type failure struct {
+	Type    string `json:"type"`
 	Message string `json:"message"`
 }
 

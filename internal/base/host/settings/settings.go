@@ -25,13 +25,18 @@ type Values struct {
 	BackgroundAgents bool
 	// DelegationLimit is how long a delegation may work; 0 is for ever.
 	DelegationLimit time.Duration
+	// Stall is how long a turn may go on with nothing arriving; 0 is for ever.
+	Stall time.Duration
 }
+
+// StallVariable overrides the setting for [Values.Stall].
+const StallVariable = "ORA_OPENCODE_STALL_MINUTES"
 
 // Resolve combines the environment with Ora's store.json, which may be nil. A
 // value that cannot be used is reported and passed over, so the Values always
 // can be.
 func Resolve(env environ.Env, store []byte) (Values, error) {
-	values := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute}
+	values := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute}
 	var faults []error
 	var saved struct{ Values map[string]json.RawMessage }
 	store = bytes.TrimPrefix(store, []byte("\ufeff"))
@@ -48,6 +53,7 @@ func Resolve(env environ.Env, store []byte) (Values, error) {
 		{"idleMinutes", "ORA_OPENCODE_IDLE_MINUTES", into(&values.Idle, Minutes)},
 		{"backgroundAgents", "ORA_OPENCODE_BACKGROUND_AGENTS", into(&values.BackgroundAgents, Switch)},
 		{"delegationMinutes", "ORA_OPENCODE_DELEGATION_MINUTES", into(&values.DelegationLimit, Minutes)},
+		{"stallMinutes", StallVariable, into(&values.Stall, Minutes)},
 	} {
 		for _, source := range [][2]string{
 			{"the setting " + setting.id, textOf(rawjson.Value(saved.Values[setting.id]))},

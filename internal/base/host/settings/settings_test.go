@@ -12,9 +12,9 @@ import (
 )
 
 func TestResolve(t *testing.T) {
-	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60}}`
-	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour}
-	defaults := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute}
+	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2}}`
+	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute}
+	defaults := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute}
 	for name, c := range map[string]struct {
 		env   environ.Env
 		store string
@@ -26,7 +26,7 @@ func TestResolve(t *testing.T) {
 		"saved with a BOM": {store: "\ufeff" + saved + "\r\n", want: fromStore},
 		"damaged":          {store: `{"values":`, want: defaults, fault: "damaged"},
 		"environment wins": {
-			env:   environ.Env{"ORA_OPENCODE_BIN=/oc", "ORA_OPENCODE_IDLE_MINUTES= 0 ", "ORA_OPENCODE_BACKGROUND_AGENTS=OFF", "ORA_OPENCODE_DELEGATION_MINUTES=0"},
+			env:   environ.Env{"ORA_OPENCODE_BIN=/oc", "ORA_OPENCODE_IDLE_MINUTES= 0 ", "ORA_OPENCODE_BACKGROUND_AGENTS=OFF", "ORA_OPENCODE_DELEGATION_MINUTES=0", "ORA_OPENCODE_STALL_MINUTES=0"},
 			store: saved, want: Values{CLIPath: "/oc"},
 		},
 		"blank variables": {env: environ.Env{"ORA_OPENCODE_BIN= "}, store: saved, want: fromStore},
@@ -47,7 +47,7 @@ func TestTheFormShowsTheRealDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	var store rawjson.Value
-	for _, id := range []string{"idleMinutes", "backgroundAgents", "delegationMinutes"} {
+	for _, id := range []string{"idleMinutes", "backgroundAgents", "delegationMinutes", "stallMinutes"} {
 		store = store.With(rawjson.Value(form).Get("settings", id, "default"), "values", id)
 	}
 	shown, err := Resolve(nil, store)
