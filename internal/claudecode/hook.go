@@ -167,7 +167,11 @@ func runGate(ctx context.Context, launcher *opencode.Launcher, dir string, limit
 		return answer{}
 	case err != nil: // After the deadline, report that and not the failure that it caused.
 		because := strings.TrimSuffix(termtext.Line(cmp.Or(context.Cause(ctx), err).Error()), ".")
-		return answer{Notice: fmt.Sprintf("OpenCode's review gate let this turn pass unreviewed: %.2000s. /opencode:review tries again; %s", because, howToStop)}
+		notice := fmt.Sprintf("OpenCode's review gate let this turn pass unreviewed: %.2000s. /opencode:review tries again; %s", because, howToStop)
+		if result.StopReason != "" && result.Raw != "" {
+			notice += fmt.Sprintf("\nThe reviewer had said:\n%.6000s", termtext.Clean(result.Raw))
+		}
+		return answer{Notice: notice}
 	}
 
 	serious := slices.DeleteFunc(slices.Clone(result.Findings), func(f review.Finding) bool { return !f.Severity.AtLeast(review.High) })

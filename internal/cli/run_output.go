@@ -166,6 +166,7 @@ func (o *runOutput) finish(result run.Result, err error) {
 	end := resultRecord{Type: "result", Outcome: "completed", SessionID: result.Session, Text: result.Text}
 	if err != nil {
 		end.Outcome, end.Error = "failed", err.Error()
+		end.Partial, end.StopReason = result.Text != "" || result.StopReason != "", result.StopReason
 	}
 	if errors.Is(err, errRunCancelled) {
 		end.Outcome = "cancelled"
@@ -226,11 +227,13 @@ type (
 		Error   string  `json:"error,omitempty"`
 	}
 	resultRecord struct {
-		Type      string `json:"type"`
-		Outcome   string `json:"outcome"`
-		SessionID string `json:"sessionId"`
-		Text      string `json:"text"`
-		Error     string `json:"error,omitempty"`
+		Type       string `json:"type"`
+		Outcome    string `json:"outcome"`
+		SessionID  string `json:"sessionId"`
+		Text       string `json:"text"`
+		Error      string `json:"error,omitempty"`
+		Partial    bool   `json:"partial,omitempty"`
+		StopReason string `json:"stopReason,omitempty"`
 	}
 )
 

@@ -14,6 +14,7 @@ type ask struct {
 	id      acp.ID      // as the client knows it
 	request acp.Message // as its maker does
 	child   *Child      // nil for one of our own
+	call    string      // the tool call that a process asks about
 	// reply is nil once the answer is no longer wanted.
 	reply func(answer acp.Message)
 }
@@ -56,7 +57,7 @@ func (s *Session) Asking() bool {
 // relayAsk notes a process's request, and returns it as the client is to get it.
 func (ch *Child) relayAsk(m acp.Message) acp.Message {
 	c := ch.Conn
-	a := &ask{request: m.Stub(), child: ch, reply: ch.send}
+	a := &ask{request: m.Stub(), child: ch, call: schema.Read[schema.Permission](m.Body()).ToolCall.ID, reply: ch.send}
 	if c.findAsk(m.ID()) >= 0 {
 		// Every process counts from 0, and the client still owes another an answer
 		// under this id. This is the one case in which an id is changed.
@@ -91,6 +92,17 @@ func (c *Conn) answerAsk(answer acp.Message) {
 		a := c.asks[i]
 		c.asks = remove(c.asks, a)
 		a.answer(answer)
+	}
+}
+
+// WithdrawAsks takes back the process's permission requests for a tool call, and
+// answers them in the client's place.
+func (s *Session) WithdrawAsks(call string) {
+	for _, a := range s.Conn.asks {
+		if a.child != nil && a.reply != nil && a.call == call && a.request.Session() == s.ID {
+			a.answer(a.request.Cancelled())
+			s.push(acp.NewNotification(acp.MethodCancelRequest, schema.CancelRequest{ID: json.RawMessage(a.id)}).InSession(s.ID), nil)
+		}
 	}
 }
 

@@ -166,6 +166,9 @@ func (d Delegation) Markdown() string {
 	if d.Error != "" {
 		label("Error", d.Error)
 	}
+	if d.StopReason != "" {
+		label("Stopped", d.StopReason)
+	}
 	fmt.Fprintf(&text, "\n---\n\n%s\n", d.Answer)
 	return text.String()
 }
@@ -201,8 +204,9 @@ func parseResult(text string) (Delegation, error) {
 		d := Delegation{
 			Title: termtext.Line(strings.TrimLeft(title, "#")), Summary: termtext.Line(summary),
 			Agent: labels["agent"], Status: Status(strings.ToLower(labels["status"])), Session: labels["session"], Error: labels["error"],
-			Answer: strings.Trim(text[found[1]:], "\n"),
+			Answer: strings.Trim(text[found[1]:], "\n"), StopReason: labels["stopped"],
 		}
+		d.Partial = d.isPartial()
 		d.Started, _ = time.Parse(time.RFC3339, labels["started"]) // A result can do without its times.
 		d.Completed, _ = time.Parse(time.RFC3339, labels["completed"])
 		return d, nil

@@ -54,6 +54,9 @@ type Delegation struct {
 	Status  Status `json:"status"`
 	// Error says why it failed or timed out.
 	Error string `json:"error,omitempty"`
+	// Partial marks an answer that is not whole, and StopReason is [run.Result.StopReason].
+	Partial    bool   `json:"partial,omitempty"`
+	StopReason string `json:"stopReason,omitempty"`
 	// Chat is the session that asked, and Session the one that did the work.
 	Chat    string `json:"chat"`
 	Session string `json:"sessionId,omitempty"`
@@ -65,6 +68,10 @@ type Delegation struct {
 	File string `json:"file,omitempty"`
 	// Answer is the result, or as much as there is. Lists leave it out.
 	Answer string `json:"answer,omitempty"`
+}
+
+func (d Delegation) isPartial() bool {
+	return d.StopReason != "" || d.Status != Complete && d.Answer != ""
 }
 
 // Gist says in a line what came of it.

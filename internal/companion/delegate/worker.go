@@ -32,7 +32,8 @@ type record struct {
 	Model   string `json:"model,omitempty"`
 	Session string `json:"session,omitempty"`
 	// AnswerAt is where in the output the last message begins, once it is whole.
-	AnswerAt int `json:"answerAt,omitempty"`
+	AnswerAt   int    `json:"answerAt,omitempty"`
+	StopReason string `json:"stopReason,omitempty"`
 }
 
 func recordOf(j job.Job) record { return schema.Read[record](j.Data) }
@@ -65,6 +66,8 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 		},
 	})
 	if err != nil {
+		r.StopReason = result.StopReason
+		w.SetData(r)
 		return err
 	}
 	if strings.TrimSpace(result.Text) == "" {
@@ -90,8 +93,9 @@ func fromJob(j job.Job, output string) Delegation {
 	d := Delegation{
 		ID: j.ID, Agent: r.Agent, Status: cmp.Or(renamed[j.State], Status(j.State)), Error: termtext.Brief(j.Error, longestError),
 		Chat: j.Scope.Conversation, Session: r.Session, Started: cmp.Or(j.Started, j.Created), Completed: j.Ended,
-		Answer: strings.TrimSpace(output[min(r.AnswerAt, len(output)):]),
+		Answer: strings.TrimSpace(output[min(r.AnswerAt, len(output)):]), StopReason: r.StopReason,
 	}
+	d.Partial = d.isPartial()
 	title, summary := describe(d.Answer)
 	d.Title, d.Summary = cmp.Or(title, j.Title, j.ID), summary
 	if d.Status == TimedOut {

@@ -1,4 +1,5 @@
-// Package job runs work in processes of its own, which outlive whoever asked.
+// Package job runs work in processes of its own, which outlive whoever asked,
+// unless they chose to wait for it.
 //
 // There is no daemon. A job is a folder and a worker: this executable again,
 // detached. The worker holds a lock for as long as it lives, so whoever finds
@@ -12,7 +13,7 @@
 //	jobs/ID/input.txt      what it was given
 //	jobs/ID/output.txt     what it has produced so far
 //	jobs/ID/worker.lock
-//	jobs/ID/listener.lock  held by whoever answers its questions
+//	jobs/ID/listener.lock  held by the owner of a foreground job
 //	jobs/ID/cancel
 package job
 
@@ -56,11 +57,13 @@ type Job struct {
 	Title string `json:"title"`
 	Scope Scope  `json:"scope"`
 	State State  `json:"state"`
+	// Foreground is set if it ends with the process that started it.
+	Foreground bool `json:"foreground,omitempty"`
 	// Activity is what the worker last said it was doing.
 	Activity string `json:"activity,omitempty"`
 	// Question is what it waits to be told.
 	Question *Question `json:"question,omitempty"`
-	// Error says why the job failed or timed out.
+	// Error says why the job ended early, unless somebody cancelled it.
 	Error   string        `json:"error,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
 	Created time.Time     `json:"created"`

@@ -1,6 +1,7 @@
 package job_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -159,18 +160,36 @@ func TestTwentyAtOnceRunInOrderWithinTheCap(t *testing.T) {
 	}
 }
 
-func TestAQuestionIsAnsweredOnlyByWhoeverAttends(t *testing.T) {
+func TestAQuestionIsAnsweredOnlyByTheOwner(t *testing.T) {
 	b := newBench(t)
 	b.ends(b.start("ask"), job.Completed, "false ")
 
-	id := b.start("gate ask ask")
 	asked := 0
-	_, err := b.Attend(testenv.Context(t), id, func(job.Job) { b.open(id) }, func(q job.Question) bool {
-		asked++
-		return asked == 1 && q.Topic == "execute" && q.Text == "make"
+	j, err := b.Run(testenv.Context(t), job.Spec{Kind: "scripted", Input: "ask ask"}, job.Owner{
+		Watch: func(job.Job) {},
+		Answer: func(_ context.Context, q job.Question) bool {
+			asked++
+			return asked == 1 && q.Topic == "execute" && q.Text == "make"
+		},
 	})
 	testenv.Check(t, err)
-	b.ends(id, job.Completed, "true false ")
+	b.ends(j.ID, job.Completed, "true false ")
+}
+
+func TestAQuestionThatTheJobTakesBackIsWithdrawn(t *testing.T) {
+	b := newBench(t)
+	j, err := b.Run(testenv.Context(t), job.Spec{ID: "job_mine", Kind: "scripted", Input: "ask-until-gate ask"}, job.Owner{
+		Watch: func(job.Job) {},
+		Answer: func(ctx context.Context, q job.Question) bool {
+			if q.Text == "never mind" {
+				b.open("job_mine")
+				<-ctx.Done()
+			}
+			return true
+		},
+	})
+	testenv.Check(t, err)
+	b.ends(j.ID, job.Completed, "false true ")
 }
 
 func TestIDsAndSettingsAreChecked(t *testing.T) {

@@ -44,24 +44,26 @@ type Spec struct {
 
 // Start queues a job and starts its worker. It waits for neither.
 func (s *Store) Start(spec Spec) (Job, error) {
-	if _, known := s.kinds[spec.Kind]; !known {
-		return Job{}, fmt.Errorf("there is no kind of job named %q", spec.Kind)
-	}
-	if _, err := s.maxJobs(); err != nil {
-		return Job{}, err
-	}
-	s.prune()
-	id, f, err := s.reserve(spec.ID)
+	f, job, err := s.prepare(spec)
 	if err != nil {
 		return Job{}, err
 	}
+	return job, s.launch(f, job, spec.Input)
+}
+
+// prepare gives a new job its id and its empty folder.
+func (s *Store) prepare(spec Spec) (folder, Job, error) {
+	if _, known := s.kinds[spec.Kind]; !known {
+		return "", Job{}, fmt.Errorf("there is no kind of job named %q", spec.Kind)
+	}
+	if _, err := s.maxJobs(); err != nil {
+		return "", Job{}, err
+	}
+	s.prune()
+	id, f, err := s.reserve(spec.ID)
 	job := Job{ID: id, Kind: spec.Kind, Title: spec.Title, Scope: spec.Scope, State: Queued, Timeout: spec.Timeout, Created: time.Now()}
 	job.Data = json.RawMessage(rawjson.Encode(spec.Data))
-	if err := s.launch(f, job, spec.Input); err != nil {
-		_ = os.RemoveAll(string(f)) // If it stays, it shows as failed.
-		return Job{}, err
-	}
-	return job, nil
+	return f, job, err
 }
 
 // reserve makes the folder of a new job.
@@ -89,6 +91,11 @@ func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 }
 
 func (s *Store) launch(f folder, job Job, input string) (err error) {
+	defer func() {
+		if err != nil {
+			_ = os.RemoveAll(string(f)) // If it stays, it shows as failed.
+		}
+	}()
 	program := s.Program
 	if program == "" {
 		if program, err = os.Executable(); err != nil {

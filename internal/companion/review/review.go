@@ -38,6 +38,8 @@ type Result struct {
 	Findings []Finding `json:"findings"`
 	// Raw is the answer, if it could not be parsed.
 	Raw string `json:"raw,omitempty"`
+	// StopReason is [run.Result.StopReason].
+	StopReason string `json:"-"`
 
 	// Base, Files and Omitted are the [change.Change]'s.
 	Base    string            `json:"base,omitempty"`
@@ -64,7 +66,8 @@ type Options struct {
 }
 
 // Run reviews a change, and returns once OpenCode is gone. An empty change
-// starts nothing. With an error there is no Result.
+// starts nothing. With an error the Result has only Raw and StopReason: half an answer
+// is no verdict, even if it can be parsed.
 func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, options Options) (Result, error) {
 	result := Result{Outcome: NothingToReview, Findings: []Finding{}, Base: c.Base, Files: c.Files, Omitted: c.Omitted}
 	if c.Files == 0 {
@@ -75,7 +78,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, opti
 		Throwaway: true, // Otherwise --continue would pick this session.
 	})
 	if err != nil {
-		return Result{}, err
+		return Result{Raw: answer.Text, StopReason: answer.StopReason}, err
 	}
 	result.read(answer)
 	return result, nil

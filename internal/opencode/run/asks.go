@@ -67,7 +67,8 @@ func (a *asks) describe(call schema.ToolCall) Permission {
 		return asked
 	}
 	// A patch may touch more files than its request names.
-	if paths := PathsOf(call); len(paths) > 0 && schema.Read[FileInput](call.Input).Patch == nil {
+	input := schema.Read[FileInput](call.Input)
+	if paths := PathsOf(call); len(paths) > 0 && input.Patch == nil && input.Files == nil {
 		asked.Inside = a.fence.Holds(paths...)
 	}
 	for _, location := range call.Locations {
@@ -85,6 +86,8 @@ type FileInput struct {
 	FilePath string          `json:"filePath"`
 	Pattern  *string         `json:"pattern"`
 	Patch    json.RawMessage `json:"patchText"`
+	// Files are a patch's in a request of V1's, whose FilePath is then a list in words.
+	Files json.RawMessage `json:"files"`
 }
 
 // PathsOf returns every path that a tool call's message names.

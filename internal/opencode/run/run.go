@@ -32,6 +32,13 @@ var (
 	ErrRefused = errors.New("the turn stopped because a permission was refused")
 )
 
+// partialReasons explains the stop reasons that cut an answer short.
+var partialReasons = map[string]string{
+	schema.StopMaxTokens:   "the model reached its limit on output",
+	schema.StopRefusal:     "the model refused to go on, or the provider's filter stopped it",
+	schema.StopMaxRequests: "the turn reached its limit on requests to the model",
+}
+
 // Request says what to run. Only Dir and Prompt are needed.
 type Request struct {
 	// Dir is the workspace.
@@ -59,7 +66,7 @@ type Request struct {
 	// may emit events of their own.
 	Features func(emit func(Event)) []relay.Feature
 	// FollowUp is asked, at the ordering point, after a turn that was not cancelled
-	// and did not fail. If it returns a prompt, the run goes on with that.
+	// or cut short, and did not fail. If it returns a prompt, the run goes on with that.
 	FollowUp func() string
 	// Permit decides permission requests, one at a time. It must return when ctx
 	// ends. Without it all are refused, as is any other request of the CLI's.
@@ -79,6 +86,9 @@ type Result struct {
 	// LastMessage is the end of Text: what it said after its last tool call, if
 	// that is anything.
 	LastMessage string
+	// StopReason is ACP's, if the model was stopped short, as by its limit on output.
+	// The error then says so in words.
+	StopReason string
 }
 
 // Prompt runs request, and returns when all its processes are gone. The error
@@ -154,7 +164,7 @@ func (r *runner) turn(ctx, lingering context.Context, id string) error {
 		if err := r.call(lingering, acp.MethodPrompt, schema.Prompt{SessionID: id, Blocks: []schema.Block{schema.Text(prompt)}}, &end); err != nil {
 			return err
 		}
-		if r.FollowUp == nil || ctx.Err() != nil {
+		if r.FollowUp == nil || ctx.Err() != nil || partialReasons[end.StopReason] != "" {
 			break
 		}
 		r.conn.Do(func() { prompt = r.FollowUp() })
@@ -163,9 +173,13 @@ func (r *runner) turn(ctx, lingering context.Context, id string) error {
 		}
 	}
 	cancelled := ctx.Err()
+	refused := r.stream.refused != nil // A later refusal is of background work.
 	r.awaitQuiet(ctx)
 	switch {
-	case r.stream.refused != nil:
+	case cancelled == nil && partialReasons[end.StopReason] != "":
+		r.stream.stopReason = end.StopReason
+		return fmt.Errorf("the answer is partial, because %s (%s)", partialReasons[end.StopReason], end.StopReason)
+	case refused && r.stream.refused != nil:
 		return fmt.Errorf("%w: %s", ErrRefused, r.stream.refused.Title)
 	case cancelled != nil || end.StopReason == schema.StopEndTurn:
 		return cancelled

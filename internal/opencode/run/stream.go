@@ -21,7 +21,8 @@ type stream struct {
 	start   int    // where it begins in text
 	tools   map[string]*Tool
 	// refused is the latest refusal, until the model goes on.
-	refused *Permission
+	refused    *Permission
+	stopReason string
 }
 
 func newStream(request Request) *stream {
@@ -110,7 +111,7 @@ func (s *stream) progress(card schema.ToolCall) {
 }
 
 func (s *stream) result() Result {
-	return Result{Session: s.session, Text: s.text.String(), LastMessage: s.text.String()[s.start:]}
+	return Result{Session: s.session, Text: s.text.String(), LastMessage: s.text.String()[s.start:], StopReason: s.stopReason}
 }
 
 // Event is an [Opened], [Text], [Reasoning], [Tool], [Retry], [Warning] or

@@ -22,6 +22,7 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 		{Request: func(r *relay.Request) { retireIfSpoiled(r, child) }},
 		{Request: guardSlash},
 		w.Feature(),
+		dropDeadAsks(),
 		{Request: w.beginTurn, Output: w.awaitTask},
 		{Request: w.endTruly},
 	}

@@ -105,6 +105,32 @@ func TestCtrlCCancelsAForegroundJob(t *testing.T) {
 	u.awaitNothingOf(fake)
 }
 
+func TestAKilledCommandTakesOnlyItsOwnJobWithIt(t *testing.T) {
+	u, fake := newFakeUser(t)
+	background := u.run(0, "rescue", "--background", "--json", fakecli.Script(fakecli.Gate("later"), fakecli.Say("outlived"))).json().ID
+	command := u.command("rescue", "--fresh", fakecli.Script(fakecli.SpawnSetsidChild(), fakecli.Say("so far"), fakecli.Gate("never")))
+	testenv.Check(t, command.Start())
+	foreground := u.latest("so far").ID
+	testenv.Check(t, command.Process.Kill())
+	_ = command.Wait() // It reports the kill.
+	u.run(1, "result", "--wait", foreground).says("so far", "was cancelled: the program that waited for it has ended", "partial")
+	u.run(0, "status", foreground).says("It was cancelled")
+
+	testenv.Check(t, fake.Release("later"))
+	u.run(0, "result", "--wait", background).says("outlived")
+	u.awaitNothingOf(fake)
+}
+
+func TestARescueThatIsCutShortIsPartial(t *testing.T) {
+	u, _ := newFakeUser(t)
+	for reason, words := range map[string]string{"max_tokens": "limit on output", "refusal": "filter", "max_turn_requests": "limit on requests"} {
+		u.run(1, "rescue", "--fresh", fakecli.Script(fakecli.Say("half"), fakecli.End(reason))).says("half", "partial", words, "--resume")
+		if got := u.run(1, "result", "--json").json(); !got.Partial || got.StopReason != reason || got.Output != "half" || got.State != "failed" {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
+
 func TestTwentyCommandsAtOnce(t *testing.T) {
 	u, fake := newFakeUser(t)
 	var starting sync.WaitGroup

@@ -71,7 +71,7 @@ func (s *service) status(_ context.Context, r Request) (Answer, error) {
 		answer.Text = s.table(shown)
 	}
 	if r.id != "" && shown[0].Error != "" {
-		answer.Text += "\nIt failed: " + s.plain(termtext.Clean(shown[0].Error)) + "\n"
+		answer.Text += "\nIt " + s.ending(shown[0]) + "\n"
 	}
 	if r.id != "" && shown[0].Activity != "" {
 		answer.Text += "\nLatest: " + s.plain(termtext.Line(shown[0].Activity)) + "\n"
@@ -118,24 +118,35 @@ func (s *service) outcome(j job.Job) (Answer, error) {
 			answer.Text = termtext.Clean(output)
 		}
 	}
-	answer.Data = v
 
 	switch j.State {
 	case job.Completed:
 	case job.Queued, job.Running:
 		answer.Note = fmt.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State, s.command("result --wait", j.ID))
-	case job.Cancelled:
-		answer.Note = j.ID + " was cancelled."
 	default:
-		answer.Note = fmt.Sprintf("%s failed: %s.", j.ID, s.plain(strings.TrimSuffix(j.Error, ".")))
+		answer.Note = j.ID + " " + s.ending(j)
 	}
-	if answer.Failed && v.Review == nil && answer.Text != "" {
+	if answer.Failed && v.Review == nil && answer.Text != "" && !v.Partial {
+		v.Partial = true
 		answer.Note += " Its output is partial."
 	}
+	answer.Data = v
 	for _, warning := range v.Warnings {
 		answer.remark(warning)
 	}
 	return answer, nil
+}
+
+// ending completes a sentence about a job that has ended early.
+func (s *service) ending(j job.Job) string {
+	text := "failed"
+	if j.State == job.Cancelled {
+		text = "was cancelled"
+	}
+	if j.Error != "" {
+		text += ": " + s.plain(termtext.Clean(strings.TrimSuffix(j.Error, ".")))
+	}
+	return text + "."
 }
 
 func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
@@ -186,6 +197,9 @@ type view struct {
 	Created   time.Time `json:"created,omitzero"`
 	Started   time.Time `json:"started,omitzero"`
 	Ended     time.Time `json:"ended,omitzero"`
+	// Partial marks output that is not the whole answer.
+	Partial    bool   `json:"partial,omitempty"`
+	StopReason string `json:"stopReason,omitempty"`
 	// A result has one of these.
 	Review *review.Result `json:"review,omitempty"`
 	Output *string        `json:"output,omitempty"`
@@ -196,6 +210,7 @@ func viewOf(j job.Job) view {
 	return view{
 		ID: j.ID, Kind: j.Kind, Title: j.Title, State: j.State, Activity: j.Activity, Error: j.Error, Workspace: j.Scope.Workspace,
 		Warnings: d.Warnings, Model: d.Model, Session: d.Session, Created: j.Created, Started: j.Started, Ended: j.Ended, Review: d.Review,
+		Partial: d.StopReason != "", StopReason: d.StopReason,
 	}
 }
 

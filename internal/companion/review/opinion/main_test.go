@@ -122,6 +122,8 @@ type printed struct {
 	ID, Kind, Error, Model, Output string
 	State                          string `json:"status"`
 	Session                        string `json:"sessionId"`
+	StopReason                     string
+	Partial                        bool
 	Review                         review.Result
 	Jobs                           []printed
 }

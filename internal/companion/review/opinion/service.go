@@ -3,7 +3,8 @@
 //
 // Each is a [Verb], written once. A front, such as the terminal or the chat,
 // describes its user as a [Caller] and shows the [Answer]. All work is done by a
-// job, so "foreground" only means that the caller waits, and can be asked.
+// job, so "foreground" only means that the caller waits, can be asked, and takes the
+// job with it when it ends.
 package opinion
 
 import (
@@ -11,7 +12,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
@@ -24,10 +24,6 @@ import (
 
 // longestTitle bounds a job's title and its line of progress.
 const longestTitle = 60
-
-// stopWait is how long an interrupted caller waits for its job to stop. The job
-// stops all the same if that takes longer.
-const stopWait = time.Second
 
 // Caller is whoever gave a command. The functions may be nil.
 type Caller struct {
@@ -95,6 +91,8 @@ type details struct {
 	// Session is a rescue's, in OpenCode. Before the work begins, it is the one to resume.
 	Session string         `json:"session,omitempty"`
 	Review  *review.Result `json:"review,omitempty"`
+	// StopReason is [run.Result.StopReason].
+	StopReason string `json:"stopReason,omitempty"`
 	// Warnings are faults that the work went on in spite of.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -113,45 +111,24 @@ func (s *service) start(ctx context.Context, r Request, spec job.Spec, data deta
 	if err := ctx.Err(); err != nil {
 		return Answer{}, err
 	}
-	started, err := s.jobs.Start(spec)
-	if err != nil {
-		return Answer{}, err
-	}
 	if r.background {
+		started, err := s.jobs.Start(spec)
+		if err != nil {
+			return Answer{}, err
+		}
 		text := fmt.Sprintf("Started %s in the background. Follow it with %s, and read it with %s.\n",
 			started.ID, s.command("status"), s.command("result", started.ID))
 		return Answer{Text: text, Data: viewOf(started)}, nil
 	}
-
-	finished, err := s.jobs.Attend(ctx, started.ID, s.watcher(), func(question job.Question) bool {
-		return s.permit(ctx, started.ID, question)
-	})
-	if ctx.Err() != nil {
-		waitCtx, giveUp := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
-		defer giveUp()
-		finished, err = s.jobs.Cancel(waitCtx, started.ID)
-		if waitCtx.Err() != nil {
-			finished.State, err = job.Cancelled, nil
-		}
-	}
+	finished, err := s.jobs.Run(ctx, spec, job.Owner{Watch: s.watcher(), Answer: s.permit})
 	if err != nil {
 		return Answer{}, err
 	}
 	return s.outcome(finished)
 }
 
-// permit puts a job's question to the caller, and withdraws it if the job ends.
-func (s *service) permit(ctx context.Context, id string, question job.Question) bool {
-	if s.Permit == nil {
-		return false
-	}
-	ctx, withdraw := context.WithCancel(ctx)
-	defer withdraw()
-	go func() {
-		defer withdraw()
-		_, _ = s.jobs.Wait(ctx, id, nil) // Attend gets the same error, and reports it.
-	}()
-	return s.Permit(ctx, run.Permission{Kind: question.Topic, Title: question.Text})
+func (s *service) permit(ctx context.Context, question job.Question) bool {
+	return s.Permit != nil && s.Permit(ctx, run.Permission{Kind: question.Topic, Title: question.Text})
 }
 
 // watcher passes on a job's progress, when there is news.

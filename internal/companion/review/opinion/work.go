@@ -119,12 +119,12 @@ func (w *work) review(ctx context.Context) error {
 		Adversarial: w.Job.Kind == kindAdversarial, Focus: w.details.Focus,
 		Model: w.details.Model, Variant: w.details.Variant, OnEvent: w.record,
 	})
-	if err != nil {
-		return err
+	w.details.StopReason = result.StopReason
+	if err == nil {
+		w.details.Review, err = &result, result.Err()
 	}
-	w.details.Review = &result
 	w.SetData(w.details)
-	return result.Err()
+	return err
 }
 
 func (w *work) rescue(ctx context.Context) error {
@@ -139,6 +139,10 @@ func (w *work) rescue(ctx context.Context) error {
 		},
 	})
 	switch {
+	case result.StopReason != "":
+		w.details.StopReason = result.StopReason
+		w.SetData(w.details)
+		return fmt.Errorf("%w. What it has changed stays, and rescue --resume goes on from there", err)
 	case errors.Is(err, run.ErrRefused):
 		return fmt.Errorf("%w. To go on, allow that in OpenCode's config, or run rescue --resume where it can ask you: in a terminal or a chat, in the foreground", err)
 	case err == nil && strings.TrimSpace(result.Text) == "":

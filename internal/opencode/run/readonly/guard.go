@@ -2,7 +2,6 @@ package readonly
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -37,13 +36,23 @@ type guard struct {
 type call struct {
 	paths []string
 	known bool // its arguments have come
+	asked bool // and its request
+	ended bool
 }
 
 func (g *guard) features(func(run.Event)) []relay.Feature { return []relay.Feature{{Output: g.output}} }
 
 func (g *guard) output(o *relay.Output) {
 	if update, ok := o.ToolCall(); ok {
-		g.note(update)
+		if c := g.calls[update.ID]; c != nil && c.ended && !update.Ended() {
+			delete(g.calls, update.ID) // Some providers use an id again.
+		}
+		c := g.note(update)
+		c.ended = update.Ended()
+		// The request of a call that has failed may be yet to come.
+		if c.ended && (c.asked || update.Status != schema.StatusFailed) {
+			delete(g.calls, update.ID)
+		}
 	}
 	if o.Kind() != acp.Request || o.Method() != acp.MethodRequestPermission {
 		return
@@ -51,6 +60,10 @@ func (g *guard) output(o *relay.Output) {
 	o.Drop()
 	request, params := o.Message, schema.Read[schema.Permission](o.Body())
 	conn, turn, c := o.Session.Conn, o.Session.Turn, g.note(params.ToolCall)
+	c.asked = true
+	if c.ended {
+		delete(g.calls, params.ToolCall.ID)
+	}
 	conn.Go(func(ctx context.Context) {
 		allowed := (params.ToolCall.Kind == "read" || params.ToolCall.Kind == "search") && g.staysInside(ctx, conn, c)
 		conn.Do(func() {
@@ -72,21 +85,20 @@ func (g *guard) note(update schema.ToolCall) *call {
 	}
 	c.paths = append(c.paths, run.PathsOf(update)...)
 	c.known = c.known || len(c.paths) > 0 || schema.Read[run.FileInput](update.Input).Pattern != nil
-	if update.Ended() {
-		delete(g.calls, update.ID) // Some providers use an id again.
-	}
 	return c
 }
 
+// staysInside is false at once for a call that has ended. After one refusal V1 fails all
+// the calls that wait, and then still sends their requests, one by one.
 func (g *guard) staysInside(ctx context.Context, conn *relay.Conn, c *call) bool {
 	ctx, cancel := context.WithTimeout(ctx, argumentsWait)
 	defer cancel()
-	var paths []string
+	var seen call
 	err := conn.Loop.Await(ctx, func() bool {
-		paths = slices.Clone(c.paths)
-		return c.known
+		seen = *c
+		return c.known || c.ended
 	})
-	return err == nil && g.fence.Holds(paths...)
+	return err == nil && !seen.ended && g.fence.Holds(seen.paths...)
 }
 
 // followUp takes up a turn in which the model said nothing after a refusal.

@@ -1,6 +1,7 @@
 package readonly_test
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -107,4 +109,39 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	if own := last.Contains("file search specialist"); own != (agent == "explore") {
 		t.Errorf("the model had explore's prompt: %v", own)
 	}
+}
+
+func TestOneRefusalAmongParallelReadsCostsNoWait(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := testenv.NewRig(t, cli.Path)
+		rig.Write(filepath.Join(rig.Root, "private.txt"), "private-content\n")
+		if os.Symlink(filepath.Join(rig.Root, "private.txt"), filepath.Join(rig.Workspace, "door")) != nil {
+			t.Skip("this user cannot make symbolic links")
+		}
+		reads := []mockmodel.Step{mockmodel.Read("door")}
+		for i := range 9 {
+			rig.Write(fmt.Sprint(i), fmt.Sprint("content-", i))
+			reads = append(reads, mockmodel.Read(fmt.Sprint(i)))
+		}
+		rig.Write("later", "later-content")
+		var asked []time.Time
+		rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
+			asked = append(asked, time.Now())
+			return [][]mockmodel.Step{{mockmodel.Parallel(reads...)}, {mockmodel.Read("later")}, {mockmodel.Text("finished")}}[min(len(asked)-1, 2)]
+		})
+
+		launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+		result, err := readonly.Prompt(testenv.Context(t), launcher, run.Request{Dir: rig.Workspace, Prompt: "look around"})
+		requests := rig.Model.Requests()
+		if err != nil || result.Text != "finished" || len(requests) != 3 {
+			t.Fatalf("after %d requests to the model, the run ended with %q and %v", len(requests), result.Text, err)
+		}
+		if !requests[2].Contains("later-content") || requests[2].Contains("private-content") {
+			t.Errorf("the model saw %q", requests[2].Messages)
+		}
+		if took := asked[2].Sub(asked[0]); took >= 20*time.Second {
+			t.Errorf("it took %v, so it has waited for a call's arguments", took)
+		}
+	})
 }

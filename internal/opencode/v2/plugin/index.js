@@ -6,6 +6,7 @@ import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import process from "node:process";
+import { preventClaims } from "./claims.js";
 import { command, holdPrompt } from "./command.js";
 import { broadcast, follow, state, streams } from "./events.js";
 import { ready } from "./ready.js";
@@ -80,6 +81,7 @@ async function listen() {
   } catch {
     return false;
   }
+  preventClaims();
   const authorization = `Basic ${btoa(`opencode:${password}`)}`;
   const server = createServer((request, response) => {
     if (request.headers.authorization === authorization) serve(request, response);
