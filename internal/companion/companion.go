@@ -40,10 +40,10 @@ func Features(launcher *opencode.Launcher, settings func() settings.Values) []ch
 // reach the client. Dir returns the CLI's working folder, and may wait.
 func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() settings.Values, dir func() string) *relay.Conn {
 	config.Client = trimmedClient{config.Client, footprint.Trim()}
-	config.Features = chat.Hooks(Features(launcher, settings)...)
+	config.Features = append([]relay.Feature{opencode.RefuseDeadFolders()}, chat.Hooks(Features(launcher, settings)...)...)
 	config.Idle = func() time.Duration { return settings().Idle }
 	config.Start = func(ctx context.Context, initialize acp.Message, child *relay.Child) {
-		launcher.Serve(ctx, opencode.Options{Dir: dir(), Initialize: initialize}, child)
+		launcher.Serve(ctx, opencode.Options{Dir: dir(), Shared: true, Initialize: initialize}, child)
 	}
 	config.Fingerprint = func(ctx context.Context, workspace string) string {
 		return launcher.Fingerprint(ctx, cmp.Or(workspace, dir()))

@@ -88,7 +88,7 @@ func (l *Launcher) command(ctx context.Context, cli locate.CLI, options Options,
 
 // environment is ours, with what cli and options need on top.
 func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Options) (environ.Env, error) {
-	env := unproxiedLoopback(l.withDatabase(cli)).With("PATH", l.Finder.ChildPath(ctx))
+	env := unproxiedLoopback(l.withDatabase(cli, l.Env)).With("PATH", l.Finder.ChildPath(ctx))
 	if cli.Source == locate.Bundled {
 		env = env.With("OPENCODE_DISABLE_AUTOUPDATE", "1")
 	}

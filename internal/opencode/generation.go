@@ -61,6 +61,8 @@ type Driver interface {
 // DatabaseRules is how a generation gets on with the user's database, which the
 // other generation may have made.
 type DatabaseRules interface {
+	// PathCommand returns the arguments that print the path of its database.
+	PathCommand() []string
 	// CanOpen reports whether it can use a database with these tables.
 	CanOpen(tables db.Tables) bool
 	// FailedToOpen reports whether a CLI that died with this on stderr did so
@@ -80,6 +82,8 @@ type ProbeRules interface {
 	NeedsDatabase(env environ.Env) bool
 	// LacksModels reports whether session/new was refused for want of a model.
 	LacksModels(refusal *acp.Error) bool
+	// StillLoading reports whether a refusal to open a session only means "not yet".
+	StillLoading(refusal *acp.Error) bool
 	// Revisions says how long the CLI may take to revise its first list of
 	// models, and whether it is likely to with these providers.
 	Revisions(providers []string) (listen time.Duration, likely bool)

@@ -48,6 +48,8 @@ type Launcher struct {
 	override func() string
 	// usesPrivateDB holds each locate.CLI that cannot open the user's database.
 	usesPrivateDB sync.Map
+	// databaseNames holds, by locate.CLI, the name of the database that it has said it uses.
+	databaseNames sync.Map
 }
 
 // NewLauncher returns a Launcher for this machine. Override gives the CLI that
@@ -75,7 +77,11 @@ func bundleDir() string {
 
 // Find returns the CLI that [Launcher.Start] would run.
 func (l *Launcher) Find(ctx context.Context) (locate.CLI, error) {
-	return l.Finder.Find(ctx, l.override())
+	cli, err := l.Finder.Find(ctx, l.override())
+	if err == nil {
+		l.findDatabase(ctx, cli)
+	}
+	return cli, err
 }
 
 // SetDefaultModel is [config.Workspace.SetDefaultModel] for the folder dir.
@@ -89,7 +95,7 @@ func (l *Launcher) SetDefaultModel(ctx context.Context, dir, model string) (conf
 
 // Workspace returns the folder dir as cli sees it.
 func (l *Launcher) Workspace(cli locate.CLI, dir string) config.Workspace {
-	return config.Workspace{Dir: dir, Env: l.Env, CLI: cli, Rules: l.GenerationOf(cli).Config}
+	return config.Workspace{Dir: dir, Env: l.DatabaseEnv(cli), CLI: cli, Rules: l.GenerationOf(cli).Config}
 }
 
 // ReadConfig is [config.Read] for the folder dir.
@@ -115,6 +121,9 @@ func (l *Launcher) WorkerEnv() environ.Env {
 type Options struct {
 	// Dir is the working folder.
 	Dir string
+	// Shared says that the CLI serves other workspaces too, so it starts elsewhere
+	// if Dir does not answer.
+	Shared bool
 	// Env is set on top of ours.
 	Env environ.Env
 	// NoHistory gives the CLI an empty database in memory.
@@ -142,6 +151,12 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 	cli, err := l.Find(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if err := config.CheckFolder(ctx, options.Dir); err != nil {
+		if !options.Shared {
+			return nil, err
+		}
+		options.Dir = l.Env.Home()
 	}
 	if !options.NoHistory {
 		defer l.awaitDatabase(ctx, cli)()

@@ -24,6 +24,8 @@ const (
 	// dyingGrace lets a CLI that has closed a pipe end by itself, and so show its
 	// own status. Even if it lived on, it would be of no more use.
 	dyingGrace = time.Second / 2
+	// pingLimit is how long a CLI that is only busy may leave its API unanswered.
+	pingLimit = 10 * time.Second
 )
 
 // Process is one running `opencode acp`. Apart from Send and Features, its
@@ -34,12 +36,13 @@ type Process struct {
 	Generation Generation
 	Driver     Driver
 
-	tree    proctree.Process
-	options Options
-	loop    *loop.Loop
-	stdin   *outbox.Outbox
-	stderr  *stderrLog
-	client  *acp.Client
+	tree     proctree.Process
+	options  Options
+	loop     *loop.Loop
+	stdin    *outbox.Outbox
+	stderr   *stderrLog
+	client   *acp.Client
+	openings map[acp.ID]opening // at the ordering point
 
 	greeted  chan struct{} // closed once greeting is set
 	greeting acp.Message
@@ -51,7 +54,8 @@ type Process struct {
 func newProcess(l *Launcher, cli locate.CLI, driver Driver, tree proctree.Process, options Options) *Process {
 	p := &Process{
 		CLI: cli, Launcher: l, Generation: l.GenerationOf(cli), Driver: driver, tree: tree, options: options,
-		loop: loop.New(), stderr: newStderrLog(l.Log), greeted: make(chan struct{}), done: make(chan struct{}),
+		openings: map[acp.ID]opening{},
+		loop:     loop.New(), stderr: newStderrLog(l.Log), greeted: make(chan struct{}), done: make(chan struct{}),
 	}
 	if options.child != nil {
 		p.loop = options.child.Conn.Loop
@@ -76,6 +80,7 @@ func (p *Process) Send(m acp.Message) error {
 	case p.stdin.Len()+size > relay.MaxQueued:
 		return relay.ErrBacklog
 	}
+	p.noteOpening(m)
 	p.stdin.Put(m.Line())
 	return nil
 }
@@ -100,6 +105,13 @@ func (p *Process) Greeting() acp.Message { return p.greeting }
 // Offers reports whether the CLI announced a session capability, such as "resume".
 func (p *Process) Offers(capability string) bool {
 	return schema.Read[schema.Greeting](p.greeting.Body()).Capabilities.Session[capability] != nil
+}
+
+// Frozen implements [relay.Agent]. An API that refuses, or is not there, shows nothing.
+func (p *Process) Frozen(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, pingLimit)
+	defer cancel()
+	return errors.Is(p.Driver.CheckChannel(ctx), context.DeadlineExceeded)
 }
 
 // DeleteSession removes a session in dir from OpenCode's history.
@@ -196,6 +208,7 @@ func (p *Process) receive(m acp.Message) {
 			child.Ready(p)
 		}
 		close(p.greeted)
+	case m.Kind() == acp.Response && p.askAgain(m):
 	case p.client.Take(m):
 	case child != nil:
 		child.Receive(m)

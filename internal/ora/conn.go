@@ -50,6 +50,7 @@ type Conn struct {
 	in         *bufio.Reader
 	out        *outbox.Outbox
 	pacer      *pacer
+	openings   map[acp.ID]*loop.Timer // the next sign of life for each
 	log        *slog.Logger
 	complaints *rate.Limiter
 
@@ -66,7 +67,7 @@ type Conn struct {
 // and DropUpdates are for handlers of l.
 func NewConn(l *loop.Loop, in io.Reader, out io.Writer, log *slog.Logger) *Conn {
 	c := &Conn{
-		loop: l, in: bufio.NewReaderSize(in, 64<<10), out: outbox.New(l, out), log: log,
+		loop: l, in: bufio.NewReaderSize(in, 64<<10), out: outbox.New(l, out), log: log, openings: map[acp.ID]*loop.Timer{},
 		complaints: rate.NewLimiter(1, 50), ended: make(chan error, 1), closed: make(chan struct{}),
 	}
 	c.pacer = newPacer(l, c.out)
@@ -155,6 +156,7 @@ func (s *stream) relay(payload rawjson.Value) error {
 	if err == nil {
 		s.loop.Do(func() {
 			s.pacer.hear(m)
+			(*Conn)(s).keepWaiting(m)
 			s.handler.Relay(m)
 		})
 	}

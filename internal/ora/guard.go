@@ -16,6 +16,7 @@ import (
 // that it cannot parse, so Send mends what it can. Of the rest, an answer becomes
 // an error, a request is refused and a notification is dropped.
 func (c *Conn) Send(m acp.Message) error {
+	c.stopWaiting(m)
 	safe, err := mend(m)
 	if err == nil {
 		c.pacer.send(safe)

@@ -21,7 +21,8 @@ type Agent interface {
 	Features(*Child) []Feature
 	// Send queues a message. It fails for one that cannot be passed on.
 	Send(acp.Message) error
-	// DeleteSession and Stop are called in the background.
+	// Frozen, DeleteSession and Stop are called in the background.
+	Frozen(ctx context.Context) bool
 	DeleteSession(ctx context.Context, dir, session string) error
 	Stop(grace time.Duration)
 }
@@ -30,7 +31,8 @@ type Agent interface {
 // only one offers. It stands in while no process can answer for itself.
 var usualGreeting = json.RawMessage(`{"protocolVersion":1,"agentCapabilities":{"loadSession":true,` +
 	`"mcpCapabilities":{"http":true},"promptCapabilities":{"embeddedContext":true,"image":true},` +
-	`"sessionCapabilities":{"close":{},"list":{},"resume":{}}},"authMethods":[]}`)
+	`"sessionCapabilities":{"close":{},"list":{},"resume":{}}},"authMethods":[],` +
+	`"agentInfo":{"name":"OpenCode","version":"unknown"}}`)
 
 // Child is one agent process, from before its start until it is gone. Whoever
 // starts it calls Ready, then Receive for each message, and in any case Exit.
@@ -49,7 +51,7 @@ type Child struct {
 	// fingerprints holds, by workspace, what decided its models when it first looked.
 	fingerprints map[string]string
 	requests     []*Request
-	overdue      map[acp.ID]*Request // openings that the client has given up on
+	overdue      map[acp.ID]*Request // openings that were given up on
 	stuckIn      []string            // sessions whose cancelled turn it has not ended
 	busy         int                 // holders of KeepAwake and UseAgent
 

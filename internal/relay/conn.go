@@ -33,9 +33,9 @@ type Config struct {
 
 	// Idle returns how long to wait before sleeping. Nil or 0 means never.
 	Idle func() time.Duration
-	// Timeout returns how long the client waits for the answer to a request, so
-	// that it can be told why there is none. Nil or 0 means for ever.
-	Timeout func(request acp.Message) time.Duration
+	// InitializeLimit is when initialize is answered in the place of a process that
+	// is still starting. 0 means never.
+	InitializeLimit time.Duration
 }
 
 // Client is the client's outbox.

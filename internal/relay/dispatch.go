@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -52,7 +51,7 @@ func (r *Request) route() bool {
 	case r.IsPrompt() && c.held:
 		r.awaits = nil // It will get its own attempt if that process fails.
 		return false
-	case s.resuming:
+	case s.resumption != nil:
 		return false
 	case r.closes() && s.child != nil:
 		r.assign(s.child)
@@ -70,6 +69,8 @@ func (r *Request) route() bool {
 	case r.Kind() == acp.Notification:
 		r.dequeue()
 		child.send(r.Message)
+	case !r.pinged && child == c.current && child.worksForOthers(s):
+		r.ping(child)
 	case r.Opens() && child == c.current && r.checked != child:
 		r.checkFingerprints(child)
 	case s.child == child || r.creates() || r.closes():
@@ -117,6 +118,23 @@ func (r *Request) send() {
 	}
 }
 
+func (ch *Child) worksForOthers(s *Session) bool {
+	return slices.ContainsFunc(ch.requests, func(r *Request) bool { return r.Session != s }) ||
+		ch.busy > 0 && slices.ContainsFunc(ch.Sessions(), func(other *Session) bool { return other != s && other.Busy() })
+}
+
+// ping keeps r from a process that another session's work has frozen, as a read of
+// a dead mount can. That work stays where it is, since it may yet finish.
+func (r *Request) ping(child *Child) {
+	r.pinged = true
+	r.Work(0, func(ctx context.Context) func() {
+		if !child.agent.Frozen(ctx) {
+			return nil
+		}
+		return func() { child.Retire("it is frozen") }
+	})
+}
+
 // checkFingerprints retires child if what decides the models has changed since it
 // read that, so that a model which the picker offers works in the chat. It does
 // so once for r at most, since a CLI may change those files whenever it starts.
@@ -145,14 +163,13 @@ func (s *Session) failQueue(err error, affected func(*Request) bool) {
 	}
 }
 
-// timeOut tells the client where r is stuck, just before it would give up without
-// knowing. The work goes on, so trying again often succeeds.
-func (r *Request) timeOut(timeout time.Duration) {
-	const advice = "It may be installing packages for a plugin, downloading its model catalogue or waiting for an MCP server; try again in a minute"
+// timeOut ends the wait for a start or for a session, and says which it was.
+func (r *Request) timeOut() {
+	const advice = "A plugin, an MCP server or the download of its model catalogue may be stuck: run 'ora-opencode doctor'"
 	c := r.Session.Conn
-	// The client counts a load's time from the last update that it replayed.
-	if left := r.Session.heard.Add(timeout).Sub(c.Loop.Now()); r.sent && r.Calls(acp.MethodSessionLoad) && left > 0 {
-		r.timer = c.After(left, func() { r.timeOut(timeout) })
+	// A load's replay is progress.
+	if left := r.Session.heard.Add(StartLimit).Sub(c.Loop.Now()); r.sent && r.Calls(acp.MethodSessionLoad) && left > 0 {
+		r.timer = c.After(left, r.timeOut)
 		return
 	}
 	if !r.sent {
@@ -160,20 +177,10 @@ func (r *Request) timeOut(timeout time.Duration) {
 		return
 	}
 	if r.Opens() {
-		r.child.awaitOverdue(r)
+		r.child.overdue[r.ID()] = r
+		r.child.Retire("it did not open a session")
 	}
 	r.fail(fmt.Errorf("OpenCode has started, but has not answered %s. %s", r.Method(), advice))
-}
-
-// awaitOverdue notes an opening that the client has given up on. If the process
-// never answers it, trying again there is of no use.
-func (ch *Child) awaitOverdue(r *Request) {
-	ch.overdue[r.ID()] = r
-	ch.Conn.After(stallLimit, func() {
-		if ch.overdue[r.ID()] == r {
-			ch.Retire("it did not open a session")
-		}
-	})
 }
 
 // discard drops an answer that nobody waits for. If it names a session that opened

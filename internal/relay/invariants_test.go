@@ -46,7 +46,7 @@ func (c *Conn) checkInvariants() error {
 		check(s.open || s.active, "session %q has outlived its work", id)
 		check(s.Turn == nil || c.requests[s.Turn.prompt.ID()] == s.Turn.prompt, "session %q has a turn that has been answered", id)
 		check(s.child == nil || s.child.serving(), "session %q is attached to a process that does not serve", id)
-		check(s.child != nil || s.processState == nil && !s.resuming, "session %q has state for a process, and no process", id)
+		check(s.child != nil || s.processState == nil && s.resumption == nil, "session %q has state for a process, and no process", id)
 	}
 
 	check(c.current == nil || slices.Contains(c.children, c.current), "the current process is gone")

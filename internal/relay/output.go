@@ -104,7 +104,7 @@ func (ch *Child) hasLost(id string) bool {
 func (ch *Child) receiveText(m acp.Message) {
 	c := ch.Conn
 	s := c.sessions[m.Session()]
-	if ch.hasLost(m.Session()) || s != nil && s.resuming {
+	if ch.hasLost(m.Session()) || s != nil && s.resumption != nil {
 		return
 	}
 	if s == nil {
@@ -174,7 +174,7 @@ func observe(o *Output) {
 		for _, command := range schema.ReadUpdate[schema.CommandsUpdate[schema.Command]](o.Body()).Commands {
 			s.Commands = append(s.Commands, command.Name)
 		}
-	case s.resuming:
+	case s.resumption != nil:
 		o.Drop()
 	case o.Update() == acp.UpdateOptions:
 		s.setOptions(schema.ReadUpdate[schema.Session](o.Body()).Options)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
@@ -33,6 +34,7 @@ type Request struct {
 
 	awaits   *Child // whose start or resume holds it up
 	checked  *Child // whose fingerprints have been compared for it
+	pinged   bool   // a process was asked for a sign of life
 	renewed  bool   // a process was retired because they had changed
 	child    *Child // that it goes to
 	attached bool   // it attached its session to that
@@ -139,14 +141,14 @@ func (c *Conn) accept(m acp.Message) {
 		return
 	}
 	r.features = c.config.Features
+	var limit time.Duration
 	if m.Method() == acp.MethodInitialize {
-		c.initialize = m
+		c.initialize, limit = m, c.config.InitializeLimit
+	} else if r.Opens() {
+		limit = StartLimit
 	}
-	if c.config.Timeout == nil {
-		return
-	}
-	if timeout := c.config.Timeout(m); timeout > 0 {
-		r.timer = c.After(timeout, func() { r.timeOut(timeout) })
+	if limit > 0 {
+		r.timer = c.After(limit, r.timeOut)
 	}
 }
 

@@ -30,14 +30,10 @@ type resumption struct {
 
 func (s *Session) resume(child *Child) {
 	s.attach(child)
-	s.resuming = true
 	c, dir := s.Conn, s.Dir
 	re := &resumption{session: s, child: child, before: s.Options, wanted: choicesIn(s.Options)}
-	re.timer = c.After(stallLimit, func() {
-		child.Retire("it did not resume a session")
-		re.end(errResumeStalled)
-		re.pending.fail(errResumeStalled)
-	})
+	s.resumption = re
+	re.timer = c.After(StartLimit, func() { re.abandon(errResumeStalled) })
 	child.Go(func(ctx context.Context) {
 		fingerprint := c.config.Fingerprint(ctx, dir)
 		c.Do(func() { child.noteFingerprint(dir, fingerprint) })
@@ -105,17 +101,29 @@ func (re *resumption) chooseNext() {
 	re.end(nil)
 }
 
+// abandon gives up on the process. The requests that wait fail with err, or if that
+// is nil, go to the next one.
+func (re *resumption) abandon(err error) {
+	re.child.Retire("it did not resume a session")
+	if s := re.session; err == nil {
+		s.Options = re.before
+		s.detach()
+	}
+	re.end(err)
+	re.pending.fail(errResumeStalled)
+}
+
 func (re *resumption) end(err error) {
 	s, log := re.session, re.session.Conn.Log
 	re.timer.Stop()
-	s.resuming = false
+	s.resumption = nil
 	switch {
 	case err != nil:
 		log.Warn("could not resume a session", "session", s.ID, "error", err)
 		s.Options = re.before
 		s.detach()
 		s.failQueue(err, func(r *Request) bool { return !r.Opens() && !r.closes() })
-	case re.refused && re.latest != nil:
+	case re.refused && re.latest != nil && s.child != nil:
 		log.Warn("a resumed session could not keep all of its settings", "session", s.ID)
 		s.Update(schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: re.latest})
 	}

@@ -31,13 +31,13 @@ type Session struct {
 	// Turn is nil between turns.
 	Turn *Turn
 
-	open     bool // for the client, even while no process has it
-	child    *Child
-	resuming bool
-	busy     int // holders of KeepAwake
-	moves    int // from one process to the next
-	menu     []byte
-	heard    time.Time // when the agent last said anything in it
+	open       bool // for the client, even while no process has it
+	child      *Child
+	resumption *resumption // nil unless that process is reopening it
+	busy       int         // holders of KeepAwake
+	moves      int         // from one process to the next
+	menu       []byte
+	heard      time.Time // when the agent last said anything in it
 
 	active     bool
 	queue      []*Request // not yet sent
@@ -156,7 +156,7 @@ func (s *Session) detach() {
 	}
 	s.child.busy -= s.busy
 	s.child, s.busy, s.processState = nil, 0, nil
-	s.resuming, s.Listed = false, false
+	s.resumption, s.Listed = nil, false
 	s.moves++
 	s.Conn.wake()
 }

@@ -53,6 +53,14 @@ func (*agent) Greeting() acp.Message                               { return gree
 func (*agent) DeleteSession(context.Context, string, string) error { return nil }
 func (a *agent) Stop(time.Duration)                                { a.stopped = true }
 
+func (a *agent) Frozen(context.Context) bool {
+	frozen := a.w.now.Before(a.frozenUntil)
+	if frozen {
+		a.w.note("pings of a frozen process")
+	}
+	return frozen
+}
+
 func (a *agent) Features(child *Child) []Feature {
 	return []Feature{{SkillsChanged: func() { child.Retire("the skills changed") }}, a.w.feature.agentHooks()}
 }
@@ -78,6 +86,8 @@ func (a *agent) act() {
 	case w.now.Before(a.frozenUntil):
 	case w.fault("freezes", 0.03):
 		a.frozenUntil = w.now.Add(pick(w, []time.Duration{5 * time.Second, 40 * time.Second}))
+	case !a.ready && w.fault("stuck starts", 2):
+		a.frozenUntil = w.now.Add(24 * time.Hour)
 	case !a.ready && w.fault("failed starts", 2):
 		a.exit(errors.New("it did not start"))
 	case !a.ready:
@@ -164,6 +174,9 @@ func (a *agent) open(m acp.Message, session string) {
 	}
 	if m.Method() == acp.MethodSessionResume {
 		a.w.note("resumes")
+		if a.w.fault("stuck resumes", 2) {
+			return
+		}
 	}
 	if a.models[session] == "" {
 		a.models[session] = "default"

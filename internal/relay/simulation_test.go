@@ -52,6 +52,7 @@ func TestSimulation(t *testing.T) {
 	for _, what := range []string{
 		"finished turns", "cancelled turns", "failed turns", "crashes", "failed starts", "resumes", "sleeps",
 		"skill changes", "slow writes", "ignored cancels", "permissions", "withdrawn permissions",
+		"stuck starts", "stuck resumes", "pings of a frozen process",
 	} {
 		if seen[what] == 0 {
 			t.Errorf("the simulation had no %s", what)
@@ -119,12 +120,6 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		Start:       w.startAgent,
 		Fingerprint: func(context.Context, string) string { return strconv.Itoa(w.config) },
 		Idle:        func() time.Duration { return time.Minute },
-		Timeout: func(m acp.Message) time.Duration {
-			if m.Method() == acp.MethodSessionNew || m.Method() == acp.MethodSessionLoad {
-				return 28 * time.Second
-			}
-			return 0
-		},
 	})
 	return w
 }

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// stallLimit is how long a process may take to start, or to open a session,
+	// StartLimit is how long a process may take to start, or to open a session,
 	// before it is replaced. It covers an install of plugins that has to time out.
-	stallLimit = 3 * time.Minute
+	StartLimit = 3 * time.Minute
 	// retireGrace lets a process that nobody waits for take its time to stop.
 	retireGrace = 4 * time.Second
 )
@@ -51,7 +51,7 @@ func (ch *Child) spawn() {
 	c, initialize := ch.Conn, ch.Conn.initialize
 	ctx, giveUp := context.WithCancelCause(ch.ctx)
 	ch.spawned = true
-	ch.timer = c.After(stallLimit, func() { giveUp(fmt.Errorf("it was given %s", stallLimit)) })
+	ch.timer = c.After(StartLimit, func() { giveUp(fmt.Errorf("it was given %s", StartLimit)) })
 	c.Loop.Go(func() { c.config.Start(ctx, initialize, ch) })
 }
 
@@ -70,6 +70,20 @@ func (ch *Child) Retire(reason string) {
 		c.current = nil
 		c.wake()
 	}
+}
+
+// doubt replaces the process that a cancelled prompt was waiting for, if it is still
+// at the same start or resume after cancelGrace. The next prompt would wait for it too.
+func (s *Session) doubt(ch *Child) {
+	re, starting := s.resumption, ch != nil && ch.spawned && ch.agent == nil
+	s.Conn.After(cancelGrace, func() {
+		switch {
+		case re != nil && re == s.resumption:
+			re.abandon(nil)
+		case starting && ch.agent == nil:
+			ch.Retire("it did not finish starting")
+		}
+	})
 }
 
 func (ch *Child) idle() bool {

@@ -89,6 +89,7 @@ func (t *Turn) cancel() {
 	case r.released && r.wait != nil:
 		r.wait.cancel() // The feature ends its work, and then answers.
 	case !r.sent:
+		r.Session.doubt(r.awaits)
 		r.Answer(r.Cancelled())
 	}
 }

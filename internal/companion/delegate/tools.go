@@ -166,7 +166,8 @@ func (f *feature) chatOf(ctx context.Context, request *mcp.CallToolRequest, call
 	if session := f.session(caller); session.ID != "" {
 		return session, nil
 	}
-	parents, err := db.Parents(f.service.launcher.Env)
+	cli, _ := f.service.launcher.Find(ctx) // Without one, the usual database is read.
+	parents, err := db.Parents(f.service.launcher.DatabaseEnv(cli))
 	if err != nil {
 		return chat.Session{}, fmt.Errorf("cannot tell which chat this subagent works for (%w): leave the call to the main conversation", err)
 	}

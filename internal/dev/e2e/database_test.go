@@ -2,6 +2,8 @@ package e2e_test
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,6 +17,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
 
 // startAndStop leaves the database that the CLI makes.
@@ -100,6 +104,41 @@ func TestV1KeepsOutOfADatabaseThatV2Made(t *testing.T) {
 			}
 			if !maps.Equal(before, contents(t, theirs)) {
 				t.Errorf("%s has changed", theirs)
+			}
+		}
+	})
+}
+
+// The wrapper stands in for a build of another channel. A release build has been here too.
+func TestTheDatabaseOfAnotherChannelIsFound(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := testenv.NewRig(t, cli.Path)
+		usual := filepath.Join(db.Folder(rig.Env), "opencode.db")
+		rig.Write(usual, "")
+		build := testenv.RealCLI{Path: filepath.Join(rig.Root, "opencode")}
+		testenv.Check(t, os.WriteFile(build.Path, fmt.Appendf(nil, "#!/bin/sh\nOPENCODE_DB=opencode-stable.db exec '%s' \"$@\"\n", cli.Path), 0o700))
+		l, ctx := launcher(t, rig, build), testenv.Context(t)
+		testenv.Check(t, startAndStop(ctx, l))
+
+		for l, want := range map[*opencode.Launcher]string{l: "opencode-stable.db", launcher(t, rig, cli): "opencode.db"} {
+			snapshot, err := opencode.ReadConfig(ctx, l, rig.Workspace, config.Keep)
+			if testenv.Check(t, err); filepath.Base(db.Path(snapshot.Env)) != want {
+				t.Errorf("%s is taken to use %s", snapshot.CLI.Path, db.Path(snapshot.Env))
+			}
+		}
+		if contents(t, usual)[usual] != "" {
+			t.Error("asking has written to the database")
+		}
+		if cli.Major == 2 { // V1 keeps its logins in a file.
+			before := l.Fingerprint(ctx, rig.Workspace)
+			login := `[{"id":"cred_test","integrationID":"anthropic","label":"test","active":true,"value":{"type":"key","key":"test"}}]`
+			found, err := l.Find(ctx)
+			testenv.Check(t, err)
+			sub := opencode.Subcommand{Args: []string{"auth", "import", "--standalone"}, File: []byte(login)}
+			testenv.Check(t, l.Run(ctx, found, sub, func(io.Reader) error { return nil }))
+			if l.Fingerprint(ctx, rig.Workspace) == before {
+				t.Error("a login goes unnoticed")
 			}
 		}
 	})

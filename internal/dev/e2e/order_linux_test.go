@@ -12,8 +12,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
-// Before each prompt to V2 the adapter reads the config and V2's log, to report
-// settings that were skipped.
+// Before each prompt to V2 the adapter checks the workspace, and reads V2's log to
+// report settings that were skipped.
 func TestACancelPassesAPromptThatWaitsForTheDisk(t *testing.T) {
 	t.Parallel()
 	for name, path := range map[string]func(*testenv.Rig) string{
@@ -32,31 +32,18 @@ func TestACancelPassesAPromptThatWaitsForTheDisk(t *testing.T) {
 
 			waiting := stuck.Begin("held up")
 			cancel(ora, other)
-			wantAnswer(t, ended(t, waiting), "held up")
+			held, err := waiting.Wait(testenv.Context(t))
 			if turn := ended(t, endless); turn.StopReason != "cancelled" {
 				t.Errorf("the cancelled turn ended with %q", turn.StopReason)
 			}
-			wantOrder(t, sentTo(t, fake), acp.MethodCancel, "held up")
+			if name == "log" {
+				testenv.Check(t, err)
+				wantAnswer(t, held, "held up")
+				wantOrder(t, sentTo(t, fake), acp.MethodCancel, "held up")
+			} else if wantAll(t, "the reason", held.Text, rig.Workspace); err == nil {
+				t.Error("a prompt was sent for a workspace that cannot be read")
+			}
 			wantAReadStuck(t, file)
-		})
-	}
-}
-
-func TestAWorkspaceThatCannotBeReadStallsNoOtherChat(t *testing.T) {
-	t.Parallel()
-	testenv.Full(t)
-	for _, version := range []string{fakecli.V1, fakecli.V2} {
-		t.Run(version, func(t *testing.T) {
-			t.Parallel()
-			rig, _ := rigWithFake(t, version)
-			ora := rig.Start()
-			healthy, unreadable := ora.Chat(), t.TempDir()
-			config := blockReads(t, filepath.Join(unreadable, "opencode.json"))
-
-			waiting := ora.ChatIn(unreadable).Begin("held up")
-			wantAnswer(t, healthy.Say("hello"), "hello")
-			wantAnswer(t, ended(t, waiting), "held up")
-			wantAReadStuck(t, config)
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -33,6 +34,13 @@ func Path(env environ.Env) string {
 		return path
 	}
 	return filepath.Join(Folder(env), path)
+}
+
+// NameInDoubt reports whether a build of another channel, such as Nix's, has left
+// a database that may be the one in use.
+func NameInDoubt(env environ.Env) bool {
+	others, _ := fs.Glob(os.DirFS(Folder(env)), "opencode-*.db")
+	return len(others) > 0 && env.Get(Variable) == ""
 }
 
 // Tables are the names of a database's tables.

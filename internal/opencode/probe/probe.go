@@ -64,7 +64,7 @@ func (s Source) Open(ctx context.Context, dir string, notify func(acp.Message)) 
 		return nil, err
 	}
 	rules := l.GenerationOf(snapshot.CLI).Probe
-	p := &probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(l.Env)}
+	p := &probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(snapshot.Env)}
 	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Notify: notify}
 	if s.report != nil {
 		rules.ReportFaults(&options, s.report)

@@ -24,8 +24,8 @@ type listedAgent struct {
 	} `json:"permission"`
 }
 
-func (r rules) ListAgents(ctx context.Context, l *opencode.Launcher, _ locate.CLI, dir string) (agents []opencode.Agent, err error) {
-	p, err := l.Start(ctx, opencode.Options{Dir: dir, NoHistory: !r.NeedsDatabase(l.Env), NoMCP: true})
+func (r rules) ListAgents(ctx context.Context, l *opencode.Launcher, cli locate.CLI, dir string) (agents []opencode.Agent, err error) {
+	p, err := l.Start(ctx, opencode.Options{Dir: dir, NoHistory: !r.NeedsDatabase(l.DatabaseEnv(cli)), NoMCP: true})
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,8 @@ func Generation() opencode.Generation {
 // rules is what holds for every process.
 type rules struct{}
 
+func (rules) PathCommand() []string { return []string{"db", "path"} }
+
 func (rules) CanOpen(tables db.Tables) bool { return len(tables) == 0 || tables.OfV1() }
 
 func (rules) FailedToOpen(stderr string) bool {
@@ -56,6 +58,8 @@ func (rules) NeedsDatabase(env environ.Env) bool {
 }
 
 func (rules) LacksModels(*acp.Error) bool { return false }
+
+func (rules) StillLoading(*acp.Error) bool { return false }
 
 func (rules) Revisions([]string) (time.Duration, bool) { return 0, false }
 

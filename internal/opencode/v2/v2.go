@@ -32,6 +32,8 @@ func Generation() opencode.Generation {
 // rules is what holds for every process.
 type rules struct{}
 
+func (rules) PathCommand() []string { return []string{"debug", "paths", "db"} }
+
 func (rules) CanOpen(db.Tables) bool { return true }
 
 func (rules) FailedToOpen(string) bool { return false }
@@ -49,6 +51,12 @@ func (rules) NeedsDatabase(environ.Env) bool { return true }
 
 func (rules) LacksModels(refusal *acp.Error) bool {
 	return strings.Contains(string(refusal.Data), "CatalogNotReady")
+}
+
+// StillLoading knows the "Internal service failure" that 2.2.5 gives once a folder's
+// plugins have had ten seconds. They go on loading.
+func (rules) StillLoading(refusal *acp.Error) bool {
+	return strings.Contains(string(refusal.Data), "ServiceUnavailableError")
 }
 
 // Revisions come from local servers that V2 asks for their models in the

@@ -31,8 +31,6 @@ const (
 	startLimit      = 27 * time.Second
 	stopLimit       = 1400 * time.Millisecond
 	initializeLimit = 12 * time.Second
-	setupLimit      = 28 * time.Second
-	mcpSetupLimit   = 115 * time.Second
 )
 
 type startResult struct {
@@ -52,7 +50,7 @@ func (p *plugin) start(params json.RawMessage) rest {
 	p.settings.refresh()
 	if p.agent == nil {
 		cwd := schema.Read[schema.OpenSession](params).Cwd
-		p.agent = companion.NewConn(relay.Config{Loop: p.loop, Log: p.log, Client: p.ora, Timeout: timeout}, p.launcher, p.settings.current,
+		p.agent = companion.NewConn(relay.Config{Loop: p.loop, Log: p.log, Client: p.ora, InitializeLimit: initializeLimit}, p.launcher, p.settings.current,
 			sync.OnceValue(func() string { return neutralDir(cwd, p.launcher.Env.Home()) }))
 		p.skills = &skills{agent: p.agent, holds: map[string]*loop.Timer{}, upToDate: map[string]bool{}}
 	}
@@ -75,19 +73,6 @@ func neutralDir(candidates ...string) string {
 		}
 	}
 	return os.TempDir()
-}
-
-func timeout(request acp.Message) time.Duration {
-	switch request.Method() {
-	case acp.MethodInitialize:
-		return initializeLimit
-	case acp.MethodSessionNew, acp.MethodSessionLoad:
-		if len(schema.Read[schema.OpenSession](request.Body()).MCPServers) > 0 {
-			return mcpSetupLimit
-		}
-		return setupLimit
-	}
-	return 0
 }
 
 func (p *plugin) stop(json.RawMessage) rest {

@@ -146,7 +146,7 @@ const databaseMend = "Use the newest OpenCode that has opened it. If it is damag
 
 func (f *facts) database() Check {
 	const align = "To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN"
-	check := Check{Status: OK, Summary: "shared with your own OpenCode", Details: []string{db.Path(f.launcher.Env)}}
+	check := Check{Status: OK, Summary: "shared with your own OpenCode", Details: []string{db.Path(f.launcher.DatabaseEnv(f.cli))}}
 	skew := f.generation.Database.Skew(f.files.tables)
 	switch err := f.files.databaseErr; {
 	case err != nil && f.startErr != nil:

@@ -1,0 +1,36 @@
+package opencode
+
+import (
+	"context"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// RefuseDeadFolders keeps every request about a workspace that does not answer from
+// OpenCode, where reading it would stall the other sessions too.
+func RefuseDeadFolders() relay.Feature {
+	return relay.Feature{Request: func(r *relay.Request) {
+		dir := r.Session.Dir
+		if r.Opens() || r.Calls(acp.MethodSessionList) {
+			dir = r.Dir()
+		}
+		if dir == "" || r.Calls(acp.MethodSessionClose, acp.MethodSessionDelete) {
+			return
+		}
+		r.Work(0, func(ctx context.Context) func() {
+			err := config.CheckFolder(ctx, dir)
+			if err == nil {
+				return nil
+			}
+			return func() {
+				if r.IsPrompt() { // Ora shows nothing of an error.
+					r.Session.Update(schema.Chunk{Kind: acp.UpdateAgentMessage, Content: schema.Text("This was not sent, because " + err.Error() + ".")})
+				}
+				r.Answer(r.Fail(err))
+			}
+		})
+	}}
+}
