@@ -38,7 +38,7 @@ type Generation struct {
 // context wait, and are safe for concurrent use once the process has started.
 type Driver interface {
 	// Prepare adds the generation's arguments, variables and way of stopping. Watched
-	// says whether Features or CheckChannel will be called.
+	// says whether Features, CheckChannel or Defaults will be called.
 	Prepare(command *proctree.Command, watched bool) error
 	// Initialize returns the initialize request as the CLI is to get it.
 	Initialize(request acp.Message) acp.Message
@@ -48,6 +48,8 @@ type Driver interface {
 	// CheckChannel reports whether the API that Features uses can be reached. A session
 	// must have been opened.
 	CheckChannel(ctx context.Context) error
+	// Defaults returns those of an agent in an open session, or with "" of the default agent.
+	Defaults(ctx context.Context, dir, session, agent string) (Defaults, error)
 	// History is [Process.History], for an id that has been checked.
 	History(ctx context.Context, dir, session string) ([]Utterance, error)
 	// DeleteSession is for a CLI that does not offer session/delete.

@@ -242,7 +242,7 @@ func (l *Launcher) Fingerprint(ctx context.Context, dir string) string {
 
 // Features implements [relay.Agent].
 func (p *Process) Features(child *relay.Child) []relay.Feature {
-	return append([]relay.Feature{{Request: p.explainRefusal}}, p.Driver.Features(child)...)
+	return append([]relay.Feature{{Request: p.explainRefusal}, {Request: p.followDefaults}, {Request: fitContent}}, p.Driver.Features(child)...)
 }
 
 // explainRefusal adds the reason to a refusal to open a session.

@@ -26,8 +26,8 @@ func TestInOneProcess(t *testing.T) {
 		ora.Subtest(t, "a resumed subagent is seen and asks once", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 			testResumedSubagent(t, rig, ora, cli)
 		})
+		ora.Subtest(t, "pasted code keeps its lines", testPastedCode)
 		if cli.Major == 2 {
-			ora.Subtest(t, "pasted code keeps its lines", testPastedCode)
 			ora.Subtest(t, "a goal is worked on in sight", testV2Goal)
 			ora.Subtest(t, "commands keep their own settings", testV2Commands)
 			ora.Subtest(t, "the reply to background work asks once", testV2BackgroundReply)

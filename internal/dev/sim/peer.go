@@ -213,8 +213,8 @@ type (
 		Value     string `json:"value"`
 	}
 	promptParams struct {
-		Prompt    []textBlock `json:"prompt"`
-		SessionID string      `json:"sessionId"`
+		Prompt    []any  `json:"prompt"`
+		SessionID string `json:"sessionId"`
 	}
 	textBlock struct {
 		Text string `json:"text"`

@@ -13,7 +13,7 @@ import (
 // A Running is a prompt that has been sent.
 type Running struct {
 	session *Session
-	prompt  []textBlock
+	prompt  []any
 	life    context.Context // ends early if the host gives the turn up
 	abort   context.CancelCauseFunc
 	done    chan struct{}
@@ -38,11 +38,17 @@ func (s *Session) Prompt(ctx context.Context, texts ...string) (Turn, error) {
 
 // Begin sends a prompt and lets it run in the background.
 func (s *Session) Begin(texts ...string) *Running {
-	r := &Running{session: s, done: make(chan struct{}), cardIndex: map[string]int{}}
-	r.life, r.abort = context.WithCancelCause(context.Background())
+	var blocks []any
 	for _, text := range texts {
-		r.prompt = append(r.prompt, textBlock{Type: "text", Text: text})
+		blocks = append(blocks, textBlock{Type: "text", Text: text})
 	}
+	return s.BeginBlocks(blocks...)
+}
+
+// BeginBlocks is like Begin, for content blocks of any type.
+func (s *Session) BeginBlocks(blocks ...any) *Running {
+	r := &Running{session: s, prompt: blocks, done: make(chan struct{}), cardIndex: map[string]int{}}
+	r.life, r.abort = context.WithCancelCause(context.Background())
 	c, err := r.attempt()
 	go func() {
 		if err == nil {

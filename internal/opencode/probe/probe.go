@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -65,7 +66,8 @@ func (s Source) Open(ctx context.Context, dir string, notify func(acp.Message)) 
 	}
 	rules := l.GenerationOf(snapshot.CLI).Probe
 	p := &probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(snapshot.Env)}
-	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Notify: notify}
+	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Watched: true}
+	options.Notify = func(m acp.Message) { notify(p.reviseDefault(m)) }
 	if s.report != nil {
 		rules.ReportFaults(&options, s.report)
 	}
@@ -84,6 +86,7 @@ type probe struct {
 	documents []config.Document
 	stores    bool      // its session reaches the user's database
 	asked     time.Time // for its session
+	defaults  atomic.Pointer[opencode.Defaults]
 }
 
 // canMark reports whether a session can carry a [session.ProbeMark], and be
@@ -115,6 +118,9 @@ func (p *probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 	var opened schema.SessionRef
 	if p.stores && !p.canMark() && json.Unmarshal(result, &opened) == nil {
 		session.SetAside(p.process.Launcher, opened.SessionID)
+	}
+	if err == nil {
+		result = p.learnDefault(ctx, result)
 	}
 	return result, err
 }

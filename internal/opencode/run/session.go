@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,11 +50,16 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		session.SetAside(r.launcher, opened.Session)
 	}
 
+	// 2.x spells a model and its variant as provider/model#variant.
+	model, variant, _ := strings.Cut(r.Model, "#")
+	if slices.Contains(state.Option(schema.CategoryModel).Values(), r.Model) {
+		model, variant = r.Model, ""
+	}
 	// An agent may bring its model, and the model decides which variants there are.
 	for _, wanted := range []setting{
 		{schema.CategoryMode, "agent", r.Agent},
-		{schema.CategoryModel, "model", r.Model},
-		{schema.CategoryEffort, "variant", r.Variant},
+		{schema.CategoryModel, "model", model},
+		{schema.CategoryEffort, "variant", cmp.Or(r.Variant, variant)},
 	} {
 		if wanted.value == "" {
 			continue

@@ -17,6 +17,7 @@ type listedAgent struct {
 	Mode       string   `json:"mode"`
 	Hidden     bool     `json:"hidden"`
 	Model      modelRef `json:"model"`
+	Variant    string   `json:"variant"`
 	Permission []struct {
 		Permission string `json:"permission"`
 		Pattern    string `json:"pattern"`

@@ -14,7 +14,8 @@ import (
 )
 
 type driver struct {
-	server live.Server
+	server    live.Server
+	stateHome string
 }
 
 // Prepare names the port, because V1 never prints the one it picks, and two
@@ -27,6 +28,8 @@ func (d *driver) Prepare(command *proctree.Command, _ bool) error {
 	defer free.Close()
 	address := free.Addr().String()
 	d.server = live.Server{Address: func() (string, error) { return address, nil }, Password: rand.Text()}
+
+	d.stateHome = environ.Env(command.Env).StateHome()
 
 	host, port, _ := net.SplitHostPort(address)
 	command.Args = append(command.Args, "--hostname", host, "--port", port)

@@ -18,6 +18,7 @@ func (w *watcher) hear(kind string, e eventProperties) {
 		w.hearStep(r, session, kind, e)
 	}
 	sub := w.Family.Working(session)
+	w.hearCommand(kind, e)
 	switch kind {
 	case "session.created":
 		w.hearCreated(e.Info)
@@ -36,6 +37,7 @@ func (w *watcher) hear(kind string, e eventProperties) {
 	case "permission.replied":
 		if r := w.treeOf(e.SessionID); r != nil {
 			r.Settled(e.RequestID)
+			w.noteReply(r, e.RequestID, e.Reply)
 		}
 		// A refusal ends a subagent's turn, unless it is told to go on.
 		if sub != nil && e.Reply == schema.RejectOnce.ID {

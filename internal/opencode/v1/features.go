@@ -24,7 +24,9 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 		w.Feature(),
 		dropDeadAsks(),
 		{Request: w.beginTurn, Output: w.awaitTask},
+		opencode.MendRefusals(d),
 		{Request: w.endTruly},
+		{Request: w.runCommand, Output: w.allowGranted},
 	}
 }
 

@@ -18,6 +18,8 @@ type watcher struct {
 	*live.Watcher
 	server live.Server
 	trees  relay.Slot[tree]
+	// approved has what this process allows by itself, in each workspace.
+	approved map[string]grants
 }
 
 // tree is what is kept of a session of the client's, and of the subagents below it.
@@ -33,10 +35,13 @@ type tree struct {
 	// runs has those that go on, by session. Ended is the root's, once this turn's has.
 	runs  map[string]*run
 	ended *run
+	// asked has the open permission requests.
+	asked   map[string]permissionRequest
+	command *commandTurn // nil unless we serve the turn
 }
 
 func newWatcher(child *relay.Child, server live.Server) *watcher {
-	w := &watcher{server: server, trees: relay.Slot[tree]{PerProcess: true}}
+	w := &watcher{server: server, trees: relay.Slot[tree]{PerProcess: true}, approved: map[string]grants{}}
 	w.Watcher = live.NewWatcher(child, w)
 	return w
 }
@@ -49,7 +54,7 @@ func (w *watcher) treeOf(id string) *tree {
 	}
 	t := w.trees.In(r.Session)
 	if t.Root == nil {
-		*t = tree{Root: r, started: map[string]bool{}, texts: map[string]relay.EventKind{}, runs: map[string]*run{}}
+		*t = tree{Root: r, started: map[string]bool{}, texts: map[string]relay.EventKind{}, runs: map[string]*run{}, asked: map[string]permissionRequest{}}
 	}
 	return t
 }
@@ -70,11 +75,15 @@ func (w *watcher) awaitTask(o *relay.Output) {
 // raise asks the client for a subagent. V1 does that itself for a session that the
 // client has opened.
 func (w *watcher) raise(request permissionRequest) {
+	r := w.treeOf(request.SessionID)
+	if r == nil {
+		return
+	}
+	r.asked[request.ID] = request
 	if s := w.Child.Session(request.SessionID); w.Family[request.SessionID] == nil || s != nil && s.IsOpen() {
 		return
 	}
-	r := w.RootOf(request.SessionID)
-	w.Raise(r, live.Permission{ID: request.ID, Session: request.SessionID, Dir: r.Dir, Call: request.toolCall()})
+	w.raiseUnlessGranted(r.Root, request)
 }
 
 // Reply implements [live.Source].

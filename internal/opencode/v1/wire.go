@@ -30,6 +30,7 @@ type permissionRequest struct {
 	SessionID  string          `json:"sessionID"`
 	Permission string          `json:"permission"`
 	Patterns   []string        `json:"patterns"`
+	Always     []string        `json:"always"`
 	Metadata   json.RawMessage `json:"metadata"`
 	Tool       struct {
 		CallID string `json:"callID"`
@@ -71,6 +72,7 @@ type failure struct {
 	Name string `json:"name"`
 	Data struct {
 		Message string `json:"message"`
+		Status  int    `json:"statusCode"`
 	} `json:"data"`
 }
 

@@ -3,13 +3,14 @@ package v2
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
@@ -41,7 +42,7 @@ func (w *watcher) runCommand(r *relay.Request) {
 	}
 
 	call, turn := commandCall{Session: t.ID, Name: prompt.Name}, &commandTurn{name: prompt.Name, stop: schema.StopEndTurn}
-	call.Text, call.Files = argumentsOf(r, prompt)
+	call.Text, call.Files = prompt.Input()
 	t.command = turn
 	r.OnAnswer(func(*relay.Output) { t.command = nil })
 	r.Work(0, func(ctx context.Context) func() {
@@ -70,29 +71,6 @@ func (w *watcher) runCommand(r *relay.Request) {
 func say(r *relay.Request, text string) {
 	r.Session.Update(schema.Chunk{Kind: acp.UpdateAgentMessage, Content: schema.Text(text)})
 	r.Answer(r.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn}))
-}
-
-// argumentsOf returns all of a prompt but the command's name.
-func argumentsOf(r *relay.Request, prompt opencode.SlashPrompt) (text string, files []file) {
-	var texts []string
-	for _, block := range schema.Read[promptParams](r.Body()).Blocks {
-		switch resource := block.Resource; {
-		case block.Data != "":
-			files = append(files, file{URI: "data:" + block.MIME + ";base64," + block.Data})
-		case resource.Blob != "":
-			files = append(files, file{URI: "data:" + resource.MIME + ";base64," + resource.Blob, Name: path.Base(resource.URI)})
-		case strings.HasPrefix(block.URI, "file:"):
-			files = append(files, file{URI: block.URI, Name: block.Name})
-		case block.URI != "":
-			texts = append(texts, "["+block.Name+"]("+block.URI+")")
-		case resource.URI != "":
-			texts = append(texts, "["+resource.URI+"]\n"+resource.Text)
-		default:
-			texts = append(texts, block.Text)
-		}
-	}
-	_, text, _ = strings.Cut(strings.Join(texts, "\n"), "/"+prompt.Name)
-	return opencode.Arguments(text), files
 }
 
 // serve ends the turn when the command's work has.
@@ -181,7 +159,7 @@ func (c *commandTurn) hear(t *tree, sub *live.Subagent, e event) {
 		c.endCard(t, data.ID, e.Type == "session.tool.success", cmp.Or(data.Error.Message, schema.Prompt{Blocks: data.Content}.Text()))
 	case "session.execution.failed":
 		if c.stop = stopReasons[data.Error.Type]; c.stop == "" {
-			c.failure = errors.New(opencode.Redact(data.Error.Message))
+			c.failure = &acp.Error{Code: acp.CodeInternal, Message: opencode.Redact(data.Error.Message), Data: json.RawMessage(rawjson.Encode(opencode.ErrorData{Kind: data.Error.Type}))}
 		}
 	case "session.execution.interrupted":
 		c.stop = schema.StopCancelled

@@ -27,8 +27,9 @@ type watcher struct {
 // tree is what is kept of a session of the client's, and of the subagents below it.
 type tree struct {
 	*live.Root
-	running bool                   // the root itself
-	calls   map[[2]string]toolCall // unfinished, by session and id
+	planning bool                   // see stayForPlans
+	running  bool                   // the root itself
+	calls    map[[2]string]toolCall // unfinished, by session and id
 	// results has the background subagents whose results have been sent to the root.
 	results map[string]bool
 
@@ -125,6 +126,7 @@ func (w *watcher) hearEnd(t *tree, session, outcome, reason string) {
 	}
 	t.running = false
 	w.Dismiss(t.Root, session)
+	w.stayForPlans(t)
 	t.EndWork(session, false)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
@@ -24,6 +25,7 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 		w.Feature(),
 		w.awaitChanges(),
 		d.skippedConfig(),
+		opencode.MendRefusals(d),
 		{Request: w.refuseGoneAgent},
 		{Request: w.runCommand},
 		{Request: endAtOutputLimit},

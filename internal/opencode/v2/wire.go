@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 const (
@@ -62,23 +63,6 @@ type toolInput struct {
 	Command     string `json:"command"`
 	Description string `json:"description"`
 	Path        string `json:"path"`
-}
-
-// promptParams is those of session/prompt, with the fields of every type of block.
-type promptParams struct {
-	Blocks []struct {
-		Text     string `json:"text"`
-		Data     string `json:"data"`
-		MIME     string `json:"mimeType"`
-		URI      string `json:"uri"`
-		Name     string `json:"name"`
-		Resource struct {
-			URI  string `json:"uri"`
-			MIME string `json:"mimeType"`
-			Text string `json:"text"`
-			Blob string `json:"blob"`
-		} `json:"resource"`
-	} `json:"prompt"`
 }
 
 // The rest is the plugin's API.
@@ -161,15 +145,10 @@ type awaited struct {
 }
 
 type commandCall struct {
-	Session string `json:"sessionID"`
-	Name    string `json:"name"`
-	Text    string `json:"text"`
-	Files   []file `json:"files,omitempty"`
-}
-
-type file struct {
-	URI  string `json:"uri"`
-	Name string `json:"name,omitempty"`
+	Session string          `json:"sessionID"`
+	Name    string          `json:"name"`
+	Text    string          `json:"text"`
+	Files   []opencode.File `json:"files,omitempty"`
 }
 
 type commandOutcome struct {

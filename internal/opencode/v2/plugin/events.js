@@ -1,5 +1,7 @@
 // Passes OpenCode's events on, and keeps what a stream that opens late has missed.
 
+import { noteGoal } from "./session.js";
+
 /** @typedef {import("./index.js").Context} Context */
 /** @typedef {{type: string, data: any}} Event */
 
@@ -33,6 +35,7 @@ export async function follow(contexts) {
   if (!followed) return;
   try {
     for await (const event of ctx.event.subscribe({ signal: followed.subscription.signal })) {
+      if (event.type === "rpc.opencode.goal.changed") noteGoal(event.data);
       if (!/^(session|permission|shell)\./.test(event.type)) continue;
       note(event);
       broadcast(event);

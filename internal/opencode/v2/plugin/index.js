@@ -10,6 +10,8 @@ import { preventClaims } from "./claims.js";
 import { command, holdPrompt } from "./command.js";
 import { broadcast, follow, state, streams } from "./events.js";
 import { ready } from "./ready.js";
+import { replace, sent, watchRequests } from "./refused.js";
+import { defaults, plans } from "./session.js";
 
 /** @typedef {any} Context What OpenCode gives a plugin, once for each folder. */
 
@@ -25,6 +27,10 @@ const actions = {
   "/state": state,
   "/ready": ready,
   "/command": command,
+  "/defaults": defaults,
+  "/plans": plans,
+  "/sent": (_, { sessionID }) => Promise.resolve(sent.get(sessionID)),
+  "/replace": replace,
   "/agents": async (ctx) => (await ctx.agent.list()).data.map((/** @type {{id: string}} */ agent) => agent.id),
   "/permission": (ctx, reply) => ctx.permission.reply(reply),
   "/interrupt": (ctx, session) => ctx.session.interrupt(session),
@@ -130,6 +136,7 @@ export default /** @type {any} */ (globalThis)[Symbol.for("ora-opencode")] ??= {
     if (!await (listening ??= listen())) return;
     contexts.set(ctx.location.directory, latest = ctx);
     await ctx.session.hook("prompt", holdPrompt);
+    await watchRequests(ctx);
     await ctx.tool.hook("execute.before", checkQuestion);
     await ctx.session.hook("model.request", (/** @type {any} */ { sessionID, model, kind }) => {
       // The timer lets the events of the step before go first.

@@ -1,0 +1,276 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"image"
+	"image/png"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
+	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
+	"github.com/ora-space/opencode-agent/internal/dev/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+)
+
+const (
+	seeingModels = `{"provider":{"mock":{"models":{"m1":{"attachment":true,"modalities":{"input":["text","image","pdf"],"output":["text"]}}}}}}`
+	somePDF      = "%PDF-1.4\n%%EOF\n"
+	someBinary   = "\x00\x01\x02\xff"
+)
+
+type block = map[string]any
+
+func TestWhatTheUserSendsAndChooses(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := testenv.NewRig(t, cli.Path)
+		rig.Configure(seeingModels)
+		rig.Host.Permit = func(_ context.Context, request sim.Permission) string {
+			if strings.Contains(request.Tool.Title, "always") {
+				return "allow_always"
+			}
+			return "allow_once"
+		}
+		ora := rig.Start()
+
+		ora.Subtest(t, "each part of a prompt arrives or is named", testContent)
+		ora.Subtest(t, "a refusal costs one turn", testRefusals)
+		ora.Subtest(t, "a command takes files and can be stopped", testCommandWithFiles)
+		ora.Subtest(t, "defaults are those of opencode run", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+			testDefaults(t, rig, ora, cli)
+		})
+		ora.Subtest(t, "a restart keeps grants and what was left out", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+			testRestart(t, rig, ora, cli)
+		})
+	})
+}
+
+func somePNG(t *testing.T) string {
+	var file bytes.Buffer
+	testenv.Check(t, png.Encode(&file, image.NewGray(image.Rect(0, 0, 8, 8))))
+	return file.String()
+}
+
+func encoded(data string) string { return base64.StdEncoding.EncodeToString([]byte(data)) }
+
+func textBlock(text string) block { return block{"type": "text", "text": text} }
+
+func imageBlock(t *testing.T) block {
+	return block{"type": "image", "mimeType": "image/png", "data": encoded(somePNG(t))}
+}
+
+func blobBlock(name, mime, data string) block {
+	resource := block{"uri": "file:///" + name, "blob": encoded(data)}
+	if mime != "" {
+		resource["mimeType"] = mime
+	}
+	return block{"type": "resource", "resource": resource}
+}
+
+func send(t *testing.T, chat *testenv.Chat, blocks ...any) (sim.Turn, error) {
+	return chat.BeginBlocks(blocks...).Wait(testenv.Context(t))
+}
+
+func testContent(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	link := func(name, mime, content string) block {
+		rig.Write(name, content)
+		return block{"type": "resource_link", "name": name, "mimeType": mime, "uri": "file://" + filepath.Join(rig.Workspace, name)}
+	}
+	const anImage = "data:image/png;base64,"
+	rig.Write("seen.png", somePNG(t))
+	for _, c := range []struct {
+		block      block
+		sent, lost string
+	}{
+		{block: imageBlock(t), sent: anImage},
+		{block: block{"type": "image", "mimeType": "image/png", "data": "", "uri": "file://" + filepath.Join(rig.Workspace, "seen.png")}, sent: anImage},
+		{block: block{"type": "image", "mimeType": "image/svg+xml", "data": encoded("<svg>drawn</svg>")}, sent: "drawn"},
+		{block: block{"type": "image", "mimeType": "image/tiff", "data": encoded(someBinary)}, lost: "image/tiff"},
+		{block: block{"type": "audio", "mimeType": "audio/wav", "data": encoded(someBinary)}, lost: "audio/wav"},
+		{block: link("a.go", "text/x-go", "package linked"), sent: "package linked"},
+		{block: link("a.png", "image/png", somePNG(t)), sent: anImage},
+		{block: link("a.zip", "application/zip", someBinary), sent: "/a.zip"},
+		{block: block{"type": "resource_link", "name": "gone", "mimeType": "image/png", "uri": "file://" + filepath.Join(rig.Workspace, "gone.png")}, sent: "/gone.png"},
+		{block: block{"type": "resource_link", "name": "page", "uri": "https://example.invalid/page"}, sent: "example.invalid/page"},
+		{block: block{"type": "resource", "resource": block{"uri": "note:1", "text": "embedded"}}, sent: "embedded"},
+		{block: blobBlock("a.json", "application/json", `["typed"]`), sent: "typed"},
+		{block: blobBlock("a.txt", "", "untyped"), sent: "untyped"},
+		{block: blobBlock("b.png", "", somePNG(t)), sent: anImage},
+		{block: blobBlock("a.pdf", "application/pdf", somePDF), sent: encoded(somePDF)},
+		{block: blobBlock("b.zip", "application/zip", someBinary), lost: "b.zip"},
+	} {
+		turn, err := send(t, ora.Chat(), textBlock("look"), c.block)
+		arrived := strings.Contains(string(lastRequest(t, rig).Body), c.sent)
+		if told := fmt.Sprint(turn.Cards); err != nil || turn.Text != "ok" || !arrived || !strings.Contains(told, c.lost) || c.lost == "" && turn.Cards != nil {
+			t.Errorf("%v: arrived: %t; the turn: %q, %s, %v", c.block, arrived, turn.Text, told, err)
+		}
+	}
+}
+
+// refuse makes the provider answer 400 to any request that holds one of the texts.
+func refuse(t *testing.T, rig *testenv.Rig, texts ...string) {
+	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
+		for _, text := range texts {
+			if strings.Contains(string(r.Body), text) {
+				return []mockmodel.Step{mockmodel.Fail(400)}
+			}
+		}
+		return nil
+	})
+	t.Cleanup(func() { rig.Model.Respond(nil) })
+}
+
+func wantRefusal(t *testing.T, chat *testenv.Chat, named string, blocks ...any) {
+	t.Helper()
+	if turn, err := send(t, chat, blocks...); err == nil || !strings.Contains(fmt.Sprint(turn.Cards), named) {
+		t.Errorf("the turn showed %+v and ended with %v, want a failure that names %q", turn.Cards, err, named)
+	}
+}
+
+func testRefusals(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	refuse(t, rig, "data:image/", encoded(somePDF), "forbidden")
+	rig.Write("a.png", somePNG(t))
+	rig.Write("a.txt", "forbidden")
+	chat := ora.Chat()
+	chat.Say("remember the walrus", mockmodel.Script(mockmodel.Text("noted")))
+	for _, c := range []struct {
+		named, kept string
+		blocks      []any
+	}{
+		{"an attachment (image/png)", "what is this?", []any{textBlock("what is this?"), imageBlock(t)}},
+		{"an attachment (application/pdf)", "sum it up", []any{textBlock("sum it up"), blobBlock("a.pdf", "application/pdf", somePDF)}},
+		{"a tool's attachment (image/png)", "a.png", []any{textBlock(mockmodel.Script(mockmodel.Read("a.png")))}},
+		{"the result of a tool", "a.txt", []any{textBlock(mockmodel.Script(mockmodel.Read("a.txt")))}},
+		{"the text of a prompt", skillsBlock, []any{textBlock(skillsBlock), textBlock("something forbidden")}},
+	} {
+		wantRefusal(t, chat, c.named, c.blocks...)
+		wantAnswer(t, chat.Say("and now?"), "ok")
+		wantAll(t, "the conversation", fmt.Sprint(lastRequest(t, rig).Messages), "remember the walrus", "noted")
+		if request := lastRequest(t, rig); !request.Contains(c.kept) && !bytes.Contains(request.Body, []byte(c.kept)) {
+			t.Errorf("%q was lost with %s", c.kept, c.named)
+		}
+	}
+}
+
+func testCommandWithFiles(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	rig.Write("opencode.json", `{"permission":{"bash":"ask"},"command":{"explain":{"template":"Explain: $ARGUMENTS"}}}`)
+	chat := ora.Chat()
+	stopped := chat.Begin("/explain this\n" + mockmodel.Script(mockmodel.Hold("explaining")))
+	testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "explaining", 1))
+	if turn, err := stopped.Cancel(testenv.Context(t)); err != nil || turn.StopReason != "cancelled" {
+		t.Errorf("stopping it gave %q, %v", turn.StopReason, err)
+	}
+	testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "explaining", 0))
+
+	long := strings.Repeat("word ", 300) + "end"
+	turn, err := send(t, chat, textBlock("/explain "+mockmodel.Script(mockmodel.Shell("echo hi"), mockmodel.Text(long))), imageBlock(t))
+	testenv.Check(t, err)
+	wantAnswer(t, turn, long)
+	if sent := bytes.Contains(lastRequest(t, rig).Body, []byte("data:image/png")); !sent || len(turn.Permissions) != 1 {
+		t.Errorf("it took %d permissions; the image was sent: %t", len(turn.Permissions), sent)
+	}
+
+	refuse(t, rig, encoded(somePDF))
+	wantRefusal(t, chat, "application/pdf", textBlock("/explain"), blobBlock("a.pdf", "application/pdf", somePDF))
+	wantAnswer(t, chat.Say("and now?"), "ok")
+	wantAll(t, "the request", string(lastRequest(t, rig).Body), "data:image/png")
+}
+
+// answered returns the model and the effort of the latest request.
+func answered(t *testing.T, rig *testenv.Rig) string {
+	request := lastRequest(t, rig)
+	var body struct {
+		Effort string `json:"reasoning_effort"`
+	}
+	testenv.Check(t, json.Unmarshal(request.Body, &body))
+	return strings.TrimSpace("mock/" + request.Model + " " + body.Effort)
+}
+
+func wantChoice(t *testing.T, rig *testenv.Rig, chat *testenv.Chat, want string) {
+	t.Helper()
+	chat.Say("hello")
+	shown := strings.TrimSpace(chat.Option("model").Current + " " + strings.TrimPrefix(chat.Option("effort").Current, "default"))
+	if got := answered(t, rig); got != want || shown != want {
+		t.Errorf("%q answered and the chat shows %q, want %q", got, shown, want)
+	}
+}
+
+func testDefaults(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.RealCLI) {
+	const ownModel = `{"agent":{"build":{"model":"mock/m2","variant":"high"}}}`
+	cases := map[string]string{
+		ownModel:              "mock/m2 high",
+		`{"model":"mock/m2"}`: "mock/m2",
+		`{"default_agent":"audit","agent":{"audit":{"mode":"all","model":"mock/m2","variant":"low"}}}`: "mock/m2 low",
+	}
+	if cli.Major == 2 {
+		cases[`{"agents":{"build":{"model":"mock/m2#high"}}}`] = "mock/m2 high"
+		cases[`{"model":"mock/m2#high"}`] = "mock/m2"
+	}
+	for config, want := range cases {
+		dir, err := rig.NewWorkspace(fmt.Sprint("defaults", workspaces.Add(1)))
+		testenv.Check(t, err)
+		rig.Write(filepath.Join(dir, "opencode.json"), config)
+		wantChoice(t, rig, ora.ChatIn(dir), want)
+		{ // TEMP
+			args := []string{"run", "hello"}
+			if cli.Major == 2 {
+				args = append(args, "--standalone")
+			}
+			cmd := exec.Command(cli.Path, args...)
+			cmd.Dir, cmd.Env = dir, rig.Env.With("PWD", dir)
+			n := len(rig.Model.Requests())
+			out, err := cmd.CombinedOutput()
+			t.Logf("OWN %s -> %s (%d) %v %.80q", config, answered(t, rig), len(rig.Model.Requests())-n, err, out)
+		} // TEMP
+	}
+
+	rig.Write("opencode.json", ownModel)
+	chat := ora.Chat()
+	chat.Set("mode", "plan")
+	wantChoice(t, rig, chat, sandbox.DefaultModel)
+	chat.Set("model", sandbox.OtherModel)
+	wantChoice(t, rig, chat, sandbox.OtherModel)
+	chat.Set("model", sandbox.DefaultModel)
+	chat.Set("mode", "build")
+	wantChoice(t, rig, chat, sandbox.DefaultModel)
+
+	wantAll(t, "the list", rig.Run("", "models").Stdout, "* mock/m2")
+	wantAll(t, "the run", rig.Run("", "run", "--json", "hello").Stdout, "mock/m2")
+	if got := answered(t, rig); got != "mock/m2 high" {
+		t.Errorf("%q answered the run", got)
+	}
+}
+
+var workspaces atomic.Int32
+
+func testRestart(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.RealCLI) {
+	rig.Write("opencode.json", askForShell)
+	refuse(t, rig, "data:image/")
+	chat := ora.Chat()
+	wantRefusal(t, chat, "image/png", textBlock("what is this?"), imageBlock(t))
+	given := chat.Play(mockmodel.Shell("touch always"), mockmodel.Shell("mkdir once"), mockmodel.Subagent("general", "Grant", mockmodel.Shell("ls always")))
+	if len(given.Permissions) != 3 {
+		t.Fatalf("the first turn took %d permissions", len(given.Permissions))
+	}
+
+	killCLI(t, ora, cli)
+	testenv.Eventually(t, "its end is noticed", func() bool { return strings.Contains(fmt.Sprint(ora.Logs()), "OpenCode is down") })
+	kept := chat.Play(mockmodel.Shell("ls ."), mockmodel.Subagent("general", "Use", mockmodel.Shell("touch kept")), mockmodel.Text("done"))
+	if wantAnswer(t, kept, "done"); len(kept.Permissions) != 0 || !exists(rig.Workspace, "kept") {
+		t.Errorf("what was granted took %+v", kept.Permissions)
+	}
+	wantAll(t, "the conversation", fmt.Sprint(lastRequest(t, rig).Messages), "what is this?")
+	if wider := chat.Play(mockmodel.Shell("mkdir twice"), mockmodel.Shell("touch a && rm a"), mockmodel.Shell("lsof -v")); len(wider.Permissions) != 3 {
+		t.Errorf("what was not granted took %d permissions, want 3", len(wider.Permissions))
+	}
+}

@@ -1,0 +1,169 @@
+package opencode
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+const (
+	defaultsLimit = 10 * time.Second
+	// noEffort leaves the effort to the provider.
+	noEffort = "default"
+)
+
+// Defaults is what `opencode run` goes by when it is given no model. `opencode acp` (1.19.5,
+// 2.2.5) leaves the agent's model and variant out of account, and on 1.x takes a model's
+// first variant: anomalyco/opencode#46311, anomalyco/opencode#41628.
+type Defaults struct {
+	// Agent is the one that was asked about, or else the default one.
+	Agent string `json:"agent"`
+	// Model and Variant are the agent's own, if it has any.
+	Model   string `json:"model"`
+	Variant string `json:"variant"`
+	// Fallback is the model of an agent that has none.
+	Fallback string `json:"fallback"`
+	// Undecided is set for a session that has no model, and gets its agent's at each step.
+	Undecided bool `json:"undecided"`
+}
+
+// ModelAmong returns the default model, or "" if that is not among the options.
+func (d Defaults) ModelAmong(options schema.Session) string {
+	for _, model := range []string{d.Model, d.Fallback} {
+		if slices.Contains(options.Option(schema.CategoryModel).Values(), model) {
+			return model
+		}
+	}
+	return ""
+}
+
+// unchosen is set for a new session, until the client chooses a model or an effort.
+var unchosen relay.Slot[bool]
+
+// followDefaults chooses for the client what it has not chosen itself, whenever a session
+// is opened or given another agent or model.
+func (p *Process) followDefaults(r *relay.Request) {
+	var set schema.SetOption
+	switch {
+	case r.Calls(acp.MethodSetConfigOption):
+		set = schema.Read[schema.SetOption](r.Body())
+	case !r.Opens():
+		return
+	}
+	before := schema.Session{Options: r.Session.Options}
+	r.OnAnswer(func(answer *relay.Output) {
+		id := cmp.Or(schema.Read[schema.SessionRef](answer.Body()).SessionID, r.Session.ID)
+		if s := r.Session.Conn.Session(id); s != nil && answer.Err() == nil {
+			p.settle(s, answer, occasionOf(r, unchosen.In(s), set, before))
+		}
+	})
+}
+
+// occasion says which defaults apply.
+type occasion int
+
+const (
+	forNothing occasion = iota
+	forEffort
+	forModel     // and effort
+	forUndecided // the same, if OpenCode would otherwise choose them unseen
+	forAgent     // and model and effort
+)
+
+func occasionOf(r *relay.Request, unchosen *bool, set schema.SetOption, before schema.Session) occasion {
+	model, mode := before.Option(schema.CategoryModel), before.Option(schema.CategoryMode)
+	switch {
+	case r.Calls(acp.MethodSessionNew):
+		*unchosen = true
+		return forAgent
+	case r.Opens():
+		return forUndecided
+	case set.ConfigID == mode.ID && *unchosen:
+		return forModel
+	case set.ConfigID == mode.ID:
+		return forUndecided
+	}
+	*unchosen = false
+	if value, _ := set.Value.(string); set.ConfigID == model.ID && value != model.Current && slices.Contains(model.Values(), value) {
+		return forEffort
+	}
+	return forNothing
+}
+
+func (p *Process) settle(s *relay.Session, answer *relay.Output, why occasion) {
+	c, dir := chooser{process: p, session: s.ID, options: answer.Get("result", "configOptions")}, s.Dir
+	if why == forNothing || c.options == nil {
+		return
+	}
+	answer.Work(defaultsLimit, func(ctx context.Context) func() {
+		if err := c.chooseDefaults(ctx, dir, why); err != nil {
+			s.Conn.Log.Info("could not apply OpenCode's defaults", "error", err)
+		}
+		return func() {
+			if c.changed {
+				s.Options, answer.Message = c.state().Options, answer.With(c.options, "result", "configOptions")
+			}
+			if c.announced {
+				s.Relay(schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: c.options})
+			}
+		}
+	})
+}
+
+// chooser sets the options of a session, past the relay.
+type chooser struct {
+	process *Process
+	session string
+	options json.RawMessage
+	changed bool
+	// announced is set once the model has changed. 1.x tells the client of that, but not of the effort that follows.
+	announced bool
+}
+
+func (c *chooser) state() schema.Session {
+	return schema.Session{Options: schema.Read[[]schema.Option](c.options)}
+}
+
+func (c *chooser) chooseDefaults(ctx context.Context, dir string, why occasion) error {
+	state := c.state()
+	agent, _ := state.Option(schema.CategoryMode).Current.(string)
+	if why == forAgent {
+		agent = ""
+	}
+	defaults, err := c.process.Driver.Defaults(ctx, dir, c.session, agent)
+	if err != nil || why == forUndecided && !defaults.Undecided {
+		return err
+	}
+	model, effort := defaults.ModelAmong(state), noEffort
+	if why == forEffort || model == "" {
+		model, _ = state.Option(schema.CategoryModel).Current.(string)
+	}
+	if err := cmp.Or(c.choose(ctx, schema.CategoryMode, defaults.Agent), c.choose(ctx, schema.CategoryModel, model)); err != nil {
+		return err
+	}
+	if model == defaults.Model && slices.Contains(c.state().Option(schema.CategoryEffort).Values(), defaults.Variant) {
+		effort = defaults.Variant
+	}
+	return c.choose(ctx, schema.CategoryEffort, effort)
+}
+
+// choose does nothing if the value is chosen already, or not on offer.
+func (c *chooser) choose(ctx context.Context, category, value string) error {
+	option := c.state().Option(category)
+	if option.Current == value || !slices.Contains(option.Values(), value) {
+		return nil
+	}
+	var result schema.OptionsUpdate
+	err := c.process.Call(ctx, acp.MethodSetConfigOption, schema.SetOption{SessionID: c.session, ConfigID: option.ID, Value: value}, &result)
+	if err == nil && result.Options != nil {
+		c.options, c.changed = result.Options, true
+		c.announced = c.announced || category == schema.CategoryModel
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+package v1
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// sentMessage is an entry of GET /session/ID/message, with all that the model is sent of it.
+type sentMessage struct {
+	Info struct {
+		ID    string  `json:"id"`
+		Role  string  `json:"role"`
+		Error failure `json:"error"`
+	} `json:"info"`
+	Parts []sentPart `json:"parts"`
+}
+
+type sentPart struct {
+	ID      string `json:"id"`
+	Type    string `json:"type"`
+	Text    string `json:"text"`
+	Ignored bool   `json:"ignored"`
+	MIME    string `json:"mime"`
+	State   struct {
+		Output      string     `json:"output"`
+		Attachments []sentPart `json:"attachments"`
+	} `json:"state"`
+}
+
+// aboutContent reports whether the provider, or V1's library for it, refused what it was sent.
+func (f failure) aboutContent() bool {
+	statuses := []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}
+	return slices.Contains(statuses, f.Data.Status) || strings.Contains(f.Data.Message, "functionality not supported")
+}
+
+// Refused implements [opencode.Mender]. A piece's id is its path below the session's messages.
+func (d *driver) Refused(ctx context.Context, dir, session, kind string) (pieces []opencode.Piece, err error) {
+	messages, err := get[[]sentMessage](ctx, d.server, "/session/"+url.PathEscape(session)+"/message", dir)
+	if len(messages) == 0 || kind != opencode.Filtered && !messages[len(messages)-1].Info.Error.aboutContent() {
+		return nil, err
+	}
+	fresh := true
+	for _, m := range slices.Backward(messages[:len(messages)-1]) {
+		if m.Info.Error.Name != "" {
+			continue // V1 does not send it.
+		}
+		for _, p := range m.Parts {
+			piece := opencode.Piece{ID: m.Info.ID + "/part/" + p.ID, Tool: p.Type == "tool", Fresh: fresh}
+			switch {
+			case len(p.State.Attachments) > 0:
+				piece.Media = p.State.Attachments[0].MIME
+			case p.Type == "file" && p.MIME != "text/plain" && p.MIME != "application/x-directory":
+				piece.Media = p.MIME
+			case p.State.Output != "":
+				piece.Text = p.State.Output
+			case p.Type == "text" && m.Info.Role == "user" && !p.Ignored:
+				piece.Text = p.Text
+			default:
+				continue
+			}
+			pieces = append(pieces, piece)
+		}
+		fresh = fresh && m.Info.Role == "user"
+	}
+	return pieces, nil
+}
+
+// Replace implements [opencode.Mender]. It changes the stored parts, as V1 has no other way.
+func (d *driver) Replace(ctx context.Context, dir, session string, pieces []opencode.Piece) error {
+	messages := "/session/" + url.PathEscape(session) + "/message/"
+	for _, piece := range pieces {
+		message, id, _ := strings.Cut(piece.ID, "/part/")
+		var replacement any = textPart{ID: id, Session: session, Message: message, Type: "text", Text: piece.Text}
+		if piece.Tool {
+			stored, err := get[json.RawMessage](ctx, d.server, messages+message, dir)
+			if err != nil {
+				return err
+			}
+			for p := range rawjson.Value(stored).Get("parts").Elements() {
+				if schema.Read[sentPart](json.RawMessage(p)).ID == id {
+					replacement = json.RawMessage(p.With(rawjson.Encode(piece.Text), "state", "output").With(rawjson.Value("[]"), "state", "attachments"))
+				}
+			}
+		}
+		if err := d.server.Call(ctx, http.MethodPatch, messages+piece.ID, dir, replacement, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type textPart struct {
+	ID      string `json:"id"`
+	Session string `json:"sessionID"`
+	Message string `json:"messageID"`
+	Type    string `json:"type"`
+	Text    string `json:"text"`
+}

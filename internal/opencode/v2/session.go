@@ -1,0 +1,52 @@
+package v2
+
+import (
+	"context"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// plansInterval is how often we ask whether a session's goal and schedules have ended.
+const plansInterval = time.Minute
+
+type agentRef struct {
+	Session string `json:"sessionID"`
+	Agent   string `json:"agent"`
+}
+
+// Defaults implements [opencode.Driver].
+func (d *driver) Defaults(ctx context.Context, _, session, agent string) (defaults opencode.Defaults, err error) {
+	err = d.call(ctx, "/defaults", agentRef{session, agent}, &defaults)
+	return defaults, err
+}
+
+// stayForPlans keeps the process awake while a session has an active goal, which a
+// restart would pause, or a schedule, which only a running server fires.
+func (w *watcher) stayForPlans(t *tree) {
+	if t.planning {
+		return
+	}
+	t.planning = true
+	release := t.KeepAwake()
+	w.Child.Go(func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, askLimit)
+		defer cancel()
+		var active bool
+		_ = w.call(ctx, "/plans", sessionRef{t.ID}, &active) // Without an answer, the process may sleep.
+		finish := func() {
+			release()
+			t.planning = false
+			if active && w.Child.Session(t.ID) != nil {
+				w.stayForPlans(t)
+			}
+		}
+		t.Conn.Do(func() {
+			if active {
+				t.Conn.After(plansInterval, finish)
+			} else {
+				finish()
+			}
+		})
+	})
+}
