@@ -136,9 +136,11 @@ func TestRetriesAndWarningsAreNoPartOfTheAnswer(t *testing.T) {
 		fakecli.Gate("never")))
 	var seen []string
 	for _, r := range records(t, r.wantStatus(1)) {
-		seen = append(seen, strings.TrimSpace(r.Type+" "+r.Message+r.Text))
+		line, _, _ := strings.Cut(r.Type+" "+r.Message+r.Text, ":")
+		seen = append(seen, strings.TrimSpace(line))
 	}
-	wantLines(t, "the output", seen, "session", "warning Skipped", "retry slow down, Bearer [hidden]", "result")
+	// The fake loads no plugin.
+	wantLines(t, "the output", seen, "session", "warning Some of OpenCode's work is out of sight", "warning Skipped", "retry slow down, Bearer [hidden]", "result")
 	wantText(t, r.stderr.String(), "the provider cannot be tried again for ")
 }
 

@@ -89,8 +89,6 @@ func TestWorkOutOfSightIsAnsweredOnceByThePolicy(t *testing.T) {
 		})
 		if output := rig.Run("", "rescue", "the task"); !exists(rig.Workspace, "edited") || exists(rig.Workspace, "unasked") {
 			t.Errorf("the rescue did not edit, or ran the command: %+v", output)
-		} else {
-			t.Logf("%+v", output)
 		}
 	})
 }
@@ -111,6 +109,5 @@ func TestNobodyIsAskedAboutACallThatIsOver(t *testing.T) {
 		if turn := chat.Play(mockmodel.Shell("echo next")); askedFor(ora, "echo next") != 1 {
 			t.Errorf("the next turn took %+v", turn.Permissions)
 		}
-		t.Log(askedFor(ora, "echo dead"))
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"image"
 	"image/png"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -221,17 +220,6 @@ func testDefaults(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.
 		testenv.Check(t, err)
 		rig.Write(filepath.Join(dir, "opencode.json"), config)
 		wantChoice(t, rig, ora.ChatIn(dir), want)
-		{ // TEMP
-			args := []string{"run", "hello"}
-			if cli.Major == 2 {
-				args = append(args, "--standalone")
-			}
-			cmd := exec.Command(cli.Path, args...)
-			cmd.Dir, cmd.Env = dir, rig.Env.With("PWD", dir)
-			n := len(rig.Model.Requests())
-			out, err := cmd.CombinedOutput()
-			t.Logf("OWN %s -> %s (%d) %v %.80q", config, answered(t, rig), len(rig.Model.Requests())-n, err, out)
-		} // TEMP
 	}
 
 	rig.Write("opencode.json", ownModel)

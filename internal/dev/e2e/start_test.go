@@ -19,9 +19,9 @@ func TestV2IsAskedAgainWhileItsPluginsLoad(t *testing.T) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Write("slow/index.js", `export default {id: "slow", setup: () => new Promise((done) => setTimeout(done, 12000))}`)
 		rig.Setenv("OPENCODE_CONFIG_CONTENT", fmt.Sprintf(`{"plugins":[%q]}`, filepath.Join(rig.Workspace, "slow")))
-		ora := rig.Start()
 		// Our own plugin is loaded behind the slow one. Only it can run a command.
 		rig.Configure(`{"command":{"greet":{"template":"Greet the walrus"}}}`)
+		ora := rig.Start()
 		wantChannel := func(chat *testenv.Chat) {
 			t.Helper()
 			if turn := chat.Say("/greet"); turn.Text != "ok" || len(turn.Cards) > 0 || !lastRequest(t, rig).Contains("Greet the walrus") {

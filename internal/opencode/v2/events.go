@@ -32,6 +32,9 @@ type tree struct {
 	calls    map[[2]string]toolCall // unfinished, by session and id
 	// results has the background subagents whose results have been sent to the root.
 	results map[string]bool
+	// agents has the agent that each task was given to, by the task's title. Without the
+	// plugin, nothing else says what kind a subagent is.
+	agents map[string]string
 
 	coverage
 	command *commandTurn // nil unless we serve the turn
@@ -51,7 +54,7 @@ func newWatcher(d *driver, child *relay.Child) *watcher {
 func (w *watcher) tree(s *relay.Session) *tree {
 	t := w.trees.In(s)
 	if t.Root == nil {
-		*t = tree{Root: w.Root(s), calls: map[[2]string]toolCall{}, results: map[string]bool{}}
+		*t = tree{Root: w.Root(s), calls: map[[2]string]toolCall{}, results: map[string]bool{}, agents: map[string]string{}}
 	}
 	return t
 }

@@ -17,7 +17,8 @@ func (w *watcher) output(o *relay.Output) {
 	switch call, isCall := o.ToolCall(); {
 	case o.Method() == methodChildUpdate:
 		if !w.Connected {
-			for _, e := range schema.Read[childUpdate](o.Body()).events() {
+			update := schema.Read[childUpdate](o.Body())
+			for _, e := range update.events(w.tree(o.Session).agents[update.Title]) {
 				w.hear(e)
 			}
 		}
@@ -31,8 +32,14 @@ func (w *watcher) output(o *relay.Output) {
 	case !isCall || o.Update() != acp.UpdateToolProgress:
 	case call.Ended() && schema.Read[toolOutput](call.Output).Metadata.Session != "":
 		w.AwaitCall(o, call.ID, nil)
-	case call.Title == subagentTool: // Several cards that all say "subagent" cannot be told apart.
-		o.Message = o.With(cmp.Or(schema.Read[toolInput](call.Input).Description, subagentTool), "params", "update", "title")
+	case call.Input != nil:
+		input := schema.Read[subagentInput](call.Input)
+		if input.Agent != "" && !w.Connected {
+			w.tree(o.Session).agents[input.Description] = input.Agent
+		}
+		if call.Title == subagentTool { // Several cards that all say "subagent" cannot be told apart.
+			o.Message = o.With(cmp.Or(input.Description, subagentTool), "params", "update", "title")
+		}
 	}
 }
 
@@ -46,8 +53,8 @@ var executionEvents = map[string]string{
 
 // events returns the plugin's events that V2 made a child update from, as far as it
 // shows them. They stand in while the plugin cannot be reached.
-func (u childUpdate) events() []event {
-	data := eventData{Session: u.Child, Parent: u.Parent, Error: u.Error}
+func (u childUpdate) events(agent string) []event {
+	data := eventData{Session: u.Child, Parent: u.Parent, Agent: agent, Error: u.Error}
 	chunk, call := schema.Read[schema.Chunk](u.Update), schema.Read[schema.ToolCall](u.Update)
 	data.Message, data.Delta = chunk.MessageID, chunk.Content.Text
 	data.ID, data.Name, data.Input = strings.TrimPrefix(call.ID, u.Child+":"), call.Name, call.Input

@@ -19,6 +19,7 @@ const (
 type childUpdate struct {
 	Child  string          `json:"childSessionId"`
 	Parent string          `json:"parentSessionId"`
+	Title  string          `json:"title"`
 	Status string          `json:"status"`
 	Error  failure         `json:"error"`
 	Update json.RawMessage `json:"update"`
@@ -49,8 +50,9 @@ type retryMark struct {
 
 // subagentInput is the rawInput of the subagent tool.
 type subagentInput struct {
-	Agent      string `json:"agent"`
-	Background bool   `json:"background"`
+	Agent       string `json:"agent"`
+	Description string `json:"description"`
+	Background  bool   `json:"background"`
 }
 
 // toolOutput is a tool's rawOutput. That of the subagent tool names the subagent.

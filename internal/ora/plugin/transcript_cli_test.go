@@ -69,6 +69,8 @@ func (c *scriptedCLI) read(stdin io.Reader) {
 
 func (c *scriptedCLI) do(isMessage bool, line string) {
 	switch words := strings.SplitN(line+" ", " ", 3); {
+	case isMessage && c.hasEnded():
+		c.player.hear(c.name, " cannot say that: it has ended")
 	case isMessage:
 		c.output <- withVersion(line)
 	case words[0] == "exits":
@@ -76,6 +78,15 @@ func (c *scriptedCLI) do(isMessage bool, line string) {
 		c.end(proctree.Exit{Code: code}, words[2])
 	default:
 		c.stdin.setReading(line == "reads")
+	}
+}
+
+func (c *scriptedCLI) hasEnded() bool {
+	select {
+	case <-c.ended:
+		return true
+	default:
+		return false
 	}
 }
 

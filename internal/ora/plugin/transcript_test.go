@@ -77,6 +77,7 @@ func newPlayer(t *testing.T) *player {
 	cli := filepath.Join(home, "opencode.exe")
 	testenv.Check(t, os.WriteFile(cli, nil, 0o755))
 	env := environ.Env{"HOME=" + home, "USERPROFILE=" + home, "LOCALAPPDATA=" + home, "TMPDIR=" + home, "ORA_OPENCODE_BIN=" + cli}
+	env = env.With("OPENCODE_DB", ":memory:") // Or else each start would be the first, and take turns.
 
 	in, toPlugin := io.Pipe()
 	p.toPlugin = toPlugin
@@ -203,6 +204,9 @@ func (p *player) hear(peer, line string) {
 	}
 	if strings.Contains(line, "out of sight") {
 		return // Every chat is told that these CLIs do not load our plugin.
+	}
+	if strings.Contains(line, `"title":"Wait`) {
+		return // The card for a long wait has its own tests, in package present.
 	}
 	line = randomID.ReplaceAllString(line, "relay:")
 	line = strings.NewReplacer(`"jsonrpc":"2.0",`, "", `,"jsonrpc":"2.0"`, "", p.workspace, "/w").Replace(line)

@@ -73,8 +73,8 @@ type wait struct {
 
 	card *Card
 	// subject and since are what the card is open for. While it is closed, subject is "".
-	subject string
-	since   time.Time
+	subject, title string
+	since          time.Time
 }
 
 type callKey struct{ session, id string }
@@ -238,23 +238,25 @@ func (w *wait) showCard(subject string) {
 	if w.subject == "" {
 		fields.Status, w.since = schema.StatusInProgress, w.now().Add(-w.silence(w.shown))
 	}
-	w.subject = subject
-	fields.Title = "Waiting " + w.describe()
-	w.card.Draw(w.session, fields)
+	w.subject, fields.Title = subject, "Waiting "+w.describe(subject, w.delay)
+	if fields.Title != w.title {
+		w.title = fields.Title
+		w.card.Draw(w.session, fields)
+	}
 }
 
 func (w *wait) closeCard(failed bool) {
 	if w.subject == "" {
 		return
 	}
-	fields := schema.ToolCall{Status: schema.StatusCompleted, Title: "Waited " + w.describe()}
+	fields := schema.ToolCall{Status: schema.StatusCompleted, Title: "Waited " + w.describe(w.subject, time.Second)}
 	if failed {
 		fields.Status = schema.StatusFailed
 	}
-	w.subject = ""
+	w.subject, w.title = "", ""
 	w.card.Draw(w.session, fields)
 }
 
-func (w *wait) describe() string {
-	return fmt.Sprintf("%s for %s", w.now().Sub(w.since).Round(time.Second), w.subject)
+func (w *wait) describe(subject string, unit time.Duration) string {
+	return fmt.Sprintf("%s for %s", w.now().Sub(w.since).Truncate(unit), subject)
 }

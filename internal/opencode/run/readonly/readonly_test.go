@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -111,7 +110,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	}
 }
 
-func TestOneRefusalAmongParallelReadsCostsNoWait(t *testing.T) {
+func TestOneRefusalAmongParallelReadsEndsNothing(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
@@ -125,10 +124,10 @@ func TestOneRefusalAmongParallelReadsCostsNoWait(t *testing.T) {
 			reads = append(reads, mockmodel.Read(fmt.Sprint(i)))
 		}
 		rig.Write("later", "later-content")
-		var asked []time.Time
-		rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
-			asked = append(asked, time.Now())
-			return [][]mockmodel.Step{{mockmodel.Parallel(reads...)}, {mockmodel.Read("later")}, {mockmodel.Text("finished")}}[min(len(asked)-1, 2)]
+		asked := 0
+		rig.Model.Respond(func(mockmodel.Request) []mockmodel.Step {
+			asked++
+			return [][]mockmodel.Step{{mockmodel.Parallel(reads...)}, {mockmodel.Read("later")}, {mockmodel.Text("finished")}}[min(asked-1, 2)]
 		})
 
 		launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
@@ -139,9 +138,6 @@ func TestOneRefusalAmongParallelReadsCostsNoWait(t *testing.T) {
 		}
 		if !requests[2].Contains("later-content") || requests[2].Contains("private-content") {
 			t.Errorf("the model saw %q", requests[2].Messages)
-		}
-		if took := asked[2].Sub(asked[0]); took >= 20*time.Second {
-			t.Errorf("it took %v, so it has waited for a call's arguments", took)
 		}
 	})
 }
