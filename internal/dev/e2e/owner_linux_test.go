@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -20,6 +21,7 @@ func TestAForegroundJobEndsWithOra(t *testing.T) {
 		ora := rig.Start()
 		ora.Chat().Begin("/opencode:rescue " + mockmodel.Script(mockmodel.Text("So far "), mockmodel.Hold("rescue")))
 		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "rescue", 1))
+		testenv.Eventually(t, "the job has its first words", func() bool { return strings.Contains(rig.Run("", "result").Stdout, "So far") })
 		ora.KillGroup()
 		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "rescue", 0))
 		testenv.Check(t, ora.AwaitNoProcesses(testenv.Context(t)))
