@@ -97,7 +97,7 @@ func (a *app) serveACP(ctx context.Context) error {
 	order := loop.New()
 	client := lineClient{outbox.New(order, a.stdout)}
 	launcher := generations.NewLauncher(a.env, func() string { return values.CLIPath }, log)
-	conn := companion.NewConn(relay.Config{Loop: order, Log: log, Client: client}, launcher,
+	conn := companion.NewConn(relay.Config{Loop: order, Log: log, Client: client, Kind: relay.Editor}, launcher,
 		func() settings.Values { return values }, func() string { return "" })
 
 	ended := make(chan error, 1)

@@ -4,6 +4,7 @@ package companion
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -15,6 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/companion/subagent"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
@@ -28,11 +30,14 @@ func Features(launcher *opencode.Launcher, settings func() settings.Values) []ch
 		opinion.Feature(launcher),
 		setup.Feature(launcher),
 		delegate.Feature(launcher, settings),
-		{Hooks: present.Reasons()},
+		{Hooks: present.Titles()},
+		{Hooks: present.Usage()},
+		{Hooks: present.Compactions()},
 		{Hooks: present.Retries()},
 		{Hooks: present.Spending()},
 		{Hooks: present.Waiting(func() time.Duration { return settings().Stall })},
 		{Hooks: subagent.Feature(nil)},
+		{Hooks: present.Tools()},
 	}
 }
 
@@ -40,7 +45,11 @@ func Features(launcher *opencode.Launcher, settings func() settings.Values) []ch
 // reach the client. Dir returns the CLI's working folder, and may wait.
 func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() settings.Values, dir func() string) *relay.Conn {
 	config.Client = trimmedClient{config.Client, footprint.Trim()}
-	config.Features = append([]relay.Feature{opencode.RefuseDeadFolders()}, chat.Hooks(Features(launcher, settings)...)...)
+	openAnyway, openAgain := session.OpenAnyway(launcher)
+	config.Features = slices.Concat(
+		[]relay.Feature{present.Failures(opencode.Redact), openAnyway, opencode.RefuseDeadFolders()},
+		chat.Hooks(Features(launcher, settings)...),
+		[]relay.Feature{openAgain})
 	config.Idle = func() time.Duration { return settings().Idle }
 	config.Start = func(ctx context.Context, initialize acp.Message, child *relay.Child) {
 		launcher.Serve(ctx, opencode.Options{Dir: dir(), Shared: true, Initialize: initialize}, child)

@@ -18,7 +18,8 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
@@ -68,7 +69,7 @@ func fitContent(r *relay.Request) {
 			block := schema.Read[Content](raw)
 			fitted, ok := block.fit()
 			if !ok {
-				lost = append(lost, "- "+wording.Code(block.label()))
+				lost = append(lost, "- "+termtext.Line(block.label()))
 				fitted = Content{Type: "text", Text: "[An attachment cannot be shown to you: " + block.label() + "]"}
 			}
 			if fitted != block {
@@ -78,8 +79,8 @@ func fitContent(r *relay.Request) {
 		return func() {
 			r.Message = r.With(blocks, "params", "prompt")
 			if lost != nil {
-				present.Notice(r.Session, schema.StatusFailed, "Not sent to the model",
-					strings.Join(lost, "\n")+"\n\nOpenCode takes text, PDF files, and PNG, JPEG, GIF and WebP images.")
+				present.Notice(r.Session, schema.StatusFailed, lang.Sprintf("Not sent to the model"),
+					strings.Join(lost, "\n")+"\n"+lang.Sprintf("OpenCode takes text, PDF files, and PNG, JPEG, GIF and WebP images."))
 			}
 		}
 	})

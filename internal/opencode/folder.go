@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -25,12 +24,7 @@ func RefuseDeadFolders() relay.Feature {
 			if err == nil {
 				return nil
 			}
-			return func() {
-				if r.IsPrompt() { // Ora shows nothing of an error.
-					r.Session.Update(schema.Chunk{Kind: acp.UpdateAgentMessage, Content: schema.Text("This was not sent, because " + err.Error() + ".")})
-				}
-				r.Answer(r.Fail(err))
-			}
+			return func() { r.Refuse(err) }
 		})
 	}}
 }

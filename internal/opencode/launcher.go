@@ -15,15 +15,19 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/opencode/snapshot"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // startAttempts covers a lost race for the database or a port.
@@ -65,11 +69,7 @@ func NewLauncher(env environ.Env, override func() string, log *slog.Logger, gene
 // bundleDir is our own folder if that is a package's assets/bin. An opencode
 // beside us anywhere else, as in /usr/local/bin, is the user's own.
 func bundleDir() string {
-	self, _ := os.Executable()
-	if target, err := filepath.EvalSymlinks(self); err == nil { // macOS names the link that was run.
-		self = target
-	}
-	if dir := filepath.Dir(self); filepath.Base(dir) == "bin" && filepath.Base(filepath.Dir(dir)) == "assets" {
+	if dir := filepath.Dir(self.Path()); filepath.Base(dir) == "bin" && filepath.Base(filepath.Dir(dir)) == "assets" {
 		return dir
 	}
 	return ""
@@ -97,6 +97,9 @@ func (l *Launcher) SetDefaultModel(ctx context.Context, dir, model string) (conf
 func (l *Launcher) Workspace(cli locate.CLI, dir string) config.Workspace {
 	return config.Workspace{Dir: dir, Env: l.DatabaseEnv(cli), CLI: cli, Rules: l.GenerationOf(cli).Config}
 }
+
+// Snapshots returns OpenCode's record of the files that it works on.
+func (l *Launcher) Snapshots() snapshot.Store { return snapshot.Store{Env: l.Env, Spawner: l.Spawner} }
 
 // ReadConfig is [config.Read] for the folder dir.
 func ReadConfig[T any](ctx context.Context, l *Launcher, dir string, use func(config.Snapshot) T) (result T, err error) {
@@ -241,6 +244,21 @@ func (e *ExitError) Error() string {
 		text += ". It said: " + e.Stderr
 	}
 	return text
+}
+
+// Explain returns the error as a chat shows it.
+func (e *ExitError) Explain() present.Failure {
+	if !e.AtStart {
+		return present.Failure{
+			What: lang.Sprintf("OpenCode ended unexpectedly (%s)", e.Exit), Words: e.Stderr,
+			Remedy: lang.Sprintf("The conversation is kept. Send a message to go on."),
+		}
+	}
+	what := lang.Sprintf("OpenCode ended as it started (%s)", e.Exit)
+	if e.Hint != "" {
+		what += ": " + e.Hint
+	}
+	return present.Failure{What: what, Words: e.Stderr, Remedy: lang.Sprintf("Mend that, and send your message again. `/opencode:doctor` looks for the cause.")}
 }
 
 // Is matches [relay.ErrHopeless].

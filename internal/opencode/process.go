@@ -2,6 +2,7 @@ package opencode
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -9,10 +10,13 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -192,7 +196,11 @@ func (p *Process) run() {
 
 	p.err = relay.ErrStopped
 	if !p.stopping.Load() {
-		p.err = &ExitError{Exit: exit, Stderr: p.stderr.tail(), AtStart: !p.isGreeted()}
+		death := &ExitError{Exit: exit, Stderr: p.stderr.tail(), AtStart: true}
+		if p.isGreeted() {
+			death.Stderr, death.AtStart = p.stderr.lastWords(), false
+		}
+		p.err = death
 	}
 	p.client.Close(p.err)
 	close(p.done)
@@ -258,6 +266,12 @@ func (p *Process) explainRefusal(r *relay.Request) {
 		}
 		answer.Work(0, func(ctx context.Context) func() {
 			err := p.Driver.Explain(ctx, dir, refusal)
+			if p.Generation.Probe.LacksModels(refusal) {
+				err = fmt.Errorf("%w. %s %s", err, lang.Sprintf("If no provider is logged in, run:"), self.Command("login"))
+			}
+			if err != error(refusal) { //nolint:errorlint // A wrapped refusal has been explained.
+				err = &acp.Error{Code: acp.CodeInternal, Message: err.Error(), Data: json.RawMessage(rawjson.Encode(schema.ErrorData{Kind: schema.WorkspaceError}))}
+			}
 			return func() { answer.Message = answer.Fail(err) }
 		})
 	})

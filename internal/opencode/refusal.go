@@ -10,7 +10,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
@@ -54,11 +54,6 @@ type Mender interface {
 	Replace(ctx context.Context, dir, session string, pieces []Piece) error
 }
 
-// ErrorData is the data of a failed turn's error.
-type ErrorData struct {
-	Kind string `json:"errorName"`
-}
-
 // MendRefusals takes what a provider has refused out of the conversation. OpenCode (1.19.5,
 // 2.2.5) would send it with every later prompt, and all would fail: anomalyco/opencode#21668.
 func MendRefusals(m Mender) relay.Feature {
@@ -69,7 +64,7 @@ func MendRefusals(m Mender) relay.Feature {
 		turn := r.Session.Turn
 		r.OnAnswer(func(answer *relay.Output) {
 			if failure, failed := errors.AsType[*acp.Error](answer.Err()); failed {
-				mend(m, answer, schema.Read[ErrorData](failure.Data).Kind, failure.Message)
+				mend(m, answer, schema.Read[schema.ErrorData](failure.Data).Kind, failure.Message)
 			} else if turn.Chunks == 0 && schema.Read[schema.TurnEnd](answer.Body()).StopReason == Filtered {
 				mend(m, answer, Filtered, "")
 			}
@@ -102,11 +97,8 @@ func mend(m Mender, answer *relay.Output, kind, reason string) {
 			return nil
 		}
 		return func() {
-			text := "So that the chat can go on, the model is no longer sent:\n\n" + strings.Join(names, "\n")
-			if reason != "" {
-				text = wording.Block(Redact(reason)) + "\n" + text
-			}
-			present.Notice(s, schema.StatusFailed, "The provider refused this request", text)
+			present.Notice(s, schema.StatusFailed, lang.Sprintf("Left out from now on"),
+				lang.Sprintf("So that the chat can go on, the model is no longer sent:")+"\n"+strings.Join(names, "\n"))
 		}
 	})
 }

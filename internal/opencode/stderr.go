@@ -88,13 +88,19 @@ func (s *stderrLog) finish() {
 
 var namesError = regexp.MustCompile(`(?i)^(\w*error|panic|fatal)\b`)
 
+// debris matches stack frames and the source that Bun quotes, which would crowd out the reason.
+var debris = regexp.MustCompile(`^(at |\d+ \| )`)
+
 func (s *stderrLog) remember(line string) {
-	if strings.HasPrefix(line, "at ") {
-		return // Stack frames would crowd out the reason.
+	if debris.MatchString(line) {
+		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.lastWrite) > topicGap || !namesError.MatchString(s.headline) && namesError.MatchString(line) {
+	if time.Since(s.lastWrite) > topicGap {
+		s.lines = nil
+	}
+	if s.lines == nil || !namesError.MatchString(s.headline) && namesError.MatchString(line) {
 		s.headline = line
 	}
 	s.lastWrite = time.Now()
@@ -109,6 +115,17 @@ func lastLines(lines []string, bytes int) []string {
 		}
 	}
 	return lines
+}
+
+// lastWords is the tail, unless that was about something that the CLI has outlived.
+func (s *stderrLog) lastWords() string {
+	s.mu.Lock()
+	stale := time.Since(s.lastWrite) > topicGap
+	s.mu.Unlock()
+	if stale {
+		return ""
+	}
+	return s.tail()
 }
 
 func (s *stderrLog) tail() string {

@@ -53,6 +53,7 @@ type Conn struct {
 	openings   map[acp.ID]*loop.Timer // the next sign of life for each
 	log        *slog.Logger
 	complaints *rate.Limiter
+	newerKinds []string // of update, which this Ora knows
 
 	handler   Handler
 	rpc       func() *jsonrpc2.Conn
@@ -155,6 +156,9 @@ func (s *stream) relay(payload rawjson.Value) error {
 	m, err := acp.Parse(payload.Get("params"))
 	if err == nil {
 		s.loop.Do(func() {
+			if m.Method() == acp.MethodInitialize {
+				s.newerKinds = declaredKinds(m)
+			}
 			s.pacer.hear(m)
 			(*Conn)(s).keepWaiting(m)
 			s.handler.Relay(m)

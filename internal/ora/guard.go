@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -17,7 +18,7 @@ import (
 // an error, a request is refused and a notification is dropped.
 func (c *Conn) Send(m acp.Message) error {
 	c.stopWaiting(m)
-	safe, err := mend(m)
+	safe, err := mend(m, c.newerKinds)
 	if err == nil {
 		c.pacer.send(safe)
 		return nil
@@ -31,8 +32,28 @@ func (c *Conn) Send(m acp.Message) error {
 	return &acp.Error{Code: acp.CodeInvalidParams, Message: "Ora cannot take this request: " + err.Error()}
 }
 
+// kindsByCapability has the kinds of update that came after schema 1.6.0. OpenCode is given
+// Ora's capabilities, so it may send those that a newer Ora declares.
+var kindsByCapability = map[string][]string{
+	"session.notices":    {"notice"},
+	"session.compaction": {"compaction_update", "compaction_summary_chunk"},
+	"plan":               {"plan_update", "plan_removed"},
+	"subagents":          {"subagent_update", "session_message", "session_message_chunk"},
+}
+
+// declaredKinds returns those that Ora can take by its initialize.
+func declaredKinds(initialize acp.Message) (kinds []string) {
+	declared := rawjson.Value(initialize.Get("params", "clientCapabilities"))
+	for capability, its := range kindsByCapability {
+		if declared.Get(strings.Split(capability, ".")...).IsObject() {
+			kinds = append(kinds, its...)
+		}
+	}
+	return kinds
+}
+
 // mend returns m, changed as little as Ora needs.
-func mend(m acp.Message) (acp.Message, error) {
+func mend(m acp.Message, newerKinds []string) (acp.Message, error) {
 	safe, err := readable(m)
 	switch {
 	case err != nil:
@@ -43,7 +64,7 @@ func mend(m acp.Message) (acp.Message, error) {
 		return m, errors.New("its id is neither text nor a 64-bit integer")
 	case m.Method() == acp.MethodRequestPermission:
 		safe, err = mendPermission(safe)
-	case m.Method() == acp.MethodUpdate:
+	case m.Method() == acp.MethodUpdate && !slices.Contains(newerKinds, m.Update()):
 		safe, err = mendUpdate(safe)
 	}
 	if err == nil && len(safe.Bytes()) > maxMessage {

@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -65,12 +64,7 @@ func (ch *Child) Ready(agent Agent) {
 	c.Do(func() {
 		ch.timer.Stop()
 		ch.agent, ch.started, ch.features = agent, c.Loop.Now(), agent.Features(ch)
-		ch.outputHooks = []func(*Output){observe}
-		for _, feature := range slices.Backward(slices.Concat(c.config.Features, ch.features)) {
-			if feature.Output != nil {
-				ch.outputHooks = append(ch.outputHooks, feature.Output)
-			}
-		}
+		ch.outputHooks = outputHooks(slices.Concat(c.config.Features, ch.features))
 		c.touch()
 		if ch.stopping {
 			ch.stop(0)
@@ -109,8 +103,7 @@ func (ch *Child) lose(cause error) {
 	}
 	ch.detachAll()
 
-	// Whatever code the cause has, this is our failure: -32000 would ask for a login.
-	failure := errors.New(cause.Error())
+	failure := ownFailure{cause}
 	for _, s := range c.active {
 		if s.awaits(ch) {
 			s.failQueue(failure, func(r *Request) bool { return !r.IsPrompt() || !c.held })
@@ -119,6 +112,14 @@ func (ch *Child) lose(cause error) {
 	for _, r := range ch.requests {
 		r.orphan(failure)
 	}
+}
+
+// ownFailure keeps the code of an agent's error out of our answer, where -32000 would
+// ask for a login.
+type ownFailure struct{ error }
+
+func (f ownFailure) Unwrap() []error {
+	return []error{&acp.Error{Code: acp.CodeInternal}, f.error}
 }
 
 // awaits reports whether the session's queue is held up by a process.

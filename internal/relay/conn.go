@@ -11,6 +11,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -19,6 +20,7 @@ type Config struct {
 	Loop   *loop.Loop
 	Log    *slog.Logger
 	Client Client
+	Kind   ClientKind
 	// Features are given in order from the client's end to the agent's.
 	Features []Feature
 
@@ -37,6 +39,18 @@ type Config struct {
 	// is still starting. 0 means never.
 	InitializeLimit time.Duration
 }
+
+// ClientKind says how a client shows things, which ACP has no way to declare.
+type ClientKind int
+
+const (
+	// Terminal is a run or a job, which prints plain text.
+	Terminal ClientKind = iota
+	// Ora is Ora's window.
+	Ora
+	// Editor is any other client.
+	Editor
+)
 
 // Client is the client's outbox.
 type Client interface {
@@ -103,6 +117,15 @@ func (c *Conn) Receive(m acp.Message) {
 	default:
 		c.accept(m)
 	}
+}
+
+// Kind returns what the client is.
+func (c *Conn) Kind() ClientKind { return c.config.Kind }
+
+// Declares reports whether the client has a capability, such as "elicitation", "form".
+func (c *Conn) Declares(capability ...string) bool {
+	value := rawjson.Value(c.initialize.Get("params", "clientCapabilities")).Get(capability...)
+	return !value.IsNull() && string(value) != "false"
 }
 
 // HoldPrompts keeps new prompts from the agent, or lets them through again.

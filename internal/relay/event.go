@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 // Event is something that goes on out of a session's sight. It is the same for
@@ -24,6 +26,11 @@ type Event struct {
 	Productive bool
 	Tool, Call string
 	Input      json.RawMessage
+	// Card is a subagent's tool_call or tool_call_update.
+	Card schema.ToolCall
+	// Usage and Cost, in dollars, are those of a step or a summary.
+	Usage schema.Usage
+	Cost  float64
 	// Attempt counts from 1 and is the one that will be made at Next.
 	Attempt int
 	Next    time.Time
@@ -42,6 +49,10 @@ const (
 	EventText      EventKind = "text"
 	EventReasoning EventKind = "reasoning"
 	EventFinished  EventKind = "finished"
+	// EventCard is each change in one of its tool calls.
+	EventCard EventKind = "card"
+	// EventSummary is the text to which a conversation has been compacted.
+	EventSummary EventKind = "summary"
 	// EventRetry begins the wait for a provider that has failed, and EventAttempt
 	// ends it.
 	EventRetry   EventKind = "retry"

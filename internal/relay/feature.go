@@ -15,8 +15,8 @@ type Feature struct {
 	// Request sees each request on its way to the agent. It may change it, answer
 	// it, make it wait, or ask to see its answer.
 	Request func(*Request)
-	// Output sees the agent's notifications and requests, other than chunks of
-	// text. It may change one, drop it or make it wait.
+	// Output sees the agent's notifications and requests, and chunks of text
+	// only during [Session.InspectText]. It may change one, drop it or make it wait.
 	Output func(*Output)
 	// Event sees what the agent does out of a session's sight.
 	Event func(*Session, *Event)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -16,10 +17,11 @@ const maxBacklog = 8 << 20
 type Output struct {
 	Envelope
 
-	hooks    []func(*Output) // that have yet to see it
-	request  *Request        // that it answers
-	dropped  bool
-	toolCall *schema.ToolCall
+	hooks       []func(*Output) // that have yet to see it
+	request     *Request        // that it answers
+	dropped     bool
+	interjected bool
+	toolCall    *schema.ToolCall
 }
 
 // Drop keeps a notification or a request from the client, and from later hooks.
@@ -35,6 +37,58 @@ func (o *Output) ToolCall() (call schema.ToolCall, ok bool) {
 		o.toolCall = new(schema.ReadUpdate[schema.ToolCall](o.Body()))
 	}
 	return *o.toolCall, true
+}
+
+// Card is like [Output.ToolCall], but for a subagent's calls too, and with the changes
+// of earlier hooks. Subagent is "" for a call of the session's own.
+func (o *Output) Card() (subagent string, call schema.ToolCall, ok bool) {
+	kind := o.Update()
+	if o.Method() == schema.MethodSubagentUpdate {
+		subagent, kind = o.Text("params", "taskId"), o.Text("params", "update", "sessionUpdate")
+	}
+	if kind != acp.UpdateToolCall && kind != acp.UpdateToolProgress {
+		return "", call, false
+	}
+	return subagent, schema.ReadUpdate[schema.ToolCall](o.Body()), true
+}
+
+// Set changes a field of the update that o holds.
+func (o *Output) Set(field string, value any) { o.Message = o.With(value, "params", "update", field) }
+
+// Interject passes on a notification that is made from the agent's events. It goes
+// through the hooks, and ahead of an answer or of an output that waits for such events.
+func (s *Session) Interject(m acp.Message) {
+	at := len(s.outputs)
+	for i, o := range slices.Backward(s.outputs) {
+		if o.interjected {
+			break
+		}
+		if o.request != nil || o.wait != nil && o.wait.ready != nil {
+			at = i
+		}
+	}
+	hooks := outputHooks(s.Conn.config.Features)
+	if s.child != nil {
+		hooks = s.child.outputHooks
+	}
+	s.outputs = slices.Insert(s.outputs, at, &Output{Envelope: Envelope{Message: m, Session: s}, hooks: hooks, interjected: true})
+	s.activate()
+}
+
+// InspectText shows the session's text chunks to the hooks, until release is called.
+func (s *Session) InspectText() (release func()) {
+	s.inspectors++
+	return sync.OnceFunc(func() { s.inspectors-- })
+}
+
+func outputHooks(features []Feature) []func(*Output) {
+	hooks := []func(*Output){observe}
+	for _, feature := range slices.Backward(features) {
+		if feature.Output != nil {
+			hooks = append(hooks, feature.Output)
+		}
+	}
+	return hooks
 }
 
 // Receive takes a message from the process. It waits, and for longer while the
@@ -112,6 +166,10 @@ func (ch *Child) receiveText(m acp.Message) {
 		return
 	}
 	s.heard, s.LastText = c.sleep.lastActive, c.sleep.lastActive
+	if s.inspectors > 0 {
+		s.push(m, ch.outputHooks)
+		return
+	}
 	if len(s.outputs) > 0 {
 		s.push(m, []func(*Output){observe})
 		return

@@ -31,6 +31,7 @@ type Request struct {
 	done     func(answer acp.Message) // takes the answer to a call of our own
 	timer    *loop.Timer
 	size     int
+	cause    error
 
 	awaits   *Child // whose start or resume holds it up
 	checked  *Child // whose fingerprints have been compared for it
@@ -101,9 +102,20 @@ func (r *Request) fail(err error) {
 		c.Log.Warn("answering initialize in OpenCode's place", "error", err)
 		r.Answer(r.Reply(usualGreeting))
 	default:
-		r.Answer(r.Fail(err))
+		r.Refuse(err)
 	}
 }
+
+// Refuse answers r with err, and keeps that as its cause.
+func (r *Request) Refuse(err error) {
+	if !r.answered {
+		r.cause = err
+	}
+	r.Answer(r.Fail(err))
+}
+
+// Cause returns why we, and not the agent, have failed r, or nil.
+func (r *Request) Cause() error { return r.cause }
 
 // orphan fails r, whose process has lost its session. A close succeeds instead,
 // since the session is gone as it asked.

@@ -23,6 +23,7 @@ type resumption struct {
 	wanted  []schema.Option // still to be looked at
 	latest  json.RawMessage // the options in the latest answer
 	refused bool            // one is no longer on offer
+	unseen  bool            // the client has never been given them
 
 	timer   *loop.Timer
 	pending *Request
@@ -31,7 +32,7 @@ type resumption struct {
 func (s *Session) resume(child *Child) {
 	s.attach(child)
 	c, dir := s.Conn, s.Dir
-	re := &resumption{session: s, child: child, before: s.Options, wanted: choicesIn(s.Options)}
+	re := &resumption{session: s, child: child, before: s.Options, wanted: choicesIn(s.Options), unseen: s.Attached.IsZero()}
 	s.resumption = re
 	re.timer = c.After(StartLimit, func() { re.abandon(errResumeStalled) })
 	child.Go(func(ctx context.Context) {
@@ -123,15 +124,23 @@ func (re *resumption) end(err error) {
 		s.Options = re.before
 		s.detach()
 		s.failQueue(err, func(r *Request) bool { return !r.Opens() && !r.closes() })
-	case re.refused && re.latest != nil && s.child != nil:
-		log.Warn("a resumed session could not keep all of its settings", "session", s.ID)
+	case (re.refused || re.unseen) && re.latest != nil && s.child != nil:
+		if re.refused {
+			log.Warn("a resumed session could not keep all of its settings", "session", s.ID)
+		}
 		s.Update(schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: re.latest})
 	}
 }
 
-// notFound words a refusal so that the client opens the session afresh: Ora does so
-// for exactly this message.
+// NotFound is the message of the error after which Ora opens a session afresh.
+const NotFound = "session not found"
+
+// notFound words a refusal so that the client opens the session afresh, unless a new one
+// would be refused too.
 func notFound(refusal error) error {
+	if e, ok := errors.AsType[*acp.Error](refusal); ok && schema.Read[schema.ErrorData](e.Data).Kind == schema.WorkspaceError {
+		return refusal
+	}
 	cause := acp.Error{Code: acp.CodeInternal, Message: "OpenCode could not resume it after a restart: " + refusal.Error()}
-	return &acp.Error{Code: acp.CodeInternal, Message: "session not found", Data: json.RawMessage(rawjson.Encode(cause))}
+	return &acp.Error{Code: acp.CodeInternal, Message: NotFound, Data: json.RawMessage(rawjson.Encode(cause))}
 }

@@ -35,6 +35,7 @@ type Session struct {
 	child      *Child
 	resumption *resumption // nil unless that process is reopening it
 	busy       int         // holders of KeepAwake
+	inspectors int         // holders of InspectText
 	moves      int         // from one process to the next
 	menu       []byte
 	heard      time.Time // when the agent last said anything in it
@@ -198,6 +199,14 @@ func (s *Session) opened(r *Request) {
 	if r.child != nil && r.child.serving() {
 		s.attach(r.child)
 	}
+}
+
+// OpenAnyway has the client's session open although no agent has opened it. Its next
+// request is then treated as after a restart. R is the request that has failed.
+func (r *Request) OpenAnyway(id string) *Session {
+	s := r.Session.Conn.row(id)
+	s.open, s.Dir, s.Params = true, r.Dir(), r.With(id, "params", "sessionId").Body()
+	return s
 }
 
 func (s *Session) setOptions(options []schema.Option) {

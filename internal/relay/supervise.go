@@ -181,6 +181,9 @@ func (c *Conn) Stop(grace time.Duration) {
 	c.wake()
 }
 
+// Stopping reports whether Stop has been called.
+func (c *Conn) Stopping() bool { return c.shutdown != nil }
+
 // Wait returns when what Stop began is over. It does not wait past the grace for
 // background work that is stuck.
 func (c *Conn) Wait() {

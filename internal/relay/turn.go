@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -41,8 +42,8 @@ func (t *Turn) Abort(cause error) {
 // Cancelled reports whether the client or a feature has asked for the turn to end.
 func (t *Turn) Cancelled() bool { return t.cancelled }
 
-// Cause returns what [Turn.Abort] was given, unless the client has cancelled too.
-func (t *Turn) Cause() error { return t.cause }
+// Cause returns why we, and not the agent, have failed the turn, or nil.
+func (t *Turn) Cause() error { return cmp.Or(t.cause, t.prompt.cause) }
 
 // Sent reports whether the agent has been given the prompt.
 func (t *Turn) Sent() bool { return t.prompt.sent }

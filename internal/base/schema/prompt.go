@@ -39,7 +39,36 @@ func (p Prompt) Text() string {
 // TurnEnd is the result of session/prompt.
 type TurnEnd struct {
 	StopReason string `json:"stopReason"`
+	Usage      Usage  `json:"usage,omitzero"`
 }
+
+// Usage counts a turn's tokens.
+type Usage struct {
+	Input      int `json:"inputTokens"`
+	Output     int `json:"outputTokens"`
+	Thought    int `json:"thoughtTokens,omitempty"`
+	CacheRead  int `json:"cachedReadTokens,omitempty"`
+	CacheWrite int `json:"cachedWriteTokens,omitempty"`
+	Total      int `json:"totalTokens"`
+}
+
+// Plus returns the sum.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{u.Input + v.Input, u.Output + v.Output, u.Thought + v.Thought, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.Total + v.Total}
+}
+
+// ErrorData is what we read and write of the data of an error.
+type ErrorData struct {
+	Kind string `json:"errorName"`
+	// Status is the provider's HTTP status, if it gave one.
+	Status int `json:"statusCode,omitempty"`
+}
+
+// WorkspaceError is the kind of a refusal to open any session in a folder.
+const WorkspaceError = "WorkspaceError"
+
+// CodeAuthRequired is the code of an error that asks for a login.
+const CodeAuthRequired = -32000
 
 // Reasons for which a turn ends.
 const (

@@ -63,7 +63,8 @@ func (s Session) Option(category string) Option {
 // Option is one of a session's settings.
 type Option struct {
 	ID       string `json:"id"`
-	Category string `json:"category"`
+	Name     string `json:"name"`
+	Category string `json:"category,omitempty"`
 	Type     string `json:"type"`
 	// Current is a string, unless the option is a switch.
 	Current any      `json:"currentValue"`
@@ -100,7 +101,7 @@ const (
 type Choice struct {
 	Value string   `json:"value"`
 	Name  string   `json:"name"`
-	Group []Choice `json:"options"`
+	Group []Choice `json:"options,omitempty"`
 }
 
 // SetOption is the params of session/set_config_option.

@@ -1,6 +1,10 @@
 package schema
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+)
 
 // OwnPrefix begins the ids of the cards and messages that are ours, not the model's.
 const OwnPrefix = "relay_"
@@ -30,8 +34,23 @@ const (
 	StatusFailed     = "failed"
 )
 
-// KindSubagent is the kind of a [ToolCall] that hands work to a subagent.
-const KindSubagent = "think"
+// The kinds of [ToolCall] that we treat apart.
+const (
+	KindEdit    = "edit"
+	KindCommand = "execute"
+	KindOther   = "other"
+	// KindSubagent hands work to a subagent.
+	KindSubagent = "think"
+)
+
+// Text joins the texts in the call's content.
+func (c ToolCall) Text() string {
+	var prompt Prompt
+	for _, item := range c.Content {
+		prompt.Blocks = append(prompt.Blocks, Read[ToolContent](item).Content)
+	}
+	return prompt.Text()
+}
 
 // Ended reports whether the call has completed or failed.
 func (c ToolCall) Ended() bool { return c.Status == StatusCompleted || c.Status == StatusFailed }
@@ -39,6 +58,20 @@ func (c ToolCall) Ended() bool { return c.Status == StatusCompleted || c.Status 
 // Location is a file that a tool call is about.
 type Location struct {
 	Path string `json:"path"`
+	Line int    `json:"line,omitempty"`
+}
+
+// Diff is an item of [ToolCall.Content]. Before is nil for a new file.
+type Diff struct {
+	Type   string  `json:"type"`
+	Path   string  `json:"path"`
+	Before *string `json:"oldText"`
+	After  string  `json:"newText"`
+}
+
+// TextItem returns an item of [ToolCall.Content].
+func TextItem(text string) json.RawMessage {
+	return json.RawMessage(rawjson.Encode(ToolContent{Type: "content", Content: Text(text)}))
 }
 
 // ToolContent is an item of [ToolCall.Content] that holds a block.

@@ -8,6 +8,7 @@ package annotate
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -50,6 +51,9 @@ func (a Annotation) item() string {
 	return fmt.Sprintf("\"%s\"\n    Source: assistant response %d (message %s)\n    → %s",
 		a.Span, a.Response, a.Message, strings.ReplaceAll(a.Comment, "\n", "\n      "))
 }
+
+// attached matches an [attachment] at the start of a prompt.
+var attached = regexp.MustCompile(`^` + regexp.QuoteMeta(header) + `(\n\n\[\d+\] .*(\n    .*)+)+`)
 
 // attachment is the text that goes in front of a prompt.
 func attachment(annotations []Annotation) string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -25,10 +26,10 @@ func Feature(launcher *opencode.Launcher) chat.Feature {
 }
 
 func (a annotator) feature() chat.Feature {
-	return chat.Feature{Attacher: a, Commands: []chat.Command{{
+	return chat.Feature{Attacher: a, Attached: attached, Commands: []chat.Command{{
 		Name:        commandName,
 		Description: "Comment on words of an earlier response; goes with your next message",
-		Hint:        `"span" comment | undo | clear | send`,
+		Hint:        `"span" comment`,
 		Run:         a.run,
 	}}}
 }
@@ -133,7 +134,11 @@ func overview(list []Annotation) string {
 }
 
 func sayDropped(turn *chat.Turn, stale []Annotation) {
-	turn.Say(fmt.Sprintf("A newer response made %s stale. Dropped, not sent:\n\n%s", wording.Count(len(stale), "annotation"), listing(stale)))
+	lines := make([]string, len(stale))
+	for i, a := range stale {
+		lines[i] = "“" + a.Span + "” → " + termtext.Line(a.Comment)
+	}
+	turn.Warn(lang.Sprintf("A newer response made %s stale. Dropped, not sent:", wording.Count(len(stale), "annotation")), strings.Join(lines, "\n"))
 }
 
 func listing(list []Annotation) string {

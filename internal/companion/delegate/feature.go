@@ -45,10 +45,11 @@ func Feature(launcher *opencode.Launcher, settings func() settings.Values) chat.
 	f := &feature{service: Open(launcher), settings: settings, attributor: newAttributor()}
 	return chat.Feature{
 		Commands: []chat.Command{
-			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "[--agent NAME] PROMPT", Run: f.delegateCommand},
-			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[--cancel] [ID]", Run: f.delegationsCommand},
+			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "PROMPT", Run: f.delegateCommand},
+			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[ID] [--cancel]", Run: f.delegationsCommand},
 		},
 		Attacher: f,
+		Attached: notifications,
 		Hooks:    relay.Feature{Request: f.request, Output: f.output},
 	}
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"html"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
@@ -107,7 +109,7 @@ func (f *feature) Attach(ctx context.Context, turn *chat.Turn) (string, func(), 
 	// A chat that was opened before the tools were on offer still lacks them.
 	hasTools := f.settings().BackgroundAgents && f.server.Load() != nil
 	for _, d := range ended {
-		turn.Say("> Delegation " + entry(d))
+		turn.Note(lang.Sprintf("Delegation %s: %s", d.ID, d.Status), d.Gist())
 		text.WriteString(notification(d, remaining, hasTools))
 		ids = append(ids, d.ID)
 	}
@@ -117,6 +119,9 @@ func (f *feature) Attach(ctx context.Context, turn *chat.Turn) (string, func(), 
 		}
 	}, nil
 }
+
+// notifications matches those that begin a prompt.
+var notifications = regexp.MustCompile(`(?s)^<task-notification>\n.*?</task-notification>`)
 
 // notification holds no answer, only its opening: it reaches the model as the
 // user's words, and research may repeat whatever a file told it.

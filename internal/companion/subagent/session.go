@@ -88,9 +88,11 @@ func (s *session) hear(e *relay.Event) {
 	case a == nil || !a.working:
 	case e.Kind == relay.EventRetry:
 		e.Subagent.Label = a.label()
-		s.write(a.card, present.RetryOf(e).String())
+		s.write(a.card, cardLine{text: present.RetryOf(e).String()})
 	case e.Kind == relay.EventFinished:
 		s.finish(a, e.Status, text)
+	case e.Kind == relay.EventCard:
+		s.show(a, e.Card)
 	case e.Kind == relay.EventTool:
 		line := Line{Event: relay.EventTool, Tool: termtext.Line(e.Tool), Detail: present.Detail(e.Tool, rawjson.Value(e.Input), s.Dir)}
 		if line != a.lastTool {
@@ -99,6 +101,7 @@ func (s *session) hear(e *relay.Event) {
 		}
 	case text != "" && (e.Kind == relay.EventText || e.Kind == relay.EventReasoning):
 		a.lastTool = Line{}
+		s.showWords(a, e.Kind, text)
 		s.tell(a, Line{Event: e.Kind, Text: text})
 	}
 }
@@ -123,10 +126,12 @@ func (s *session) start(a *agent, who relay.Subagent) {
 	default:
 		a.card = newOwnCard(a)
 	}
+	s.announce(a)
 }
 
 func (s *session) finish(a *agent, outcome, reason string) {
 	a.working = false
+	s.announce(a)
 	s.tell(a, Line{Event: relay.EventFinished, Outcome: outcome, Text: termtext.Brief(reason, present.LongestReason)})
 }
 
@@ -144,11 +149,15 @@ func (s *session) tell(a *agent, line Line) {
 	if s.observe != nil {
 		s.observe(line)
 	}
-	s.write(a.card, line.String())
+	shown := cardLine{text: line.String(), said: line.Text, done: line.Outcome == relay.OutcomeCompleted}
+	if line.Event != relay.EventText {
+		shown.said = ""
+	}
+	s.write(a.card, shown)
 }
 
-func (s *session) write(c *card, text string) {
-	c.add(text)
+func (s *session) write(c *card, line cardLine) {
+	c.add(line)
 	s.draw(c)
 }
 

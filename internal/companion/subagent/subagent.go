@@ -1,5 +1,5 @@
-// Package subagent gives subagents a voice. It turns their events into lines, on
-// the client's cards and for an observer.
+// Package subagent gives subagents a voice. It turns their events into panels with
+// their work, and into lines, on the client's cards and for an observer.
 package subagent
 
 import (
@@ -28,9 +28,12 @@ func Feature(observe func(Line)) relay.Feature {
 			}
 		},
 		Output: func(o *relay.Output) {
-			call, ok := o.ToolCall()
-			if state := in(o.Session); ok && state.inTurn && (call.Kind == schema.KindSubagent || state.cards[call.ID] != nil) {
-				state.card(call.ID).merge(o, call)
+			switch call, ok := o.ToolCall(); {
+			case o.Method() == schema.MethodSubagentUpdate && o.Session.Conn.Kind() == relay.Editor:
+				in(o.Session).translate(o)
+			case ok && in(o.Session).inTurn && (call.Kind == schema.KindSubagent || in(o.Session).cards[call.ID] != nil):
+				_, call, _ = o.Card() // As it is to be drawn.
+				in(o.Session).card(call.ID).merge(o, call)
 			}
 		},
 		Event: func(s *relay.Session, e *relay.Event) { in(s).hear(e) },

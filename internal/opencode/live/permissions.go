@@ -84,22 +84,3 @@ func (w *Watcher) reply(a *ask) {
 		}
 	})
 }
-
-// KindOf returns ACP's kind for a tool of either generation.
-func KindOf(tool string) string {
-	switch tool {
-	case "bash", "shell":
-		return "execute"
-	case "edit", "write", "patch":
-		return "edit"
-	case "read":
-		return "read"
-	case "grep", "glob":
-		return "search"
-	case "webfetch":
-		return "fetch"
-	case "task", "subagent":
-		return schema.KindSubagent
-	}
-	return "other"
-}

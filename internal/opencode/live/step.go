@@ -3,8 +3,11 @@ package live
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode/edits"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -12,9 +15,12 @@ import (
 // brought the work any further.
 type Steps struct {
 	watcher *Watcher
+	root    *Root
 	session string
 
-	said, worked bool // in the present step
+	// These are of the present step. Ran is set by a tool that may change any file.
+	said, worked, ran bool
+	step              edits.Step
 	// failures has the calls that have failed since one last succeeded.
 	failures map[string]bool
 }
@@ -28,7 +34,7 @@ func (w *Watcher) Steps(r *Root, session string) *Steps {
 		*all = map[string]*Steps{}
 	}
 	if (*all)[session] == nil {
-		(*all)[session] = &Steps{watcher: w, session: session, failures: map[string]bool{}}
+		(*all)[session] = &Steps{watcher: w, root: r, session: session, failures: map[string]bool{}}
 	}
 	return (*all)[session]
 }
@@ -46,6 +52,18 @@ func (s *Steps) Begin(model string, interrupt func(context.Context) error) {
 	}})
 }
 
+// Snapshot takes the tree that has the workspace's files as the step finds them, or "".
+func (s *Steps) Snapshot(tree string) {
+	s.step, s.ran = edits.Step{Began: s.root.Conn.Loop.Now(), Before: tree}, false
+}
+
+func (s *Steps) subagent() string {
+	if s.session == s.root.ID {
+		return ""
+	}
+	return s.session
+}
+
 // Hear reports a piece of text, which is either part of an answer or something
 // else, such as a thought.
 func (s *Steps) Hear(answer bool) {
@@ -55,6 +73,12 @@ func (s *Steps) Hear(answer bool) {
 
 // Call reports how far a tool call has come, as a status of ACP's.
 func (s *Steps) Call(id, tool, status string, input json.RawMessage) {
+	switch kind := KindOf(tool); {
+	case kind == schema.KindEdit && status == schema.StatusPending:
+		s.watcher.edits.Called(s.root.Session, s.subagent(), id, s.step)
+	case kind == schema.KindCommand, kind == schema.KindOther && !slices.Contains([]string{"todowrite", "question", "skill"}, tool):
+		s.ran = true
+	}
 	switch status {
 	case schema.StatusCompleted:
 		s.worked = true
@@ -68,8 +92,15 @@ func (s *Steps) Call(id, tool, status string, input json.RawMessage) {
 	s.watcher.Emit(s.session, relay.Event{Kind: relay.EventActivity, Call: id, Tool: tool, Status: status})
 }
 
-// End reports the end of the step.
-func (s *Steps) End(finish string) {
+// End reports the end of the step, and takes the tree of its last snapshot.
+func (s *Steps) End(finish, tree string, usage session.Usage) {
+	s.step.After = tree
+	if s.ran {
+		if card, ok := s.watcher.edits.Ran(s.root.Session, s.subagent(), s.step); ok {
+			s.watcher.Show(s.session, card)
+		}
+	}
+	s.step, s.ran = edits.Step{}, false
 	answered := s.said && (finish == relay.FinishStop || finish == relay.FinishLength)
-	s.watcher.Emit(s.session, relay.Event{Kind: relay.EventStep, Status: finish, Productive: s.worked || answered})
+	s.watcher.Emit(s.session, relay.Event{Kind: relay.EventStep, Status: finish, Productive: s.worked || answered, Usage: usage.InACP(), Cost: usage.Cost})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
@@ -53,7 +54,8 @@ func (w *Watcher) tellOfLoss() {
 	for _, r := range w.Active() {
 		if told := toldOfLoss.In(r.Session); w.failed && r.InTurn && !*told {
 			*told = true
-			present.Notice(r.Session, schema.StatusFailed, "Some of OpenCode's work is out of sight", lossNotice)
+			present.Notice(r.Session, schema.StatusFailed, lang.Sprintf("Some of OpenCode's work is out of sight"),
+				lang.Sprintf("The connection to OpenCode's own server is down. The chat goes on, and it is being tried again. Until then, subagents may go unseen, and one that needs a permission may have to wait."))
 		}
 	}
 }

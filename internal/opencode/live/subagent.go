@@ -2,8 +2,8 @@ package live
 
 import (
 	"cmp"
-	"encoding/json"
 
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -102,10 +102,19 @@ func (s *Subagent) Flush() {
 }
 
 // Use reports a tool call, unless it has been.
-func (s *Subagent) Use(call, tool, status string, input json.RawMessage) {
-	if !s.Task.reported[call] {
-		s.Task.reported[call] = true
-		s.Report(relay.Event{Kind: relay.EventTool, Tool: tool, Status: status, Input: input})
+func (s *Subagent) Use(call Call, status string) {
+	if !s.Task.reported[call.ID] {
+		s.Task.reported[call.ID] = true
+		s.Report(relay.Event{Kind: relay.EventTool, Tool: call.Tool, Status: status, Input: call.Input})
+		s.Report(relay.Event{Kind: relay.EventCard, Card: call.Card(s.Root.Dir)})
+	}
+}
+
+// Update reports a change in a call that [Subagent.Use] has reported, up to its end.
+func (s *Subagent) Update(card schema.ToolCall) {
+	if end := card.ID + " ended"; s.Task.reported[card.ID] && !s.Task.reported[end] {
+		s.Task.reported[end] = card.Ended()
+		s.Report(relay.Event{Kind: relay.EventCard, Card: card})
 	}
 }
 

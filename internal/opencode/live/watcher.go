@@ -12,6 +12,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/edits"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -24,9 +28,6 @@ const (
 	// model's reply to it, which neither generation announces.
 	replyLag = 3 * time.Second
 )
-
-const lossNotice = "The connection to OpenCode's own server is down. The chat goes on, and it is being tried again. " +
-	"Until then, subagents may go unseen, and one that needs a permission may have to wait."
 
 // Source is one generation's API.
 type Source interface {
@@ -46,6 +47,7 @@ type Watcher struct {
 	Connected bool
 
 	source    Source
+	edits     edits.Tracker
 	roots     relay.Slot[Root]
 	following bool
 	failed    bool // the latest attempt to open the stream did
@@ -60,6 +62,8 @@ type Root struct {
 	InTurn bool
 	// Ended has this turn's tool calls whose end the stream has told.
 	Ended map[string]bool
+	// Failure is the provider's latest in this turn, or nil.
+	Failure *Failure
 
 	// awake has what releases the process, for each piece of work.
 	awake map[string]func()
@@ -67,13 +71,15 @@ type Root struct {
 }
 
 // NewWatcher returns a Watcher. Its stream opens with the first session.
-func NewWatcher(child *relay.Child, source Source) *Watcher {
-	return &Watcher{Child: child, Family: Family{}, source: source, roots: relay.Slot[Root]{PerProcess: true}}
+func NewWatcher(child *relay.Child, source Source, launcher *opencode.Launcher) *Watcher {
+	w := &Watcher{Child: child, Family: Family{}, source: source, roots: relay.Slot[Root]{PerProcess: true}}
+	w.edits = edits.Tracker{Store: launcher.Snapshots(), Await: w.Await}
+	return w
 }
 
-// Feature returns its hooks. They come before those that use the API.
-func (w *Watcher) Feature() relay.Feature {
-	return relay.Feature{Request: w.request, Detach: w.forget}
+// Features returns its hooks. They come before those that use the API.
+func (w *Watcher) Features() []relay.Feature {
+	return []relay.Feature{w.edits.Feature(), {Request: w.completeFailure}, {Request: w.request, Detach: w.forget}}
 }
 
 func (w *Watcher) request(request *relay.Request) {
@@ -84,7 +90,7 @@ func (w *Watcher) request(request *relay.Request) {
 		return
 	}
 	r := w.Root(request.Session)
-	r.InTurn, r.Ended = true, map[string]bool{}
+	r.InTurn, r.Ended, r.Failure = true, map[string]bool{}, nil
 	request.OnAnswer(func(*relay.Output) { r.InTurn = false })
 	w.startFollowing()
 	request.Await(StreamLag, func() bool { return w.Connected || w.failed }, w.tellOfLoss)
@@ -148,7 +154,18 @@ func (w *Watcher) Finish(sub *Subagent, outcome, reason string) {
 // turn it is replayed history, of which the stream says nothing.
 func (w *Watcher) AwaitCall(o *relay.Output, call string, then func()) {
 	r := w.Root(o.Session)
-	o.Await(StreamLag, func() bool { return !r.InTurn || !w.Connected || r.Ended[call] }, then)
+	w.Await(o, func() bool { return !r.InTurn || r.Ended[call] }, then)
+}
+
+// Await holds an output until the stream has told something, unless the stream is lost.
+func (w *Watcher) Await(o *relay.Output, told func() bool, then func()) {
+	o.Await(StreamLag, func() bool { return !w.Connected || told() }, then)
+}
+
+// Inform gives the client a session_info_update that OpenCode has not sent.
+func (r *Root) Inform(info schema.SessionInfo) {
+	info.Kind = acp.UpdateSessionInfo
+	r.Interject(acp.NewUpdate(r.ID, info))
 }
 
 // BeginWork keeps the process awake for work that no turn waits for.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
@@ -40,6 +41,15 @@ type Usage struct {
 			Write int `json:"write"`
 		} `json:"cache"`
 	} `json:"tokens"`
+}
+
+// InACP returns the tokens as ACP counts them.
+func (u Usage) InACP() schema.Usage {
+	t := u.Tokens
+	return schema.Usage{
+		Input: t.Input, Output: t.Output, Thought: t.Reasoning, CacheRead: t.Cache.Read, CacheWrite: t.Cache.Write,
+		Total: t.Input + t.Output + t.Reasoning + t.Cache.Read + t.Cache.Write,
+	}
 }
 
 // A Part is a piece of a message.
@@ -101,13 +111,20 @@ func ReadMessages[M any](list *json.Decoder, convert func(M) opencode.Utterance)
 
 // Import makes a new session of c and returns its id. No model is asked.
 func Import(ctx context.Context, l *opencode.Launcher, c opencode.Conversation) (string, error) {
+	start := time.Now().Add(-time.Duration(len(c.Messages)) * time.Millisecond)
+	id := newSessionID(start)
+	return id, importAs(ctx, l, c, id, start)
+}
+
+// newSessionID inverts the time, since sessions sort newest first.
+func newSessionID(at time.Time) string { return NewID("ses", ^at.UnixMilli()) }
+
+func importAs(ctx context.Context, l *opencode.Launcher, c opencode.Conversation, id string, start time.Time) error {
 	cli, err := l.Find(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
 	generation := l.GenerationOf(cli)
-	start := time.Now().Add(-time.Duration(len(c.Messages)) * time.Millisecond)
-	id := NewID("ses", ^start.UnixMilli()) // Sessions sort newest first.
 	err = l.Run(ctx, cli, generation.Import.ImportCommand(c, id, start), func(stdout io.Reader) error {
 		output, err := io.ReadAll(stdout)
 		if err == nil && !bytes.Contains(output, []byte(id)) {
@@ -116,10 +133,10 @@ func Import(ctx context.Context, l *opencode.Launcher, c opencode.Conversation) 
 		return err
 	})
 	if death, ok := errors.AsType[*opencode.ExitError](err); ok && generation.Database.FailedToOpen(death.Stderr) {
-		return "", errors.New("this OpenCode cannot open the history that a newer one made: name that one in ORA_OPENCODE_BIN")
+		return errors.New("this OpenCode cannot open the history that a newer one made: name that one in ORA_OPENCODE_BIN")
 	}
 	if err != nil {
-		return "", fmt.Errorf("OpenCode %s did not import the session: %w", cli.Version, err)
+		return fmt.Errorf("OpenCode %s did not import the session: %w", cli.Version, err)
 	}
-	return id, nil
+	return nil
 }

@@ -19,10 +19,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-const (
-	abortInterval    = 250 * time.Millisecond
-	codeAuthRequired = -32000
-)
+const abortInterval = 250 * time.Millisecond
 
 // commandCall is the body of POST /session/ID/command.
 type commandCall struct {
@@ -113,9 +110,9 @@ func (f failure) answer(prompt acp.Message) acp.Message {
 	if reason, ok := reasons[f.Name]; ok {
 		return prompt.Reply(schema.TurnEnd{StopReason: reason})
 	}
-	err := &acp.Error{Code: acp.CodeInternal, Message: cmp.Or(f.Data.Message, f.Name), Data: json.RawMessage(rawjson.Encode(opencode.ErrorData{Kind: f.Name}))}
+	err := &acp.Error{Code: acp.CodeInternal, Message: cmp.Or(f.Data.Message, f.Name), Data: json.RawMessage(rawjson.Encode(schema.ErrorData{Kind: f.Name}))}
 	if f.Name == "ProviderAuthError" {
-		err.Code = codeAuthRequired
+		err.Code = schema.CodeAuthRequired
 	}
 	return prompt.Fail(err)
 }

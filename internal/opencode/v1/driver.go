@@ -10,10 +10,12 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
 
 type driver struct {
+	launcher  *opencode.Launcher
 	server    live.Server
 	stateHome string
 }

@@ -2,9 +2,11 @@ package v1
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
@@ -16,12 +18,18 @@ func (w *watcher) hear(kind string, e eventProperties) {
 	session := cmp.Or(e.SessionID, e.Part.SessionID, e.Info.Session)
 	if r := w.treeOf(session); r != nil {
 		w.hearStep(r, session, kind, e)
+		r.hearCompaction(session, e)
 	}
 	sub := w.Family.Working(session)
 	w.hearCommand(kind, e)
 	switch kind {
 	case "session.created":
 		w.hearCreated(e.Info)
+	case "session.updated":
+		if r := w.treeOf(e.Info.ID); r != nil && r.ID == e.Info.ID && r.title != e.Info.Title {
+			r.title = e.Info.Title
+			r.Inform(schema.SessionInfo{Title: r.title})
+		}
 	case "session.status":
 		w.hearStatus(e.SessionID, e.Status)
 	case "session.error":
@@ -89,11 +97,21 @@ func (r *tree) hearStatus(now status, work *run) {
 		r.BeginWork(r.ID) // It may be replying outside a turn.
 	}
 	if now.Type == "retry" {
-		r.Emit(now.retry())
-	} else if r.retrying && now.Type != "idle" {
-		r.Emit(relay.Event{Kind: relay.EventAttempt})
+		retry := now.retry()
+		r.markRetry(&schema.RetryMark{Attempt: retry.Attempt, Next: retry.Next.UTC().Format(time.RFC3339), Error: schema.Reason{Message: retry.Text}})
+		r.Emit(retry)
+	} else if r.retrying {
+		r.markRetry(nil)
+		if now.Type != "idle" {
+			r.Emit(relay.Event{Kind: relay.EventAttempt})
+		}
 	}
 	r.retrying = now.Type == "retry"
+}
+
+// markRetry tells the client what V2 would.
+func (r *tree) markRetry(mark *schema.RetryMark) {
+	r.Inform(schema.SessionInfo{Marks: schema.Marks{Retry: json.RawMessage(rawjson.Encode(mark))}})
 }
 
 func (s status) retry() relay.Event {
@@ -101,6 +119,9 @@ func (s status) retry() relay.Event {
 }
 
 func (w *watcher) hearError(session string, f failure) {
+	if r := w.treeOf(session); r != nil && r.ID == session {
+		r.Failure = &live.Failure{Status: f.Data.Status, Message: f.Data.Message}
+	}
 	switch sub := w.Family.Working(session); {
 	case sub == nil || f.Name == "":
 	case f.Name == "MessageAbortedError":
@@ -117,7 +138,12 @@ func (w *watcher) hearPart(session string, p part) {
 	case p.Type == "tool" && p.State.Status == "pending":
 		sub.Flush()
 	case p.Type == "tool":
-		sub.Use(p.CallID, p.Tool, p.State.Status, p.State.Input)
+		sub.Use(live.Call{ID: p.CallID, Tool: p.Tool, Input: p.State.Input}, p.State.Status)
+		if p.State.Status != "running" {
+			sub.Update(live.Progress(p.CallID, callStatuses[p.State.Status], cmp.Or(p.State.Error, p.State.Output), p.State.Metadata))
+		} else if output := p.State.metadata().Output; output != "" {
+			sub.Update(live.Progress(p.CallID, "", output, nil))
+		}
 	case p.Type != "text" && p.Type != "reasoning":
 	case p.Time.Start == nil: // Skip the subagent's prompt: only assistant parts have a start.
 	case p.Time.End == nil:
@@ -126,7 +152,7 @@ func (w *watcher) hearPart(session string, p part) {
 		delete(r.texts, p.ID)
 		sub.Said(relay.EventKind(p.Type), p.ID, p.Text)
 	}
-	if r != nil && p.Tool == "task" && p.State.Metadata.Session != "" {
+	if r != nil && p.Tool == "task" && p.State.metadata().Session != "" {
 		w.hearTask(r, session, p.CallID, p.State)
 	}
 }
@@ -141,18 +167,18 @@ func (w *watcher) hearTask(r *tree, parent, call string, state toolState) {
 		return
 	}
 	r.started[call] = true
-	task := live.Task{Call: call, Agent: schema.Read[taskInput](state.Input).Agent, Background: state.Metadata.Background}
-	w.Family.Adopt(r.Session, state.Metadata.Session, parent).Start(task)
+	task := live.Task{Call: call, Agent: schema.Read[taskInput](state.Input).Agent, Background: state.metadata().Background}
+	w.Family.Adopt(r.Session, state.metadata().Session, parent).Start(task)
 	if task.Background {
 		r.detaches = true
-		r.BeginWork(state.Metadata.Session)
+		r.BeginWork(state.metadata().Session)
 	}
 }
 
 // endTask finishes the subagent of a task that has ended, if the stream has not.
 func (w *watcher) endTask(end toolState) {
-	switch sub := w.Family.Working(end.Metadata.Session); {
-	case sub == nil || end.Metadata.Background:
+	switch sub := w.Family.Working(end.metadata().Session); {
+	case sub == nil || end.metadata().Background:
 	case end.Error == "":
 		w.Finish(sub, relay.OutcomeCompleted, "")
 	case strings.HasPrefix(end.Error, "Subagent failed"):

@@ -3,6 +3,7 @@ package v1
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -16,17 +17,28 @@ const unreadGuard = `{"type":"text","text":"` + opencode.WordGuard + `","annotat
 func (*driver) Initialize(request acp.Message) acp.Message { return request }
 
 func (d *driver) Features(child *relay.Child) []relay.Feature {
-	w := newWatcher(child, d.server)
-	return []relay.Feature{
+	w := newWatcher(child, d)
+	return slices.Concat([]relay.Feature{
 		{SkillsChanged: func() { child.Retire("the skills changed") }},
 		{Request: func(r *relay.Request) { retireIfSpoiled(r, child) }},
-		{Request: guardSlash},
-		w.Feature(),
+		{Request: guardSlash, Output: skipClientWrite},
+	}, w.Features(), []relay.Feature{
 		dropDeadAsks(),
 		{Request: w.beginTurn, Output: w.awaitTask},
 		opencode.MendRefusals(d),
+		{Request: w.findSummaries, Output: w.hideSummary},
 		{Request: w.endTruly},
 		{Request: w.runCommand, Output: w.allowGranted},
+	})
+}
+
+// skipClientWrite answers for a client that cannot write files. V1 (1.19.5) asks it to all
+// the same, before it writes the file itself, and prints a page of source when it is refused.
+func skipClientWrite(o *relay.Output) {
+	if conn := o.Session.Conn; o.Method() == "fs/write_text_file" && !conn.Declares("fs", "writeTextFile") {
+		o.Drop()
+		answer := o.Reply(struct{}{})
+		conn.Loop.Then(func() { conn.Receive(answer) })
 	}
 }
 

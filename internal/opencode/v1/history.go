@@ -100,7 +100,7 @@ type archivedPart struct {
 }
 
 func (rules) ImportCommand(c opencode.Conversation, id string, start time.Time) opencode.Subcommand {
-	var a archive
+	a := archive{Messages: []archivedMessage{}}
 	var question string
 	at := start.UnixMilli()
 	for _, m := range c.Messages {

@@ -58,9 +58,11 @@ func (w *watcher) hearStep(r *tree, session, kind string, e eventProperties) {
 		steps.Call(p.CallID, p.Tool, schema.StatusFailed, nil)
 	case p.Type == "tool" && p.Message == cmp.Or(now.message, p.Message): // Pruning updates earlier messages.
 		steps.Call(p.CallID, p.Tool, callStatuses[p.State.Status], p.State.Input)
+	case p.Type == "step-start":
+		steps.Snapshot(p.Snapshot)
 	case p.Type == "step-finish":
 		now.finish = p.Reason
-		steps.End(p.Reason)
+		steps.End(p.Reason, p.Snapshot, p.Usage)
 	}
 }
 

@@ -26,6 +26,7 @@ type watcher struct {
 type tree struct {
 	*live.Root
 	retrying bool
+	title    string
 	// detaches is set once it has had a subagent in the background.
 	detaches bool
 	// started has this turn's calls of the task tool, as the stream tells.
@@ -40,9 +41,9 @@ type tree struct {
 	command *commandTurn // nil unless we serve the turn
 }
 
-func newWatcher(child *relay.Child, server live.Server) *watcher {
-	w := &watcher{server: server, trees: relay.Slot[tree]{PerProcess: true}, approved: map[string]grants{}}
-	w.Watcher = live.NewWatcher(child, w)
+func newWatcher(child *relay.Child, d *driver) *watcher {
+	w := &watcher{server: d.server, trees: relay.Slot[tree]{PerProcess: true}, approved: map[string]grants{}}
+	w.Watcher = live.NewWatcher(child, w, d.launcher)
 	return w
 }
 
@@ -67,7 +68,7 @@ func (w *watcher) beginTurn(r *relay.Request) {
 
 func (w *watcher) awaitTask(o *relay.Output) {
 	call, _ := o.ToolCall()
-	if end := schema.Read[toolState](call.Output); o.Update() == acp.UpdateToolProgress && end.Metadata.Session != "" {
+	if end := schema.Read[toolState](call.Output); o.Update() == acp.UpdateToolProgress && end.metadata().Session != "" {
 		w.AwaitCall(o, call.ID, func() { w.endTask(end) })
 	}
 }

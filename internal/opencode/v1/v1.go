@@ -23,7 +23,7 @@ func Generation() opencode.Generation {
 		Probe:      rules{},
 		Import:     rules{},
 		Agents:     rules{},
-		NewDriver:  func(*opencode.Launcher, locate.CLI) opencode.Driver { return &driver{} },
+		NewDriver:  func(l *opencode.Launcher, _ locate.CLI) opencode.Driver { return &driver{launcher: l} },
 		MaxMessage: relay.MaxQueued,
 	}
 }

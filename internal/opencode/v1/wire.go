@@ -1,6 +1,11 @@
 package v1
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
+)
 
 // event is one of the stream at /global/event.
 type event struct {
@@ -51,13 +56,15 @@ type sessionInfo struct {
 	ID       string `json:"id"`
 	ParentID string `json:"parentID"`
 	Agent    string `json:"agent"`
+	Title    string `json:"title"`
 
 	// Only a message has these.
-	Session  string `json:"sessionID"`
-	Role     string `json:"role"`
-	Provider string `json:"providerID"`
-	Model    string `json:"modelID"`
-	Time     times  `json:"time"`
+	Session  string  `json:"sessionID"`
+	Role     string  `json:"role"`
+	Provider string  `json:"providerID"`
+	Model    string  `json:"modelID"`
+	Time     times   `json:"time"`
+	Error    failure `json:"error"`
 }
 
 type status struct {
@@ -91,12 +98,16 @@ type part struct {
 	SessionID string    `json:"sessionID"`
 	Message   string    `json:"messageID"`
 	Type      string    `json:"type"`
-	Reason    string    `json:"reason"` // for a step's end
 	Text      string    `json:"text"`
 	Time      times     `json:"time"`
 	CallID    string    `json:"callID"`
 	Tool      string    `json:"tool"`
 	State     toolState `json:"state"`
+
+	// These are of a step's start or end.
+	Snapshot string `json:"snapshot"`
+	Reason   string `json:"reason"`
+	session.Usage
 }
 
 type times struct {
@@ -109,13 +120,21 @@ type times struct {
 type toolState struct {
 	Status   string          `json:"status"`
 	Input    json.RawMessage `json:"input"`
+	Output   string          `json:"output"`
 	Error    string          `json:"error"`
-	Metadata struct {
-		// These are the task tool's.
-		Session    string `json:"sessionId"`
-		Background bool   `json:"background"`
-	} `json:"metadata"`
+	Metadata json.RawMessage `json:"metadata"`
 }
+
+// toolMetadata is what we read of [toolState.Metadata].
+type toolMetadata struct {
+	// Output is a running command's.
+	Output string `json:"output"`
+	// These are the task tool's.
+	Session    string `json:"sessionId"`
+	Background bool   `json:"background"`
+}
+
+func (s toolState) metadata() toolMetadata { return schema.Read[toolMetadata](s.Metadata) }
 
 type taskInput struct {
 	Agent string `json:"subagent_type"`

@@ -15,7 +15,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // stopLimit is inside the time that a cancelled turn has to end.
@@ -142,7 +141,11 @@ func (c *commandTurn) hear(t *tree, sub *live.Subagent, e event) {
 	data := e.Data
 	if sub != nil {
 		if sub == c.subtask && sub.Task == nil && strings.HasPrefix(e.Type, "session.execution.") {
-			c.endCard(t, sub.Session, e.Type == "session.execution.succeeded", data.Error.Message)
+			status := schema.StatusFailed
+			if e.Type == "session.execution.succeeded" {
+				status = schema.StatusCompleted
+			}
+			c.show(t, live.Progress(sub.Session, status, data.Error.Message, nil))
 		}
 		return
 	}
@@ -152,26 +155,16 @@ func (c *commandTurn) hear(t *tree, sub *live.Subagent, e event) {
 	case "session.reasoning.delta":
 		c.show(t, schema.Chunk{Kind: acp.UpdateAgentThought, Content: schema.Text(data.Delta)})
 	case "session.tool.called":
-		card := t.calls[[2]string{t.ID, data.ID}].card(t.Dir)
-		card.Update, card.ID, card.Status = acp.UpdateToolCall, data.ID, schema.StatusInProgress
-		c.show(t, card)
+		c.show(t, t.calls[[2]string{t.ID, data.ID}].Card(t.Dir))
 	case "session.tool.success", "session.tool.failed":
-		c.endCard(t, data.ID, e.Type == "session.tool.success", cmp.Or(data.Error.Message, schema.Prompt{Blocks: data.Content}.Text()))
+		c.show(t, e.callEnd())
 	case "session.execution.failed":
 		if c.stop = stopReasons[data.Error.Type]; c.stop == "" {
-			c.failure = &acp.Error{Code: acp.CodeInternal, Message: opencode.Redact(data.Error.Message), Data: json.RawMessage(rawjson.Encode(opencode.ErrorData{Kind: data.Error.Type}))}
+			c.failure = &acp.Error{Code: acp.CodeInternal, Message: opencode.Redact(data.Error.Message), Data: json.RawMessage(rawjson.Encode(schema.ErrorData{Kind: data.Error.Type}))}
 		}
 	case "session.execution.interrupted":
 		c.stop = schema.StopCancelled
 	}
-}
-
-func (c *commandTurn) endCard(t *tree, id string, succeeded bool, text string) {
-	card := schema.ToolCall{Update: acp.UpdateToolProgress, ID: id, Status: schema.StatusFailed, Content: present.Markdown(text)}
-	if succeeded {
-		card.Status = schema.StatusCompleted
-	}
-	c.show(t, card)
 }
 
 func (c *commandTurn) show(t *tree, update any) {

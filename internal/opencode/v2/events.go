@@ -3,10 +3,8 @@ package v2
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -27,9 +25,11 @@ type watcher struct {
 // tree is what is kept of a session of the client's, and of the subagents below it.
 type tree struct {
 	*live.Root
-	planning bool                   // see stayForPlans
-	running  bool                   // the root itself
-	calls    map[[2]string]toolCall // unfinished, by session and id
+	planning bool                    // see stayForPlans
+	running  bool                    // the root itself
+	calls    map[[2]string]live.Call // unfinished, by session and id
+	// outputs has the files of the shells whose calls are not yet known.
+	outputs map[string]string
 	// results has the background subagents whose results have been sent to the root.
 	results map[string]bool
 	// agents has the agent that each task was given to, by the task's title. Without the
@@ -40,21 +40,16 @@ type tree struct {
 	command *commandTurn // nil unless we serve the turn
 }
 
-type toolCall struct {
-	name  string
-	input json.RawMessage
-}
-
 func newWatcher(d *driver, child *relay.Child) *watcher {
 	w := &watcher{driver: d, trees: relay.Slot[tree]{PerProcess: true}}
-	w.Watcher = live.NewWatcher(child, w)
+	w.Watcher = live.NewWatcher(child, w, d.launcher)
 	return w
 }
 
 func (w *watcher) tree(s *relay.Session) *tree {
 	t := w.trees.In(s)
 	if t.Root == nil {
-		*t = tree{Root: w.Root(s), calls: map[[2]string]toolCall{}, results: map[string]bool{}, agents: map[string]string{}}
+		*t = tree{Root: w.Root(s), calls: map[[2]string]live.Call{}, outputs: map[string]string{}, results: map[string]bool{}, agents: map[string]string{}}
 	}
 	return t
 }
@@ -83,6 +78,9 @@ func (w *watcher) hear(e event) {
 	case "session.execution.succeeded":
 		w.hearEnd(t, session, relay.OutcomeCompleted, "")
 	case "session.execution.failed":
+		if session == t.ID {
+			t.Failure = &live.Failure{Status: data.Error.Status, Message: data.Error.Message}
+		}
 		w.hearEnd(t, session, relay.OutcomeFailed, data.Error.Message)
 	case "session.execution.interrupted":
 		w.hearEnd(t, session, relay.OutcomeInterrupted, "")
@@ -90,6 +88,11 @@ func (w *watcher) hear(e event) {
 		t.results[data.Item.Payload.Metadata.Child] = true
 	case "shell.created":
 		t.BeginWork(data.Shell.ID)
+		t.outputs[data.Shell.ID] = data.Shell.File
+	case "session.renamed":
+		if session == t.ID {
+			t.Inform(schema.SessionInfo{Title: data.Title})
+		}
 	case "permission.asked":
 		if !t.covers(t.ID, session) {
 			w.Raise(t.Root, t.permission(data))
@@ -122,7 +125,7 @@ func (w *watcher) hearStart(t *tree, session string) {
 }
 
 func (w *watcher) hearEnd(t *tree, session, outcome, reason string) {
-	maps.DeleteFunc(t.calls, func(key [2]string, _ toolCall) bool { return key[0] == session })
+	maps.DeleteFunc(t.calls, func(key [2]string, _ live.Call) bool { return key[0] == session })
 	if sub := w.Family[session]; sub != nil {
 		w.Finish(sub, outcome, reason)
 		return
@@ -143,23 +146,31 @@ func (w *watcher) hearStep(t *tree, session string, e event) {
 			hearWords(sub, e)
 		}
 	case "session.tool.input.started":
-		t.calls[key] = toolCall{name: data.Name}
+		t.calls[key] = live.Call{ID: data.ID, Tool: data.Name}
 		if sub != nil {
 			sub.Flush()
 		}
 	case "session.tool.called":
-		t.calls[key] = toolCall{t.calls[key].name, data.Input}
+		t.calls[key] = live.Call{ID: data.ID, Tool: cmp.Or(t.calls[key].Tool, "tool"), Input: data.Input}
 		if sub != nil {
-			sub.Use(data.ID, cmp.Or(t.calls[key].name, "tool"), "running", data.Input)
+			sub.Use(t.calls[key], "running")
 		}
 	case "session.tool.progress":
-		if call := t.calls[key]; call.name == subagentTool && data.Metadata.Session != "" {
-			input := schema.Read[subagentInput](call.input)
-			w.Family.Adopt(t.Session, data.Metadata.Session, session).Start(live.Task{Call: data.ID, Agent: input.Agent, Background: input.Background})
+		call, started := t.calls[key], schema.Read[toolMetadata](data.Metadata)
+		if file := t.outputs[started.Shell]; file != "" {
+			delete(t.outputs, started.Shell)
+			w.followOutput(t, key, file)
+		}
+		if call.Tool == subagentTool && started.Session != "" {
+			input := schema.Read[subagentInput](call.Input)
+			w.Family.Adopt(t.Session, started.Session, session).Start(live.Task{Call: data.ID, Agent: input.Agent, Background: input.Background})
 		}
 	case "session.tool.success", "session.tool.failed":
 		delete(t.calls, key)
 		t.Ended[data.ID] = true
+		if sub != nil {
+			sub.Update(e.callEnd())
+		}
 	case "session.retry.scheduled":
 		if sub == nil && t.command == nil {
 			return // ACP tells, in order with the turn's text.
@@ -170,6 +181,14 @@ func (w *watcher) hearStep(t *tree, session string, e event) {
 			w.Emit(session, relay.Event{Kind: relay.EventAttempt})
 		}
 	}
+}
+
+// callEnd returns the update that ends the card of a call which has succeeded or failed.
+func (e event) callEnd() schema.ToolCall {
+	if e.Type == "session.tool.failed" {
+		return live.Progress(e.Data.ID, schema.StatusFailed, e.Data.Error.Message, e.Data.Metadata)
+	}
+	return live.Progress(e.Data.ID, schema.StatusCompleted, schema.Prompt{Blocks: e.Data.Content}.Text(), e.Data.Metadata)
 }
 
 func hearWords(sub *live.Subagent, e event) {
@@ -214,25 +233,13 @@ func (w *watcher) catchUp(state []event) {
 // permission describes a request as ACP does.
 func (t *tree) permission(request eventData) live.Permission {
 	call := t.calls[[2]string{request.Session, request.Source.ID}]
-	card := call.card(t.Dir)
-	card.ID, card.Status = cmp.Or(request.Source.ID, request.ID), schema.StatusPending
+	card := call.Card(t.Dir)
+	card.Update, card.ID, card.Status = "", cmp.Or(request.Source.ID, request.ID), schema.StatusPending
 	if request.Session != t.ID {
 		card.ID = request.Session + ":" + card.ID
 	}
-	if call.name == "" { // It began before the stream did.
+	if call.Tool == "" { // It began before the stream did.
 		card.Title, card.Kind = request.Action+" "+strings.Join(request.Resources, ", "), live.KindOf(request.Action)
 	}
 	return live.Permission{ID: request.ID, Session: request.Session, Dir: t.Dir, Call: card}
-}
-
-func (c toolCall) card(dir string) schema.ToolCall {
-	input := schema.Read[toolInput](c.input)
-	card := schema.ToolCall{Name: c.name, Title: cmp.Or(input.Command, input.Description, c.name), Kind: live.KindOf(c.name), Input: c.input}
-	if input.Path != "" {
-		if !filepath.IsAbs(input.Path) {
-			input.Path = filepath.Join(dir, input.Path)
-		}
-		card.Locations = []schema.Location{{Path: input.Path}}
-	}
-	return card
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -94,13 +93,7 @@ type loggedFault struct {
 }
 
 func recentFaults(env environ.Env) (faults []loggedFault) {
-	log, err := os.Open(filepath.Join(config.LogFolder(env), "opencode.log"))
-	if err != nil {
-		return nil
-	}
-	defer log.Close()
-	_, _ = log.Seek(-logTail, io.SeekEnd) // A shorter one is read from its start.
-	tail, _ := io.ReadAll(io.LimitReader(log, logTail))
+	tail := readTail(filepath.Join(config.LogFolder(env), "opencode.log"), logTail)
 	for line := range strings.Lines(string(tail)) {
 		if fault, ok := faultIn(line); ok {
 			faults = append(faults, fault)

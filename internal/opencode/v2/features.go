@@ -2,14 +2,13 @@ package v2
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
@@ -20,9 +19,7 @@ const askLimit = 15 * time.Second
 
 func (d *driver) Features(child *relay.Child) []relay.Feature {
 	w := newWatcher(d, child)
-	return []relay.Feature{
-		{Request: d.askForChildUpdates, Output: showCompaction()},
-		w.Feature(),
+	return slices.Concat([]relay.Feature{{Request: d.askForChildUpdates}}, w.Watcher.Features(), []relay.Feature{
 		w.awaitChanges(),
 		d.skippedConfig(),
 		opencode.MendRefusals(d),
@@ -30,7 +27,7 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 		{Request: w.runCommand},
 		{Request: endAtOutputLimit},
 		{Request: w.follow, Output: w.output},
-	}
+	})
 }
 
 func (d *driver) askForChildUpdates(r *relay.Request) {
@@ -85,8 +82,8 @@ func (d *driver) skippedConfig() relay.Feature {
 				faults = slices.DeleteFunc(faults, func(fault string) bool { return slices.Contains(*known, fault) })
 				if len(faults) > 0 {
 					*known = append(*known, faults...)
-					present.Notice(s, schema.StatusFailed, "OpenCode skipped some of its config",
-						wording.Block(strings.Join(faults, "\n"))+"\nOpenCode goes on without these settings until they are mended.")
+					present.Notice(s, schema.StatusFailed, lang.Sprintf("OpenCode skipped some of its config"),
+						strings.Join(faults, "\n")+"\n"+lang.Sprintf("OpenCode goes on without these settings until they are mended."))
 				}
 			}
 		})
@@ -120,11 +117,10 @@ func (w *watcher) refuseGoneAgent(r *relay.Request) {
 			return nil
 		}
 		return func() {
-			err := fmt.Errorf("this session's agent %q is no longer on offer: restore it in OpenCode's config, "+
-				"start a new session, or choose from %s", agent, strings.Join(mode.Values(), ", "))
-			// Older Oras show nothing of a prompt's error.
-			present.Notice(s, schema.StatusFailed, "The agent is gone", err.Error())
-			r.Answer(r.Fail(err))
+			r.Refuse(present.Failure{
+				What:   lang.Sprintf("this session's agent %q is no longer on offer", agent),
+				Remedy: lang.Sprintf("Restore it in OpenCode's config, start a new session, or choose from %s.", strings.Join(mode.Values(), ", ")),
+			})
 		}
 	})
 }

@@ -71,7 +71,7 @@ func (d *driver) History(ctx context.Context, dir, id string) (history []opencod
 }
 
 func (rules) ImportCommand(c opencode.Conversation, id string, start time.Time) opencode.Subcommand {
-	var a archive
+	a := archive{Messages: []message{}}
 	at := start.UnixMilli()
 	for _, past := range c.Messages {
 		m := message{ID: session.NewID("msg", at), Time: session.Times{Created: at}}

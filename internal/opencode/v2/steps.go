@@ -28,13 +28,17 @@ func (w *watcher) reportStep(t *tree, session string, e event) {
 	case "session.tool.input.started":
 		steps.Call(data.ID, data.Name, schema.StatusPending, nil)
 	case "session.tool.called":
-		steps.Call(data.ID, call.name, schema.StatusInProgress, nil)
+		steps.Call(data.ID, call.Tool, schema.StatusInProgress, nil)
 	case "session.tool.success":
-		steps.Call(data.ID, call.name, schema.StatusCompleted, nil)
+		steps.Call(data.ID, call.Tool, schema.StatusCompleted, nil)
 	case "session.tool.failed":
-		steps.Call(data.ID, call.name, schema.StatusFailed, call.input)
+		steps.Call(data.ID, call.Tool, schema.StatusFailed, call.Input)
+	case "session.step.started":
+		steps.Snapshot(data.Snapshot)
 	case "session.step.ended", "session.step.failed":
-		steps.End(cmp.Or(data.Finish, relay.FinishError))
+		steps.End(cmp.Or(data.Finish, relay.FinishError), data.Snapshot, data.Usage)
+	case "session.compaction.ended":
+		w.Emit(session, relay.Event{Kind: relay.EventSummary, Text: data.Text, Usage: data.InACP(), Cost: data.Cost})
 	}
 }
 

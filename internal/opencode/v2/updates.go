@@ -2,14 +2,15 @@ package v2
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // output takes what ACP says of subagents and retries.
@@ -25,8 +26,10 @@ func (w *watcher) output(o *relay.Output) {
 		if !w.clientWantsUpdates {
 			o.Drop()
 		}
+	case o.Method() == schema.MethodSubagentUpdate && w.clientWantsUpdates:
+		o.Drop() // It has V2's own.
 	case o.Update() == acp.UpdateSessionInfo:
-		if retry, ok := schema.ReadUpdate[sessionInfo](o.Body()).retry(); ok {
+		if retry, ok := retryIn(schema.ReadUpdate[schema.SessionInfo](o.Body()).Marks); ok {
 			o.Session.Emit(retry)
 		}
 	case !isCall || o.Update() != acp.UpdateToolProgress:
@@ -69,41 +72,20 @@ func (u childUpdate) events(agent string) []event {
 		kind = "session.tool.input.started"
 	case call.Status == schema.StatusInProgress:
 		kind = "session.tool.called"
+	case call.Status == schema.StatusFailed:
+		kind, data.Error.Message = "session.tool.failed", call.Text()
 	case call.Ended():
-		kind = "session.tool.success"
+		kind, data.Content = "session.tool.success", []schema.Block{schema.Text(call.Text())}
+		data.Metadata = json.RawMessage(rawjson.Value(call.Output).Get("metadata"))
 	}
 	return []event{{"session.found", data}, {kind, data}}
 }
 
-func (info sessionInfo) retry() (event relay.Event, ok bool) {
-	mark := schema.Read[*retryMark](info.Meta.Retry)
+func retryIn(marks schema.Marks) (event relay.Event, ok bool) {
+	mark := schema.Read[*schema.RetryMark](marks.Retry)
 	if mark == nil {
-		return relay.Event{Kind: relay.EventAttempt}, info.Meta.Retry != nil
+		return relay.Event{Kind: relay.EventAttempt}, marks.Retry != nil
 	}
 	next, _ := time.Parse(time.RFC3339, mark.Next) // Without one, the wait counts as over.
 	return relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(mark.Error.Message), Attempt: mark.Attempt, Next: next}, true
-}
-
-// showCompaction returns the hook that gives a compaction a card. Replayed history
-// has only the ends of compactions, and gets none.
-func showCompaction() func(*relay.Output) {
-	running := relay.Slot[*present.Card]{PerProcess: true}
-	return func(o *relay.Output) {
-		if o.Update() != acp.UpdateSessionInfo {
-			return
-		}
-		mark, card := schema.ReadUpdate[sessionInfo](o.Body()).Meta.Compaction, running.In(o.Session)
-		switch {
-		case mark.Status == "started":
-			*card = present.NewCard()
-			(*card).Draw(o.Session, schema.ToolCall{Status: schema.StatusInProgress, Title: "Compacting the conversation"})
-		case mark.Status != "" && *card != nil:
-			end := schema.ToolCall{Status: schema.StatusCompleted}
-			if mark.Status != "completed" {
-				end = schema.ToolCall{Status: schema.StatusFailed, Content: present.Markdown(mark.Error.Message)}
-			}
-			(*card).Draw(o.Session, end)
-			*card = nil
-		}
-	}
 }

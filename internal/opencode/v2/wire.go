@@ -5,6 +5,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 const (
@@ -28,24 +29,7 @@ type childUpdate struct {
 type failure struct {
 	Type    string `json:"type"`
 	Message string `json:"message"`
-}
-
-// sessionInfo is a session_info_update, on which V2 puts its marks.
-type sessionInfo struct {
-	Meta struct {
-		// Retry is a retryMark, or null once the wait is over.
-		Retry      json.RawMessage `json:"opencode/retry"`
-		Compaction struct {
-			Status string  `json:"status"`
-			Error  failure `json:"error"`
-		} `json:"opencode/compaction"`
-	} `json:"_meta"`
-}
-
-type retryMark struct {
-	Attempt int     `json:"attempt"`
-	Next    string  `json:"nextRetryAt"`
-	Error   failure `json:"error"`
+	Status  int    `json:"status"`
 }
 
 // subagentInput is the rawInput of the subagent tool.
@@ -58,13 +42,6 @@ type subagentInput struct {
 // toolOutput is a tool's rawOutput. That of the subagent tool names the subagent.
 type toolOutput struct {
 	Metadata sessionRef `json:"metadata"`
-}
-
-// toolInput is what a card shows of any tool's input.
-type toolInput struct {
-	Command     string `json:"command"`
-	Description string `json:"description"`
-	Path        string `json:"path"`
 }
 
 // The rest is the plugin's API.
@@ -85,22 +62,25 @@ type eventData struct {
 	// Of a session that is created or found.
 	Parent string `json:"parentID"`
 	Agent  string `json:"agent"`
+	Title  string `json:"title"`
 
 	// Of a step, or a text in it.
-	Model   modelRef `json:"model"`
-	Finish  string   `json:"finish"`
-	Message string   `json:"assistantMessageID"`
-	Ordinal int      `json:"ordinal"`
-	Delta   string   `json:"delta"`
-	Text    string   `json:"text"`
-	Attempt int      `json:"attempt"`
-	At      int64    `json:"at"` // in Unix milliseconds
+	Model    modelRef `json:"model"`
+	Finish   string   `json:"finish"`
+	Snapshot string   `json:"snapshot"`
+	session.Usage
+	Message string `json:"assistantMessageID"`
+	Ordinal int    `json:"ordinal"`
+	Delta   string `json:"delta"`
+	Text    string `json:"text"`
+	Attempt int    `json:"attempt"`
+	At      int64  `json:"at"` // in Unix milliseconds
 
-	// Of a tool call. Metadata names the subagent that it has started.
+	// Of a tool call. Metadata is a toolMetadata, and more.
 	Name     string          `json:"name"`
 	Input    json.RawMessage `json:"input"`
 	Content  []schema.Block  `json:"content"`
-	Metadata sessionRef      `json:"metadata"`
+	Metadata json.RawMessage `json:"metadata"`
 
 	// Of a permission request, and of its reply.
 	Action    string   `json:"action"`
@@ -120,8 +100,15 @@ type eventData struct {
 	} `json:"item"`
 	Shell struct {
 		ID       string     `json:"id"`
+		File     string     `json:"file"` // that takes its output
 		Metadata sessionRef `json:"metadata"`
 	} `json:"info"`
+}
+
+// toolMetadata names the subagent or the shell that a call has started.
+type toolMetadata struct {
+	Session string `json:"sessionID"`
+	Shell   string `json:"shellID"`
 }
 
 type sessionRef struct {

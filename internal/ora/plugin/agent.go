@@ -50,7 +50,7 @@ func (p *plugin) start(params json.RawMessage) rest {
 	p.settings.refresh()
 	if p.agent == nil {
 		cwd := schema.Read[schema.OpenSession](params).Cwd
-		p.agent = companion.NewConn(relay.Config{Loop: p.loop, Log: p.log, Client: p.ora, InitializeLimit: initializeLimit}, p.launcher, p.settings.current,
+		p.agent = companion.NewConn(relay.Config{Loop: p.loop, Log: p.log, Client: p.ora, Kind: relay.Ora, InitializeLimit: initializeLimit}, p.launcher, p.settings.current,
 			sync.OnceValue(func() string { return neutralDir(cwd, p.launcher.Env.Home()) }))
 		p.skills = &skills{agent: p.agent, holds: map[string]*loop.Timer{}, upToDate: map[string]bool{}}
 	}
@@ -127,11 +127,9 @@ func (p *plugin) discover(params json.RawMessage) rest {
 }
 
 func withOwnCommands(theirs []discovery.Command, ours []chat.Command) []discovery.Command {
-	all := chat.MakeRoom(theirs, func(c discovery.Command) string { return c.Name }, ours)
-	for _, command := range ours {
-		all = append(all, discovery.Command{Name: command.Name, Description: command.Description, InputHint: command.Hint})
-	}
-	return all
+	return chat.Menu(theirs, func(c discovery.Command) string { return c.Name }, ours, func(c chat.Command) discovery.Command {
+		return discovery.Command{Name: c.Name, Description: c.Description, InputHint: c.Hint}
+	})
 }
 
 // withCode gives err the code that Ora acts on. Any code of the CLI's is dropped,

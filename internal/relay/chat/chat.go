@@ -6,11 +6,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
@@ -41,6 +43,8 @@ func SessionOf(s *relay.Session) Session {
 type Feature struct {
 	Commands []Command
 	Attacher Attacher
+	// Attached matches the Attacher's text at the start of a prompt, so that a replay can leave it out.
+	Attached *regexp.Regexp
 	// Hooks are for whatever else it has to see or change.
 	Hooks relay.Feature
 }
@@ -50,8 +54,10 @@ type Command struct {
 	// Name comes without the slash. It hides a command of OpenCode's by that name.
 	Name        string
 	Description string
-	// Hint shows what follows the name.
+	// Hint shows what follows the name. Ora's menu has room for about 15 characters.
 	Hint string
+	// Rank, counted from 1, puts it at the top of the menu, of which Ora shows five rows.
+	Rank int
 	// Run does the work, and must return soon after ctx ends, which it does when
 	// the user presses Stop. An error is shown as the answer.
 	Run func(ctx context.Context, turn *Turn) error
@@ -72,11 +78,15 @@ type Attacher interface {
 // Hooks returns features as the relay takes them.
 func Hooks(features ...Feature) []relay.Feature {
 	d := &dispatcher{commands: Commands(features...)}
-	hooks := []relay.Feature{{Request: d.prompt, Output: d.extendMenu}}
+	var typed replay
+	hooks := []relay.Feature{{Request: holdBriefing}, {Request: d.prompt, Output: d.extendMenu}, {Request: addBriefing}, typed.feature()}
 	for _, feature := range features {
 		hooks = append(hooks, feature.Hooks)
 		if feature.Attacher != nil {
 			d.attachers = append(d.attachers, feature.Attacher)
+		}
+		if feature.Attached != nil {
+			typed.attached = append(typed.attached, feature.Attached)
 		}
 	}
 	return hooks
@@ -91,11 +101,19 @@ func Commands(features ...Feature) []Command {
 	return commands
 }
 
-// MakeRoom returns those of OpenCode's commands that stay on a menu which is to
-// end with ours: the ones that ours do not hide, as far as they fit.
-func MakeRoom[T any](theirs []T, name func(T) string, ours []Command) []T {
+// Menu returns OpenCode's commands and ours as one list: those with a rank, then as many
+// of OpenCode's as fit and are not hidden by ours, then the rest.
+func Menu[T any](theirs []T, name func(T) string, ours []Command, entry func(Command) T) []T {
 	kept := slices.DeleteFunc(slices.Clone(theirs), func(command T) bool { return index(ours, name(command)) >= 0 })
-	return kept[:min(len(kept), maxMenu-len(ours))]
+	var first, last []T
+	for _, command := range slices.SortedStableFunc(slices.Values(ours), func(a, b Command) int { return a.Rank - b.Rank }) {
+		if command.Rank > 0 {
+			first = append(first, entry(command))
+		} else {
+			last = append(last, entry(command))
+		}
+	}
+	return slices.Concat(first, kept[:min(len(kept), maxMenu-len(ours))], last)
 }
 
 func index(commands []Command, name string) int {
@@ -110,10 +128,10 @@ type Turn struct {
 	Text string
 	Conn *relay.Conn
 
-	request *relay.Request
-	turn    *relay.Turn
-	card    *present.Card
-	forward bool
+	request          *relay.Request
+	turn             *relay.Turn
+	card             *present.Card
+	command, forward bool
 }
 
 // do runs handler at the ordering point, unless the turn has ended.
@@ -133,10 +151,24 @@ func State[T any](t *Turn, slot *relay.Slot[T]) (state *T) {
 }
 
 // Say adds a paragraph of Markdown to the answer. It is ours alone: the model
-// never sees it, and it is not in OpenCode's history.
+// never sees it, and it is not in OpenCode's history. An [Attacher] uses [Turn.Note].
 func (t *Turn) Say(markdown string) {
 	chunk := schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: t.card.ID, Content: schema.Text(paragraph(markdown))}
 	t.do(func(s *relay.Session) { s.Update(chunk) })
+}
+
+// Note shows a card. It is for a turn that goes on to the model.
+func (t *Turn) Note(title, text string) {
+	t.do(func(s *relay.Session) { present.Notice(s, schema.StatusCompleted, title, text) })
+}
+
+// Warn is [Turn.Note] for what the user has to notice. In a command's turn it is a message.
+func (t *Turn) Warn(title, text string) {
+	if t.command {
+		t.Say(wording.Plain(title) + "\n\n" + wording.Block(text))
+		return
+	}
+	t.do(func(s *relay.Session) { present.Notice(s, schema.StatusFailed, title, text) })
 }
 
 func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\n" }
@@ -147,7 +179,7 @@ func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\
 func (t *Turn) Working(title, detail string) {
 	t.do(func(s *relay.Session) {
 		t.request.Release()
-		t.card.Draw(s, schema.ToolCall{Status: schema.StatusInProgress, Title: title, Content: present.Markdown(detail)})
+		t.card.Draw(s, schema.ToolCall{Status: schema.StatusInProgress, Title: title, Content: present.Prose(s, detail)})
 	})
 }
 

@@ -77,11 +77,10 @@ func (d *dispatcher) serve(ctx context.Context, m acp.Message, turn *Turn, menu 
 	turn.Text = typed(prompt)
 	name, arguments := splitCommand(turn.Text)
 	if i := index(d.commands, name); i >= 0 {
-		turn.Text = arguments
+		turn.Text, turn.command = arguments, true
 		return d.run(ctx, d.commands[i], m, turn)
 	}
-	// OpenCode always knows /compact, and does not always list it.
-	if name == "compact" || name != "" && slices.Contains(menu, name) {
+	if isOpenCodes(name, menu) {
 		return outcome{Message: m}
 	}
 	blocks, deliveries := d.attach(ctx, turn)
@@ -89,6 +88,12 @@ func (d *dispatcher) serve(ctx context.Context, m acp.Message, turn *Turn, menu 
 		m = m.With(slices.Concat(blocks, schema.Read[schema.RawPrompt](m.Body()).Blocks), "params", "prompt")
 	}
 	return outcome{m, deliveries}
+}
+
+// isOpenCodes reports whether name is a command of OpenCode's. It always knows /compact,
+// and does not always list it.
+func isOpenCodes(name string, menu []string) bool {
+	return name == "compact" || name != "" && slices.Contains(menu, name)
 }
 
 // mayBeCommand reports whether any text block begins with a slash.
@@ -102,16 +107,8 @@ func mayBeCommand(prompt acp.Message) bool {
 	return false
 }
 
-// typed returns what the user wrote in a prompt, without the list of skills
-// that Ora may add as a block of its own.
 func typed(prompt schema.Prompt) string {
-	var texts []string
-	for _, block := range prompt.Blocks {
-		if block.Type == "text" && !strings.HasPrefix(strings.TrimSpace(block.Text), "<available_skills") {
-			texts = append(texts, block.Text)
-		}
-	}
-	return strings.TrimSpace(strings.TrimPrefix(strings.Join(texts, "\n"), "\ufeff"))
+	return strings.TrimSpace(strings.TrimPrefix(prompt.Text(), "\ufeff"))
 }
 
 // splitCommand splits "/name rest". Without a slash, name is "".
@@ -127,20 +124,29 @@ func splitCommand(text string) (name, rest string) {
 }
 
 func (d *dispatcher) run(ctx context.Context, command Command, prompt acp.Message, turn *Turn) outcome {
+	turn.do(func(s *relay.Session) { present.Suggest(s, command.title(turn.Text)) })
 	err := command.Run(ctx, turn)
 	turn.closeCard(err == nil && ctx.Err() == nil)
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		// Older Oras show nothing of a prompt's error.
 		turn.Say("`/" + command.Name + "`: " + err.Error())
 	case turn.forward:
-		turn.Text = ""
+		turn.Text, turn.command = "", false
 		if blocks, deliveries := d.attach(ctx, turn); len(blocks) > 0 {
 			return outcome{prompt.With(blocks, "params", "prompt"), deliveries}
 		}
 	}
 	return outcome{Message: prompt.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn})}
+}
+
+// title names a chat that begins with the command, such as "Rescue: mend the build".
+func (c Command) title(arguments string) string {
+	if arguments == "" {
+		return c.Description
+	}
+	name := c.Name[strings.LastIndexByte(c.Name, ':')+1:]
+	return strings.ToUpper(name[:1]) + name[1:] + ": " + arguments
 }
 
 // attach collects the attachers' texts. One that fails is left for the next
@@ -171,13 +177,14 @@ func (d *dispatcher) extendMenu(o *relay.Output) {
 		return
 	}
 	theirs := schema.ReadUpdate[schema.CommandsUpdate[json.RawMessage]](o.Body()).Commands
-	menu := MakeRoom(theirs, func(entry json.RawMessage) string { return schema.Read[schema.Command](entry).Name }, d.commands)
-	for _, command := range d.commands {
-		entry := schema.Command{Name: command.Name, Description: command.Description}
-		if command.Hint != "" {
-			entry.Input = &schema.CommandInput{Hint: command.Hint}
-		}
-		menu = append(menu, json.RawMessage(rawjson.Encode(entry)))
+	name := func(entry json.RawMessage) string { return schema.Read[schema.Command](entry).Name }
+	o.Set("availableCommands", Menu(theirs, name, d.commands, Command.entry))
+}
+
+func (c Command) entry() json.RawMessage {
+	entry := schema.Command{Name: c.Name, Description: c.Description}
+	if c.Hint != "" {
+		entry.Input = &schema.CommandInput{Hint: c.Hint}
 	}
-	o.Message = o.With(menu, "params", "update", "availableCommands")
+	return json.RawMessage(rawjson.Encode(entry))
 }

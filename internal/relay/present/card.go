@@ -1,5 +1,7 @@
-// Package present makes what the client draws that OpenCode did not send: cards
-// of our own, and the wait for a provider that has failed.
+// Package present turns what OpenCode does into the ACP that the client draws best.
+//
+// Ora shows Markdown only in messages, a card's first 14 lines, nothing but the title of
+// a completed card, and never the text of an error. Editors render a card's text as Markdown.
 package present
 
 import (
@@ -9,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -30,24 +31,43 @@ func NewCard() *Card { return &Card{ID: schema.OwnPrefix + strings.ToLower(rand.
 func (c *Card) Draw(s *relay.Session, fields schema.ToolCall) {
 	fields.ID, fields.Update = c.ID, acp.UpdateToolProgress
 	if !c.Shown {
-		fields.Update, fields.Kind = acp.UpdateToolCall, cmp.Or(fields.Kind, "other")
+		fields.Update, fields.Kind = acp.UpdateToolCall, cmp.Or(fields.Kind, schema.KindOther)
 	}
 	c.Shown = true
 	s.Update(fields)
 }
 
-// Notice shows a card that has already ended.
-func Notice(s *relay.Session, status, title, markdown string) {
-	NewCard().Draw(s, schema.ToolCall{Status: status, Title: title, Content: Markdown(markdown)})
+// Notice shows a card that has already ended. It is for a turn that goes on to the model,
+// whose text must be the model's alone: Ora's workflows parse it.
+func Notice(s *relay.Session, status, title, text string) {
+	NewCard().Draw(s, schema.ToolCall{Status: status, Title: title, Content: Prose(s, text)})
 }
 
-// Markdown returns a card's content, which for no text is nil.
-func Markdown(text string) []json.RawMessage {
+// Say adds a message of our own to the turn.
+func Say(s *relay.Session, markdown string) {
+	if s.Turn != nil && s.Turn.Chunks > 0 {
+		markdown = "\n\n" + markdown // Some clients join messages.
+	}
+	s.Update(schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: NewCard().ID, Content: schema.Text(markdown)})
+}
+
+// Prose returns a card's content that reads as text does. For no text it is nil.
+func Prose(s *relay.Session, text string) []json.RawMessage {
 	if text == "" {
 		return nil
 	}
-	return []json.RawMessage{json.RawMessage(rawjson.Encode(schema.ToolContent{Type: "content", Content: schema.Text(text)}))}
+	if rendersMarkdown(s) {
+		text = strings.ReplaceAll(wording.Plain(text), "\n", "  \n")
+	}
+	return []json.RawMessage{schema.TextItem(text)}
 }
 
-// Verbatim returns content that a client which renders Markdown shows as it is.
-func Verbatim(text string) []json.RawMessage { return Markdown(wording.Block(text)) }
+// Verbatim is like [Prose] for text whose columns matter, such as a command's output.
+func Verbatim(s *relay.Session, text string) []json.RawMessage {
+	if rendersMarkdown(s) {
+		text = wording.Block(text)
+	}
+	return []json.RawMessage{schema.TextItem(text)}
+}
+
+func rendersMarkdown(s *relay.Session) bool { return s.Conn.Kind() == relay.Editor }

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -88,8 +90,10 @@ func (state *retries) hear(s *relay.Session, e *relay.Event) {
 			state.show(s, retry)
 		}
 		if retry.Wait > longestWait && !e.Subagent.Background {
-			state.turn.Abort(fmt.Errorf("the provider cannot be tried again for %s: %s. Send the prompt again later, or choose another model",
-				retry.Wait, retry.Message))
+			state.turn.Abort(Failure{
+				What: lang.Sprintf("the provider cannot be tried again for %s", wording.Duration(retry.Wait)), Words: retry.Message,
+				Remedy: lang.Sprintf("Send your message again later, or choose another model."),
+			})
 		}
 	}
 }
@@ -104,10 +108,15 @@ func (state *retries) show(s *relay.Session, retry Retry) {
 		state.card = NewCard()
 	}
 	state.attempt, state.waiting = retry.Attempt, true
-	state.card.Draw(s, schema.ToolCall{Status: schema.StatusInProgress, Title: retry.String(), Content: Verbatim(retry.String())})
+	title := lang.Sprintf("The provider failed: attempt %d in %s", retry.Attempt, retry.Wait)
+	state.card.Draw(s, schema.ToolCall{Status: schema.StatusInProgress, Title: title, Content: Prose(s, retry.Message)})
 }
 
 func (state *retries) end(s *relay.Session, status string) {
 	state.waiting = false
-	state.card.Draw(s, schema.ToolCall{Status: status})
+	title := lang.Sprintf("The provider failed")
+	if status == schema.StatusCompleted {
+		title = lang.Sprintf("The provider failed, and was tried again (attempt %d)", state.attempt)
+	}
+	state.card.Draw(s, schema.ToolCall{Status: status, Title: title})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -91,7 +92,7 @@ func (state *spending) hear(s *relay.Session, e *relay.Event) {
 		return
 	}
 	current.interrupt()
-	state.untold = append(state.untold, sentence(cause))
+	state.untold = append(state.untold, wording.Sentence(cause.Error()))
 	state.tell(s)
 }
 

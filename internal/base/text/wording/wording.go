@@ -3,8 +3,15 @@ package wording
 
 import (
 	"fmt"
+	"net/url"
+	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // Count returns "1 file" or "2 files", for a noun whose plural ends in s.
@@ -15,10 +22,52 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// Duration returns a time of a minute or more as people say it, such as "1 hour 5 minutes".
+func Duration(d time.Duration) string {
+	minutes := int(d.Round(time.Minute).Minutes())
+	switch {
+	case minutes < 60:
+		return Count(minutes, "minute")
+	case minutes%60 == 0:
+		return Count(minutes/60, "hour")
+	}
+	return Count(minutes/60, "hour") + " " + Count(minutes%60, "minute")
+}
+
+// Sentence gives text a capital, and one mark at its end.
+func Sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if last, _ := utf8.DecodeLastRuneInString(text); !strings.ContainsRune(".!?…。！？", last) {
+		text += lang.Sprintf(".")
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// Link returns a link to a line of a file, or with 0 to the file. Path is from the workspace.
+func Link(path string, line int) string {
+	text, target := path, (&url.URL{Path: filepath.ToSlash(path)}).String()
+	if line > 0 {
+		text, target = fmt.Sprintf("%s:%d", text, line), fmt.Sprintf("%s#L%d", target, line)
+	}
+	return "[" + Plain(text) + "](" + strings.NewReplacer("(", "%28", ")", "%29").Replace(target) + ")"
+}
+
 var markdownSpecial = regexp.MustCompile("[\\\\`*_[\\]<>&~$]")
 
 // Plain returns part of a line, escaped so that none of it is taken for Markdown.
 func Plain(text string) string { return markdownSpecial.ReplaceAllString(text, `\$0`) }
+
+var codeSpan = regexp.MustCompile("`[^`\n]+`")
+
+// Prose is [Plain] for a sentence that may hold code spans, which it keeps.
+func Prose(text string) string {
+	var prose strings.Builder
+	spans := append(codeSpan.FindAllString(text, -1), "")
+	for i, between := range codeSpan.Split(text, -1) {
+		prose.WriteString(Plain(between) + spans[i])
+	}
+	return prose.String()
+}
 
 // Code returns one line of text as a code span.
 func Code(text string) string {

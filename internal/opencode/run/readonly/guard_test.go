@@ -21,7 +21,7 @@ func TestARequestForACallThatHasFailedIsAnsweredAtOnce(t *testing.T) {
 		}))
 		synctest.Wait()
 		if len(c.ToAgent) != 1 || schema.Read[schema.PermissionAnswer](c.ToAgent[0].Body()).Selected() != schema.RejectOnce.ID {
-			t.Errorf("the agent got %s", c.ToAgent)
+			t.Errorf("the agent got %v", c.ToAgent)
 		}
 	})
 }

@@ -1,0 +1,43 @@
+// Package self tells a user how to run this program, which may not be on their PATH.
+package self
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+// Path returns the program's file, or just its name if the system does not tell.
+func Path() string {
+	path, err := os.Executable()
+	if err != nil {
+		return product.Name
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil { // macOS names the link that was run.
+		return target
+	}
+	return path
+}
+
+// Command returns a line to paste into this system's shell, which on Windows is
+// PowerShell. The arguments must need no quotes.
+func Command(args string) string { return quote(Path(), runtime.GOOS) + " " + args }
+
+var plainWord = regexp.MustCompile(`^[\w./@+-]+$`)
+
+// powerShellQuotes are all that PowerShell takes for a single quote.
+var powerShellQuotes = regexp.MustCompile(`['‘’‚‛]`)
+
+func quote(path, system string) string {
+	switch {
+	case system == "windows":
+		return "& '" + powerShellQuotes.ReplaceAllString(path, "$0$0") + "'"
+	case plainWord.MatchString(path):
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}

@@ -1,0 +1,156 @@
+package present
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// Failure is an error in the parts in which a person reads it.
+type Failure struct {
+	// What has happened, as the start of a sentence.
+	What string
+	// Words are somebody else's, such as a provider's, and may be "".
+	Words string
+	// Remedy is whole sentences, and may hold code spans. Command, if set, is to be pasted.
+	Remedy, Command string
+}
+
+func (f Failure) Error() string {
+	text := f.What
+	if f.Words != "" {
+		text += ": " + strings.TrimRight(f.Words, ".")
+	}
+	if f.Remedy != "" {
+		text += ". " + strings.TrimSpace(f.Remedy+" "+f.Command)
+	}
+	return text
+}
+
+// Markdown returns the failure as a message.
+func (f Failure) Markdown() string {
+	paragraphs := []string{wording.Prose(wording.Sentence(f.What))}
+	if strings.Contains(f.Words, "\n") {
+		paragraphs = append(paragraphs, wording.Block(f.Words))
+	} else if f.Words != "" {
+		paragraphs = append(paragraphs, "> "+wording.Plain(f.Words))
+	}
+	if f.Remedy != "" {
+		paragraphs = append(paragraphs, wording.Prose(f.Remedy))
+	}
+	if f.Command != "" {
+		paragraphs = append(paragraphs, wording.Block(f.Command))
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+// An explained error knows its parts.
+type explained interface {
+	error
+	Explain() Failure
+}
+
+// Explain returns f.
+func (f Failure) Explain() Failure { return f }
+
+// Failures returns the feature that says in a turn why it fails, and what to do. Redact
+// hides the secrets in a provider's words.
+func Failures(redact func(string) string) relay.Feature {
+	return relay.Feature{Request: func(r *relay.Request) {
+		if !r.IsPrompt() {
+			return
+		}
+		s, turn := r.Session, r.Session.Turn
+		r.OnAnswer(func(answer *relay.Output) {
+			err, failed := errors.AsType[*acp.Error](answer.Err())
+			// After silence and these words Ora rebuilds the chat, which is what a lost one needs.
+			if !failed || err.Message == relay.NotFound {
+				return
+			}
+			failure, known := errors.AsType[explained](turn.Cause())
+			switch data := schema.Read[schema.ErrorData](err.Data); {
+			case known:
+			case err.Code == schema.CodeAuthRequired || data.Status == http.StatusUnauthorized:
+				failure = badLogin(s, wordsOf(redact(err.Message)))
+				// Every Ora knows this code with exactly this message.
+				answer.Message = answer.Fail(&acp.Error{Code: schema.CodeAuthRequired, Message: "Authentication required", Data: err.Data})
+			case data.Kind != "" && data.Kind != schema.WorkspaceError || strings.HasPrefix(err.Message, internalError):
+				failure = providerFailure(s, data.Status, wordsOf(redact(err.Message)))
+			default:
+				what, words, _ := strings.Cut(redact(err.Message), saidMark)
+				failure = Failure{What: termtext.Brief(what, longestWords), Words: words}
+			}
+			Say(s, failure.Explain().Markdown())
+			if errors.Is(turn.Cause(), errNoProgress) {
+				answer.Message = answer.Reply(schema.TurnEnd{StopReason: schema.StopMaxRequests})
+			}
+		})
+	}}
+}
+
+const (
+	// internalError is what OpenCode puts before a reason.
+	internalError = "Internal error"
+	// saidMark parts our words from OpenCode's in an error that has come as text.
+	saidMark = " It said: "
+	// longestWords is in characters.
+	longestWords = 1000
+)
+
+var stackFrame = regexp.MustCompile(`(?m)^\s+at .*$`)
+
+func wordsOf(message string) string {
+	return termtext.Brief(stackFrame.ReplaceAllString(strings.TrimPrefix(message, internalError+": "), ""), longestWords)
+}
+
+func badLogin(s *relay.Session, words string) Failure {
+	return Failure{
+		What: lang.Sprintf("there is no valid login for %s", modelOf(s)), Words: words,
+		Remedy: lang.Sprintf("Log in with this command in a terminal, then send your message again:"), Command: self.Command("login"),
+	}
+}
+
+// Providers agree on few statuses, so their words count too.
+var (
+	aboutQuota   = regexp.MustCompile(`(?i)credit|billing|balance|quota|usage limit|rate.?limit`)
+	aboutModel   = regexp.MustCompile(`(?i)model.*(not.?found|not exist|unavailable|not available)|(invalid|unknown|no such) model`)
+	aboutContext = regexp.MustCompile(`(?i)context (length|window|size)|too (long|large)|too many tokens`)
+)
+
+func providerFailure(s *relay.Session, status int, words string) Failure {
+	f, model := Failure{Words: words}, modelOf(s)
+	switch {
+	case status == http.StatusPaymentRequired || status == http.StatusTooManyRequests || aboutQuota.MatchString(words):
+		f.What = lang.Sprintf("your account has reached a limit for %s", model)
+		f.Remedy = lang.Sprintf("Check your plan with the provider, try again later, or choose another model.")
+	case status == http.StatusNotFound || aboutModel.MatchString(words):
+		f.What, f.Remedy = lang.Sprintf("the model was not found"), lang.Sprintf("Choose another model, or correct its name in OpenCode's config.")
+	case status == http.StatusForbidden:
+		f.What = lang.Sprintf("the provider does not let you use %s", model)
+		f.Remedy = lang.Sprintf("Check your account's access to it, or choose another model.")
+	case aboutContext.MatchString(words):
+		f.What = lang.Sprintf("the conversation is too long for %s", model)
+		f.Remedy = lang.Sprintf("Send less, use `/compact`, or choose a model with a larger context.")
+	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:
+		f.What, f.Remedy = lang.Sprintf("the provider refused the request"), lang.Sprintf("Change your message, or choose another model.")
+	default:
+		f.What, f.Remedy = lang.Sprintf("the request to %s failed", model), lang.Sprintf("Send your message again, or choose another model.")
+	}
+	return f
+}
+
+func modelOf(s *relay.Session) string {
+	if model, _ := s.Option(schema.CategoryModel).Current.(string); model != "" {
+		return wording.Code(termtext.Line(model))
+	}
+	return lang.Sprintf("the model")
+}
