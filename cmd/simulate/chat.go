@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/sim/view"
 )
 
 // maxPrompt is what one of Ora's frames can hold, less room for the envelope.
@@ -97,6 +98,7 @@ func (s *simulation) say(ctx context.Context, prompt string) (interrupted bool) 
 	}
 	turn, err := finish(ctx)
 	shown.catchUp(turn)
+	shown.write("window", dim, turn.View().Footer(view.Style{Dir: s.cwd}))
 	shown.endLine()
 	s.out.result("Prompt", time.Since(began), turn.StopReason, err)
 	return interrupted

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
+	"github.com/ora-space/opencode-agent/internal/dev/sim/view"
 )
 
 // drainRate is how many updates a second Ora is taken to get through.
@@ -135,9 +137,9 @@ func (s *simulation) askModel(ctx context.Context) (string, error) {
 // showTurn runs a turn to its normal end, and shows it below the step's line.
 func (s *simulation) showTurn(ctx context.Context, prompt string) (sim.Turn, error) {
 	turn, err := s.session.Prompt(ctx, prompt)
-	shown := newTranscript(&s.out.below, s.out.style)
-	shown.catchUp(turn)
-	shown.endLine()
+	for line := range strings.Lines(turn.View().Text(view.Style{Dir: s.cwd, Opened: true})) {
+		s.out.below.WriteString(indent + termtext.Clean(line))
+	}
 	if err == nil && turn.StopReason != "end_turn" {
 		err = fmt.Errorf("the turn ended with %s", turn.StopReason)
 	}
@@ -207,21 +209,15 @@ func (s *simulation) runSubagent(ctx context.Context) (string, error) {
 	turn, err := s.showTurn(ctx, mockmodel.Script(
 		mockmodel.Subagent("general", "Check the shell", mockmodel.Shell("echo ready"), mockmodel.Text("The shell is ready")),
 		mockmodel.Text(answer)))
-	switch {
+	switch panels := view.All[*view.Panel](&turn.View().Feed); {
 	case err != nil:
 		return "", err
 	case len(turn.Permissions) != 1:
 		return "", fmt.Errorf("%s came from the subagent, not one", wording.Count(len(turn.Permissions), "permission request"))
-	case len(turn.Cards) != 1:
-		return "", fmt.Errorf("the turn has %s, not one", wording.Count(len(turn.Cards), "card"))
+	case len(panels) != 1 || len(view.All[*view.Card](&panels[0].Feed)) != 1:
+		return "", errors.New("no panel shows the subagent's command")
 	case turn.Text != answer:
 		return "", fmt.Errorf("the answer was %q, not %q", turn.Text, answer)
 	}
-	lines := []string{" echo ready\n", "General 1: The shell is ready\n", "**** [GENERAL FINISHED] ****"}
-	for _, line := range lines {
-		if !strings.Contains(turn.Cards[0].Text, line) {
-			return "", fmt.Errorf("the task's card lacks %q", strings.TrimSpace(line))
-		}
-	}
-	return wording.Count(len(lines), "line") + " on its card, 1 permission granted", nil
+	return "1 panel, 1 permission granted", nil
 }

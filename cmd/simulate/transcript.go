@@ -73,7 +73,7 @@ func newLines(before, after string) (fresh []string) {
 	for line := range strings.Lines(after) {
 		if key := strings.TrimSpace(line); old[key] > 0 {
 			old[key]--
-		} else if strings.Trim(key, "`") != "" { // Ora does not show a code fence either.
+		} else if key != "" {
 			fresh = append(fresh, strings.TrimRight(line, "\r\n"))
 		}
 	}

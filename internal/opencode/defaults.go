@@ -108,8 +108,7 @@ func (p *Process) settle(s *relay.Session, answer *relay.Output, why occasion) {
 		return func() {
 			if c.changed {
 				s.Options, answer.Message = c.state().Options, answer.With(c.options, "result", "configOptions")
-			}
-			if c.announced {
+				// OpenCode may have told the client of a state in between, which would outlast the answer.
 				s.Relay(schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: c.options})
 			}
 		}
@@ -122,8 +121,6 @@ type chooser struct {
 	session string
 	options json.RawMessage
 	changed bool
-	// announced is set once the model has changed. 1.x tells the client of that, but not of the effort that follows.
-	announced bool
 }
 
 func (c *chooser) state() schema.Session {
@@ -163,7 +160,6 @@ func (c *chooser) choose(ctx context.Context, category, value string) error {
 	err := c.process.Call(ctx, acp.MethodSetConfigOption, schema.SetOption{SessionID: c.session, ConfigID: option.ID, Value: value}, &result)
 	if err == nil && result.Options != nil {
 		c.options, c.changed = result.Options, true
-		c.announced = c.announced || category == schema.CategoryModel
 	}
 	return err
 }

@@ -21,26 +21,25 @@ type Output struct {
 	request     *Request        // that it answers
 	dropped     bool
 	interjected bool
-	toolCall    *schema.ToolCall
+	// toolCall is read once for each form of the message, which decoded tells by its first byte.
+	toolCall schema.ToolCall
+	decoded  *byte
 }
 
 // Drop keeps a notification or a request from the client, and from later hooks.
 // Whoever drops a request must answer it, through [Conn.Receive].
 func (o *Output) Drop() { o.dropped = o.request == nil }
 
-// ToolCall returns the tool call that o announces or updates, as the agent gave it.
+// ToolCall returns the tool call of the session's own that o announces or updates.
 func (o *Output) ToolCall() (call schema.ToolCall, ok bool) {
-	if o.Update() != acp.UpdateToolCall && o.Update() != acp.UpdateToolProgress {
+	if o.Method() != acp.MethodUpdate {
 		return call, false
 	}
-	if o.toolCall == nil {
-		o.toolCall = new(schema.ReadUpdate[schema.ToolCall](o.Body()))
-	}
-	return *o.toolCall, true
+	_, call, ok = o.Card()
+	return call, ok
 }
 
-// Card is like [Output.ToolCall], but for a subagent's calls too, and with the changes
-// of earlier hooks. Subagent is "" for a call of the session's own.
+// Card is like [Output.ToolCall], but for a subagent's calls too. Subagent is "" for the session itself.
 func (o *Output) Card() (subagent string, call schema.ToolCall, ok bool) {
 	kind := o.Update()
 	if o.Method() == schema.MethodSubagentUpdate {
@@ -49,7 +48,10 @@ func (o *Output) Card() (subagent string, call schema.ToolCall, ok bool) {
 	if kind != acp.UpdateToolCall && kind != acp.UpdateToolProgress {
 		return "", call, false
 	}
-	return subagent, schema.ReadUpdate[schema.ToolCall](o.Body()), true
+	if first := &o.Bytes()[0]; first != o.decoded {
+		o.toolCall, o.decoded = schema.ReadUpdate[schema.ToolCall](o.Body()), first
+	}
+	return subagent, o.toolCall, true
 }
 
 // Set changes a field of the update that o holds.

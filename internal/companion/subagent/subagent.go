@@ -28,12 +28,11 @@ func Feature(observe func(Line)) relay.Feature {
 			}
 		},
 		Output: func(o *relay.Output) {
-			switch call, ok := o.ToolCall(); {
-			case o.Method() == schema.MethodSubagentUpdate && o.Session.Conn.Kind() == relay.Editor:
-				in(o.Session).translate(o)
-			case ok && in(o.Session).inTurn && (call.Kind == schema.KindSubagent || in(o.Session).cards[call.ID] != nil):
-				_, call, _ = o.Card() // As it is to be drawn.
-				in(o.Session).card(call.ID).merge(o, call)
+			state := in(o.Session)
+			if call, ok := o.ToolCall(); ok && state.inTurn && (call.Kind == schema.KindSubagent || state.cards[call.ID] != nil) {
+				state.card(call.ID).merge(o, call)
+			} else if o.Method() == schema.MethodSubagentUpdate && state.Conn.Kind() == relay.Editor {
+				state.translate(o)
 			}
 		},
 		Event: func(s *relay.Session, e *relay.Event) { in(s).hear(e) },

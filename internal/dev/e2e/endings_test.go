@@ -108,7 +108,7 @@ func testNoProgress(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	}
 }
 
-func testLongWork(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+func testLongWork(t *testing.T, _ *testenv.Rig, ora *testenv.Ora) {
 	var steps []mockmodel.Step
 	for i := range 12 {
 		steps = append(steps, mockmodel.Read(fmt.Sprint("missing", i)))

@@ -59,7 +59,7 @@ func TestWorkOutOfSightIsAnsweredOnceByThePolicy(t *testing.T) {
 				return nil
 			}
 			root.Store(r.Session)
-			if r.Contains("until [") {
+			if strings.Contains(string(r.Body), "until [") {
 				return []mockmodel.Step{mockmodel.Text("All done")}
 			}
 			return []mockmodel.Step{mockmodel.Parallel(

@@ -68,6 +68,12 @@ func (r Request) sincePrompt(role string) (texts []string) {
 	return texts
 }
 
+// Summary is the answer to a request for one. V2 insists on the heading.
+const Summary = "## Objective\n- The mock summary"
+
+// AsksForSummary reports whether OpenCode is compacting the conversation.
+func (r Request) AsksForSummary() bool { return strings.Contains(r.Prompt(), "## Objective\n- [") }
+
 func (r Request) asksForTitle() bool {
 	if len(r.Tools) > 0 || len(r.Messages) == 0 {
 		return false

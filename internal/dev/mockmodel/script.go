@@ -153,6 +153,28 @@ func Write(path, content string) Step {
 		invoke("write", Args{"path": path, "content": content}))
 }
 
+// Edit replaces a passage in a file.
+func Edit(path, before, after string) Step {
+	return portable(
+		invoke("edit", Args{"filePath": path, "oldString": before, "newString": after}),
+		invoke("edit", Args{"path": path, "oldString": before, "newString": after}))
+}
+
+// Patch applies the sections of a patch. OpenCode offers that tool to models named like GPT.
+func Patch(sections string) Step {
+	args := Args{"patchText": "*** Begin Patch\n" + sections + "*** End Patch"}
+	return portable(invoke("apply_patch", args), invoke("patch", args))
+}
+
+// Todos writes a to-do list from pairs of a text and its status. V2 needs experimental.todo for it.
+func Todos(pairs ...string) Step {
+	todos := []Args{}
+	for pair := range slices.Chunk(pairs, 2) {
+		todos = append(todos, Args{"content": pair[0], "status": pair[1], "priority": "high"})
+	}
+	return Tool("todowrite", Args{"todos": todos})
+}
+
 // Read reads a file.
 func Read(path string) Step {
 	return portable(invoke("read", Args{"filePath": path}), invoke("read", Args{"path": path}))

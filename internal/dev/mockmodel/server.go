@@ -127,6 +127,9 @@ func (s *Server) choose(r Request) ([]Step, error) {
 			return steps, nil
 		}
 	}
+	if r.AsksForSummary() {
+		return []Step{Text(Summary)}, nil
+	}
 	return scriptedReply(r)
 }
 

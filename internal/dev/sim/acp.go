@@ -95,6 +95,11 @@ func (h *Host) routeACP(m object) error {
 		h.post(h.acp, message{ID: m["id"], Error: errMethodNotFound})
 	case method == "session/update":
 		return h.handleUpdate(m.child("params"))
+	case method == "_subagent/update":
+		// It shares the session's queue. Ora drops a malformed one.
+		if s := h.sessions[m.child("params").text("sessionId")]; s != nil && s.enqueue() && s.turn != nil {
+			s.turn.show(method, m["params"])
+		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -193,7 +194,18 @@ func (r *Running) finish(c *call, err error) {
 		if err != nil {
 			r.turn.StopReason, r.err = "", fmt.Errorf("session/prompt: %w", err)
 		}
+		r.turn.messages = append(r.turn.messages, lastWord(c, err))
 		r.abort(nil)
 		close(r.done)
 	})
+}
+
+// lastWord returns the answer to a prompt as the window gets it.
+func lastWord(c *call, err error) []byte {
+	if err == nil {
+		return slices.Concat([]byte(`{"result":`), c.result, []byte("}"))
+	}
+	refusal, _ := errors.AsType[*Error](err)
+	answer, _ := json.Marshal(message{Error: cmp.Or(refusal, &Error{})}) // It has nothing but numbers and text.
+	return answer
 }

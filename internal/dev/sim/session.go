@@ -146,6 +146,16 @@ func (s *Session) Option(name string) Option {
 	return Option{}
 }
 
+// Title returns the latest that the agent has given the chat.
+func (s *Session) Title() (title string) {
+	for _, u := range s.Updates() {
+		if u.Kind == "session_info_update" {
+			title = cmp.Or(u.members.text("title"), title)
+		}
+	}
+	return title
+}
+
 // Commands returns the slash menu, which is nil until the agent sends one.
 func (s *Session) Commands() []Command { return snapshot(s.host, &s.commands) }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/dev/sim/view"
 )
 
 // An Update is one session/update.
@@ -119,6 +121,16 @@ type Turn struct {
 	Updates        []Update
 	StopReason     string // empty while it runs, and if it failed
 	Attempts       int    // more than one if silence made Ora resend the prompt
+
+	messages [][]byte
+}
+
+// View returns what Ora's window shows of the turn.
+func (t Turn) View() *view.Turn { return view.Fold(t.messages) }
+
+// show notes a notification for the view.
+func (r *Running) show(method string, params ...[]byte) {
+	r.turn.messages = append(r.turn.messages, slices.Concat([]byte(`{"method":"`+method+`","params":`), slices.Concat(params...), []byte("}")))
 }
 
 // A Card is a tool call, with its updates applied.
@@ -157,13 +169,14 @@ func (r *Running) Turn() Turn {
 		turn := r.turn
 		turn.Text, turn.Thoughts = r.text.String(), r.thoughts.String()
 		turn.Cards, turn.Permissions = slices.Clone(turn.Cards), slices.Clone(turn.Permissions)
-		turn.Updates = slices.Clip(turn.Updates)
+		turn.Updates, turn.messages = slices.Clip(turn.Updates), slices.Clip(turn.messages)
 		return turn
 	})
 }
 
 // apply shows an update and restarts the inactivity clock if Ora would.
 func (r *Running) apply(u Update) {
+	r.show("session/update", []byte(`{"update":`), u.Raw, []byte("}"))
 	active := true
 	switch u.Kind {
 	case "agent_message_chunk":

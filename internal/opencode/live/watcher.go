@@ -14,8 +14,8 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/edits"
+	"github.com/ora-space/opencode-agent/internal/opencode/snapshot"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -71,9 +71,9 @@ type Root struct {
 }
 
 // NewWatcher returns a Watcher. Its stream opens with the first session.
-func NewWatcher(child *relay.Child, source Source, launcher *opencode.Launcher) *Watcher {
+func NewWatcher(child *relay.Child, source Source, snapshots snapshot.Store) *Watcher {
 	w := &Watcher{Child: child, Family: Family{}, source: source, roots: relay.Slot[Root]{PerProcess: true}}
-	w.edits = edits.Tracker{Store: launcher.Snapshots(), Await: w.Await}
+	w.edits = edits.Tracker{Store: snapshots, Await: w.Await}
 	return w
 }
 

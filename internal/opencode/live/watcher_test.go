@@ -10,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/dev/relaytest"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/opencode/snapshot"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -29,7 +30,7 @@ func TestOnlyACallOfARunningTurnWaitsForTheStream(t *testing.T) {
 	for inTurn, want := range map[bool]time.Duration{false: 0, true: live.StreamLag} {
 		synctest.Test(t, func(t *testing.T) {
 			source := &steady{}
-			w := live.NewWatcher(nil, source)
+			w := live.NewWatcher(nil, source, snapshot.Store{})
 			source.Watcher = w
 			var c *relaytest.Conn
 			c = relaytest.New(t, relay.Config{Features: []relay.Feature{w.Feature(), {

@@ -167,7 +167,7 @@ func TestRealChangesShowAtOnceAndTenProbesLeaveNoSession(t *testing.T) {
 // opened returns a probe that has opened its session, and the session's id.
 func (d *desk) opened() (discovery.Agent, string) {
 	d.t.Helper()
-	p, err := probe.Source{Launcher: d.cli()}.Open(testenv.Context(d.t), d.Workspace, nil)
+	p, err := probe.Source{Launcher: d.cli()}.Open(testenv.Context(d.t), d.Workspace, func(acp.Message) {})
 	testenv.Check(d.t, err)
 	d.t.Cleanup(func() { p.Close(context.Background(), "") })
 	answer, err := p.NewSession(testenv.Context(d.t))

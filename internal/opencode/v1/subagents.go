@@ -43,7 +43,7 @@ type tree struct {
 
 func newWatcher(child *relay.Child, d *driver) *watcher {
 	w := &watcher{server: d.server, trees: relay.Slot[tree]{PerProcess: true}, approved: map[string]grants{}}
-	w.Watcher = live.NewWatcher(child, w, d.launcher)
+	w.Watcher = live.NewWatcher(child, w, d.launcher.Snapshots())
 	return w
 }
 

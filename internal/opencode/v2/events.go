@@ -42,7 +42,7 @@ type tree struct {
 
 func newWatcher(d *driver, child *relay.Child) *watcher {
 	w := &watcher{driver: d, trees: relay.Slot[tree]{PerProcess: true}}
-	w.Watcher = live.NewWatcher(child, w, d.launcher)
+	w.Watcher = live.NewWatcher(child, w, d.launcher.Snapshots())
 	return w
 }
 
