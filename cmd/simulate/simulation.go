@@ -19,10 +19,10 @@ import (
 // A simulation is one run. Each step leaves here what later ones need.
 type simulation struct {
 	options
-	out  *report
-	temp string
-	mock *mockmodel.Server // nil with --live
-	env  environ.Env
+	out             *report
+	temp, workspace string            // the throwaway ones
+	mock            *mockmodel.Server // nil with --live
+	env             environ.Env
 
 	packageRoot string
 	bundleDir   string // where the plugin's bundled CLI would be
@@ -55,6 +55,7 @@ func (s *simulation) play(ctx context.Context) bool {
 		{"Switch model", s.model != "" || tour && !s.live, s.switchModel},
 		{"Run a tool", tour && !s.live, s.runTool},
 		{"Run a subagent", tour && !s.live, s.runSubagent},
+		{"Plan, build, undo", tour && !s.live && s.cwd == s.workspace, s.planBuildUndo},
 		{"Ask the model", tour && s.live, s.askModel},
 		{"Cancel a turn", tour, s.cancelTurn},
 	}) && s.converse(ctx) && s.steps(ctx, []step{
@@ -119,7 +120,7 @@ func (s *simulation) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	s.cwd = cmp.Or(s.cwd, box.Workspace)
+	s.cwd, s.workspace = cmp.Or(s.cwd, box.Workspace), box.Workspace
 	if s.live {
 		s.env = environ.Current().With("OPENCODE_DISABLE_AUTOUPDATE", "1").With(overrideVariable, override())
 		return nil

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -220,4 +222,29 @@ func (s *simulation) runSubagent(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("the answer was %q, not %q", turn.Text, answer)
 	}
 	return "1 panel, 1 permission granted", nil
+}
+
+func (s *simulation) planBuildUndo(ctx context.Context) (string, error) {
+	file := filepath.Join(s.cwd, "hello.txt")
+	for _, turn := range []struct {
+		typed   string
+		model   []mockmodel.Step
+		written bool
+	}{
+		{"/plan Greet the world", []mockmodel.Step{mockmodel.Text("I would write hello.txt.")}, false},
+		{"/build Do that", []mockmodel.Step{mockmodel.Write("hello.txt", "Hello\n"), mockmodel.Text("Written.")}, true},
+		{"/undo", nil, false},
+	} {
+		s.out.below.WriteString(indent + "> " + turn.typed + "\n")
+		s.mock.Respond(func(r mockmodel.Request) []mockmodel.Step { return turn.model[min(r.Replies(), len(turn.model)):] })
+		_, err := s.showTurn(ctx, turn.typed)
+		s.mock.Respond(sayBack)
+		if err != nil {
+			return "", err
+		}
+		if _, err := os.Stat(file); (err == nil) != turn.written {
+			return "", fmt.Errorf("after %s, hello.txt exists: %t", turn.typed, err == nil)
+		}
+	}
+	return "1 file written, and taken back", nil
 }

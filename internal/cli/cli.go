@@ -77,7 +77,7 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log what happens to stderr")
-	addGroup(root, "The adapter:", a.serveCommand(), a.acpCommand(), a.modelsCommand(), a.doctorCommand(), a.versionCommand())
+	addGroup(root, "The adapter:", a.serveCommand(), a.acpCommand(), a.loginCommand(), a.modelsCommand(), a.doctorCommand(), a.versionCommand())
 	companions := []*cobra.Command{a.runCommand(), a.annotateCommand(), a.delegationsCommand(), a.transferCommand(), a.setupCommand()}
 	for _, verb := range opinion.Verbs() {
 		companions = append(companions, a.opinionCommand(verb))

@@ -65,7 +65,7 @@ const (
 )
 
 func (a *app) acpCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "acp",
 		Short: "Be an ACP agent on stdin and stdout, for Zed or any other client",
 		Long: `Be an ACP agent on stdin and stdout, for Zed or any other client.
@@ -74,8 +74,15 @@ This is 'opencode acp' with crash recovery, sleep and the chat's companions.
 Put it in the client's settings. It logs to stderr.`,
 		Example: `  "agent_servers": {"OpenCode": {"type": "custom", "command": "ora-opencode", "args": ["acp"]}}`,
 		Args:    usage.Args,
-		RunE:    func(command *cobra.Command, _ []string) error { return a.serveACP(command.Context()) },
 	}
+	login := command.Flags().Bool("login", false, "log in to a provider instead, as 'ora-opencode login' does")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *login {
+			return a.login(command.Context(), nil)
+		}
+		return a.serveACP(command.Context())
+	}
+	return command
 }
 
 func (a *app) serveACP(ctx context.Context) error {

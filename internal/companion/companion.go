@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/footprint"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/companion/annotate"
+	"github.com/ora-space/opencode-agent/internal/companion/control"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
@@ -26,6 +27,7 @@ import (
 // Settings returns those in force, without waiting.
 func Features(launcher *opencode.Launcher, settings func() settings.Values) []chat.Feature {
 	return []chat.Feature{
+		control.Feature(launcher, func(s chat.Session) bool { return opinion.Rescuing(launcher, s) }),
 		annotate.Feature(launcher),
 		opinion.Feature(launcher),
 		setup.Feature(launcher),
@@ -47,7 +49,7 @@ func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() s
 	config.Client = trimmedClient{config.Client, footprint.Trim()}
 	openAnyway, openAgain := session.OpenAnyway(launcher)
 	config.Features = slices.Concat(
-		[]relay.Feature{present.Failures(opencode.Redact), openAnyway, opencode.RefuseDeadFolders()},
+		[]relay.Feature{present.Failures(opencode.Redact), opencode.OfferLogin(), openAnyway, opencode.RefuseDeadFolders()},
 		chat.Hooks(Features(launcher, settings)...),
 		[]relay.Feature{openAgain})
 	config.Idle = func() time.Duration { return settings().Idle }

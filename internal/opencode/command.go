@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,6 +70,28 @@ func (l *Launcher) Run(ctx context.Context, cli locate.CLI, sub Subcommand, read
 		return &ExitError{Exit: exit, Stderr: log.tail()}
 	}
 	return read(stdout)
+}
+
+// Spawn starts a subcommand that runs until it is stopped.
+func (l *Launcher) Spawn(ctx context.Context, cli locate.CLI, options Options, args ...string) (proctree.Process, error) {
+	command, err := l.command(ctx, cli, options, args...)
+	if err != nil {
+		return nil, err
+	}
+	command.StopWithSignal = true
+	return l.Spawner.Spawn(command)
+}
+
+// LoginCommand returns OpenCode's own login, for a terminal, with the CLI and the database that a chat would use.
+func (l *Launcher) LoginCommand(ctx context.Context, args []string) (*exec.Cmd, error) {
+	cli, err := l.Find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// It stays in our process group, where it can read the terminal and gets Ctrl-C.
+	login := exec.Command(cli.Path, slices.Concat(l.GenerationOf(cli).Login, args)...)
+	login.Env, err = l.environment(ctx, cli, Options{})
+	return login, err
 }
 
 // command describes one run of cli.

@@ -30,6 +30,8 @@ type Generation struct {
 
 	// NewDriver returns the driver for one process of cli.
 	NewDriver func(l *Launcher, cli locate.CLI) Driver
+	// Login has the arguments that log in to a provider.
+	Login []string
 	// MaxMessage is the size of the longest message that the CLI reads without harm.
 	MaxMessage int
 }
@@ -37,9 +39,9 @@ type Generation struct {
 // A Driver is a generation's part in one `opencode acp`. The methods with a
 // context wait, and are safe for concurrent use once the process has started.
 type Driver interface {
-	// Prepare adds the generation's arguments, variables and way of stopping. Watched
-	// says whether Features, CheckChannel or Defaults will be called.
-	Prepare(command *proctree.Command, watched bool) error
+	// Prepare adds the generation's arguments, variables and way of stopping. The
+	// methods that need the CLI's own server work only if options.Watched is set.
+	Prepare(command *proctree.Command, options Options) error
 	// Initialize returns the initialize request as the CLI is to get it.
 	Initialize(request acp.Message) acp.Message
 	// Features is [relay.Agent.Features].
@@ -52,6 +54,10 @@ type Driver interface {
 	Defaults(ctx context.Context, dir, session, agent string) (Defaults, error)
 	// History is [Process.History], for an id that has been checked.
 	History(ctx context.Context, dir, session string) ([]Utterance, error)
+	// Spending returns what a session has cost.
+	Spending(ctx context.Context, dir, session string) (Spending, error)
+	// Reverter returns that of a session. Close it when done.
+	Reverter(ctx context.Context, dir, session string) (Reverter, error)
 	// DeleteSession is for a CLI that does not offer session/delete.
 	DeleteSession(ctx context.Context, dir, session string) error
 

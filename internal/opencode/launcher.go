@@ -187,7 +187,7 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 		return nil, err
 	}
 	driver := l.GenerationOf(cli).NewDriver(l, cli)
-	if err := driver.Prepare(&command, options.Watched); err != nil {
+	if err := driver.Prepare(&command, options); err != nil {
 		os.RemoveAll(command.Scratch)
 		return nil, err
 	}

@@ -30,11 +30,16 @@ func (a *ask) answer(m acp.Message) {
 // earlier output. Reply gets the id of the chosen option, or "" if there is none or
 // the turn is cancelled. After withdraw it gets nothing.
 func (s *Session) Ask(call schema.ToolCall, options []schema.PermissionOption, reply func(option string)) (withdraw func()) {
+	return s.AskClient(acp.MethodRequestPermission, schema.Permission{SessionID: s.ID, ToolCall: call, Options: options}, func(result json.RawMessage) {
+		reply(schema.Read[schema.PermissionAnswer](result).Selected())
+	})
+}
+
+// AskClient is [Session.Ask] for any request. After an error, reply gets nil.
+func (s *Session) AskClient(method string, params any, reply func(result json.RawMessage)) (withdraw func()) {
 	c := s.Conn
-	m := acp.NewRequest(c.newID(), acp.MethodRequestPermission, schema.Permission{SessionID: s.ID, ToolCall: call, Options: options})
-	a := &ask{id: m.ID(), request: m.Stub(), reply: func(answer acp.Message) {
-		c.safely(func() { reply(schema.Read[schema.PermissionAnswer](answer.Body()).Selected()) })
-	}}
+	m := acp.NewRequest(c.newID(), method, params)
+	a := &ask{id: m.ID(), request: m.Stub(), reply: func(answer acp.Message) { c.safely(func() { reply(answer.Body()) }) }}
 	if s.cancelled() {
 		c.Loop.Then(func() { a.answer(m.Cancelled()) })
 		return func() { a.reply = nil }

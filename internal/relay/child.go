@@ -54,8 +54,15 @@ type Child struct {
 	stuckIn      []string            // sessions whose cancelled turn it has not ended
 	busy         int                 // holders of KeepAwake and UseAgent
 
-	spawned, stopping bool
-	err               error // why it is gone
+	// servers has the set of MCP servers with which it serves each folder.
+	servers map[string]string
+
+	lastActive time.Time
+	sleepTimer *loop.Timer
+	sleepDue   time.Time // of that timer
+
+	spawned, retired, stopping bool
+	err                        error // why it is gone
 }
 
 // Ready takes the process once it has answered initialize. It waits.
@@ -65,7 +72,7 @@ func (ch *Child) Ready(agent Agent) {
 		ch.timer.Stop()
 		ch.agent, ch.started, ch.features = agent, c.Loop.Now(), agent.Features(ch)
 		ch.outputHooks = outputHooks(slices.Concat(c.config.Features, ch.features))
-		c.touch()
+		ch.touch()
 		if ch.stopping {
 			ch.stop(0)
 		}
@@ -98,9 +105,8 @@ func (ch *Child) lose(cause error) {
 	ch.cancel(cause)
 	ch.timer.Stop()
 	c.children = remove(c.children, ch)
-	if c.current == ch {
-		c.current = nil
-	}
+	ch.retired = true
+	ch.sleepTimer.Stop()
 	ch.detachAll()
 
 	failure := ownFailure{cause}
@@ -172,13 +178,15 @@ func (ch *Child) send(m acp.Message) {
 	}
 }
 
-// UseAgent calls use with the current process, which it starts if need be and
+// UseAgent calls use with a process, which it starts if need be and
 // keeps alive meanwhile. It waits.
 func (c *Conn) UseAgent(ctx context.Context, use func(Agent) error) error {
 	var ch *Child
 	c.Do(func() {
 		if c.shutdown == nil {
-			ch = c.launch()
+			if ch = c.find(claim{}); ch == nil {
+				ch = c.launch()
+			}
 			ch.busy++
 		}
 	})
@@ -187,7 +195,7 @@ func (c *Conn) UseAgent(ctx context.Context, use func(Agent) error) error {
 	}
 	defer c.Do(func() {
 		ch.busy--
-		c.touch()
+		ch.touch()
 	})
 	if err := c.Loop.Await(ctx, func() bool { return ch.agent != nil || ch.err != nil }); err != nil {
 		return err

@@ -79,10 +79,8 @@ type Conn struct {
 	lastID   int
 
 	initialize acp.Message // the client's, for each new process
-	current    *Child
 	children   []*Child
 	failures   failures
-	sleep      sleep
 	held       bool
 	shutdown   *shutdown // nil until Stop
 
@@ -106,7 +104,7 @@ func New(config Config) *Conn {
 
 // Receive takes a message from the client.
 func (c *Conn) Receive(m acp.Message) {
-	c.touch()
+	c.wake()
 	switch {
 	case m.Kind() == acp.Response:
 		c.answerAsk(m)
@@ -139,14 +137,13 @@ func (c *Conn) TurnRuns() bool {
 	return slices.ContainsFunc(c.active, func(s *Session) bool { return s.Turn != nil && s.Turn.prompt.child != nil })
 }
 
-// SkillsChanged tells the current process's features.
+// SkillsChanged tells the features of the processes that take requests.
 func (c *Conn) SkillsChanged() {
-	if c.current == nil {
-		return
-	}
-	for _, feature := range c.current.features {
-		if feature.SkillsChanged != nil {
-			c.safely(feature.SkillsChanged)
+	for _, ch := range c.children {
+		for _, feature := range ch.features {
+			if feature.SkillsChanged != nil && !ch.retired {
+				c.safely(feature.SkillsChanged)
+			}
 		}
 	}
 }

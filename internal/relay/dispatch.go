@@ -45,7 +45,7 @@ func (r *Request) runHook() {
 // route takes a step towards a process for r, and reports false if r must wait.
 func (r *Request) route() bool {
 	s, c := r.Session, r.Session.Conn
-	child := s.nextChild()
+	child := s.nextChild(r.claim())
 	r.awaits = child
 	switch {
 	case r.IsPrompt() && c.held:
@@ -62,17 +62,21 @@ func (r *Request) route() bool {
 	case child == nil && r.Kind() == acp.Notification:
 		r.dequeue() // There is nobody to tell, and it is no reason to start.
 	case child == nil:
-		r.awaits = c.launch()
+		if c.makeRoom() {
+			r.awaits = c.launch()
+		}
 		return false
 	case child.agent == nil:
 		return false
 	case r.Kind() == acp.Notification:
 		r.dequeue()
 		child.send(r.Message)
-	case !r.pinged && child == c.current && child.worksForOthers(s):
+	case !r.pinged && !child.retired && child.worksForOthers(s):
 		r.ping(child)
-	case r.Opens() && child == c.current && r.checked != child:
+	case r.Opens() && !child.retired && r.checked != child:
 		r.checkFingerprints(child)
+	case s.child == child && r.Calls(methodWake):
+		r.Answer(r.Reply(struct{}{}))
 	case s.child == child || r.creates() || r.closes():
 		r.assign(child)
 	case s.open && !r.Opens():
@@ -85,16 +89,21 @@ func (r *Request) route() bool {
 	return true
 }
 
-// nextChild returns the process for the session's next request: the current one,
-// unless a retired one still works on this session.
-func (s *Session) nextChild() *Child {
-	if s.child == nil || s.child == s.Conn.current || s.ID == "" {
-		return s.Conn.current
+func (r *Request) claim() claim {
+	if r.Opens() {
+		return claimOf(r.Body())
 	}
-	if s.busy > 0 || len(s.outputs) > 0 || slices.ContainsFunc(s.child.requests, func(r *Request) bool { return r.Session == s }) {
-		return s.child
+	return r.Session.claim
+}
+
+// nextChild returns the process for the session's next request. That is the one which has it,
+// if it meets the claim or still works on this session.
+func (s *Session) nextChild(wanted claim) *Child {
+	if ch := s.child; ch != nil && s.ID != "" &&
+		(ch.meets(wanted) || s.busy > 0 || len(s.outputs) > 0 || slices.ContainsFunc(ch.requests, func(r *Request) bool { return r.Session == s })) {
+		return ch
 	}
-	return s.Conn.current
+	return s.Conn.find(wanted)
 }
 
 // inFlight reports whether the session's process has a request for one of the methods.
@@ -105,6 +114,10 @@ func (s *Session) inFlight(methods ...string) bool {
 func (r *Request) assign(child *Child) {
 	r.child, r.features = child, child.features
 	child.requests = append(child.requests, r)
+	child.touch()
+	if r.Opens() {
+		child.take(r.claim())
+	}
 }
 
 func (r *Request) send() {

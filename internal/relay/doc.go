@@ -22,6 +22,6 @@
 //     process says about it goes no further.
 //  5. A session that is not open leaves the table, with all that features keep
 //     in it, once nothing of it is under way.
-//  6. One process is current. Any other is stopped when its work is done, so that
-//     replacing a process never interrupts a turn.
+//  6. A process serves each folder with one set of MCP servers, and few take requests at
+//     once. A retired one is stopped when its work is done, which interrupts no turn.
 package relay

@@ -49,10 +49,10 @@ func (c *Conn) checkInvariants() error {
 		check(s.child != nil || s.processState == nil && s.resumption == nil, "session %q has state for a process, and no process", id)
 	}
 
-	check(c.current == nil || slices.Contains(c.children, c.current), "the current process is gone")
+	check(len(slices.DeleteFunc(slices.Clone(c.children), func(ch *Child) bool { return ch.retired })) <= maxServing, "too many processes take requests")
 	for _, ch := range c.children {
 		check(ch.busy == busy[ch], "a process is kept awake by %d, not %d", busy[ch], ch.busy)
-		check(ch == c.current || ch.stopping || !ch.idle(), "a retired process has no work, and runs on")
+		check(!ch.retired || ch.stopping || !ch.idle(), "a retired process has no work, and runs on")
 		check(!ch.stopping || c.shutdown != nil || len(ch.requests) == 0, "a process was stopped in the middle of its work")
 	}
 	return errors.Join(errs...)

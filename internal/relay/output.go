@@ -111,7 +111,7 @@ func (ch *Child) mayRead() bool { return ch.Conn.config.Client.Backlog() <= maxB
 
 func (ch *Child) receive(m acp.Message) {
 	c := ch.Conn
-	c.sleep.lastActive = c.Loop.Now()
+	ch.lastActive = c.Loop.Now()
 	if _, _, isText := m.TextSpan(); isText {
 		ch.receiveText(m)
 		return
@@ -144,7 +144,7 @@ func (ch *Child) receive(m acp.Message) {
 	case m.Kind() == acp.Request:
 		s.push(ch.relayAsk(m), ch.outputHooks)
 	case !stale:
-		s.heard = c.sleep.lastActive
+		s.heard = ch.lastActive
 		s.push(m, ch.outputHooks)
 	}
 }
@@ -167,7 +167,7 @@ func (ch *Child) receiveText(m acp.Message) {
 		c.toClient(m)
 		return
 	}
-	s.heard, s.LastText = c.sleep.lastActive, c.sleep.lastActive
+	s.heard, s.LastText = ch.lastActive, ch.lastActive
 	if s.inspectors > 0 {
 		s.push(m, ch.outputHooks)
 		return

@@ -218,20 +218,3 @@ func (c *Conn) withdrawRequest(m acp.Message) {
 		r.Answer(r.Fail(&acp.Error{Code: codeWithdrawn, Message: "the request was withdrawn"}))
 	}
 }
-
-// call makes a request of our own to the session's process, past the queue. The
-// agent's features see it, but cannot make it wait.
-func (s *Session) call(method string, params any, done func(answer acp.Message)) *Request {
-	r := s.newRequest(acp.NewRequest(s.Conn.newID(), method, params))
-	r.done = done
-	if s.child == nil {
-		r.fail(ErrStopped)
-		return r
-	}
-	r.assign(s.child)
-	for len(r.features) > 0 {
-		r.runHook()
-	}
-	r.send()
-	return r
-}

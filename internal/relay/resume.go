@@ -31,6 +31,7 @@ type resumption struct {
 
 func (s *Session) resume(child *Child) {
 	s.attach(child)
+	child.take(s.claim)
 	c, dir := s.Conn, s.Dir
 	re := &resumption{session: s, child: child, before: s.Options, wanted: choicesIn(s.Options), unseen: s.Attached.IsZero()}
 	s.resumption = re

@@ -32,6 +32,7 @@ type Session struct {
 	Turn *Turn
 
 	open       bool // for the client, even while no process has it
+	claim      claim
 	child      *Child
 	resumption *resumption // nil unless that process is reopening it
 	busy       int         // holders of KeepAwake
@@ -129,7 +130,7 @@ func (s *Session) KeepAwake() (release func()) {
 			released = true
 			s.busy--
 			s.child.busy--
-			s.Conn.touch()
+			s.child.touch()
 		}
 	}
 }
@@ -194,8 +195,7 @@ func (s *Session) learn(r *Request, answer acp.Message) {
 }
 
 func (s *Session) opened(r *Request) {
-	s.open, s.Dir = true, r.Dir()
-	s.Params = r.With(s.ID, "params", "sessionId").Body()
+	r.OpenAnyway(s.ID)
 	if r.child != nil && r.child.serving() {
 		s.attach(r.child)
 	}
@@ -206,6 +206,7 @@ func (s *Session) opened(r *Request) {
 func (r *Request) OpenAnyway(id string) *Session {
 	s := r.Session.Conn.row(id)
 	s.open, s.Dir, s.Params = true, r.Dir(), r.With(id, "params", "sessionId").Body()
+	s.claim = claimOf(s.Params)
 	return s
 }
 

@@ -54,7 +54,7 @@ func (s *Session) cancelled() bool { return s.Turn != nil && s.Turn.cancelled }
 func (c *Conn) cancelTurn(m acp.Message) {
 	s := c.sessions[m.Session()]
 	if s == nil {
-		c.current.send(m)
+		c.find(claim{}).send(m)
 		return
 	}
 	if s.Turn != nil {

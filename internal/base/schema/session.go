@@ -99,9 +99,10 @@ const (
 
 // Choice is a value that an [Option] offers, or a group of them.
 type Choice struct {
-	Value string   `json:"value"`
-	Name  string   `json:"name"`
-	Group []Choice `json:"options,omitempty"`
+	Value       string   `json:"value"`
+	Name        string   `json:"name"`
+	Description string   `json:"description,omitempty"`
+	Group       []Choice `json:"options,omitempty"`
 }
 
 // SetOption is the params of session/set_config_option.
@@ -126,6 +127,7 @@ type OptionsUpdate struct {
 
 // ModeUpdate is a current_mode_update.
 type ModeUpdate struct {
+	Kind string `json:"sessionUpdate"`
 	Mode string `json:"currentModeId"`
 }
 

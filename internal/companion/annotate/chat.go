@@ -55,7 +55,7 @@ func (a annotator) run(ctx context.Context, turn *chat.Turn) error {
 		case word == "clear":
 			return remove(turn, store, list, 0)
 		default:
-			turn.Forward()
+			turn.Forward("")
 		}
 		return nil
 	}

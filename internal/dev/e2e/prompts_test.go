@@ -44,6 +44,7 @@ func TestWhatTheUserSendsAndChooses(t *testing.T) {
 
 		ora.Subtest(t, "each part of a prompt arrives or is named", testContent)
 		ora.Subtest(t, "a refusal costs one turn", testRefusals)
+		ora.Subtest(t, "a prompt past the context costs one turn", testOverflow)
 		ora.Subtest(t, "a command takes files and can be stopped", testCommandWithFiles)
 		ora.Subtest(t, "defaults are those of opencode run", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 			testDefaults(t, rig, ora, cli)
@@ -134,6 +135,20 @@ func wantRefusal(t *testing.T, chat *testenv.Chat, named string, blocks ...any) 
 	if turn, err := send(t, chat, blocks...); err == nil || !strings.Contains(fmt.Sprint(turn.Cards), named) {
 		t.Errorf("the turn showed %+v and ended with %v, want a failure that names %q", turn.Cards, err, named)
 	}
+}
+
+func testOverflow(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
+	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
+		if r.Contains("far too long") { // The words are llama.cpp's.
+			return []mockmodel.Step{mockmodel.Fail(400).Saying("request (20263 tokens) exceeds the available context size (8192 tokens), try increasing it")}
+		}
+		return nil
+	})
+	defer rig.Model.Respond(nil)
+	chat := ora.Chat()
+	turn, _ := chat.Prompt(testenv.Context(t), "far too long")
+	wantAll(t, "the turn", turn.Text, "too long for `mock/m1`")
+	wantAnswer(t, chat.Play(mockmodel.Text("Hello")), "Hello")
 }
 
 func testRefusals(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {

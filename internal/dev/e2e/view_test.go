@@ -204,7 +204,7 @@ func TestAChatThatCannotOpenSaysWhyAndWorksOnceMended(t *testing.T) {
 		rig.Write("opencode.json", "{\n\"model\": \""+secret+"\" oops}")
 		want := []string{"opencode.json", "line 2"}
 		if cli.Major == 2 { // It skips a broken config, but opens no chat without a model.
-			rig.Write("opencode.json", `{"enabled_providers":["none"]}`)
+			rig.Write("opencode.json", `{"disabled_providers":["mock"]}`)
 			want = []string{" login"}
 		}
 		ora := rig.Start()

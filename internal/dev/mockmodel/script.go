@@ -71,6 +71,12 @@ func (s Step) RetryAfter(wait time.Duration) Step {
 	return s
 }
 
+// Saying gives a [Fail] step the provider's words.
+func (s Step) Saying(words string) Step {
+	s.Text = words
+	return s
+}
+
 // Times limits a [Fail] step to n attempts. The next one goes past it.
 func (s Step) Times(n int) Step {
 	s.Attempts = n

@@ -6,6 +6,7 @@
 package mockmodel
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -149,7 +150,7 @@ func (s *Server) play(ctx context.Context, out *reply, steps []Step) {
 			pause(ctx, step.Duration)
 		case step.Status != 0:
 			if s.failsAgain(out.request, i, step.Attempts) {
-				out.fail(step.Status, step.Wait, fmt.Sprintf("mock error %d", step.Status))
+				out.fail(step.Status, step.Wait, cmp.Or(step.Text, fmt.Sprintf("mock error %d", step.Status)))
 				return
 			}
 		case step.Hold != "":

@@ -42,6 +42,14 @@ type patched struct {
 
 var patchHeader = regexp.MustCompile(`(?m)^\*\*\* (Add File|Update File|Delete File|Move to): *(.*\S)`)
 
+// Paths returns the files that a call of an editing tool names, without symbolic links.
+func Paths(input json.RawMessage, dir string) (paths []string) {
+	for _, t := range targetsOf(input, schema.ToolCall{}, dir) {
+		paths = append(paths, resolve(t.path))
+	}
+	return paths
+}
+
 func targetsOf(rawInput json.RawMessage, card schema.ToolCall, dir string) (targets []target) {
 	input, output := schema.Read[toolInput](rawInput), schema.Read[toolOutput](card.Output).Metadata
 	absolute := func(path string) string {

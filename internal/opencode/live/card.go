@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -62,6 +63,12 @@ func (w *Watcher) Show(session string, card schema.ToolCall) {
 	} else if r := w.RootOf(session); r != nil && r.ID == session && r.InTurn {
 		r.Interject(acp.NewUpdate(session, card))
 	}
+}
+
+// MayChangeAnyFile reports whether a tool runs something of which only a snapshot tells what it has changed.
+func MayChangeAnyFile(tool string) bool {
+	kind := KindOf(tool)
+	return kind == schema.KindCommand || kind == schema.KindOther && !slices.Contains([]string{"todowrite", "question", "skill", "websearch", "invalid"}, tool)
 }
 
 // KindOf returns ACP's kind for a tool of either generation.

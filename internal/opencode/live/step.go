@@ -3,11 +3,10 @@ package live
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/edits"
-	"github.com/ora-space/opencode-agent/internal/opencode/session"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -73,11 +72,9 @@ func (s *Steps) Hear(answer bool) {
 
 // Call reports how far a tool call has come, as a status of ACP's.
 func (s *Steps) Call(id, tool, status string, input json.RawMessage) {
-	switch kind := KindOf(tool); {
-	case kind == schema.KindEdit && status == schema.StatusPending:
+	s.ran = s.ran || MayChangeAnyFile(tool)
+	if KindOf(tool) == schema.KindEdit && status == schema.StatusPending {
 		s.watcher.edits.Called(s.root.Session, s.subagent(), id, s.step)
-	case kind == schema.KindCommand, kind == schema.KindOther && !slices.Contains([]string{"todowrite", "question", "skill"}, tool):
-		s.ran = true
 	}
 	switch status {
 	case schema.StatusCompleted:
@@ -93,7 +90,7 @@ func (s *Steps) Call(id, tool, status string, input json.RawMessage) {
 }
 
 // End reports the end of the step, and takes the tree of its last snapshot.
-func (s *Steps) End(finish, tree string, usage session.Usage) {
+func (s *Steps) End(finish, tree string, usage opencode.Usage) {
 	s.step.After = tree
 	if s.ran {
 		if card, ok := s.watcher.edits.Ran(s.root.Session, s.subagent(), s.step); ok {

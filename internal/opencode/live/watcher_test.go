@@ -33,10 +33,10 @@ func TestOnlyACallOfARunningTurnWaitsForTheStream(t *testing.T) {
 			w := live.NewWatcher(nil, source, snapshot.Store{})
 			source.Watcher = w
 			var c *relaytest.Conn
-			c = relaytest.New(t, relay.Config{Features: []relay.Feature{w.Feature(), {
+			c = relaytest.New(t, relay.Config{Features: append(w.Features(), relay.Feature{
 				Request: func(r *relay.Request) { r.OnAnswer(func(*relay.Output) { w.Child = c.Child }) },
 				Output:  func(o *relay.Output) { w.AwaitCall(o, "call", nil) },
-			}}})
+			})})
 			c.Open("root")
 			if inTurn {
 				c.FromClient(acp.NewRequest(1, acp.MethodPrompt, schema.Prompt{SessionID: "root"}))

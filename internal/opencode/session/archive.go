@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
@@ -27,29 +26,6 @@ type Times struct {
 	Created   int64 `json:"created"`
 	Updated   int64 `json:"updated,omitempty"`
 	Completed int64 `json:"completed,omitempty"`
-}
-
-// Usage is what a session or an answer has cost. An imported one has cost nothing.
-type Usage struct {
-	Cost   float64 `json:"cost"`
-	Tokens struct {
-		Input     int `json:"input"`
-		Output    int `json:"output"`
-		Reasoning int `json:"reasoning"`
-		Cache     struct {
-			Read  int `json:"read"`
-			Write int `json:"write"`
-		} `json:"cache"`
-	} `json:"tokens"`
-}
-
-// InACP returns the tokens as ACP counts them.
-func (u Usage) InACP() schema.Usage {
-	t := u.Tokens
-	return schema.Usage{
-		Input: t.Input, Output: t.Output, Thought: t.Reasoning, CacheRead: t.Cache.Read, CacheWrite: t.Cache.Write,
-		Total: t.Input + t.Output + t.Reasoning + t.Cache.Read + t.Cache.Write,
-	}
 }
 
 // A Part is a piece of a message.

@@ -7,6 +7,7 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"errors"
@@ -44,6 +45,7 @@ type Repository struct {
 
 	store Store
 	dir   string
+	index string // a file of our own, or "" if git needs none
 }
 
 // Open returns the repository around dir that has a tree.
@@ -112,8 +114,13 @@ func (r Repository) Read(ctx context.Context, tree, path string) (File, error) {
 }
 
 // Changed returns the absolute paths of the files in which two trees differ.
-func (r Repository) Changed(ctx context.Context, from, to string) (paths []string, err error) {
-	names, err := r.git(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules", from, to)
+func (r Repository) Changed(ctx context.Context, from, to string) ([]string, error) {
+	return r.paths(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules", from, to)
+}
+
+// paths runs a command that prints names, each ending in NUL.
+func (r Repository) paths(ctx context.Context, args ...string) (paths []string, err error) {
+	names, err := r.git(ctx, args...)
 	for name := range strings.SplitSeq(names, "\x00") {
 		if name != "" {
 			paths = append(paths, filepath.Join(r.Root, name))
@@ -123,7 +130,8 @@ func (r Repository) Changed(ctx context.Context, from, to string) (paths []strin
 }
 
 func (r Repository) git(ctx context.Context, args ...string) (string, error) {
-	env := r.store.Env.With("GIT_DIR", r.dir).With("GIT_WORK_TREE", r.Root).With("GIT_LITERAL_PATHSPECS", "1").Without("GIT_INDEX_FILE")
+	env := r.store.Env.With("GIT_DIR", r.dir).With("GIT_WORK_TREE", r.Root).With("GIT_LITERAL_PATHSPECS", "1")
+	env = env.With("GIT_INDEX_FILE", cmp.Or(r.index, filepath.Join(r.dir, "index")))
 	stdout, stderr, exit, err := proctree.Output(ctx, r.store.Spawner, proctree.Command{Path: "git", Args: args, Dir: r.Root, Env: env})
 	if err == nil && exit != (proctree.Exit{}) {
 		err = fmt.Errorf("git %s: %s", args[0], bytes.TrimSpace(stderr))

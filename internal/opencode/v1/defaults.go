@@ -19,8 +19,12 @@ type settings struct {
 // providerList is the answer to GET /config/providers.
 type providerList struct {
 	Providers []struct {
-		ID     string              `json:"id"`
-		Models map[string]struct{} `json:"models"`
+		ID     string `json:"id"`
+		Models map[string]struct {
+			Limit struct {
+				Context int `json:"context"`
+			} `json:"limit"`
+		} `json:"models"`
 	} `json:"providers"`
 	// Best has a model for each provider.
 	Best map[string]string `json:"default"`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
@@ -22,7 +23,7 @@ type driver struct {
 
 // Prepare names the port, because V1 never prints the one it picks, and two
 // processes would collide on a port fixed in the user's config.
-func (d *driver) Prepare(command *proctree.Command, _ bool) error {
+func (d *driver) Prepare(command *proctree.Command, options opencode.Options) error {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("finding a free port for OpenCode: %w", err)
@@ -36,8 +37,10 @@ func (d *driver) Prepare(command *proctree.Command, _ bool) error {
 	host, port, _ := net.SplitHostPort(address)
 	command.Args = append(command.Args, "--hostname", host, "--port", port)
 	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With("OPENCODE_SERVER_PASSWORD", d.server.Password)
-	// Its question tool would wait for ever: the question never leaves the CLI.
-	command.Env = environ.Env(command.Env).Without("OPENCODE_ENABLE_QUESTION_TOOL")
+	command.Env = environ.Env(command.Env).Without(questionVariable)
+	if rawjson.Value(options.Initialize.Get("params", "clientCapabilities", "elicitation", "form")).IsObject() {
+		command.Env = environ.Env(command.Env).With(questionVariable, "1")
+	}
 	return nil
 }
 

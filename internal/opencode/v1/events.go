@@ -42,6 +42,8 @@ func (w *watcher) hear(kind string, e eventProperties) {
 		}
 	case "permission.asked":
 		w.raise(e.permissionRequest)
+	case "question.asked":
+		w.ask(e.questionRequest)
 	case "permission.replied":
 		if r := w.treeOf(e.SessionID); r != nil {
 			r.Settled(e.RequestID)

@@ -80,7 +80,7 @@ type userInfo struct {
 type assistantInfo struct {
 	messageInfo
 	modelRef
-	session.Usage
+	opencode.Usage
 	Question string `json:"parentID"`
 	Mode     string `json:"mode"`
 	Finish   string `json:"finish"`

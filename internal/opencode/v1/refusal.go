@@ -38,7 +38,7 @@ type sentPart struct {
 // aboutContent reports whether the provider, or V1's library for it, refused what it was sent.
 func (f failure) aboutContent() bool {
 	statuses := []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}
-	return slices.Contains(statuses, f.Data.Status) || strings.Contains(f.Data.Message, "functionality not supported")
+	return slices.Contains(statuses, f.Data.Status) || f.Name == "ContextOverflowError" || strings.Contains(f.Data.Message, "functionality not supported")
 }
 
 // Refused implements [opencode.Mender]. A piece's id is its path below the session's messages.
@@ -49,7 +49,7 @@ func (d *driver) Refused(ctx context.Context, dir, session, kind string) (pieces
 	}
 	fresh := true
 	for _, m := range slices.Backward(messages[:len(messages)-1]) {
-		if m.Info.Error.Name != "" {
+		if m.Info.Error.Name != "" || len(m.Parts) == 0 {
 			continue // V1 does not send it.
 		}
 		for _, p := range m.Parts {

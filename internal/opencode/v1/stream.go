@@ -47,6 +47,10 @@ func (w *watcher) catchUp(ctx context.Context) error {
 			return err
 		}
 		w.replay(ctx, root, dir, statuses)
+		questions, _ := get[[]questionRequest](ctx, w.server, "/question", dir) // Older versions have none.
+		for _, q := range questions {
+			w.Child.Conn.Do(func() { w.ask(q) })
+		}
 		pending, err := get[[]permissionRequest](ctx, w.server, "/permission", dir)
 		if err != nil {
 			return err

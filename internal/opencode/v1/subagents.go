@@ -37,8 +37,10 @@ type tree struct {
 	runs  map[string]*run
 	ended *run
 	// asked has the open permission requests.
-	asked   map[string]permissionRequest
-	command *commandTurn // nil unless we serve the turn
+	asked map[string]permissionRequest
+	// questions has what withdraws each of the model's from the client.
+	questions map[string]func()
+	command   *commandTurn // nil unless we serve the turn
 }
 
 func newWatcher(child *relay.Child, d *driver) *watcher {
@@ -55,14 +57,16 @@ func (w *watcher) treeOf(id string) *tree {
 	}
 	t := w.trees.In(r.Session)
 	if t.Root == nil {
-		*t = tree{Root: r, started: map[string]bool{}, texts: map[string]relay.EventKind{}, runs: map[string]*run{}, asked: map[string]permissionRequest{}}
+		*t = tree{Root: r, started: map[string]bool{}, texts: map[string]relay.EventKind{}, runs: map[string]*run{}, asked: map[string]permissionRequest{}, questions: map[string]func(){}}
 	}
 	return t
 }
 
 func (w *watcher) beginTurn(r *relay.Request) {
 	if r.IsPrompt() {
-		clear(w.trees.In(r.Session).started)
+		t := w.trees.In(r.Session)
+		clear(t.started)
+		r.OnAnswer(func(*relay.Output) { t.withdrawQuestions() })
 	}
 }
 

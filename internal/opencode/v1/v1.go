@@ -24,6 +24,7 @@ func Generation() opencode.Generation {
 		Import:     rules{},
 		Agents:     rules{},
 		NewDriver:  func(l *opencode.Launcher, _ locate.CLI) opencode.Driver { return &driver{launcher: l} },
+		Login:      []string{"auth", "login"},
 		MaxMessage: relay.MaxQueued,
 	}
 }

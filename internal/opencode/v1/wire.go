@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode/session"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // event is one of the stream at /global/event.
@@ -18,7 +18,7 @@ type event struct {
 
 // eventProperties has the fields of every type of event that we read.
 type eventProperties struct {
-	permissionRequest
+	questionRequest
 
 	Info      sessionInfo `json:"info"`
 	Status    status      `json:"status"`
@@ -107,7 +107,7 @@ type part struct {
 	// These are of a step's start or end.
 	Snapshot string `json:"snapshot"`
 	Reason   string `json:"reason"`
-	session.Usage
+	opencode.Usage
 }
 
 type times struct {

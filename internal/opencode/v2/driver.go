@@ -25,9 +25,9 @@ func newDriver(l *opencode.Launcher, cli locate.CLI) opencode.Driver {
 	return &driver{launcher: l, cli: cli, started: time.Now()}
 }
 
-func (d *driver) Prepare(command *proctree.Command, watched bool) (err error) {
+func (d *driver) Prepare(command *proctree.Command, options opencode.Options) (err error) {
 	command.StopWithSignal = true
-	if !watched {
+	if !options.Watched {
 		return nil
 	}
 	if d.server, err = addPlugin(command); err != nil {

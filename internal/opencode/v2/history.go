@@ -16,7 +16,7 @@ import (
 // archive is what `opencode session export` writes and `import` reads.
 type archive struct {
 	Info struct {
-		session.Usage
+		opencode.Usage
 		ID       string        `json:"id"`
 		Project  string        `json:"projectID"`
 		Title    string        `json:"title"`

@@ -21,6 +21,12 @@ func (d *driver) Defaults(ctx context.Context, _, session, agent string) (defaul
 	return defaults, err
 }
 
+// Spending implements [opencode.Driver].
+func (d *driver) Spending(ctx context.Context, _, session string) (spending opencode.Spending, err error) {
+	err = d.call(ctx, "/spending", sessionRef{session}, &spending)
+	return spending, err
+}
+
 // stayForPlans keeps the process awake while a session has an active goal, which a
 // restart would pause, or a schedule, which only a running server fires.
 func (w *watcher) stayForPlans(t *tree) {

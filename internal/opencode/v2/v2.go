@@ -25,6 +25,7 @@ func Generation() opencode.Generation {
 		Import:     rules{},
 		Agents:     rules{},
 		NewDriver:  newDriver,
+		Login:      []string{"auth", "login", standalone},
 		MaxMessage: 32<<20 - 1<<10, // V2 exits at 32 MiB.
 	}
 }

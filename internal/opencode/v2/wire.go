@@ -5,7 +5,6 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 const (
@@ -68,7 +67,7 @@ type eventData struct {
 	Model    modelRef `json:"model"`
 	Finish   string   `json:"finish"`
 	Snapshot string   `json:"snapshot"`
-	session.Usage
+	opencode.Usage
 	Message string `json:"assistantMessageID"`
 	Ordinal int    `json:"ordinal"`
 	Delta   string `json:"delta"`

@@ -3,19 +3,17 @@
 package chat
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
+
+// Prefix sets the names of our commands apart.
+const Prefix = "opencode:"
 
 // maxMenu is how many commands Ora accepts.
 const maxMenu = 500
@@ -51,8 +49,10 @@ type Feature struct {
 
 // Command is a slash command that we answer ourselves.
 type Command struct {
-	// Name comes without the slash. It hides a command of OpenCode's by that name.
-	Name        string
+	// Name comes without the slash. It hides a command of OpenCode's by that name, unless it Yields.
+	Name string
+	// Yields lets a command of the user's own have the name. Ours always answers to [Prefix] and the name.
+	Yields      bool
 	Description string
 	// Hint shows what follows the name. Ora's menu has room for about 15 characters.
 	Hint string
@@ -78,15 +78,14 @@ type Attacher interface {
 // Hooks returns features as the relay takes them.
 func Hooks(features ...Feature) []relay.Feature {
 	d := &dispatcher{commands: Commands(features...)}
-	var typed replay
-	hooks := []relay.Feature{{Request: holdBriefing}, {Request: d.prompt, Output: d.extendMenu}, {Request: addBriefing}, typed.feature()}
+	hooks := []relay.Feature{{Request: holdBriefing}, {Request: d.awaitMenu}, {Request: d.prompt, Output: d.extendMenu}, {Request: addBriefing}, d.replay.feature()}
 	for _, feature := range features {
 		hooks = append(hooks, feature.Hooks)
 		if feature.Attacher != nil {
 			d.attachers = append(d.attachers, feature.Attacher)
 		}
 		if feature.Attached != nil {
-			typed.attached = append(typed.attached, feature.Attached)
+			d.replay.attached = append(d.replay.attached, feature.Attached)
 		}
 	}
 	return hooks
@@ -104,6 +103,11 @@ func Commands(features ...Feature) []Command {
 // Menu returns OpenCode's commands and ours as one list: those with a rank, then as many
 // of OpenCode's as fit and are not hidden by ours, then the rest.
 func Menu[T any](theirs []T, name func(T) string, ours []Command, entry func(Command) T) []T {
+	var names []string
+	for _, command := range theirs {
+		names = append(names, name(command))
+	}
+	ours = beside(ours, names)
 	kept := slices.DeleteFunc(slices.Clone(theirs), func(command T) bool { return index(ours, name(command)) >= 0 })
 	var first, last []T
 	for _, command := range slices.SortedStableFunc(slices.Values(ours), func(a, b Command) int { return a.Rank - b.Rank }) {
@@ -116,103 +120,29 @@ func Menu[T any](theirs []T, name func(T) string, ours []Command, entry func(Com
 	return slices.Concat(first, kept[:min(len(kept), maxMenu-len(ours))], last)
 }
 
+// beside returns our commands under the names that they have beside OpenCode's.
+func beside(ours []Command, theirs []string) []Command {
+	ours = slices.Clone(ours)
+	for i, command := range ours {
+		if command.Yields && command.Name != compact && slices.Contains(theirs, command.Name) {
+			ours[i].Name = Prefix + command.Name
+		}
+	}
+	return ours
+}
+
+// find returns the command of ours that a user means by name.
+func find(ours []Command, theirs []string, name string) (Command, bool) {
+	i := index(beside(ours, theirs), name)
+	if short, prefixed := strings.CutPrefix(strings.ToLower(name), Prefix); i < 0 && prefixed {
+		i = slices.IndexFunc(ours, func(c Command) bool { return c.Yields && c.Name == short })
+	}
+	if i < 0 {
+		return Command{}, false
+	}
+	return ours[i], true
+}
+
 func index(commands []Command, name string) int {
 	return slices.IndexFunc(commands, func(c Command) bool { return strings.EqualFold(c.Name, name) })
-}
-
-// Turn is one prompt, in the hands of a [Command] or an [Attacher]. Those run in
-// the background, so its methods may wait.
-type Turn struct {
-	Session Session
-	// Text is what the user typed; for a command, what follows its name.
-	Text string
-	Conn *relay.Conn
-
-	request          *relay.Request
-	turn             *relay.Turn
-	card             *present.Card
-	command, forward bool
-}
-
-// do runs handler at the ordering point, unless the turn has ended.
-func (t *Turn) do(handler func(*relay.Session)) {
-	t.Conn.Do(func() {
-		if s := t.request.Session; s.Turn == t.turn {
-			handler(s)
-		}
-	})
-}
-
-// State returns a slot's state in the turn's session. It is for state that only
-// commands use, since a session runs one at a time.
-func State[T any](t *Turn, slot *relay.Slot[T]) (state *T) {
-	t.Conn.Do(func() { state = slot.In(t.request.Session) })
-	return state
-}
-
-// Say adds a paragraph of Markdown to the answer. It is ours alone: the model
-// never sees it, and it is not in OpenCode's history. An [Attacher] uses [Turn.Note].
-func (t *Turn) Say(markdown string) {
-	chunk := schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: t.card.ID, Content: schema.Text(paragraph(markdown))}
-	t.do(func(s *relay.Session) { s.Update(chunk) })
-}
-
-// Note shows a card. It is for a turn that goes on to the model.
-func (t *Turn) Note(title, text string) {
-	t.do(func(s *relay.Session) { present.Notice(s, schema.StatusCompleted, title, text) })
-}
-
-// Warn is [Turn.Note] for what the user has to notice. In a command's turn it is a message.
-func (t *Turn) Warn(title, text string) {
-	if t.command {
-		t.Say(wording.Plain(title) + "\n\n" + wording.Block(text))
-		return
-	}
-	t.do(func(s *relay.Session) { present.Notice(s, schema.StatusFailed, title, text) })
-}
-
-func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\n" }
-
-// Working shows a card that stays in progress until the command returns, so that Ora
-// does not time the turn out. Calling it again replaces title and detail. The session's
-// other requests then no longer wait for the command. An [Attacher] must not call it.
-func (t *Turn) Working(title, detail string) {
-	t.do(func(s *relay.Session) {
-		t.request.Release()
-		t.card.Draw(s, schema.ToolCall{Status: schema.StatusInProgress, Title: title, Content: present.Prose(s, detail)})
-	})
-}
-
-// Permit asks the user's permission for something of that ACP kind, such as
-// "execute". It is asked on the card of [Turn.Working], so show that first.
-func (t *Turn) Permit(ctx context.Context, kind, title string) bool {
-	call := schema.ToolCall{ID: t.card.ID, Kind: cmp.Or(kind, "other"), Title: title}
-	chosen, withdraw := make(chan string, 1), func() {}
-	t.do(func(s *relay.Session) {
-		withdraw = s.Ask(call, []schema.PermissionOption{schema.AllowOnce, schema.RejectOnce}, func(option string) { chosen <- option })
-	})
-	select {
-	case option := <-chosen:
-		return option == schema.AllowOnce.ID
-	case <-ctx.Done():
-		t.Conn.Do(withdraw)
-		return false
-	}
-}
-
-// Forward makes the command's turn go on to the model, with nothing but what
-// the attachers add. If they add nothing, or [Turn.Working] was called, it just ends.
-func (t *Turn) Forward() { t.forward = true }
-
-func (t *Turn) closeCard(succeeded bool) {
-	end := schema.ToolCall{Status: schema.StatusFailed}
-	if succeeded { // Only a failure is explained by how far the work had come.
-		end = schema.ToolCall{Status: schema.StatusCompleted, Content: []json.RawMessage{}}
-	}
-	t.do(func(s *relay.Session) {
-		if t.card.Shown {
-			t.forward = false
-			t.card.Draw(s, end)
-		}
-	})
 }

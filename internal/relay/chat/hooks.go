@@ -23,6 +23,7 @@ const deliveryLimit = 2 * time.Second
 type dispatcher struct {
 	commands  []Command
 	attachers []Attacher
+	replay    replay
 }
 
 // outcome is what becomes of a prompt: an answer, or the prompt to pass on.
@@ -31,12 +32,28 @@ type outcome struct {
 	deliveries []func()
 }
 
+// menuWait is ample for the menu that follows the opening of a session.
+const menuWait = 5 * time.Second
+
+// awaitMenu keeps a chat's first command from overtaking the menu, which may have one of
+// the user's by that name.
+func (d *dispatcher) awaitMenu(r *relay.Request) {
+	s := r.Session
+	if !r.IsPrompt() || s.Listed || s.Commands != nil || !mayBeCommand(r.Message) {
+		return
+	}
+	name, _ := splitCommand(typed(schema.Read[schema.Prompt](r.Body())))
+	if i := index(d.commands, name); i >= 0 && d.commands[i].Yields {
+		r.Await(menuWait, func() bool { return s.Listed }, nil)
+	}
+}
+
 func (d *dispatcher) prompt(r *relay.Request) {
 	s := r.Session
 	if !r.IsPrompt() || !s.IsOpen() {
 		return
 	}
-	turn := &Turn{Session: SessionOf(s), Conn: s.Conn, request: r, turn: s.Turn, card: present.NewCard()}
+	turn := &Turn{Session: SessionOf(s), Conn: s.Conn, request: r, turn: s.Turn, card: present.NewCard(), replay: &d.replay}
 	prompt, menu := r.Message, s.Commands
 	r.Work(0, func(ctx context.Context) func() {
 		result := d.serve(ctx, prompt, turn, menu)
@@ -76,9 +93,9 @@ func (d *dispatcher) serve(ctx context.Context, m acp.Message, turn *Turn, menu 
 	}
 	turn.Text = typed(prompt)
 	name, arguments := splitCommand(turn.Text)
-	if i := index(d.commands, name); i >= 0 {
+	if command, ours := find(d.commands, menu, name); ours {
 		turn.Text, turn.command = arguments, true
-		return d.run(ctx, d.commands[i], m, turn)
+		return d.run(ctx, command, m, turn)
 	}
 	if isOpenCodes(name, menu) {
 		return outcome{Message: m}
@@ -90,10 +107,12 @@ func (d *dispatcher) serve(ctx context.Context, m acp.Message, turn *Turn, menu 
 	return outcome{m, deliveries}
 }
 
+const compact = "compact"
+
 // isOpenCodes reports whether name is a command of OpenCode's. It always knows /compact,
 // and does not always list it.
 func isOpenCodes(name string, menu []string) bool {
-	return name == "compact" || name != "" && slices.Contains(menu, name)
+	return name == compact || name != "" && slices.Contains(menu, name)
 }
 
 // mayBeCommand reports whether any text block begins with a slash.
@@ -124,7 +143,7 @@ func splitCommand(text string) (name, rest string) {
 }
 
 func (d *dispatcher) run(ctx context.Context, command Command, prompt acp.Message, turn *Turn) outcome {
-	turn.do(func(s *relay.Session) { present.Suggest(s, command.title(turn.Text)) })
+	turn.Do(func(s *relay.Session) { present.Suggest(s, command.title(turn.Text)) })
 	err := command.Run(ctx, turn)
 	turn.closeCard(err == nil && ctx.Err() == nil)
 	switch {
@@ -132,12 +151,33 @@ func (d *dispatcher) run(ctx context.Context, command Command, prompt acp.Messag
 	case err != nil:
 		turn.Say("`/" + command.Name + "`: " + err.Error())
 	case turn.forward:
-		turn.Text, turn.command = "", false
-		if blocks, deliveries := d.attach(ctx, turn); len(blocks) > 0 {
-			return outcome{prompt.With(blocks, "params", "prompt"), deliveries}
+		if forwarded := d.forward(ctx, prompt, turn); forwarded.Kind() != 0 {
+			return forwarded
 		}
 	}
 	return outcome{Message: prompt.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn})}
+}
+
+// forward returns the prompt that a command has made, or nothing if that is empty.
+func (d *dispatcher) forward(ctx context.Context, prompt acp.Message, turn *Turn) outcome {
+	var blocks []json.RawMessage
+	var deliveries []func()
+	turn.Text, turn.command = turn.prompt, false
+	if name, _ := splitCommand(turn.Text); name != compact {
+		blocks, deliveries = d.attach(ctx, turn)
+	}
+	if turn.Text != "" {
+		blocks = append(blocks, json.RawMessage(rawjson.Encode(schema.Text(turn.Text))))
+	}
+	if blocks == nil {
+		return outcome{}
+	}
+	for _, block := range schema.Read[schema.RawPrompt](prompt.Body()).Blocks {
+		if rawjson.Value(block).Get("type").Text() != "text" {
+			blocks = append(blocks, block)
+		}
+	}
+	return outcome{prompt.With(blocks, "params", "prompt"), deliveries}
 }
 
 // title names a chat that begins with the command, such as "Rescue: mend the build".

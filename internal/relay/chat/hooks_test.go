@@ -47,7 +47,7 @@ func withCommands(t *testing.T, test func(*testing.T, *bench)) {
 				return ctx.Err()
 			}},
 			{Name: "panic", Run: func(context.Context, *Turn) error { panic("a bug") }},
-			{Name: "send", Run: func(_ context.Context, turn *Turn) error { turn.Forward(); return nil }},
+			{Name: "send", Run: func(_ context.Context, turn *Turn) error { turn.Forward(""); return nil }},
 		}}
 		b.Conn = relaytest.New(t, relay.Config{Features: Hooks(feature)})
 		b.Open("s")

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -17,10 +19,16 @@ import (
 )
 
 // ChatPrefix begins the verbs' names where they are slash commands.
-const ChatPrefix = "opencode:"
+const ChatPrefix = chat.Prefix
 
 // errAsked ends a command that has put a question to the user.
 var errAsked = errors.New("waiting for the user's answer")
+
+// Ora's menu has room for five commands, and for 15 characters of a hint.
+var (
+	menuRanks = map[string]int{kindReview: 4}
+	menuHints = map[string]string{kindReview: "[--base REF]", kindAdversarial: "[FOCUS]", kindRescue: "TASK", "status": "[ID]", "result": "[ID]", "cancel": "ID | --all"}
+)
 
 // Feature offers the verbs in the chat.
 func Feature(launcher *opencode.Launcher) chat.Feature {
@@ -28,11 +36,17 @@ func Feature(launcher *opencode.Launcher) chat.Feature {
 	var feature chat.Feature
 	for _, verb := range Verbs() {
 		feature.Commands = append(feature.Commands, chat.Command{
-			Name: ChatPrefix + verb.Name, Description: verb.Summary, Hint: verb.Hint,
+			Name: ChatPrefix + verb.Name, Description: verb.Summary, Hint: menuHints[verb.Name], Rank: menuRanks[verb.Name],
 			Run: func(ctx context.Context, turn *chat.Turn) error { return front.run(ctx, verb, turn) },
 		})
 	}
 	return feature
+}
+
+// Rescuing reports whether a chat has a rescue that is not over, and so may be writing.
+func Rescuing(launcher *opencode.Launcher, session chat.Session) bool {
+	jobs, _ := job.Open(launcher.WorkerEnv(), Kinds(launcher)...).List(job.ScopeOf(session.ID, session.Dir)) // One that cannot be read does not run.
+	return slices.ContainsFunc(jobs, func(j job.Job) bool { return j.Kind == kindRescue && !j.State.Final() })
 }
 
 type chatFront struct {

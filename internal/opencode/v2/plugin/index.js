@@ -11,7 +11,7 @@ import { command, holdPrompt } from "./command.js";
 import { broadcast, follow, state, streams } from "./events.js";
 import { ready } from "./ready.js";
 import { replace, sent, watchRequests } from "./refused.js";
-import { defaults, plans } from "./session.js";
+import { defaults, plans, spending } from "./session.js";
 
 /** @typedef {any} Context What OpenCode gives a plugin, once for each folder. */
 
@@ -29,6 +29,7 @@ const actions = {
   "/command": command,
   "/defaults": defaults,
   "/plans": plans,
+  "/spending": spending,
   "/sent": (_, { sessionID }) => Promise.resolve(sent.get(sessionID)),
   "/replace": replace,
   "/agents": async (ctx) => (await ctx.agent.list()).data.map((/** @type {{id: string}} */ agent) => agent.id),

@@ -45,3 +45,26 @@ export async function plans(ctx, { sessionID }) {
   const listed = await tool?.execute({}, { sessionID });
   return listed?.output.schedules.some((/** @type {{status: string}} */ { status }) => status === "active") ?? false;
 }
+
+/**
+ * Returns what a session and its subagents have cost.
+ * @param {Context} ctx
+ * @param {{sessionID: string}} call
+ * @returns {Promise<object>}
+ */
+export async function spending(ctx, { sessionID }) {
+  const sessions = [await ctx.session.get({ sessionID })], requests = [];
+  let prompted = 0;
+  for (const { id } of sessions) {
+    sessions.push(...(await ctx.session.list({ parentID: id, limit: 10000 })).data);
+    for (const { type, time, model, cost, tokens } of await ctx.session.context({ sessionID: id })) {
+      const subagent = id !== sessionID;
+      if (type === "user" && !subagent) prompted = time.created;
+      if (!tokens && type !== "compaction") continue;
+      requests.push({ cost, tokens, subagent, created: time.created, model: model && `${model.providerID}/${model.id}`, summary: type === "compaction" });
+    }
+  }
+  const { data: models } = await ctx.model.list({});
+  const limits = Object.fromEntries(models.map((/** @type {any} */ { providerID, id, limit }) => [`${providerID}/${id}`, limit.context]));
+  return { sessions: sessions.map(({ cost, tokens }) => ({ cost, tokens })), requests, prompted, limits };
+}

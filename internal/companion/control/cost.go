@@ -1,0 +1,100 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay/chat"
+)
+
+// bill is the sum of some requests.
+type bill struct {
+	schema.Usage
+	dollars float64
+}
+
+func (b *bill) add(u opencode.Usage) { b.Usage, b.dollars = b.Plus(u.InACP()), b.dollars+u.Cost }
+
+func (b bill) row(name string, whole bool) string {
+	price := fmt.Sprintf("$%.4f", b.dollars)
+	switch {
+	case b.dollars == 0 && b.Total > 0:
+		price = lang.Sprintf("unknown")
+	case !whole:
+		price = lang.Sprintf("at least %s", price)
+	}
+	return fmt.Sprintf("| %s | %s | %s | %s | %s |", name, grouped(b.Input), grouped(b.CacheRead+b.CacheWrite), grouped(b.Output+b.Thought), price)
+}
+
+func grouped(n int) string { return message.NewPrinter(language.English).Sprint(n) }
+
+func cost(ctx context.Context, turn *chat.Turn) error {
+	return withProcess(ctx, turn, func(p *opencode.Process) error {
+		spending, err := p.Driver.Spending(ctx, turn.Session.Dir, turn.Session.ID)
+		if err == nil {
+			turn.Say(statement(spending, turn.Session.Model))
+		}
+		return err
+	})
+}
+
+// statement is the answer to /cost in a chat that now uses a model.
+func statement(spending opencode.Spending, model string) string {
+	var last, whole bill
+	for _, session := range spending.Sessions {
+		whole.add(session)
+	}
+	if whole.Total == 0 {
+		return lang.Sprintf("This chat has used no tokens yet.")
+	}
+	var unpriced []string
+	lastIsPriced, held := true, 0
+	for _, request := range spending.Requests {
+		tokens, recent := request.InACP().Total, request.Created >= spending.Prompted
+		if recent {
+			last.add(request.Usage)
+		}
+		if request.Cost == 0 && tokens > 0 {
+			unpriced, lastIsPriced = append(unpriced, wording.Code(cmp.Or(request.Model, model))), lastIsPriced && !recent
+		}
+		switch {
+		case request.Subagent:
+		case request.Summary:
+			held = 0
+		case tokens > 0:
+			held = tokens
+		}
+	}
+	paragraphs := []string{strings.Join([]string{
+		lang.Sprintf("| Tokens | Input | Cached | Output | Cost |"), "| --- | ---: | ---: | ---: | ---: |",
+		last.row(lang.Sprintf("Last turn"), lastIsPriced), whole.row(lang.Sprintf("This chat"), unpriced == nil),
+	}, "\n"), fullness(held, spending.Limits[model])}
+	if len(spending.Sessions) > 1 {
+		paragraphs = append(paragraphs, lang.Sprintf("Subagents are included."))
+	}
+	if unpriced != nil {
+		slices.Sort(unpriced)
+		paragraphs = append(paragraphs, lang.Sprintf("OpenCode knows no price for %s, unless it is free or part of a subscription.", strings.Join(slices.Compact(unpriced), ", ")))
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+func fullness(held, limit int) string {
+	switch {
+	case held == 0:
+		return lang.Sprintf("The next request will show how full the context is.")
+	case limit == 0:
+		return lang.Sprintf("The context holds %s tokens. Its size is unknown.", grouped(held))
+	}
+	return lang.Sprintf("The context is %d%% full: %s of %s tokens.", 100*held/limit, grouped(held), grouped(limit))
+}

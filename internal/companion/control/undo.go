@@ -1,0 +1,131 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/chat"
+)
+
+const (
+	// settleLimit covers the moments for which a chat stays awake after its work has ended.
+	settleLimit = 5 * time.Second
+	// anyway is the argument that takes back a turn whose files cannot all be restored.
+	anyway = "anyway"
+
+	mostListed   = 20
+	longestQuote = 200
+)
+
+type undoer struct {
+	launcher *opencode.Launcher
+	working  func(chat.Session) bool
+}
+
+func (u undoer) undo(ctx context.Context, turn *chat.Turn) error {
+	if turn.Text != "" && !strings.EqualFold(turn.Text, anyway) {
+		return lang.Errorf("it takes back one turn at a time, and needs no argument")
+	}
+	return u.move(ctx, turn, -1)
+}
+
+func (u undoer) redo(ctx context.Context, turn *chat.Turn) error { return u.move(ctx, turn, +1) }
+
+// move goes one turn back or forward.
+func (u undoer) move(ctx context.Context, turn *chat.Turn, by int) error {
+	settling, cancel := context.WithTimeout(ctx, settleLimit)
+	defer cancel()
+	if u.working(turn.Session) || turn.Await(settling, func(s *relay.Session) bool { return !s.Busy() }) != nil {
+		turn.Say(lang.Sprintf("Nothing was changed, because work of this chat still runs in the background. Wait for it or stop it, and try again."))
+		return nil
+	}
+	return withProcess(ctx, turn, func(p *opencode.Process) error {
+		reverter, err := p.Driver.Reverter(ctx, turn.Session.Dir, turn.Session.ID)
+		if err != nil {
+			return err
+		}
+		defer reverter.Close()
+		timeline, err := reverter.Timeline(ctx)
+		if err != nil {
+			return err
+		}
+		return newMove(ctx, timeline, by, u.launcher.Snapshots(), turn.Session.Dir).make(ctx, turn, reverter)
+	})
+}
+
+func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Reverter) error {
+	switch {
+	case m.to < 0:
+		turn.Say(lang.Sprintf("There is no turn to take back."))
+		return nil
+	case m.to > len(m.Turns):
+		turn.Say(lang.Sprintf("There is nothing to bring back. A turn that was taken back is kept only until the next prompt."))
+		return nil
+	}
+	changed, err := m.changedByOthers(ctx)
+	if err != nil {
+		return err
+	}
+	if changed != nil {
+		turn.Say(lang.Sprintf("Nothing was changed, because that would overwrite changes which are not that turn's, in:") + "\n\n" + m.list(changed))
+		return nil
+	}
+	lost := m.unrestorable(ctx)
+	if lost != "" && turn.Text == "" {
+		turn.Say(lost + "\n\n" + lang.Sprintf("Nothing was changed. To take back the turn all the same, send `/undo anyway`."))
+		return nil
+	}
+	// Stop must not leave the files and the history apart.
+	ctx = context.WithoutCancel(ctx)
+	if err := reverter.Revert(ctx, append(m.Turns, opencode.PastTurn{})[m.to].ID); err != nil {
+		return lang.Errorf("%w. Nothing is lost: send the command again", err)
+	}
+	if err := m.finish(ctx); err != nil {
+		return err
+	}
+	turn.Say(m.report(turn, lost))
+	return nil
+}
+
+func (m move) report(turn *chat.Turn, lost string) string {
+	opening, closing := lang.Sprintf("Brought back this turn:"), lang.Sprintf("The model sees it again.")
+	if m.undoes() {
+		opening = lang.Sprintf("Took back this turn:")
+		closing = lang.Sprintf("It stays in this window, but the model no longer sees it. Until your next prompt, `/redo` brings it back.")
+	}
+	paragraphs := []string{opening, "> " + wording.Plain(cmp.Or(termtext.Brief(turn.TakeBack(m.turn().Prompt), longestQuote), "…"))}
+	if files := m.filesOf(m.turn()); files != nil {
+		paragraphs = append(paragraphs, lang.Sprintf("Restored:"), m.list(files))
+	}
+	if lost != "" {
+		paragraphs = append(paragraphs, lost)
+	}
+	return strings.Join(append(paragraphs, closing), "\n\n")
+}
+
+// list returns files as Markdown, with links to those that exist.
+func (m move) list(paths []string) string {
+	var lines []string
+	dir, _ := filepath.EvalSymlinks(m.dir)
+	for _, path := range paths[:min(len(paths), mostListed)] {
+		name, err := filepath.Rel(dir, path)
+		if _, missing := os.Lstat(path); err != nil || missing != nil || !filepath.IsLocal(name) {
+			lines = append(lines, "- "+wording.Code(termtext.Line(cmp.Or(name, path))))
+		} else {
+			lines = append(lines, "- "+wording.Link(name, 0))
+		}
+	}
+	if more := len(paths) - mostListed; more > 0 {
+		lines = append(lines, "- "+lang.Sprintf("and %d more", more))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,128 @@
+package v1
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+)
+
+// questionVariable switches the question tool on. V1 (1.19.5) never sends a question over ACP,
+// so it is on only for a client that we can put them to.
+const questionVariable = "OPENCODE_ENABLE_QUESTION_TOOL"
+
+type question struct {
+	Text     string `json:"question"`
+	Header   string `json:"header"`
+	Multiple bool   `json:"multiple"`
+	Options  []struct {
+		Label       string `json:"label"`
+		Description string `json:"description"`
+	} `json:"options"`
+}
+
+// questionRequest is the properties of question.asked, and an entry of GET /question.
+type questionRequest struct {
+	permissionRequest
+	Questions []question `json:"questions"`
+}
+
+// elicitation is the params of elicitation/create, in the form that V2 gives them.
+type elicitation struct {
+	Mode    string `json:"mode"`
+	Session string `json:"sessionId"`
+	Call    string `json:"toolCallId,omitempty"`
+	Message string `json:"message"`
+	Schema  field  `json:"requestedSchema"`
+}
+
+// field is a JSON schema.
+type field struct {
+	Type        string           `json:"type,omitempty"`
+	Const       string           `json:"const,omitempty"`
+	Title       string           `json:"title,omitempty"`
+	Description string           `json:"description,omitempty"`
+	Properties  map[string]field `json:"properties,omitempty"`
+	OneOf       []field          `json:"oneOf,omitempty"`
+	AnyOf       []field          `json:"anyOf,omitempty"`
+	Items       *field           `json:"items,omitempty"`
+}
+
+type elicited struct {
+	Action  string                     `json:"action"`
+	Content map[string]json.RawMessage `json:"content"`
+}
+
+func (q questionRequest) form() field {
+	form := field{Type: "object", Properties: map[string]field{}}
+	for i, asked := range q.Questions {
+		choice := field{Type: "string", Title: asked.Header, Description: asked.Text}
+		for _, option := range asked.Options {
+			choice.OneOf = append(choice.OneOf, field{Const: option.Label, Title: option.Label, Description: option.Description})
+		}
+		if choice.OneOf != nil {
+			form.Properties[fmt.Sprintf("q%d_custom", i)] = field{Type: "string", Title: lang.Sprintf("%s (your own answer)", asked.Header)}
+		}
+		if asked.Multiple && choice.OneOf != nil {
+			choice.Type, choice.Items, choice.OneOf = "array", &field{AnyOf: choice.OneOf}, nil
+		}
+		form.Properties[fmt.Sprint("q", i)] = choice
+	}
+	return form
+}
+
+// answers returns a list for each question. Where only one answer is wanted, the user's own words win.
+func (q questionRequest) answers(content map[string]json.RawMessage) (all [][]string) {
+	for i, asked := range q.Questions {
+		given := content[fmt.Sprint("q", i)]
+		answers := slices.Concat(schema.Read[[]string](given), []string{schema.Read[string](given), schema.Read[string](content[fmt.Sprintf("q%d_custom", i)])})
+		answers = slices.DeleteFunc(answers, func(answer string) bool { return answer == "" })
+		if !asked.Multiple {
+			answers = answers[max(0, len(answers)-1):]
+		}
+		all = append(all, answers)
+	}
+	return all
+}
+
+// ask puts the model's questions to the client, once. Without an answer they are dismissed.
+func (w *watcher) ask(q questionRequest) {
+	r := w.treeOf(q.SessionID)
+	if r == nil || r.questions[q.ID] != nil {
+		return
+	}
+	dir := r.Dir
+	reply := func(result json.RawMessage) {
+		route, body := "/reject", any(nil)
+		if answer := schema.Read[elicited](result); answer.Action == "accept" {
+			route, body = "/reply", map[string]any{"answers": q.answers(answer.Content)}
+		}
+		w.Child.Go(func(ctx context.Context) {
+			if err := w.server.Call(ctx, http.MethodPost, "/question/"+url.PathEscape(q.ID)+route, dir, body, nil); err != nil {
+				w.Child.Conn.Log.Info("OpenCode did not take the answer to a question", "error", err)
+			}
+		})
+	}
+	if !r.Conn.Declares("elicitation", "form") {
+		reply(nil)
+		return
+	}
+	params := elicitation{Mode: "form", Session: r.ID, Message: lang.Sprintf("The model has a question"), Schema: q.form()}
+	if q.SessionID == r.ID {
+		params.Call = q.Tool.CallID
+	}
+	r.questions[q.ID] = r.AskClient("elicitation/create", params, reply)
+}
+
+// withdrawQuestions takes back those that the client has not answered.
+func (r *tree) withdrawQuestions() {
+	for _, withdraw := range r.questions {
+		withdraw()
+	}
+	clear(r.questions)
+}

@@ -1,0 +1,134 @@
+package v2
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
+)
+
+const (
+	// pageSize is the most messages that V2 gives at once.
+	pageSize        = 200
+	serverStopGrace = 2 * time.Second
+)
+
+// reverter is a second server on the same database. A plugin (2.2.5) cannot revert, and
+// `opencode acp` lets nobody else use its own server.
+type reverter struct {
+	process proctree.Process
+	server  live.Server
+	route   string
+}
+
+// Reverter implements [opencode.Driver].
+func (d *driver) Reverter(ctx context.Context, dir, session string) (opencode.Reverter, error) {
+	r := reverter{server: live.Server{Password: rand.Text()}, route: "/api/session/" + url.PathEscape(session)}
+	options := opencode.Options{Dir: dir, NoMCP: true, Env: environ.Env{"OPENCODE_PASSWORD=" + r.server.Password}}
+	var err error
+	if r.process, err = d.launcher.Spawn(ctx, d.cli, options, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0"); err != nil {
+		return nil, err
+	}
+	go io.Copy(io.Discard, r.process.Stderr()) //nolint:errcheck // It ends with the process.
+	defer context.AfterFunc(ctx, r.Close)()
+	for lines := bufio.NewScanner(r.process.Stdout()); lines.Scan(); {
+		if address, ok := strings.CutPrefix(rawjson.Value(lines.Bytes()).Get("url").Text(), "http://"); ok {
+			r.server.Address = func() (string, error) { return address, nil }
+			return r, nil
+		}
+	}
+	return nil, fmt.Errorf("OpenCode's server ended as it started (%s)", r.process.Wait())
+}
+
+// recordedMessage is an entry of GET /api/session/ID/message.
+type recordedMessage struct {
+	ID       string        `json:"id"`
+	Type     string        `json:"type"`
+	Text     string        `json:"text"`
+	Time     session.Times `json:"time"`
+	Snapshot struct {
+		Start string   `json:"start"`
+		End   string   `json:"end"`
+		Files []string `json:"files"`
+	} `json:"snapshot"`
+	Content []struct {
+		Tool  string `json:"name"`
+		State struct {
+			Status string          `json:"status"`
+			Input  json.RawMessage `json:"input"`
+		} `json:"state"`
+	} `json:"content"`
+}
+
+func (m recordedMessage) step() opencode.PastStep {
+	step := opencode.PastStep{Before: m.Snapshot.Start, After: m.Snapshot.End, Files: m.Snapshot.Files, Ended: time.UnixMilli(m.Time.Completed)}
+	for _, part := range m.Content {
+		if part.Tool != "" {
+			step.Calls = append(step.Calls, opencode.PastCall{Tool: part.Tool, Input: part.State.Input, Done: part.State.Status == "completed"})
+		}
+	}
+	return step
+}
+
+type storedSession struct {
+	Data struct {
+		Revert struct {
+			Message  string `json:"messageID"`
+			Snapshot string `json:"snapshot"`
+		} `json:"revert"`
+	} `json:"data"`
+}
+
+type messagePage struct {
+	Data   []recordedMessage `json:"data"`
+	Cursor struct {
+		Next string `json:"next"`
+	} `json:"cursor"`
+}
+
+func (r reverter) Timeline(ctx context.Context) (opencode.Timeline, error) {
+	var stored storedSession
+	err := r.server.Call(ctx, http.MethodGet, r.route, "", nil, &stored)
+	timeline := opencode.Timeline{Reverted: stored.Data.Revert.Message, RedoTree: stored.Data.Revert.Snapshot}
+	for query := "order=asc"; err == nil; {
+		var raw json.RawMessage
+		err = r.server.Call(ctx, http.MethodGet, fmt.Sprintf("%s/message?limit=%d&%s", r.route, pageSize, query), "", nil, &raw)
+		page := schema.Read[messagePage](raw)
+		for _, m := range page.Data {
+			switch m.Type {
+			case "user":
+				timeline.Turns = append(timeline.Turns, opencode.PastTurn{ID: m.ID, Prompt: m.Text})
+			case "assistant":
+				timeline.AddStep(m.step())
+			}
+		}
+		if len(page.Data) < pageSize || page.Cursor.Next == "" {
+			break
+		}
+		query = "cursor=" + url.QueryEscape(page.Cursor.Next)
+	}
+	return timeline, err
+}
+
+func (r reverter) Revert(ctx context.Context, turn string) error {
+	if turn == "" {
+		return r.server.Call(ctx, http.MethodDelete, r.route+"/revert", "", nil, nil)
+	}
+	return r.server.Call(ctx, http.MethodPost, r.route+"/revert/stage", "", map[string]string{"messageID": turn}, nil)
+}
+
+func (r reverter) Close() { r.process.Stop(serverStopGrace) }
