@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,7 +42,7 @@ func TestEveryCommandHasHelpWithExamplesAndRefusesUnknownFlags(t *testing.T) {
 func TestEveryCommandThatReportsTakesJSON(t *testing.T) {
 	for _, command := range visibleCommands() {
 		name := command.Name()
-		if reports := name != "serve" && name != "acp" && name != "annotate"; reports != (command.Flags().Lookup("json") != nil) {
+		if reports := !slices.Contains([]string{"serve", "acp", "annotate", "login"}, name); reports != (command.Flags().Lookup("json") != nil) {
 			t.Errorf("%s and --json do not agree", name)
 		}
 	}

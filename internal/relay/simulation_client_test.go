@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -71,11 +73,19 @@ func (c *client) Send(m acp.Message) error {
 
 func (c *client) done() bool { return len(c.calls) == 0 }
 
+func (c *client) opening(session string) schema.OpenSession {
+	params := schema.InDir("/w", session)
+	if c.w.fault("other MCP servers", 30) {
+		params.MCPServers = []json.RawMessage{fmt.Appendf(nil, `{"name":"m%d"}`, c.w.rand.IntN(6))}
+	}
+	return params
+}
+
 func (c *client) act() {
 	w := c.w
 	if len(c.chats) == 0 || len(c.chats) < 4 && w.rand.IntN(30) == 0 {
 		if len(c.calls) < 8 {
-			c.call(nil, acp.MethodSessionNew, schema.InDir("/w", ""))
+			c.call(nil, acp.MethodSessionNew, c.opening(""))
 		}
 		return
 	}
@@ -90,7 +100,7 @@ func (c *client) act() {
 		c.close(chat)
 	case len(chat.calls) > 0 && (len(chat.calls) > 3 || w.rand.IntN(10) > 0): // It usually waits for its answers.
 	case w.fault("loads", 1):
-		c.call(chat, acp.MethodSessionLoad, schema.InDir("/w", chat.id))
+		c.call(chat, acp.MethodSessionLoad, c.opening(chat.id))
 	case w.rand.IntN(20) == 0:
 		c.call(nil, acp.MethodSessionList, struct{}{})
 	case w.rand.IntN(5) == 0:

@@ -85,7 +85,8 @@ func (b *bench) sayIn(session, text string) *bench {
 	}
 	c.Until(answered)
 	for _, m := range c.ToClient {
-		b.shown += m.Text("params", "update", "content", "text")
+		card := schema.ReadUpdate[schema.ToolCall](m.Body())
+		b.shown += m.Text("params", "update", "content", "text") + card.Title + card.Text()
 		if m.Err() != nil && b.end == nil {
 			b.t.Fatal(m.Err())
 		}

@@ -123,7 +123,7 @@ func (m modes) request(r *relay.Request) {
 	s := r.Session
 	switch {
 	case r.IsPrompt():
-		showMode(s)
+		r.Await(relay.StartLimit, func() bool { return !*restoring.In(s) }, func() { showMode(s) })
 	case r.Calls(acp.MethodSessionLoad, acp.MethodSessionResume):
 		r.OnAnswer(m.restore)
 	case r.Calls(acp.MethodSetConfigOption, acp.MethodSetMode):
@@ -143,6 +143,9 @@ func (m modes) request(r *relay.Request) {
 	}
 }
 
+// restoring is set while a saved mode is being chosen.
+var restoring relay.Slot[bool]
+
 func (m modes) restore(answer *relay.Output) {
 	s := answer.Session
 	if answer.Err() != nil {
@@ -155,7 +158,8 @@ func (m modes) restore(answer *relay.Output) {
 				s.Conn.Log.Warn("cannot restore a chat's mode", "error", err)
 			}
 			if option := s.Option(schema.CategoryMode); saved.Agent != option.Current && slices.Contains(option.Values(), saved.Agent) {
-				set(s, option.ID, saved.Agent, func(error) {}) // Each turn shows the mode that it has.
+				*restoring.In(s) = true
+				set(s, option.ID, saved.Agent, func(error) { *restoring.In(s) = false }) // If it fails, each turn shows the mode that it has.
 			}
 		}
 	})

@@ -52,6 +52,30 @@ func newMove(ctx context.Context, timeline opencode.Timeline, by int, store snap
 	return m
 }
 
+// addRenamed completes the files of the steps that the move concerns. Of a renamed file, 1.19.5
+// records only the new name, so that its revert would leave neither.
+func (m move) addRenamed(ctx context.Context) error {
+	for _, turn := range m.Turns[min(m.from, m.to):] {
+		for i, step := range turn.Steps {
+			var files []string
+			var err error
+			switch {
+			case len(step.Files) == 0 || !m.recorded:
+			case step.After != "":
+				files, err = m.snapshots.Changed(ctx, step.Before, step.After)
+			default:
+				files, err = m.snapshots.Differing(ctx, step.Before)
+				files = slices.DeleteFunc(files, func(file string) bool { _, err := os.Lstat(file); return err == nil })
+			}
+			if err != nil {
+				return err
+			}
+			turn.Steps[i].Files = append(step.Files, files...)
+		}
+	}
+	return nil
+}
+
 func (m move) undoes() bool { return m.to < m.from }
 
 // turn returns the one that is taken back or brought back.

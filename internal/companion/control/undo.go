@@ -71,6 +71,9 @@ func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Rever
 		turn.Say(lang.Sprintf("There is nothing to bring back. A turn that was taken back is kept only until the next prompt."))
 		return nil
 	}
+	if err := m.addRenamed(ctx); err != nil {
+		return err
+	}
 	changed, err := m.changedByOthers(ctx)
 	if err != nil {
 		return err

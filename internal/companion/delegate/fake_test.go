@@ -1,6 +1,7 @@
 package delegate_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -150,7 +151,10 @@ func TestANoticeIsDeliveredOnce(t *testing.T) {
 	testenv.Check(t, fake.Release("resent"))
 	turn, err := stalled.Wait(testenv.Context(t))
 	testenv.Check(t, err)
-	wantIn(t, turn.Text, "`"+id+"` is complete", "Thanks.")
+	wantIn(t, fmt.Sprint(turn.Cards), "Delegation "+id+" is complete")
+	if turn.Text != "Thanks." {
+		t.Errorf("the answer has words of ours: %q", turn.Text)
+	}
 	for _, prompt := range prompts(t, fake, chat) {
 		wantIn(t, prompt, "<task-id>"+id)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -45,7 +46,7 @@ func Feature(launcher *opencode.Launcher, settings func() settings.Values) chat.
 	f := &feature{service: Open(launcher), settings: settings, attributor: newAttributor()}
 	return chat.Feature{
 		Commands: []chat.Command{
-			{Name: "delegate", Description: "Hand research to a read-only agent in the background", Hint: "PROMPT", Run: f.delegateCommand},
+			{Name: "delegate", Description: lang.Sprintf("Hand research to a read-only agent in the background") + " · [--agent NAME] PROMPT", Hint: "PROMPT", Run: f.delegateCommand},
 			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[ID] [--cancel]", Run: f.delegationsCommand},
 		},
 		Attacher: f,

@@ -109,7 +109,7 @@ func (f *feature) Attach(ctx context.Context, turn *chat.Turn) (string, func(), 
 	// A chat that was opened before the tools were on offer still lacks them.
 	hasTools := f.settings().BackgroundAgents && f.server.Load() != nil
 	for _, d := range ended {
-		turn.Note(lang.Sprintf("Delegation %s: %s", d.ID, d.Status), d.Gist())
+		turn.Note(lang.Sprintf("Delegation %s %s", d.ID, d.Status.Outcome()), d.Gist())
 		text.WriteString(notification(d, remaining, hasTools))
 		ids = append(ids, d.ID)
 	}

@@ -78,7 +78,7 @@ func TestTheServerIsOnlyThereWhenAskedFor(t *testing.T) {
 			t.Errorf("with the setting off, %s became %s", method, passed.Bytes())
 		}
 		on.Store(true)
-		passed := pass(request)
+		passed := pass(request.With("/é y", "params", "cwd")) // One folder with two sets would take two processes.
 		wantIn(t, string(passed.Bytes()), theirs)
 		ours = lastEndpoint(t, passed.Body(), 2)
 	}

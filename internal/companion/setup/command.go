@@ -78,5 +78,5 @@ func Feature(launcher *opencode.Launcher) chat.Feature {
 		}
 		return nil
 	}
-	return chat.Feature{Commands: []chat.Command{{Name: chatName, Description: Summary, Hint: "[--model M]", Run: run}}}
+	return chat.Feature{Commands: []chat.Command{{Name: chatName, Description: Summary + " · " + Hint, Hint: "[--model M]", Run: run}}}
 }

@@ -3,6 +3,7 @@ package subagent_test
 import (
 	"encoding/json"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,8 +65,10 @@ func records(t *testing.T, output string) (all []record) {
 
 // linesOn returns a card's lines, with V1's names for tools, and the rest of its text.
 func linesOn(card sim.Card) (lines []string, result string) {
-	fenced, result, _ := strings.Cut(strings.TrimPrefix(card.Text, "```\n"), "\n```")
-	return strings.Split(asOnV1(fenced), "\n"), result
+	lines = strings.Split(asOnV1(card.Text), "\n")
+	own := regexp.MustCompile(`^(\*{4} |[\w ]+ \d: )`)
+	end := slices.IndexFunc(append(lines, ""), func(line string) bool { return !own.MatchString(line) })
+	return lines[:end], strings.Join(lines[end:], "\n")
 }
 
 func asOnV1(text string) string {

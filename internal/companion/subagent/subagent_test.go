@@ -99,7 +99,7 @@ func TestLinesWaitForTheirCardAndStayAboveItsResult(t *testing.T) {
 	if b.do(explore, started, says("```\n# early")); len(b.ToClient) > 0 {
 		t.Fatalf("an unknown card got %s", b.last().Bytes())
 	}
-	const lines = "````\nExplore 1: ```\n# early\n````"
+	const lines = "Explore 1: ``` # early"
 	b.update(announcement)
 	wantLines(t, "the new card", contentOf(b.last()), lines)
 	b.update(`{"sessionUpdate":"tool_call_update","toolCallId":"call","status":"completed","content":[{"type":"content","content":{"type":"text","text":"result"}}]}`)
@@ -115,7 +115,7 @@ func TestACardKeepsItsTail(t *testing.T) {
 			b.do(explore, says(fmt.Sprintf("line %d %s", i, strings.Repeat("語", size))))
 		}
 		text := contentOf(b.last())[0]
-		if len(text) > 9<<10 || strings.Count(text, "\n") > 42 || !strings.Contains(text, " earlier)\n") || !strings.Contains(text, "line 99 語") {
+		if len(text) > 4<<10 || strings.Count(text, "\n") != 5 || !strings.Contains(text, "line 99 語") {
 			t.Errorf("the card has %d bytes: %.200s", len(text), text)
 		}
 	}
@@ -145,7 +145,7 @@ func TestWorkBetweenTurnsIsShownInTheNext(t *testing.T) {
 	if len(b.ToClient) != 2 || b.ToClient[0].Update() != acp.UpdateToolCall || b.last().Text("params", "update", "status") != "completed" {
 		t.Fatalf("the client got %d messages", len(b.ToClient))
 	}
-	wantLines(t, "the card", contentOf(b.ToClient[0]), "```\nExplore 1: between\n**** [EXPLORE FINISHED] ****\n```")
+	wantLines(t, "the card", contentOf(b.ToClient[0]), "Explore 1: between\n**** [EXPLORE FINISHED] ****")
 	b.endTurn()
 	if b.FromClient(b.prompt); len(b.ToClient) != 3 {
 		t.Errorf("it was shown again: %s", b.last().Bytes())

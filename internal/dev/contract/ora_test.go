@@ -54,7 +54,7 @@ func TestSlashCommands(t *testing.T) {
 	fakesOwn := func(c sim.Command) bool { return c.Name == "init" || c.Name == "review" }
 	for _, command := range slices.DeleteFunc(slices.Clone(chat.Commands()), fakesOwn) {
 		offered = append(offered, "chat /"+command.Name)
-		for _, flag := range regexp.MustCompile(`--[\w-]+`).FindAllString(command.Hint, -1) {
+		for _, flag := range regexp.MustCompile(`--[\w-]+`).FindAllString(command.Hint+" "+command.Description, -1) {
 			offered = append(offered, "chat /"+command.Name+" "+flag)
 		}
 	}

@@ -47,8 +47,7 @@ func testModes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.Rea
 	testenv.Check(t, ora.Stop(testenv.Context(t)))
 	testenv.Check(t, ora.Start(testenv.Context(t)))
 	wantAll(t, "the view", inSight(rig, ora.Load(chat).Play(mock.Write("a.txt", "a"))), card)
-	killCLI(t, ora, cli)
-	testenv.Eventually(t, "its end is noticed", func() bool { return len(running(t, ora, cli.Path)) == 0 })
+	killAndWait(t, ora, cli)
 	wantAll(t, "the view", inSight(rig, chat.Play(mock.Write("a.txt", "a"))), card)
 	if exists(rig.Workspace, "a.txt") {
 		t.Error("a file was written in plan mode")
@@ -207,22 +206,19 @@ func testUndoAfterKills(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli te
 	rig.Write("a", "0")
 	chat := ora.Chat()
 	chat.Say("one " + mock.Script(mock.Write("a", "1"), mock.Write("b", "1")))
-	kill := func() {
-		for _, p := range running(t, ora, cli.Path) {
-			_ = syscall.Kill(p.Pid, syscall.SIGKILL) // It may have ended with its parent.
-		}
-		testenv.Eventually(t, "OpenCode is gone", func() bool { return len(running(t, ora, cli.Path)) == 0 })
-	}
 	// killDuring kills OpenCode once a command has begun to write, and sends it again if that was too soon.
 	killDuring := func(command string, hasB bool) {
 		moving := chat.Begin(command)
 		testenv.Eventually(t, "a file is restored", func() bool { return exists(rig.Workspace, "b") == hasB })
-		kill()
+		for _, server := range running(t, ora, "--hostname 127.0.0.1 --port 0") {
+			_ = syscall.Kill(server.Pid, syscall.SIGKILL) // 2.x reverts in this one, which may have ended.
+		}
+		killAndWait(t, ora, cli)
 		if turn, _ := moving.Wait(testenv.Context(t)); !strings.Contains(turn.Text, "back this turn") {
 			t.Logf("%s was cut short; again: %s", command, chat.Say(command).Text)
 		}
 	}
-	kill()
+	killAndWait(t, ora, cli)
 	killDuring("/undo", false)
 	wantFiles(t, rig, before)
 	killDuring("/redo", true)

@@ -266,8 +266,7 @@ func testRestart(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.R
 		t.Fatalf("the first turn took %d permissions", len(given.Permissions))
 	}
 
-	killCLI(t, ora, cli)
-	testenv.Eventually(t, "its end is noticed", func() bool { return strings.Contains(fmt.Sprint(ora.Logs()), "OpenCode is down") })
+	killAndWait(t, ora, cli)
 	kept := chat.Play(mockmodel.Shell("ls ."), mockmodel.Subagent("general", "Use", mockmodel.Shell("touch kept")), mockmodel.Text("done"))
 	if wantAnswer(t, kept, "done"); len(kept.Permissions) != 0 || !exists(rig.Workspace, "kept") {
 		t.Errorf("what was granted took %+v", kept.Permissions)

@@ -20,6 +20,15 @@ func killCLI(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI) {
 	signalCLI(t, ora, cli, syscall.SIGKILL)
 }
 
+// killAndWait is killCLI, and returns once the plugin has noticed.
+func killAndWait(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI) {
+	t.Helper()
+	deaths := func() int { return strings.Count(fmt.Sprint(ora.Logs()), "OpenCode is down") }
+	before := deaths()
+	killCLI(t, ora, cli)
+	testenv.Eventually(t, "its end is noticed", func() bool { return deaths() > before })
+}
+
 func signalCLI(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI, signal syscall.Signal) (pid int) {
 	t.Helper()
 	found := slices.DeleteFunc(running(t, ora, " acp"), func(p sim.Process) bool { return !strings.HasPrefix(p.Command, cli.Path) })

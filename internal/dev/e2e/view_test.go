@@ -204,7 +204,8 @@ func TestAChatThatCannotOpenSaysWhyAndWorksOnceMended(t *testing.T) {
 		rig.Write("opencode.json", "{\n\"model\": \""+secret+"\" oops}")
 		want := []string{"opencode.json", "line 2"}
 		if cli.Major == 2 { // It skips a broken config, but opens no chat without a model.
-			rig.Write("opencode.json", `{"disabled_providers":["mock"]}`)
+			rig.Write("opencode.json", "{}")
+			rig.Configure(`{"enabled_providers":["nobody"]}`)
 			want = []string{" login"}
 		}
 		ora := rig.Start()
@@ -216,6 +217,7 @@ func TestAChatThatCannotOpenSaysWhyAndWorksOnceMended(t *testing.T) {
 			wantNone(t, "the view", inSight(rig, turn), secret)
 		}
 		rig.Write("opencode.json", "{}")
+		rig.Configure(`{"enabled_providers":["mock"]}`)
 		if wantAnswer(t, chat.Say("third"), "ok"); lastRequest(t, rig).Model != "m2" || len(chat.Option("model").Values) != 2 {
 			t.Errorf("%s answered, and the picker has %+v", lastRequest(t, rig).Model, chat.Option("model"))
 		}

@@ -24,18 +24,19 @@ func TestACrashFailsWhatIsOpenAndTheNextPromptResumes(t *testing.T) {
 	eachVersion(t, func(t *testing.T, version string) {
 		r := newRig(t, fakecli.Config{Version: version})
 		ora := r.Start()
-		chat := ora.Chat(sim.MCPServer{"type": "http", "name": "web", "url": "http://127.0.0.1:9", "headers": []any{}})
+		server := sim.MCPServer{"type": "http", "name": "web", "url": "http://127.0.0.1:9", "headers": []any{}}
+		chat := ora.Chat(server)
 		chat.Set("model", "mock/m2")
 		chat.Set("effort", "high")
 		chat.Set("mode", "plan")
-		bystander := begin(t, ora.Chat(), fakecli.Hang())
+		bystander := begin(t, ora.Chat(server), fakecli.Hang())
 		wantError(t, crash(t, chat), -32603, "3")
 		_, err := bystander.Wait(testenv.Context(t))
 		wantError(t, err, -32603, "ended unexpectedly")
 
 		seen := len(ora.Received())
 		equal(t, "options", play(chat, fakecli.SayOptions()).Text, "mock/m2 high plan")
-		equal(t, "messages that Ora saw: a chunk and the answer", len(ora.Received())-seen, 2)
+		equal(t, "messages that Ora saw: the mode, a chunk and the answer", len(ora.Received())-seen, 3)
 
 		launches := r.wantLaunches(2)
 		first, second := launches[0].Received, launches[1].Received

@@ -183,7 +183,8 @@ func (d *dispatcher) forward(ctx context.Context, prompt acp.Message, turn *Turn
 // title names a chat that begins with the command, such as "Rescue: mend the build".
 func (c Command) title(arguments string) string {
 	if arguments == "" {
-		return c.Description
+		summary, _, _ := strings.Cut(c.Description, " · ") // Its usage may follow.
+		return summary
 	}
 	name := c.Name[strings.LastIndexByte(c.Name, ':')+1:]
 	return strings.ToUpper(name[:1]) + name[1:] + ": " + arguments

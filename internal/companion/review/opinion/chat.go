@@ -36,7 +36,7 @@ func Feature(launcher *opencode.Launcher) chat.Feature {
 	var feature chat.Feature
 	for _, verb := range Verbs() {
 		feature.Commands = append(feature.Commands, chat.Command{
-			Name: ChatPrefix + verb.Name, Description: verb.Summary, Hint: menuHints[verb.Name], Rank: menuRanks[verb.Name],
+			Name: ChatPrefix + verb.Name, Description: verb.Summary + " · " + verb.Hint, Hint: menuHints[verb.Name], Rank: menuRanks[verb.Name],
 			Run: func(ctx context.Context, turn *chat.Turn) error { return front.run(ctx, verb, turn) },
 		})
 	}
