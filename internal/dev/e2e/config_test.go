@@ -39,7 +39,7 @@ func TestV1RefusesABrokenConfigInItsOwnWordsUntilItIsMended(t *testing.T) {
 		ora := rig.Start()
 		refused := func(dir string, words ...string) {
 			t.Helper()
-			_, err := ora.NewSession(testenv.Context(t), dir, mcpServer(t))
+			err := ora.WhyNoChat(dir, mcpServer(t))
 			if wantAll(t, "the error", fmt.Sprint(err), words...); sim.Code(err) != -32603 {
 				t.Errorf("the code is %d", sim.Code(err))
 			}

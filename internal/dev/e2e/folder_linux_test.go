@@ -27,7 +27,7 @@ func TestOneChatCannotStallAnother(t *testing.T) {
 			for _, process := range []string{"the same", "the next"} {
 				refused := mounted.Begin("held up")
 				if process == "the next" {
-					if _, err := ora.NewSession(testenv.Context(t), dir); err == nil || !strings.Contains(err.Error(), dir) {
+					if err := ora.WhyNoChat(dir); err == nil || !strings.Contains(err.Error(), dir) {
 						t.Errorf("a new chat there gets %v", err)
 					}
 				}

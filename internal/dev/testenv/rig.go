@@ -186,6 +186,13 @@ func (o *Ora) ChatIn(cwd string, servers ...sim.MCPServer) *Chat {
 	return &Chat{session, t}
 }
 
+// WhyNoChat opens a chat that cannot work, and returns the error of its first turn.
+func (o *Ora) WhyNoChat(cwd string, servers ...sim.MCPServer) error {
+	o.rig.t.Helper()
+	_, err := o.ChatIn(cwd, servers...).Prompt(Context(o.rig.t), "hello")
+	return err
+}
+
 // Load attaches a chat again, also one from an earlier plugin process.
 func (o *Ora) Load(chat *Chat, servers ...sim.MCPServer) *Chat {
 	t := o.rig.t

@@ -27,7 +27,7 @@ func TestOneRegistrationServesBothHostLines(t *testing.T) {
 	testenv.Check(t, err)
 	found, err := ora.Discover(testenv.Context(t), r.Workspace, true)
 	testenv.Check(t, err)
-	if len(models) != 2 || !models[0].Default || !slices.Equal(models, found.Models) || found.Commands[0].Name != "init" {
+	if len(models) != 2 || !models[0].Default || !slices.Equal(models, found.Models) || found.Commands[5].Name != "init" {
 		t.Errorf("list_models gave %v, and discover %v", models, found)
 	}
 }
@@ -163,11 +163,9 @@ func TestAFailedStartIsExplainedInTheFirstChat(t *testing.T) {
 	r := newRig(t, faulty(fakecli.AtStart, 0, fakecli.Stderr("\x1b[91mError: \x1b[0mbad comma in opencode.json\n"), fakecli.Exit(1)))
 	ora := r.Start() // Failing initialize would make Ora give up on the agent.
 	for range 7 {
-		_, err := ora.NewSession(testenv.Context(t), r.Workspace)
-		wantError(t, err, -32603, "Error: bad comma in opencode.json")
+		wantError(t, ora.WhyNoChat(r.Workspace), -32603, "Error: bad comma in opencode.json")
 	}
-	_, err := ora.NewSession(testenv.Context(t), r.Workspace)
-	wantError(t, err, -32603, "times in a row", "bad comma")
+	wantError(t, ora.WhyNoChat(r.Workspace), -32603, "times in a row", "bad comma")
 	equal(t, "stderr logged", ora.Logged("bad comma"), true)
 
 	// A mended config is tried at once, whatever the back-off.
@@ -180,8 +178,7 @@ func TestACPUThatCannotRunItIsNotTriedAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, faulty(fakecli.AtStart, 0, fakecli.Kill(syscall.SIGILL)))
 	ora := r.Start()
-	_, err := ora.NewSession(testenv.Context(t), r.Workspace)
-	wantError(t, err, -32603, "CPU", "ORA_OPENCODE_BIN")
+	wantError(t, ora.WhyNoChat(r.Workspace), -32603, "CPU", "ORA_OPENCODE_BIN")
 	r.wantLaunches(1)
 }
 

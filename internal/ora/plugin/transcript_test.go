@@ -196,7 +196,7 @@ func (p *player) readFrames(r io.Reader) {
 }
 
 var (
-	randomID = regexp.MustCompile(`(relay_|ses_)\w{12,}`)
+	randomID = regexp.MustCompile(`(relay_|ses_)\w{12,}|(relay:)\w+:`)
 	ownMenu  = regexp.MustCompile(`"availableCommands":\[\{"name":"plan".*\]`)
 )
 
@@ -211,7 +211,7 @@ func (p *player) hear(peer, line string) {
 	if strings.Contains(line, `"title":"Wait`) {
 		return // The card for a long wait has its own tests, in package present.
 	}
-	line = ownMenu.ReplaceAllString(randomID.ReplaceAllString(line, "${1}ID"), `"availableCommands":[…]`)
+	line = ownMenu.ReplaceAllString(randomID.ReplaceAllString(line, "${1}${2}"), `"availableCommands":[…]`)
 	line = strings.NewReplacer(`"jsonrpc":"2.0",`, "", `,"jsonrpc":"2.0"`, "", p.workspace, "/w").Replace(line)
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -117,6 +117,8 @@ func TestCommandsAreAnsweredHoweverTheyAreTyped(t *testing.T) {
 			b.prompt(blocks...)
 			want(t, b.shown()+b.sent(), "/w a b|end_turn")
 		}
+		b.prompt("hello")
+		want(t, b.shown()+b.sent(), skills+"\nhello") // Once, for all that we have answered.
 		for _, text := range []string{"/sayonara", "/say/file", "please /say a"} {
 			m := b.prompt(text)
 			want(t, b.shown()+string(b.ToAgent[0].Bytes()), string(m.Bytes()))
