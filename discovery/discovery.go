@@ -5,7 +5,8 @@
 // The answer goes out as soon as it is known, and the cleaning up follows.
 // Callers that ask about one workspace share a probe, and two probes run at
 // most. An answer is reused for up to five minutes, while the workspace's
-// [Inputs] stay the same. Failures and empty lists are never reused.
+// [Inputs] stay the same. Failures and empty lists are never reused. With a [Store], an
+// older answer is given at once too, while a probe checks it for the next request.
 package discovery
 
 import (
@@ -31,6 +32,10 @@ type Request struct {
 	Dir string
 	// Commands asks for the slash commands too, which may take 2 s longer.
 	Commands bool
+	// Revision is the host's own fingerprint of what decides the commands, if it has one.
+	Revision string
+	// Refresh forgets what is known, and waits for a new probe.
+	Refresh bool
 }
 
 // Result is what the agent offers.
@@ -106,6 +111,7 @@ const (
 // Service answers requests about one [Source]. It is safe for concurrent use.
 type Service struct {
 	source Source
+	store  Store // may be nil
 	slots  chan struct{}
 
 	open  context.Context // ends at Close
@@ -117,9 +123,12 @@ type Service struct {
 }
 
 // New returns a Service with nothing cached. Close it when done.
-func New(source Source) *Service {
+func New(source Source) *Service { return NewWithStore(source, nil) }
+
+// NewWithStore is [New] for a Service whose answers outlive it.
+func NewWithStore(source Source, store Store) *Service {
 	latest, _ := simplelru.NewLRU[string, *probe](maxWorkspaces, nil) // fails only for a size of 0
-	s := &Service{source: source, slots: make(chan struct{}, maxProbes), latest: latest, running: map[*probe]struct{}{}}
+	s := &Service{source: source, store: store, slots: make(chan struct{}, maxProbes), latest: latest, running: map[*probe]struct{}{}}
 	s.open, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -140,6 +149,12 @@ func (s *Service) Discover(ctx context.Context, request Request) (Result, error)
 	inputs, err := s.inputs(waitCtx, dir)
 	if err != nil {
 		return Result{}, err
+	}
+	inputs.Commands += request.Revision
+	if request.Refresh {
+		s.forget(dir, inputs)
+	} else if result, ok := s.recall(dir, inputs, request.Commands); ok {
+		return result, nil
 	}
 	p, err := s.join(dir, inputs, request.Commands)
 	if err != nil {
@@ -179,7 +194,7 @@ func (s *Service) join(dir string, inputs Inputs, commands bool) (*probe, error)
 	s.running[p] = struct{}{}
 	go func() {
 		defer close(p.gone)
-		p.run(s.source, s.slots)
+		p.run(s.source, s.slots, func() { s.save(p) })
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.running, p)

@@ -88,10 +88,12 @@ func (p *probe) join(inputs Inputs, commands bool) (joined bool) {
 	return joined
 }
 
-func (p *probe) fresh() bool {
+func (p *probe) fresh() bool { return isFresh(p.opened, p.doubtful && !p.revised) }
+
+func isFresh(probed time.Time, doubtful bool) bool {
 	// By the wall clock, since the monotonic one stands still while a laptop sleeps.
-	age := time.Now().Round(0).Sub(p.opened).Abs()
-	if p.doubtful && !p.revised {
+	age := time.Now().Round(0).Sub(probed).Abs()
+	if doubtful {
 		return age < doubtfulCacheTTL
 	}
 	return age < cacheTTL
@@ -154,7 +156,8 @@ func (p *probe) fail(err error) {
 	}
 }
 
-func (p *probe) run(source Source, slots chan struct{}) {
+// run calls answered once the answer is final, before it cleans up.
+func (p *probe) run(source Source, slots chan struct{}, answered func()) {
 	defer p.kill()
 	// Callers hear of an interruption at once, not after the cleanup.
 	context.AfterFunc(p.work, func() {
@@ -179,6 +182,7 @@ func (p *probe) run(source Source, slots chan struct{}) {
 	if err != nil && p.work.Err() == nil {
 		p.loop.Do(func() { p.fail(err) })
 	}
+	answered()
 	p.stopWithin(context.Canceled, cleanupLimit)
 	if agent != nil {
 		agent.Close(p.life, session)

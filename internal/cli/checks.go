@@ -106,7 +106,8 @@ your global one. Nothing else in the file changes.`,
 }
 
 func (a *app) modelsCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	var refresh bool
+	command := a.withJSON(&cobra.Command{
 		Use:   "models [DIR]",
 		Short: "List the models that Ora's picker would show",
 		Long: `List the models that Ora's picker would show for the workspace DIR, or for the
@@ -115,12 +116,14 @@ current folder. A star marks the default.`,
   ora-opencode models ~/code/app --json`,
 		Args:              usage.Args,
 		ValidArgsFunction: completeFolder,
-		RunE:              a.inFolder(a.models),
+		RunE:              a.inFolder(func(ctx context.Context, dir string) error { return a.models(ctx, dir, refresh) }),
 	})
+	command.Flags().BoolVar(&refresh, "refresh", false, "ask OpenCode, even if a recent list is saved")
+	return command
 }
 
-func (a *app) models(ctx context.Context, dir string) error {
-	models, complaints, err := probe.Ask(ctx, a.launcher(), dir)
+func (a *app) models(ctx context.Context, dir string, refresh bool) error {
+	models, complaints, err := probe.List(ctx, a.launcher(), dir, refresh)
 	for _, complaint := range complaints {
 		if !complaint.Harmless {
 			fmt.Fprintf(a.stderr, "%s: warning: %s\n", product.Name, termtext.Line(complaint.String()))

@@ -44,13 +44,14 @@ func Features(launcher *opencode.Launcher, settings func() settings.Values) []ch
 }
 
 // NewConn returns the connection that Ora and editors both get. Config says how to
-// reach the client. Dir returns the CLI's working folder, and may wait.
+// reach the client, and may add features. Dir returns the CLI's working folder, and may wait.
 func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() settings.Values, dir func() string) *relay.Conn {
 	config.Client = trimmedClient{config.Client, footprint.Trim()}
 	openAnyway, openAgain := session.OpenAnyway(launcher)
 	config.Features = slices.Concat(
 		[]relay.Feature{present.Failures(opencode.Redact), opencode.OfferLogin(), openAnyway, opencode.RefuseDeadFolders()},
 		chat.Hooks(Features(launcher, settings)...),
+		config.Features,
 		[]relay.Feature{openAgain})
 	config.Idle = func() time.Duration { return settings().Idle }
 	config.Start = func(ctx context.Context, initialize acp.Message, child *relay.Child) {

@@ -54,6 +54,10 @@ type Driver interface {
 	Defaults(ctx context.Context, dir, session, agent string) (Defaults, error)
 	// History is [Process.History], for an id that has been checked.
 	History(ctx context.Context, dir, session string) ([]Utterance, error)
+	// Warm is [relay.Agent.Warm], for the driver's own process.
+	Warm(ctx context.Context, p *Process, dir string) error
+	// Limits returns those of the models in an open session's folder.
+	Limits(ctx context.Context, dir, session string) (map[string]Limits, error)
 	// Spending returns what a session has cost.
 	Spending(ctx context.Context, dir, session string) (Spending, error)
 	// Reverter returns that of a session. Close it when done.

@@ -111,6 +111,9 @@ func (p *Process) Offers(capability string) bool {
 	return schema.Read[schema.Greeting](p.greeting.Body()).Capabilities.Session[capability] != nil
 }
 
+// Warm implements [relay.Agent].
+func (p *Process) Warm(ctx context.Context, dir string) error { return p.Driver.Warm(ctx, p, dir) }
+
 // Frozen implements [relay.Agent]. An API that refuses, or is not there, shows nothing.
 func (p *Process) Frozen(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, pingLimit)

@@ -32,8 +32,6 @@ type Spending struct {
 	// Requests has at least those of the last turn, which began at Prompted, in Unix milliseconds.
 	Requests []Charge `json:"requests"`
 	Prompted int64    `json:"prompted"`
-	// Limits has the size of each model's context, or 0.
-	Limits map[string]int `json:"limits"`
 }
 
 // Charge is one request to a model. Those of one session are in order.
@@ -44,4 +42,11 @@ type Charge struct {
 	// Subagent is set unless it is the session's own, and Summary if it was a compaction.
 	Subagent bool `json:"subagent"`
 	Summary  bool `json:"summary"`
+}
+
+// Limits are a model's, in tokens. One that is unknown is 0.
+type Limits struct {
+	Context int `json:"context"`
+	Input   int `json:"input"`
+	Output  int `json:"output"`
 }

@@ -11,10 +11,14 @@ import (
 
 // Call makes a request of our own as if the client had, ahead of those that wait in the session.
 func (s *Session) Call(method string, params any, done func(answer acp.Message)) {
+	s.enqueue(method, params, done).features = s.Conn.config.Features
+}
+
+func (s *Session) enqueue(method string, params any, done func(answer acp.Message)) *Request {
 	r := s.newRequest(acp.NewRequest(s.Conn.newID(), method, params))
-	r.done, r.features = done, s.Conn.config.Features
-	r.queued, s.queue = true, slices.Insert(s.queue, 0, r)
+	r.done, r.queued, s.queue = done, true, slices.Insert(s.queue, 0, r)
 	s.Conn.queued += r.size
+	return r
 }
 
 // methodWake is a request that is answered as soon as its session is open in a process.

@@ -20,7 +20,8 @@ type Agent interface {
 	Features(*Child) []Feature
 	// Send queues a message. It fails for one that cannot be passed on.
 	Send(acp.Message) error
-	// Frozen, DeleteSession and Stop are called in the background.
+	// The rest are called in the background. Warm loads a folder, and leaves no session.
+	Warm(ctx context.Context, dir string) error
 	Frozen(ctx context.Context) bool
 	DeleteSession(ctx context.Context, dir, session string) error
 	Stop(grace time.Duration)
@@ -56,6 +57,7 @@ type Child struct {
 
 	// servers has the set of MCP servers with which it serves each folder.
 	servers map[string]string
+	warmed  []string // folders
 
 	lastActive time.Time
 	sleepTimer *loop.Timer

@@ -82,6 +82,7 @@ type Conn struct {
 	children   []*Child
 	failures   failures
 	held       bool
+	warming    bool      // a request of Warm's waits for a process
 	shutdown   *shutdown // nil until Stop
 
 	working  int  // in the background

@@ -73,8 +73,10 @@ func (r *Request) route() bool {
 		child.send(r.Message)
 	case !r.pinged && !child.retired && child.worksForOthers(s):
 		r.ping(child)
-	case r.Opens() && !child.retired && r.checked != child:
+	case (r.Opens() || r.Calls(methodWarm)) && !child.retired && r.checked != child:
 		r.checkFingerprints(child)
+	case r.Calls(methodWarm):
+		r.warm(child)
 	case s.child == child && r.Calls(methodWake):
 		r.Answer(r.Reply(struct{}{}))
 	case s.child == child || r.creates() || r.closes():

@@ -21,6 +21,7 @@ type OpenSession struct {
 	SessionID  string            `json:"sessionId,omitempty"`
 	Cwd        string            `json:"cwd"`
 	MCPServers []json.RawMessage `json:"mcpServers"`
+	Folders    []string          `json:"additionalDirectories,omitempty"`
 }
 
 // InDir returns the params that open a session in dir, with no MCP servers.

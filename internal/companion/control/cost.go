@@ -42,14 +42,15 @@ func cost(ctx context.Context, turn *chat.Turn) error {
 	return withProcess(ctx, turn, func(p *opencode.Process) error {
 		spending, err := p.Driver.Spending(ctx, turn.Session.Dir, turn.Session.ID)
 		if err == nil {
-			turn.Say(statement(spending, turn.Session.Model))
+			limits, _ := p.Driver.Limits(ctx, turn.Session.Dir, turn.Session.ID) // The answer says if they are unknown.
+			turn.Say(statement(spending, turn.Session.Model, limits[turn.Session.Model].Context))
 		}
 		return err
 	})
 }
 
-// statement is the answer to /cost in a chat that now uses a model.
-func statement(spending opencode.Spending, model string) string {
+// statement is the answer to /cost in a chat that now uses a model, with a context of that size.
+func statement(spending opencode.Spending, model string, size int) string {
 	var last, whole bill
 	for _, session := range spending.Sessions {
 		whole.add(session)
@@ -78,7 +79,7 @@ func statement(spending opencode.Spending, model string) string {
 	paragraphs := []string{strings.Join([]string{
 		lang.Sprintf("| Tokens | Input | Cached | Output | Cost |"), "| --- | ---: | ---: | ---: | ---: |",
 		last.row(lang.Sprintf("Last turn"), lastIsPriced), whole.row(lang.Sprintf("This chat"), unpriced == nil),
-	}, "\n"), fullness(held, spending.Limits[model])}
+	}, "\n"), fullness(held, size)}
 	if len(spending.Sessions) > 1 {
 		paragraphs = append(paragraphs, lang.Sprintf("Subagents are included."))
 	}

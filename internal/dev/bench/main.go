@@ -33,6 +33,8 @@ var measures = []struct {
 	{"asleep", (*bench).asleep},
 	{"cached-list", (*bench).cachedList},
 	{"first-list", (*bench).firstList},
+	{"waits", (*bench).waits},
+	{"saved-lists", (*bench).savedLists},
 	{"scaling", (*bench).scaling},
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -132,6 +133,7 @@ func (b *bench) firstList() (results []result) {
 		plugin := b.plugin(box)
 		times := b.inTurn(func() time.Duration {
 			dir := newWorkspace(box)
+			check(box.Write(filepath.Join(dir, "opencode.json"), `{"username":"`+rand.Text()+`"}`)) // No saved list fits.
 			defer plugin.awaitAlone()
 			return timed(func() { plugin.listModels(dir) })
 		}, func() time.Duration {
@@ -164,6 +166,7 @@ func (b *bench) scaling() (results []result) {
 		{"workspaces", 10, func(p *peer, box *sandbox.Sandbox, n int) (took time.Duration) {
 			for range n {
 				dir := newWorkspace(box)
+				check(box.Write(filepath.Join(dir, "opencode.json"), `{"username":"`+rand.Text()+`"}`))
 				took += timed(func() { p.listModels(dir); p.newSession(dir) })
 			}
 			return took

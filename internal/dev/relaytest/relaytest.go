@@ -80,6 +80,7 @@ type agent struct{ *Conn }
 
 func (agent) Greeting() acp.Message                               { return acp.Message{} }
 func (agent) Features(*relay.Child) []relay.Feature               { return nil }
+func (agent) Warm(context.Context, string) error                  { return nil }
 func (agent) Frozen(context.Context) bool                         { return false }
 func (agent) DeleteSession(context.Context, string, string) error { return nil }
 func (a agent) Stop(time.Duration)                                { a.Child.Exit(relay.ErrStopped) }

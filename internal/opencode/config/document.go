@@ -36,6 +36,7 @@ type Document struct {
 	digest     string // "" if the file is absent or says nothing
 	agents     []string
 	references []string // files that it pulls in
+	variables  []string // of the environment, which it reads
 }
 
 // A Permission is a rule for one tool, or for all if Tool is "*".
@@ -54,7 +55,7 @@ type Fault struct {
 func (f Fault) String() string { return f.Source + ": " + f.Text }
 
 // documents spares reading a file again while its stamp stays the same.
-var documents, _ = lru.New[string, Document](256)
+var documents, _ = lru.New[string, Document](2048)
 
 func readDocument(path string, parse func(io.Reader) Document) Document {
 	info, err := os.Stat(path)
@@ -132,6 +133,8 @@ func parseConfig(r io.Reader) Document {
 	for _, match := range placeholder.FindAllSubmatch(raw, -1) {
 		if string(match[1]) == "file" {
 			d.references = append(d.references, string(match[2]))
+		} else {
+			d.variables = append(d.variables, string(match[2]))
 		}
 	}
 	plain, err := hujson.Minimize(append(maskPlaceholders(raw), '\n'))

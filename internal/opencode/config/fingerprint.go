@@ -1,13 +1,18 @@
 package config
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -26,10 +31,15 @@ const (
 // writes in the course of starting and chatting does not count.
 func (s Snapshot) ModelsFingerprint() string {
 	sum := newFingerprint()
+	s.addModelInputs(sum)
+	return sum.String()
+}
+
+func (s Snapshot) addModelInputs(sum *fingerprint) {
 	sum.add("version", s.CLI.Version)
-	sum.addFile(s.CLI.Path, 0)
+	sum.addStamp(s.CLI.Path)
 	for _, d := range s.Documents {
-		sum.add(d.Path, d.digest)
+		sum.addDocument(d)
 		base := Resolve(s.Dir, filepath.Dir(d.Path)) // The environment's config counts as being in the workspace.
 		for _, reference := range d.references {
 			sum.addFile(Resolve(base, s.Env.TypedPath(reference)), pluginDepth)
@@ -47,10 +57,48 @@ func (s Snapshot) ModelsFingerprint() string {
 		}
 	}
 	if err != nil { // Then any write to the database might have been a login.
-		sum.addFile(db.Path(s.Env), 0)
-		sum.addFile(db.Path(s.Env)+"-wal", 0)
+		sum.addStamp(db.Path(s.Env))
+		sum.addStamp(db.Path(s.Env) + "-wal")
 	}
-	return sum.String()
+}
+
+// telling matches the variables that may decide a list without a config or a plugin naming them:
+// OpenCode's own, and the keys and addresses of all providers in its catalogue.
+var telling = regexp.MustCompile(`^(OPENCODE|AWS|AZURE|GOOGLE)_|KEY|TOKEN|SECRET|CREDENTIAL|_PAT$|URL|ENDPOINT|_HOST|REGION|PROJECT|PRODUCT|LOCATION|ACCOUNT|RESOURCE_NAME|GATEWAY|PROXY`)
+
+// ListKeys returns the fingerprints of what decides the picker's models and its commands. They go
+// by content and not by place, so that equal worktrees have equal keys.
+func (s Snapshot) ListKeys() (models, commands string) {
+	sum := newFingerprint()
+	sum.root = cmp.Or(s.top(), s.Dir)
+	s.addModelInputs(sum)
+	sum.addFolders(s.Folders, agentDepth, agentFolders()...) // An agent may bring the default.
+	sum.addFile(s.Recent, 0)
+	for _, entry := range slices.Sorted(slices.Values(s.Env)) {
+		name, value, _ := strings.Cut(entry, "=")
+		// The desktop gives each launch a new XDG_ACTIVATION_TOKEN.
+		if upper := strings.ToUpper(name); slices.Contains(sum.variables, name) || telling.MatchString(upper) && !strings.HasPrefix(upper, "XDG_") {
+			sum.add(name, value)
+		}
+	}
+
+	menu := newFingerprint()
+	menu.root, menu.only = sum.root, func(name string) bool { return strings.HasSuffix(name, ".md") }
+	menu.addFolders(s.Folders, agentDepth, "command", "commands")
+	menu.only = func(name string) bool { return name == "SKILL.md" }
+	menu.addFolders(s.Folders, agentDepth, "skill", "skills")
+	menu.addFolders(append(s.Project, s.Env.Home()), agentDepth, ".claude/skills", ".agents/skills")
+	return sum.String(), menu.String()
+}
+
+// top returns the top of the repository as the workspace's path spells it, or "".
+func (s Snapshot) top() string {
+	for _, folder := range s.Project {
+		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+			return folder
+		}
+	}
+	return ""
 }
 
 // withoutAccessToken leaves out the part of a login that chatting renews.
@@ -59,14 +107,6 @@ func withoutAccessToken(login rawjson.Value) string {
 		login = login.Without("access").Without("expires")
 	}
 	return string(login)
-}
-
-// CommandsFingerprint changes when a command or a skill comes or goes.
-func (s Snapshot) CommandsFingerprint() string {
-	sum := newFingerprint()
-	sum.addFolders(s.Folders, 1, "command", "commands", "skill", "skills")
-	sum.addFolders(append(s.Project, s.Env.Home()), 0, ".claude/skills", ".agents/skills")
-	return sum.String()
 }
 
 // AgentsFingerprint changes whenever something that decides the agents does.
@@ -92,27 +132,67 @@ func (s Snapshot) DefinesAgent(name string) bool {
 	return slices.ContainsFunc(s.Documents, func(d Document) bool { return slices.Contains(d.agents, name) })
 }
 
-type fingerprint struct{ hash.Hash }
+type fingerprint struct {
+	hash.Hash
+	// root, if set, makes files count by their content, and those in it by their path from there.
+	root string
+	// only, if set, picks the files that count.
+	only func(name string) bool
+	// variables are those that the files so far read.
+	variables []string
+}
 
-func newFingerprint() fingerprint { return fingerprint{sha256.New()} }
+func newFingerprint() *fingerprint { return &fingerprint{Hash: sha256.New()} }
 
-func (f fingerprint) String() string { return hex.EncodeToString(f.Sum(nil)) }
+func (f *fingerprint) String() string { return hex.EncodeToString(f.Sum(nil)) }
 
 // add takes in a named value. An empty one is like none.
-func (f fingerprint) add(name, value string) {
+func (f *fingerprint) add(name, value string) {
 	if value != "" {
 		fmt.Fprintf(f, "%s\x00%s\x00", name, value)
 	}
 }
 
-// addFile takes in the stamp of a file, or those of a folder down to depth.
-func (f fingerprint) addFile(path string, depth int) {
+func (f *fingerprint) addStamp(path string) {
+	if info, err := os.Stat(path); err == nil {
+		f.add(path, stamp.Of(info))
+	}
+}
+
+func (f *fingerprint) addDocument(d Document) {
+	if f.root != "" {
+		d.Path = strings.TrimPrefix(d.Path, f.root+string(filepath.Separator))
+	}
+	f.add(d.Path, d.digest)
+	f.variables = append(f.variables, d.variables...)
+}
+
+// readsVariable matches a plugin's process.env.NAME and Bun.env["NAME"].
+var readsVariable = regexp.MustCompile(`\benv(?:\.|\[["'])(\w+)`)
+
+func parseSource(r io.Reader) Document {
+	source, _ := io.ReadAll(r)
+	d := digestOnly(bytes.NewReader(source))
+	for _, match := range readsVariable.FindAllSubmatch(source, -1) {
+		d.variables = append(d.variables, string(match[1]))
+	}
+	return d
+}
+
+// addFile takes in a file, or those of a folder down to depth.
+func (f *fingerprint) addFile(path string, depth int) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return
 	}
 	if !info.IsDir() || depth == 0 {
-		f.add(path, stamp.Of(info))
+		switch {
+		case f.only != nil && !f.only(info.Name()):
+		case f.root != "" && info.Size() <= maxFileSize:
+			f.addDocument(readDocument(path, parseSource))
+		default:
+			f.add(path, stamp.Of(info))
+		}
 		return
 	}
 	entries, _ := os.ReadDir(path)
@@ -123,7 +203,7 @@ func (f fingerprint) addFile(path string, depth int) {
 	}
 }
 
-func (f fingerprint) addFolders(parents []string, depth int, names ...string) {
+func (f *fingerprint) addFolders(parents []string, depth int, names ...string) {
 	for _, parent := range parents {
 		for _, name := range names {
 			f.addFile(filepath.Join(parent, name), depth)

@@ -17,6 +17,7 @@ type Layout struct {
 	Files     []string // config files, which need not exist
 	Folders   []string // config folders that exist, with plugins, commands and skills
 	Project   []string // the workspace, then those folders above it that count
+	Recent    string   // the file with the models last chosen in the terminal, if that decides the default
 	Catalogue string   // the file that lists the known models, or ""
 }
 

@@ -26,21 +26,34 @@ const (
 
 // New returns a service that probes the launcher's CLI. Close it when done.
 func New(launcher *opencode.Launcher) *discovery.Service {
-	return discovery.New(Source{Launcher: launcher})
+	return discovery.NewWithStore(Source{Launcher: launcher}, NewStore(launcher))
 }
 
-// Ask is one discovery, for a command. It also returns the faults that OpenCode
+// Ask is one probe, for a command. It also returns the faults that OpenCode
 // would not have mentioned by itself, even if it fails.
 func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) ([]discovery.Model, []config.Fault, error) {
+	return List(ctx, launcher, dir, true)
+}
+
+// List is like [Ask], but unless it is to refresh, a list from the last five minutes will do.
+func List(ctx context.Context, launcher *opencode.Launcher, dir string, refresh bool) ([]discovery.Model, []config.Fault, error) {
 	var faults []config.Fault // not read until the probe is gone
-	service := discovery.New(Source{launcher, func(fault config.Fault) {
+	service := discovery.NewWithStore(Source{launcher, func(fault config.Fault) {
 		if !slices.Contains(faults, fault) { // V2 logs a fault each time that it reads the config.
 			faults = append(faults, fault)
 		}
-	}})
-	result, err := service.Discover(ctx, discovery.Request{Dir: dir})
+	}}, freshOnly{NewStore(launcher)})
+	result, err := service.Discover(ctx, discovery.Request{Dir: dir, Refresh: refresh})
 	service.Close(context.WithoutCancel(ctx))
 	return result.Models, faults, err
+}
+
+// freshOnly is a store for a command, which is gone before a probe could check an old list.
+type freshOnly struct{ discovery.Store }
+
+func (s freshOnly) Load(dir string, inputs discovery.Inputs) (discovery.Saved, bool) {
+	saved, ok := s.Store.Load(dir, inputs)
+	return saved, ok && saved.Fresh()
 }
 
 // Source is the launcher's CLI as a [discovery.Source].
@@ -52,7 +65,8 @@ type Source struct {
 // Inputs returns the fingerprints of what decides a probe's answer in dir.
 func (s Source) Inputs(ctx context.Context, dir string) (discovery.Inputs, error) {
 	return opencode.ReadConfig(ctx, s.Launcher, dir, func(c config.Snapshot) discovery.Inputs {
-		return discovery.Inputs{Models: c.ModelsFingerprint(), Commands: c.CommandsFingerprint()}
+		models, commands := c.ListKeys()
+		return discovery.Inputs{Models: models, Commands: commands}
 	})
 }
 
@@ -89,8 +103,8 @@ type probe struct {
 	defaults  atomic.Pointer[opencode.Defaults]
 }
 
-// canMark reports whether a session can carry a [session.ProbeMark], and be
-// found and deleted by it.
+// canMark reports whether a session can be [session.Marked], and be
+// found and deleted by that.
 func (p *probe) canMark() bool {
 	return p.process.Offers("additionalDirectories") && p.process.Offers("list") && p.process.Offers("delete")
 }
@@ -98,13 +112,10 @@ func (p *probe) canMark() bool {
 // NewSession returns the result of session/new. It is empty if the CLI has no
 // model, and opens no session without one.
 func (p *probe) NewSession(ctx context.Context) (json.RawMessage, error) {
-	params := struct {
-		schema.OpenSession
-		Folders []string `json:"additionalDirectories,omitempty"`
-	}{OpenSession: schema.InDir(p.dir, "")}
+	params := schema.InDir(p.dir, "")
 	if p.canMark() {
 		p.asked = time.Now()
-		params.Folders = []string{session.ProbeMark(p.asked)}
+		params = session.Marked(p.dir, p.asked)
 	}
 	var result json.RawMessage
 	err := p.process.Call(ctx, acp.MethodSessionNew, params, &result)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
@@ -98,14 +99,16 @@ func isAside(l *opencode.Launcher, session Listed) bool {
 
 const probeMarkPrefix = product.Name + "-probe-"
 
-// ProbeMark is a folder that a probe's session asks for, so that it can be told
-// from the user's and from other probes' without its id. It need not exist.
-func ProbeMark(asked time.Time) string {
-	folder, _ := filepath.Abs(fmt.Sprint("/", probeMarkPrefix, asked.UnixNano()))
-	return folder
+// Marked returns the params of session/new for a throwaway session. They name a further folder, which
+// need not exist, so that the session can be told from the user's and from other probes' without its id.
+func Marked(dir string, asked time.Time) schema.OpenSession {
+	params := schema.InDir(dir, "")
+	mark, _ := filepath.Abs(fmt.Sprint("/", probeMarkPrefix, asked.UnixNano()))
+	params.Folders = []string{mark}
+	return params
 }
 
-// ProbedAt returns the time in the session's [ProbeMark], if it has one and is
+// ProbedAt returns the time in the session's mark, if it is [Marked] and is
 // as the probe left it. OpenCode's own --continue can make it the user's.
 func (s Listed) ProbedAt() (asked time.Time, ok bool) {
 	// An unused session's title ends with the time of its creation, which is also its last update.

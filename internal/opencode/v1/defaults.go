@@ -21,9 +21,7 @@ type providerList struct {
 	Providers []struct {
 		ID     string `json:"id"`
 		Models map[string]struct {
-			Limit struct {
-				Context int `json:"context"`
-			} `json:"limit"`
+			Limit opencode.Limits `json:"limit"`
 		} `json:"models"`
 	} `json:"providers"`
 	// Best has a model for each provider.

@@ -51,3 +51,13 @@ func (d *driver) DeleteSession(ctx context.Context, dir, session string) error {
 func (d *driver) CheckChannel(ctx context.Context) error {
 	return d.server.Call(ctx, http.MethodGet, "/global/health", "", nil, nil)
 }
+
+// Warm asks for what session/new would, and for the tools, which the first prompt would.
+func (d *driver) Warm(ctx context.Context, _ *opencode.Process, dir string) error {
+	for _, route := range []string{"/config/providers", "/agent", "/command", "/skill", "/experimental/tool/ids"} {
+		if err := d.server.Call(ctx, http.MethodGet, route, dir, nil, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}

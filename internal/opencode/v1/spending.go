@@ -8,17 +8,21 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// Spending implements [opencode.Driver].
-func (d *driver) Spending(ctx context.Context, dir, session string) (opencode.Spending, error) {
-	root, errRoot := get[storedSession](ctx, d.server, "/session/"+url.PathEscape(session), dir)
-	list, errList := get[providerList](ctx, d.server, "/config/providers", dir)
-	spending := opencode.Spending{Limits: map[string]int{}}
+// Limits implements [opencode.Driver].
+func (d *driver) Limits(ctx context.Context, dir, _ string) (map[string]opencode.Limits, error) {
+	list, err := get[providerList](ctx, d.server, "/config/providers", dir)
+	limits := map[string]opencode.Limits{}
 	for _, provider := range list.Providers {
 		for id, model := range provider.Models {
-			spending.Limits[provider.ID+"/"+id] = model.Limit.Context
+			limits[provider.ID+"/"+id] = model.Limit
 		}
 	}
-	err := cmp.Or(errRoot, errList)
+	return limits, err
+}
+
+// Spending implements [opencode.Driver].
+func (d *driver) Spending(ctx context.Context, dir, session string) (spending opencode.Spending, err error) {
+	root, err := get[storedSession](ctx, d.server, "/session/"+url.PathEscape(session), dir)
 	for tree := []storedSession{root}; len(tree) > 0 && err == nil; tree = tree[1:] {
 		route, subagent := "/session/"+url.PathEscape(tree[0].ID), tree[0].ID != session
 		messages, errMessages := get[[]recordedMessage](ctx, d.server, route+"/message", dir)

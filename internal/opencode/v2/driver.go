@@ -7,9 +7,11 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 type driver struct {
@@ -45,3 +47,13 @@ func (d *driver) Initialize(request acp.Message) acp.Message {
 
 // DeleteSession is never needed: V2 offers session/delete.
 func (*driver) DeleteSession(context.Context, string, string) error { return errors.ErrUnsupported }
+
+// Warm opens a session and deletes it, since nothing else loads a folder before our plugin is
+// there. The session has a probe's mark, so that one which a kill leaves is cleared like a probe's.
+func (*driver) Warm(ctx context.Context, p *opencode.Process, dir string) error {
+	var opened schema.SessionRef
+	if err := p.Call(ctx, acp.MethodSessionNew, session.Marked(dir, time.Now()), &opened); err != nil {
+		return err
+	}
+	return p.DeleteSession(ctx, dir, opened.SessionID)
+}

@@ -21,6 +21,12 @@ func (d *driver) Defaults(ctx context.Context, _, session, agent string) (defaul
 	return defaults, err
 }
 
+// Limits implements [opencode.Driver].
+func (d *driver) Limits(ctx context.Context, _, session string) (limits map[string]opencode.Limits, err error) {
+	err = d.call(ctx, "/limits", sessionRef{session}, &limits)
+	return limits, err
+}
+
 // Spending implements [opencode.Driver].
 func (d *driver) Spending(ctx context.Context, _, session string) (spending opencode.Spending, err error) {
 	err = d.call(ctx, "/spending", sessionRef{session}, &spending)

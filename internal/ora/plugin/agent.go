@@ -5,19 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 const (
@@ -38,19 +35,14 @@ type startResult struct {
 	Protocol string `json:"protocol"`
 }
 
-type discoverParams struct {
-	Cwd             string  `json:"cwd"`
-	IncludeCommands bool    `json:"includeCommands"`
-	Deadline        float64 `json:"deadline"` // in Unix milliseconds
-}
-
 // start checks that there is a CLI to run. It is started by the initialize that
 // follows.
 func (p *plugin) start(params json.RawMessage) rest {
 	p.settings.refresh()
 	if p.agent == nil {
 		cwd := schema.Read[schema.OpenSession](params).Cwd
-		p.agent = companion.NewConn(relay.Config{Loop: p.loop, Log: p.log, Client: p.ora, Kind: relay.Ora, InitializeLimit: initializeLimit}, p.launcher, p.settings.current,
+		config := relay.Config{Loop: p.loop, Log: p.log, Client: p.ora, Kind: relay.Ora, InitializeLimit: initializeLimit, Features: []relay.Feature{{Request: p.checkChoice}}}
+		p.agent = companion.NewConn(config, p.launcher, p.settings.current,
 			sync.OnceValue(func() string { return neutralDir(cwd, p.launcher.Env.Home()) }))
 		p.skills = &skills{agent: p.agent, holds: map[string]*loop.Timer{}, upToDate: map[string]bool{}}
 	}
@@ -98,38 +90,6 @@ func (p *plugin) stop(json.RawMessage) rest {
 		stopped()
 		return struct{}{}, nil
 	}
-}
-
-func (p *plugin) discover(params json.RawMessage) rest {
-	var asked discoverParams
-	err := json.Unmarshal(params, &asked)
-	if strings.TrimSpace(asked.Cwd) == "" {
-		return failed(acp.CodeInvalidParams, "cwd must name the workspace's folder")
-	}
-	if err != nil {
-		return failed(acp.CodeInvalidParams, "includeCommands must be a boolean, and deadline a number")
-	}
-	p.settings.refresh()
-	models := p.models
-	return func() (any, error) {
-		ctx := p.ctx
-		if asked.Deadline > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithDeadline(ctx, time.UnixMilli(int64(asked.Deadline)))
-			defer cancel()
-		}
-		result, err := models.Discover(ctx, discovery.Request{Dir: asked.Cwd, Commands: asked.IncludeCommands})
-		if result.Commands != nil {
-			result.Commands = withOwnCommands(result.Commands, chat.Commands(companion.Features(p.launcher, p.settings.current)...))
-		}
-		return result, withCode(err)
-	}
-}
-
-func withOwnCommands(theirs []discovery.Command, ours []chat.Command) []discovery.Command {
-	return chat.Menu(theirs, func(c discovery.Command) string { return c.Name }, ours, func(c chat.Command) discovery.Command {
-		return discovery.Command{Name: c.Name, Description: c.Description, InputHint: c.Hint}
-	})
 }
 
 // withCode gives err the code that Ora acts on. Any code of the CLI's is dropped,

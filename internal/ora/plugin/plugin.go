@@ -63,6 +63,7 @@ type plugin struct {
 	agent   *relay.Conn // nil unless started
 	skills  *skills     // likewise
 	models  *discovery.Service
+	picker  picker
 	stopped func() // waits for the last stop
 }
 

@@ -158,6 +158,11 @@ func (f File[T]) Update(change func(*T) error) error {
 	case err != nil:
 		return err
 	}
+	return f.Save(value)
+}
+
+// Save replaces the file, whatever it holds. It is for what can be learnt again.
+func (f File[T]) Save(value T) error {
 	content, err := json.MarshalIndent(envelope[T]{f.Format, value}, "", "  ")
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import { command, holdPrompt } from "./command.js";
 import { broadcast, follow, state, streams } from "./events.js";
 import { ready } from "./ready.js";
 import { replace, sent, watchRequests } from "./refused.js";
-import { defaults, plans, spending } from "./session.js";
+import { defaults, limits, plans, spending } from "./session.js";
 
 /** @typedef {any} Context What OpenCode gives a plugin, once for each folder. */
 
@@ -28,6 +28,7 @@ const actions = {
   "/ready": ready,
   "/command": command,
   "/defaults": defaults,
+  "/limits": limits,
   "/plans": plans,
   "/spending": spending,
   "/sent": (_, { sessionID }) => Promise.resolve(sent.get(sessionID)),

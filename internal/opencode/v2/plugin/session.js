@@ -64,7 +64,15 @@ export async function spending(ctx, { sessionID }) {
       requests.push({ cost, tokens, subagent, created: time.created, model: model && `${model.providerID}/${model.id}`, summary: type === "compaction" });
     }
   }
+  return { sessions: sessions.map(({ cost, tokens }) => ({ cost, tokens })), requests, prompted };
+}
+
+/**
+ * Returns the limits of each model.
+ * @param {Context} ctx
+ * @returns {Promise<object>}
+ */
+export async function limits(ctx) {
   const { data: models } = await ctx.model.list({});
-  const limits = Object.fromEntries(models.map((/** @type {any} */ { providerID, id, limit }) => [`${providerID}/${id}`, limit.context]));
-  return { sessions: sessions.map(({ cost, tokens }) => ({ cost, tokens })), requests, prompted, limits };
+  return Object.fromEntries(models.map((/** @type {any} */ { providerID, id, limit }) => [`${providerID}/${id}`, limit]));
 }

@@ -1,0 +1,51 @@
+package relay
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+const (
+	// methodWarm is a request that has a process load a folder.
+	methodWarm = product.Name + "/warm"
+	// maxWarmed is how many folders a process loads for chats that may never come. Each takes up to 110 MB.
+	maxWarmed = 8
+)
+
+// Warm gets ready for a chat in a folder: it starts a process unless one runs, and has it load
+// the folder. That process sleeps like any other. Before the client's initialize it does nothing.
+func (c *Conn) Warm(dir string) {
+	if c.initialize.Kind() == 0 || c.shutdown != nil || c.warming {
+		return
+	}
+	c.warming = true
+	r := (&Session{Conn: c}).enqueue(methodWarm, schema.InDir(dir, ""), func(acp.Message) { c.warming = false })
+	r.timer = c.After(StartLimit, func() { r.fail(ErrStopped) })
+}
+
+func (r *Request) warm(ch *Child) {
+	dir := filepath.Clean(r.Dir())
+	r.Answer(r.Reply(struct{}{}))
+	if _, known := ch.servers[dir]; known || slices.Contains(ch.warmed, dir) || len(ch.warmed) == maxWarmed {
+		return
+	}
+	ch.warmed = append(ch.warmed, dir)
+	ch.busy++
+	ch.Go(func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, StartLimit)
+		defer cancel()
+		err := ch.agent.Warm(ctx, dir)
+		ch.Conn.Do(func() {
+			ch.busy--
+			ch.touch()
+			if err != nil && ch.serving() {
+				ch.Conn.Log.Info("OpenCode could not load a folder ahead of its chat", "error", err)
+			}
+		})
+	})
+}
