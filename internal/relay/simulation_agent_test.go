@@ -51,6 +51,7 @@ var greeting = acp.NewRequest("hello", acp.MethodInitialize, struct{}{}).Reply(u
 
 func (*agent) Greeting() acp.Message                               { return greeting }
 func (*agent) DeleteSession(context.Context, string, string) error { return nil }
+func (a *agent) Warm(context.Context, string) error                { return nil }
 func (a *agent) Stop(time.Duration)                                { a.stopped = true }
 
 func (a *agent) Frozen(context.Context) bool {

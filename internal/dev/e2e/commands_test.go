@@ -23,7 +23,7 @@ func testSlashes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	chat := ora.Chat()
 
 	// The first prompt may overtake the menu.
-	for _, blocks := range [][]string{{"/etc/hosts what is this?"}, {" ", "\ufeff\n/nonsense"}, {"/Init", skillsBlock}} {
+	for _, blocks := range [][]string{{"/etc/hosts what is this?"}, {" ", "\ufeff\n/nonsense"}, {"/Init"}} {
 		wantAnswer(t, chat.Say(blocks...), "ok")
 		request := lastRequest(t, rig)
 		if wantAll(t, "the prompt", request.Prompt(), blocks[len(blocks)-1]); request.Contains("\u200b") {
@@ -32,7 +32,9 @@ func testSlashes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	}
 
 	wantAnswer(t, chat.Say("/init", skillsBlock), "ok")
-	wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), "AGENTS.md", skillsBlock)
+	wantAll(t, "the command", lastRequest(t, rig).Prompt(), "AGENTS.md")
+	wantAnswer(t, chat.Say("and now?"), "ok")
+	wantAll(t, "the next prompt", lastRequest(t, rig).Prompt(), skillsBlock)
 
 	before := len(rig.Model.Requests())
 	turn := chat.Say("/compact")

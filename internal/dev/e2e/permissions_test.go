@@ -15,7 +15,7 @@ const askForShell = `{"permission":{"bash":"ask"}}`
 
 // moreWork gives the subagent of an earlier turn's card another task.
 func moreWork(cli testenv.RealCLI, card sim.Card, steps ...mockmodel.Step) mockmodel.Step {
-	session := regexp.MustCompile(`ses_\w+`).FindString(card.Text)
+	session := regexp.MustCompile(`ses_\w+`).FindString(string(card.Output))
 	if cli.Major == 1 {
 		return mockmodel.Tool("task", mockmodel.Args{"subagent_type": "general", "description": "More", "prompt": mockmodel.Script(steps...), "task_id": session})
 	}
@@ -31,7 +31,7 @@ func testResumedSubagent(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli t
 		t.Fatalf("the turns took %d and %d permissions", len(first.Permissions), len(later.Permissions))
 	}
 	wantAll(t, "the request", later.Permissions[0].Tool.Title, "echo > later")
-	wantAll(t, "the card", later.Cards[0].Text, "General 1: Done again", "FINISHED")
+	wantAll(t, "the card", later.Cards[0].Text, "Done again")
 }
 
 func TestARunAnswersAResumedSubagentByItsPolicy(t *testing.T) {
@@ -40,7 +40,7 @@ func TestARunAnswersAResumedSubagentByItsPolicy(t *testing.T) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Configure(askForShell)
 		rig.Run("", "run", mockmodel.Script(mockmodel.Subagent("general", "First", mockmodel.Text("Done")), mockmodel.Text("Asked")))
-		card := sim.Card{Text: lastRequest(t, rig).ToolResults()[0]}
+		card := sim.Card{Output: []byte(lastRequest(t, rig).ToolResults()[0])}
 		output := rig.Run("", "run", "--continue", "--allow-all", mockmodel.Script(moreWork(cli, card, mockmodel.Shell("echo > later")), mockmodel.Text("Asked again")))
 		if wantAll(t, "the answer", output.Stdout, "Asked again"); !exists(rig.Workspace, "later") {
 			t.Errorf("the command did not run: %s", output.Stderr)

@@ -31,10 +31,11 @@ func killAndWait(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI) {
 
 func signalCLI(t *testing.T, ora *testenv.Ora, cli testenv.RealCLI, signal syscall.Signal) (pid int) {
 	t.Helper()
-	found := slices.DeleteFunc(running(t, ora, " acp"), func(p sim.Process) bool { return !strings.HasPrefix(p.Command, cli.Path) })
-	if len(found) != 1 {
-		t.Fatalf("want one CLI, found %v", found)
-	}
+	var found []sim.Process
+	testenv.Eventually(t, "the probes are gone, and one CLI is left", func() bool {
+		found = slices.DeleteFunc(running(t, ora, " acp"), func(p sim.Process) bool { return !strings.HasPrefix(p.Command, cli.Path) })
+		return len(found) == 1
+	})
 	testenv.Check(t, syscall.Kill(found[0].Pid, signal))
 	return found[0].Pid
 }
