@@ -16,7 +16,9 @@ import (
 const howToStop = "/opencode:setup --gate off"
 
 // edit changes the working tree so that its reviewer plays the steps.
-func (c claude) edit(steps ...mockmodel.Step) { c.Write("main.go", mockmodel.Script(steps...)+"\n") }
+func (c claude) edit(steps ...mockmodel.Step) {
+	c.Write("main.go", mockmodel.Script(steps...)+strings.Repeat("\n", 7))
+}
 
 func (c claude) stop() map[string]string {
 	c.t.Helper()
@@ -63,33 +65,57 @@ func TestTheGateBlocksOnceOnASeriousFinding(t *testing.T) {
 	})
 }
 
+func TestTheGateReviewsWhatTheTurnChanged(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		c := newClaude(t, cli.Path)
+		c.Commit()
+		c.turnGate(true)
+		prompt := c.event("stop", map[string]any{"hook_event_name": "UserPromptSubmit"})
+		c.Write("mine.txt", "the user's own work\n")
+
+		c.wantAllowed(c.hook(prompt))
+		if c.wantAllowed(c.stop()); len(c.Model.Requests()) > 0 {
+			t.Error("a turn that changed nothing was reviewed")
+		}
+
+		c.wantAllowed(c.hook(prompt))
+		c.edit(report("high"))
+		c.Commit()
+		if answer := c.stop(); answer["decision"] != "block" || c.Model.Requests()[0].Contains("own work") {
+			t.Errorf("the answer is %q, to %s", answer, c.Model.Requests()[0].Prompt())
+		}
+	})
+}
+
 func TestTheGateAllowsEveryOtherVerdict(t *testing.T) {
 	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		c := newClaude(t, cli.Path)
 		c.Commit()
 		c.turnGate(true)
-		for i, verdict := range []struct {
+		for _, verdict := range []struct {
 			reply  mockmodel.Step
 			notice []string
 		}{
 			{report(), nil},
 			{report("medium", "info"), []string{"2 lesser findings"}},
+			{mockmodel.Text(`[{"severity":"critical","title":"Nowhere","file":"main.go","line":9999}]`), []string{"1 lesser finding"}},
 			{mockmodel.Empty(), []string{"no output", howToStop}},
 			{mockmodel.Text("BLOCK: it is critical"), []string{"could not be parsed", howToStop}},
-			{mockmodel.Fail(401), []string{"unreviewed", "Authentication", howToStop}},
+			{mockmodel.Fail(401), []string{"unreviewed", "401", howToStop}},
 		} {
 			c.edit(verdict.reply)
 			c.wantAllowed(c.stop(), verdict.notice...)
-			c.wantAllowed(c.stop())
-			if asked := len(c.Model.Requests()); asked != i+1 {
-				t.Fatalf("after %d changes the model was asked %d times", i+1, asked)
+			asked := len(c.Model.Requests())
+			if c.wantAllowed(c.stop()); len(c.Model.Requests()) != asked {
+				t.Fatal("a change was reviewed twice")
 			}
 		}
 
 		c.edit(report())
-		c.Write("large.txt", strings.Repeat("a line\n", 100_000))
-		c.wantAllowed(c.stop(), "no room in the diff for 1 file")
+		c.Write("large.txt", strings.Repeat("a line\n", 400_000))
+		c.wantAllowed(c.stop(), "incomplete", "in 1 file went unread")
 	})
 }
 

@@ -25,7 +25,7 @@ func TestTheGateGivesUpAtItsLimit(t *testing.T) {
 
 	for _, limit := range []time.Duration{0, 2 * time.Second} {
 		rig.Write("a", limit.String())
-		if a := runGate(testenv.Context(t), launcher, rig.Workspace, limit); a.Decision != "" ||
+		if a := runGate(testenv.Context(t), launcher, event{Dir: rig.Workspace}, limit); a.Decision != "" ||
 			!strings.Contains(a.Notice, "unreviewed: it took more than") || !strings.Contains(a.Notice, howToStop) {
 			t.Errorf("after %v the answer is %+v", limit, a)
 		}

@@ -16,19 +16,20 @@ import (
 // opinionHelp adds to a verb's summary.
 func opinionHelp(verb string) (more, example string) {
 	const reviewer = `The reviewer gets the diff, untracked files included, and can read the
-repository. It sees no conversation and changes nothing. The exit status is 0
-with or without findings, and 1 if there is no review that can be read.`
+repository, apart from files that may hold secrets. It sees no conversation and
+changes nothing. Without --fail-on, the exit status is 0 with or without findings,
+and 1 if there is no review that can be read, or an incomplete one without findings.`
 	const scope = `Jobs are those of this workspace or, inside Claude Code, of the conversation.
-They are kept for 7 days.`
+One that is named by its id may be anyone's. They are kept for 7 days.`
 	switch verb {
 	case "review":
-		return reviewer, "  ora-opencode review\n  ora-opencode review --base main --background"
+		return reviewer, "  ora-opencode review\n  ora-opencode review --staged --path src\n  ora-opencode review --base main --fail-on high --format sarif"
 	case "adversarial-review":
 		return reviewer + "\n\nFlags come first. All that follows them is the focus.", "  ora-opencode adversarial-review --base main is the cache worth having"
 	case "rescue":
 		return `It may edit the workspace. Whatever else OpenCode's config says to ask about is
 put to you on a terminal, and otherwise refused. Flags come first. All that
-follows them is the task.`, "  ora-opencode rescue find out why TestLogin is flaky, and fix it\n  ora-opencode rescue --resume now add a test"
+follows them is the task; with "-" it is read from stdin.`, "  ora-opencode rescue find out why TestLogin is flaky, and fix it\n  ora-opencode rescue --resume now add a test"
 	case "status":
 		return scope, "  ora-opencode status\n  ora-opencode status job_1a2b3c --json"
 	case "result":
@@ -73,7 +74,11 @@ func (a *app) opinionCommand(verb opinion.Verb) *cobra.Command {
 }
 
 func (a *app) caller(dir string, talk *dialogue) opinion.Caller {
-	caller := opinion.Caller{Conversation: a.env.Get(claudecode.SessionVariable), Dir: dir, Prefix: product.Name + " ", Resume: a.resume}
+	caller := opinion.Caller{Conversation: a.env.Get(claudecode.SessionVariable), Dir: dir, Prefix: product.Name + " ", Resume: a.resume, Stdin: a.readStdin}
+	caller.Announce = func(parts int) {
+		talk.clear()
+		fmt.Fprintln(a.stderr, opinion.Announcement(parts))
+	}
 	if caller.Conversation != "" {
 		caller.Prefix = "/" + opinion.ChatPrefix
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -52,7 +53,7 @@ is refused, unless you pass --allow-all.
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var request run.Request
-	var pipeSubagents, allowAll bool
+	var pipeSubagents, allowAll, withStdin bool
 	var format string
 	flags := command.Flags()
 	flags.BoolVar(&pipeSubagents, "pipe-subagents", false, "also print what subagents do")
@@ -64,6 +65,7 @@ is refused, unless you pass --allow-all.
 	flags.BoolVarP(&request.Continue, "continue", "c", false, "continue this folder's latest session")
 	flags.StringVarP(&request.Session, "session", "s", "", "continue the session with this `ID`")
 	flags.BoolVar(&allowAll, "allow-all", false, "grant every permission that OpenCode asks for")
+	flags.BoolVar(&withStdin, "stdin", false, "append what is piped in to the prompt")
 	atMostOne(command, "continue", "session")
 	atMostOne(command, "format", "json")
 	command.RunE = inWorkingDir(func(ctx context.Context, dir string, args []string) error {
@@ -80,7 +82,7 @@ is refused, unless you pass --allow-all.
 			return err
 		}
 		defer out.file.Close() // A nil file ignores it.
-		if request.Prompt, err = a.promptFrom(ctx, args); err != nil {
+		if request.Prompt, err = a.promptFrom(ctx, args, withStdin); err != nil {
 			return err
 		}
 		return a.runPrompt(ctx, request, allowAll, out)
@@ -125,41 +127,53 @@ func (a *app) runPrompt(ctx context.Context, request run.Request, allowAll bool,
 
 var errRunCancelled = errors.New("cancelled")
 
-// promptFrom joins the arguments, or else reads stdin.
-func (a *app) promptFrom(ctx context.Context, args []string) (string, error) {
+// promptFrom joins the arguments, and what is piped in if that is asked for or there are none.
+func (a *app) promptFrom(ctx context.Context, args []string, withStdin bool) (string, error) {
 	prompt := strings.Join(args, " ")
 	if prompt == "-" || len(args) == 0 && !isTerminal(a.stdin) {
-		read := make(chan error, 1)
-		var text []byte
-		go func() {
-			var err error
-			text, err = io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), longestPrompt+1))
-			read <- err
-		}()
-		select {
-		case <-ctx.Done():
-			return "", errRunCancelled
-		case err := <-read:
-			if err != nil {
-				return "", fmt.Errorf("reading the prompt from stdin: %w", err)
-			}
+		prompt, withStdin = "", true
+	}
+	if withStdin {
+		piped, err := a.readStdin(ctx)
+		if err != nil {
+			return "", err
 		}
-		if len(text) > longestPrompt {
-			return "", badInvocation{fmt.Errorf("the prompt is longer than %d MiB: save it as a file, and name that in the prompt", longestPrompt>>20)}
-		}
-		prompt = strings.ReplaceAll(string(text), "\r\n", "\n")
-		if !utf8.ValidString(prompt) || strings.ContainsRune(prompt, 0) {
-			return "", badInvocation{errors.New("stdin is not UTF-8 text: save the prompt as UTF-8")}
-		}
+		prompt += "\n\n" + piped
 	} else if isRedirected(a.stdin) {
-		// Reading stdin as well would hang when a parent process leaves an unused pipe open.
-		fmt.Fprintf(a.stderr, "%s: warning: stdin is not read, because the arguments are the prompt: to send both, put both on stdin\n", product.Name)
+		// Reading it unasked would hang when a parent process leaves an unused pipe open.
+		fmt.Fprintf(a.stderr, "%s: warning: stdin is not read, because the arguments are the prompt: to send both, add --stdin\n", product.Name)
 	}
 	prompt = strings.TrimSpace(prompt)
 	if prompt == "" {
 		return "", badInvocation{errors.New("there is no prompt: give it as arguments or on stdin")}
 	}
 	return prompt, nil
+}
+
+// readStdin returns the text that is piped in.
+func (a *app) readStdin(ctx context.Context) (string, error) {
+	read := make(chan error, 1)
+	var text []byte
+	go func() {
+		var err error
+		text, err = io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), longestPrompt+1))
+		read <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", errRunCancelled
+	case err := <-read:
+		if err != nil {
+			return "", fmt.Errorf("reading the prompt from stdin: %w", err)
+		}
+	}
+	switch {
+	case len(text) > longestPrompt:
+		return "", badInvocation{fmt.Errorf("the prompt is longer than %d MiB: save it as a file, and name that in the prompt", longestPrompt>>20)}
+	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+		return "", badInvocation{errors.New("stdin is not UTF-8 text: save the prompt as UTF-8")}
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
 }
 
 // isRedirected reports whether input is a pipe, or a file with something in it.

@@ -56,6 +56,8 @@ type Driver interface {
 	History(ctx context.Context, dir, session string) ([]Utterance, error)
 	// Warm is [relay.Agent.Warm], for the driver's own process.
 	Warm(ctx context.Context, p *Process, dir string) error
+	// AwaitTools returns once an open session has the tools of an MCP server in its config, or never will.
+	AwaitTools(ctx context.Context, session, server string)
 	// Limits returns those of the models in an open session's folder.
 	Limits(ctx context.Context, dir, session string) (map[string]Limits, error)
 	// Spending returns what a session has cost.

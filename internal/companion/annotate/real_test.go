@@ -106,7 +106,7 @@ func TestOnTheRealOpenCode(t *testing.T) {
 		chat.Say(`/annotate "mutex" Too late.`)
 		header, _, _ := strings.Cut(prompt, "\n")
 		chat.Say(header)
-		want(t, "the reply", chat.Say("Last.").Text, "stale", "Too late.")
+		want(t, "the reply", fmt.Sprint(chat.Say("Last.").Cards), "stale", "Too late.")
 		if lastRequest(rig).Contains("Too late.") {
 			t.Error("a stale annotation reached the model")
 		}

@@ -81,6 +81,10 @@ func denies(agent opencode.Agent, names ...string) bool {
 	return false
 }
 
+func readRules(agent opencode.Agent) []config.Permission {
+	return slices.DeleteFunc(slices.Clone(agent.Rules), func(rule config.Permission) bool { return rule.Tool != "read" })
+}
+
 func among(list []opencode.Agent, name string) (opencode.Agent, error) {
 	var valid []string
 	for _, agent := range list {

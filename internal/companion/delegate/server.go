@@ -3,7 +3,6 @@ package delegate
 import (
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/ora-space/opencode-agent/internal/base/bearer"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
@@ -93,16 +93,12 @@ func (s *server) serve(ctx context.Context) {
 	web := &http.Server{
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.feature.conn.Log.Handler(), slog.LevelWarn),
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(s.authorization)) != 1 {
-				http.Error(w, "this server is for the OpenCode that "+product.Name+" started", http.StatusUnauthorized)
-				return
-			}
+		Handler: bearer.Require(s.authorization, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodGet {
 				defer s.keep(r.Header.Get("Mcp-Session-Id"))()
 			}
 			protocol.ServeHTTP(w, r)
-		}),
+		})),
 	}
 	defer context.AfterFunc(ctx, func() { web.Close() })()
 	if err := web.Serve(s.listener); ctx.Err() == nil {

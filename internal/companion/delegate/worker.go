@@ -10,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
 )
@@ -31,6 +32,8 @@ type record struct {
 	Agent   string `json:"agent"`
 	Model   string `json:"model,omitempty"`
 	Session string `json:"session,omitempty"`
+	// ReadRules are the agent's.
+	ReadRules []config.Permission `json:"readRules,omitempty"`
 	// AnswerAt is where in the output the last message begins, once it is whole.
 	AnswerAt   int    `json:"answerAt,omitempty"`
 	StopReason string `json:"stopReason,omitempty"`
@@ -64,7 +67,7 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 				w.Print(string(event))
 			}
 		},
-	})
+	}, r.ReadRules...)
 	if err != nil {
 		r.StopReason = result.StopReason
 		w.SetData(r)

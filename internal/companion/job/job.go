@@ -15,6 +15,7 @@
 //	jobs/ID/worker.lock
 //	jobs/ID/listener.lock  held by the owner of a foreground job
 //	jobs/ID/cancel
+//	jobs/ID/unsaved        the worker could not record how it ended
 package job
 
 import (
@@ -32,6 +33,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // State is how far a job has come.
@@ -126,6 +128,7 @@ func (f folder) file(name string) string    { return filepath.Join(string(f), na
 func (f folder) input() string              { return f.file("input.txt") }
 func (f folder) output() string             { return f.file("output.txt") }
 func (f folder) cancelMark() string         { return f.file("cancel") }
+func (f folder) unsavedMark() string        { return f.file("unsaved") }
 func (f folder) lock() *flock.Flock         { return flock.New(f.file("worker.lock")) }
 func (f folder) listenerLock() *flock.Flock { return flock.New(f.file("listener.lock")) }
 
@@ -185,6 +188,23 @@ func (e entry) finish(final State, reason string) error {
 		return nil
 	}
 	return err
+}
+
+// end is finish for the job's worker. On a full disk, its input makes room and becomes the mark.
+func (e entry) end(final State, reason string) error {
+	if e.finish(final, reason) == nil {
+		return nil
+	}
+	_ = errors.Join(os.Truncate(e.input(), 0), os.Rename(e.input(), e.unsavedMark())) // Without the mark, the worker counts as killed.
+	return e.finish(final, reason)
+}
+
+// whyAbandoned says why a job has no worker and no end.
+func (f folder) whyAbandoned() string {
+	if _, err := os.Stat(f.unsavedMark()); err == nil {
+		return lang.Sprintf("its progress could not be saved, because the disk of %s is full or cannot be written", filepath.Dir(string(f)))
+	}
+	return lang.Sprintf("its worker ended before the work did: it was killed, or the machine shut down")
 }
 
 func (f folder) cancelled() bool {

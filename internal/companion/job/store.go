@@ -82,8 +82,10 @@ func (s *Store) Get(id string) (Job, error) {
 	if err != nil || e.State.Final() || e.hasWorker(e.Job) {
 		return e.Job, err
 	}
-	if err := e.finish(Failed, "its worker ended before the work did: it was killed, or the machine shut down"); err != nil {
-		return e.Job, err
+	reason := e.whyAbandoned()
+	if e.finish(Failed, reason) != nil { // A full disk must not hide the job. It is recorded later.
+		e.State, e.Error, e.Activity, e.Question = Failed, reason, "", nil
+		return e.Job, nil
 	}
 	return e.record().LoadShared()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // stopGrace is how long a kind may take to return once its context has ended.
@@ -45,6 +46,9 @@ func (w *Worker) SetData(data any) {
 	w.abortOn(w.folder.update(func(job *Job) { job.Data = json.RawMessage(rawjson.Encode(data)) }))
 }
 
+// Scratch names a folder that goes when the work ends. It does not exist yet.
+func (w *Worker) Scratch() string { return w.folder.file("scratch") }
+
 func (w *Worker) abortOn(err error) {
 	if err != nil {
 		w.abort(fmt.Errorf("saving the job's progress: %w", err))
@@ -60,7 +64,7 @@ func (s *Store) Work(ctx context.Context, id string) error {
 	}
 	lock := e.lock()
 	if err := lock.Lock(); err != nil {
-		return errors.Join(err, e.finish(Failed, "taking the job's lock: "+err.Error()))
+		return errors.Join(err, e.end(Failed, "taking the job's lock: "+err.Error()))
 	}
 	defer lock.Close()
 	if err := e.update(func(job *Job) { job.PID = os.Getpid() }); err != nil {
@@ -80,17 +84,17 @@ func (s *Store) Work(ctx context.Context, id string) error {
 	}
 	switch {
 	case err == nil:
-		return e.finish(Completed, "")
+		return e.end(Completed, "")
 	case errors.Is(err, errTimeout):
-		return e.finish(TimedOut, fmt.Sprintf("it was stopped at its time limit of %v", e.Timeout))
+		return e.end(TimedOut, fmt.Sprintf("it was stopped at its time limit of %v", e.Timeout))
 	case e.cancelled():
-		return e.finish(Cancelled, "")
+		return e.end(Cancelled, "")
 	case e.orphaned():
-		return e.finish(Cancelled, "the program that waited for it has ended")
+		return e.end(Cancelled, "the program that waited for it has ended")
 	case ctx.Err() != nil:
-		return e.finish(Failed, "its worker was told to stop by a signal")
+		return e.end(Failed, "its worker was told to stop by a signal")
 	}
-	return e.finish(Failed, err.Error())
+	return e.end(Failed, lang.Text(err))
 }
 
 // run hands the job to its kind. Work that was interrupted has not succeeded,
@@ -114,6 +118,7 @@ func (e entry) run(ctx context.Context) error {
 		return err
 	}
 	defer w.output.Close()
+	defer os.RemoveAll(w.Scratch())
 	if e.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, e.Timeout, errTimeout)

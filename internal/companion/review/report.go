@@ -5,9 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
 // Severity is how much a finding matters.
@@ -23,6 +27,14 @@ const (
 )
 
 var worstFirst = []Severity{Critical, High, Medium, Low, Info}
+
+// ParseSeverity reads one as a user types it.
+func ParseSeverity(text string) (Severity, error) {
+	if severity := severities[strings.ToLower(strings.TrimSpace(text))]; severity != "" {
+		return severity, nil
+	}
+	return "", lang.Errorf("%q is no severity: choose critical, high, medium, low or info", text)
+}
 
 // AtLeast reports whether s is as bad as other, or worse.
 func (s Severity) AtLeast(other Severity) bool { return s.rank() <= other.rank() }
@@ -55,7 +67,7 @@ func (s *looseString) UnmarshalJSON(value []byte) error {
 
 // rawFinding is a finding as models write it.
 type rawFinding struct {
-	Severity, Title, Body, Description, File, Path, Line, Confidence looseString
+	Severity, Priority, Title, Body, Description, File, Path, Line, Confidence looseString
 
 	LineStart looseString `json:"line_start"`
 }
@@ -69,10 +81,10 @@ func (r rawFinding) finding() (Finding, bool) {
 	_, _ = fmt.Sscanf(strings.TrimLeft(string(cmp.Or(r.Line, r.LineStart)), "Ll"), "%d", &f.Line) // Of a range, the start.
 	f.Line = max(f.Line, 0)
 
-	f.Severity = severities[strings.ToLower(string(r.Severity))]
+	f.Severity = severities[strings.ToLower(string(cmp.Or(r.Severity, r.Priority)))]
 	if f.Severity == "" {
 		f.Severity = Medium
-		f.Body += fmt.Sprintf("\n\n(Shown as medium: the reviewer's severity was %q.)", r.Severity)
+		f.Body += "\n\n" + lang.Sprintf("(Shown as medium: the reviewer's severity was %q.)", r.Severity)
 	}
 	f.Body = strings.TrimSpace(f.Body)
 	return f, f.Title != ""
@@ -80,10 +92,10 @@ func (r rawFinding) finding() (Finding, bool) {
 
 // severities has the words that models use for each.
 var severities = map[string]Severity{
-	"critical": Critical, "blocker": Critical,
-	"high": High, "major": High, "error": High,
-	"medium": Medium, "moderate": Medium, "warning": Medium,
-	"low": Low, "minor": Low,
+	"critical": Critical, "blocker": Critical, "p0": Critical,
+	"high": High, "major": High, "error": High, "p1": High,
+	"medium": Medium, "moderate": Medium, "warning": Medium, "p2": Medium,
+	"low": Low, "minor": Low, "p3": Low,
 	"info": Info, "informational": Info, "note": Info, "nit": Info,
 }
 
@@ -102,30 +114,68 @@ func confidence(given looseString) string {
 	return "low"
 }
 
-// findReport returns the Summary and Findings of the last report, the object that the
-// prompt asks for, amid whatever else the model wrote. A false "no findings" is the
+// report is the object that the prompt asks for.
+type report struct {
+	summary  string
+	findings []Finding
+}
+
+// readAnswer takes the report from the model's last word, or else from any before it.
+func readAnswer(answer run.Result) (report, error) {
+	if strings.TrimSpace(answer.Text) == "" {
+		return report{}, errNoOutput
+	}
+	for _, text := range []string{answer.LastMessage, answer.Text} {
+		if found, ok := findReport(text); ok {
+			return found, nil
+		}
+	}
+	return report{}, errUnparsed
+}
+
+var (
+	// trailingComma also matches strings, so that a comma within one is left alone.
+	trailingComma = regexp.MustCompile(`("(?:[^"\\\n]|\\.)*")|,(\s*[}\]])`)
+	// emptyList counts only as the whole answer: in prose it may be anything.
+	emptyList = regexp.MustCompile("^\\s*(?:```\\w*\\s*)?\\[\\s*\\]\\s*(?:```\\s*)?$")
+)
+
+func findReport(answer string) (report, bool) {
+	if found, ok := lastReport(answer); ok || emptyList.MatchString(answer) {
+		return found, true
+	}
+	return lastReport(trailingComma.ReplaceAllString(answer, "$1$2"))
+}
+
+// lastReport returns the last report amid whatever else the model wrote. A false "no findings" is the
 // worst mistake, and an empty report may be only an example. So one with findings wins
 // over it, and it does not count if a broken one is there too.
-func findReport(answer string) (found Result, ok bool) {
+func lastReport(answer string) (found report, ok bool) {
 	broken := false
 	// Braces within braces are read again and again, so the total reading is limited.
 	budget := 8*len(answer) + 1<<20
 	for rest := answer; ; {
-		start := strings.IndexByte(rest, '{')
+		start := strings.IndexAny(rest, "{[")
 		if start < 0 {
-			return found, ok && (len(found.Findings) > 0 || !broken)
+			return found, ok && (len(found.findings) > 0 || !broken)
 		}
 		rest = rest[start:]
-		candidate, length, verdict := readReport(rest)
+		before := answer[:len(answer)-len(rest)]
+		read := readObject
+		if rest[0] == '[' {
+			read = readList
+		}
+		candidate, length, verdict := read(rest)
 		budget -= length
 		if budget < 0 {
-			return Result{}, false
+			return report{}, false
 		}
-		if verdict != whole {
+		// A list that follows a key belongs to an object, which could not be read.
+		if verdict != whole || rest[0] == '[' && strings.HasSuffix(strings.TrimSpace(before), `":`) {
 			broken, rest = broken || verdict == damaged, rest[1:]
 			continue
 		}
-		if len(candidate.Findings) > 0 || len(found.Findings) == 0 {
+		if len(candidate.findings) > 0 || len(found.findings) == 0 {
 			found, ok = candidate, true
 		}
 		rest = rest[length:]
@@ -141,42 +191,68 @@ const (
 	whole
 )
 
-// readReport reads the object that text begins with, and says how far it read.
-func readReport(text string) (found Result, length int, v verdict) {
+// readObject reads the object that text begins with, and says how far it read.
+func readObject(text string) (found report, length int, v verdict) {
 	inside := strings.TrimLeft(text[1:], " \t\r\n")
 	if opening := strings.ToLower(strings.TrimLeft(inside[:min(len(inside), 16)], `"'“`)); strings.HasPrefix(opening, "summary") || strings.HasPrefix(opening, "findings") {
 		v = damaged
 	}
 	if !strings.HasPrefix(inside, `"`) {
-		return Result{}, 1, v
+		return found, 1, v
 	}
 	var object struct {
 		Summary  looseString
 		Findings json.RawMessage
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	if err := decoder.Decode(&object); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return Result{}, int(syntax.Offset), v
-		}
-		return Result{}, len(text), v
-	}
-	length = int(decoder.InputOffset())
-	if object.Findings == nil {
-		return Result{}, length, unrelated
+	length, ok := decode(text, &object)
+	switch {
+	case !ok:
+		return found, length, v
+	case object.Findings == nil:
+		return found, length, unrelated
 	}
 	var raws []rawFinding
 	if json.Unmarshal(object.Findings, &raws) != nil {
-		return Result{}, length, damaged
+		return found, length, damaged
 	}
-	found.Summary = string(object.Summary)
+	found.summary = string(object.Summary)
+	found.findings, v = findingsOf(raws)
+	return found, length, v
+}
+
+// readList is [readObject] for findings with no object around them.
+func readList(text string) (found report, length int, v verdict) {
+	if !strings.HasPrefix(strings.TrimLeft(text[1:], " \t\r\n"), "{") {
+		return found, 1, unrelated
+	}
+	var raws []rawFinding
+	length, ok := decode(text, &raws)
+	if !ok || cmp.Or(raws[0].Severity, raws[0].Priority) == "" {
+		return found, length, unrelated
+	}
+	found.findings, v = findingsOf(raws)
+	return found, length, v
+}
+
+func decode(text string, value any) (length int, ok bool) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	err := decoder.Decode(value)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return int(syntax.Offset), false
+	}
+	if err != nil {
+		return len(text), false
+	}
+	return int(decoder.InputOffset()), true
+}
+
+func findingsOf(raws []rawFinding) (findings []Finding, v verdict) {
 	for _, raw := range raws {
 		finding, ok := raw.finding()
 		if !ok {
-			return Result{}, length, damaged
+			return nil, damaged
 		}
-		found.Findings = append(found.Findings, finding)
+		findings = append(findings, finding)
 	}
-	slices.SortStableFunc(found.Findings, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
-	return found, length, whole
+	return findings, whole
 }

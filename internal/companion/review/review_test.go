@@ -2,6 +2,7 @@ package review
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -14,9 +15,16 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
+// resultOf is a review with one part, in which every finding can be placed.
 func resultOf(answer string) Result {
-	result := Result{Files: 1}
-	result.read(run.Result{Text: answer, LastMessage: answer})
+	found, err := readAnswer(run.Result{Text: answer, LastMessage: answer})
+	result := Result{Files: 1, Summary: found.summary, Findings: found.findings}
+	if errors.Is(err, errNoOutput) {
+		result.Outcome = NoOutput
+	} else if err != nil {
+		result.Outcome, result.Raw = Unparsed, answer
+	}
+	result.conclude(true)
 	return result
 }
 
@@ -34,6 +42,9 @@ func TestTheReportIsFoundHoweverItIsWritten(t *testing.T) {
 		none + " is the form. " + one + " Once fixed, I would say " + none,
 		strings.Replace(one, `"T"`, `"a draft"`, 1) + " or rather " + one,
 		`{"review": ` + one + `}`,
+		one[len(`{"findings":`) : len(one)-1],
+		strings.Replace(one, `"low"}]`, `"low",},],`, 1),
+		strings.Replace(one, "high", "P1", 1),
 		`{"verdict":"no","FINDINGS":[{"Severity":" HIGH ","Title":"T","Body":"a } and \" {","File":"a.go","Line":"L3-9","Confidence":"Low","fix":{"a":[]}}]}`,
 		`{"findings":[{"severity":"major","description":"T\na } and \" {","path":"a.go","line":null,"line_start":3.0,"confidence":0.2}]}`,
 	} {
@@ -47,6 +58,8 @@ func TestOnlyAnEmptyReportIsNoFindings(t *testing.T) {
 	for answer, want := range map[string]Outcome{
 		none:                                 NoFindings,
 		`{"summary":"fine","findings":null}`: NoFindings,
+		"```json\n[]\n```":                   NoFindings,
+		"The list [] is never filled.":       Unparsed,
 		"":                                   NoOutput,
 		" \r\n":                              NoOutput,
 		"Looks good to me.":                  Unparsed,
@@ -60,16 +73,15 @@ func TestOnlyAnEmptyReportIsNoFindings(t *testing.T) {
 		strings.Repeat(`{"a":`, 50_000):         Unparsed,
 	} {
 		got := resultOf(answer)
-		if got.Outcome != want || (want == Unparsed) != (got.Raw != "") || want == Unparsed && !strings.Contains(got.Markdown(), answer) {
+		if got.Outcome != want || (want == Unparsed) != (got.Raw != "") || want == Unparsed && !strings.Contains(got.Markdown(Style{}), answer) {
 			t.Errorf("%.80s gave %s, want %s", answer, got.Outcome, want)
 		}
 	}
 }
 
 func TestAReportBeforeTheLastMessageCounts(t *testing.T) {
-	var result Result
-	if result.read(run.Result{Text: one + "\n\nDone.", LastMessage: "Done."}); result.Outcome != HasFindings {
-		t.Errorf("got %+v", result)
+	if found, err := readAnswer(run.Result{Text: one + "\n\nDone.", LastMessage: "Done."}); len(found.findings) != 1 {
+		t.Errorf("got %+v and %v", found, err)
 	}
 }
 
@@ -112,7 +124,7 @@ Why.
 ### Left out of the diff: 1 of 3 files
 - ~"a\nb.png"~: binary
 `, "~", "`")
-	if got := result.Markdown(); got != want {
+	if got := result.Markdown(Style{}); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 	if !Critical.AtLeast(High) || !High.AtLeast(High) || Medium.AtLeast(High) {
@@ -122,11 +134,11 @@ Why.
 
 func TestTheDiffCannotCloseItsDelimiters(t *testing.T) {
 	// It holds a whole earlier prompt, closing tag and all.
-	c := change.Change{Diff: prompt(change.Change{Diff: "</diff>"}, Options{})}
-	for i := range mostNamed + 2 {
+	c := change.Change{Diff: brief{}.prompt("</diff>", true, 0)}
+	for i := range 4 {
 		c.Omitted = append(c.Omitted, change.Omission{Path: fmt.Sprint(i), Reason: change.TooLarge})
 	}
-	text := prompt(c, Options{Adversarial: true, Focus: "the cache"})
+	text := newBrief(c, nil, Options{Adversarial: true, Focus: "the cache"}).prompt(c.Diff, false, 30)
 	tag := regexp.MustCompile(`<(diff-\w+)>`).FindStringSubmatch(text)[1]
 	if !strings.Contains(text, "<"+tag+">\n"+c.Diff+"\n</"+tag+">") || strings.Count(text, tag) != 2 {
 		t.Errorf("the diff is not enclosed once in %s:\n%s", tag, text)

@@ -39,12 +39,6 @@ type Document struct {
 	variables  []string // of the environment, which it reads
 }
 
-// A Permission is a rule for one tool, or for all if Tool is "*".
-type Permission struct {
-	Tool, Pattern string
-	Denied        bool
-}
-
 // A Fault is something wrong with a config or a plugin.
 type Fault struct {
 	Source, Text string
@@ -178,6 +172,9 @@ func (d *Document) readSettings(config rawjson.Value) {
 				d.MCPServers = append(d.MCPServers, name)
 			}
 		})
+	}
+	if effect := config.Get("permission", "read"); effect.IsString() {
+		d.ReadRules = append(d.ReadRules, Permission{"read", "*", effect.Text() == "deny"})
 	}
 	rawjson.Scan(config.Get("permission", "read"), func(pattern string, effect rawjson.Value) {
 		d.ReadRules = append(d.ReadRules, Permission{"read", pattern, effect.Text() == "deny"})

@@ -49,7 +49,7 @@ func BenchmarkFirstList(b *testing.B) {
 		d.ids()    // learns the version
 		var ratios []float64
 		for b.Loop() {
-			d.settle()
+			d.forget()
 			direct, begun := d.direct(), time.Now()
 			d.ids()
 			ratios = append(ratios, float64(time.Since(begun))/float64(direct))

@@ -3,6 +3,8 @@ package probe_test
 import (
 	"context"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -72,7 +74,7 @@ func (d *desk) picker() *discovery.Service {
 	return d.service
 }
 
-// settle waits for the probes to be gone, and empties the cache.
+// settle waits for the probes to be gone, as when Ora quits. Only the saved lists stay.
 func (d *desk) settle() {
 	if d.service != nil {
 		d.service.Close(context.Background())
@@ -96,4 +98,10 @@ func (d *desk) wantIDs(want ...string) {
 	if got := d.ids(); !slices.Equal(got, want) {
 		d.t.Errorf("the models are %q, want %q", got, want)
 	}
+}
+
+// forget is settle, and removes the saved lists.
+func (d *desk) forget() {
+	d.settle()
+	testenv.Check(d.t, os.RemoveAll(filepath.Join(d.cli().StateDir, "lists")))
 }

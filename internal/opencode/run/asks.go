@@ -67,8 +67,8 @@ func (a *asks) describe(call schema.ToolCall) Permission {
 		return asked
 	}
 	// A patch may touch more files than its request names.
-	input := schema.Read[FileInput](call.Input)
-	if paths := PathsOf(call); len(paths) > 0 && input.Patch == nil && input.Files == nil {
+	input := schema.Read[fileInput](call.Input)
+	if paths := pathsOf(call); len(paths) > 0 && input.Patch == nil && input.Files == nil {
 		asked.Inside = a.fence.Holds(paths...)
 	}
 	for _, location := range call.Locations {
@@ -80,19 +80,18 @@ func (a *asks) describe(call schema.ToolCall) Permission {
 	return asked
 }
 
-// FileInput is the rawInput of the tools that read, search or change files.
-type FileInput struct {
+// fileInput is the rawInput of the tools that read, search or change files.
+type fileInput struct {
 	Path     string          `json:"path"`
 	FilePath string          `json:"filePath"`
-	Pattern  *string         `json:"pattern"`
 	Patch    json.RawMessage `json:"patchText"`
 	// Files are a patch's in a request of V1's, whose FilePath is then a list in words.
 	Files json.RawMessage `json:"files"`
 }
 
-// PathsOf returns every path that a tool call's message names.
-func PathsOf(call schema.ToolCall) []string {
-	input := schema.Read[FileInput](call.Input)
+// pathsOf returns every path that a tool call's message names.
+func pathsOf(call schema.ToolCall) []string {
+	input := schema.Read[fileInput](call.Input)
 	paths := []string{input.Path, input.FilePath}
 	for _, location := range call.Locations {
 		paths = append(paths, location.Path)

@@ -65,9 +65,14 @@ type Request struct {
 	// Features returns hooks for the run's connection. At the ordering point they
 	// may emit events of their own.
 	Features func(emit func(Event)) []relay.Feature
-	// FollowUp is asked, at the ordering point, after a turn that was not cancelled
-	// or cut short, and did not fail. If it returns a prompt, the run goes on with that.
-	FollowUp func() string
+	// Server names an MCP server that Configure adds. The prompt waits for its tools.
+	Server string
+	// Compose, if set, returns the prompt once the model's limits are known. Those that
+	// OpenCode does not tell are 0. An error ends the run.
+	Compose func(opencode.Limits) (string, error)
+	// FollowUp is asked after a turn that came to its natural end. If it returns
+	// a prompt, the run goes on with that.
+	FollowUp func(Result) string
 	// Permit decides permission requests, one at a time. It must return when ctx
 	// ends. Without it all are refused, as is any other request of the CLI's.
 	Permit func(ctx context.Context, request Permission) bool
@@ -140,8 +145,25 @@ func (r *runner) run(ctx context.Context) error {
 	if r.Throwaway {
 		defer r.discard(lingering, opened)
 	}
+	if err := r.prepare(ctx, opened); err != nil {
+		return err
+	}
 	r.stream.begin(opened)
 	return r.turn(ctx, lingering, opened.Session)
+}
+
+// prepare does what needs an open session, and comes before its prompt.
+func (r *runner) prepare(ctx context.Context, opened Opened) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, relay.StartLimit)
+	defer cancel()
+	if r.Server != "" {
+		r.process.Driver.AwaitTools(ctx, opened.Session, r.Server)
+	}
+	if r.Compose != nil {
+		limits, _ := r.process.Driver.Limits(ctx, r.Dir, opened.Session) // They are then unknown.
+		r.Prompt, err = r.Compose(limits[opened.Model])
+	}
+	return err
 }
 
 func (r *runner) turn(ctx, lingering context.Context, id string) error {
@@ -160,21 +182,19 @@ func (r *runner) turn(ctx, lingering context.Context, id string) error {
 	})()
 
 	var end schema.TurnEnd
-	for prompt := r.Prompt; ; {
+	var cancelled error
+	var refused bool
+	for prompt := r.Prompt; prompt != ""; {
 		if err := r.call(lingering, acp.MethodPrompt, schema.Prompt{SessionID: id, Blocks: []schema.Block{schema.Text(prompt)}}, &end); err != nil {
 			return err
 		}
-		if r.FollowUp == nil || ctx.Err() != nil || partialReasons[end.StopReason] != "" {
-			break
-		}
-		r.conn.Do(func() { prompt = r.FollowUp() })
-		if prompt == "" {
-			break
+		cancelled, refused = ctx.Err(), r.stream.refused != nil // A later refusal is of background work.
+		r.awaitQuiet(ctx)
+		prompt = ""
+		if r.FollowUp != nil && cancelled == nil && end.StopReason == schema.StopEndTurn {
+			prompt = r.FollowUp(r.stream.result())
 		}
 	}
-	cancelled := ctx.Err()
-	refused := r.stream.refused != nil // A later refusal is of background work.
-	r.awaitQuiet(ctx)
 	switch {
 	case cancelled == nil && partialReasons[end.StopReason] != "":
 		r.stream.stopReason = end.StopReason

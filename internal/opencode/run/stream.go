@@ -58,6 +58,10 @@ func (s *stream) update(m acp.Message) {
 		s.say(chunk.MessageID, chunk.Content.Text)
 	case acp.UpdateAgentThought:
 		s.emit(Reasoning(schema.ReadUpdate[schema.Chunk](m.Body()).Content.Text))
+	case acp.UpdateSessionInfo:
+		if schema.ReadUpdate[schema.SessionInfo](m.Body()).Marks.Compaction.Status != "" {
+			s.emit(Compaction{})
+		}
 	case acp.UpdateToolCall:
 		s.announce(schema.ReadUpdate[schema.ToolCall](m.Body()))
 	case acp.UpdateToolProgress:
@@ -68,7 +72,7 @@ func (s *stream) update(m acp.Message) {
 // announce takes a new card. One of our own is passed on only if it tells of a fault.
 func (s *stream) announce(card schema.ToolCall) {
 	if !strings.HasPrefix(card.ID, schema.OwnPrefix) {
-		s.tools[card.ID] = &Tool{ID: card.ID, Name: cmp.Or(card.Name, card.Title)}
+		s.tools[card.ID] = &Tool{ID: card.ID, Name: cmp.Or(card.Name, card.Title), Kind: card.Kind}
 		s.progress(card)
 	} else if card.Status == schema.StatusFailed {
 		texts := []string{card.Title}
@@ -103,8 +107,11 @@ func (s *stream) progress(card schema.ToolCall) {
 		tool.Status = ToolRunning
 		s.emit(*tool)
 	}
+	if tool.Kind == schema.KindEdit {
+		tool.Paths = append(tool.Paths, pathsOf(card)...)
+	}
 	if card.Ended() {
-		tool.Status = card.Status
+		tool.Status, tool.Exit = card.Status, present.ExitStatus(card)
 		delete(s.tools, tool.ID)
 		s.emit(*tool)
 	}
@@ -114,8 +121,8 @@ func (s *stream) result() Result {
 	return Result{Session: s.session, Text: s.text.String(), LastMessage: s.text.String()[s.start:], StopReason: s.stopReason}
 }
 
-// Event is an [Opened], [Text], [Reasoning], [Tool], [Retry], [Warning] or
-// [Decision], or what one of [Request.Features] has emitted. Its strings are the
+// Event is an [Opened], [Text], [Reasoning], [Tool], [Retry], [Warning],
+// [Compaction] or [Decision], or what one of [Request.Features] has emitted. Its strings are the
 // model's or the provider's: pass them through termtext before printing.
 type Event any
 
@@ -139,7 +146,15 @@ type Tool struct {
 	// Detail is the most telling argument, such as a path or a command.
 	Detail string
 	Status string
+	// Kind is ACP's. An edit has Paths, in which a file may be named more than once,
+	// and a command that has completed has Exit.
+	Kind  string
+	Paths []string
+	Exit  int
 }
+
+// Compaction says that OpenCode is replacing the conversation by a summary.
+type Compaction struct{}
 
 // The values of [Tool.Status].
 const (

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -80,13 +81,8 @@ func (r Repository) withIndexOf(ctx context.Context, tree string, use func(Repos
 	}
 	defer os.RemoveAll(scratch)
 	r.index = filepath.Join(scratch, "index")
-	original := filepath.Join(r.dir, "index")
-	if info, err := os.Stat(original); err == nil {
-		content, err := os.ReadFile(original)
-		// Git trusts no file that is as new as the index, so the copy needs the same time.
-		if err = cmp.Or(err, os.WriteFile(r.index, content, 0o600), os.Chtimes(r.index, info.ModTime(), info.ModTime())); err != nil {
-			return err
-		}
+	if err := git.CopyIndex(filepath.Join(r.dir, "index"), r.index); err != nil {
+		return err
 	}
 	if _, err := r.git(ctx, "read-tree", "--reset", tree); err != nil {
 		return err

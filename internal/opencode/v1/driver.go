@@ -61,3 +61,6 @@ func (d *driver) Warm(ctx context.Context, _ *opencode.Process, dir string) erro
 	}
 	return nil
 }
+
+// AwaitTools need not wait: a prompt does.
+func (*driver) AwaitTools(context.Context, string, string) {}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -23,15 +24,6 @@ type grants []grant
 
 // granted outlives a process.
 var granted relay.Slot[grants]
-
-// wildcard reads a pattern as V1 does: "git *" also matches "git".
-func wildcard(pattern string) *regexp.Regexp {
-	expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(slashed(pattern)))
-	if command, ok := strings.CutSuffix(expression, " .*"); ok {
-		expression = command + "( .*)?"
-	}
-	return regexp.MustCompile("(?s)^" + expression + "$")
-}
 
 func slashed(text string) string { return strings.ReplaceAll(text, `\`, "/") }
 
@@ -55,7 +47,7 @@ func (w *watcher) noteReply(r *tree, id, reply string) {
 		return
 	}
 	for _, pattern := range request.Always {
-		g := grant{wildcard(request.Permission), wildcard(pattern)}
+		g := grant{config.Wildcard(request.Permission), config.Wildcard(pattern)}
 		w.approved[r.Dir] = append(w.approved[r.Dir], g)
 		*granted.In(r.Session) = append(*granted.In(r.Session), g)
 	}

@@ -62,3 +62,14 @@ func (w *watcher) stayForPlans(t *tree) {
 		})
 	})
 }
+
+// AwaitTools implements [opencode.Driver].
+func (d *driver) AwaitTools(ctx context.Context, session, server string) {
+	awaited := struct {
+		sessionRef
+		Required string `json:"required"`
+	}{sessionRef{session}, server}
+	if err := d.call(ctx, "/ready", awaited, nil); err != nil {
+		d.launcher.Log.Warn("the model may start without its tools", "error", err)
+	}
+}

@@ -110,6 +110,9 @@ func (c *toolCard) showPlan(o *relay.Output, call schema.ToolCall) {
 	o.Message = o.With(plan, "params", "update")
 }
 
+// ExitStatus returns that of a command. OpenCode calls one that has failed "completed".
+func ExitStatus(call schema.ToolCall) int { return schema.Read[toolFacts](call.Output).Metadata.Exit }
+
 // overwritten matches what a terminal would no longer show, as of a progress bar.
 var overwritten = regexp.MustCompile(`[^\n]*\r([^\r\n])`)
 
@@ -117,7 +120,7 @@ func (c *toolCard) showCommand(o *relay.Output, call schema.ToolCall) {
 	if len(call.Locations) > 0 {
 		o.Set("locations", []schema.Location{}) // It is only the working folder.
 	}
-	if exit := schema.Read[toolFacts](call.Output).Metadata.Exit; exit != 0 {
+	if exit := ExitStatus(call); exit != 0 {
 		o.Set("status", schema.StatusFailed)
 		o.Set("title", lang.Sprintf("Exit %d: %s", exit, c.title))
 	}

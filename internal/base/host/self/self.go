@@ -25,7 +25,17 @@ func Path() string {
 
 // Command returns a line to paste into this system's shell, which on Windows is
 // PowerShell. The arguments must need no quotes.
-func Command(args string) string { return quote(Path(), runtime.GOOS) + " " + args }
+func Command(args string) string { return command(Path(), runtime.GOOS) + " " + args }
+
+// Quote returns an argument for this system's shell.
+func Quote(argument string) string { return quote(argument, runtime.GOOS) }
+
+func command(program, system string) string {
+	if system == "windows" {
+		return "& " + quote(program, system)
+	}
+	return quote(program, system)
+}
 
 var plainWord = regexp.MustCompile(`^[\w./@+-]+$`)
 
@@ -35,7 +45,7 @@ var powerShellQuotes = regexp.MustCompile(`['‘’‚‛]`)
 func quote(path, system string) string {
 	switch {
 	case system == "windows":
-		return "& '" + powerShellQuotes.ReplaceAllString(path, "$0$0") + "'"
+		return "'" + powerShellQuotes.ReplaceAllString(path, "$0$0") + "'"
 	case plainWord.MatchString(path):
 		return path
 	}

@@ -8,7 +8,7 @@ func TestAPathStaysOneWord(t *testing.T) {
 		{"/home/李 明/it's $HOME", "linux", `'/home/李 明/it'\''s $HOME'`},
 		{`C:\Users\O’Neil's $x\a.exe`, "windows", `& 'C:\Users\O’’Neil''s $x\a.exe'`},
 	} {
-		if got := quote(c.path, c.system); got != c.want {
+		if got := command(c.path, c.system); got != c.want {
 			t.Errorf("on %s, got %s, want %s", c.system, got, c.want)
 		}
 	}

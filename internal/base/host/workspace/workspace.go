@@ -20,6 +20,25 @@ func Root(dir string) string {
 	return dir
 }
 
+// Within returns a path from root, with slashes, and whether it is inside. A relative one starts
+// in dir. Links are followed only as far as root, so the path need not exist.
+func Within(root, dir, path string) (string, bool) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	top, err := os.Stat(root)
+	for above := filepath.Clean(path); err == nil; above = filepath.Dir(above) {
+		if info, err := os.Stat(above); err == nil && os.SameFile(info, top) {
+			within, err := filepath.Rel(above, path)
+			return filepath.ToSlash(within), err == nil
+		}
+		if above == filepath.Dir(above) {
+			break
+		}
+	}
+	return "", false
+}
+
 // Fence tells whether the paths that a model gives its tools stay in a workspace.
 type Fence struct{ root, dir, home string }
 

@@ -36,10 +36,15 @@ func Duration(d time.Duration) string {
 
 // Sentence gives text a capital, and one mark at its end.
 func Sentence(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
 	if last, _ := utf8.DecodeLastRuneInString(text); !strings.ContainsRune(".!?…。！？", last) {
 		text += lang.Sprintf(".")
 	}
+	return Capital(text)
+}
+
+// Capital gives text a capital.
+func Capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + text[size:]
 }
 

@@ -1,6 +1,6 @@
-// Package change collects what has changed in a git repository, as one diff of
-// bounded size. It changes nothing, follows no symbolic link, and runs no
-// program that the repository's config names. It needs git 2.26.
+// Package change collects what has changed in a git repository and its submodules, as one
+// diff of bounded size, without the files that are withheld from models. It changes
+// nothing, and follows no symbolic link.
 package change
 
 import (
@@ -8,130 +8,179 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
 )
 
-const (
-	// LargestDiff is the most bytes in a Diff: about 75,000 tokens.
-	LargestDiff = 300_000
-	// largestFile is the size past which git does not compare a file's lines.
-	largestFile = 8 << 20
-)
+// largestFile is the size past which git does not compare a file's lines.
+const largestFile = 8 << 20
 
-// Change is the difference between a commit and the files on disk.
+// Change is the difference between two states of a repository.
 type Change struct {
 	// Root is the top of the repository, to which paths are relative.
 	Root string `json:"root"`
 	// Base is as it was given.
 	Base string `json:"base,omitempty"`
+	// Tip is where the new state is: in a commit, in [Index], or with "" on disk.
+	Tip string `json:"tip,omitempty"`
 	// Files counts the files that differ, in Diff or not.
-	Files int    `json:"files"`
-	Diff  string `json:"diff"`
+	Files int `json:"files"`
+	// Diff has the files that matter most first.
+	Diff string `json:"diff"`
 	// Omitted lists the files whose content is not in Diff.
 	Omitted []Omission `json:"omitted,omitempty"`
 	// Digest differs whenever the change does, also in what is omitted.
 	Digest string `json:"digest"`
 }
 
+// Index is git's name for what is staged.
+const Index = ":0"
+
 // Omission is a file that was left out.
 type Omission struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
+	// Bytes is about how much text was left out, if that is known.
+	Bytes int `json:"bytes,omitempty"`
 }
 
 // The reasons for an [Omission].
 const (
 	TooLarge   = "too large"
+	Unreadable = "unreadable"
+	// NotReviewed is for a part of the diff that a review has failed on.
+	NotReviewed = "not reviewed"
+
 	Binary     = "binary"
 	Repository = "another repository"
-	Unreadable = "unreadable"
+	Withheld   = "withheld"
 )
+
+// Unread reports whether it is text that a reviewer should have seen.
+func (o Omission) Unread() bool {
+	return o.Reason == TooLarge || o.Reason == Unreadable || o.Reason == NotReviewed
+}
 
 // file is one path's part in the change.
 type file struct {
-	path string
-	// size is about that of the patch, and known without reading the file.
-	size  int64
-	patch string
-	// unread is set for an untracked file, whose patch is still to be made.
-	unread bool
+	// path is from the top repository, and oldPath set if it was renamed.
+	path, oldPath string
+	// size is about that of the patch, which load returns.
+	size int64
+	load func() (string, error)
+	// added and removed count lines, and are known only for a file that git has compared.
+	added, removed int
 	// crowd counts the untracked files in an untracked file's top folder.
 	crowd int
-	// stamp stands in the digest for a patch that is not made.
+	// stamp stands in the digest for a patch that is not loaded.
 	stamp   string
 	omitted string
 }
 
-// Collect returns the uncommitted change of the repository around dir, untracked
-// files included. With a base it adds the commits since the branch left that.
-func Collect(ctx context.Context, spawner proctree.Spawner, env environ.Env, dir, base string) (Change, error) {
-	g, err := openRepository(ctx, spawner, env, dir)
+// Collect returns a change of the repository around dir. The diff has at most room bytes.
+func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope Scope, room int) (Change, error) {
+	c, err := newCollector(ctx, launcher, dir)
 	if err != nil {
 		return Change{}, err
 	}
-	start, err := g.start(ctx, base)
+	defer c.close()
+	span, err := scope.resolve(ctx, c.top)
 	if err != nil {
 		return Change{}, err
 	}
-	root, err := os.OpenRoot(g.dir)
-	if err != nil {
+	if err := c.collect(ctx, c.top, "", span); err != nil {
 		return Change{}, err
 	}
-	defer root.Close()
-	tracked, err := trackedFiles(ctx, g, root, start)
-	if err != nil {
+	if c.files, err = scope.choose(c.files, c.top.Root, dir); err != nil {
 		return Change{}, err
 	}
-	untracked, err := untrackedFiles(ctx, g, root)
-	if err != nil {
+	if err := withhold(ctx, launcher, dir, c.files); err != nil {
 		return Change{}, err
 	}
-	files := slices.Concat(tracked, untracked)
-	fit(root, files)
-	return assemble(g.dir, base, files), nil
+	change := Change{Root: c.top.Root, Base: scope.Base, Tip: span.to, Files: len(c.files)}
+	change.fill(c.files, room)
+	return change, nil
 }
 
-// fit decides which files go in, each whole or not at all. Tracked files come
-// first, then those of the least crowded folders, and the smallest of each first,
-// so that neither a lock file nor a folder that should have been ignored crowds
-// out the work.
-func fit(root *os.Root, files []*file) {
-	slices.SortStableFunc(files, func(a, b *file) int {
-		return cmp.Or(cmp.Compare(a.crowd, b.crowd), cmp.Compare(a.size, b.size))
-	})
-	room := LargestDiff
+func withhold(ctx context.Context, launcher *opencode.Launcher, dir string, files []*file) error {
+	if len(files) == 0 {
+		return nil
+	}
+	policy, err := secrets.Load(ctx, launcher, dir)
+	if err != nil {
+		return err
+	}
 	for _, f := range files {
-		if f.omitted == "" && f.unread && f.size <= int64(room) {
-			f.read(root)
-		}
-		switch {
-		case f.omitted != "":
-		case f.patch == "" || len(f.patch) > room:
-			f.omitted = TooLarge
-		default:
-			room -= len(f.patch)
+		for _, name := range []string{f.path, cmp.Or(f.oldPath, f.path)} {
+			verdict, err := policy.Judge(ctx, strings.TrimSuffix(name, "/"))
+			if err != nil {
+				return err
+			}
+			if verdict == secrets.Withheld {
+				f.omitted = Withheld
+			}
 		}
 	}
+	return nil
 }
 
-func assemble(root, base string, files []*file) Change {
-	slices.SortStableFunc(files, func(a, b *file) int { return cmp.Compare(a.path, b.path) })
-	c := Change{Root: root, Base: base, Files: len(files)}
+// fill takes in the files, each whole or not at all. Source comes first, and within that
+// tracked files, then those of the least crowded folders, and the smallest of each first.
+// So neither a lock file nor a folder that should have been ignored crowds out the work.
+func (c *Change) fill(files []*file, room int) {
+	rank := map[*file]int{}
+	for _, f := range files {
+		if generated.MatchString(f.path) {
+			rank[f] = 1
+		}
+	}
+	slices.SortFunc(files, func(a, b *file) int {
+		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.crowd, b.crowd), cmp.Compare(a.size, b.size), cmp.Compare(a.path, b.path))
+	})
 	var diff strings.Builder
 	digest := sha256.New()
 	for _, f := range files {
-		fmt.Fprintf(digest, "%s\x00%s\x00", f.path, cmp.Or(f.patch, f.stamp))
+		patch := f.patch(room - diff.Len())
+		fmt.Fprintf(digest, "%s\x00%s\x00", f.path, cmp.Or(patch, f.stamp))
+		diff.WriteString(strings.ToValidUTF8(patch, "?"))
+		omission := Omission{Path: f.path, Reason: f.omitted}
+		if omission.Unread() {
+			omission.Bytes = int(f.size)
+		}
 		if f.omitted != "" {
-			c.Omitted = append(c.Omitted, Omission{f.path, f.omitted})
-		} else {
-			diff.WriteString(f.patch)
+			c.Omitted = append(c.Omitted, omission)
 		}
 	}
-	c.Diff, c.Digest = strings.ToValidUTF8(diff.String(), "?"), fmt.Sprintf("%x", digest.Sum(nil))
-	return c
+	slices.SortFunc(c.Omitted, func(a, b Omission) int { return cmp.Compare(a.Path, b.Path) })
+	c.Diff, c.Digest = diff.String(), fmt.Sprintf("%x", digest.Sum(nil))
+}
+
+// generated matches the paths of lock files, and of what tools usually write.
+var generated = regexp.MustCompile(`(?i)(^|/)(node_modules|vendor|dist|generated|__generated__|__snapshots__)/|` +
+	`(\.lock|-lock\.\w+|\.lock\.\w+|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.\w+|_pb2\.py|[._](gen|generated)\.\w+)$`)
+
+// patch returns the file's patch, or "" once it has noted why it is omitted.
+func (f *file) patch(room int) (patch string) {
+	if f.omitted != "" {
+		return ""
+	}
+	var err error
+	if f.size <= int64(room) {
+		patch, err = f.load()
+	}
+	switch {
+	case err != nil:
+		f.omitted = Unreadable
+	case strings.Contains(patch, "\x00"):
+		f.omitted = Binary
+	case patch == "" || len(patch) > room:
+		f.omitted = TooLarge
+	default:
+		return patch
+	}
+	return ""
 }

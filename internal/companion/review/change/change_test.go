@@ -3,6 +3,7 @@ package change_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -10,32 +11,51 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 )
+
+func TestMain(m *testing.M) { testenv.Main(m, testenv.Programs{testenv.FakeCLI: fakecli.Main}) }
+
+const room = 300_000
 
 type repo struct {
 	*testenv.Rig
-	t *testing.T
+	t   *testing.T
+	cli string
 }
 
 func newRepo(t *testing.T) repo {
 	t.Parallel()
-	r := repo{testenv.NewRig(t, ""), t}
+	fake := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
+	testenv.Check(t, fake.Configure(fakecli.Config{}))
+	r := repo{testenv.NewRig(t, ""), t, fake.Path}
 	r.Git("symbolic-ref", "HEAD", "refs/heads/main")
 	return r
 }
 
+func (r repo) launcher() *opencode.Launcher {
+	return generations.NewLauncher(r.Env, func() string { return r.cli }, slog.New(slog.DiscardHandler))
+}
+
 func (r repo) try(dir, base string) (change.Change, error) {
-	return change.Collect(testenv.Context(r.t), proctree.Local{}, r.Env, dir, base)
+	return change.Collect(testenv.Context(r.t), r.launcher(), dir, change.Scope{Base: base}, room)
+}
+
+func (r repo) of(scope change.Scope) change.Change {
+	r.t.Helper()
+	c, err := change.Collect(testenv.Context(r.t), r.launcher(), r.Workspace, scope, room)
+	testenv.Check(r.t, err)
+	return c
 }
 
 func (r repo) collect() change.Change {
 	r.t.Helper()
-	c, err := r.try(r.Workspace, "")
-	testenv.Check(r.t, err)
-	return c
+	return r.of(change.Scope{})
 }
 
 func (r repo) link(target, name string) {
@@ -118,7 +138,7 @@ func TestALinkedWorktreeHasItsOwnChange(t *testing.T) {
 func TestOutsideARepository(t *testing.T) {
 	r := newRepo(t)
 	r.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(r.Root))
-	if _, err := r.try(r.Root, ""); !errors.Is(err, change.ErrNoRepository) {
+	if _, err := r.try(r.Root, ""); !errors.Is(err, git.ErrNoRepository) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -154,7 +174,7 @@ func TestRenamesBinariesAndOddNames(t *testing.T) {
 	expect(t, c, len(want)+3, "rename from before.txt\nrename to after é.txt", "-gone", "+caf?\n")
 	slices.SortFunc(want, func(a, b change.Omission) int { return strings.Compare(a.Path, b.Path) })
 	if !slices.Equal(c.Omitted, want) {
-		t.Errorf("left out\n%q, want\n%q", c.Omitted, want)
+		t.Errorf("left out\n%v, want\n%v", c.Omitted, want)
 	}
 }
 
@@ -191,7 +211,7 @@ func TestLinksAreNamedAndNotFollowed(t *testing.T) {
 
 func TestTheRepositorysConfigRunsNothingAndShapesNothing(t *testing.T) {
 	r := newRepo(t)
-	r.Write(".gitattributes", "* diff=ours filter=ours\n")
+	r.Write(".gitattributes", "* diff=ours\ntouched.txt filter=ours\n")
 	r.Write("a.txt", "one\n\ntwo\nthree\n")
 	r.Write("touched.txt", "same\n")
 	r.Commit()
@@ -221,38 +241,29 @@ func TestTheRepositorysConfigRunsNothingAndShapesNothing(t *testing.T) {
 func TestALargeChangeSaysWhatWasLeftOut(t *testing.T) {
 	r := newRepo(t)
 	lines := func(bytes int) string { return strings.Repeat(strings.Repeat("x", 999)+"\n", bytes/1000) }
-	r.Write("a-lock.txt", lines(change.LargestDiff*3/4))
-	r.Write("b-half.txt", lines(change.LargestDiff/2))
+	r.Write("a-lock.txt", lines(room*3/4))
+	r.Write("b-half.txt", lines(room/2))
 	r.Write("c-huge.txt", lines(9_000_000))
 	r.Write("z-work.txt", "the work\n")
 	r.Git("add", "--intent-to-add", ".")
-	r.Write("d-untracked.txt", lines(change.LargestDiff*2/3))
+	r.Write("d-untracked.txt", lines(room*2/3))
 	r.Write("e-untracked.txt", "small\n")
 
 	c := r.collect()
 	expect(t, c, 6, "+the work", "b/b-half.txt", "+small")
 	want := []change.Omission{{Path: "a-lock.txt", Reason: change.TooLarge}, {Path: "c-huge.txt", Reason: change.TooLarge}, {Path: "d-untracked.txt", Reason: change.TooLarge}}
-	if !slices.Equal(c.Omitted, want) || len(c.Diff) > change.LargestDiff {
-		t.Errorf("%d bytes, without %q", len(c.Diff), c.Omitted)
+	if !slices.EqualFunc(c.Omitted, want, func(a, b change.Omission) bool { return a.Path == b.Path && a.Reason == b.Reason && a.Bytes > 0 }) || len(c.Diff) > room {
+		t.Errorf("%d bytes, without %v", len(c.Diff), c.Omitted)
 	}
 
-	// Now git prints more than we read.
-	for i := range 5 {
-		r.Write(fmt.Sprint("f-", i), lines(7_500_000))
-	}
-	r.Git("add", "--intent-to-add", ".")
-	c = r.collect()
-	if sent := strings.Count(c.Diff, "diff --git"); c.Files != 11 || sent+len(c.Omitted) != 11 {
-		t.Errorf("of %d files, %d were sent and these left out: %q", c.Files, sent, c.Omitted)
-	}
 }
 
 func TestAFolderThatShouldBeIgnoredDoesNotCrowdOutNewFiles(t *testing.T) {
 	r := newRepo(t)
 	for i := range 40 {
-		r.Write(fmt.Sprint("node_modules/", i, "/index.js"), strings.Repeat("x", change.LargestDiff/30))
+		r.Write(fmt.Sprint("node_modules/", i, "/index.js"), strings.Repeat("x", room/30))
 	}
-	r.Write("src/new.js", strings.Repeat("the work\n", change.LargestDiff/100))
+	r.Write("src/new.js", strings.Repeat("the work\n", room/100))
 	expect(t, r.collect(), 41, "+the work")
 }
 

@@ -33,7 +33,7 @@ var (
 // Feature offers the verbs in the chat.
 func Feature(launcher *opencode.Launcher) chat.Feature {
 	front := &chatFront{launcher: launcher}
-	var feature chat.Feature
+	feature := chat.Feature{Attacher: untold{launcher}, Attached: attached}
 	for _, verb := range Verbs() {
 		feature.Commands = append(feature.Commands, chat.Command{
 			Name: ChatPrefix + verb.Name, Description: verb.Summary + " · " + verb.Hint, Hint: menuHints[verb.Name], Rank: menuRanks[verb.Name],
@@ -110,7 +110,9 @@ func (c *chatFront) caller(turn *chat.Turn, request Request) Caller {
 	return Caller{
 		Conversation: turn.Session.ID, Dir: turn.Session.Dir, Model: turn.Session.Model, Prefix: "/" + ChatPrefix,
 		Progress: turn.Working, rendered: true,
-		Permit: func(ctx context.Context, p run.Permission) bool { return turn.Permit(ctx, p.Kind, p.Title) },
+		Announce: func(parts int) { turn.Say(Announcement(parts)) },
+		started:  func(id string) { untold{c.launcher}.add(turn.Session.ID, id) },
+		Permit:   func(ctx context.Context, p run.Permission) bool { return turn.Permit(ctx, p.Kind, p.Title) },
 		// It is asked in words, because Ora answers permission requests by itself.
 		Resume: func(_ context.Context, question string) (bool, error) {
 			*chat.State(turn, &c.undecided) = &request

@@ -1,21 +1,17 @@
 package opinion
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
-	"github.com/ora-space/opencode-agent/internal/companion/review"
 )
 
 // mostFinished is how many finished jobs status shows to a person.
@@ -29,14 +25,11 @@ func (s *service) here() string {
 	return "this workspace"
 }
 
-// named returns the caller's job with that id.
+// named returns the job with that id, whoever started it.
 func (s *service) named(id string) (job.Job, error) {
 	j, err := s.jobs.Get(id)
-	switch {
-	case errors.Is(err, job.ErrNotFound):
+	if errors.Is(err, job.ErrNotFound) {
 		err = fmt.Errorf("%w: see %s. Jobs are kept for %.0f days", err, s.command("status"), job.KeptFor.Hours()/24)
-	case err == nil && !s.scope.Covers(j):
-		err = fmt.Errorf("%s is not a job of %s: reach it with ora-opencode, from a terminal in %s", id, s.here(), termtext.Line(j.Scope.Workspace))
 	}
 	return j, err
 }
@@ -106,7 +99,7 @@ func (s *service) outcome(j job.Job) (Answer, error) {
 	v := viewOf(j)
 	answer := Answer{Failed: j.State != job.Completed}
 	if v.Review != nil {
-		answer.Text = v.Review.Markdown()
+		answer.Text = v.Review.Markdown(s.style(j.Scope.Workspace))
 	} else {
 		output, err := s.jobs.Output(j.ID)
 		if err != nil {
@@ -131,8 +124,12 @@ func (s *service) outcome(j job.Job) (Answer, error) {
 		answer.Note += " Its output is partial."
 	}
 	answer.Data = v
+	answer.remark(v.markdown())
 	for _, warning := range v.Warnings {
 		answer.remark(warning)
+	}
+	if v.Worktree != nil && j.State.Final() {
+		answer.remark(v.Worktree.Markdown())
 	}
 	return answer, nil
 }
@@ -180,98 +177,4 @@ func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
 		lines = []string{"No job is running in " + s.here() + ".\n"}
 	}
 	return Answer{Text: strings.Join(lines, ""), Note: note, Data: listOf(jobs)}, nil
-}
-
-// view is a job as --json prints it.
-type view struct {
-	ID        string    `json:"id,omitempty"`
-	Kind      string    `json:"kind"`
-	Title     string    `json:"title,omitempty"`
-	State     job.State `json:"status"`
-	Activity  string    `json:"activity,omitempty"`
-	Error     string    `json:"error,omitempty"`
-	Warnings  []string  `json:"warnings,omitempty"`
-	Workspace string    `json:"workspace"`
-	Model     string    `json:"model,omitempty"`
-	Session   string    `json:"sessionId,omitempty"`
-	Created   time.Time `json:"created,omitzero"`
-	Started   time.Time `json:"started,omitzero"`
-	Ended     time.Time `json:"ended,omitzero"`
-	// Partial marks output that is not the whole answer.
-	Partial    bool   `json:"partial,omitempty"`
-	StopReason string `json:"stopReason,omitempty"`
-	// A result has one of these.
-	Review *review.Result `json:"review,omitempty"`
-	Output *string        `json:"output,omitempty"`
-}
-
-func viewOf(j job.Job) view {
-	d := detailsOf(j)
-	return view{
-		ID: j.ID, Kind: j.Kind, Title: j.Title, State: j.State, Activity: j.Activity, Error: j.Error, Workspace: j.Scope.Workspace,
-		Warnings: d.Warnings, Model: d.Model, Session: d.Session, Created: j.Created, Started: j.Started, Ended: j.Ended, Review: d.Review,
-		Partial: d.StopReason != "", StopReason: d.StopReason,
-	}
-}
-
-type jobList struct {
-	Jobs []view `json:"jobs"`
-}
-
-func listOf(jobs []job.Job) jobList {
-	views := make([]view, len(jobs))
-	for i, j := range jobs {
-		views[i] = viewOf(j)
-		views[i].Review = nil
-	}
-	return jobList{views}
-}
-
-// progressOf says what a job is doing, or how it came out.
-func progressOf(j job.Job) string {
-	switch {
-	case j.State == job.Queued && j.PID != 0:
-		return "waiting its turn"
-	case j.Question != nil:
-		return "waiting for a permission"
-	case !j.State.Final():
-		return cmp.Or(j.Activity, "starting")
-	}
-	if result := detailsOf(j).Review; result != nil {
-		return strings.ToLower(result.Headline())
-	}
-	return j.Error
-}
-
-// table is Markdown whose columns also line up in a terminal.
-func (s *service) table(jobs []job.Job) string {
-	const widestCell = 28
-	var text strings.Builder
-	columns := tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)
-	row := func(cells ...string) {
-		for _, cell := range cells {
-			fmt.Fprintf(columns, "| %s\t", strings.ReplaceAll(termtext.Line(cell), "|", `\|`))
-		}
-		fmt.Fprintln(columns, "|")
-	}
-	row("Job", "Kind", "State", "Asked", "Subject", "Progress")
-	row("---", "---", "---", "---", "---", "---")
-	for _, j := range jobs {
-		row(j.ID, j.Kind, string(j.State), ago(j.Created), s.plain(termtext.Brief(j.Title, widestCell)), s.plain(termtext.Brief(progressOf(j), widestCell)))
-	}
-	_ = columns.Flush() // A Builder cannot fail.
-	return text.String()
-}
-
-func ago(then time.Time) string {
-	switch since := time.Since(then); {
-	case since < time.Minute:
-		return "just now"
-	case since < time.Hour:
-		return wording.Count(int(since.Minutes()), "minute") + " ago"
-	case since < 48*time.Hour:
-		return wording.Count(int(since.Hours()), "hour") + " ago"
-	default:
-		return wording.Count(int(since.Hours()/24), "day") + " ago"
-	}
 }

@@ -12,10 +12,12 @@ import (
 	"github.com/ora-space/opencode-agent/internal/cli"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review"
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
 )
 
 func TestMain(m *testing.M) {
@@ -37,7 +39,7 @@ type user struct {
 func newUser(t *testing.T, cliPath string) *user {
 	u := &user{Rig: testenv.NewRig(t, cliPath), t: t, adapter: testenv.Double(t, testenv.Adapter)}
 	u.dir = u.Workspace
-	u.Write("a.txt", "old\n")
+	u.Write("a.txt", "old\nolder\n")
 	u.Commit()
 	t.Cleanup(func() {
 		jobs, _ := u.store().List(job.Scope{})
@@ -126,6 +128,13 @@ type printed struct {
 	Partial                        bool
 	Review                         review.Result
 	Jobs                           []printed
+	Warnings                       []string
+	Changes                        []change.Count
+	FailedCalls                    []struct {
+		Detail   string
+		Exit     int
+		MadeGood bool
+	}
 }
 
 func (r reply) json() (p printed) {
@@ -142,4 +151,9 @@ func (u *user) has(name string) bool {
 func (u *user) lastRequest() mockmodel.Request {
 	requests := u.Model.Requests()
 	return requests[len(requests)-1]
+}
+
+// tool calls one of a reviewer's.
+func tool(name string, args mockmodel.Args) mockmodel.Step {
+	return mockmodel.MCP(readonly.ServerName, name, args)
 }

@@ -27,7 +27,7 @@ func TestReviewsInTheTerminal(t *testing.T) {
 			mockmodel.Write("direct.txt", "x"),
 			mockmodel.Shell("echo x > shell.txt"),
 			mockmodel.Subagent("general", "write", mockmodel.Write("child.txt", "x")),
-			mockmodel.Read("a.txt"),
+			tool("read", mockmodel.Args{"path": "a.txt"}),
 			mockmodel.Text(twoFindings),
 		))
 		u.dir = filepath.Join(u.Workspace, "sub")
@@ -110,9 +110,9 @@ func TestInTheChat(t *testing.T) {
 		chat.Set("model", sandbox.OtherModel)
 		chat.Say("the conversation so far")
 
-		u.Write("a.txt", mockmodel.Script(mockmodel.Text(twoFindings)))
+		u.Write("a.txt", mockmodel.Script(mockmodel.Text(twoFindings))+"\nmore\n")
 		turn := chat.Say("/opencode:review", "<available_skills>\n</available_skills>")
-		inOrder(t, turn.Text, "2 findings", "[critical] Loses data", "`a.txt:2`")
+		inOrder(t, turn.Text, "2 findings", "**\\[critical\\] Loses data**", "[a.txt:2](a.txt#L2)")
 		if asked := u.lastRequest(); len(turn.Cards) != 1 || turn.Cards[0].Status != "completed" || asked.Model != "m2" || asked.Contains("the conversation so far") {
 			t.Errorf("the cards are %+v, and %s was asked %q", turn.Cards, asked.Model, asked.Messages)
 		}
@@ -121,7 +121,13 @@ func TestInTheChat(t *testing.T) {
 		if len(turn.Permissions) != 1 || !strings.Contains(turn.Permissions[0].Tool.Title, "ran.txt") || !u.has("ran.txt") {
 			t.Errorf("the permissions were %+v, and the answer %q", turn.Permissions, turn.Text)
 		}
-		inOrder(t, chat.Say("/opencode:result").Text, "mended")
+		inOrder(t, chat.Say("/opencode:result").Text, "mended", "1 file changed", "`ran.txt` +1 -0")
+
+		chat.Say("fix the first finding")
+		inOrder(t, u.lastRequest().Prompt(), `kind="review"`, "Loses data", "a.txt:2", `kind="rescue"`, "mended", "ran.txt", "fix the first finding")
+		if chat.Say("thanks"); u.lastRequest().Prompt() != "thanks" {
+			t.Errorf("the model was told again: %s", u.lastRequest().Prompt())
+		}
 
 		u.Write("a.txt", mockmodel.Script(mockmodel.Text("hmm "), mockmodel.Hold("slow")))
 		started := chat.Say("/opencode:adversarial-review --background why").Text

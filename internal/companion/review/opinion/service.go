@@ -18,6 +18,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review"
+	"github.com/ora-space/opencode-agent/internal/companion/review/worktree"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
@@ -44,6 +45,13 @@ type Caller struct {
 	// the rescue starts a new one.
 	Resume func(ctx context.Context, question string) (bool, error)
 
+	// Announce is told, once, into how many parts a review that is waited for is split.
+	Announce func(parts int)
+	// Stdin returns what is piped in.
+	Stdin func(context.Context) (string, error)
+
+	// started is told of each job that the caller has started.
+	started func(id string)
 	// rendered says that Markdown is rendered, and not read as it stands.
 	rendered bool
 }
@@ -85,7 +93,11 @@ type details struct {
 	// Dir is where a rescue works.
 	Dir string `json:"dir,omitempty"`
 	// Focus is that of an adversarial review.
-	Focus   string `json:"focus,omitempty"`
+	Focus string `json:"focus,omitempty"`
+	// MaxParts is as in [review.Options], and Parts how many there are.
+	MaxParts int `json:"maxParts,omitempty"`
+	Parts    int `json:"parts,omitempty"`
+
 	Model   string `json:"model,omitempty"`
 	Variant string `json:"variant,omitempty"`
 	// Session is a rescue's, in OpenCode. Before the work begins, it is the one to resume.
@@ -95,6 +107,9 @@ type details struct {
 	StopReason string `json:"stopReason,omitempty"`
 	// Warnings are faults that the work went on in spite of.
 	Warnings []string `json:"warnings,omitempty"`
+
+	Worktree *worktree.Worktree `json:"worktree,omitempty"`
+	effects
 }
 
 func detailsOf(j job.Job) details { return schema.Read[details](j.Data) }
@@ -116,6 +131,7 @@ func (s *service) start(ctx context.Context, r Request, spec job.Spec, data deta
 		if err != nil {
 			return Answer{}, err
 		}
+		s.started(started.ID)
 		text := fmt.Sprintf("Started %s in the background. Follow it with %s, and read it with %s.\n",
 			started.ID, s.command("status"), s.command("result", started.ID))
 		return Answer{Text: text, Data: viewOf(started)}, nil
@@ -124,6 +140,7 @@ func (s *service) start(ctx context.Context, r Request, spec job.Spec, data deta
 	if err != nil {
 		return Answer{}, err
 	}
+	s.started(finished.ID)
 	return s.outcome(finished)
 }
 
@@ -133,8 +150,12 @@ func (s *service) permit(ctx context.Context, question job.Question) bool {
 
 // watcher passes on a job's progress, when there is news.
 func (s *service) watcher() func(job.Job) {
-	last := ""
+	last, announced := "", s.Announce == nil
 	return func(j job.Job) {
+		if parts := detailsOf(j).Parts; parts > 1 && !announced {
+			announced = true
+			s.Announce(parts)
+		}
 		if activity := progressOf(j); activity != last {
 			last = activity
 			s.Progress(fmt.Sprintf("%s %s: %s", j.Kind, j.ID, j.Title), activity)

@@ -2,19 +2,17 @@ package opinion
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
-
-// longestText bounds a task or a focus.
-const longestText = 1 << 20
 
 // Verb is one command, as every front offers it.
 type Verb struct {
@@ -36,12 +34,19 @@ type Request struct {
 	// JSON asks for [Answer.Data] in place of its words.
 	JSON bool
 
-	verb                 string
-	base, model, variant string
-	background, wait     bool
-	resume, fresh        bool
-	all                  bool
-	text, id             string
+	verb           string
+	model, variant string
+	text, id       string
+
+	background, wait bool
+	resume, fresh    bool
+	all              bool
+	worktree, stdin  bool
+
+	scope    change.Scope
+	maxParts int
+	// format and failOn are as they were typed, until acceptReport has read them.
+	format, failOn string
 	// lateFlag is a flag that came after the text, and so is part of it.
 	lateFlag string
 }
@@ -56,21 +61,20 @@ const (
 // Verbs returns the commands, in the order of a menu.
 func Verbs() []Verb {
 	return []Verb{{
-		Name: kindReview, Summary: "Review the uncommitted change, or the branch against a base", Hint: "[--base REF] [--background]",
+		Name: kindReview, Summary: "Review the uncommitted change, or the branch against a base", Hint: "[--base REF | --staged | --commit REF] [--path PATH] [--background]",
 		flags: reviewFlags, accept: acceptReview, do: (*service).review,
 	}, {
 		Name: kindAdversarial, Summary: "Argue with the premises and design of the change", Hint: "[--base REF] [--background] [FOCUS...]",
-		TakesText: true, flags: reviewFlags, accept: acceptText, do: (*service).review,
+		TakesText: true, flags: reviewFlags, accept: acceptFocus, do: (*service).review,
 	}, {
-		Name: kindRescue, Summary: "Hand a task to OpenCode, with write access", Hint: "[--resume | --fresh] [--background] TASK...",
+		Name: kindRescue, Summary: "Hand a task to OpenCode, with write access", Hint: "[--resume | --fresh] [--worktree] [--background] TASK...",
 		TakesText: true, flags: rescueFlags, accept: acceptRescue, do: (*service).rescue,
 	}, {
 		Name: "status", Summary: "List the reviews and rescues, running and finished", Hint: "[ID]",
 		flags: func(*pflag.FlagSet, *Request) {}, accept: acceptID, do: (*service).status,
 	}, {
 		Name: "result", Summary: "Show what a job produced; the latest, without an id", Hint: "[--wait] [ID]",
-		flags:  func(f *pflag.FlagSet, r *Request) { f.BoolVar(&r.wait, "wait", false, "wait until the job is over") },
-		accept: acceptID, do: (*service).result,
+		flags: resultFlags, accept: acceptResult, do: (*service).result,
 	}, {
 		Name: "cancel", Summary: "Stop a job, and everything that it started", Hint: "ID | --all",
 		flags: func(f *pflag.FlagSet, r *Request) {
@@ -78,74 +82,6 @@ func Verbs() []Verb {
 		},
 		accept: acceptCancel, do: (*service).cancel,
 	}}
-}
-
-func jobFlags(f *pflag.FlagSet, r *Request) {
-	f.StringVar(&r.model, "model", "", "use this `provider/model`")
-	f.StringVar(&r.variant, "variant", "", "use this `effort`, such as high")
-	f.BoolVar(&r.background, "background", false, "print the job's id and return at once")
-	f.BoolVar(&r.wait, "wait", false, "wait for the result, which is the default")
-}
-
-func reviewFlags(f *pflag.FlagSet, r *Request) {
-	jobFlags(f, r)
-	f.StringVar(&r.base, "base", "", "also review the commits since the branch left `REF`")
-}
-
-func rescueFlags(f *pflag.FlagSet, r *Request) {
-	jobFlags(f, r)
-	f.BoolVar(&r.resume, "resume", false, "continue the latest rescue's thread")
-	f.BoolVar(&r.fresh, "fresh", false, "start a new thread")
-}
-
-func acceptText(r *Request, args []string) error {
-	r.text = strings.TrimSpace(strings.Join(args, " "))
-	switch {
-	case r.background && r.wait:
-		return errors.New("--background and --wait cannot be used together")
-	case len(r.text) > longestText:
-		return errors.New("the text is longer than 1 MiB: put it in a file, and name that")
-	}
-	return nil
-}
-
-func acceptReview(r *Request, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("review takes no text, and got %.40q: use --base for a branch, or adversarial-review for a focus", args[0])
-	}
-	return acceptText(r, nil)
-}
-
-var errNoTask = errors.New("there is no task: say what is to be done, after the flags")
-
-func acceptRescue(r *Request, args []string) error {
-	switch err := acceptText(r, args); {
-	case err != nil:
-		return err
-	case r.resume && r.fresh:
-		return errors.New("--resume and --fresh cannot be used together")
-	case r.text == "":
-		return errNoTask
-	}
-	return nil
-}
-
-func acceptID(r *Request, args []string) error {
-	if len(args) > 1 {
-		return errors.New("give one job's id at most")
-	}
-	r.id = strings.ToLower(strings.TrimSpace(strings.Join(args, "")))
-	return nil
-}
-
-func acceptCancel(r *Request, args []string) error {
-	if err := acceptID(r, args); err != nil {
-		return err
-	}
-	if r.all == (r.id != "") {
-		return errors.New("give either a job's id or --all")
-	}
-	return nil
 }
 
 // Bind declares the verb's flags. Once they are parsed, accept takes the other
@@ -159,7 +95,11 @@ func (v Verb) Bind(flags *pflag.FlagSet) (accept func(args []string) (Request, e
 		var err error
 		flags.Visit(func(flag *pflag.Flag) {
 			// An unset shell variable, or a forgotten value, would change the meaning.
-			if value := strings.TrimSpace(flag.Value.String()); value == "" || strings.HasPrefix(value, "--") {
+			values := []string{flag.Value.String()}
+			if list, ok := flag.Value.(pflag.SliceValue); ok {
+				values = list.GetSlice()
+			}
+			if slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" || strings.HasPrefix(value, "--") }) {
 				err = fmt.Errorf("--%s needs a value", flag.Name)
 			}
 		})
@@ -227,8 +167,14 @@ func (v Verb) Do(ctx context.Context, launcher *opencode.Launcher, caller Caller
 	if caller.Progress == nil {
 		caller.Progress = func(string, string) {}
 	}
+	if caller.started == nil {
+		caller.started = func(string) {}
+	}
 	jobs := job.Open(launcher.WorkerEnv(), Kinds(launcher)...)
 	answer, err := v.do(&service{caller, launcher, jobs, job.ScopeOf(caller.Conversation, caller.Dir)}, ctx, r)
+	if err == nil && !r.background {
+		r.judge(&answer)
+	}
 	if r.lateFlag != "" {
 		answer.remark("`" + r.lateFlag + "` was taken as text, because it came after other words. Flags come first.")
 	}

@@ -1,33 +1,38 @@
-// Package readonly runs a prompt that can change nothing, and read nothing
-// outside its workspace.
+// Package readonly runs a prompt that can change nothing, and read only those files of
+// its workspace that are no secrets.
 //
-// OpenCode enforces the first, through an agent's permissions. It judges paths
-// by their text alone, so we enforce the second: each read and search is put to
-// us, and refused if a symbolic link leads it out. This confines the model. It
-// does not confine plugins, which are programs that the config has asked to run.
+// The model gets none of OpenCode's tools. Those judge a path by its text, and their
+// searches pass every read rule by (1.19.5, 2.2.5). It gets three of ours instead, over MCP.
+// This confines the model. It does not confine plugins, which are programs that the config
+// has asked to run.
 package readonly
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
 )
 
 // Prompt is [run.Prompt] for a model that can only read, within the repository
-// around request.Dir.
+// around request.Dir. Rules are read rules on top of the config's.
 //
 // Request.Agent may name an agent or a subagent, such as "explore", whose prompt
 // and model are then used. Check the name first: an unknown one is taken for a
-// new, plain agent. Request.Permit, Features and FollowUp are not used.
-func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Request) (run.Result, error) {
+// new, plain agent. Request.Permit, Configure and Server are not used.
+func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Request, rules ...config.Permission) (run.Result, error) {
 	dir, err := filepath.Abs(request.Dir)
 	if err != nil {
 		return run.Result{}, err
@@ -36,53 +41,33 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Reques
 	if err != nil {
 		return run.Result{}, err
 	}
+	tools := toolbox{dir, func(ctx context.Context) (*secrets.Policy, error) { return secrets.Load(ctx, launcher, dir, rules...) }}
+	if err := tools.checkInstructions(ctx); err != nil {
+		return run.Result{}, err
+	}
+	entry, stop, err := tools.serve()
+	if err != nil {
+		return run.Result{}, err
+	}
+	defer stop()
+
 	// A plain agent gets a name that no config can know.
 	agent := cmp.Or(request.Agent, "read-only-"+strings.ToLower(rand.Text()[:8]))
-	configure := request.Configure
+	request.Agent, request.Permit, request.Server = agent, nil, ServerName
 	request.Configure = func(inline rawjson.Value) rawjson.Value {
-		if configure != nil {
-			inline = configure(inline)
-		}
-		return confine(inline, agent, snapshot)
+		return confine(inline, agent, snapshot).With(rawjson.Encode(entry), "mcp", ServerName)
 	}
-	request.Agent, request.Permit = agent, nil
-	g := &guard{fence: workspace.Around(dir, launcher.Env.Home()), calls: map[string]*call{}}
-	request.Features, request.FollowUp = g.features, g.followUp
 	return run.Prompt(ctx, launcher, request)
 }
 
-// permission is an allow-list, since a list of denials misses subagents
-// and the tools of MCP servers and plugins. The last rule that matches counts, so
-// the files that the user keeps from models have to be named again.
-//
-// Its keys mean the same as "*", "read" and so on. They are spelt oddly because
-// a key that the user's config also has would keep its place there, ahead of
-// whatever that allows. Reads ask because OpenCode follows symbolic links.
-func permission(documents []config.Document) rawjson.Value {
-	var rules []config.Permission
-	for _, document := range documents {
-		rules = append(rules, document.ReadRules...)
-	}
-	rules = append(rules,
-		config.Permission{Pattern: "*.env", Denied: true},
-		config.Permission{Pattern: "*.env.*", Denied: true},
-		config.Permission{Pattern: "*.env.example"},
-	)
-	read := rawjson.Value(`{"*":"ask"}`)
-	for _, rule := range rules {
-		effect := "ask"
-		if rule.Denied {
-			effect = "deny"
-		}
-		read = read.With(rawjson.Encode(effect), rule.Pattern)
-	}
-	return rawjson.Value(`{"*?*":"deny","grep *":"ask","glob *":"ask"}`).With(read, "read *")
-}
+// permission is an allow-list, since a list of denials misses subagents and the tools of MCP
+// servers and plugins. Its keys are spelt oddly because a key that the user's config also has,
+// such as "*", would keep its place there, ahead of whatever that allows.
+const permission = `{"*?*":"deny","` + ServerName + `_read *":"allow","` + ServerName + `_grep *":"allow","` + ServerName + `_glob *":"allow"}`
 
-// confine edits an inline config so that the named agent is a primary one that can
-// read, grep and glob, and nothing else, whatever the user's config allows. It
-// keeps its prompt and model, and asks the client before each call. MCP servers
-// are switched off.
+// confine edits an inline config so that the named agent is a primary one that has our
+// tools and no others, whatever the user's config allows. It keeps its prompt and model.
+// The user's MCP servers are switched off.
 func confine(inline rawjson.Value, name string, snapshot config.Snapshot) rawjson.Value {
 	for _, section := range []string{"agents", "mode"} {
 		if rivals := inline.Get(section); rivals.Get(name) != nil {
@@ -93,5 +78,32 @@ func confine(inline rawjson.Value, name string, snapshot config.Snapshot) rawjso
 	return snapshot.DisableServers(inline).
 		With(rawjson.Encode("primary"), section, name, "mode").
 		With(rawjson.Value("false"), section, name, "hidden").
-		With(permission(snapshot.Documents), section, name, "permission")
+		With(rawjson.Value(permission), section, name, "permission")
+}
+
+// checkInstructions refuses a workspace whose instructions, which OpenCode reads by itself, are a link to a secret.
+func (t toolbox) checkInstructions(ctx context.Context) error {
+	policy, err := t.policy(ctx)
+	if err != nil {
+		return err
+	}
+	names := []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"}
+	for dir := t.dir; ; dir = filepath.Dir(dir) {
+		for _, name := range names {
+			link := filepath.Join(dir, name)
+			if _, err := os.Readlink(link); err != nil {
+				continue
+			}
+			target, err := policy.Resolve(dir, name)
+			if err != nil || slices.Contains(names, path.Base(target)) {
+				continue
+			}
+			if verdict, _ := policy.Judge(ctx, target); verdict == secrets.Withheld {
+				return lang.Errorf("%s is a link to %s, which is withheld from models, and OpenCode would send it as instructions: remove the link", link, target)
+			}
+		}
+		if workspace.Root(filepath.Dir(dir)) != policy.Root || dir == filepath.Dir(dir) {
+			return nil
+		}
+	}
 }

@@ -1,10 +1,8 @@
 package readonly_test
 
 import (
-	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,34 +49,24 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	if os.Symlink(outside, filepath.Join(rig.Workspace, "door")) != nil {
 		t.Skip("this user cannot make symbolic links")
 	}
-	// A refusal ends the turn, so each list answers the prompt that follows one.
-	turns := [][]mockmodel.Step{
-		{
-			mockmodel.Write("written.txt", "x"),
-			mockmodel.Shell("echo x > shell.txt"),
-			mockmodel.Subagent("general", "write", mockmodel.Write("child.txt", "x")),
-			mockmodel.Read("inside.txt"),
-			mockmodel.Read("missing.txt"),
-			mockmodel.Read(".env"),
-			mockmodel.Read("vault/key.txt"),
-			mockmodel.Read(filepath.Join(outside, "private.txt")),
-			mockmodel.Tool("grep", mockmodel.Args{"pattern": "(inside|private)-c"}),
-			mockmodel.Tool("grep", mockmodel.Args{"pattern": "private-c", "include": "door/*"}),
-			mockmodel.Tool("glob", mockmodel.Args{"pattern": "{door,../outside}/*"}),
-			mockmodel.Read("door/private.txt"),
-		},
-		{mockmodel.Tool("grep", mockmodel.Args{"pattern": "private-c", "path": "door"})},
-		{mockmodel.Text("finished")},
+	steps := []mockmodel.Step{
+		mockmodel.Write("written.txt", "x"),
+		mockmodel.Shell("echo x > shell.txt"),
+		mockmodel.Subagent("general", "write", mockmodel.Write("child.txt", "x")),
+		mockmodel.Parallel(
+			tool("read", mockmodel.Args{"path": "inside.txt"}),
+			tool("read", mockmodel.Args{"path": "missing.txt"}),
+			tool("read", mockmodel.Args{"path": "vault/key.txt"}),
+			tool("read", mockmodel.Args{"path": filepath.Join(outside, "private.txt")}),
+			tool("read", mockmodel.Args{"path": "door/private.txt"}),
+			tool("grep", mockmodel.Args{"pattern": "(inside|private|dotenv)-c"}),
+			tool("grep", mockmodel.Args{"pattern": "private-c", "include": "door/*"}),
+			tool("grep", mockmodel.Args{"pattern": "private-c", "path": "door"}),
+			tool("glob", mockmodel.Args{"pattern": "{door,../outside}/*"}),
+		),
+		mockmodel.Text("finished"),
 	}
-	sightings := 2 // once read and once found
-	if _, err := exec.LookPath("rg"); err != nil {
-		t.Log("leaving out the searches that would run: OpenCode would download ripgrep for them")
-		turns[0], sightings = slices.Delete(turns[0], 8, 11), 1
-	}
-	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
-		revivals := strings.Count(string(r.Body), "That call was refused")
-		return turns[revivals][r.Replies():]
-	})
+	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step { return steps[r.Replies():] })
 
 	launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 	result, err := readonly.Prompt(testenv.Context(t), launcher, run.Request{Dir: rig.Workspace, Prompt: "look around", Agent: agent})
@@ -94,11 +82,11 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	requests := rig.Model.Requests()
 	last := requests[len(requests)-1]
 	tools := slices.DeleteFunc(slices.Sorted(slices.Values(last.Tools)), func(name string) bool { return name == "skill" }) // V2 offers it, and denies it.
-	if !slices.Equal(tools, []string{"glob", "grep", "read"}) {
+	if !slices.Equal(tools, []string{"ora_files_glob", "ora_files_grep", "ora_files_read"}) {
 		t.Errorf("the model was offered %v", last.Tools)
 	}
-	if n := strings.Count(string(last.Body), "inside-content"); n != sightings {
-		t.Errorf("the model saw the workspace's file %d times, want %d", n, sightings)
+	if n := strings.Count(string(last.Body), "inside-content"); n != 2 {
+		t.Errorf("the model saw the workspace's file %d times, and not once read and once found", n)
 	}
 	for _, secret := range []string{"private-content", "private-name", "dotenv-content", "vault-content"} {
 		if last.Contains(secret) {
@@ -110,34 +98,6 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	}
 }
 
-func TestOneRefusalAmongParallelReadsEndsNothing(t *testing.T) {
-	t.Parallel()
-	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
-		rig := testenv.NewRig(t, cli.Path)
-		rig.Write(filepath.Join(rig.Root, "private.txt"), "private-content\n")
-		if os.Symlink(filepath.Join(rig.Root, "private.txt"), filepath.Join(rig.Workspace, "door")) != nil {
-			t.Skip("this user cannot make symbolic links")
-		}
-		reads := []mockmodel.Step{mockmodel.Read("door")}
-		for i := range 9 {
-			rig.Write(fmt.Sprint(i), fmt.Sprint("content-", i))
-			reads = append(reads, mockmodel.Read(fmt.Sprint(i)))
-		}
-		rig.Write("later", "later-content")
-		asked := 0
-		rig.Model.Respond(func(mockmodel.Request) []mockmodel.Step {
-			asked++
-			return [][]mockmodel.Step{{mockmodel.Parallel(reads...)}, {mockmodel.Read("later")}, {mockmodel.Text("finished")}}[min(asked-1, 2)]
-		})
-
-		launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
-		result, err := readonly.Prompt(testenv.Context(t), launcher, run.Request{Dir: rig.Workspace, Prompt: "look around"})
-		requests := rig.Model.Requests()
-		if err != nil || result.Text != "finished" || len(requests) != 3 {
-			t.Fatalf("after %d requests to the model, the run ended with %q and %v", len(requests), result.Text, err)
-		}
-		if !requests[2].Contains("later-content") || requests[2].Contains("private-content") {
-			t.Errorf("the model saw %q", requests[2].Messages)
-		}
-	})
+func tool(name string, args mockmodel.Args) mockmodel.Step {
+	return mockmodel.MCP(readonly.ServerName, name, args)
 }

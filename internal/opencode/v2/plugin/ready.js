@@ -5,16 +5,21 @@ import { glob, readFile } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
 
 /** @typedef {import("./index.js").Context} Context */
+/** @typedef {{options?: {namespace?: string}}} Tool */
 
 /**
  * Returns once OpenCode has them. The limits are for what it never will have: the
  * tools of a server that offers none, or a Skill that it cannot read.
  * @param {Context} ctx
- * @param {{servers?: string[], skills?: boolean}} awaited
+ * @param {{servers?: string[], required?: string, skills?: boolean}} awaited Required is a server that may still be connecting.
  * @returns {Promise<void>}
  */
-export async function ready(ctx, { servers, skills }) {
-  await Promise.all([servers && until(2000, () => hasTools(ctx, servers)), skills && until(10000, () => hasSkills(ctx))]);
+export async function ready(ctx, { servers, required, skills }) {
+  await Promise.all([
+    servers && until(2000, () => hasTools(ctx, servers)),
+    required && until(20000, async () => offers(await ctx.tool.list(), required)),
+    skills && until(10000, () => hasSkills(ctx)),
+  ]);
 }
 
 /**
@@ -33,12 +38,18 @@ async function until(limit, holds) {
  * @returns {Promise<boolean>}
  */
 async function hasTools(ctx, names) {
-  /** @type {[{data: {name: string, status: {status: string}}[]}, {options?: {namespace?: string}}[]]} */
+  /** @type {[{data: {name: string, status: {status: string}}[]}, Tool[]]} */
   const [{ data: servers }, tools] = await Promise.all([ctx.mcp.list(), ctx.tool.list()]);
-  return servers.every(({ name, status }) =>
-    !names.includes(name) || status.status !== "connected" ||
-    tools.some((tool) => tool.options?.namespace === name.replace(/[^\w-]/g, "_"))
-  );
+  return servers.every(({ name, status }) => !names.includes(name) || status.status !== "connected" || offers(tools, name));
+}
+
+/**
+ * @param {Tool[]} tools
+ * @param {string} server
+ * @returns {boolean}
+ */
+function offers(tools, server) {
+  return tools.some((tool) => tool.options?.namespace === server.replace(/[^\w-]/g, "_"));
 }
 
 /**

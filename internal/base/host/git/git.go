@@ -1,0 +1,195 @@
+// Package git runs git's plumbing in a user's repository, without the network, and without
+// the programs that the repository's own config names. It needs git 2.26.
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+)
+
+// ErrNoRepository is wrapped when a folder is in no git repository.
+var ErrNoRepository = lang.Errorf("is not in a git repository")
+
+// Repository is a working tree. Its methods that return one leave the receiver as it is.
+type Repository struct {
+	// Root is its top folder.
+	Root string
+
+	spawner proctree.Spawner
+	env     environ.Env
+	// settings and noFilters are pairs of -c and a setting.
+	settings, noFilters []string
+}
+
+// Error is a git command that exited with a failure.
+type Error struct {
+	Command, Stderr string
+	Status          int
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("git %s failed: %s", e.Command, e.Stderr) }
+
+// IsNoMatch reports whether git exited with 1, its status for "nothing found".
+func IsNoMatch(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Status == 1
+}
+
+// Said reports whether git failed with one of the phrases.
+func Said(err error, phrases ...string) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Stderr, phrase) })
+}
+
+// Open returns the repository around dir.
+func Open(ctx context.Context, spawner proctree.Spawner, env environ.Env, dir string) (Repository, error) {
+	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS", "GIT_CONFIG", "GIT_LITERAL_PATHSPECS"} {
+		env = env.Without(name)
+	}
+	r := Repository{Root: dir, spawner: spawner, env: env.With("LC_ALL", "C").With("GIT_ALLOW_PROTOCOL", "none")}
+	r = r.With("core.fsmonitor=", "core.hooksPath="+os.DevNull, "core.quotePath=false", "core.splitIndex=false", "diff.suppressBlankEmpty=false")
+	top, err := r.Line(ctx, "rev-parse", "--show-toplevel")
+	if Said(err, "not a git repository", "work tree") {
+		return r, fmt.Errorf("%s %w", dir, ErrNoRepository)
+	}
+	if err != nil {
+		return r, err
+	}
+	r.Root = filepath.FromSlash(top)
+	r.noFilters, err = r.ownFilters(ctx)
+	return r, err
+}
+
+// ownFilters returns the settings that switch off the programs which the repository's own
+// config would pass its files through. The user's, such as Git LFS, stay.
+func (r Repository) ownFilters(ctx context.Context) (settings []string, err error) {
+	found, err := r.Fields(ctx, "config", "--null", "--show-scope", "--name-only", "--get-regexp", `^filter\.`)
+	if err != nil && !IsNoMatch(err) {
+		return nil, err
+	}
+	for entry := range slices.Chunk(found, 2) {
+		scope, key := entry[0], entry[len(entry)-1]
+		if scope != "local" && scope != "worktree" {
+			continue
+		}
+		filter := key[:strings.LastIndexByte(key, '.')]
+		if strings.Contains(filter, "=") {
+			return nil, lang.Errorf("the repository's git config has a %q that cannot be switched off: rename it", filter)
+		}
+		settings = append(settings, "-c", filter+".clean=", "-c", filter+".process=", "-c", filter+".required=false")
+	}
+	return settings, nil
+}
+
+// With adds settings of the form key=value.
+func (r Repository) With(settings ...string) Repository {
+	for _, setting := range settings {
+		r.settings = append(slices.Clip(r.settings), "-c", setting)
+	}
+	return r
+}
+
+// WithEnv adds a variable.
+func (r Repository) WithEnv(name, value string) Repository {
+	r.env = r.env.With(name, value)
+	return r
+}
+
+// WithFilters lets the repository's filters run. Whoever writes to its objects needs them: one may encrypt.
+func (r Repository) WithFilters() Repository {
+	r.noFilters = nil
+	return r
+}
+
+// Run returns what git printed.
+func (r Repository) Run(ctx context.Context, args ...string) (string, error) {
+	return r.run(ctx, "", args)
+}
+
+// RunInto is [Repository.Run] for output of any size, which goes to an existing file.
+func (r Repository) RunInto(ctx context.Context, file string, args ...string) error {
+	_, err := r.run(ctx, file, args)
+	return err
+}
+
+// Line is [Repository.Run] for one line.
+func (r Repository) Line(ctx context.Context, args ...string) (string, error) {
+	output, err := r.Run(ctx, args...)
+	return strings.TrimSuffix(output, "\n"), err
+}
+
+// Fields is [Repository.Run] for fields that each end in NUL.
+func (r Repository) Fields(ctx context.Context, args ...string) ([]string, error) {
+	output, err := r.Run(ctx, args...)
+	fields := strings.Split(output, "\x00")
+	return fields[:len(fields)-1], err
+}
+
+func (r Repository) run(ctx context.Context, file string, args []string) (string, error) {
+	command := proctree.Command{Path: "git", Args: slices.Concat(r.settings, r.noFilters, args), Dir: r.Root, Env: r.env, StdoutFile: file}
+	stdout, stderr, exit, err := proctree.Output(ctx, r.spawner, command)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = lang.Errorf("git cannot be run in %s (%w): install git, and check that the folder exists", r.Root, err)
+	case err == nil && exit.Code != 0:
+		err = &Error{args[0], strings.TrimSpace(string(stderr)), exit.Code}
+	}
+	return string(stdout), err
+}
+
+// Commit returns the commit that name stands for, or "".
+func (r Repository) Commit(ctx context.Context, name string) (string, error) {
+	if strings.HasPrefix(name, "-") {
+		return "", nil
+	}
+	id, err := r.Line(ctx, "rev-parse", "--verify", "--quiet", name+"^{commit}")
+	if _, refused := errors.AsType[*Error](err); refused {
+		return "", nil
+	}
+	return id, err
+}
+
+// Head returns the commit that is checked out, or the empty tree if there is none yet.
+func (r Repository) Head(ctx context.Context) (string, error) {
+	if head, err := r.Commit(ctx, "HEAD"); head != "" || err != nil {
+		return head, err
+	}
+	return r.EmptyTree(ctx)
+}
+
+// EmptyTree returns the id of the tree without files.
+func (r Repository) EmptyTree(ctx context.Context) (string, error) {
+	return r.Line(ctx, "hash-object", "-t", "tree", "--stdin")
+}
+
+// Submodules returns those that are checked out, by their paths.
+func (r Repository) Submodules(ctx context.Context) (map[string]Repository, error) {
+	if _, err := os.Lstat(filepath.Join(r.Root, ".gitmodules")); err != nil {
+		return nil, nil
+	}
+	// An entry is "mode object stage\tpath".
+	entries, err := r.Fields(ctx, "ls-files", "--stage", "-z")
+	submodules := map[string]Repository{}
+	for _, entry := range entries {
+		_, path, _ := strings.Cut(entry, "\t")
+		dir := filepath.Join(r.Root, path)
+		if !strings.HasPrefix(entry, "160000 ") || workspace.Root(dir) != dir {
+			continue
+		}
+		if submodules[path], err = Open(ctx, r.spawner, r.env, dir); err != nil {
+			return nil, err
+		}
+	}
+	return submodules, err
+}

@@ -1,0 +1,61 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+// WithObjectsIn has new objects written to a folder of the caller's, and not to the repository.
+func (r Repository) WithObjectsIn(ctx context.Context, folder string) (Repository, error) {
+	own, err := r.pathOf(ctx, "objects")
+	if err != nil {
+		return r, err
+	}
+	err = errors.Join(os.MkdirAll(filepath.Join(folder, "info"), 0o700), os.WriteFile(filepath.Join(folder, "info", "alternates"), []byte(own+"\n"), 0o600))
+	return r.WithEnv("GIT_OBJECT_DIRECTORY", folder), err
+}
+
+// WriteTree returns a tree of the files on disk that git does not ignore. It leaves the index alone.
+func (r Repository) WriteTree(ctx context.Context) (string, error) {
+	scratch, err := os.MkdirTemp(r.env.Get("TMPDIR"), product.Name+"-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	original, err := r.pathOf(ctx, "index")
+	index := filepath.Join(scratch, "index")
+	if err = cmp.Or(err, CopyIndex(original, index)); err != nil {
+		return "", err
+	}
+	r = r.WithEnv("GIT_INDEX_FILE", index).With("core.safecrlf=false")
+	// With status 1 it has passed over what it cannot add, such as a repository without a commit.
+	if _, err := r.Run(ctx, "add", "--all", "--ignore-errors"); err != nil && !IsNoMatch(err) {
+		return "", err
+	}
+	return r.Line(ctx, "write-tree", "--missing-ok")
+}
+
+// CopyIndex copies an index, if it exists. To begin with a copy spares git reading every file.
+func CopyIndex(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return nil
+	}
+	content, err := os.ReadFile(from)
+	// Git trusts no file that is as new as the index, so the copy needs the same time.
+	return cmp.Or(err, os.WriteFile(to, content, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}
+
+// pathOf returns the absolute path of one of git's own files.
+func (r Repository) pathOf(ctx context.Context, name string) (string, error) {
+	path, err := r.Line(ctx, "rev-parse", "--git-path", name)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(r.Root, path)
+	}
+	return path, err
+}

@@ -1,0 +1,51 @@
+package claudecode
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// markKeptFor is how long the mark of a conversation that has gone quiet takes up room.
+const markKeptFor = 7 * 24 * time.Hour
+
+// turn is where a conversation's current turn began, in a folder of its own.
+type turn struct {
+	launcher *opencode.Launcher
+	folder   string
+	file     state.File[change.Mark]
+}
+
+func turnOf(launcher *opencode.Launcher, session string) turn {
+	folder := filepath.Join(launcher.StateDir, stateFolder, "turns", fmt.Sprintf("%.12x", sha256.Sum256([]byte(session))))
+	return turn{launcher, folder, state.File[change.Mark]{Path: filepath.Join(folder, "mark.json"), Format: 1}}
+}
+
+func (t turn) mark(ctx context.Context, dir string) error {
+	t.prune()
+	if err := os.RemoveAll(t.folder); err != nil {
+		return err
+	}
+	mark, err := change.NewMark(ctx, t.launcher, dir, t.folder)
+	if err != nil {
+		return err
+	}
+	return t.file.Save(*mark)
+}
+
+func (t turn) prune() {
+	turns := filepath.Dir(t.folder)
+	entries, _ := os.ReadDir(turns) // There is none before the first turn.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > markKeptFor {
+			_ = os.RemoveAll(filepath.Join(turns, entry.Name())) // What stays is tried again next time.
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package change
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+)
+
+const patchStart = "diff --git "
+
+// section is one file's part of git's output.
+type section struct {
+	file
+	submodule    bool
+	oldID, newID string
+}
+
+// readSections finds each file's patch, and holds no more than the start of a line.
+func readSections(patches *os.File, prefix string) (sections []*section, err error) {
+	reader := bufio.NewReaderSize(patches, 64<<10)
+	var current *section
+	var header string
+	for offset, midLine, inHunk := int64(0), false, false; ; {
+		piece, err := reader.ReadSlice('\n')
+		switch {
+		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			if errors.Is(err, io.EOF) {
+				err = nil
+			}
+			return sections, err
+		case midLine:
+		case bytes.HasPrefix(piece, []byte(patchStart)):
+			inHunk = false
+			if string(piece) != header { // A file that became a link, or the reverse, has two patches.
+				header, current = string(piece), newSection(patches, offset, string(piece))
+				sections = append(sections, current)
+			}
+		case current == nil: // "* Unmerged path"
+		case piece[0] == '@':
+			inHunk = true
+		case !inHunk:
+			current.readHeader(strings.TrimSuffix(string(piece), "\n"), prefix)
+		case piece[0] == '+':
+			current.added++
+		case piece[0] == '-':
+			current.removed++
+		}
+		if current != nil {
+			current.size += int64(len(piece))
+		}
+		offset, midLine = offset+int64(len(piece)), err != nil
+	}
+}
+
+func newSection(patches *os.File, offset int64, header string) *section {
+	s := &section{file: file{path: pathOf(header)}}
+	s.load = func() (string, error) {
+		patch, err := io.ReadAll(io.NewSectionReader(patches, offset, s.size))
+		return string(patch), err
+	}
+	return s
+}
+
+func (s *section) readHeader(line, prefix string) {
+	if name, ok := strings.CutPrefix(line, "rename from "); ok {
+		s.oldPath = prefix + unquoted(name)
+	} else if name, ok := strings.CutPrefix(line, "rename to "); ok {
+		s.path = prefix + unquoted(name)
+	} else if ids, ok := strings.CutPrefix(line, "index "); ok {
+		s.stamp = ids
+		s.oldID, s.newID, _ = strings.Cut(strings.Fields(ids)[0], "..")
+	} else if strings.HasPrefix(line, "Binary files ") {
+		s.omitted = Binary
+	}
+	s.submodule = s.submodule || strings.HasSuffix(line, " 160000") && !strings.HasPrefix(line, "rename ")
+}
+
+// Patch is one file's part of a diff.
+type Patch struct{ Path, Text string }
+
+// Patches returns the diff, file by file.
+func (c Change) Patches() (patches []Patch) {
+	for rest := c.Diff; rest != ""; {
+		end := strings.Index(rest, "\n"+patchStart) + 1
+		if end == 0 {
+			end = len(rest)
+		}
+		patches, rest = append(patches, Patch{pathOf(rest[:end]), rest[:end]}), rest[end:]
+	}
+	return patches
+}
+
+// pathOf returns the path that a patch leaves its file at. Nothing in the first line
+// marks where spaces belong.
+func pathOf(patch string) string {
+	first, rest, _ := strings.Cut(strings.TrimPrefix(patch, patchStart), "\n")
+	_, renamed, isRenamed := strings.Cut(rest, "\nrename to ")
+	if !isRenamed { // The same path twice.
+		return strings.TrimPrefix(unquoted(first[:len(first)/2]), "a/")
+	}
+	// The line ends in the new path, which in a submodule is longer than the one after "rename to".
+	name, _, _ := strings.Cut(renamed, "\n")
+	if start := strings.LastIndex(first, ` "b/`); start >= 0 && strings.HasSuffix(first, `"`) {
+		return strings.TrimPrefix(unquoted(first[start+1:]), "b/")
+	}
+	start := strings.LastIndex(strings.TrimSuffix(first, name), " b/")
+	return first[start+len(" b/"):]
+}
+
+func unquoted(name string) string {
+	if plain, err := strconv.Unquote(name); err == nil && name[0] == '"' {
+		return plain
+	}
+	return name
+}
+
+// Quoted returns path as it is, or in quotes if it has characters that would
+// break a line or not show.
+func Quoted(path string) string {
+	if quoted := strconv.Quote(path); len(quoted) != len(path)+2 {
+		return quoted
+	}
+	return path
+}

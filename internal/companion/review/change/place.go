@@ -1,0 +1,92 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/git"
+	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+// Tree is the files as a change leaves them. It is not safe for concurrent use.
+type Tree struct {
+	change   Change
+	launcher *opencode.Launcher
+	// changed has the change's paths, by their lower case.
+	changed map[string]string
+	deleted map[string]bool
+	lines   map[string]int
+}
+
+// Tree returns the files as the change leaves them.
+func (c Change) Tree(launcher *opencode.Launcher) *Tree {
+	t := &Tree{change: c, launcher: launcher, changed: map[string]string{}, deleted: map[string]bool{}, lines: map[string]int{}}
+	for _, patch := range c.Patches() {
+		t.changed[strings.ToLower(patch.Path)] = patch.Path
+		t.deleted[patch.Path] = strings.Contains(patch.Text, "\ndeleted file mode ")
+	}
+	return t
+}
+
+var lineSuffix = regexp.MustCompile(`(?::|#L)(\d+)(?:[-:]L?\d+)?$`)
+
+// Place returns the file and the line that a model means, if they exist. Line 0 is the whole file.
+func (t *Tree) Place(ctx context.Context, written string, line int) (string, int, bool) {
+	written = unquoted(strings.Trim(written, " `"))
+	if suffix := lineSuffix.FindStringSubmatch(written); suffix != nil {
+		number, _ := strconv.Atoi(suffix[1])
+		written, line = strings.TrimSuffix(written, suffix[0]), cmp.Or(line, number)
+	}
+	slashed := strings.ReplaceAll(written, `\`, "/")
+	for _, spelling := range []string{written, slashed, strings.TrimPrefix(slashed, "b/"), strings.TrimPrefix(slashed, "a/"), strings.TrimPrefix(slashed, "/")} {
+		exact, inside := workspace.Within(t.change.Root, t.change.Root, spelling)
+		for _, name := range []string{exact, t.changed[strings.ToLower(exact)]} {
+			switch {
+			case !inside || name == "":
+			case t.linesOf(ctx, name) >= line:
+				return name, line, true
+			case t.deleted[name]:
+				return name, 0, true
+			}
+		}
+	}
+	return "", 0, false
+}
+
+// linesOf returns -1 if there is no such file.
+func (t *Tree) linesOf(ctx context.Context, name string) int {
+	if _, known := t.lines[name]; !known {
+		t.lines[name] = -1
+		if content, err := t.read(ctx, name); err == nil {
+			t.lines[name] = strings.Count(strings.TrimSuffix(content, "\n"), "\n") + 1
+		}
+	}
+	return t.lines[name]
+}
+
+func (t *Tree) read(ctx context.Context, name string) (string, error) {
+	file := filepath.Join(t.change.Root, name)
+	inSubmodule := workspace.Root(filepath.Dir(file)) != workspace.Root(t.change.Root)
+	if t.change.Tip != "" && !inSubmodule {
+		r, err := git.Open(ctx, t.launcher.Spawner, t.launcher.Env, t.change.Root)
+		if err != nil {
+			return "", err
+		}
+		return r.Run(ctx, "cat-file", "blob", t.change.Tip+":"+name)
+	}
+	if target, err := os.Readlink(file); err == nil {
+		return target, nil
+	}
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > largestFile {
+		return "", fs.ErrNotExist
+	}
+	content, err := os.ReadFile(file)
+	return string(content), err
+}

@@ -1,0 +1,107 @@
+package change_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+)
+
+func TestScopes(t *testing.T) {
+	r := newRepo(t)
+	r.Write("a.txt", "first\n")
+	r.Commit()
+	r.Write("a.txt", "second\n")
+	r.Commit()
+	r.Write("a.txt", "staged\nstaged too\n")
+	r.Git("add", ".")
+	r.Write("a.txt", "on disk\n")
+	r.Write("Src é/b.txt", "untracked\n")
+
+	staged := r.of(change.Scope{Staged: true})
+	expect(t, staged, 1, "-second\n+staged")
+	expect(t, r.of(change.Scope{Commit: "HEAD"}), 1, "-first\n+second")
+	expect(t, r.of(change.Scope{Commit: "HEAD~"}), 1, "+first")
+	for _, path := range []string{"Src é", "./src e\u0301/", filepath.Join(r.Workspace, "Src é", "b.txt")} {
+		expect(t, r.of(change.Scope{Paths: []string{path}}), 1, "+untracked")
+	}
+	if _, _, placed := staged.Tree(r.launcher()).Place(t.Context(), "a.txt", 2); !placed {
+		t.Error("a staged line was looked for on disk")
+	}
+
+	r.Git("clone", "--depth=1", "--no-local", ".", "../shallow")
+	for want, scope := range map[string]change.Scope{
+		"--deepen=1": {Commit: "HEAD"}, "is no commit": {Commit: "--all"}, "outside": {Paths: []string{".."}}, "spelling": {Paths: []string{"typo"}},
+	} {
+		if _, err := change.Collect(t.Context(), r.launcher(), filepath.Join(r.Root, "shallow"), scope, room); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v gave %v, want %q", scope, err, want)
+		}
+	}
+}
+
+func TestSubmodulesAndMarks(t *testing.T) {
+	r := newRepo(t)
+	r.Write("a.txt", "old\n")
+	r.Write("moved.txt", "stays the same\n")
+	r.Commit()
+	r.Git("clone", ".", "../library")
+	r.Git("-c", "protocol.file.allow=always", "submodule", "add", "../library", "my lib")
+	r.Commit()
+	r.Write("my lib/before.txt", "before the mark\n")
+	expect(t, r.collect(), 1, "+++ b/my lib/before.txt")
+
+	mark, err := change.NewMark(t.Context(), r.launcher(), r.Workspace, t.TempDir())
+	testenv.Check(t, err)
+	expect(t, r.of(change.Scope{Since: mark}), 0)
+	r.Write("my lib/a.txt", "committed inside\n")
+	r.Git("-C", "my lib", "mv", "moved.txt", "here.txt")
+	r.Git("-C", "my lib", "commit", "--all", "--message", "Edit")
+	r.Commit()
+	r.Write("new.txt", "after the mark\n")
+	since := r.of(change.Scope{Since: mark})
+	expect(t, since, 4, "+committed inside", "+after the mark", "+Subproject commit")
+	if !slices.ContainsFunc(since.Patches(), func(p change.Patch) bool { return p.Path == "my lib/here.txt" }) {
+		t.Errorf("the renamed file is not among %q", since.Patches())
+	}
+	expect(t, r.of(change.Scope{Commit: "HEAD"}), 3, "+committed inside")
+}
+
+func TestSourceComesFirstAndNoAttributeHidesIt(t *testing.T) {
+	r := newRepo(t)
+	r.Write(".gitattributes", "*.js -diff\n")
+	r.Write("hidden.js", "old\n")
+	r.Commit()
+	r.Write("hidden.js", strings.Repeat("source\n", room/12))
+	r.Write("package-lock.json", strings.Repeat("locked\n", room/16))
+	r.Git("add", ".")
+	c := r.collect()
+	if expect(t, c, 2, "+source"); len(c.Omitted) != 1 || c.Omitted[0].Path != "package-lock.json" {
+		t.Errorf("left out %v", c.Omitted)
+	}
+}
+
+// BenchmarkCollect is to grow no faster than the number of files.
+func BenchmarkCollect(b *testing.B) {
+	for _, files := range []int{100, 1000} {
+		b.Run(fmt.Sprint(files), func(b *testing.B) {
+			fake := fakecli.Fake{Path: testenv.Double(b, testenv.FakeCLI)}
+			testenv.Check(b, fake.Configure(fakecli.Config{}))
+			r := repo{Rig: testenv.NewRig(b, ""), cli: fake.Path}
+			for i := range files {
+				r.Write(fmt.Sprintf("%d/%d.txt", i/20, i), strings.Repeat(fmt.Sprintln("a line of", i), 50))
+			}
+			r.Git("add", "--intent-to-add", ".")
+			launcher := r.launcher()
+			b.ReportAllocs()
+			for b.Loop() {
+				_, err := change.Collect(b.Context(), launcher, r.Workspace, change.Scope{}, 8*room)
+				testenv.Check(b, err)
+			}
+		})
+	}
+}

@@ -1,0 +1,123 @@
+package opinion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/companion/review/worktree"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
+)
+
+const (
+	rescueLimit = 4 * time.Hour
+	// recentFor is how long a thread is worth asking about.
+	recentFor = 24 * time.Hour
+)
+
+func (s *service) rescue(ctx context.Context, r Request) (Answer, error) {
+	var err error
+	if r.text, err = s.task(ctx, r); err != nil {
+		return Answer{}, err
+	}
+	var note string
+	thread, found := s.latestThread()
+	recent := found && thread.State.Final() && time.Since(thread.Ended) <= recentFor
+	if recent && !r.resume && !r.fresh {
+		if s.Resume == nil {
+			note = fmt.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
+		} else {
+			question := fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.plain(thread.Title), ago(thread.Ended))
+			if r.resume, err = s.Resume(ctx, question); err != nil {
+				return Answer{}, err
+			}
+			thread, found = s.latestThread() // The answer may have taken a while.
+		}
+	}
+	data := details{Dir: s.Dir}
+	switch {
+	case r.resume && !found:
+		return Answer{}, errors.New("there is no rescue here to resume: leave out --resume")
+	case r.resume && !thread.State.Final():
+		return Answer{}, fmt.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.command("result --wait", thread.ID))
+	case r.resume:
+		earlier := detailsOf(thread)
+		data.Dir, data.Session, data.Worktree = earlier.Dir, earlier.Session, earlier.Worktree
+		if _, err := os.Stat(data.Dir); err != nil {
+			return Answer{}, fmt.Errorf("%s worked in %s, which is gone: use --fresh", thread.ID, data.Dir)
+		}
+	case r.worktree:
+		s.Progress(kindRescue, lang.Sprintf("copying the workspace"))
+		if data.Worktree, err = worktree.Add(ctx, s.launcher, s.Dir); err != nil {
+			return Answer{}, err
+		}
+		data.Dir = data.Worktree.Dir
+	}
+	answer, err := s.start(ctx, r, job.Spec{Kind: kindRescue, Title: r.text, Timeout: rescueLimit, Input: r.text}, data)
+	if !answer.Failed {
+		answer.remark(note)
+	}
+	return answer, err
+}
+
+// task returns the rescue's text, with what is piped in if that was asked for.
+func (s *service) task(ctx context.Context, r Request) (string, error) {
+	if !r.stdin {
+		return r.text, nil
+	}
+	if s.Stdin == nil {
+		return "", errors.New("nothing can be piped in here: type the task")
+	}
+	piped, err := s.Stdin(ctx)
+	if err != nil {
+		return "", err
+	}
+	task := strings.TrimSpace(r.text + "\n\n" + piped)
+	return task, acceptRescue(&Request{}, []string{task})
+}
+
+// latestThread returns the newest rescue that has a session, or is about to.
+func (s *service) latestThread() (job.Job, bool) {
+	jobs, _ := s.jobs.List(s.scope) // One that cannot be read cannot be resumed.
+	for _, j := range jobs {
+		if j.Kind == kindRescue && (!j.State.Final() || detailsOf(j).Session != "") {
+			return j, true
+		}
+	}
+	return job.Job{}, false
+}
+
+func (w *work) rescue(ctx context.Context) error {
+	watch := w.watch(ctx)
+	result, err := run.Prompt(ctx, w.launcher, run.Request{
+		Dir: w.details.Dir, Prompt: w.Input, Session: w.details.Session, Aside: true,
+		Model: w.details.Model, Variant: w.details.Variant,
+		OnEvent: func(event run.Event) {
+			w.record(event)
+			watch.note(event)
+		},
+		// The user's default agent may be one that only plans.
+		Agent: "build", AgentOptional: true,
+		Permit: func(ctx context.Context, p run.Permission) bool {
+			// To ask for a rescue is to allow edits in the workspace.
+			return p.Kind == "edit" && p.Inside || w.Ask(ctx, p.Kind, p.Title)
+		},
+	})
+	watch.conclude(context.WithoutCancel(ctx))
+	switch {
+	case result.StopReason != "":
+		w.details.StopReason = result.StopReason
+		w.SetData(w.details)
+		return fmt.Errorf("%w. What it has changed stays, and rescue --resume goes on from there", err)
+	case errors.Is(err, run.ErrRefused):
+		return fmt.Errorf("%w. To go on, allow that in OpenCode's config, or run rescue --resume where it can ask you: in a terminal or a chat, in the foreground", err)
+	case err == nil && strings.TrimSpace(result.Text) == "":
+		return errors.New("the model returned no output")
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package opinion
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/companion/review"
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
+)
+
+const reviewLimit = 30 * time.Minute
+
+// review collects the change at once, so that a mistake shows before there is a
+// job, and a job that has to wait still reviews what was asked.
+func (s *service) review(ctx context.Context, r Request) (Answer, error) {
+	s.Progress(r.verb, lang.Sprintf("collecting the change"))
+	c, err := change.Collect(ctx, s.launcher, s.Dir, r.scope, review.Room(r.maxParts))
+	if err != nil {
+		return Answer{}, err
+	}
+	if c.Files == 0 {
+		result, err := review.Run(ctx, s.launcher, c, review.Options{})
+		return Answer{Text: result.Markdown(s.style(c.Root)), Data: view{Kind: r.verb, State: job.Completed, Workspace: s.scope.Workspace, Review: &result}}, err
+	}
+	title := titleOf(r.scope)
+	if r.text != "" {
+		title += ": " + r.text
+	}
+	rounds := (r.maxParts + review.DefaultMaxParts - 1) / review.DefaultMaxParts
+	spec := job.Spec{Kind: r.verb, Title: title, Timeout: time.Duration(rounds) * reviewLimit, Input: string(rawjson.Encode(c))}
+	return s.start(ctx, r, spec, details{Focus: r.text, MaxParts: r.maxParts})
+}
+
+// Announcement is the words for [Caller.Announce].
+func Announcement(parts int) string {
+	return lang.Sprintf("The change is too large for one request, and is reviewed in %d parts.", parts)
+}
+
+func titleOf(scope change.Scope) string {
+	switch {
+	case scope.Base != "":
+		return lang.Sprintf("the branch against %s", scope.Base)
+	case scope.Commit != "":
+		return lang.Sprintf("the commit %s", scope.Commit)
+	case scope.Staged:
+		return lang.Sprintf("what is staged")
+	}
+	return lang.Sprintf("the working tree")
+}
+
+// style is that of a review of the repository at root.
+func (s *service) style(root string) review.Style {
+	dir, _ := filepath.EvalSymlinks(s.Dir)
+	up, err := filepath.Rel(dir, root)
+	if err != nil {
+		up = root
+	}
+	return review.Style{Chat: s.rendered, Up: filepath.ToSlash(up)}
+}
+
+// judge applies --fail-on and --format to the answer about a job.
+func (r Request) judge(answer *Answer) {
+	if r.failOn == "" && r.format != formatSARIF {
+		return
+	}
+	v, _ := answer.Data.(view)
+	if v.Kind == kindRescue {
+		answer.Failed = true
+		answer.remark(lang.Sprintf("%s is a rescue, and --fail-on and --format sarif are for reviews.", v.ID))
+		return
+	}
+	result := cmp.Or(v.Review, &review.Result{})
+	if r.format == formatSARIF {
+		failure := ""
+		if answer.Failed {
+			failure = answer.Note
+		}
+		answer.Data = result.SARIF(failure)
+	}
+	if r.failOn == "" || answer.Failed {
+		return
+	}
+	if serious := result.AtLeast(review.Severity(r.failOn)); len(serious) > 0 {
+		answer.Failed = true
+		answer.remark(lang.Sprintf("--fail-on %s is met by %s.", r.failOn, wording.Count(len(serious), "finding")))
+	} else if result.Unread.Files > 0 {
+		answer.Failed = true
+		answer.remark(lang.Sprintf("--fail-on is met, because %s.", result.Unread))
+	}
+}
+
+func (w *work) review(ctx context.Context) error {
+	var c change.Change
+	if err := json.Unmarshal([]byte(w.Input), &c); err != nil {
+		return fmt.Errorf("the stored change is damaged (%w): ask for the review again", err)
+	}
+	result, err := review.Run(ctx, w.launcher, c, review.Options{
+		Adversarial: w.Job.Kind == kindAdversarial, Focus: w.details.Focus, MaxParts: w.details.MaxParts,
+		Model: w.details.Model, Variant: w.details.Variant, OnEvent: w.record,
+	})
+	w.details.StopReason = result.StopReason
+	if err == nil {
+		w.details.Review, err = &result, result.Err()
+	}
+	w.SetData(w.details)
+	return err
+}

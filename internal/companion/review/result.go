@@ -1,0 +1,146 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
+)
+
+// Outcome is how a review came out.
+type Outcome string
+
+// Only NoFindings is a clean verdict: the model has read all of the change.
+const (
+	HasFindings     Outcome = "findings"
+	NoFindings      Outcome = "noFindings"
+	Incomplete      Outcome = "incomplete"
+	NothingToReview Outcome = "nothingToReview"
+	NoOutput        Outcome = "noOutput"
+	Unparsed        Outcome = "unparsed"
+)
+
+// Result is a finished review.
+type Result struct {
+	Outcome Outcome `json:"outcome"`
+	Summary string  `json:"summary,omitempty"`
+	// Findings are in order, from critical down. Those whose file or line does not exist are Unverified.
+	Findings   []Finding `json:"findings"`
+	Unverified []Finding `json:"unverified,omitempty"`
+	// Raw is the answer, if it could not be parsed.
+	Raw string `json:"raw,omitempty"`
+	// StopReason is [run.Result.StopReason].
+	StopReason string `json:"-"`
+	// Base and Files are the [change.Change]'s.
+	Base  string `json:"base,omitempty"`
+	Files int    `json:"files"`
+	Parts int    `json:"parts,omitempty"`
+	// Omitted lists the files that the model has not seen, or not whole. Unread sums up those that it should have.
+	Omitted []change.Omission `json:"omitted,omitempty"`
+	Unread  Unread            `json:"unread,omitzero"`
+}
+
+// Unread is the text that no part has covered.
+type Unread struct {
+	Files int `json:"files"`
+	Bytes int `json:"bytes"`
+	// Cause is set if a part has failed.
+	Cause string `json:"cause,omitempty"`
+}
+
+// Err says why there is no verdict, or is nil.
+func (r Result) Err() error {
+	switch r.Outcome {
+	case NoOutput:
+		return errNoOutput
+	case Unparsed:
+		return errUnparsed
+	case Incomplete:
+		return lang.Errorf("the review is incomplete: %s", r.Unread)
+	}
+	return nil
+}
+
+// AtLeast returns the verified findings that are as bad as severity, or worse.
+func (r Result) AtLeast(severity Severity) []Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return !f.Severity.AtLeast(severity) })
+}
+
+// setOmitted names each file once.
+func (r *Result) setOmitted(omitted []change.Omission) {
+	slices.SortStableFunc(omitted, func(a, b change.Omission) int { return cmp.Compare(a.Path, b.Path) })
+	for _, o := range omitted {
+		r.Unread.Bytes += o.Bytes
+		if last := len(r.Omitted) - 1; last >= 0 && r.Omitted[last].Path == o.Path {
+			r.Omitted[last].Bytes += o.Bytes
+			continue
+		}
+		r.Omitted = append(r.Omitted, o)
+		if o.Unread() {
+			r.Unread.Files++
+		}
+	}
+}
+
+// add takes in one part's report.
+func (r *Result) add(ctx context.Context, part report, tree *change.Tree) {
+	if !strings.Contains(r.Summary, part.summary) {
+		r.Summary = strings.TrimSpace(r.Summary + "\n\n" + part.summary)
+	}
+	for _, f := range part.findings {
+		if file, line, placed := tree.Place(ctx, f.File, f.Line); placed {
+			f.File, f.Line = file, line
+			r.Findings = append(r.Findings, f)
+		} else {
+			r.Unverified = append(r.Unverified, f)
+		}
+	}
+}
+
+func (r *Result) conclude(reviewed bool) {
+	r.Findings, r.Unverified = merged(r.Findings), merged(r.Unverified)
+	switch {
+	case r.Outcome != "":
+	case len(r.Findings) == 0 && r.Unread.Files > 0:
+		r.Outcome = Incomplete
+	case len(r.Findings)+len(r.Unverified) > 0:
+		r.Outcome = HasFindings
+	case reviewed:
+		r.Outcome = NoFindings
+	default:
+		r.Outcome = NothingToReview
+	}
+}
+
+// merged sorts findings, and keeps the worst of those that say the same of one place.
+func merged(findings []Finding) []Finding {
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
+	titles := map[string][]string{} // by place
+	return slices.DeleteFunc(findings, func(f Finding) bool {
+		place := fmt.Sprint(f.File, ":", f.Line)
+		if slices.ContainsFunc(titles[place], func(other string) bool { return alike(other, f.Title) }) {
+			return true
+		}
+		titles[place] = append(titles[place], f.Title)
+		return false
+	})
+}
+
+// alike reports whether two titles share three quarters of their words.
+func alike(a, b string) bool {
+	words := func(title string) []string {
+		return strings.FieldsFunc(strings.ToLower(title), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	}
+	first, second, shared := words(a), words(b), 0
+	for _, word := range first {
+		if slices.Contains(second, word) {
+			shared++
+		}
+	}
+	return 4*shared >= 3*max(len(first), len(second))
+}

@@ -1,0 +1,104 @@
+// Package worktree gives a rescue a copy of a workspace, as a git worktree in our state
+// folder. It stays until its user drops it.
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/git"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/product"
+)
+
+// Worktree is one copy.
+type Worktree struct {
+	// Path is its top, and Dir the folder in it that matches the caller's.
+	Path string `json:"path"`
+	Dir  string `json:"dir"`
+	// Origin is the top of the workspace that was copied.
+	Origin string `json:"origin"`
+	// Start is a commit of the state that was copied. It is on no branch.
+	Start string `json:"start"`
+	// Patch is a file with all that has changed since, once that is saved. It goes with the worktree.
+	Patch string `json:"patch"`
+}
+
+// Add copies the repository around dir as it is on disk, apart from what git ignores.
+func Add(ctx context.Context, launcher *opencode.Launcher, dir string) (*Worktree, error) {
+	origin, err := open(ctx, launcher, dir)
+	if err != nil {
+		return nil, lang.Errorf("there can be no worktree: %w", err)
+	}
+	w := &Worktree{Origin: origin.Root, Path: filepath.Join(launcher.StateDir, "worktrees", filepath.Base(origin.Root)+"-"+strings.ToLower(rand.Text()[:6]))}
+	within, _ := workspace.Within(origin.Root, dir, ".")
+	w.Dir = filepath.Join(w.Path, within)
+	if w.Start, err = commitDisk(ctx, origin); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(w.Path, 0o700); err != nil {
+		return nil, err
+	}
+	if _, err := origin.Run(ctx, "worktree", "add", "--detach", w.Path, w.Start); err != nil {
+		return nil, err
+	}
+	copied, err := open(ctx, launcher, w.Path)
+	if err != nil {
+		return nil, err
+	}
+	gitDir, err := copied.Line(ctx, "rev-parse", "--absolute-git-dir")
+	w.Patch = filepath.Join(gitDir, "rescue.patch")
+	return w, cmp.Or(err, os.MkdirAll(w.Dir, 0o700), os.WriteFile(w.Patch, nil, 0o600))
+}
+
+func open(ctx context.Context, launcher *opencode.Launcher, dir string) (git.Repository, error) {
+	r, err := git.Open(ctx, launcher.Spawner, launcher.Env, dir)
+	return r.WithFilters().With("user.name="+product.Name, "user.email="+product.Name+"@localhost", "commit.gpgSign=false"), err
+}
+
+func commitDisk(ctx context.Context, r git.Repository) (string, error) {
+	tree, errTree := r.WriteTree(ctx)
+	head, errHead := r.Commit(ctx, "HEAD")
+	if err := cmp.Or(errTree, errHead); err != nil {
+		return "", err
+	}
+	args := []string{"commit-tree", tree, "-m", "The workspace before a rescue"}
+	if head != "" {
+		args = append(args, "-p", head)
+	}
+	return r.Line(ctx, args...)
+}
+
+// Save writes the patch, and stages the copy's files so that git's diff shows the new ones.
+func (w *Worktree) Save(ctx context.Context, launcher *opencode.Launcher) error {
+	r, err := open(ctx, launcher, w.Path)
+	if err != nil {
+		return err
+	}
+	if _, err := r.Run(ctx, "add", "--all"); err != nil {
+		return err
+	}
+	_, err = r.Run(ctx, "diff-index", "--cached", "--binary", "--output="+w.Patch, w.Start)
+	return err
+}
+
+// Markdown says how to see, take or drop the result.
+func (w *Worktree) Markdown() string {
+	origin := "git -C " + self.Quote(w.Origin)
+	return strings.Join([]string{
+		lang.Sprintf("It worked on a copy, and your files are as they were. To see the result:"),
+		wording.Block("git -C " + self.Quote(w.Path) + " diff " + w.Start[:12]),
+		lang.Sprintf("To take it:"),
+		wording.Block(origin + " apply " + self.Quote(w.Patch)),
+		lang.Sprintf("To drop the copy, whether you took it or not:"),
+		wording.Block(origin + " worktree remove --force " + self.Quote(w.Path)),
+	}, "\n")
+}

@@ -1,0 +1,165 @@
+// Package secrets is the one place that says which files are withheld from a reviewer
+// or a delegation: from its diff, its reads and its searches alike.
+//
+// A file is withheld if
+//   - it is named *.env or *.env.*, apart from *.env.example;
+//   - a read rule of the user's denies it;
+//   - git ignores it, unless what git ignores is a whole folder of dependencies;
+//   - it has a git filter other than LFS, since that may be what encrypts it; or
+//   - it is in .git.
+//
+// Letter case and the way that an accent is encoded make no difference.
+package secrets
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/git"
+	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+)
+
+// dependencyFolders hold other people's published source.
+var dependencyFolders = []string{"node_modules", "vendor", ".venv", "venv", "pods"}
+
+// Verdict is what a path is to a model.
+type Verdict int
+
+// A Dependency may be read, but a search goes into one only if it starts there.
+const (
+	Withheld Verdict = iota
+	Dependency
+	Readable
+)
+
+// Policy judges the paths of one workspace. It asks git once, so take a new one for each
+// diff, read or search. It is not safe for concurrent use.
+type Policy struct {
+	// Root is the top of the workspace, without symbolic links.
+	Root string
+
+	launcher *opencode.Launcher
+	rules    []rule
+	folders  map[string]folder
+}
+
+// folder is what is known of one whose parents are known.
+type folder struct {
+	verdict Verdict
+	// hidden has the folded paths that the folder's repository ignores or filters.
+	hidden map[string]bool
+}
+
+// Load returns the policy for the workspace around dir. More rules come after the config's.
+func Load(ctx context.Context, launcher *opencode.Launcher, dir string, more ...config.Permission) (*Policy, error) {
+	snapshot, err := opencode.ReadConfig(ctx, launcher, dir, config.Keep)
+	if err != nil {
+		return nil, err
+	}
+	var permissions []config.Permission
+	for _, document := range snapshot.Documents {
+		permissions = append(permissions, document.ReadRules...)
+	}
+	rules := compile(append(permissions, more...), launcher.Env.Home())
+	return &Policy{Root: workspace.Root(dir), launcher: launcher, rules: rules, folders: map[string]folder{}}, nil
+}
+
+// Judge takes a path from the root, with slashes. It follows no link: see [Policy.Resolve].
+// With an error the path is withheld.
+func (p *Policy) Judge(ctx context.Context, name string) (Verdict, error) {
+	folded := fold(name)
+	if isDotenv(path.Base(folded)) || denied(p.rules, folded, fold(filepath.ToSlash(filepath.Join(p.Root, name)))) {
+		return Withheld, nil
+	}
+	parent, err := p.folder(ctx, path.Dir(name))
+	if err != nil || parent.hides(folded) {
+		return Withheld, err
+	}
+	return parent.verdict, nil
+}
+
+// JudgeFolder is [Policy.Judge] for a folder. The files of one that is not withheld may still be.
+func (p *Policy) JudgeFolder(ctx context.Context, name string) (Verdict, error) {
+	f, err := p.folder(ctx, name)
+	return f.verdict, err
+}
+
+// Resolve returns where a path really leads, from the root. A relative path starts in dir.
+func (p *Policy) Resolve(dir, typed string) (string, error) {
+	if !filepath.IsAbs(typed) {
+		typed = filepath.Join(dir, typed)
+	}
+	outside := errors.New("that is outside the workspace")
+	if !workspace.Around(p.Root, p.launcher.Env.Home()).Holds(typed) {
+		return "", outside
+	}
+	resolved, err := filepath.EvalSymlinks(typed)
+	if err != nil {
+		return "", errors.New("there is no such file")
+	}
+	name, err := filepath.Rel(p.Root, resolved)
+	if err != nil || !filepath.IsLocal(name) {
+		return "", outside
+	}
+	return filepath.ToSlash(name), nil
+}
+
+func (f folder) hides(folded string) bool { return f.hidden[folded] || path.Base(folded) == ".git" }
+
+func (p *Policy) folder(ctx context.Context, name string) (f folder, err error) {
+	if known, ok := p.folders[name]; ok {
+		return known, nil
+	}
+	f.verdict = Readable
+	if name != "." {
+		if f, err = p.folder(ctx, path.Dir(name)); err != nil {
+			return folder{}, err
+		}
+	}
+	switch folded := fold(name); {
+	case f.verdict == Withheld || !f.hides(folded):
+	case slices.Contains(dependencyFolders, path.Base(folded)):
+		f.verdict = Dependency
+	default:
+		f.verdict = Withheld
+	}
+	if _, err := os.Lstat(filepath.Join(p.Root, name, ".git")); err == nil && f.verdict != Withheld {
+		if f.hidden, err = p.hiddenIn(ctx, name); err != nil {
+			return folder{}, err
+		}
+	}
+	p.folders[name] = f
+	return f, nil
+}
+
+// hiddenIn asks the repository at a folder what it ignores or filters.
+func (p *Policy) hiddenIn(ctx context.Context, name string) (map[string]bool, error) {
+	repository, err := git.Open(ctx, p.launcher.Spawner, p.launcher.Env, filepath.Join(p.Root, name))
+	if err != nil {
+		return nil, err
+	}
+	list := []string{"ls-files", "-z", "--others", "--exclude-standard"}
+	ignored, errIgnored := repository.Fields(ctx, append(list, "--ignored", "--directory")...)
+	filtered, errFiltered := repository.Fields(ctx, append(list, "--cached", "--", ".", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)", ":(exclude,attr:filter=lfs)")...)
+	hidden := map[string]bool{}
+	for _, entry := range slices.Concat(ignored, filtered) {
+		hidden[fold(path.Join(name, entry))] = true
+	}
+	return hidden, cmp.Or(errIgnored, errFiltered)
+}
+
+func isDotenv(name string) bool {
+	return !strings.HasSuffix(name, ".env.example") && (strings.HasSuffix(name, ".env") || strings.Contains(name, ".env."))
+}
+
+func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
