@@ -19,7 +19,7 @@ var ErrInvalidOption = errors.New("invalid option")
 type BuildOptions struct {
 	// Root is the checkout. The default is the current folder.
 	Root string
-	// Out receives packages/*.orax, manifest.toml and claude-code/. The default is
+	// Out receives packages/*.orax, manifest.toml, programs/ and claude-code/. The default is
 	// dist in Root.
 	Out string
 	// Tag must be "v" and the manifest's version, which is the default.
@@ -29,6 +29,8 @@ type BuildOptions struct {
 	Repo string
 	// CLI overrides the shape chosen in bundle/bundle.toml.
 	CLI CLI
+	// Major overrides the major version of OpenCode that is chosen there.
+	Major int
 	// Targets limits a bundled release to these triples.
 	Targets []string
 	// From is a folder with OpenCode's tarballs, to use instead of npm.
@@ -46,6 +48,9 @@ type Release struct {
 	Packages []Package `json:"packages"`
 	// Manifest is the path of the marketplace's form of orax.toml.
 	Manifest string `json:"manifest"`
+	// Programs has the paths of the adapter alone for each platform, of their checksums,
+	// and of the entry for the ACP registry.
+	Programs []string `json:"programs"`
 	// ClaudeCode is nil if the checkout has no such plugin.
 	ClaudeCode *ClaudeCodePlugin `json:"claudeCode,omitempty"`
 	Skipped    []Skip            `json:"skipped,omitempty"`
@@ -76,6 +81,7 @@ var steps = []struct {
 	{"Compiling the adapter", (*release).compileAdapters},
 	{"Packing and verifying", (*release).pack},
 	{"Writing the marketplace manifest", (*release).writeListing},
+	{"Packing the program alone", (*release).packPrograms},
 	{"Packing the plugin for Claude Code", (*release).packClaudeCodePlugin},
 	{"Moving the release into place", (*release).publish},
 }

@@ -60,7 +60,7 @@ func TestABundledRelease(t *testing.T) {
 	release, err := c.build(BuildOptions{Tag: "v1.2.3", RequireAll: true})
 	must(t, err)
 	dist := c.dist()
-	if len(release.Packages) != 5 || len(dist) != 6 {
+	if len(release.Packages) != 5 || len(dist) != 13 {
 		t.Fatalf("built %+v, and dist holds %q", release, slices.Sorted(maps.Keys(dist)))
 	}
 	for _, p := range release.Packages {
@@ -69,6 +69,9 @@ func TestABundledRelease(t *testing.T) {
 		if files["assets/bin/"+on.program("opencode")] != string(tinyProgram(on)) {
 			t.Errorf("%s: OpenCode was changed on its way", name)
 		}
+		alone := "ora-opencode-v1.2.3-" + p.Target + ".zip"
+		wantText(t, dist["programs/SHA256SUMS"], fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(dist["programs/"+alone])), alone))
+		wantText(t, dist["programs/agent.json"], "/v1.2.3/"+alone+`",`+"\n        "+`"cmd": "./`+on.program("ora-opencode")+`"`, `"windows-x86_64"`, `"darwin-aarch64"`)
 		wantText(t, files["orax.toml"], "\n[artifact]\ntarget = \""+p.Target+"\"\n")
 		wantText(t, files["README.md"], "[me](https://github.com/acme/agent/blob/v1.2.3/docs/more.md)")
 		wantText(t, files[noticesName], "opencode-"+on.builds[0]+"@1.5.0", "Copyright (c) 2025 opencode",
@@ -107,6 +110,7 @@ func TestAUniversalReleaseReplacesABundledOneOfItsTag(t *testing.T) {
 	release, err := c.build(BuildOptions{Repo: "https://github.com/fork/agent.js.git"})
 	must(t, err)
 	dist := c.dist()
+	maps.DeleteFunc(dist, func(name, _ string) bool { return strings.HasPrefix(name, "programs/") })
 	if got, want := slices.Sorted(maps.Keys(dist)), []string{"manifest.toml", "packages/acme.agent-v1.2.2.orax", "packages/acme.agent-v1.2.3.orax"}; !slices.Equal(got, want) {
 		t.Errorf("dist holds %q, want %q", got, want)
 	}

@@ -36,7 +36,7 @@ var checkoutFiles = map[string]string{
 
 // newCheckout returns a checkout in which the given triples are locked.
 func newCheckout(t *testing.T, locked ...string) checkout {
-	c := checkout{project{root: filepath.Join(t.TempDir(), "Zoë's checkout")}, t, t.TempDir()}
+	c := checkout{project{root: filepath.Join(t.TempDir(), "Zoë's checkout"), upstream: upstreams[1]}, t, t.TempDir()}
 	for name, content := range checkoutFiles {
 		c.write(name, content)
 	}

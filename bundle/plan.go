@@ -3,7 +3,6 @@ package bundle
 // The steps that decide what a release will hold. All are quick, and none writes.
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,7 +20,7 @@ func (r *release) readProject(context.Context) (err error) {
 	r.project, err = loadProject(r.options.Root)
 	r.result.CLI = cmp.Or(r.options.CLI.normal(), r.cli)
 	r.options.Out = cmp.Or(r.options.Out, r.path("dist"))
-	return err
+	return cmp.Or(err, r.chooseMajor(r.options.Major))
 }
 
 func (r *release) checkTag(context.Context) error {
@@ -50,6 +49,9 @@ func (r *release) chooseRepository(context.Context) error {
 	return fmt.Errorf("the homepage in %s is no GitHub repository: name one with --repo owner/name", manifestName)
 }
 
+// pageName is what Ora shows of the plugin. A checkout without one has its README shown.
+const pageName = "assets/page.md"
+
 // sharedFiles go from the checkout into every package.
 var sharedFiles = []struct {
 	from, to string
@@ -72,6 +74,9 @@ func (r *release) readSharedFiles(context.Context) error {
 	r.shared = map[string]member{}
 	for _, file := range sharedFiles {
 		content, err := r.readText(file.from)
+		if page, pageErr := r.readText(pageName); file.to == "README.md" && pageErr == nil {
+			content, err = page, nil
+		}
 		if errors.Is(err, fs.ErrNotExist) && file.from == settingsName {
 			continue // A plugin need not have settings.
 		}
@@ -85,7 +90,7 @@ func (r *release) readSharedFiles(context.Context) error {
 		}
 		if file.to == "README.md" {
 			// The pages that it links to are not packed.
-			content = bytes.ReplaceAll(content, []byte("](docs/"), []byte("]("+r.sources+"docs/"))
+			content = []byte(strings.NewReplacer("](docs/", "]("+r.sources+"docs/", "](../docs/", "]("+r.sources+"docs/").Replace(string(content)))
 		}
 		r.shared[file.to] = member{text: content}
 	}
@@ -109,18 +114,15 @@ func (r *release) choosePackages(context.Context) error {
 	if err != nil {
 		return err
 	}
-	const mend = "lock it with `" + syncCommand + "`, on an npm registry that serves it"
+	mend := fmt.Sprintf("lock it with `%s --major %s`, on an npm registry that serves it", syncCommand, strings.TrimPrefix(r.upstream.major, "v"))
 	var unlocked []string
 	for _, t := range chosen {
-		switch build, ok := locked[t.triple]; {
-		case !ok:
-			unlocked = append(unlocked, t.triple)
-			r.result.Skipped = append(r.result.Skipped, Skip{t.triple, "no OpenCode is locked: " + mend})
-		case !r.upstream.has(build.Version):
-			return fmt.Errorf("%s has %s, but %s asks for OpenCode %s: run `%s`", lockName, build, configName, r.upstream.major, syncCommand)
-		default:
+		if build, ok := locked[t.triple]; ok {
 			r.packages = append(r.packages, &pendingPackage{triple: t.triple, targets: []target{t}, openCode: build})
+			continue
 		}
+		unlocked = append(unlocked, t.triple)
+		r.result.Skipped = append(r.result.Skipped, Skip{t.triple, "no OpenCode is locked: " + mend})
 	}
 	if len(r.packages) == 0 || r.options.RequireAll && len(unlocked) > 0 {
 		return fmt.Errorf("%s has no OpenCode for %s: %s", lockName, strings.Join(unlocked, ", "), mend)

@@ -66,6 +66,17 @@ func loadProject(root string) (project, error) {
 	return p, config.err()
 }
 
+// chooseMajor overrides the configured major version, unless major is 0.
+func (p *project) chooseMajor(major int) error {
+	chosen, known := upstreams[int64(major)]
+	if known {
+		p.upstream = chosen
+	} else if major != 0 {
+		return fmt.Errorf("%w: the major version cannot be %d: use 1 or 2", ErrInvalidOption, major)
+	}
+	return nil
+}
+
 func (p project) path(name string) string { return filepath.Join(p.root, filepath.FromSlash(name)) }
 
 // readText reads a file of the checkout without the BOM and the CRLFs that an

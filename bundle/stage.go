@@ -207,7 +207,7 @@ func (r *release) publish(context.Context) (err error) {
 
 	replaced := slices.Clone(r.outputs)
 	for _, triple := range append(triples(), "") {
-		replaced = append(replaced, r.packagePath(triple))
+		replaced = append(replaced, r.packagePath(triple), r.programPath(triple))
 	}
 	for _, name := range replaced {
 		earlier := filepath.Join(r.options.Out, name)

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"regexp"
 	"slices"
 
 	"golang.org/x/mod/semver"
@@ -19,6 +16,8 @@ import (
 type SyncOptions struct {
 	// Root is the checkout. The default is the current folder.
 	Root string
+	// Major overrides the major version of OpenCode in bundle/bundle.toml.
+	Major int
 	// Check only reports; nothing is written.
 	Check bool
 	// Bump raises the plugin's patch version if the lock changes.
@@ -47,6 +46,9 @@ type Pin struct {
 // within the configured major version. Within it, no triple ever moves back.
 func Sync(ctx context.Context, options SyncOptions) (SyncReport, error) {
 	p, err := loadProject(options.Root)
+	if err == nil {
+		err = p.chooseMajor(options.Major)
+	}
 	if err != nil {
 		return SyncReport{}, err
 	}
@@ -114,9 +116,6 @@ func (u upstream) newestRelease(ctx context.Context) (string, error) {
 // bestBuild returns what to lock for t: the newest version up to ceiling of its
 // most suitable package. That is the zero value if there is nothing to lock.
 func (u upstream) bestBuild(ctx context.Context, t target, locked npm.Package, ceiling string) (npm.Package, error) {
-	if !u.has(locked.Version) {
-		locked = npm.Package{}
-	}
 	for _, build := range t.builds {
 		name := u.prefix + build
 		listing, err := npm.List(ctx, name)
@@ -160,69 +159,3 @@ func (u upstream) newest(versions []string) (newest string) {
 
 // compareVersions orders versions, with "" before any other.
 func compareVersions(a, b string) int { return semver.Compare("v"+a, "v"+b) }
-
-const (
-	lockFormat  = 1
-	syncCommand = "go run ./cmd/orax sync"
-)
-
-// An upstream is where one major version of OpenCode is published on npm.
-type upstream struct {
-	major    string // as [semver.Major] writes it
-	umbrella string // the package that users install
-	prefix   string // of every platform's package
-}
-
-var upstreams = map[int64]upstream{
-	1: {"v1", "opencode-ai", "opencode-"},
-	2: {"v2", "@opencode/cli", "@opencode/cli-"},
-}
-
-// has reports whether version is a stable release of this major version.
-func (u upstream) has(version string) bool {
-	return semver.Major("v"+version) == u.major && semver.Prerelease("v"+version) == ""
-}
-
-// A lock gives the build of OpenCode for each triple that has one.
-type lock map[string]npm.Package
-
-var packageRule = rule{"the name of an npm package", func(name string) bool {
-	return npm.Package{Name: name, Version: "0.0.0"}.Validate() == nil
-}}
-
-var integrityRule = rule{"the sha512 digest that `" + syncCommand + "` writes",
-	regexp.MustCompile(`^sha512-[A-Za-z0-9+/]{86}==$`).MatchString}
-
-// readLock reads the project's lock. Before the first sync it is empty.
-func (p project) readLock() (lock, error) {
-	root := p.readTOML(lockName)
-	if errors.Is(root.unreadable, fs.ErrNotExist) {
-		return lock{}, nil
-	}
-	root.require("format", fmt.Sprint(lockFormat))
-	if format, _ := lookUp[int64](root, "format", "write a whole number, without quotes"); format > lockFormat {
-		return nil, fmt.Errorf("%s has format %d, and this orax reads up to %d: use the orax of that checkout", p.path(lockName), format, lockFormat)
-	}
-	locked := lock{}
-	for _, t := range targets {
-		if entry := root.child(t.triple); entry != nil {
-			locked[t.triple] = npm.Package{
-				Name:      entry.requiredText("package", upstreams[1].prefix+t.builds[0], packageRule),
-				Version:   entry.requiredText("version", "1.2.3", versionRule),
-				Integrity: entry.requiredText("integrity", "sha512-...", integrityRule),
-			}
-		}
-	}
-	root.refuseUnknown()
-	return locked, root.err()
-}
-
-func (p project) writeLock(locked lock) error {
-	content := fmt.Appendf(nil, "# Written by `%s`.\nformat = %d\n", syncCommand, lockFormat)
-	for _, t := range targets {
-		if build, ok := locked[t.triple]; ok {
-			content = fmt.Appendf(content, "\n[%s]\npackage = %q\nversion = %q\nintegrity = %q\n", t.triple, build.Name, build.Version, build.Integrity)
-		}
-	}
-	return os.WriteFile(p.path(lockName), content, 0o644)
-}

@@ -80,11 +80,6 @@ func TestALockedBuildIsNeitherLoweredNorSwapped(t *testing.T) {
 	original, _ := npmtest.Pack(served.Name, served.Version, map[string][]byte{"other": nil})
 	_, err := best(upstreams[1], original)
 	wantError(t, err, "digest of opencode-linux-arm64@1.5.0 differs from the locked one")
-
-	v2 := registry.Publish("@opencode/cli-linux-arm64", "2.0.0", nil)
-	if got, err := best(upstreams[2], served); got != v2 || err != nil {
-		t.Errorf("after a change of major version: got %v, %v, want %v", got, err, v2)
-	}
 }
 
 func TestABumpChangesBothVersionsOrNeither(t *testing.T) {
@@ -114,11 +109,25 @@ func TestALockOfFormat1Opens(t *testing.T) {
 	}
 }
 
+func TestTheLockKeepsEachMajorVersionApart(t *testing.T) {
+	c := newCheckout(t, linuxX64)
+	second := c
+	must(t, second.chooseMajor(2))
+	build, _ := npmtest.Pack("@opencode/cli-linux-arm64", "2.0.0", nil)
+	second.lock(linuxARM, build)
+	locks, err := c.readLocks()
+	if err != nil || len(locks["v1"]) != 1 || locks["v1"][linuxX64].Version != "1.5.0" || !maps.Equal(locks["v2"], lock{linuxARM: build}) {
+		t.Errorf("got %v, %v", locks, err)
+	}
+	_, err = c.build(BuildOptions{Major: 2, RequireAll: true})
+	wantError(t, err, "sync --major 2")
+}
+
 func TestThisCheckoutCanBeSyncedAndBumped(t *testing.T) {
 	p, err := loadProject("..")
 	must(t, err)
 	locked, err := p.readLock()
-	if err != nil || len(locked) == 0 {
+	if err != nil || len(locked) != len(targets) { // A release needs them all.
 		t.Errorf("the lock is %v, %v", locked, err)
 	}
 	must(t, p.checkAdapterVersion())

@@ -22,7 +22,7 @@ func packageCommand() *cobra.Command {
 	var options bundle.BuildOptions
 	cmd := &cobra.Command{
 		Use:   "package",
-		Short: "Build a release: packages/*.orax, manifest.toml and claude-code/",
+		Short: "Build a release: packages/*.orax, manifest.toml, programs/ and claude-code/",
 		Args:  usage.Args,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if term.IsTerminal(int(os.Stderr.Fd())) {
@@ -40,6 +40,7 @@ func packageCommand() *cobra.Command {
 	flags.StringVar(&options.Tag, "tag", "", "the release's tag, `vX.Y.Z` (default: from the version in orax.toml)")
 	flags.StringVar(&options.Repo, "repo", "", "the GitHub repository that will serve it, `owner/name` (default: the homepage in orax.toml)")
 	flags.StringVar((*string)(&options.CLI), "cli", "", "the release's shape, `bundled|user_installed` (default: from bundle/bundle.toml)")
+	addMajorFlag(cmd, &options.Major)
 	flags.StringSliceVar(&options.Targets, "target", nil, "build only this `TRIPLE`; repeat it for more (default: all)")
 	flags.StringVar(&options.Out, "out", "", "the output `DIR` (default: dist in the checkout)")
 	flags.StringVar(&options.From, "from", "", "take OpenCode's tarballs from `DIR` instead of npm")
@@ -69,6 +70,7 @@ func syncCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&options.Check, "check", false, "change nothing; exit 0 if the lock is current, 20 if it is behind")
 	cmd.Flags().BoolVar(&options.Bump, "bump", false, "if the lock changes, raise the plugin's patch version too")
+	addMajorFlag(cmd, &options.Major)
 	cmd.MarkFlagsMutuallyExclusive("check", "bump")
 	addRootFlag(cmd, &options.Root)
 	return cmd
@@ -120,6 +122,10 @@ func installCommand() *cobra.Command {
 	return cmd
 }
 
+func addMajorFlag(cmd *cobra.Command, major *int) {
+	cmd.Flags().IntVar(major, "major", 0, "the major version of OpenCode, `1|2` (default: from bundle/bundle.toml)")
+}
+
 func addRootFlag(cmd *cobra.Command, root *string) {
 	cmd.Flags().StringVar(root, "root", "", "the checkout's `DIR` (default: the current folder)")
 }
@@ -154,6 +160,9 @@ func printRelease(w io.Writer, release bundle.Release) {
 		printPackage(w, p)
 	}
 	fmt.Fprintf(w, "ok       %s\n", release.Manifest)
+	for _, path := range release.Programs {
+		fmt.Fprintf(w, "ok       %s\n", path)
+	}
 	if plugin := release.ClaudeCode; plugin != nil {
 		fmt.Fprintf(w, "ok       %s\n         for Claude Code on %s\nok       %s\n", plugin.Path, strings.Join(plugin.Targets, ", "), plugin.Marketplace)
 	}

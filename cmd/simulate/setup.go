@@ -64,7 +64,7 @@ func (s *simulation) findCLI(ctx context.Context) (string, error) {
 	finder := &locate.Finder{Env: env, BundleDir: s.bundleDir, Spawner: proctree.Local{}}
 	cli, err := finder.Find(ctx, s.env.Get(overrideVariable))
 	if missing, ok := errors.AsType[*locate.NotFoundError](err); ok && missing.Override == "" {
-		cli = locate.CLI{Version: pinned.V1.Version, Source: "the pinned version, as none is installed"}
+		cli = locate.CLI{Version: pinned.V1.Version}
 		cli.Path, err = pinned.V1.Fetch(ctx, s.out.progress())
 	}
 	if err != nil {
@@ -74,6 +74,9 @@ func (s *simulation) findCLI(ctx context.Context) (string, error) {
 		s.env = s.env.With("PATH", finder.ChildPath(ctx)) // An npm shim needs its Node.
 	}
 	s.env = s.env.With(overrideVariable, cli.Path)
+	if cli.Source == 0 {
+		return cli.Version + ", the pinned version, as none is installed", nil
+	}
 	return fmt.Sprintf("%s, %s", cli.Version, cli.Source), nil
 }
 

@@ -131,7 +131,6 @@ func TestWhenTheGateReviews(t *testing.T) {
 
 	c.turnGate(true)
 	c.wantAllowed(c.hook("\ufeff"+c.event("stop", nil)+"\r\n"), "unreviewed", "absent", howToStop)
-	c.wantAllowed(c.stop()) // A failure is not repeated either.
 	c.Commit()
 	c.wantAllowed(c.stop())
 	c.wantAllowed(c.hook(c.event("stop", map[string]any{"cwd": c.Env.Home()}))) // It is no repository.

@@ -3,7 +3,6 @@ package claudecode
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -15,9 +14,9 @@ import (
 	"unicode/utf16"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
@@ -55,8 +54,11 @@ type LeftOut struct {
 func (l LeftOut) Phrases() []string {
 	var phrases []string
 	add := func(n int, noun, format string) {
+		if n > 1 {
+			noun += "s"
+		}
 		if n > 0 {
-			phrases = append(phrases, fmt.Sprintf(format, wording.Count(n, noun)))
+			phrases = append(phrases, fmt.Sprintf(format, fmt.Sprint(n, " ", noun)))
 		}
 	}
 	add(l.EarlierMessages, "earlier message", fmt.Sprintf("%%s, beyond the newest %d kB of text", longestHistory/1000))
@@ -114,10 +116,10 @@ func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript 
 func defaultModel(ctx context.Context, launcher *opencode.Launcher, dir string) (string, error) {
 	models, _, err := probe.Ask(ctx, launcher, dir)
 	if err != nil {
-		return "", fmt.Errorf("%w\nRun 'ora-opencode setup' to see how to mend that", err)
+		return "", fmt.Errorf("%w\nTo see how to mend that, run: %s", err, self.Command("setup"))
 	}
 	if len(models) == 0 {
-		return "", errors.New("OpenCode has no model to go on with: run 'ora-opencode setup'")
+		return "", fmt.Errorf("OpenCode has no model to go on with: run %s", self.Command("setup"))
 	}
 	return probe.Default(models), nil
 }

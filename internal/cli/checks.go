@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
@@ -27,8 +28,8 @@ func (a *app) doctorCommand() *cobra.Command {
 say how to mend what is not. It sends no prompt, and its output is safe to paste
 into a bug report. The exit status is 1 if a check fails.
 
-Only Ora can read its settings. If you have set cliPath there, set
-ORA_OPENCODE_BIN to the same path for this command.`,
+Only Ora can read its settings. If you have set cliPath there, use
+/opencode:doctor in a chat, or set ORA_OPENCODE_BIN to the same path.`,
 		Example: `  ora-opencode doctor
   ora-opencode doctor ~/code/app --json`,
 		Args:              usage.Args,
@@ -51,30 +52,28 @@ func (a *app) doctor(ctx context.Context, dir string) error {
 
 func (a *app) sayTrying() {
 	if isTerminal(a.stderr) {
-		fmt.Fprintln(a.stderr, "Trying OpenCode, which takes a few seconds…")
+		fmt.Fprintln(a.stderr, lang.Sprintf("Trying OpenCode, which takes a few seconds…"))
 	}
 }
 
 func formatReport(report doctor.Report) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s %s on %s, in %s\n\n", product.Name, report.Version, report.Platform, termtext.Line(report.Workspace))
-	const row = "%-8s %-12s %s\n"
+	var rows [][]string
 	for _, check := range report.Checks {
-		fmt.Fprintf(&text, row, check.Status, check.Name, termtext.Line(check.Summary))
+		rows = append(rows, []string{check.Status.Label(), check.Name.Label(), check.Summary})
 		for _, detail := range check.Details {
-			fmt.Fprintf(&text, row, "", "", termtext.Line(detail))
+			rows = append(rows, []string{"", "", detail})
 		}
 		if check.Mend != "" {
-			fmt.Fprintf(&text, row, "", "", "To mend: "+termtext.Line(check.Mend)+".")
+			rows = append(rows, []string{"", "", lang.Sprintf("To mend: %s.", check.Mend)})
 		}
 	}
-	return text.String()
+	return report.Heading() + "\n\n" + termtext.Columns(rows, "  ")
 }
 
 func (a *app) setupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "setup " + setup.Hint,
-		Short: setup.Summary,
+		Short: setup.Summary(),
 		Long: `Check OpenCode's binary, config, server, credentials and model in the current
 folder, stop at the first gap and say how to close it. The exit status is 1 if
 there is one. It sends no prompt, and never reads or asks for a key.
@@ -82,7 +81,8 @@ there is one. It sends no prompt, and never reads or asks for a key.
 The model goes into the config file whose model is in force here, or else into
 your global one. Nothing else in the file changes.`,
 		Example: `  ora-opencode setup
-  ora-opencode setup --model anthropic/claude-sonnet-4-5 --gate on`,
+  ora-opencode setup --model anthropic/claude-sonnet-4-5 --gate on
+  ora-opencode setup --path`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     cobra.NoFileCompletions,
 	}
@@ -133,21 +133,19 @@ func (a *app) models(ctx context.Context, dir string, refresh bool) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil:
-		return fmt.Errorf("%w\nRun '%s doctor' to see how to mend that", err, product.Name)
+		return fmt.Errorf("%w\nTo see how to mend that, run: %s", err, self.Command("doctor"))
 	case len(models) == 0:
-		fmt.Fprintf(a.stderr, "OpenCode offers no models here. Run '%s doctor' to see why.\n", product.Name)
+		fmt.Fprintf(a.stderr, "OpenCode offers no models here. To see why, run: %s\n", self.Command("doctor"))
 	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	var rows [][]string
 	for _, model := range models {
 		mark := " "
 		if model.Default {
 			mark = "*"
 		}
-		fmt.Fprintf(table, "%s %s\t%s\n", mark, termtext.Line(model.ID), termtext.Line(model.DisplayName))
+		rows = append(rows, []string{mark + " " + model.ID, model.DisplayName})
 	}
-	_ = table.Flush() // A Builder cannot fail.
-	return a.print(discovery.Result{Models: models}, text.String())
+	return a.print(discovery.Result{Models: models}, termtext.Columns(rows, "  "))
 }
 
 // inFolder makes a command's RunE of a function that needs the folder which an
@@ -156,7 +154,7 @@ func (a *app) inFolder(run func(ctx context.Context, dir string) error) func(*co
 	return func(command *cobra.Command, args []string) error {
 		dir := cmp.Or(a.env.TypedPath(strings.Join(args, "")), ".")
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return badInvocation{fmt.Errorf("there is no folder %q", dir)}
+			return badInvocation{lang.Errorf("there is no folder %q", dir)}
 		}
 		return run(command.Context(), dir)
 	}

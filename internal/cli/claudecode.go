@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
@@ -125,6 +126,6 @@ func (a *app) transfer(ctx context.Context, dir string, args []string) error {
 	if phrases := done.LeftOut.Phrases(); len(phrases) > 0 {
 		leftOut = "Left out:\n- " + strings.Join(phrases, "\n- ")
 	}
-	return a.print(done, fmt.Sprintf("Transferred %s. To go on, run this in %s:\n\n  %s\n\n%s\n",
+	return a.print(done, lang.Sprintf("Transferred %s. To go on, run this in %s:\n\n  %s\n\n%s\n",
 		wording.Count(done.Messages, "message"), termtext.Clean(dir), termtext.Clean(done.Open), leftOut))
 }

@@ -20,7 +20,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
@@ -44,6 +46,8 @@ var errReported = errors.New("already reported")
 // badInvocation is a mistake in the command line that only the command can see.
 type badInvocation struct{ error }
 
+func (b badInvocation) Unwrap() error { return b.error }
+
 // app is what every command has to work with.
 type app struct {
 	env            environ.Env
@@ -60,6 +64,8 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the program at once.
 	a := &app{env: environ.Current(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	values, _ := settings.Resolve(a.env, nil) // A value that cannot be used leaves the default.
+	lang.Set(values.Language)
 	return a.execute(ctx, os.Args[1:])
 }
 
@@ -113,12 +119,13 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	case err == nil:
 		return statusDone
 	case mistaken || !running:
-		fmt.Fprintf(a.stderr, "%s: %v\nRun '%s --help' for usage.\n", product.Name, err, command.CommandPath())
+		help := self.Command(strings.TrimSpace(strings.TrimPrefix(command.CommandPath(), product.Name) + " --help"))
+		fmt.Fprintf(a.stderr, "%s: %s\n%s\n", product.Name, lang.Text(err), lang.Sprintf("For usage, run: %s", help))
 		return statusBadInvocation
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintf(a.stderr, "%s: interrupted\n", product.Name)
 	case !errors.Is(err, errReported):
-		fmt.Fprintf(a.stderr, "%s: %s\n", product.Name, termtext.Clean(err.Error()))
+		fmt.Fprintf(a.stderr, "%s: %s\n", product.Name, termtext.Clean(lang.Text(err)))
 	}
 	return statusFailed
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -58,17 +56,15 @@ func (a *app) listDelegations(service *delegate.Service, scope delegate.Scope) e
 	if len(list) == 0 {
 		return errors.Join(faults, a.print(delegationList{list}, "There are no delegations here. A chat starts one with /delegate PROMPT.\n"))
 	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTATUS\tSTARTED\tTITLE")
+	rows := [][]string{{"ID", "STATUS", "STARTED", "TITLE"}}
 	for _, d := range list {
 		started := "-"
 		if !d.Started.IsZero() {
 			started = d.Started.Local().Format("2006-01-02 15:04")
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", termtext.Line(d.ID), d.Status, started, termtext.Line(d.Title))
+		rows = append(rows, []string{d.ID, string(d.Status), started, d.Title})
 	}
-	return errors.Join(faults, table.Flush(), a.print(delegationList{list}, text.String()))
+	return errors.Join(faults, a.print(delegationList{list}, termtext.Columns(rows, "  ")))
 }
 
 func (a *app) showDelegation(ctx context.Context, service *delegate.Service, scope delegate.Scope, id string, cancel, wait bool) error {

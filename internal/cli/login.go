@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -9,15 +10,22 @@ import (
 )
 
 func (a *app) loginCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "login [-- ARGUMENTS]",
 		Short: "Log in to a provider",
 		Long: `Log in to a provider.
 This runs OpenCode's own login, with the OpenCode that chats use, and passes any
 arguments on to it. The key goes to OpenCode alone. Open chats need no restart.`,
 		Example: "  ora-opencode login",
-		RunE:    func(command *cobra.Command, args []string) error { return a.login(command.Context(), args) },
 	}
+	cli := command.Flags().String("cli", "", "log in to the OpenCode at this `PATH`, as the cliPath setting names it")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *cli != "" {
+			a.env = a.env.With("ORA_OPENCODE_BIN", *cli)
+		}
+		return a.login(command.Context(), args)
+	}
+	return command
 }
 
 func (a *app) login(ctx context.Context, args []string) error {
@@ -29,5 +37,6 @@ func (a *app) login(ctx context.Context, args []string) error {
 	if err := login.Run(); err != nil {
 		return lang.Errorf("the login did not finish: %w", err)
 	}
+	fmt.Fprintln(a.stderr, lang.Sprintf("Go back to your chat and send your message again. It needs no restart."))
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/outbox"
@@ -36,7 +37,7 @@ binary frames, and logs to stderr.`,
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if isTerminal(a.stdin) {
 			return badInvocation{errors.New("serve is the OpenCode plugin for Ora, which starts it and speaks to it in binary frames. " +
-				"To check your set-up, run 'ora-opencode doctor'")}
+				"To check your set-up, run: " + self.Command("doctor"))}
 		}
 		ctx, cancel := context.WithCancel(command.Context())
 		defer cancel()
@@ -88,7 +89,7 @@ Put it in the client's settings. It logs to stderr.`,
 func (a *app) serveACP(ctx context.Context) error {
 	if isTerminal(a.stdin) {
 		return badInvocation{errors.New("acp speaks the Agent Client Protocol to an editor, which must start it. " +
-			"To check your set-up, run 'ora-opencode doctor'")}
+			"To check your set-up, run: " + self.Command("doctor"))}
 	}
 	stderr, level := outbox.NewLog(a.stderr), slog.LevelInfo
 	defer stderr.Flush()

@@ -49,7 +49,7 @@ func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() s
 	config.Client = trimmedClient{config.Client, footprint.Trim()}
 	openAnyway, openAgain := session.OpenAnyway(launcher)
 	config.Features = slices.Concat(
-		[]relay.Feature{present.Failures(opencode.Redact), opencode.OfferLogin(), openAnyway, opencode.RefuseDeadFolders()},
+		[]relay.Feature{present.Failures(opencode.Redact, launcher.LoginLine), opencode.OfferLogin(), openAnyway, opencode.RefuseDeadFolders()},
 		chat.Hooks(Features(launcher, settings)...),
 		config.Features,
 		[]relay.Feature{openAgain})

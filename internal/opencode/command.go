@@ -3,7 +3,6 @@ package opencode
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
@@ -39,7 +39,7 @@ func (l *Launcher) Run(ctx context.Context, cli locate.CLI, sub Subcommand, read
 		return err
 	}
 	if command.Scratch == "" {
-		return errors.New("cannot make a temporary folder for OpenCode: check TMPDIR")
+		return lang.Errorf("cannot make a temporary folder for OpenCode: check TMPDIR")
 	}
 	// The folder goes with the command, except on Windows, where our open file holds it back.
 	defer os.RemoveAll(command.Scratch)
@@ -112,7 +112,7 @@ func (l *Launcher) command(ctx context.Context, cli locate.CLI, options Options,
 // environment is ours, with what cli and options need on top.
 func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Options) (environ.Env, error) {
 	env := unproxiedLoopback(l.withDatabase(cli, l.Env)).With("PATH", l.Finder.ChildPath(ctx))
-	if cli.Source == locate.Bundled {
+	if cli.Source == locate.Bundled || cli.Source == locate.Installed {
 		env = env.With("OPENCODE_DISABLE_AUTOUPDATE", "1")
 	}
 	if options.NoHistory {

@@ -3,8 +3,6 @@ package opencode
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
@@ -60,7 +59,7 @@ func (l *Launcher) askDatabaseName(ctx context.Context, cli locate.CLI) (string,
 	defer cancel()
 	command, err := l.command(ctx, cli, Options{Dir: l.Env.Home()}, l.GenerationOf(cli).Database.PathCommand()...)
 	if err != nil || command.Scratch == "" {
-		return "", cmp.Or(err, errors.New("there is no temporary folder"))
+		return "", cmp.Or(err, lang.Errorf("there is no temporary folder"))
 	}
 	// V1 opens the database even for this, so it is given a folder of its own.
 	command.Env = environ.Env(command.Env).Without(db.Variable).With("XDG_DATA_HOME", command.Scratch)
@@ -69,7 +68,7 @@ func (l *Launcher) askDatabaseName(ctx context.Context, cli locate.CLI) (string,
 	if name := filepath.Base(strings.TrimSpace(string(stdout))); filepath.Ext(name) == ".db" {
 		return name, nil
 	}
-	return "", cmp.Or(err, fmt.Errorf("it printed no path (%s)", exit))
+	return "", cmp.Or(err, lang.Errorf("it printed no path (%s)", exit))
 }
 
 // awaitDatabase makes starts take turns until the database has its tables,

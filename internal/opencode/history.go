@@ -2,9 +2,10 @@ package opencode
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // historyLimit is short of the 45 s of silence after which Ora resends a prompt.
@@ -42,13 +43,13 @@ type PastMessage struct {
 func (p *Process) History(ctx context.Context, dir, session string) ([]Utterance, error) {
 	// The id goes into a URL or a command line.
 	if !strings.HasPrefix(session, "ses") || strings.ContainsAny(session, `/\`) {
-		return nil, fmt.Errorf("%q is not the id of a session, which looks like ses_4f9a0c", session)
+		return nil, lang.Errorf("%q is not the id of a session, which looks like ses_4f9a0c", session)
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyLimit)
 	defer cancel()
 	history, err := p.Driver.History(ctx, dir, session)
 	if err != nil {
-		return nil, fmt.Errorf("could not read the history of %s: %w", session, err)
+		return nil, lang.Errorf("could not read the history of %s: %w", session, err)
 	}
 	return history, nil
 }

@@ -27,7 +27,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/snapshot"
 	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // startAttempts covers a lost race for the database or a port.
@@ -60,7 +59,7 @@ type Launcher struct {
 // the user has named, or "". Package generations calls it with the real generationOf.
 func NewLauncher(env environ.Env, override func() string, log *slog.Logger, generationOf func(locate.CLI) Generation) *Launcher {
 	l := &Launcher{Env: env, StateDir: state.Dir(env), Spawner: proctree.Local{}, Log: log, override: override, GenerationOf: generationOf}
-	l.Finder = &locate.Finder{Env: env, BundleDir: bundleDir(), StateDir: l.StateDir, Spawner: l.Spawner}
+	l.Finder = &locate.Finder{Env: env, BundleDir: bundleDir(), PluginsDir: filepath.Join(env.Home(), ".ora", "plugins", "installed"), StateDir: l.StateDir, Spawner: l.Spawner}
 	values, _ := settings.Resolve(env, nil) // A value that cannot be used leaves the default.
 	l.Stall = func() time.Duration { return values.Stall }
 	return l
@@ -113,11 +112,19 @@ func ReadConfig[T any](ctx context.Context, l *Launcher, dir string, use func(co
 // WorkerEnv returns the environment in which a worker process of ours finds the
 // same CLI as l. The worker cannot read a path that was set in Ora's form.
 func (l *Launcher) WorkerEnv() environ.Env {
-	env := l.Env.With(settings.StallVariable, fmt.Sprint(l.Stall().Minutes()))
+	env := l.Env.With(settings.StallVariable, fmt.Sprint(l.Stall().Minutes())).With(settings.LanguageVariable, string(lang.Current()))
 	if path := l.override(); path != "" {
 		return env.With("ORA_OPENCODE_BIN", path)
 	}
 	return env
+}
+
+// LoginLine returns the command with which the user logs in to the CLI that l runs.
+func (l *Launcher) LoginLine() string {
+	if path := l.override(); path != "" { // A terminal does not have Ora's settings.
+		return self.Command("login --cli " + self.Quote(path))
+	}
+	return self.Command("login")
 }
 
 // Options say how to start a [Process]. All are optional.
@@ -175,7 +182,7 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 			l.Log.Info("OpenCode collided with another as it started; trying again", "attempt", attempt)
 		default:
 			l.Finder.Forget(cli)
-			death.Hint, death.Hopeless = locate.ExplainExit(cli, death.Exit)
+			death.Hopeless, death.Hint = locate.ExplainExit(cli, death.Exit)
 			return nil, death
 		}
 	}
@@ -219,47 +226,3 @@ func ownInitialize() acp.Message {
 		Client       schema.Implementation `json:"clientInfo"`
 	}{1, json.RawMessage(`{"session":{"configOptions":{}}}`), schema.Implementation{Name: product.Name, Version: product.Version}})
 }
-
-// ExitError means that the CLI ended without being asked to, or that a subcommand failed.
-type ExitError struct {
-	Exit proctree.Exit
-	// Stderr is the tail of its stderr, cleaned of colours and secrets.
-	Stderr string
-	// AtStart is set if it never answered initialize. Then Hint may explain the
-	// status, and Hopeless says that starting the same file again cannot help.
-	AtStart  bool
-	Hint     string
-	Hopeless bool
-}
-
-func (e *ExitError) Error() string {
-	text := fmt.Sprintf("OpenCode ended unexpectedly (%s)", e.Exit)
-	if e.AtStart {
-		text = fmt.Sprintf("OpenCode ended as it started (%s)", e.Exit)
-	}
-	if e.Hint != "" {
-		text += ": " + e.Hint
-	}
-	if e.Stderr != "" {
-		text += ". It said: " + e.Stderr
-	}
-	return text
-}
-
-// Explain returns the error as a chat shows it.
-func (e *ExitError) Explain() present.Failure {
-	if !e.AtStart {
-		return present.Failure{
-			What: lang.Sprintf("OpenCode ended unexpectedly (%s)", e.Exit), Words: e.Stderr,
-			Remedy: lang.Sprintf("The conversation is kept. Send a message to go on."),
-		}
-	}
-	what := lang.Sprintf("OpenCode ended as it started (%s)", e.Exit)
-	if e.Hint != "" {
-		what += ": " + e.Hint
-	}
-	return present.Failure{What: what, Words: e.Stderr, Remedy: lang.Sprintf("Mend that, and send your message again. `/opencode:doctor` looks for the cause.")}
-}
-
-// Is matches [relay.ErrHopeless].
-func (e *ExitError) Is(target error) bool { return e.Hopeless && target == relay.ErrHopeless }

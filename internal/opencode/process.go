@@ -4,13 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
@@ -20,6 +18,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 const (
@@ -80,7 +79,7 @@ func newProcess(l *Launcher, cli locate.CLI, driver Driver, tree proctree.Proces
 func (p *Process) Send(m acp.Message) error {
 	switch size, limit := len(m.Bytes()), p.Generation.MaxMessage; {
 	case size > limit:
-		return fmt.Errorf("the message is %.1f MiB, and this OpenCode reads less than %.0f MiB: send less at once", mib(size), mib(limit))
+		return lang.Errorf("the message is %.1f MiB, and this OpenCode reads less than %.0f MiB: send less at once", mib(size), mib(limit))
 	case p.stdin.Len()+size > relay.MaxQueued:
 		return relay.ErrBacklog
 	}
@@ -133,7 +132,7 @@ func (p *Process) DeleteSession(ctx context.Context, dir, id string) error {
 // "" if it has printed nothing.
 func (p *Process) Remark() string {
 	if tail := p.stderr.tail(); tail != "" {
-		return " (it said: " + tail + ")"
+		return lang.Sprintf(" (it said: %s)", tail)
 	}
 	return ""
 }
@@ -167,11 +166,11 @@ func (p *Process) greet(ctx context.Context) error {
 	}
 	switch {
 	case p.isGreeted() && p.greeting.Err() != nil:
-		return fmt.Errorf("OpenCode refused to initialize: %w", p.greeting.Err())
+		return lang.Errorf("OpenCode refused to initialize: %w", p.greeting.Err())
 	case p.isGreeted():
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("OpenCode had not finished starting%s: %w", p.Remark(), context.Cause(ctx))
+		return lang.Errorf("OpenCode had not finished starting%s: %w", p.Remark(), context.Cause(ctx))
 	}
 	return p.err
 }
@@ -269,11 +268,12 @@ func (p *Process) explainRefusal(r *relay.Request) {
 		}
 		answer.Work(0, func(ctx context.Context) func() {
 			err := p.Driver.Explain(ctx, dir, refusal)
-			if p.Generation.Probe.LacksModels(refusal) {
-				err = fmt.Errorf("%w. %s %s", err, lang.Sprintf("If no provider is logged in, run:"), self.Command("login"))
+			data := schema.ErrorData{Kind: schema.WorkspaceError, NoModel: p.Generation.Probe.LacksModels(refusal)}
+			if data.NoModel {
+				err = present.NoModel(p.Launcher.LoginLine())
 			}
 			if err != error(refusal) { //nolint:errorlint // A wrapped refusal has been explained.
-				err = &acp.Error{Code: acp.CodeInternal, Message: err.Error(), Data: json.RawMessage(rawjson.Encode(schema.ErrorData{Kind: schema.WorkspaceError}))}
+				err = &acp.Error{Code: acp.CodeInternal, Message: lang.Text(err), Data: json.RawMessage(rawjson.Encode(data))}
 			}
 			return func() { answer.Message = answer.Fail(err) }
 		})

@@ -83,7 +83,7 @@ func mend(m Mender, answer *relay.Output, kind, reason string) {
 		pieces = suspects(pieces, reason)
 		for i, piece := range pieces {
 			pieces[i].Text = piece.standIn()
-			if line := "- " + piece.name(); !slices.Contains(names, line) {
+			if line := "- " + lang.Text(piece.name()); !slices.Contains(names, line) {
 				names = append(names, line)
 			}
 		}
@@ -132,18 +132,19 @@ func suspects(pieces []Piece, reason string) []Piece {
 
 func (p Piece) isNote() bool { return strings.HasPrefix(p.Text, leftOut) }
 
-func (p Piece) name() string {
+// name is an error, so that the model can have it in English and the user in their language.
+func (p Piece) name() error {
 	switch {
 	case p.Media != "" && p.Tool:
-		return "a tool's attachment (" + p.Media + ")"
+		return lang.Errorf("a tool's attachment (%s)", p.Media)
 	case p.Media != "":
-		return "an attachment (" + p.Media + ")"
+		return lang.Errorf("an attachment (%s)", p.Media)
 	case p.Tool:
-		return "the result of a tool that has run"
+		return lang.Errorf("the result of a tool that has run")
 	}
-	return "the text of a prompt"
+	return lang.Errorf("the text of a prompt")
 }
 
 func (p Piece) standIn() string {
-	return strings.Join(append([]string{leftOut + p.name() + "]"}, saidOnce.FindAllString(p.Text, -1)...), "\n")
+	return strings.Join(append([]string{leftOut + p.name().Error() + "]"}, saidOnce.FindAllString(p.Text, -1)...), "\n")
 }

@@ -2,8 +2,9 @@ package relay
 
 import (
 	"errors"
-	"fmt"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 
 // ErrHopeless matches the death of a process that it is no use starting again
 // until its fingerprint changes.
-var ErrHopeless = errors.New("starting it again cannot help")
+var ErrHopeless = lang.Errorf("starting it again cannot help")
 
 // failures is the current run of crashes and failed starts. A finished turn ends it.
 type failures struct {
@@ -49,7 +50,7 @@ func (f *failures) delay(fingerprint string, now time.Time) (time.Duration, erro
 	}
 	wait := f.at.Add(min(firstBackoff<<min(f.count-2, 10), longestBackoff)).Sub(now)
 	if wait > quietBackoff {
-		return 0, fmt.Errorf("OpenCode has failed %d times in a row, so it is not started again for %s. The last time: %w",
+		return 0, lang.Errorf("OpenCode has failed %d times in a row, so it is not started again for %s. The last time: %w",
 			f.count, wait.Round(time.Second), f.cause)
 	}
 	return wait, nil

@@ -2,12 +2,12 @@ package relay
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // dispatch moves the session's requests towards the agent, as far as they can go.
@@ -180,7 +180,7 @@ func (s *Session) failQueue(err error, affected func(*Request) bool) {
 
 // timeOut ends the wait for a start or for a session, and says which it was.
 func (r *Request) timeOut() {
-	const advice = "A plugin, an MCP server or the download of its model catalogue may be stuck: run 'ora-opencode doctor'"
+	advice := lang.Errorf("A plugin, an MCP server or the download of its model catalogue may be stuck: run %s", self.Command("doctor"))
 	c := r.Session.Conn
 	// A load's replay is progress.
 	if left := r.Session.heard.Add(StartLimit).Sub(c.Loop.Now()); r.sent && r.Calls(acp.MethodSessionLoad) && left > 0 {
@@ -188,14 +188,14 @@ func (r *Request) timeOut() {
 		return
 	}
 	if !r.sent {
-		r.fail(errors.New("OpenCode has not finished starting. " + advice))
+		r.fail(lang.Errorf("OpenCode has not finished starting. %w", advice))
 		return
 	}
 	if r.Opens() {
 		r.child.overdue[r.ID()] = r
 		r.child.Retire("it did not open a session")
 	}
-	r.fail(fmt.Errorf("OpenCode has started, but has not answered %s. %s", r.Method(), advice))
+	r.fail(lang.Errorf("OpenCode has started, but has not answered %s. %s", r.Method(), advice))
 }
 
 // discard drops an answer that nobody waits for. If it names a session that opened

@@ -1,14 +1,13 @@
 package relay
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // MaxQueued is how many bytes may wait for an agent that is not reading.
@@ -18,7 +17,7 @@ const MaxQueued = 64 << 20
 const codeWithdrawn = -32800
 
 // ErrBacklog is the failure of a message that finds too much waiting before it.
-var ErrBacklog = fmt.Errorf("OpenCode is not reading: more than %d MiB would be waiting for it", MaxQueued>>20)
+var ErrBacklog = lang.Errorf("OpenCode is not reading: more than %d MiB would be waiting for it", MaxQueued>>20)
 
 // Request is a call to the agent, from its arrival until its answer has left. A
 // notification waits in the same queue, but no feature sees it.
@@ -166,7 +165,7 @@ func (c *Conn) accept(m acp.Message) {
 
 func (s *Session) newRequest(m acp.Message) *Request {
 	r := &Request{Envelope: Envelope{Message: m, Session: s}, size: len(m.Bytes())}
-	r.failed = func() { r.fail(errors.New("a feature failed unexpectedly: the log has the details")) }
+	r.failed = func() { r.fail(lang.Errorf("a feature failed unexpectedly: the log has the details")) }
 	if m.Kind() == acp.Request {
 		s.Conn.requests[m.ID()] = r
 		s.unanswered++

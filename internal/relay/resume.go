@@ -10,9 +10,10 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
-var errResumeStalled = errors.New("OpenCode restarted, and did not reopen this session in time")
+var errResumeStalled = lang.Errorf("OpenCode restarted, and did not reopen this session in time")
 
 // resumption opens a session in another process, unseen by the client, and chooses
 // its options again, since V1 forgets them. The session's requests wait meanwhile.

@@ -2,12 +2,11 @@ package relay
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 const (
@@ -19,7 +18,7 @@ const (
 )
 
 // ErrStopped is why a process ended if it was asked to.
-var ErrStopped = errors.New("OpenCode was stopped")
+var ErrStopped = lang.Errorf("OpenCode was stopped")
 
 // launch begins to start a process.
 func (c *Conn) launch() *Child {
@@ -47,7 +46,7 @@ func (ch *Child) spawn() {
 	c, initialize := ch.Conn, ch.Conn.initialize
 	ctx, giveUp := context.WithCancelCause(ch.ctx)
 	ch.spawned = true
-	ch.timer = c.After(StartLimit, func() { giveUp(fmt.Errorf("it was given %s", StartLimit)) })
+	ch.timer = c.After(StartLimit, func() { giveUp(lang.Errorf("it was given %s", StartLimit)) })
 	c.Loop.Go(func() { c.config.Start(ctx, initialize, ch) })
 }
 

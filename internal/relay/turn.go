@@ -2,19 +2,19 @@ package relay
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // cancelGrace is how long a cancelled turn has to end. Ora allows 5 s.
 const cancelGrace = 4 * time.Second
 
-var errStuck = errors.New("OpenCode was stuck in a cancelled turn, and is being replaced: try again")
+var errStuck = lang.Errorf("OpenCode was stuck in a cancelled turn, and is being replaced: try again")
 
 // Turn lasts from when a prompt is first in its session's queue until its answer
 // leaves. A prompt that comes meanwhile waits for that.

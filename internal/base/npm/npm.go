@@ -104,7 +104,12 @@ func run(ctx context.Context, dir string, result any, args ...string) error {
 	case result == nil:
 		return nil
 	}
-	if err := json.Unmarshal(stdout.Bytes(), result); err != nil {
+	// From version 12, npm puts even one answer in a list.
+	answer := json.RawMessage(stdout.Bytes())
+	if list := []json.RawMessage{}; json.Unmarshal(answer, &list) == nil && len(list) == 1 {
+		answer = list[0]
+	}
+	if err := json.Unmarshal(answer, result); err != nil {
 		return fmt.Errorf("npm answered %.200q: %w", stdout.String(), err)
 	}
 	return nil

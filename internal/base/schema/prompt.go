@@ -59,7 +59,9 @@ func (u Usage) Plus(v Usage) Usage {
 
 // ErrorData is what we read and write of the data of an error.
 type ErrorData struct {
-	Kind string `json:"errorName"`
+	// NoModel marks a [WorkspaceError] for want of any model.
+	NoModel bool   `json:"noModel,omitempty"`
+	Kind    string `json:"errorName"`
 	// Status is the provider's HTTP status, if it gave one.
 	Status int `json:"statusCode,omitempty"`
 }

@@ -2,7 +2,6 @@ package annotate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -14,11 +13,11 @@ import (
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
-const (
-	commandName = "annotate"
+const commandName = "annotate"
 
-	nothingStaged = "Nothing is staged. To comment on words of an earlier response, write " + example + "."
-)
+func nothingStaged() string {
+	return lang.Sprintf("Nothing is staged. To comment on words of an earlier response, write %s.", example)
+}
 
 // Feature returns /annotate, and the attacher of what it stages.
 func Feature(launcher *opencode.Launcher) chat.Feature {
@@ -28,7 +27,7 @@ func Feature(launcher *opencode.Launcher) chat.Feature {
 func (a annotator) feature() chat.Feature {
 	return chat.Feature{Attacher: a, Attached: attached, Commands: []chat.Command{{
 		Name:        commandName,
-		Description: "Comment on words of an earlier response; goes with your next message",
+		Description: lang.Sprintf("Comment on words of an earlier response; goes with your next message"),
 		Hint:        `"span" comment`,
 		Run:         a.run,
 	}}}
@@ -49,7 +48,7 @@ func (a annotator) run(ctx context.Context, turn *chat.Turn) error {
 		case err != nil:
 			return err
 		case len(list) == 0:
-			turn.Say(nothingStaged)
+			turn.Say(nothingStaged())
 		case word == "undo":
 			return remove(turn, store, list[len(list)-1:], len(list)-1)
 		case word == "clear":
@@ -66,7 +65,7 @@ func remove(turn *chat.Turn, store Store, annotations []Annotation, left int) er
 	if err := store.Remove(annotations...); err != nil {
 		return err
 	}
-	turn.Say(fmt.Sprintf("Removed %s, which leaves %d staged:\n\n%s", wording.Count(len(annotations), "annotation"), left, listing(annotations)))
+	turn.Say(lang.Sprintf("Removed %s, which leaves %d staged:\n\n%s", wording.Count(len(annotations), "annotation"), left, listing(annotations)))
 	return nil
 }
 
@@ -77,10 +76,10 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 	}
 	responses, err := a.responses(ctx, turn)
 	if err != nil {
-		return fmt.Errorf("%w. Nothing was staged: try again", err)
+		return lang.Errorf("%w. Nothing was staged: try again", err)
 	}
 	if len(responses) == 0 {
-		return errors.New("this chat has no response to annotate yet")
+		return lang.Errorf("this chat has no response to annotate yet")
 	}
 
 	var annotations []Annotation
@@ -90,13 +89,13 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 		case !p.found:
 			faults = append(faults, notFound(responses, p.quotation))
 		case p.comment == "":
-			faults = append(faults, quoted(p.quotation)+" has no comment. Write one after the closing quote.")
+			faults = append(faults, lang.Sprintf("%s has no comment. Write one after the closing quote.", quoted(p.quotation)))
 		default:
 			annotations = append(annotations, responses.Annotate(p.place.response, p.place.span, p.comment))
 		}
 	}
 	if len(faults) > 0 {
-		turn.Say(strings.Join(faults, "\n\n") + "\n\nNothing was staged.")
+		turn.Say(strings.Join(faults, "\n\n") + "\n\n" + lang.Sprintf("Nothing was staged."))
 		return nil
 	}
 
@@ -112,24 +111,24 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 	}
 	turn.Say(overview(list))
 	for _, aside := range parser.asides {
-		turn.Say(quoted(aside) + " was read as part of a comment. If it is a span, begin a line with it.")
+		turn.Say(lang.Sprintf("%s was read as part of a comment. If it is a span, begin a line with it.", quoted(aside)))
 	}
 	return nil
 }
 
 func notFound(responses Responses, quotation string) string {
-	text := quoted(quotation) + " was not found in any response."
+	text := lang.Sprintf("%s was not found in any response.", quoted(quotation))
 	if near, found := responses.nearest(quotation); found {
-		text += fmt.Sprintf(" The nearest passage is in response %d:\n\n> %s", near.response, quoted(responses.passage(near)))
+		text += lang.Sprintf(" The nearest passage is in response %d:\n\n> %s", near.response, quoted(responses.passage(near)))
 	}
 	return text
 }
 
 func overview(list []Annotation) string {
 	if len(list) == 0 {
-		return nothingStaged
+		return nothingStaged()
 	}
-	return fmt.Sprintf("%s will go with your next message:\n\n%s\n\nOr write `/annotate send`, `undo` or `clear`.",
+	return lang.Sprintf("%s will go with your next message:\n\n%s\n\nOr write `/annotate send`, `undo` or `clear`.",
 		wording.Count(len(list), "annotation"), listing(list))
 }
 

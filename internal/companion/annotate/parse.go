@@ -1,12 +1,11 @@
 package annotate
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 )
 
@@ -18,10 +17,9 @@ const (
 
 // quotes are the marks that can enclose a span. Which way one faces says nothing:
 // editors guess it, and languages disagree.
-const quotes = `"“”„‟«»「」＂`
+const quotes = `"“”„‟«»「」『』＂`
 
-var errUsage = errors.New("put the words that you mean in double quotes, then your comment, as in " + example +
-	". There are also `/annotate undo`, `clear` and `send`")
+var errUsage = lang.Errorf("put the words that you mean in double quotes, then your comment, as in %s. There are also `/annotate undo`, `clear` and `send`", example)
 
 const example = "`/annotate \"retry three times\" Once is enough`"
 
@@ -51,7 +49,7 @@ func newPairParser(text string) (*pairParser, error) {
 	}
 	switch {
 	case len(text) > longestCommand || len(p.marks) > mostQuotes:
-		return nil, fmt.Errorf("one message can hold %d KiB and %d quotation marks: split it up", longestCommand>>10, mostQuotes)
+		return nil, lang.Errorf("one message can hold %d KiB and %d quotation marks: split it up", longestCommand>>10, mostQuotes)
 	case len(p.marks) < 2 || !isLeadIn(text[:p.marks[0].Start]):
 		return nil, errUsage
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 )
 
@@ -49,7 +50,7 @@ func (s Store) Add(annotations ...Annotation) error {
 			list = append(slices.DeleteFunc(list, a.repeats), a)
 		}
 		if len(list) > mostStaged {
-			return nil, fmt.Errorf("at most %s can be staged: send some first", wording.Count(mostStaged, "annotation"))
+			return nil, lang.Errorf("at most %s can be staged: send some first", wording.Count(mostStaged, "annotation"))
 		}
 		return list, nil
 	})

@@ -78,7 +78,9 @@ func (m modes) choose(ctx context.Context, turn *chat.Turn, name, prompt string)
 		return err
 	}
 	offered := option.Values()
-	i := slices.IndexFunc(offered, func(agent string) bool { return strings.EqualFold(agent, strings.Trim(name, `"'“”‘’`)) })
+	i := slices.IndexFunc(offered, func(agent string) bool {
+		return strings.EqualFold(agent, strings.Trim(name, `"'“”‘’＂＇「」`))
+	})
 	if i < 0 {
 		return lang.Errorf("there is no agent %s: choose from %s", wording.Code(termtext.Brief(name, 80)), wording.Plain(strings.Join(offered, ", ")))
 	}

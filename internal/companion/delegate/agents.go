@@ -3,13 +3,14 @@ package delegate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
@@ -41,7 +42,7 @@ func (a *agents) choose(ctx context.Context, dir, name string) (opencode.Agent, 
 	}
 	list, err := a.in(ctx, dir)
 	if err != nil {
-		return opencode.Agent{}, fmt.Errorf("could not list OpenCode's agents (%w): run 'ora-opencode doctor'", err)
+		return opencode.Agent{}, lang.Errorf("could not list OpenCode's agents (%w): run %s", err, self.Command("doctor"))
 	}
 	return among(list, name)
 }
@@ -93,7 +94,7 @@ func among(list []opencode.Agent, name string) (opencode.Agent, error) {
 		}
 	}
 	slices.Sort(valid)
-	choices := cmp.Or(strings.Join(valid, ", "), "none; define one that denies edit and bash")
+	choices := cmp.Or(strings.Join(valid, ", "), lang.Sprintf("none; define one that denies edit and bash"))
 
 	i := slices.IndexFunc(list, func(a opencode.Agent) bool { return a.Name == name })
 	if i < 0 {
@@ -101,9 +102,9 @@ func among(list []opencode.Agent, name string) (opencode.Agent, error) {
 	}
 	switch {
 	case i < 0:
-		return opencode.Agent{}, fmt.Errorf("there is no agent %.70q. Valid agents: %s", name, choices)
+		return opencode.Agent{}, lang.Errorf("there is no agent %.70q. Valid agents: %s", name, choices)
 	case !slices.Contains(valid, list[i].Name):
-		return opencode.Agent{}, fmt.Errorf("the agent %q can edit files or run commands, and undo cannot track background edits. "+
+		return opencode.Agent{}, lang.Errorf("the agent %q can edit files or run commands, and undo cannot track background edits. "+
 			"Give it the work through OpenCode's own task tool (subagent in 2.x). Valid agents: %s", list[i].Name, choices)
 	}
 	return list[i], nil

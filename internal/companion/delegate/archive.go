@@ -19,6 +19,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
@@ -55,7 +56,7 @@ func (f resultFile) read(limit int64) (Delegation, error) {
 	text, unread := io.ReadAll(io.LimitReader(file, limit))
 	d, err := parseResult(string(text))
 	if err = errors.Join(unread, err); err != nil {
-		return d, fmt.Errorf("%s cannot be read (%w): mend it, save it as UTF-8, or delete it", f, err)
+		return d, lang.Errorf("%s cannot be read (%w): mend it, save it as UTF-8, or delete it", f, err)
 	}
 	d.ID, d.Chat, d.File = f.id(), f.chat(), string(f)
 	return d, nil
@@ -148,7 +149,7 @@ const (
 	timeoutMarker = "[TIMEOUT REACHED]"
 )
 
-var errNoResult = errors.New("it lacks the **Status:** line and the --- rule of a delegation's result")
+var errNoResult = lang.Errorf("it lacks the **Status:** line and the --- rule of a delegation's result")
 
 // Markdown returns the delegation as its file holds it.
 func (d Delegation) Markdown() string {

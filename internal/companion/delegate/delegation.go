@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 )
 
@@ -40,7 +41,13 @@ func (s Status) Final() bool { return s != Queued && s != Running }
 // Outcome completes a sentence about a delegation.
 func (s Status) Outcome() string { return cmp.Or(outcomes[s], "is "+string(s)) }
 
-var outcomes = map[Status]string{Failed: "has failed", Cancelled: "was cancelled", TimedOut: "has timed out"}
+var outcomes = map[Status]string{
+	Queued: lang.Mark("is queued"), Running: lang.Mark("is running"), Complete: lang.Mark("is complete"),
+	Failed: lang.Mark("has failed"), Cancelled: lang.Mark("was cancelled"), TimedOut: lang.Mark("has timed out"),
+}
+
+// label is [Status.Outcome] for the user, and not for a model.
+func (s Status) label() string { return lang.Translate(s.Outcome()) }
 
 // renamed has the job's states that a delegation's file spells differently.
 var renamed = map[job.State]Status{job.Completed: Complete, job.Failed: Failed}
@@ -106,7 +113,7 @@ func anyOf(list string) string {
 // typedName returns an id or an agent's name without what is typed or pasted
 // around one.
 func typedName(typed string) string {
-	return strings.Trim(typed, " \t\r\n\u00a0\ufeff\"'`“”‘’@")
+	return strings.Trim(typed, " \t\r\n\u00a0\ufeff\"'`“”‘’＂＇「」\u3000@")
 }
 
 func typedID(typed string) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -47,7 +46,7 @@ func Feature(launcher *opencode.Launcher, settings func() settings.Values) chat.
 	return chat.Feature{
 		Commands: []chat.Command{
 			{Name: "delegate", Description: lang.Sprintf("Hand research to a read-only agent in the background") + " · [--agent NAME] PROMPT", Hint: "PROMPT", Run: f.delegateCommand},
-			{Name: "delegations", Description: "List this chat's background research, show a result, or cancel", Hint: "[ID] [--cancel]", Run: f.delegationsCommand},
+			{Name: "delegations", Description: lang.Sprintf("List this chat's background research, show a result, or cancel"), Hint: "[ID] [--cancel]", Run: f.delegationsCommand},
 		},
 		Attacher: f,
 		Attached: notifications,
@@ -120,17 +119,17 @@ func (f *feature) withServer(conn *relay.Conn, m acp.Message) acp.Message {
 func (f *feature) delegateCommand(ctx context.Context, turn *chat.Turn) error {
 	flags := argline.NewFlags()
 	agent := flags.String("agent", "", "")
-	const usage = "`/delegate [--agent NAME] PROMPT`, with `--` before a prompt that begins with a dash"
+	usage := lang.Sprintf("`/delegate [--agent NAME] PROMPT`, with `--` before a prompt that begins with a dash")
 	if err := flags.Parse(argline.Split(flags, turn.Text)); errors.Is(err, pflag.ErrHelp) {
-		return errors.New("use " + usage)
+		return lang.Errorf("use %s", usage)
 	} else if err != nil {
-		return fmt.Errorf("%w. Use %s", asText(err), usage)
+		return lang.Errorf("%w. Use %s", asText(err), usage)
 	}
 	prompt := flags.Arg(0)
 	if prompt == "" {
-		return errors.New("say what to research, as in `/delegate how are sessions stored?`")
+		return lang.Errorf("say what to research, as in `/delegate how are sessions stored?`")
 	}
-	turn.Working("Delegating", "")
+	turn.Working(lang.Sprintf("Delegating"), "")
 	t, err := f.service.draft(ctx, turn.Session.Dir, *agent, prompt, f.settings().DelegationLimit)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return asText(err)
@@ -138,7 +137,7 @@ func (f *feature) delegateCommand(ctx context.Context, turn *chat.Turn) error {
 	if err := f.service.start(t, turn.Session); err != nil {
 		return asText(err)
 	}
-	turn.Say(fmt.Sprintf("Delegated to %s as `%s`. Carry on: your first message after it ends will bring the news. `/delegations %[2]s` shows it.",
+	turn.Say(lang.Sprintf("Delegated to %s as `%s`. Carry on: your first message after it ends will bring the news. `/delegations %[2]s` shows it.",
 		wording.Code(t.agent.Name), t.id))
 	return nil
 }
@@ -147,22 +146,22 @@ func (f *feature) delegationsCommand(ctx context.Context, turn *chat.Turn) error
 	flags := argline.NewFlags()
 	cancels := flags.Bool("cancel", false, "")
 	if flags.Parse(argline.Words(flags, turn.Text)) != nil || flags.NArg() > 1 {
-		return errors.New("use `/delegations`, `/delegations ID` or `/delegations --cancel ID`")
+		return lang.Errorf("use `/delegations`, `/delegations ID` or `/delegations --cancel ID`")
 	}
 	scope, id := Scope{Chat: turn.Session.ID}, flags.Arg(0)
 	var found Delegation
 	var err error
 	switch {
 	case *cancels && id == "":
-		return errors.New("say which to cancel, as in `/delegations --cancel elegant-blue-tiger`")
+		return lang.Errorf("say which to cancel, as in `/delegations --cancel elegant-blue-tiger`")
 	case *cancels:
-		turn.Working("Cancelling a delegation", "")
+		turn.Working(lang.Sprintf("Cancelling a delegation"), "")
 		if found, err = f.service.Cancel(ctx, scope, id); err == nil {
-			turn.Say("Delegation " + entry(found))
+			turn.Say(lang.Sprintf("Delegation %s", entry(found)))
 		}
 	case id != "":
 		if found, err = f.service.Get(scope, id); err == nil {
-			turn.Say(strings.TrimSpace("Delegation " + heading(found) + "\n\n" + wording.Plain(found.Error)))
+			turn.Say(strings.TrimSpace(lang.Sprintf("Delegation %s", heading(found)) + "\n\n" + wording.Plain(found.Error)))
 			if found.Answer != "" {
 				turn.Say(found.Answer)
 			}
@@ -171,7 +170,7 @@ func (f *feature) delegationsCommand(ctx context.Context, turn *chat.Turn) error
 		return f.sayList(scope, turn)
 	}
 	if errors.Is(err, ErrNotFound) {
-		return fmt.Errorf("this chat has no delegation %s. `/delegations` lists those it has", wording.Code(termtext.Brief(id, longestTitle)))
+		return lang.Errorf("this chat has no delegation %s. `/delegations` lists those it has", wording.Code(termtext.Brief(id, longestTitle)))
 	}
 	return asText(err)
 }
@@ -183,7 +182,7 @@ func (f *feature) sayList(scope Scope, turn *chat.Turn) error {
 		lines = append(lines, "- "+entry(d))
 	}
 	if len(lines) == 0 {
-		lines = []string{"This chat has no delegations. Start one with `/delegate PROMPT`."}
+		lines = []string{lang.Sprintf("This chat has no delegations. Start one with `/delegate PROMPT`.")}
 	}
 	turn.Say(strings.Join(lines, "\n"))
 	return asText(err)
@@ -194,11 +193,11 @@ func asText(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(wording.Plain(err.Error()))
+	return errors.New(wording.Plain(lang.Text(err)))
 }
 
 func heading(d Delegation) string {
-	text := wording.Code(d.ID) + " " + wording.Plain(d.Status.Outcome())
+	text := wording.Code(d.ID) + " " + wording.Plain(d.Status.label())
 	if d.Title != "" {
 		text += ": **" + wording.Plain(d.Title) + "**"
 	}

@@ -31,7 +31,7 @@ type markStore string
 
 func (s markStore) file(chat string) (state.File[marks], error) {
 	if !plainName().MatchString(chat) {
-		return state.File[marks]{}, fmt.Errorf("the session's id, %.70q, cannot name a folder for its results", chat)
+		return state.File[marks]{}, lang.Errorf("the session's id, %.70q, cannot name a folder for its results", chat)
 	}
 	return state.File[marks]{Path: filepath.Join(string(s), chat, "marks.json"), Format: 1}, nil
 }
@@ -89,7 +89,7 @@ func (f *feature) Attach(ctx context.Context, turn *chat.Turn) (string, func(), 
 	for _, id := range owed.Unannounced {
 		found, err := f.service.get(Scope{Chat: session}, id)
 		if errors.Is(err, ErrNotFound) {
-			err = errors.New("its job and its result are no longer on disk")
+			err = lang.Errorf("its job and its result are no longer on disk")
 		}
 		if err != nil {
 			found = Delegation{ID: id, Status: Failed, Error: termtext.Brief(err.Error(), longestError)}
@@ -109,7 +109,7 @@ func (f *feature) Attach(ctx context.Context, turn *chat.Turn) (string, func(), 
 	// A chat that was opened before the tools were on offer still lacks them.
 	hasTools := f.settings().BackgroundAgents && f.server.Load() != nil
 	for _, d := range ended {
-		turn.Note(lang.Sprintf("Delegation %s %s", d.ID, d.Status.Outcome()), d.Gist())
+		turn.Note(lang.Sprintf("Delegation %s %s", d.ID, d.Status.label()), d.Gist())
 		text.WriteString(notification(d, remaining, hasTools))
 		ids = append(ids, d.ID)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -21,7 +21,7 @@ import (
 )
 
 // ErrNotFound means that no delegation in scope has that id.
-var ErrNotFound = errors.New("there is no delegation")
+var ErrNotFound = lang.Errorf("there is no delegation")
 
 // Service starts delegations and finds them again. Any number of processes may use
 // one at once.
@@ -111,7 +111,7 @@ func (s *Service) get(scope Scope, id string) (Delegation, error) {
 		return file.read(math.MaxInt64)
 	}
 	if errors.Is(err, job.ErrNotFound) || err == nil && !s.covers(scope, j) {
-		return Delegation{}, fmt.Errorf("%w with the id %.70q", ErrNotFound, id)
+		return Delegation{}, lang.Errorf("%w with the id %.70q", ErrNotFound, id)
 	}
 	if err != nil {
 		return Delegation{}, err
@@ -163,9 +163,9 @@ func (s *Service) draft(ctx context.Context, dir, agent, prompt string, timeout 
 	t.prompt, t.timeout = strings.TrimSpace(prompt), timeout
 	switch {
 	case t.prompt == "":
-		return t, errors.New("the prompt is empty: say what to research")
+		return t, lang.Errorf("the prompt is empty: say what to research")
 	case len(t.prompt) > longestPrompt:
-		return t, errors.New("the prompt is longer than 1 MiB: put the material in a file of the workspace, and name that")
+		return t, lang.Errorf("the prompt is longer than 1 MiB: put the material in a file of the workspace, and name that")
 	}
 	if t.agent, err = s.agents.choose(ctx, dir, agent); err != nil {
 		return t, err
@@ -182,7 +182,7 @@ func (s *Service) freeID() (string, error) {
 			return id, nil
 		}
 	}
-	return "", fmt.Errorf("found no free id: delete old results from %s", s.archive.root())
+	return "", lang.Errorf("found no free id: delete old results from %s", s.archive.root())
 }
 
 // start queues t for a chat. It does not wait for the worker.
@@ -194,7 +194,7 @@ func (s *Service) start(t task, owner chat.Session) error {
 		return err
 	})
 	if started && err != nil {
-		return fmt.Errorf("%s has started, but its end will not be announced: %w", t.id, err)
+		return lang.Errorf("%s has started, but its end will not be announced: %w", t.id, err)
 	}
 	return err
 }

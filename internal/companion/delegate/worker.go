@@ -3,10 +3,10 @@ package delegate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -53,7 +53,7 @@ func Kind(launcher *opencode.Launcher) job.Kind {
 func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) error {
 	r := recordOf(w.Job)
 	if r.Dir == "" {
-		return errors.New("its record names no folder")
+		return lang.Errorf("its record names no folder")
 	}
 	result, err := readonly.Prompt(ctx, launcher, run.Request{
 		Dir: r.Dir, Agent: r.Agent, Model: r.Model, Prompt: briefing + w.Input,
@@ -74,7 +74,7 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 		return err
 	}
 	if strings.TrimSpace(result.Text) == "" {
-		return errors.New("the model returned no output")
+		return lang.Errorf("the model returned no output")
 	}
 	if strings.TrimSpace(result.LastMessage) != "" {
 		r.AnswerAt = len(result.Text) - len(result.LastMessage)

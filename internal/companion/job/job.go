@@ -52,6 +52,14 @@ const (
 // Final reports whether the job is over.
 func (s State) Final() bool { return s != Queued && s != Running }
 
+// Label is the state for a person.
+func (s State) Label() string {
+	return map[State]string{
+		Queued: lang.Sprintf("queued"), Running: lang.Sprintf("running"), Completed: lang.Sprintf("completed"),
+		Failed: lang.Sprintf("failed"), Cancelled: lang.Sprintf("cancelled"), TimedOut: lang.Sprintf("timeout"),
+	}[s]
+}
+
 // Job is the record of one piece of work.
 type Job struct {
 	ID    string `json:"id"`
@@ -181,7 +189,7 @@ func (e entry) finish(final State, reason string) error {
 		}
 		output, err := e.readOutput()
 		if err = errors.Join(err, e.kind.Finish(job, output)); err != nil {
-			job.State, job.Error = Failed, "saving the result: "+err.Error()
+			job.State, job.Error = Failed, lang.Sprintf("saving the result: %v", err)
 		}
 	})
 	if errors.Is(err, errOver) {

@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 const (
@@ -27,7 +27,7 @@ func (s *Store) maxJobs() (int, error) {
 	text := cmp.Or(strings.TrimSpace(s.env.Get(maxJobsVariable)), defaultMaxJobs)
 	maxJobs, err := strconv.Atoi(text)
 	if err != nil || maxJobs < 1 {
-		return 0, fmt.Errorf("%s is %q: set it to a whole number from 1 up, or unset it", maxJobsVariable, text)
+		return 0, lang.Errorf("%s is %q: set it to a whole number from 1 up, or unset it", maxJobsVariable, text)
 	}
 	return maxJobs, nil
 }
@@ -55,7 +55,7 @@ func (s *Store) enqueue(id string) error {
 	return s.queue().Update(func(queue *[]string) error {
 		*queue = slices.DeleteFunc(*queue, func(other string) bool { return other == id || !s.busy(other) })
 		if len(*queue) >= maxQueued {
-			return fmt.Errorf("%d jobs are unfinished, which is the most there can be: wait for some, or cancel them", len(*queue))
+			return lang.Errorf("%d jobs are unfinished, which is the most there can be: wait for some, or cancel them", len(*queue))
 		}
 		*queue = append(*queue, id)
 		return nil

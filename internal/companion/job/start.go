@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // WorkerCommand is the hidden command that must call [Store.Work] with its one
@@ -19,7 +20,7 @@ import (
 const WorkerCommand = "job-worker"
 
 // ErrTaken means that a job with the chosen id exists.
-var ErrTaken = errors.New("that id is taken")
+var ErrTaken = lang.Errorf("that id is taken")
 
 // Spec describes a job to start.
 type Spec struct {
@@ -48,7 +49,7 @@ func (s *Store) Start(spec Spec) (Job, error) {
 // prepare gives a new job its id and its empty folder.
 func (s *Store) prepare(spec Spec) (folder, Job, error) {
 	if _, known := s.kinds[spec.Kind]; !known {
-		return "", Job{}, fmt.Errorf("there is no kind of job named %q", spec.Kind)
+		return "", Job{}, lang.Errorf("there is no kind of job named %q", spec.Kind)
 	}
 	if _, err := s.maxJobs(); err != nil {
 		return "", Job{}, err
@@ -63,7 +64,7 @@ func (s *Store) prepare(spec Spec) (folder, Job, error) {
 // reserve makes the folder of a new job.
 func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return "", "", fmt.Errorf("there is no place for jobs (%w): set ORA_OPENCODE_STATE_DIR to a folder that you can write", err)
+		return "", "", lang.Errorf("there is no place for jobs (%w): set ORA_OPENCODE_STATE_DIR to a folder that you can write", err)
 	}
 	for {
 		id = chosen
@@ -73,7 +74,7 @@ func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 			id = fmt.Sprintf("job_%x", random)
 		}
 		if f, err = s.folder(id); err != nil {
-			return "", "", fmt.Errorf("%q cannot be a job's id", id)
+			return "", "", lang.Errorf("%q cannot be a job's id", id)
 		}
 		switch err := os.Mkdir(string(f), 0o700); {
 		case !errors.Is(err, fs.ErrExist):
@@ -106,7 +107,7 @@ func (s *Store) launch(f folder, job Job, input string) (err error) {
 		return err
 	}
 	if err := proctree.Detach(proctree.Command{Path: program, Args: []string{WorkerCommand, job.ID}, Env: s.env}); err != nil {
-		return fmt.Errorf("starting a worker: %w", err)
+		return lang.Errorf("starting a worker: %w", err)
 	}
 	return nil
 }

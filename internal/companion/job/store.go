@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // ErrNotFound means that no job of the store's kinds has that id.
-var ErrNotFound = errors.New("there is no such job")
+var ErrNotFound = lang.Errorf("there is no such job")
 
 // Store is the user's jobs of some kinds. Those of other kinds are out of its
 // sight, though they share its queue. Any number of processes may use it at once.
@@ -51,7 +51,7 @@ func Open(env environ.Env, kinds ...Kind) *Store {
 // folder is the only way from an id to a path.
 func (s *Store) folder(id string) (folder, error) {
 	if !ValidID(id) {
-		return "", fmt.Errorf("%w as %.70q", ErrNotFound, id)
+		return "", lang.Errorf("%w as %.70q", ErrNotFound, id)
 	}
 	return folder(filepath.Join(s.dir, id)), nil
 }
@@ -71,7 +71,7 @@ func (s *Store) find(id string) (entry, error) {
 	job, err := f.record().LoadShared()
 	kind, ours := s.kinds[job.Kind]
 	if errors.Is(err, fs.ErrNotExist) || err == nil && (!ours || job.ID != id) {
-		err = fmt.Errorf("%w as %q", ErrNotFound, id)
+		err = lang.Errorf("%w as %q", ErrNotFound, id)
 	}
 	return entry{job, f, kind}, err
 }
@@ -178,7 +178,7 @@ func (s *Store) Cancel(ctx context.Context, id string) (Job, error) {
 			return e.Job, err
 		}
 		if time.Now().After(deadline) {
-			stuck = fmt.Errorf("the worker of %s does not respond: end process %d yourself", id, e.PID)
+			stuck = lang.Errorf("the worker of %s does not respond: end process %d yourself", id, e.PID)
 		}
 	}
 	err = e.finish(Cancelled, "")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -51,7 +50,7 @@ func (w *Worker) Scratch() string { return w.folder.file("scratch") }
 
 func (w *Worker) abortOn(err error) {
 	if err != nil {
-		w.abort(fmt.Errorf("saving the job's progress: %w", err))
+		w.abort(lang.Errorf("saving the job's progress: %w", err))
 	}
 }
 
@@ -64,7 +63,7 @@ func (s *Store) Work(ctx context.Context, id string) error {
 	}
 	lock := e.lock()
 	if err := lock.Lock(); err != nil {
-		return errors.Join(err, e.end(Failed, "taking the job's lock: "+err.Error()))
+		return errors.Join(err, e.end(Failed, lang.Sprintf("taking the job's lock: %v", err)))
 	}
 	defer lock.Close()
 	if err := e.update(func(job *Job) { job.PID = os.Getpid() }); err != nil {
@@ -86,13 +85,13 @@ func (s *Store) Work(ctx context.Context, id string) error {
 	case err == nil:
 		return e.end(Completed, "")
 	case errors.Is(err, errTimeout):
-		return e.end(TimedOut, fmt.Sprintf("it was stopped at its time limit of %v", e.Timeout))
+		return e.end(TimedOut, lang.Sprintf("it was stopped at its time limit of %v", e.Timeout))
 	case e.cancelled():
 		return e.end(Cancelled, "")
 	case e.orphaned():
-		return e.end(Cancelled, "the program that waited for it has ended")
+		return e.end(Cancelled, lang.Sprintf("the program that waited for it has ended"))
 	case ctx.Err() != nil:
-		return e.end(Failed, "its worker was told to stop by a signal")
+		return e.end(Failed, lang.Sprintf("its worker was told to stop by a signal"))
 	}
 	return e.end(Failed, lang.Text(err))
 }
@@ -128,7 +127,7 @@ func (e entry) run(ctx context.Context) error {
 	go func() {
 		defer func() {
 			if fault := recover(); fault != nil {
-				done <- fmt.Errorf("its worker crashed, which is a bug to report: %v", fault)
+				done <- lang.Errorf("its worker crashed, which is a bug to report: %v", fault)
 			}
 		}()
 		done <- e.kind.Run(ctx, w)

@@ -112,7 +112,7 @@ func (u Unread) remedy() string {
 func (r Result) omissions(style Style) string {
 	reasons := map[string]string{
 		change.TooLarge: lang.Sprintf("too large"), change.Unreadable: lang.Sprintf("unreadable"), change.NotReviewed: lang.Sprintf("not reviewed"),
-		change.Binary: lang.Sprintf("binary"), change.Repository: lang.Sprintf("another repository"), change.Withheld: lang.Sprintf("withheld, as it may hold secrets"),
+		change.Binary: lang.Sprintf("not text"), change.Repository: lang.Sprintf("another repository"), change.Withheld: lang.Sprintf("withheld, as it may hold secrets"),
 	}
 	lines := []string{style.heading(lang.Sprintf("Left out of the diff: %d of %s", len(r.Omitted), wording.Count(r.Files, "file")))}
 	for _, omitted := range r.Omitted[:min(len(r.Omitted), mostNamed)] {

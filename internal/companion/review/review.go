@@ -17,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // Options say how to review. All are optional.
@@ -132,7 +133,7 @@ func (r *reviewer) next(ctx context.Context) (p part, ok bool) {
 }
 
 func (a answer) isTooLarge() bool {
-	return errors.Is(a.err, errCompacted) || a.StopReason == schema.StopMaxTokens
+	return errors.Is(a.err, errCompacted) || a.StopReason == schema.StopMaxTokens || present.IsTooLong(a.err)
 }
 
 func (a answer) isGeneral() bool {

@@ -122,7 +122,7 @@ Why.
 ### [info] General
 
 ### Left out of the diff: 1 of 3 files
-- ~"a\nb.png"~: binary
+- ~"a\nb.png"~: not text
 `, "~", "`")
 	if got := result.Markdown(Style{}); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)

@@ -6,14 +6,16 @@ package setup
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
+	"github.com/ora-space/opencode-agent/internal/companion/setup/onpath"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
@@ -28,6 +30,9 @@ type Report struct {
 	// Saved is set if a model was written into the config.
 	Saved *config.ModelChange `json:"saved,omitempty"`
 	Gate  bool                `json:"gate"`
+
+	// Path says what --path has changed.
+	Path []string `json:"path,omitempty"`
 
 	unsaved bool // a model was asked for, and a gap came first
 }
@@ -45,6 +50,15 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request R
 		return report, err
 	}
 
+	if change := map[string]func(environ.Env) ([]string, error){"on": onpath.Install, "off": onpath.Remove}[request.path]; change != nil {
+		report.Path, err = change(launcher.Env)
+		// That is all, since a new user may not have logged in yet.
+		if err != nil || request == (Request{path: request.path}) {
+			report.Ready, report.Checks = true, []doctor.Check{}
+			return report, err
+		}
+	}
+
 	examined := doctor.Run(ctx, launcher, dir)
 	if err := ctx.Err(); err != nil {
 		return report, err
@@ -56,7 +70,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request R
 			check = report.choose(ctx, launcher, dir, request.model, probe.IDs(examined.Models))
 		case name == doctor.Model && check.Status == doctor.Warning:
 			// OpenCode would answer with some other model, and not say so.
-			check.Status, check.Mend = doctor.Failed, check.Mend+" in setup's --model"
+			check.Status, check.Mend = doctor.Failed, lang.Sprintf("%s in setup's --model", check.Mend)
 		}
 		if check.Status != doctor.Skipped {
 			report.Checks = append(report.Checks, check)
@@ -77,102 +91,66 @@ func (r *Report) choose(ctx context.Context, launcher *opencode.Launcher, dir, w
 	}
 	model, err := run.ChooseModel(wanted, offered)
 	if err != nil {
-		return gap(err.Error(), "Name one of those, or log in to its provider first")
+		return gap(lang.Text(err), lang.Sprintf("Name one of those, or log in to its provider first"))
 	}
 	saved, err := launcher.SetDefaultModel(ctx, dir, model)
 	if err != nil {
-		return gap(err.Error(), "Do that, and run setup again")
+		return gap(lang.Text(err), lang.Sprintf("Do that, and run setup again"))
 	}
 	r.Saved = &saved
 
 	models, _, err := probe.Ask(ctx, launcher, dir)
 	switch current := probe.Default(models); {
 	case err != nil:
-		return gap("OpenCode no longer lists its models", "Run `ora-opencode doctor` to see why")
+		return gap(lang.Sprintf("OpenCode no longer lists its models"), lang.Sprintf("Run %s to see why", wording.Code(self.Command("doctor"))))
 	case current != model:
-		return gap(fmt.Sprintf("OpenCode still starts with %s", current),
-			"Look for a model that is set for the default agent, by a plugin or by your organisation")
+		return gap(lang.Sprintf("OpenCode still starts with %s", current),
+			lang.Sprintf("Look for a model that is set for the default agent, by a plugin or by your organisation"))
 	}
-	return doctor.Check{Name: doctor.Model, Status: doctor.OK, Summary: model + " by default"}
+	return doctor.Check{Name: doctor.Model, Status: doctor.OK, Summary: lang.Sprintf("%s by default", model)}
 }
 
 // Markdown returns the report for a person. It is safe for a terminal.
 func (r Report) Markdown() string {
-	var text strings.Builder
-	for _, check := range r.Checks {
-		fmt.Fprintf(&text, "- %s, %s: %s\n", check.Name, check.Status, termtext.Line(check.Summary))
-		if check.Status == doctor.OK {
-			continue
-		}
-		for _, detail := range check.Details {
-			fmt.Fprintf(&text, "  - %s\n", code(detail))
-		}
-		fmt.Fprintf(&text, "  - To mend: %s.\n", termtext.Line(check.Mend))
+	lines := slices.Clone(r.Path)
+	if len(r.Checks) == 0 {
+		return termtext.Clean(strings.Join(lines, "\n")) + "\n"
 	}
-
-	text.WriteString("\n")
 	switch saved := r.Saved; {
 	case r.unsaved:
-		text.WriteString("The model was not saved.\n")
+		lines = append(lines, lang.Sprintf("The model was not saved."))
 	case saved == nil:
 	case saved.Previous == "" || saved.Previous == saved.Model:
-		fmt.Fprintf(&text, "%s is saved in %s.\n", code(saved.Model), code(saved.File))
+		lines = append(lines, lang.Sprintf("%s is saved in %s.", code(saved.Model), code(saved.File)))
 	default:
-		fmt.Fprintf(&text, "%s is saved in %s, in place of %s.\n", code(saved.Model), code(saved.File), code(saved.Previous))
+		lines = append(lines, lang.Sprintf("%s is saved in %s, in place of %s.", code(saved.Model), code(saved.File), code(saved.Previous)))
 	}
 	if r.Gate {
-		text.WriteString("Claude Code's review gate is on, in every workspace; `--gate off` turns it off.\n")
+		lines = append(lines, lang.Sprintf("Claude Code's review gate is on, in every workspace; `--gate off` turns it off."))
 	} else {
-		text.WriteString("Claude Code's review gate is off.\n")
+		lines = append(lines, lang.Sprintf("Claude Code's review gate is off."))
 	}
 	if r.Ready {
-		text.WriteString("OpenCode is ready.\n")
+		lines = append(lines, lang.Sprintf("OpenCode is ready."))
+	}
+	return checksMarkdown(r.Checks, false) + "\n" + termtext.Clean(strings.Join(lines, "\n")) + "\n"
+}
+
+// checksMarkdown gives the details of a check that has passed only if it is to be full.
+func checksMarkdown(checks []doctor.Check, full bool) string {
+	var text strings.Builder
+	for _, check := range checks {
+		fmt.Fprintf(&text, "- %s\n", lang.Sprintf("%s, %s: %s", check.Name.Label(), check.Status.Label(), termtext.Line(check.Summary)))
+		for _, detail := range check.Details {
+			if full || check.Status != doctor.OK {
+				fmt.Fprintf(&text, "  - %s\n", code(detail))
+			}
+		}
+		if check.Mend != "" {
+			fmt.Fprintf(&text, "  - %s\n", lang.Sprintf("To mend: %s.", termtext.Line(check.Mend)))
+		}
 	}
 	return text.String()
 }
 
 func code(text string) string { return wording.Code(termtext.Line(text)) }
-
-// rememberedChanges is how many digests of reviewed changes are kept.
-const rememberedChanges = 100
-
-// Gate is the stored state of Claude Code's review gate. It has one switch for
-// all the user's workspaces, which is off until it is set.
-type Gate struct{ file state.File[gateState] }
-
-type gateState struct {
-	On bool `json:"on"`
-	// Reviewed holds digests of changes, oldest first.
-	Reviewed []string `json:"reviewed,omitempty"`
-}
-
-// GateIn returns the gate whose state is kept in stateDir.
-func GateIn(stateDir string) Gate {
-	return Gate{state.File[gateState]{Path: filepath.Join(stateDir, "claude-code", "gate.json"), Format: 1}}
-}
-
-// On reports whether the gate is on.
-func (g Gate) On() (bool, error) {
-	s, err := g.file.LoadOrZero()
-	return s.On, err
-}
-
-// Turn turns the gate on or off.
-func (g Gate) Turn(on bool) error {
-	return g.file.Update(func(s *gateState) error {
-		s.On = on
-		return nil
-	})
-}
-
-// MarkReviewed records a change's digest, and reports whether it is new.
-func (g Gate) MarkReviewed(digest string) (isNew bool, err error) {
-	err = g.file.Update(func(s *gateState) error {
-		isNew = !slices.Contains(s.Reviewed, digest)
-		if isNew {
-			s.Reviewed = append(s.Reviewed[max(0, len(s.Reviewed)+1-rememberedChanges):], digest)
-		}
-		return nil
-	})
-	return isNew, err
-}

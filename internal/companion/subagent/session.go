@@ -149,7 +149,7 @@ func (s *session) tell(a *agent, line Line) {
 	if s.observe != nil {
 		s.observe(line)
 	}
-	shown := cardLine{text: line.String(), said: line.Text, done: line.Outcome == relay.OutcomeCompleted}
+	shown := cardLine{text: line.forCard(), said: line.Text, done: line.Outcome == relay.OutcomeCompleted}
 	if line.Event != relay.EventText {
 		shown.said = ""
 	}

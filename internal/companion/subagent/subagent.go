@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -74,4 +75,19 @@ func (l Line) String() string {
 		word = "finished"
 	}
 	return strings.TrimSpace(fmt.Sprintf("**** [%s] **** %s", strings.ToUpper(l.Agent+" "+word), l.Text))
+}
+
+// forCard is [Line.String] in the user's language.
+func (l Line) forCard() string {
+	switch name := fmt.Sprintf("%s %d", l.Agent, l.N); {
+	case l.Event == relay.EventReasoning:
+		return lang.Sprintf("%s: Thinking: %s", name, l.Text)
+	case l.Event != relay.EventFinished:
+		return l.String()
+	case l.Outcome == relay.OutcomeCompleted:
+		return strings.TrimSpace(lang.Sprintf("**** [%s FINISHED] **** %s", strings.ToUpper(l.Agent), l.Text))
+	case l.Outcome == relay.OutcomeInterrupted:
+		return strings.TrimSpace(lang.Sprintf("**** [%s INTERRUPTED] **** %s", strings.ToUpper(l.Agent), l.Text))
+	}
+	return strings.TrimSpace(lang.Sprintf("**** [%s FAILED] **** %s", strings.ToUpper(l.Agent), l.Text))
 }

@@ -145,9 +145,7 @@ func testV2AgentIsGone(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	ora.Until("the agent is gone", func() bool { return !offered() })
 	turn, err := chat.Prompt(testenv.Context(t), "again")
 	wantAll(t, "the error", fmt.Sprint(err), `"mine" is no longer on offer`, "build, plan")
-	if len(turn.Cards) != 1 || turn.Cards[0].Status != "failed" {
-		t.Errorf("the cards are %+v", turn.Cards)
-	}
+	wantAll(t, "the answer", turn.Text, "no longer on offer")
 
 	rig.Write("opencode.json", config)
 	ora.Until("the agent is back", offered)

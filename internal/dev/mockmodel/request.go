@@ -13,6 +13,7 @@ import (
 type Request struct {
 	Model    string // without the provider, as in "m1"
 	Session  string // OpenCode's session id
+	Key      string // the API key
 	Messages []Message
 	Tools    []string // the names on offer
 	Body     json.RawMessage
@@ -104,6 +105,7 @@ func readRequest(req *http.Request) (Request, error) {
 		return Request{}, err
 	}
 	r := Request{Model: wire.Model, Session: cmp.Or(req.Header.Get("X-Opencode-Session-Id"), req.Header.Get("X-Session-Id")), Body: body}
+	r.Key = strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
 	for _, m := range wire.Messages {
 		r.Messages = append(r.Messages, Message{m.Role, string(m.Content)})
 	}

@@ -66,6 +66,7 @@ var folders = []struct {
 }
 
 var offline = environ.Env{
+	"ORA_OPENCODE_LANGUAGE=en",
 	"OPENCODE_DISABLE_AUTOUPDATE=1",
 	"OPENCODE_DISABLE_MODELS_FETCH=1",
 	"OPENCODE_DISABLE_DEFAULT_PLUGINS=1",

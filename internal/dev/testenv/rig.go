@@ -31,10 +31,16 @@ type Rig struct {
 // for one by itself.
 func NewRig(t testing.TB, cliPath string) *Rig {
 	t.Helper()
+	return NewRigIn(t, t.TempDir(), cliPath)
+}
+
+// NewRigIn is [NewRig] in a folder of the caller's.
+func NewRigIn(t testing.TB, root, cliPath string) *Rig {
+	t.Helper()
 	model, err := mockmodel.Start()
 	Check(t, err)
 	t.Cleanup(model.Close)
-	box, err := sandbox.New(t.TempDir(), model.URL)
+	box, err := sandbox.New(root, model.URL)
 	Check(t, err)
 	r := &Rig{Sandbox: box, Model: model, Host: sim.Config{TimeScale: 6}, t: t}
 	if cliPath != "" {

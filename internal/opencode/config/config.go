@@ -8,7 +8,6 @@ package config
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
@@ -79,6 +79,18 @@ func Read[T any](ctx context.Context, w Workspace, use func(Snapshot) T) (T, err
 	})
 }
 
+// LoggedIn returns the providers that have a login, in order.
+func (s Snapshot) LoggedIn() (providers []string) {
+	logins, _ := s.Rules.Logins(s.Env) // The doctor reports a database that cannot be read.
+	for _, login := range logins.List {
+		if login.Provider != "" {
+			providers = append(providers, login.Provider)
+		}
+	}
+	slices.Sort(providers)
+	return slices.Compact(providers)
+}
+
 // Keep is the use of [Read] for a caller that needs no more of the disk.
 func Keep(s Snapshot) Snapshot { return s }
 
@@ -106,7 +118,7 @@ func fromDisk[T any](ctx context.Context, dir string, read func() T) (result T, 
 		case <-time.After(readLimit):
 		}
 	}
-	return result, fmt.Errorf("OpenCode's config for %s was not read in %s: check that its drive is connected", dir, readLimit)
+	return result, lang.Errorf("OpenCode's config for %s was not read in %s: check that its drive is connected", dir, readLimit)
 }
 
 // inlineVariable holds a config that OpenCode applies on top of the user's files.
@@ -117,7 +129,7 @@ const inlineVariable = "OPENCODE_CONFIG_CONTENT"
 func EditInline(env environ.Env, edit func(rawjson.Value) rawjson.Value) (environ.Env, error) {
 	inline, err := hujson.Minimize([]byte(cmp.Or(strings.TrimSpace(env.Get(inlineVariable)), "{}") + "\n"))
 	if err != nil {
-		return nil, fmt.Errorf("%s is not valid JSON, so nothing can be added to it: %w", inlineVariable, err)
+		return nil, lang.Errorf("%s is not valid JSON, so nothing can be added to it: %w", inlineVariable, err)
 	}
 	return env.With(inlineVariable, string(edit(inline))), nil
 }

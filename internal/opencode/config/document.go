@@ -3,7 +3,6 @@ package config
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"io"
 	"net/url"
 	"os"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // maxFileSize is far beyond any config or list of logins.
@@ -70,7 +70,7 @@ func readDocument(path string, parse func(io.Reader) Document) Document {
 
 	file, err := os.Open(path)
 	if err != nil {
-		return Document{Path: path, digest: current, Fault: "it cannot be read"}
+		return Document{Path: path, digest: current, Fault: lang.Sprintf("it cannot be read")}
 	}
 	defer file.Close()
 	d := parse(file)
@@ -146,16 +146,17 @@ func maskPlaceholders(text []byte) []byte {
 	return placeholder.ReplaceAllFunc(text, func(match []byte) []byte { return bytes.Repeat([]byte("1"), len(match)) })
 }
 
-var position = regexp.MustCompile(`line \d+, column \d+`)
+var position = regexp.MustCompile(`line (\d+), column (\d+)`)
 
 // syntaxFault leaves out the parser's words, which may quote a secret.
 func syntaxFault(err error, text []byte) string {
-	fault := fmt.Sprintf("it is not valid JSON at %s", position.FindString(err.Error()))
+	at := append(position.FindStringSubmatch(err.Error()), "?", "?", "?")
+	fault := lang.Sprintf("it is not valid JSON at line %s, column %s", at[1], at[2])
 	switch {
 	case bytes.IndexByte(text, 0) >= 0:
-		return "it is not saved as UTF-8"
+		return lang.Sprintf("it is not saved as UTF-8")
 	case bytes.ContainsAny(text, "“”"):
-		return fault + " (it has curly quotes)"
+		return lang.Sprintf("%s (it has curly quotes)", fault)
 	}
 	return fault
 }

@@ -2,10 +2,11 @@ package config
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // CheckFolder fails if the workspace dir does not answer, as on a dead mount. A
@@ -32,6 +33,6 @@ func CheckFolder(ctx context.Context, dir string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(readLimit):
-		return fmt.Errorf("the folder %s has not answered in %s: check that its drive is connected, and try again", dir, readLimit)
+		return lang.Errorf("the folder %s has not answered in %s: check that its drive is connected, and try again", dir, readLimit)
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // ModelChange is what [Workspace.SetDefaultModel] did.
@@ -42,16 +41,16 @@ func (w Workspace) SetDefaultModel(ctx context.Context, model string) (ModelChan
 	case fileErr != nil:
 		return ModelChange{}, fileErr
 	case file.path == inlineVariable:
-		return ModelChange{}, fmt.Errorf("%s sets the model, and overrides every file: change it there", inlineVariable)
+		return ModelChange{}, lang.Errorf("%s sets the model, and overrides every file: change it there", inlineVariable)
 	case filepath.Dir(file.path) == ManagedFolder(w.Env):
-		return ModelChange{}, fmt.Errorf("%s sets the model for everyone on this machine: ask its administrator to change it", file.path)
+		return ModelChange{}, lang.Errorf("%s sets the model for everyone on this machine: ask its administrator to change it", file.path)
 	}
 	change := ModelChange{Model: model, File: file.path, Previous: file.model()}
 	if change.Previous == model {
 		return change, nil
 	}
 	if err := replaceFile(file.path, file.withModel(model)); err != nil {
-		return ModelChange{}, fmt.Errorf(`%w: set "model" in %s yourself`, err, file.path)
+		return ModelChange{}, lang.Errorf(`%w: set "model" in %s yourself`, err, file.path)
 	}
 	return change, nil
 }
@@ -94,17 +93,17 @@ func replaceFile(path string, content []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	} else if _, err := os.Lstat(path); err == nil {
-		return errors.New("it is a link to nothing")
+		return lang.Errorf("it is a link to nothing")
 	}
 	mode := fs.FileMode(0o600)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode()
 	}
 	if !mode.IsRegular() {
-		return errors.New("the config is no ordinary file")
+		return lang.Errorf("the config is no ordinary file")
 	}
 	if mode&0o200 == 0 {
-		return errors.New("the config is read-only")
+		return lang.Errorf("the config is read-only")
 	}
 	if err := state.WriteFile(path, content); err != nil {
 		return err
@@ -128,7 +127,7 @@ func readEditable(path string) (editable, error) {
 		return editable{}, err
 	}
 	if len(content) > maxFileSize {
-		return editable{}, fmt.Errorf("%s is over %d MiB, too large to edit: set the model there yourself", path, maxFileSize>>20)
+		return editable{}, lang.Errorf("%s is over %d MiB, too large to edit: set the model there yourself", path, maxFileSize>>20)
 	}
 	return parseEditable(path, content)
 }
@@ -149,11 +148,11 @@ func parseEditable(path string, content []byte) (editable, error) {
 	}
 	root, err := hujson.Parse(append(masked, '\n'))
 	if err != nil {
-		return editable{}, fmt.Errorf("%s: %s: correct that first", path, syntaxFault(err, content))
+		return editable{}, lang.Errorf("%s: %s: correct that first", path, syntaxFault(err, content))
 	}
 	top, ok := root.Value.(*hujson.Object)
 	if !ok {
-		return editable{}, fmt.Errorf("%s: it is not a JSON object: correct that first", path)
+		return editable{}, lang.Errorf("%s: it is not a JSON object: correct that first", path)
 	}
 	return editable{path, content, root, top.Members}, nil
 }

@@ -2,11 +2,9 @@ package locate
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"debug/elf"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -15,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // NotFoundError means that there is no OpenCode to run.
@@ -24,53 +23,58 @@ type NotFoundError struct {
 }
 
 // Cause says what is wrong, without the remedy.
-func (e *NotFoundError) Cause() string {
+func (e *NotFoundError) Cause() error {
 	if e.Override != "" {
-		return "OpenCode was not found where ORA_OPENCODE_BIN or the cliPath setting points"
+		return lang.Errorf("OpenCode was not found where ORA_OPENCODE_BIN or the cliPath setting points")
 	}
-	return "OpenCode was not found"
+	return lang.Errorf("OpenCode was not found")
 }
 
 // Remedy says what to do about it.
-func (e *NotFoundError) Remedy() string {
+func (e *NotFoundError) Remedy() error {
 	if e.Override != "" {
-		return "Give the full path of the opencode program there, or clear it"
+		return lang.Errorf("Give the full path of the opencode program there, or clear it")
 	}
-	return "Install it from https://opencode.ai, or give its path in the cliPath setting or ORA_OPENCODE_BIN"
+	return lang.Errorf("Install it from https://opencode.ai, or give its path in the cliPath setting or ORA_OPENCODE_BIN")
 }
 
-func (e *NotFoundError) Error() string {
-	return fmt.Sprintf("%s. %s. Tried: %s", e.Cause(), e.Remedy(), strings.Join(e.Tried, ", "))
+// Words implements [lang.Worded].
+func (e *NotFoundError) Words() error {
+	return lang.Errorf("%w. %w. Tried: %s", e.Cause(), e.Remedy(), strings.Join(e.Tried, ", "))
 }
+
+func (e *NotFoundError) Error() string { return e.Words().Error() }
 
 // UnusableError means that the chosen CLI is there but cannot run.
 type UnusableError struct {
 	CLI      CLI
-	Reason   string
-	Advice   string // the remedy for this fault, if there is more to say than "reinstall"
-	Hopeless bool   // trying again cannot help
-	Err      error  // the system's error, if there was one
+	Reason   error
+	Advice   error // the remedy for this fault, if there is more to say than "reinstall"
+	Hopeless bool  // trying again cannot help
+	Err      error // the system's error, if there was one
 }
 
 // Cause says what is wrong, without the remedy.
-func (e *UnusableError) Cause() string {
-	return fmt.Sprintf("OpenCode at %s (%s) cannot run: %s", e.CLI.Path, e.CLI.Source, e.Reason)
+func (e *UnusableError) Cause() error {
+	return lang.Errorf("OpenCode at %s (%w) cannot run: %w", e.CLI.Path, e.CLI.Source.Words(), e.Reason)
 }
 
 // Remedy says what to do about it.
-func (e *UnusableError) Remedy() string { return cmp.Or(e.Advice, reinstall(e.CLI)) }
-
-func (e *UnusableError) Error() string { return e.Cause() + ". " + e.Remedy() }
-
-func (e *UnusableError) Unwrap() error { return e.Err }
-
-func reinstall(cli CLI) string {
-	what := "OpenCode"
-	if cli.Source == Bundled {
-		what = "the plugin"
+func (e *UnusableError) Remedy() error {
+	switch {
+	case e.Advice != nil:
+		return e.Advice
+	case e.CLI.Source == Bundled || e.CLI.Source == Installed:
+		return lang.Errorf("Reinstall the plugin, or name a working OpenCode in the cliPath setting or ORA_OPENCODE_BIN")
 	}
-	return "Reinstall " + what + ", or name a working OpenCode in the cliPath setting or ORA_OPENCODE_BIN"
+	return lang.Errorf("Reinstall OpenCode, or name a working OpenCode in the cliPath setting or ORA_OPENCODE_BIN")
 }
+
+// Words implements [lang.Worded].
+func (e *UnusableError) Words() error { return lang.Errorf("%w. %w", e.Cause(), e.Remedy()) }
+
+func (e *UnusableError) Error() string { return e.Words().Error() }
+func (e *UnusableError) Unwrap() error { return e.Err }
 
 // Codes that package syscall does not name on every platform.
 const (
@@ -92,23 +96,23 @@ func ExplainSpawn(cli CLI, err error) error {
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	problem := &UnusableError{CLI: cli, Reason: err.Error(), Err: err}
+	problem := &UnusableError{CLI: cli, Reason: err, Err: err}
 	info, statErr := os.Stat(cli.Path)
 	switch {
 	case errors.Is(statErr, fs.ErrNotExist):
-		problem.Reason = "the file is gone, or is a broken link"
+		problem.Reason = lang.Errorf("the file is gone, or is a broken link")
 	case statErr != nil:
 	case info.IsDir():
-		problem.Reason = "it is a folder"
+		problem.Reason = lang.Errorf("it is a folder")
 	case errors.Is(err, fs.ErrPermission) && !executable(cli.Path):
-		problem.Reason = "it lacks the permission to execute"
-		problem.Advice = "Give it that with chmod +x"
+		problem.Reason = lang.Errorf("it lacks the permission to execute")
+		problem.Advice = lang.Errorf("Give it that with chmod +x")
 	case errors.Is(err, fs.ErrPermission), onWindows && errors.Is(err, windowsVirusInfected):
-		problem.Advice = "Check that neither security software nor a noexec mount blocks it"
+		problem.Advice = lang.Errorf("Check that neither security software nor a noexec mount blocks it")
 	case errors.Is(err, fs.ErrNotExist):
 		explainMissingLoader(problem)
 	case wrongFormat(err):
-		problem.Reason = fmt.Sprintf("it is damaged or not made for %s on %s (it is %s)", runtime.GOOS, runtime.GOARCH, describe(cli.Path))
+		problem.Reason = lang.Errorf("it is damaged or not made for %s on %s (it is %s)", runtime.GOOS, runtime.GOARCH, describe(cli.Path))
 	}
 	return problem
 }
@@ -128,14 +132,14 @@ func explainMissingLoader(problem *UnusableError) {
 		return path != "" && errors.Is(err, fs.ErrNotExist)
 	}
 	if interpreter := interpreterOf(problem.CLI.Path); missing(interpreter) {
-		problem.Reason = fmt.Sprintf("it is a script whose interpreter %q is missing", interpreter)
-		problem.Advice = "Install that, or correct the script's first line"
+		problem.Reason = lang.Errorf("it is a script whose interpreter %q is missing", interpreter)
+		problem.Advice = lang.Errorf("Install that, or correct the script's first line")
 		if strings.HasSuffix(interpreter, "\r") {
-			problem.Advice = "Save the script with LF line ends instead of CRLF"
+			problem.Advice = lang.Errorf("Save the script with LF line ends instead of CRLF")
 		}
 	} else if loader := loaderOf(problem.CLI.Path); missing(loader) {
-		problem.Reason = fmt.Sprintf("its loader %s is missing, so it was built for another C library (glibc or musl)", loader)
-		problem.Advice = "Install a build of OpenCode made for this system, and name it in the cliPath setting or ORA_OPENCODE_BIN"
+		problem.Reason = lang.Errorf("its loader %s is missing, so it was built for another C library (glibc or musl)", loader)
+		problem.Advice = lang.Errorf("Install a build of OpenCode made for this system, and name it in the cliPath setting or ORA_OPENCODE_BIN")
 	}
 }
 
@@ -163,33 +167,33 @@ func loaderOf(path string) string {
 	return ""
 }
 
-func describe(path string) string {
+func describe(path string) error {
 	if file, err := elf.Open(path); err == nil {
 		defer file.Close()
-		return "a Linux program for " + strings.ToLower(strings.TrimPrefix(file.Machine.String(), "EM_"))
+		return lang.Errorf("a Linux program for %s", strings.ToLower(strings.TrimPrefix(file.Machine.String(), "EM_")))
 	}
 	switch start := string(head(path, 4)); {
 	case start == "":
-		return "empty"
+		return lang.Errorf("empty")
 	case start == elf.ELFMAG:
-		return "an incomplete Linux program"
+		return lang.Errorf("an incomplete Linux program")
 	case start == "\xcf\xfa\xed\xfe", start == "\xca\xfe\xba\xbe":
-		return "a macOS program"
+		return lang.Errorf("a macOS program")
 	case strings.HasPrefix(start, "MZ"):
-		return "a Windows program"
+		return lang.Errorf("a Windows program")
 	default:
-		return "not a program"
+		return lang.Errorf("not a program")
 	}
 }
 
-// ExplainExit says what a death at start probably means and what to do, or ""
+// ExplainExit says what a death at start probably means and what to do, or nil
 // if the status adds nothing. After a hopeless one, a restart cannot help.
-func ExplainExit(cli CLI, exit proctree.Exit) (hint string, hopeless bool) {
+func ExplainExit(cli CLI, exit proctree.Exit) (hopeless bool, hint error) {
 	problem := diagnoseExit(cli, exit)
-	if problem.Reason == "" {
-		return "", false
+	if problem.Reason == nil {
+		return false, nil
 	}
-	return problem.Reason + ". " + problem.Remedy(), problem.Hopeless
+	return problem.Hopeless, lang.Errorf("%w. %w", problem.Reason, problem.Remedy())
 }
 
 func diagnoseExit(cli CLI, exit proctree.Exit) *UnusableError {
@@ -200,18 +204,18 @@ func diagnoseExit(cli CLI, exit proctree.Exit) *UnusableError {
 	problem := &UnusableError{CLI: cli}
 	switch status := uint32(exit.Code); {
 	case diedOf(syscall.SIGILL), status == windowsIllegalInstruction:
-		problem.Reason = "it used an instruction that this CPU lacks, probably AVX2"
-		problem.Advice = "Install a build of OpenCode that suits the CPU (on x64, a -baseline one), and name it in the cliPath setting or ORA_OPENCODE_BIN"
+		problem.Reason = lang.Errorf("it used an instruction that this CPU lacks, probably AVX2")
+		problem.Advice = lang.Errorf("Install a build of OpenCode that suits the CPU (on x64, a -baseline one), and name it in the cliPath setting or ORA_OPENCODE_BIN")
 		problem.Hopeless = true
 	case diedOf(syscall.SIGKILL):
-		problem.Reason = "the system killed it, as macOS does when a code signature is invalid, and any system when memory runs out"
+		problem.Reason = lang.Errorf("the system killed it, as macOS does when a code signature is invalid, and any system when memory runs out")
 	case diedOf(syscall.SIGSEGV), diedOf(syscall.SIGBUS), status == windowsAccessViolation:
-		problem.Reason = "it crashed, so the file may be damaged"
+		problem.Reason = lang.Errorf("it crashed, so the file may be damaged")
 	case status == shellNotFound, status == windowsMissingLibrary:
-		problem.Reason = "a library or program that it needs is missing"
-		problem.Advice = "Install what is missing, or name a build made for this system in the cliPath setting or ORA_OPENCODE_BIN"
+		problem.Reason = lang.Errorf("a library or program that it needs is missing")
+		problem.Advice = lang.Errorf("Install what is missing, or name a build made for this system in the cliPath setting or ORA_OPENCODE_BIN")
 	case exit == proctree.Exit{}:
-		problem.Reason = "it ended without an answer, as npm's wrapper does when the program behind it cannot load (a musl build needs libstdc++)"
+		problem.Reason = lang.Errorf("it ended without an answer, as npm's wrapper does when the program behind it cannot load (a musl build needs libstdc++)")
 	}
 	return problem
 }
@@ -220,12 +224,12 @@ func explainNoVersion(cli CLI, exit proctree.Exit, output string) error {
 	problem := diagnoseExit(cli, exit)
 	switch {
 	case exit == proctree.Exit{} && output != "":
-		problem.Reason = "it does not answer --version as OpenCode does"
-	case problem.Reason == "":
-		problem.Reason = fmt.Sprintf("--version failed (%v)", exit)
+		problem.Reason = lang.Errorf("it does not answer --version as OpenCode does")
+	case problem.Reason == nil:
+		problem.Reason = lang.Errorf("--version failed (%v)", exit)
 	}
 	if output != "" {
-		problem.Reason += fmt.Sprintf("; it said %.500q", output)
+		problem.Reason = lang.Errorf("%w; it said %.500q", problem.Reason, output)
 	}
 	return problem
 }

@@ -3,7 +3,7 @@
 //
 // An override is the only place looked at. Otherwise a bundled CLI is used even
 // when it is broken: quietly running another version would be the bigger
-// surprise. Only when nothing is bundled is the machine searched.
+// surprise. Only when nothing is bundled is the machine searched, and last of all Ora's plugins.
 package locate
 
 import (
@@ -13,11 +13,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 const (
@@ -25,17 +26,38 @@ const (
 	onWindows = runtime.GOOS == "windows"
 )
 
-// Source says why a CLI was chosen, in words that can follow its path.
-type Source string
+// Source says why a CLI was chosen.
+type Source int
 
 // The sources, in the order in which they are tried.
 const (
-	Override    Source = "named by ORA_OPENCODE_BIN or the cliPath setting"
-	Bundled     Source = "bundled with the plugin"
-	OnPath      Source = "found on PATH"
-	UsualFolder Source = "found in a usual install folder"
-	LoginShell  Source = "found on the login shell's PATH"
+	Override Source = iota + 1
+	Bundled
+	OnPath
+	UsualFolder
+	LoginShell
+	// Installed is the one that Ora's package brought, for a copy of this program that is elsewhere.
+	Installed
 )
+
+// Words returns the source in words that can follow a path.
+func (s Source) Words() error {
+	switch s {
+	case Override:
+		return lang.Errorf("named by ORA_OPENCODE_BIN or the cliPath setting")
+	case Bundled:
+		return lang.Errorf("bundled with the plugin")
+	case OnPath:
+		return lang.Errorf("found on PATH")
+	case UsualFolder:
+		return lang.Errorf("found in a usual install folder")
+	case LoginShell:
+		return lang.Errorf("found on the login shell's PATH")
+	}
+	return lang.Errorf("brought by the plugin that is installed in Ora")
+}
+
+func (s Source) String() string { return s.Words().Error() }
 
 // CLI is an OpenCode executable.
 type CLI struct {
@@ -47,22 +69,20 @@ type CLI struct {
 
 // Typed is what the user types to run this very CLI.
 func (c CLI) Typed() string {
-	switch {
-	case c.Source == OnPath:
-		return "opencode"
-	case strings.ContainsRune(c.Path, ' '):
-		return `"` + c.Path + `"`
+	if c.Source == OnPath {
+		return program
 	}
-	return c.Path
+	return self.Program(c.Path)
 }
 
 // Finder finds the CLI. It is safe for concurrent use, and must not be copied
 // or changed once used.
 type Finder struct {
-	Env       environ.Env
-	BundleDir string // where a bundled opencode[.exe] would be; "" for nowhere
-	StateDir  string // where findings are cached; "" for memory only
-	Spawner   proctree.Spawner
+	Env        environ.Env
+	BundleDir  string // where a bundled opencode[.exe] would be; "" for nowhere
+	PluginsDir string // Ora's installed plugins; "" for nowhere
+	StateDir   string // where findings are cached; "" for memory only
+	Spawner    proctree.Spawner
 
 	versions    sync.Map      // path → knownVersion
 	versionLock chan struct{} // holds a token while a CLI is asked
@@ -91,7 +111,13 @@ func (f *Finder) choose(ctx context.Context, override string) (CLI, error) {
 		return f.overridden(ctx, override)
 	}
 	if f.BundleDir == "" {
-		return f.search(ctx, program)
+		cli, err := f.search(ctx, program)
+		if _, missing := errors.AsType[*NotFoundError](err); missing {
+			if path := f.installed(); path != "" {
+				return f.borrow(path, onWindows)
+			}
+		}
+		return cli, err
 	}
 	path, err := filepath.Abs(filepath.Join(f.BundleDir, program))
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // search looks for a command on the machine. The login shell comes last
@@ -75,11 +77,11 @@ func skipReason(path string) string {
 	}
 	switch info, err := os.Stat(path); {
 	case err != nil:
-		return " (a broken link)"
+		return lang.Sprintf(" (a broken link)")
 	case info.IsDir():
-		return " (a folder, not the program)"
+		return lang.Sprintf(" (a folder, not the program)")
 	default:
-		return " (not executable)"
+		return lang.Sprintf(" (not executable)")
 	}
 }
 

@@ -3,7 +3,6 @@ package locate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // versionLimit leaves room for a virus scanner's first look at a 200 MB file.
@@ -93,9 +93,9 @@ func (f *Finder) askVersion(ctx context.Context, cli CLI) (knownVersion, error) 
 		proctree.Command{Path: cli.Path, Args: []string{"--version"}, Env: env, Scratch: scratch})
 	switch {
 	case ctx.Err() != nil:
-		return knownVersion{}, fmt.Errorf("waiting for %s --version: %w", cli.Path, ctx.Err())
+		return knownVersion{}, lang.Errorf("waiting for %s --version: %w", cli.Path, ctx.Err())
 	case errors.Is(err, context.DeadlineExceeded):
-		return knownVersion{}, &UnusableError{CLI: cli, Reason: fmt.Sprintf("it did not answer --version in %v", versionLimit)}
+		return knownVersion{}, &UnusableError{CLI: cli, Reason: lang.Errorf("it did not answer --version in %v", versionLimit)}
 	case err != nil:
 		return knownVersion{}, ExplainSpawn(cli, err)
 	}

@@ -3,6 +3,7 @@ package locate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -117,9 +118,9 @@ func TestExplainExit(t *testing.T) {
 		{proctree.Exit{}, "without an answer", false},
 		{proctree.Exit{Code: 1}, "", false},
 	} {
-		hint, hopeless := ExplainExit(CLI{}, c.exit)
-		if !strings.Contains(hint, c.says) || (hint == "") != (c.says == "") || hopeless != c.hopeless {
-			t.Errorf("%+v: got %q, %v", c.exit, hint, hopeless)
+		hopeless, hint := ExplainExit(CLI{}, c.exit)
+		if !strings.Contains(fmt.Sprint(hint), c.says) || (hint == nil) != (c.says == "") || hopeless != c.hopeless {
+			t.Errorf("%+v: got %v, %v", c.exit, hint, hopeless)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
@@ -124,7 +124,7 @@ func (p *probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 			return json.RawMessage("{}"), nil
 		}
 		err = p.process.Driver.Explain(ctx, p.dir, refusal)
-		return nil, fmt.Errorf("OpenCode could not open a session in %s%s: %w", p.dir, p.process.Remark(), err)
+		return nil, lang.Errorf("OpenCode could not open a session in %s%s: %w", p.dir, p.process.Remark(), err)
 	}
 	var opened schema.SessionRef
 	if p.stores && !p.canMark() && json.Unmarshal(result, &opened) == nil {

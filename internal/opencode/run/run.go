@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -27,16 +28,16 @@ const (
 
 var (
 	// ErrNoSession is wrapped when there is no session to resume.
-	ErrNoSession = errors.New("there is no session to continue")
+	ErrNoSession = lang.Errorf("there is no session to continue")
 	// ErrRefused is wrapped when the turn ended at a permission that was refused.
-	ErrRefused = errors.New("the turn stopped because a permission was refused")
+	ErrRefused = lang.Errorf("the turn stopped because a permission was refused")
 )
 
 // partialReasons explains the stop reasons that cut an answer short.
-var partialReasons = map[string]string{
-	schema.StopMaxTokens:   "the model reached its limit on output",
-	schema.StopRefusal:     "the model refused to go on, or the provider's filter stopped it",
-	schema.StopMaxRequests: "the turn reached its limit on requests to the model",
+var partialReasons = map[string]error{
+	schema.StopMaxTokens:   lang.Errorf("the model reached its limit on output"),
+	schema.StopRefusal:     lang.Errorf("the model refused to go on, or the provider's filter stopped it"),
+	schema.StopMaxRequests: lang.Errorf("the turn reached its limit on requests to the model"),
 }
 
 // Request says what to run. Only Dir and Prompt are needed.
@@ -196,15 +197,15 @@ func (r *runner) turn(ctx, lingering context.Context, id string) error {
 		}
 	}
 	switch {
-	case cancelled == nil && partialReasons[end.StopReason] != "":
+	case cancelled == nil && partialReasons[end.StopReason] != nil:
 		r.stream.stopReason = end.StopReason
-		return fmt.Errorf("the answer is partial, because %s (%s)", partialReasons[end.StopReason], end.StopReason)
+		return lang.Errorf("the answer is partial, because %w (%s)", partialReasons[end.StopReason], end.StopReason)
 	case refused && r.stream.refused != nil:
 		return fmt.Errorf("%w: %s", ErrRefused, r.stream.refused.Title)
 	case cancelled != nil || end.StopReason == schema.StopEndTurn:
 		return cancelled
 	}
-	return fmt.Errorf("the turn stopped before its end (%s)", end.StopReason)
+	return lang.Errorf("the turn stopped before its end (%s)", end.StopReason)
 }
 
 // awaitQuiet returns once the answer has stopped growing.

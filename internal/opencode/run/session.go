@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
@@ -26,7 +27,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 			return opened, err
 		}
 		if opened.Session == "" {
-			return opened, fmt.Errorf("%w in %s: start a new one", ErrNoSession, r.Dir)
+			return opened, lang.Errorf("%w in %s: start a new one", ErrNoSession, r.Dir)
 		}
 	}
 
@@ -38,9 +39,9 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	err := r.call(ctx, method, schema.InDir(r.Dir, opened.Session), &state)
 	switch _, refused := errors.AsType[*acp.Error](err); {
 	case refused && opened.Resumed:
-		return opened, fmt.Errorf("%w with the id %q in %s (%w): check the id and the folder", ErrNoSession, opened.Session, r.Dir, err)
+		return opened, lang.Errorf("%w with the id %q in %s (%w): check the id and the folder", ErrNoSession, opened.Session, r.Dir, err)
 	case refused:
-		return opened, fmt.Errorf("OpenCode could not open a session in %s (%w): run 'ora-opencode doctor'", r.Dir, err)
+		return opened, lang.Errorf("OpenCode could not open a session in %s (%w): run %s", r.Dir, err, self.Command("doctor"))
 	case err != nil:
 		return opened, err
 	case !opened.Resumed:
@@ -57,9 +58,9 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	}
 	// An agent may bring its model, and the model decides which variants there are.
 	for _, wanted := range []setting{
-		{schema.CategoryMode, "agent", r.Agent},
-		{schema.CategoryModel, "model", model},
-		{schema.CategoryEffort, "variant", cmp.Or(r.Variant, variant)},
+		{schema.CategoryMode, lang.Sprintf("agent"), r.Agent},
+		{schema.CategoryModel, lang.Sprintf("model"), model},
+		{schema.CategoryEffort, lang.Sprintf("variant"), cmp.Or(r.Variant, variant)},
 	} {
 		if wanted.value == "" {
 			continue
@@ -75,7 +76,7 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 		params := schema.SetOption{SessionID: opened.Session, ConfigID: option.ID, Value: value}
 		state = schema.Session{}
 		if err := r.call(ctx, acp.MethodSetConfigOption, params, &state); err != nil {
-			return opened, fmt.Errorf("OpenCode refused the %s %q: %w", wanted.noun, value, err)
+			return opened, lang.Errorf("OpenCode refused the %s %q: %w", wanted.noun, value, err)
 		}
 	}
 	opened.Model, _ = state.Option(schema.CategoryModel).Current.(string)
@@ -97,7 +98,7 @@ type setting struct{ category, noun, value string }
 
 // ChooseModel returns the offered model that a user means by wanted.
 func ChooseModel(wanted string, offered []string) (string, error) {
-	return setting{schema.CategoryModel, "model", wanted}.among(offered)
+	return setting{schema.CategoryModel, lang.Sprintf("model"), wanted}.among(offered)
 }
 
 // among returns the value as the CLI spells it.
@@ -109,7 +110,7 @@ func (s setting) among(offered []string) (string, error) {
 		return offered[i], nil
 	}
 	if len(offered) == 0 {
-		return "", fmt.Errorf("there is no %s %q, nor any other to choose from here: leave it out", s.noun, s.value)
+		return "", lang.Errorf("there is no %s %q, nor any other to choose from here: leave it out", s.noun, s.value)
 	}
 	// There can be hundreds of models, so the likely ones come first.
 	wanted := strings.ToLower(s.value)
@@ -123,7 +124,7 @@ func (s setting) among(offered []string) (string, error) {
 	}
 	list := strings.Join(slices.Concat(likely, others)[:min(len(offered), longestList)], ", ")
 	if more := len(offered) - longestList; more > 0 {
-		list += fmt.Sprintf(" and %d more", more)
+		list += lang.Sprintf(" and %d more", more)
 	}
-	return "", fmt.Errorf("there is no %s %q: choose from %s", s.noun, s.value, list)
+	return "", lang.Errorf("there is no %s %q: choose from %s", s.noun, s.value, list)
 }

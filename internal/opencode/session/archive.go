@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
@@ -67,7 +68,7 @@ func SeekMember(stream *json.Decoder, name string) error {
 // larger than its text.
 func ReadMessages[M any](list *json.Decoder, convert func(M) opencode.Utterance) ([]opencode.Utterance, error) {
 	if opening, err := list.Token(); opening != json.Delim('[') {
-		return nil, errors.Join(errors.New("OpenCode gave no list of messages"), err)
+		return nil, errors.Join(lang.Errorf("OpenCode gave no list of messages"), err)
 	}
 	history := []opencode.Utterance{}
 	for list.More() {
@@ -104,15 +105,15 @@ func importAs(ctx context.Context, l *opencode.Launcher, c opencode.Conversation
 	err = l.Run(ctx, cli, generation.Import.ImportCommand(c, id, start), func(stdout io.Reader) error {
 		output, err := io.ReadAll(stdout)
 		if err == nil && !bytes.Contains(output, []byte(id)) {
-			return errors.New("it ended without naming the new session")
+			return lang.Errorf("it ended without naming the new session")
 		}
 		return err
 	})
 	if death, ok := errors.AsType[*opencode.ExitError](err); ok && generation.Database.FailedToOpen(death.Stderr) {
-		return errors.New("this OpenCode cannot open the history that a newer one made: name that one in ORA_OPENCODE_BIN")
+		return lang.Errorf("this OpenCode cannot open the history that a newer one made: name that one in ORA_OPENCODE_BIN")
 	}
 	if err != nil {
-		return fmt.Errorf("OpenCode %s did not import the session: %w", cli.Version, err)
+		return lang.Errorf("OpenCode %s did not import the session: %w", cli.Version, err)
 	}
 	return nil
 }

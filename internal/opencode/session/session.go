@@ -15,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
@@ -53,7 +54,7 @@ func Latest(ctx context.Context, p *opencode.Process, dir string) (string, error
 	for cursor := ""; ; {
 		page, err := List(ctx, p, dir, cursor)
 		if err != nil {
-			return "", fmt.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
+			return "", lang.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
 		}
 		for _, session := range page.Sessions {
 			if subagents[session.ID] == "" && !isAside(p.Launcher, session) {

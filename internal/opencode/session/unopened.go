@@ -9,6 +9,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -103,7 +104,7 @@ func (o *opener) prompt(r *relay.Request, chat *unopened) {
 		case turn.Sent():
 			*o.chats.In(s) = nil
 		case notMade != nil && answer.Err() != nil && answer.Err().Error() == relay.NotFound:
-			answer.Message = answer.Fail(errors.New(notMade.Error()))
+			answer.Message = answer.Fail(errors.New(lang.Text(notMade)))
 		}
 	})
 	r.Work(relay.StartLimit, func(ctx context.Context) func() {

@@ -23,6 +23,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
 
@@ -30,7 +31,7 @@ import (
 const MaxFile = 2 << 20
 
 // ErrNone means that OpenCode has no such snapshot.
-var ErrNone = errors.New("OpenCode has no snapshot of this folder")
+var ErrNone = lang.Errorf("OpenCode has no snapshot of this folder")
 
 // Store is the snapshots of all workspaces.
 type Store struct {

@@ -2,10 +2,10 @@ package v1
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
@@ -33,7 +33,7 @@ func (r rules) ListAgents(ctx context.Context, l *opencode.Launcher, cli locate.
 	defer p.Stop(time.Second)
 	d, ok := p.Driver.(*driver)
 	if !ok {
-		return nil, fmt.Errorf("OpenCode was replaced by version %s meanwhile", p.CLI.Version)
+		return nil, lang.Errorf("OpenCode was replaced by version %s meanwhile", p.CLI.Version)
 	}
 	var listed []listedAgent
 	err = d.server.Call(ctx, http.MethodGet, "/agent", dir, nil, &listed)

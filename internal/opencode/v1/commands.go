@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -78,7 +78,7 @@ func (w *watcher) runCommand(r *relay.Request) {
 		}
 		return func() {
 			if err != nil {
-				r.Answer(r.Fail(fmt.Errorf("/%s could not run: %w", prompt.Name, err)))
+				r.Answer(r.Fail(lang.Errorf("/%s could not run: %w", prompt.Name, err)))
 				return
 			}
 			r.Answer(last.Info.Error.answer(r.Message))

@@ -3,7 +3,6 @@ package v1
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
@@ -60,9 +60,9 @@ func (rules) Logins(env environ.Env) (logins config.Logins, err error) {
 		logins.List = append(logins.List, db.Login{Provider: strings.Clone(provider), Fields: []string{string(login)}})
 	})
 	if err != nil {
-		logins.Fault = errors.New(source + ": it cannot be read")
+		logins.Fault = lang.Errorf("%s: it cannot be read", source)
 	} else if verdict == rawjson.Invalid && len(content) > 0 {
-		logins.Fault = errors.New(source + ": it is not valid JSON")
+		logins.Fault = lang.Errorf("%s: it is not valid JSON", source)
 	}
 
 	console, err := db.ConsoleLogin(env)

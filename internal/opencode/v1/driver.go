@@ -3,7 +3,6 @@ package v1
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
@@ -26,7 +26,7 @@ type driver struct {
 func (d *driver) Prepare(command *proctree.Command, options opencode.Options) error {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return fmt.Errorf("finding a free port for OpenCode: %w", err)
+		return lang.Errorf("finding a free port for OpenCode: %w", err)
 	}
 	defer free.Close()
 	address := free.Addr().String()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -79,7 +80,7 @@ func (w *watcher) hearStatus(session string, now status) {
 		r.hearStatus(now, work)
 	case sub.Task == nil:
 	case now.Type == "idle" && work.finish == relay.FinishLength:
-		w.Finish(sub, relay.OutcomeFailed, "Its answer was cut off at the model's output limit")
+		w.Finish(sub, relay.OutcomeFailed, lang.Sprintf("Its answer was cut off at the model's output limit"))
 	case now.Type == "idle":
 		w.Finish(sub, cmp.Or(sub.Task.Outcome, relay.OutcomeCompleted), sub.Task.Reason)
 	case now.Type == "retry":

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
@@ -61,6 +62,6 @@ func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) er
 		}
 		lines = append(lines, "↳ "+issue.Message+" "+strings.Join(path, "."))
 	}
-	return fmt.Errorf("OpenCode cannot use the config file %s. Mend it and try again. It said: %s",
+	return lang.Errorf("OpenCode cannot use the config file %s. Mend it and try again. It said: %s",
 		report.Data.Path, opencode.Censor(strings.Join(lines, "\n")))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
@@ -43,9 +44,9 @@ func (rules) FailedToOpen(stderr string) bool {
 func (rules) Skew(tables db.Tables) string {
 	switch {
 	case tables.OfV2() && !tables.OfV1():
-		return "OpenCode 2.x made it and this 1.x cannot open it, so chats go to a private database and history is not shared"
+		return lang.Sprintf("OpenCode 2.x made it and this 1.x cannot open it, so chats go to a private database and history is not shared")
 	case tables.OfV2():
-		return "OpenCode 2.x has migrated it, and this 1.x does not see the chats and logins made there"
+		return lang.Sprintf("OpenCode 2.x has migrated it, and this 1.x does not see the chats and logins made there")
 	}
 	return ""
 }

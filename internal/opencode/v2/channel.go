@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
@@ -24,7 +25,7 @@ import (
 //go:embed plugin/*.js
 var plugin embed.FS
 
-var errNoPlugin = errors.New("OpenCode has not loaded the plugin that " + product.Name + " gives it")
+var errNoPlugin = lang.Errorf("OpenCode has not loaded the plugin that %s gives it", product.Name)
 
 // addPlugin puts the plugin into the command's scratch folder and names it in the
 // environment, behind any plugins that the user has named there.
@@ -38,7 +39,7 @@ func addPlugin(command *proctree.Command) (live.Server, error) {
 		return string(address), nil
 	}}
 	if command.Scratch == "" {
-		return server, errors.New("there is no temporary folder")
+		return server, lang.Errorf("there is no temporary folder")
 	}
 	err := errors.Join(os.CopyFS(dir, plugin), os.WriteFile(filepath.Join(dir, "password"), []byte(server.Password), 0o600))
 	if err != nil {

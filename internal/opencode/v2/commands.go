@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -34,7 +35,7 @@ func (w *watcher) runCommand(r *relay.Request) {
 	if !w.Connected {
 		prompt.Resolve(func(listed bool) {
 			if listed {
-				say(r, fmt.Sprintf("`/%s` cannot run while OpenCode's own server is out of reach. Try again, or ask in your own words.", prompt.Name))
+				say(r, lang.Sprintf("`/%s` cannot run while OpenCode's own server is out of reach. Try again, or ask in your own words.", prompt.Name))
 			}
 		})
 		return
@@ -88,7 +89,7 @@ func (w *watcher) serve(r *relay.Request, t *tree, subtask string) {
 			case err != nil:
 				r.Answer(r.Fail(err))
 			case !turn.shown && turn.stop == schema.StopEndTurn:
-				say(r, "`/"+turn.name+"` is done.")
+				say(r, lang.Sprintf("`/%s` is done.", turn.name))
 			default:
 				r.Answer(r.Reply(schema.TurnEnd{StopReason: turn.stop}))
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
@@ -39,7 +39,7 @@ func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) er
 		return refusal
 	}
 	if faults := d.SkippedConfig(ctx, dir); len(faults) > 0 {
-		return fmt.Errorf("%w. OpenCode skipped some of its config: %s", refusal, strings.Join(faults, "; "))
+		return lang.Errorf("%w. OpenCode skipped some of its config: %s", refusal, strings.Join(faults, "; "))
 	}
 	return refusal
 }

@@ -3,12 +3,12 @@ package v2
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
@@ -62,7 +62,7 @@ func (d *driver) History(ctx context.Context, dir, id string) (history []opencod
 	err = d.launcher.Run(ctx, d.cli, export, func(stdout io.Reader) error {
 		stream := json.NewDecoder(stdout)
 		if err := session.SeekMember(stream, "messages"); err != nil {
-			return fmt.Errorf("OpenCode's export has no messages: %w", err)
+			return lang.Errorf("OpenCode's export has no messages: %w", err)
 		}
 		history, err = session.ReadMessages(stream, message.utterance)
 		return err

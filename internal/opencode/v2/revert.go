@@ -16,6 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
@@ -51,7 +52,7 @@ func (d *driver) Reverter(ctx context.Context, dir, session string) (opencode.Re
 			return r, nil
 		}
 	}
-	return nil, fmt.Errorf("OpenCode's server ended as it started (%s)", r.process.Wait())
+	return nil, lang.Errorf("OpenCode's server ended as it started (%s)", r.process.Wait())
 }
 
 // recordedMessage is an entry of GET /api/session/ID/message.

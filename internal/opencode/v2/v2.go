@@ -9,6 +9,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
@@ -41,7 +42,7 @@ func (rules) FailedToOpen(string) bool { return false }
 
 func (rules) Skew(tables db.Tables) string {
 	if tables.OfV1() && !tables.OfV2() {
-		return "OpenCode 1.x made it, and this 2.x migrates it as it starts; 1.x will not see the chats made from then on"
+		return lang.Sprintf("OpenCode 1.x made it, and this 2.x migrates it as it starts; 1.x will not see the chats made from then on")
 	}
 	return ""
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/companion/setup/onpath"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
@@ -73,6 +74,11 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, env environ.Env, sp
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p := &plugin{ctx: ctx, log: log, loop: loop.New(), stopped: func() {}}
+	go func() {
+		if err := onpath.Renew(env); err != nil {
+			log.Warn("could not renew the terminal's copy of this program", "error", err)
+		}
+	}()
 	conn := ora.NewConn(p.loop, in, out, log)
 	p.ora, p.settings = conn, newSavedSettings(ctx, conn, env, log)
 	p.launcher = generations.NewLauncher(env, func() string { return p.settings.first().CLIPath }, log)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/ora"
 )
 
@@ -84,6 +85,7 @@ func (s *savedSettings) refresh() {
 func (s *savedSettings) apply(store []byte) {
 	values, err := settings.Resolve(s.env, store)
 	s.values.Store(&values)
+	lang.Set(values.Language)
 	if err != nil {
 		s.complain("a setting cannot be used", err)
 	}

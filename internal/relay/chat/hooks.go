@@ -8,9 +8,12 @@ import (
 	"time"
 	"unicode"
 
+	"golang.org/x/text/width"
+
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
@@ -132,14 +135,15 @@ func typed(prompt schema.Prompt) string {
 
 // splitCommand splits "/name rest". Without a slash, name is "".
 func splitCommand(text string) (name, rest string) {
-	name, slashed := strings.CutPrefix(text, "/")
-	if !slashed {
-		return "", text
+	name = text
+	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
+		name, rest = text[:end], strings.TrimSpace(text[end:])
 	}
-	if end := strings.IndexFunc(name, unicode.IsSpace); end >= 0 {
-		return name[:end], strings.TrimSpace(name[end:])
+	// An input method makes the slash and the colon full-width.
+	if name, slashed := strings.CutPrefix(width.Fold.String(name), "/"); slashed {
+		return name, rest
 	}
-	return name, ""
+	return "", text
 }
 
 func (d *dispatcher) run(ctx context.Context, command Command, prompt acp.Message, turn *Turn) outcome {
@@ -149,7 +153,7 @@ func (d *dispatcher) run(ctx context.Context, command Command, prompt acp.Messag
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		turn.Say("`/" + command.Name + "`: " + err.Error())
+		turn.Say("`/" + command.Name + "`: " + lang.Text(err))
 	case turn.forward:
 		if forwarded := d.forward(ctx, prompt, turn); forwarded.Kind() != 0 {
 			return forwarded

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
@@ -63,8 +62,8 @@ type explained interface {
 func (f Failure) Explain() Failure { return f }
 
 // Failures returns the feature that says in a turn why it fails, and what to do. Redact
-// hides the secrets in a provider's words.
-func Failures(redact func(string) string) relay.Feature {
+// hides the secrets in a provider's words, and login returns the command that logs in.
+func Failures(redact func(string) string, login func() string) relay.Feature {
 	return relay.Feature{Request: func(r *relay.Request) {
 		if !r.IsPrompt() {
 			return
@@ -79,14 +78,16 @@ func Failures(redact func(string) string) relay.Feature {
 			failure, known := errors.AsType[explained](turn.Cause())
 			switch data := schema.Read[schema.ErrorData](err.Data); {
 			case known:
+			case data.NoModel:
+				failure = NoModel(login())
 			case err.Code == schema.CodeAuthRequired || data.Status == http.StatusUnauthorized:
-				failure = badLogin(s, wordsOf(redact(err.Message)))
+				failure = badLogin(s, wordsOf(redact(err.Message)), login())
 				// Every Ora knows this code with exactly this message.
 				answer.Message = answer.Fail(&acp.Error{Code: schema.CodeAuthRequired, Message: "Authentication required", Data: err.Data})
 			case data.Kind != "" && data.Kind != schema.WorkspaceError || strings.HasPrefix(err.Message, internalError):
 				failure = providerFailure(s, data.Status, wordsOf(redact(err.Message)))
 			default:
-				what, words, _ := strings.Cut(redact(err.Message), saidMark)
+				what, words, _ := strings.Cut(redact(ownWords(turn, err)), saidMark)
 				failure = Failure{What: termtext.Brief(what, longestWords), Words: words}
 			}
 			Say(s, failure.Explain().Markdown())
@@ -112,10 +113,26 @@ func wordsOf(message string) string {
 	return termtext.Brief(stackFrame.ReplaceAllString(strings.TrimPrefix(message, internalError+": "), ""), longestWords)
 }
 
-func badLogin(s *relay.Session, words string) Failure {
+// ownWords returns the reason for a turn's failure in the user's language, if it is one of ours.
+func ownWords(turn *relay.Turn, err *acp.Error) string {
+	if cause := turn.Cause(); cause != nil {
+		return lang.Text(cause)
+	}
+	return err.Message
+}
+
+// NoModel is the failure of a turn for which OpenCode has no model at all.
+func NoModel(login string) Failure {
+	return Failure{
+		What:   lang.Sprintf("OpenCode has no model to use, because no provider is logged in or enabled"),
+		Remedy: lang.Sprintf("Log in with this command in a terminal, then send your message again:"), Command: login,
+	}
+}
+
+func badLogin(s *relay.Session, words, login string) Failure {
 	return Failure{
 		What: lang.Sprintf("there is no valid login for %s", modelOf(s)), Words: words,
-		Remedy: lang.Sprintf("Log in with this command in a terminal, then send your message again:"), Command: self.Command("login"),
+		Remedy: lang.Sprintf("Log in with this command in a terminal, then send your message again:"), Command: login,
 	}
 }
 
@@ -125,6 +142,16 @@ var (
 	aboutModel   = regexp.MustCompile(`(?i)model.*(not.?found|not exist|unavailable|not available)|(invalid|unknown|no such) model`)
 	aboutContext = regexp.MustCompile(`(?i)context (length|window|size)|too (long|large)|too many tokens`)
 )
+
+func isTooLong(status int, words string) bool {
+	return status == http.StatusRequestEntityTooLarge || aboutContext.MatchString(words)
+}
+
+// IsTooLong reports whether a prompt has failed because the provider takes no request of that size.
+func IsTooLong(err error) bool {
+	refusal, ok := errors.AsType[*acp.Error](err)
+	return ok && isTooLong(schema.Read[schema.ErrorData](refusal.Data).Status, refusal.Message)
+}
 
 func providerFailure(s *relay.Session, status int, words string) Failure {
 	f, model := Failure{Words: words}, modelOf(s)
@@ -137,7 +164,7 @@ func providerFailure(s *relay.Session, status int, words string) Failure {
 	case status == http.StatusForbidden:
 		f.What = lang.Sprintf("the provider does not let you use %s", model)
 		f.Remedy = lang.Sprintf("Check your account's access to it, or choose another model.")
-	case aboutContext.MatchString(words):
+	case isTooLong(status, words):
 		f.What = lang.Sprintf("the conversation is too long for %s", model)
 		f.Remedy = lang.Sprintf("Send less, use `/compact`, or choose a model with a larger context.")
 	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:

@@ -2,7 +2,6 @@ package present
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -33,7 +32,7 @@ type Retry struct {
 func RetryOf(e *relay.Event) Retry {
 	return Retry{
 		Subagent: cmp.Or(e.Subagent.Label, termtext.Line(e.Subagent.Agent)),
-		Message:  cmp.Or(termtext.Brief(e.Text, LongestReason), "it gave no reason"),
+		Message:  cmp.Or(termtext.Brief(e.Text, LongestReason), lang.Sprintf("it gave no reason")),
 		Attempt:  e.Attempt,
 		Wait:     max(time.Until(e.Next), 0).Round(time.Second),
 	}
@@ -41,7 +40,7 @@ func RetryOf(e *relay.Event) Retry {
 
 // String returns the retry as people read it.
 func (r Retry) String() string {
-	text := fmt.Sprintf("The provider failed: %s (attempt %d in %s)", r.Message, r.Attempt, r.Wait)
+	text := lang.Sprintf("The provider failed: %s (attempt %d in %s)", r.Message, r.Attempt, r.Wait)
 	if r.Subagent != "" {
 		return r.Subagent + ": " + text
 	}

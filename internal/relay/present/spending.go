@@ -2,11 +2,10 @@ package present
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -20,7 +19,7 @@ const (
 	mostReplies = 5
 )
 
-var errNoProgress = errors.New("the model was stopped, because it was asked again and again without progress")
+var errNoProgress = lang.Errorf("the model was stopped, because it was asked again and again without progress")
 
 // streak is one session's requests since it last made progress.
 type streak struct {
@@ -59,7 +58,7 @@ func (state *spending) hear(s *relay.Session, e *relay.Event) {
 	case relay.EventRequest:
 		current.interrupt = e.Interrupt
 	case relay.EventRetry:
-		current.reason = "The provider failed: " + RetryOf(e).Message
+		current.reason = lang.Sprintf("The provider failed: %s", RetryOf(e).Message)
 	case relay.EventStep:
 		// Between turns, the model may have nothing to say to one result after another.
 		if e.Productive || s.Turn == nil && e.Status == relay.FinishStop {
@@ -86,13 +85,13 @@ func (state *spending) hear(s *relay.Session, e *relay.Event) {
 		return
 	}
 	delete(state.streaks, who)
-	cause := fmt.Errorf("%w (%d requests). %s", errNoProgress, current.requests, cmp.Or(current.reason, "None was answered"))
+	cause := lang.Errorf("%w (%d requests). %s", errNoProgress, current.requests, cmp.Or(current.reason, lang.Sprintf("None was answered")))
 	if awaited {
 		s.Turn.Abort(cause)
 		return
 	}
 	current.interrupt()
-	state.untold = append(state.untold, wording.Sentence(cause.Error()))
+	state.untold = append(state.untold, wording.Sentence(lang.Text(cause)))
 	state.tell(s)
 }
 
@@ -105,7 +104,7 @@ func (state *spending) keep(who string, current streak) {
 
 func (state *spending) tell(s *relay.Session) {
 	if s.Turn != nil && state.untold != nil {
-		Notice(s, schema.StatusFailed, "Work in the background was stopped", strings.Join(state.untold, "\n"))
+		Notice(s, schema.StatusFailed, lang.Sprintf("Work in the background was stopped"), strings.Join(state.untold, "\n"))
 		state.untold = nil
 	}
 }
@@ -114,9 +113,9 @@ func (state *spending) tell(s *relay.Session) {
 func fruitless(finish string) string {
 	switch finish {
 	case relay.FinishStop, relay.FinishLength:
-		return "Its replies were empty, or did not fit its context"
+		return lang.Sprintf("Its replies were empty, or did not fit its context")
 	case relay.FinishTools:
-		return "It made no tool call, or only repeated one that had failed"
+		return lang.Sprintf("It made no tool call, or only repeated one that had failed")
 	}
-	return fmt.Sprintf("Its replies were empty or had no proper end (finish reason %q)", termtext.Brief(finish, longestDetail))
+	return lang.Sprintf("Its replies were empty or had no proper end (finish reason %q)", termtext.Brief(finish, longestDetail))
 }

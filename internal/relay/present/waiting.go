@@ -2,7 +2,6 @@ package present
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -200,7 +200,7 @@ func (w *wait) check() {
 	}
 	switch {
 	case w.stall > 0 && w.silence(w.arrived) >= w.stall:
-		w.turn.Abort(fmt.Errorf("nothing has arrived for %s while waiting for %s. Send the prompt again, choose another model, "+
+		w.turn.Abort(lang.Errorf("nothing has arrived for %s while waiting for %s. Send the prompt again, choose another model, "+
 			"or allow more time with the setting stallMinutes (ORA_OPENCODE_STALL_MINUTES)", w.stall, subject))
 	case w.silence(w.shown) >= w.delay:
 		w.showCard(subject)
@@ -216,7 +216,7 @@ func (w *wait) awaited() (subject string, running, writing bool) {
 	for _, who := range slices.Sorted(maps.Keys(w.models)) {
 		subject = termtext.Line(w.models[who])
 		if who != "" {
-			subject += " in a subagent"
+			subject = lang.Sprintf("%s in a subagent", subject)
 		}
 	}
 	parents, tool := slices.Collect(maps.Values(w.parents)), ""
@@ -228,7 +228,7 @@ func (w *wait) awaited() (subject string, running, writing bool) {
 		}
 	}
 	if writing {
-		subject += " to finish a call of " + termtext.Line(tool)
+		subject = lang.Sprintf("%s to finish a call of %s", subject, termtext.Line(tool))
 	}
 	return subject, running, writing
 }
@@ -238,7 +238,7 @@ func (w *wait) showCard(subject string) {
 	if w.subject == "" {
 		fields.Status, w.since = schema.StatusInProgress, w.now().Add(-w.silence(w.shown))
 	}
-	w.subject, fields.Title = subject, "Waiting "+w.describe(subject, w.delay)
+	w.subject, fields.Title = subject, lang.Sprintf("Waiting %s for %s", w.waited(w.delay), subject)
 	if fields.Title != w.title {
 		w.title = fields.Title
 		w.card.Draw(w.session, fields)
@@ -249,7 +249,7 @@ func (w *wait) closeCard(failed bool) {
 	if w.subject == "" {
 		return
 	}
-	fields := schema.ToolCall{Status: schema.StatusCompleted, Title: "Waited " + w.describe(w.subject, time.Second)}
+	fields := schema.ToolCall{Status: schema.StatusCompleted, Title: lang.Sprintf("Waited %s for %s", w.waited(time.Second), w.subject)}
 	if failed {
 		fields.Status = schema.StatusFailed
 	}
@@ -257,6 +257,6 @@ func (w *wait) closeCard(failed bool) {
 	w.card.Draw(w.session, fields)
 }
 
-func (w *wait) describe(subject string, unit time.Duration) string {
-	return fmt.Sprintf("%s for %s", w.now().Sub(w.since).Truncate(unit), subject)
+func (w *wait) waited(unit time.Duration) time.Duration {
+	return w.now().Sub(w.since).Truncate(unit)
 }

@@ -3,6 +3,7 @@ package self
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -24,8 +25,24 @@ func Path() string {
 }
 
 // Command returns a line to paste into this system's shell, which on Windows is
-// PowerShell. The arguments must need no quotes.
-func Command(args string) string { return command(Path(), runtime.GOOS) + " " + args }
+// PowerShell. The arguments must have their quotes.
+func Command(args string) string {
+	if onPath() {
+		return product.Name + " " + args
+	}
+	return Program(Path()) + " " + args
+}
+
+func onPath() bool {
+	found, err := exec.LookPath(product.Name)
+	if err == nil {
+		found, err = filepath.EvalSymlinks(found)
+	}
+	return err == nil && found == Path()
+}
+
+// Program returns the start of a line that runs the file at path.
+func Program(path string) string { return command(path, runtime.GOOS) }
 
 // Quote returns an argument for this system's shell.
 func Quote(argument string) string { return quote(argument, runtime.GOOS) }

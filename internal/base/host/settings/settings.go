@@ -11,8 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/width"
+
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // Values are the settings in force.
@@ -27,16 +30,23 @@ type Values struct {
 	DelegationLimit time.Duration
 	// Stall is how long a turn may go on with nothing arriving; 0 is for ever.
 	Stall time.Duration
+	// Language is that of what we say to the user.
+	Language lang.Language
 }
 
-// StallVariable overrides the setting for [Values.Stall].
-const StallVariable = "ORA_OPENCODE_STALL_MINUTES"
+// The variables with which a worker process is given the settings that it needs.
+const (
+	StallVariable    = "ORA_OPENCODE_STALL_MINUTES"
+	LanguageVariable = "ORA_OPENCODE_LANGUAGE"
+)
 
 // Resolve combines the environment with Ora's store.json, which may be nil. A
 // value that cannot be used is reported and passed over, so the Values always
 // can be.
 func Resolve(env environ.Env, store []byte) (Values, error) {
 	values := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute}
+	language := func(text string) (lang.Language, error) { return lang.Parse(bare(text), env.Get) }
+	values.Language, _ = language("auto")
 	var faults []error
 	var saved struct{ Values map[string]json.RawMessage }
 	store = bytes.TrimPrefix(store, []byte("\ufeff"))
@@ -54,6 +64,7 @@ func Resolve(env environ.Env, store []byte) (Values, error) {
 		{"backgroundAgents", "ORA_OPENCODE_BACKGROUND_AGENTS", into(&values.BackgroundAgents, Switch)},
 		{"delegationMinutes", "ORA_OPENCODE_DELEGATION_MINUTES", into(&values.DelegationLimit, Minutes)},
 		{"stallMinutes", StallVariable, into(&values.Stall, Minutes)},
+		{"language", LanguageVariable, into(&values.Language, language)},
 	} {
 		for _, source := range [][2]string{
 			{"the setting " + setting.id, textOf(rawjson.Value(saved.Values[setting.id]))},
@@ -90,7 +101,7 @@ func Switch(text string) (bool, error) {
 	return false, fmt.Errorf("%q is neither on nor off", text)
 }
 
-func bare(text string) string { return strings.Trim(text, " \t\r\n\"'“”‘’") }
+func bare(text string) string { return strings.Trim(width.Fold.String(text), " \t\r\n\"'“”‘’") }
 
 func into[T any](target *T, parse func(string) (T, error)) func(string) error {
 	return func(text string) error {

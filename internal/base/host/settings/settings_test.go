@@ -9,12 +9,13 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 func TestResolve(t *testing.T) {
-	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2}}`
-	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute}
-	defaults := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute}
+	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2,"language":"zh-CN"}}`
+	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute, lang.Chinese}
+	defaults := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute, Language: lang.English}
 	for name, c := range map[string]struct {
 		env   environ.Env
 		store string
@@ -26,15 +27,15 @@ func TestResolve(t *testing.T) {
 		"saved with a BOM": {store: "\ufeff" + saved + "\r\n", want: fromStore},
 		"damaged":          {store: `{"values":`, want: defaults, fault: "damaged"},
 		"environment wins": {
-			env:   environ.Env{"ORA_OPENCODE_BIN=/oc", "ORA_OPENCODE_IDLE_MINUTES= 0 ", "ORA_OPENCODE_BACKGROUND_AGENTS=OFF", "ORA_OPENCODE_DELEGATION_MINUTES=0", "ORA_OPENCODE_STALL_MINUTES=0"},
-			store: saved, want: Values{CLIPath: "/oc"},
+			env:   environ.Env{"ORA_OPENCODE_BIN=/oc", "ORA_OPENCODE_IDLE_MINUTES= 0 ", "ORA_OPENCODE_BACKGROUND_AGENTS=OFF", "ORA_OPENCODE_DELEGATION_MINUTES=0", "ORA_OPENCODE_STALL_MINUTES=０", "ORA_OPENCODE_LANGUAGE=en"},
+			store: saved, want: Values{CLIPath: "/oc", Language: lang.English},
 		},
 		"blank variables": {env: environ.Env{"ORA_OPENCODE_BIN= "}, store: saved, want: fromStore},
 		"bad number":      {env: environ.Env{"ORA_OPENCODE_IDLE_MINUTES=NaN"}, store: saved, want: fromStore, fault: "ORA_OPENCODE_IDLE_MINUTES is ignored"},
 		"negative number": {store: `{"values":{"idleMinutes":-1}}`, want: defaults, fault: "idleMinutes is ignored"},
 		"bad switch":      {env: environ.Env{"ORA_OPENCODE_BACKGROUND_AGENTS=maybe"}, want: defaults, fault: "neither on nor off"},
 	} {
-		got, err := Resolve(append(c.env, "HOME=/h", "USERPROFILE=/h"), []byte(c.store))
+		got, err := Resolve(append(c.env, "LANG=C", "HOME=/h", "USERPROFILE=/h"), []byte(c.store))
 		if got != c.want || (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
 			t.Errorf("%s: got %+v, %v; want %+v, %q", name, got, err, c.want, c.fault)
 		}

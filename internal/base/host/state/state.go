@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // Dir returns the folder that holds our state. It may not exist yet.
@@ -62,14 +64,14 @@ func (f File[T]) Load() (T, error) {
 	switch {
 	case err != nil:
 	case stored.Format > f.Format:
-		return value, fmt.Errorf("%s has format %d, and this release reads up to %d: update ora-opencode", f.Path, stored.Format, f.Format)
+		return value, lang.Errorf("%s has format %d, and this release reads up to %d: update ora-opencode", f.Path, stored.Format, f.Format)
 	case stored.Format < 1:
-		err = errors.New("it names no format")
+		err = lang.Errorf("it names no format")
 	default:
 		err = json.Unmarshal(stored.Data, &value)
 	}
 	if err != nil {
-		return value, fmt.Errorf("%s is damaged (%w): mend or delete it", f.Path, err)
+		return value, lang.Errorf("%s is damaged (%w): mend or delete it", f.Path, err)
 	}
 	return value, nil
 }
@@ -81,7 +83,7 @@ const (
 )
 
 // ErrLocked means that another process held a file's lock for too long.
-var ErrLocked = errors.New("is locked by another process")
+var ErrLocked = lang.Errorf("is locked by another process")
 
 // lock takes the whole folder's lock with try, since a lock file can never be removed
 // safely and one for each file would pile up.
@@ -93,7 +95,7 @@ func (f File[T]) lock(ctx context.Context, try func(*flock.Flock, context.Contex
 	case err == nil:
 		return lock, nil
 	case ctx.Err() == nil && waitCtx.Err() != nil:
-		return nil, fmt.Errorf("%s %w, still after %v: try again, or end the ora-opencode that is stuck", f.Path, ErrLocked, lockTimeout)
+		return nil, lang.Errorf("%s %w, still after %v: try again, or end the ora-opencode that is stuck", f.Path, ErrLocked, lockTimeout)
 	default:
 		return nil, fmt.Errorf("locking %s: %w", f.Path, err)
 	}
@@ -172,6 +174,20 @@ func (f File[T]) Save(value T) error {
 
 // WriteFile replaces path with content in one step, creating its folder.
 func WriteFile(path string, content []byte) error {
+	return replace(path, bytes.NewReader(content), 0o600)
+}
+
+// CopyProgram is [WriteFile] for a copy of an executable file.
+func CopyProgram(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return replace(to, source, 0o755)
+}
+
+func replace(path string, content io.Reader, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -180,7 +196,10 @@ func WriteFile(path string, content []byte) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
+	_, err = io.Copy(draft, content)
+	if mode&0o100 != 0 {
+		err = errors.Join(err, os.Chmod(draft.Name(), mode))
+	}
 	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}

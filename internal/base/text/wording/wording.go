@@ -14,12 +14,13 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
-// Count returns "1 file" or "2 files", for a noun whose plural ends in s.
+// Count returns "1 file" or "2 files", for a noun whose plural ends in s. The message
+// that is translated is "%d files".
 func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+	if n == 1 && lang.Current() == lang.English {
+		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return fmt.Sprintf(lang.Translate("%d "+noun+"s"), n)
 }
 
 // Duration returns a time of a minute or more as people say it, such as "1 hour 5 minutes".

@@ -22,20 +22,30 @@ type Tree struct {
 	// changed has the change's paths, by their lower case.
 	changed map[string]string
 	deleted map[string]bool
-	lines   map[string]int
+	// shown is the last line of each file that the diff has. The user may have edited it since.
+	shown map[string]int
+	lines map[string]int
 }
 
 // Tree returns the files as the change leaves them.
 func (c Change) Tree(launcher *opencode.Launcher) *Tree {
-	t := &Tree{change: c, launcher: launcher, changed: map[string]string{}, deleted: map[string]bool{}, lines: map[string]int{}}
+	t := &Tree{change: c, launcher: launcher, changed: map[string]string{}, deleted: map[string]bool{}, shown: map[string]int{}, lines: map[string]int{}}
 	for _, patch := range c.Patches() {
 		t.changed[strings.ToLower(patch.Path)] = patch.Path
 		t.deleted[patch.Path] = strings.Contains(patch.Text, "\ndeleted file mode ")
+		if last := newLines.FindStringSubmatch(patch.Text[strings.LastIndex(patch.Text, "\n@@ ")+1:]); last != nil {
+			first, _ := strconv.Atoi(last[1])
+			count, _ := strconv.Atoi(cmp.Or(last[2], "1"))
+			t.shown[patch.Path] = first + count - 1
+		}
 	}
 	return t
 }
 
-var lineSuffix = regexp.MustCompile(`(?::|#L)(\d+)(?:[-:]L?\d+)?$`)
+var (
+	newLines   = regexp.MustCompile(`^@@ \S+ \+(\d+)(?:,(\d+))?`)
+	lineSuffix = regexp.MustCompile(`(?::|#L)(\d+)(?:[-:]L?\d+)?$`)
+)
 
 // Place returns the file and the line that a model means, if they exist. Line 0 is the whole file.
 func (t *Tree) Place(ctx context.Context, written string, line int) (string, int, bool) {
@@ -46,11 +56,11 @@ func (t *Tree) Place(ctx context.Context, written string, line int) (string, int
 	}
 	slashed := strings.ReplaceAll(written, `\`, "/")
 	for _, spelling := range []string{written, slashed, strings.TrimPrefix(slashed, "b/"), strings.TrimPrefix(slashed, "a/"), strings.TrimPrefix(slashed, "/")} {
-		exact, inside := workspace.Within(t.change.Root, t.change.Root, spelling)
-		for _, name := range []string{exact, t.changed[strings.ToLower(exact)]} {
+		exact, _ := workspace.Within(t.change.Root, t.change.Root, spelling) // It is "" for one outside.
+		for _, name := range []string{exact, t.changed[strings.ToLower(cmp.Or(exact, spelling))]} {
 			switch {
-			case !inside || name == "":
-			case t.linesOf(ctx, name) >= line:
+			case name == "":
+			case t.shown[name] >= max(line, 1) || t.linesOf(ctx, name) >= line:
 				return name, line, true
 			case t.deleted[name]:
 				return name, 0, true

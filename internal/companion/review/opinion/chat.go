@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -57,13 +58,13 @@ type chatFront struct {
 
 func (c *chatFront) run(ctx context.Context, verb Verb, turn *chat.Turn) error {
 	request, err := c.read(verb, turn)
-	switch usage := "Usage: " + wording.Code("/"+ChatPrefix+verb.Name+" "+verb.Hint); {
+	switch usage := lang.Sprintf("Usage: %s", wording.Code("/"+ChatPrefix+verb.Name+" "+verb.Hint)); {
 	case errors.Is(err, pflag.ErrHelp):
 		flags, _ := verb.flagSet()
 		turn.Say(verb.Summary + ". " + usage + "\n\n" + wording.Block(flags.FlagUsages()))
 		return nil
 	case err != nil:
-		return fmt.Errorf("%s. %s", wording.Plain(err.Error()), usage)
+		return fmt.Errorf("%s. %s", wording.Plain(lang.Text(err)), usage)
 	}
 	answer, err := verb.Do(ctx, c.launcher, c.caller(turn, request), request)
 	switch {
@@ -116,7 +117,7 @@ func (c *chatFront) caller(turn *chat.Turn, request Request) Caller {
 		// It is asked in words, because Ora answers permission requests by itself.
 		Resume: func(_ context.Context, question string) (bool, error) {
 			*chat.State(turn, &c.undecided) = &request
-			turn.Say(question + " Send `/opencode:rescue --resume` to do so, or `/opencode:rescue --fresh` for a new one. Your task is kept.")
+			turn.Say(question + " " + lang.Sprintf("Send `/opencode:rescue --resume` to do so, or `/opencode:rescue --fresh` for a new one. Your task is kept."))
 			return false, errAsked
 		},
 	}

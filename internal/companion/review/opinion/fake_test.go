@@ -165,7 +165,7 @@ func TestJobsBelongToTheirConversationOrWorkspace(t *testing.T) {
 	u.Setenv("CLAUDE_CODE_SESSION_ID", "second")
 	u.run(0, "status").says("no jobs in this conversation")
 	u.run(0, "cancel", "--all").says("No job is running")
-	u.run(1, "cancel", id).says("not a job of this conversation")
+	u.run(0, "status", id).says(id)
 
 	u.Setenv("CLAUDE_CODE_SESSION_ID", "")
 	u.dir = u.Root

@@ -2,13 +2,12 @@ package opinion
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/companion/review"
 )
 
@@ -16,54 +15,54 @@ import (
 const longestText = 1 << 20
 
 func jobFlags(f *pflag.FlagSet, r *Request) {
-	f.StringVar(&r.model, "model", "", "use this `provider/model`")
-	f.StringVar(&r.variant, "variant", "", "use this `effort`, such as high")
-	f.BoolVar(&r.background, "background", false, "print the job's id and return at once")
-	f.BoolVar(&r.wait, "wait", false, "wait for the result, which is the default")
+	f.StringVar(&r.model, "model", "", lang.Sprintf("use this `provider/model`"))
+	f.StringVar(&r.variant, "variant", "", lang.Sprintf("use this `effort`, such as high"))
+	f.BoolVar(&r.background, "background", false, lang.Sprintf("print the job's id and return at once"))
+	f.BoolVar(&r.wait, "wait", false, lang.Sprintf("wait for the result, which is the default"))
 }
 
 func reviewFlags(f *pflag.FlagSet, r *Request) {
 	jobFlags(f, r)
-	f.StringVar(&r.scope.Base, "base", "", "also review the commits since the branch left `REF`")
-	f.BoolVar(&r.scope.Staged, "staged", false, "review only what is staged")
-	f.StringVar(&r.scope.Commit, "commit", "", "review only the commit `REF`")
-	f.StringArrayVar(&r.scope.Paths, "path", nil, "review only this file or folder; repeat it for each `PATH`")
-	f.IntVar(&r.maxParts, "max-parts", review.DefaultMaxParts, "split a large change into at most `N` requests")
+	f.StringVar(&r.scope.Base, "base", "", lang.Sprintf("also review the commits since the branch left `REF`"))
+	f.BoolVar(&r.scope.Staged, "staged", false, lang.Sprintf("review only what is staged"))
+	f.StringVar(&r.scope.Commit, "commit", "", lang.Sprintf("review only the commit `REF`"))
+	f.StringArrayVar(&r.scope.Paths, "path", nil, lang.Sprintf("review only this file or folder; repeat it for each `PATH`"))
+	f.IntVar(&r.maxParts, "max-parts", review.DefaultMaxParts, lang.Sprintf("split a large change into at most `N` requests"))
 	reportFlags(f, r)
 }
 
 func resultFlags(f *pflag.FlagSet, r *Request) {
-	f.BoolVar(&r.wait, "wait", false, "wait until the job is over")
+	f.BoolVar(&r.wait, "wait", false, lang.Sprintf("wait until the job is over"))
 	reportFlags(f, r)
 }
 
 func reportFlags(f *pflag.FlagSet, r *Request) {
-	f.StringVar(&r.failOn, "fail-on", "", "exit with 1 on a verified finding of this `SEVERITY` or worse, or on unread text")
-	f.StringVar(&r.format, "format", "", "print a review in this `FORMAT`: default, json or sarif")
+	f.StringVar(&r.failOn, "fail-on", "", lang.Sprintf("exit with 1 on a verified finding of this `SEVERITY` or worse, or on unread text"))
+	f.StringVar(&r.format, "format", "", lang.Sprintf("print a review in this `FORMAT`: default, json or sarif"))
 }
 
 func rescueFlags(f *pflag.FlagSet, r *Request) {
 	jobFlags(f, r)
-	f.BoolVar(&r.resume, "resume", false, "continue the latest rescue's thread")
-	f.BoolVar(&r.fresh, "fresh", false, "start a new thread")
-	f.BoolVar(&r.worktree, "worktree", false, "work on a copy, in a git worktree of its own")
-	f.BoolVar(&r.stdin, "stdin", false, "append what is piped in to the task")
+	f.BoolVar(&r.resume, "resume", false, lang.Sprintf("continue the latest rescue's thread"))
+	f.BoolVar(&r.fresh, "fresh", false, lang.Sprintf("start a new thread"))
+	f.BoolVar(&r.worktree, "worktree", false, lang.Sprintf("work on a copy, in a git worktree of its own"))
+	f.BoolVar(&r.stdin, "stdin", false, lang.Sprintf("append what is piped in to the task"))
 }
 
 func acceptText(r *Request, args []string) error {
 	r.text = strings.TrimSpace(strings.Join(args, " "))
 	switch {
 	case r.background && r.wait:
-		return errors.New("--background and --wait cannot be used together")
+		return lang.Errorf("--background and --wait cannot be used together")
 	case len(r.text) > longestText:
-		return errors.New("the text is longer than 1 MiB: put it in a file, and name that")
+		return lang.Errorf("the text is longer than 1 MiB: put it in a file, and name that")
 	}
 	return nil
 }
 
 func acceptReview(r *Request, args []string) error {
 	if len(args) > 0 {
-		return fmt.Errorf("review takes no text, and got %.40q: use --base for a branch, or adversarial-review for a focus", args[0])
+		return lang.Errorf("review takes no text, and got %.40q: use --base for a branch, or adversarial-review for a focus", args[0])
 	}
 	return acceptFocus(r, nil)
 }
@@ -71,9 +70,9 @@ func acceptReview(r *Request, args []string) error {
 func acceptFocus(r *Request, args []string) error {
 	switch s := r.scope; {
 	case s.Staged && s.Commit != "" || s.Base != "" && (s.Staged || s.Commit != ""):
-		return errors.New("give only one of --base, --staged and --commit")
+		return lang.Errorf("give only one of --base, --staged and --commit")
 	case r.maxParts < 1 || r.maxParts > review.MostParts:
-		return fmt.Errorf("--max-parts must be from 1 to %d", review.MostParts)
+		return lang.Errorf("--max-parts must be from 1 to %d", review.MostParts)
 	}
 	return cmp.Or(acceptText(r, args), acceptReport(r))
 }
@@ -86,11 +85,11 @@ func acceptReport(r *Request) error {
 	r.format = strings.ToLower(strings.TrimSpace(r.format))
 	switch {
 	case !slices.Contains([]string{"", "default", "json", formatSARIF}, r.format):
-		return fmt.Errorf("--format is %q: it must be default, json or sarif", r.format)
+		return lang.Errorf("--format is %q: it must be default, json or sarif", r.format)
 	case r.JSON && r.format != "" && r.format != "json":
-		return errors.New("--json and --format cannot be used together")
+		return lang.Errorf("--json and --format cannot be used together")
 	case r.background && (r.failOn != "" || r.format == formatSARIF):
-		return errors.New("with --background there is no review yet: give --fail-on and --format to result --wait")
+		return lang.Errorf("with --background there is no review yet: give --fail-on and --format to result --wait")
 	}
 	r.JSON = r.JSON || r.format == "json" || r.format == formatSARIF
 	if r.failOn == "" {
@@ -101,16 +100,16 @@ func acceptReport(r *Request) error {
 	return err
 }
 
-var errNoTask = errors.New("there is no task: say what is to be done, after the flags")
+var errNoTask = lang.Errorf("there is no task: say what is to be done, after the flags")
 
 func acceptRescue(r *Request, args []string) error {
 	switch err := acceptText(r, args); {
 	case err != nil:
 		return err
 	case r.resume && r.fresh:
-		return errors.New("--resume and --fresh cannot be used together")
+		return lang.Errorf("--resume and --fresh cannot be used together")
 	case r.resume && r.worktree:
-		return errors.New("--resume goes on where the rescue worked: leave out --worktree")
+		return lang.Errorf("--resume goes on where the rescue worked: leave out --worktree")
 	case r.text == "-":
 		r.text, r.stdin = "", true
 	case r.text == "" && !r.stdin:
@@ -122,7 +121,7 @@ func acceptRescue(r *Request, args []string) error {
 
 func acceptID(r *Request, args []string) error {
 	if len(args) > 1 {
-		return errors.New("give one job's id at most")
+		return lang.Errorf("give one job's id at most")
 	}
 	r.id = strings.ToLower(strings.TrimSpace(strings.Join(args, "")))
 	return nil
@@ -133,7 +132,7 @@ func acceptCancel(r *Request, args []string) error {
 		return err
 	}
 	if r.all == (r.id != "") {
-		return errors.New("give either a job's id or --all")
+		return lang.Errorf("give either a job's id or --all")
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
@@ -20,16 +21,16 @@ const mostFinished = 15
 // here names the caller's scope.
 func (s *service) here() string {
 	if s.Conversation != "" {
-		return "this conversation"
+		return lang.Sprintf("this conversation")
 	}
-	return "this workspace"
+	return lang.Sprintf("this workspace")
 }
 
 // named returns the job with that id, whoever started it.
 func (s *service) named(id string) (job.Job, error) {
 	j, err := s.jobs.Get(id)
 	if errors.Is(err, job.ErrNotFound) {
-		err = fmt.Errorf("%w: see %s. Jobs are kept for %.0f days", err, s.command("status"), job.KeptFor.Hours()/24)
+		err = lang.Errorf("%w: see %s. Jobs are kept for %.0f days", err, s.command("status"), job.KeptFor.Hours()/24)
 	}
 	return j, err
 }
@@ -42,7 +43,7 @@ func (s *service) chosen(id string) (jobs []job.Job, note string, err error) {
 		return []job.Job{j}, "", err
 	}
 	if jobs, err = s.jobs.List(s.scope); err != nil {
-		note = "Some jobs cannot be read: " + err.Error()
+		note = lang.Sprintf("Some jobs cannot be read: %v", err)
 	}
 	return jobs, note, nil
 }
@@ -52,7 +53,7 @@ func (s *service) status(_ context.Context, r Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	answer := Answer{Text: "There are no jobs in " + s.here() + ".\n", Note: note, Data: listOf(jobs)}
+	answer := Answer{Text: lang.Sprintf("There are no jobs in %s.\n", s.here()), Note: note, Data: listOf(jobs)}
 	finished := 0
 	shown := slices.DeleteFunc(jobs, func(j job.Job) bool {
 		if j.State.Final() {
@@ -64,13 +65,13 @@ func (s *service) status(_ context.Context, r Request) (Answer, error) {
 		answer.Text = s.table(shown)
 	}
 	if r.id != "" && shown[0].Error != "" {
-		answer.Text += "\nIt " + s.ending(shown[0]) + "\n"
+		answer.Text += "\n" + s.ending(lang.Sprintf("It"), shown[0]) + "\n"
 	}
 	if r.id != "" && shown[0].Activity != "" {
-		answer.Text += "\nLatest: " + s.plain(termtext.Line(shown[0].Activity)) + "\n"
+		answer.Text += "\n" + lang.Sprintf("Latest: %s\n", s.plain(termtext.Line(shown[0].Activity)))
 	}
 	if finished > mostFinished {
-		answer.Text += fmt.Sprintf("\nNot shown: %s, which `--json` lists.\n", wording.Count(finished-mostFinished, "older job"))
+		answer.Text += "\n" + lang.Sprintf("Not shown: %s, which `--json` lists.\n", wording.Count(finished-mostFinished, "older job"))
 	}
 	return answer, nil
 }
@@ -115,13 +116,13 @@ func (s *service) outcome(j job.Job) (Answer, error) {
 	switch j.State {
 	case job.Completed:
 	case job.Queued, job.Running:
-		answer.Note = fmt.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State, s.command("result --wait", j.ID))
+		answer.Note = lang.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State.Label(), s.command("result --wait", j.ID))
 	default:
-		answer.Note = j.ID + " " + s.ending(j)
+		answer.Note = s.ending(j.ID, j)
 	}
 	if answer.Failed && v.Review == nil && answer.Text != "" && !v.Partial {
 		v.Partial = true
-		answer.Note += " Its output is partial."
+		answer.Note += " " + lang.Sprintf("Its output is partial.")
 	}
 	answer.Data = v
 	answer.remark(v.markdown())
@@ -134,16 +135,16 @@ func (s *service) outcome(j job.Job) (Answer, error) {
 	return answer, nil
 }
 
-// ending completes a sentence about a job that has ended early.
-func (s *service) ending(j job.Job) string {
-	text := "failed"
+// ending is a sentence about a job that has ended early.
+func (s *service) ending(subject string, j job.Job) string {
+	text := lang.Sprintf("%s failed", subject)
 	if j.State == job.Cancelled {
-		text = "was cancelled"
+		text = lang.Sprintf("%s was cancelled", subject)
 	}
 	if j.Error != "" {
-		text += ": " + s.plain(termtext.Clean(strings.TrimSuffix(j.Error, ".")))
+		text += ": " + s.plain(termtext.Clean(strings.TrimRight(j.Error, ".。")))
 	}
-	return text + "."
+	return text + lang.Sprintf(".")
 }
 
 func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
@@ -155,7 +156,7 @@ func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
 		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State.Final() })
 	}
 	if len(jobs) > 0 {
-		s.Progress("cancel", "stopping "+wording.Count(len(jobs), "job"))
+		s.Progress("cancel", lang.Sprintf("stopping %s", wording.Count(len(jobs), "job")))
 	}
 	// Cancel all at once. One by one, queued jobs would start as running ones ended.
 	var stopping errgroup.Group
@@ -163,9 +164,9 @@ func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
 	for i, before := range jobs {
 		stopping.Go(func() (err error) {
 			jobs[i], err = s.jobs.Cancel(ctx, before.ID)
-			lines[i] = fmt.Sprintf("Cancelled %s.\n", before.ID)
+			lines[i] = lang.Sprintf("Cancelled %s.\n", before.ID)
 			if before.State.Final() || jobs[i].State != job.Cancelled {
-				lines[i] = fmt.Sprintf("%s was already over: %s.\n", before.ID, jobs[i].State)
+				lines[i] = lang.Sprintf("%s was already over: %s.\n", before.ID, jobs[i].State.Label())
 			}
 			return err
 		})
@@ -174,7 +175,7 @@ func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
 		return Answer{}, err
 	}
 	if len(lines) == 0 {
-		lines = []string{"No job is running in " + s.here() + ".\n"}
+		lines = []string{lang.Sprintf("No job is running in %s.\n", s.here())}
 	}
 	return Answer{Text: strings.Join(lines, ""), Note: note, Data: listOf(jobs)}, nil
 }

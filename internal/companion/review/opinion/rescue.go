@@ -3,7 +3,6 @@ package opinion
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -30,9 +29,9 @@ func (s *service) rescue(ctx context.Context, r Request) (Answer, error) {
 	recent := found && thread.State.Final() && time.Since(thread.Ended) <= recentFor
 	if recent && !r.resume && !r.fresh {
 		if s.Resume == nil {
-			note = fmt.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
+			note = lang.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
 		} else {
-			question := fmt.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.plain(thread.Title), ago(thread.Ended))
+			question := lang.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.plain(thread.Title), ago(thread.Ended))
 			if r.resume, err = s.Resume(ctx, question); err != nil {
 				return Answer{}, err
 			}
@@ -42,14 +41,14 @@ func (s *service) rescue(ctx context.Context, r Request) (Answer, error) {
 	data := details{Dir: s.Dir}
 	switch {
 	case r.resume && !found:
-		return Answer{}, errors.New("there is no rescue here to resume: leave out --resume")
+		return Answer{}, lang.Errorf("there is no rescue here to resume: leave out --resume")
 	case r.resume && !thread.State.Final():
-		return Answer{}, fmt.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.command("result --wait", thread.ID))
+		return Answer{}, lang.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.command("result --wait", thread.ID))
 	case r.resume:
 		earlier := detailsOf(thread)
 		data.Dir, data.Session, data.Worktree = earlier.Dir, earlier.Session, earlier.Worktree
 		if _, err := os.Stat(data.Dir); err != nil {
-			return Answer{}, fmt.Errorf("%s worked in %s, which is gone: use --fresh", thread.ID, data.Dir)
+			return Answer{}, lang.Errorf("%s worked in %s, which is gone: use --fresh", thread.ID, data.Dir)
 		}
 	case r.worktree:
 		s.Progress(kindRescue, lang.Sprintf("copying the workspace"))
@@ -71,7 +70,7 @@ func (s *service) task(ctx context.Context, r Request) (string, error) {
 		return r.text, nil
 	}
 	if s.Stdin == nil {
-		return "", errors.New("nothing can be piped in here: type the task")
+		return "", lang.Errorf("nothing can be piped in here: type the task")
 	}
 	piped, err := s.Stdin(ctx)
 	if err != nil {
@@ -113,11 +112,11 @@ func (w *work) rescue(ctx context.Context) error {
 	case result.StopReason != "":
 		w.details.StopReason = result.StopReason
 		w.SetData(w.details)
-		return fmt.Errorf("%w. What it has changed stays, and rescue --resume goes on from there", err)
+		return lang.Errorf("%w. What it has changed stays, and rescue --resume goes on from there", err)
 	case errors.Is(err, run.ErrRefused):
-		return fmt.Errorf("%w. To go on, allow that in OpenCode's config, or run rescue --resume where it can ask you: in a terminal or a chat, in the foreground", err)
+		return lang.Errorf("%w. To go on, allow that in OpenCode's config, or run rescue --resume where it can ask you: in a terminal or a chat, in the foreground", err)
 	case err == nil && strings.TrimSpace(result.Text) == "":
-		return errors.New("the model returned no output")
+		return lang.Errorf("the model returned no output")
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"time"
 
@@ -100,7 +99,7 @@ func (r Request) judge(answer *Answer) {
 func (w *work) review(ctx context.Context) error {
 	var c change.Change
 	if err := json.Unmarshal([]byte(w.Input), &c); err != nil {
-		return fmt.Errorf("the stored change is damaged (%w): ask for the review again", err)
+		return lang.Errorf("the stored change is damaged (%w): ask for the review again", err)
 	}
 	result, err := review.Run(ctx, w.launcher, c, review.Options{
 		Adversarial: w.Job.Kind == kindAdversarial, Focus: w.details.Focus, MaxParts: w.details.MaxParts,

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
@@ -132,7 +133,7 @@ func (s *service) start(ctx context.Context, r Request, spec job.Spec, data deta
 			return Answer{}, err
 		}
 		s.started(started.ID)
-		text := fmt.Sprintf("Started %s in the background. Follow it with %s, and read it with %s.\n",
+		text := lang.Sprintf("Started %s in the background. Follow it with %s, and read it with %s.\n",
 			started.ID, s.command("status"), s.command("result", started.ID))
 		return Answer{Text: text, Data: viewOf(started)}, nil
 	}

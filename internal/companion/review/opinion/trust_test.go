@@ -1,10 +1,12 @@
 package opinion_test
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+	"github.com/xeipuuv/gojsonschema"
 
 	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/companion/review"
@@ -160,14 +163,27 @@ func TestTheAnswerIsChecked(t *testing.T) {
 
 		printed := u.run(1, "result", "--fail-on", "medium", "--format", "sarif")
 		printed.says(`"level": "warning"`, `"uri": "a.txt"`, "--fail-on medium is met by 1 finding")
-		var log sarif.Report
-		decoder := json.NewDecoder(strings.NewReader(printed.stdout))
-		decoder.DisallowUnknownFields()
-		testenv.Check(t, decoder.Decode(&log))
-		if testenv.Check(t, log.Validate()); len(log.Runs[0].Results) != 2 {
+		log, err := sarif.FromString(printed.stdout)
+		if testenv.Check(t, err); len(log.Runs[0].Results) != 2 {
 			t.Errorf("the log has %d results", len(log.Runs[0].Results))
 		}
+		wantSARIF(t, printed.stdout)
 	})
+}
+
+// wantSARIF holds a log, as it was printed, against the schema of OASIS. The sarif module has
+// that as a constant, which it does not export.
+func wantSARIF(t *testing.T, log string) {
+	t.Helper()
+	folder, err := exec.Command("go", "list", "-f", "{{.Dir}}", reflect.TypeFor[sarif.Report]().PkgPath()).Output()
+	testenv.Check(t, err)
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(folder)), "schema.go"))
+	testenv.Check(t, err)
+	schema := source[bytes.IndexByte(source, '`')+1 : bytes.LastIndexByte(source, '`')]
+	result, err := gojsonschema.Validate(gojsonschema.NewBytesLoader(schema), gojsonschema.NewStringLoader(log))
+	if testenv.Check(t, err); !result.Valid() {
+		t.Errorf("the log breaks the schema: %v", result.Errors())
+	}
 }
 
 func TestABloblessCloneSaysWhatToFetch(t *testing.T) {

@@ -2,12 +2,12 @@ package opinion
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -61,24 +61,24 @@ const (
 // Verbs returns the commands, in the order of a menu.
 func Verbs() []Verb {
 	return []Verb{{
-		Name: kindReview, Summary: "Review the uncommitted change, or the branch against a base", Hint: "[--base REF | --staged | --commit REF] [--path PATH] [--background]",
+		Name: kindReview, Summary: lang.Sprintf("Review the uncommitted change, or the branch against a base"), Hint: "[--base REF | --staged | --commit REF] [--path PATH] [--background]",
 		flags: reviewFlags, accept: acceptReview, do: (*service).review,
 	}, {
-		Name: kindAdversarial, Summary: "Argue with the premises and design of the change", Hint: "[--base REF] [--background] [FOCUS...]",
+		Name: kindAdversarial, Summary: lang.Sprintf("Argue with the premises and design of the change"), Hint: "[--base REF] [--background] [FOCUS...]",
 		TakesText: true, flags: reviewFlags, accept: acceptFocus, do: (*service).review,
 	}, {
-		Name: kindRescue, Summary: "Hand a task to OpenCode, with write access", Hint: "[--resume | --fresh] [--worktree] [--background] TASK...",
+		Name: kindRescue, Summary: lang.Sprintf("Hand a task to OpenCode, with write access"), Hint: "[--resume | --fresh] [--worktree] [--background] TASK...",
 		TakesText: true, flags: rescueFlags, accept: acceptRescue, do: (*service).rescue,
 	}, {
-		Name: "status", Summary: "List the reviews and rescues, running and finished", Hint: "[ID]",
+		Name: "status", Summary: lang.Sprintf("List the reviews and rescues, running and finished"), Hint: "[ID]",
 		flags: func(*pflag.FlagSet, *Request) {}, accept: acceptID, do: (*service).status,
 	}, {
-		Name: "result", Summary: "Show what a job produced; the latest, without an id", Hint: "[--wait] [ID]",
+		Name: "result", Summary: lang.Sprintf("Show what a job produced; the latest, without an id"), Hint: "[--wait] [ID]",
 		flags: resultFlags, accept: acceptResult, do: (*service).result,
 	}, {
-		Name: "cancel", Summary: "Stop a job, and everything that it started", Hint: "ID | --all",
+		Name: "cancel", Summary: lang.Sprintf("Stop a job, and everything that it started"), Hint: "ID | --all",
 		flags: func(f *pflag.FlagSet, r *Request) {
-			f.BoolVar(&r.all, "all", false, "stop every job that status lists")
+			f.BoolVar(&r.all, "all", false, lang.Sprintf("stop every job that status lists"))
 		},
 		accept: acceptCancel, do: (*service).cancel,
 	}}
@@ -89,7 +89,7 @@ func Verbs() []Verb {
 func (v Verb) Bind(flags *pflag.FlagSet) (accept func(args []string) (Request, error)) {
 	r := Request{verb: v.Name}
 	v.flags(flags, &r)
-	flags.BoolVar(&r.JSON, "json", false, "print JSON")
+	flags.BoolVar(&r.JSON, "json", false, lang.Sprintf("print JSON"))
 	flags.SetInterspersed(!v.TakesText)
 	return func(args []string) (Request, error) {
 		var err error
@@ -100,7 +100,7 @@ func (v Verb) Bind(flags *pflag.FlagSet) (accept func(args []string) (Request, e
 				values = list.GetSlice()
 			}
 			if slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" || strings.HasPrefix(value, "--") }) {
-				err = fmt.Errorf("--%s needs a value", flag.Name)
+				err = lang.Errorf("--%s needs a value", flag.Name)
 			}
 		})
 		if err == nil {
@@ -127,7 +127,7 @@ func flagsAsText(flags *pflag.FlagSet, text string) (late string, err error) {
 	}
 	for _, dash := range []string{"—", "–"} {
 		if flag, ok := known(words[0], dash); ok && flags.ArgsLenAtDash() < 0 {
-			return "", fmt.Errorf("%.40q begins with a dash: write %s with two hyphens, or put -- before the text", words[0], flag)
+			return "", lang.Errorf("%.40q begins with a dash: write %s with two hyphens, or put -- before the text", words[0], flag)
 		}
 	}
 	for _, word := range words[max(len(words)-2, 0):] {
@@ -176,7 +176,7 @@ func (v Verb) Do(ctx context.Context, launcher *opencode.Launcher, caller Caller
 		r.judge(&answer)
 	}
 	if r.lateFlag != "" {
-		answer.remark("`" + r.lateFlag + "` was taken as text, because it came after other words. Flags come first.")
+		answer.remark(lang.Sprintf("`%s` was taken as text, because it came after other words. Flags come first.", r.lateFlag))
 	}
 	return answer, err
 }

@@ -2,11 +2,10 @@ package opinion
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
@@ -66,11 +65,11 @@ func listOf(jobs []job.Job) jobList {
 func progressOf(j job.Job) string {
 	switch {
 	case j.State == job.Queued && j.PID != 0:
-		return "waiting its turn"
+		return lang.Sprintf("waiting its turn")
 	case j.Question != nil:
-		return "waiting for a permission"
+		return lang.Sprintf("waiting for a permission")
 	case !j.State.Final():
-		return cmp.Or(j.Activity, "starting")
+		return cmp.Or(j.Activity, lang.Sprintf("starting"))
 	}
 	if result := detailsOf(j).Review; result != nil {
 		return strings.ToLower(result.Headline())
@@ -81,32 +80,30 @@ func progressOf(j job.Job) string {
 // table is Markdown whose columns also line up in a terminal.
 func (s *service) table(jobs []job.Job) string {
 	const widestCell = 28
-	var text strings.Builder
-	columns := tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)
+	var rows [][]string
 	row := func(cells ...string) {
-		for _, cell := range cells {
-			fmt.Fprintf(columns, "| %s\t", strings.ReplaceAll(termtext.Line(cell), "|", `\|`))
+		for i, cell := range cells {
+			cells[i] = "| " + strings.ReplaceAll(termtext.Line(cell), "|", `\|`)
 		}
-		fmt.Fprintln(columns, "|")
+		rows = append(rows, append(cells, "|"))
 	}
-	row("Job", "Kind", "State", "Asked", "Subject", "Progress")
+	row(lang.Sprintf("Job"), lang.Sprintf("Kind"), lang.Sprintf("State"), lang.Sprintf("Asked"), lang.Sprintf("Subject"), lang.Sprintf("Progress"))
 	row("---", "---", "---", "---", "---", "---")
 	for _, j := range jobs {
-		row(j.ID, j.Kind, string(j.State), ago(j.Created), s.plain(termtext.Brief(j.Title, widestCell)), s.plain(termtext.Brief(progressOf(j), widestCell)))
+		row(j.ID, j.Kind, j.State.Label(), ago(j.Created), s.plain(termtext.Brief(j.Title, widestCell)), s.plain(termtext.Brief(progressOf(j), widestCell)))
 	}
-	_ = columns.Flush() // A Builder cannot fail.
-	return text.String()
+	return termtext.Columns(rows, " ")
 }
 
 func ago(then time.Time) string {
 	switch since := time.Since(then); {
 	case since < time.Minute:
-		return "just now"
+		return lang.Sprintf("just now")
 	case since < time.Hour:
-		return wording.Count(int(since.Minutes()), "minute") + " ago"
+		return lang.Sprintf("%s ago", wording.Count(int(since.Minutes()), "minute"))
 	case since < 48*time.Hour:
-		return wording.Count(int(since.Hours()), "hour") + " ago"
+		return lang.Sprintf("%s ago", wording.Count(int(since.Hours()), "hour"))
 	default:
-		return wording.Count(int(since.Hours()/24), "day") + " ago"
+		return lang.Sprintf("%s ago", wording.Count(int(since.Hours()/24), "day"))
 	}
 }

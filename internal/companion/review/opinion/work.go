@@ -2,6 +2,7 @@ package opinion
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -58,9 +59,11 @@ func (w *work) record(event run.Event) {
 			w.Report(w.parts + termtext.Brief(strings.TrimPrefix(event.Name, readonly.ServerName+"_")+" "+event.Detail, longestTitle))
 		}
 	case run.Retry:
-		w.Report(termtext.Brief("retrying: "+event.Message, longestTitle))
+		w.Report(termtext.Brief(lang.Sprintf("retrying: %s", event.Message), longestTitle))
 	case run.Warning:
-		w.details.Warnings = append(w.details.Warnings, string(event))
-		w.SetData(w.details)
+		if !slices.Contains(w.details.Warnings, string(event)) { // Each part of a review may give the same.
+			w.details.Warnings = append(w.details.Warnings, string(event))
+			w.SetData(w.details)
+		}
 	}
 }

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
@@ -22,23 +25,23 @@ func skipped(because string) Check { return Check{Status: Skipped, Summary: beca
 
 func (f *facts) binary() Check {
 	if missing, ok := errors.AsType[*locate.NotFoundError](f.findErr); ok {
-		check := Check{Status: Failed, Summary: missing.Cause(), Mend: missing.Remedy()}
+		check := Check{Status: Failed, Summary: lang.Text(missing.Cause()), Mend: lang.Text(missing.Remedy())}
 		for _, path := range missing.Tried {
-			check.Details = append(check.Details, "tried "+path)
+			check.Details = append(check.Details, lang.Sprintf("tried %s", path))
 		}
 		return check
 	}
 	if unusable, ok := errors.AsType[*locate.UnusableError](f.findErr); ok {
-		return Check{Status: Failed, Summary: unusable.Cause(), Mend: unusable.Remedy()}
+		return Check{Status: Failed, Summary: lang.Text(unusable.Cause()), Mend: lang.Text(unusable.Remedy())}
 	}
 	if f.findErr != nil {
-		return Check{Status: Failed, Summary: f.findErr.Error(), Mend: "Run this again"}
+		return Check{Status: Failed, Summary: lang.Text(f.findErr), Mend: lang.Sprintf("Run this again")}
 	}
-	return Check{Status: OK, Summary: fmt.Sprintf("OpenCode %s, %s", f.cli.Version, f.cli.Source), Details: []string{f.cli.Path}}
+	return Check{Status: OK, Summary: fmt.Sprintf("OpenCode %s, %s", f.cli.Version, lang.Text(f.cli.Source.Words())), Details: []string{f.cli.Path}}
 }
 
 func (f *facts) config() Check {
-	const mend = "Correct that and save. Ora needs no restart"
+	mend := lang.Sprintf("Correct that and save. Ora needs no restart")
 	check := Check{Status: OK}
 	// If we and OpenCode complain of the same file, keep our complaint: it has the line number.
 	faults := slices.DeleteFunc(slices.Clone(f.faults), func(c config.Fault) bool {
@@ -53,13 +56,13 @@ func (f *facts) config() Check {
 		if len(check.Details) == 0 {
 			check.Details = errorLines(f.probeErr)
 		}
-		check.Status, check.Summary, check.Mend = Failed, "OpenCode refuses its config", mend
+		check.Status, check.Summary, check.Mend = Failed, lang.Sprintf("OpenCode refuses its config"), mend
 	case slices.ContainsFunc(faults, func(c config.Fault) bool { return !c.Harmless }):
-		check.Status, check.Summary, check.Mend = Failed, "OpenCode cannot use part of its config", mend
+		check.Status, check.Summary, check.Mend = Failed, lang.Sprintf("OpenCode cannot use part of its config"), mend
 	case len(f.files.configs) == 0:
-		check.Summary = "none, so OpenCode's defaults apply"
+		check.Summary = lang.Sprintf("none, so OpenCode's defaults apply")
 	default:
-		check.Summary, check.Details = "no errors found", slices.Concat(f.files.configs, check.Details)
+		check.Summary, check.Details = lang.Sprintf("no errors found"), slices.Concat(f.files.configs, check.Details)
 	}
 	return check
 }
@@ -67,54 +70,54 @@ func (f *facts) config() Check {
 func (f *facts) server() Check {
 	switch {
 	case blamesConfig(f.startErr):
-		return Check{Status: Failed, Summary: "OpenCode does not start with this config", Mend: "Mend the config first"}
+		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode does not start with this config"), Mend: lang.Sprintf("Mend the config first")}
 	case blamesDatabase(f.startErr):
-		return Check{Status: Failed, Summary: "OpenCode cannot use its database", Details: errorLines(f.startErr), Mend: databaseMend}
+		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode cannot use its database"), Details: errorLines(f.startErr), Mend: databaseMend()}
 	case f.startErr != nil:
-		return Check{Status: Failed, Summary: "OpenCode does not start", Details: errorLines(f.startErr), Mend: f.seeLogs()}
+		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode does not start"), Details: errorLines(f.startErr), Mend: f.seeLogs()}
 	case f.started > oraTimeout:
 		return Check{
-			Status: Warning, Summary: fmt.Sprintf("starts in %.0f s, and Ora waits %.0f", f.started.Seconds(), oraTimeout.Seconds()),
-			Mend: "If this lasts, check the network: OpenCode installs what its plugins need as it starts",
+			Status: Warning, Summary: lang.Sprintf("starts in %.0f s, and Ora waits %.0f", f.started.Seconds(), oraTimeout.Seconds()),
+			Mend: lang.Sprintf("If this lasts, check the network: OpenCode installs what its plugins need as it starts"),
 		}
 	}
-	return Check{Status: OK, Summary: fmt.Sprintf("starts in %.1f s", f.started.Seconds())}
+	return Check{Status: OK, Summary: lang.Sprintf("starts in %.1f s", f.started.Seconds())}
 }
 
 func (f *facts) channel() Check {
 	switch {
 	case !f.opened:
-		return skipped("OpenCode did not open a session")
+		return skipped(lang.Sprintf("OpenCode did not open a session"))
 	case f.channelErr != nil:
 		return Check{
-			Status: Warning, Summary: "OpenCode's own server is out of reach, so some of its work will go unseen", Details: errorLines(f.channelErr),
-			Mend: "Check that no firewall blocks connections to 127.0.0.1, that the temporary folder is writable, and that no policy forbids plugins",
+			Status: Warning, Summary: lang.Sprintf("OpenCode's own server is out of reach, so some of its work will go unseen"), Details: errorLines(f.channelErr),
+			Mend: lang.Sprintf("Check that no firewall blocks connections to 127.0.0.1, that the temporary folder is writable, and that no policy forbids plugins"),
 		}
 	}
-	return Check{Status: OK, Summary: "OpenCode's own server answers"}
+	return Check{Status: OK, Summary: lang.Sprintf("OpenCode's own server answers")}
 }
 
 func (f *facts) credentials() Check {
-	login := fmt.Sprintf("Log in with `%s auth login`, or set a provider's key in the environment or the config", f.cli.Typed())
+	login := lang.Sprintf("Log in with %s, or set a provider's key in the environment or the config", wording.Code(f.launcher.LoginLine()))
 	var providers []string
 	for _, model := range f.models {
 		if provider := opencode.ProviderOf(model.ID); !slices.Contains(providers, provider) {
 			providers = append(providers, provider)
 		}
 	}
-	check := Check{Status: OK, Summary: "providers: " + strings.Join(providers, ", ")}
+	check := Check{Status: OK, Summary: lang.Sprintf("providers: %s", strings.Join(providers, ", "))}
 	if len(f.files.logins) > 0 {
-		check.Details = []string{"logged in to " + strings.Join(f.files.logins, ", ")}
+		check.Details = []string{lang.Sprintf("logged in to %s", strings.Join(f.files.logins, ", "))}
 	}
 	switch {
 	case f.files.loginsErr != nil:
-		check.Status, check.Summary, check.Mend = Failed, f.files.loginsErr.Error(), "Correct or remove it. "+login
+		check.Status, check.Summary, check.Mend = Failed, lang.Text(f.files.loginsErr), lang.Sprintf("Correct or remove it. %s", login)
 	case f.probeErr != nil:
-		return skipped("OpenCode did not list its providers")
+		return skipped(lang.Sprintf("OpenCode did not list its providers"))
 	case len(providers) == 0:
-		check.Status, check.Summary, check.Mend = Failed, "no provider is available", login
+		check.Status, check.Summary, check.Mend = Failed, lang.Sprintf("no provider is available"), login
 	case slices.Equal(providers, []string{freeProvider}) && !slices.Contains(f.files.logins, freeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
-		check.Status, check.Summary, check.Mend = Warning, "only OpenCode's free models are available", login
+		check.Status, check.Summary, check.Mend = Warning, lang.Sprintf("only OpenCode's free models are available"), login
 	}
 	return check
 }
@@ -122,61 +125,63 @@ func (f *facts) credentials() Check {
 func (f *facts) model() Check {
 	switch {
 	case f.startErr != nil || blamesConfig(f.probeErr):
-		return skipped("OpenCode does not start")
+		return skipped(lang.Sprintf("OpenCode does not start"))
 	case f.probeErr != nil:
-		return Check{Status: Failed, Summary: "OpenCode did not list its models", Details: errorLines(f.probeErr), Mend: f.seeLogs()}
+		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode did not list its models"), Details: errorLines(f.probeErr), Mend: f.seeLogs()}
 	case len(f.models) == 0:
 		return Check{
-			Status: Failed, Summary: "OpenCode offers no models",
-			Mend: "Log in to a provider, and check that the config's enabled_providers and disabled_providers leave it in",
+			Status: Failed, Summary: lang.Sprintf("OpenCode offers no models"),
+			Mend: lang.Sprintf("Log in to a provider, and check that the config's enabled_providers and disabled_providers leave it in"),
 		}
 	}
 	ids := probe.IDs(f.models)
-	check := Check{Status: OK, Summary: fmt.Sprintf("%d on offer, %s by default", len(ids), probe.Default(f.models))}
+	check := Check{Status: OK, Summary: lang.Sprintf("%d on offer, %s by default", len(ids), probe.Default(f.models))}
 	named, _, _ := strings.Cut(f.files.model, "#") // a variant may follow
 	if named != "" && !slices.Contains(ids, named) {
 		check.Status = Warning
-		check.Details = []string{f.files.modelConfig + " asks for " + named + ", which is not on offer"}
-		check.Mend = "Log in to its provider, or name one that `ora-opencode models` lists"
+		check.Details = []string{lang.Sprintf("%s asks for %s, which is not on offer", f.files.modelConfig, named)}
+		check.Mend = lang.Sprintf("Log in to its provider, or name one that %s lists", wording.Code(self.Command("models")))
 	}
 	return check
 }
 
-const databaseMend = "Use the newest OpenCode that has opened it. If it is damaged, quit OpenCode and move it aside, which starts an empty history"
+func databaseMend() string {
+	return lang.Sprintf("Use the newest OpenCode that has opened it. If it is damaged, quit OpenCode and move it aside, which starts an empty history")
+}
 
 func (f *facts) database() Check {
-	const align = "To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN"
-	check := Check{Status: OK, Summary: "shared with your own OpenCode", Details: []string{db.Path(f.launcher.DatabaseEnv(f.cli))}}
+	align := lang.Sprintf("To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN")
+	check := Check{Status: OK, Summary: lang.Sprintf("shared with your own OpenCode"), Details: []string{db.Path(f.launcher.DatabaseEnv(f.cli))}}
 	skew := f.generation.Database.Skew(f.files.tables)
 	switch err := f.files.databaseErr; {
 	case err != nil && f.startErr != nil:
-		check.Status, check.Summary, check.Mend = Failed, err.Error(), databaseMend
+		check.Status, check.Summary, check.Mend = Failed, lang.Text(err), databaseMend()
 	case skew != "":
 		check.Status, check.Summary, check.Mend = Warning, skew, align
 	case f.installed.Version != "" && f.installed.Version != f.cli.Version:
 		check.Status, check.Mend = Warning, align
-		check.Summary = fmt.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older", f.installed.Version, f.installed.Path)
+		check.Summary = lang.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older", f.installed.Version, f.installed.Path)
 	}
 	return check
 }
 
 func (f *facts) logs() Check {
-	check := Check{Status: OK, Summary: "where to look", Details: []string{
-		"the plugin's log: " + filepath.Join(f.launcher.Env.Home(), ".ora", "plugins", "logs", "<namespace>", "ora-space.opencode", "plugin.log"),
-		"OpenCode's logs: " + config.LogFolder(f.launcher.Env),
-		"our state: " + f.launcher.StateDir,
+	check := Check{Status: OK, Summary: lang.Sprintf("where to look"), Details: []string{
+		lang.Sprintf("the plugin's log: %s", filepath.Join(f.launcher.Env.Home(), ".ora", "plugins", "logs", "<namespace>", "ora-space.opencode", "plugin.log")),
+		lang.Sprintf("OpenCode's logs: %s", config.LogFolder(f.launcher.Env)),
+		lang.Sprintf("our state: %s", f.launcher.StateDir),
 	}}
 	if err := f.launcher.Finder.CacheError(); err != nil {
-		check.Status, check.Summary, check.Mend = Warning, err.Error(), "Deleting that file loses nothing; until then each start is slower"
+		check.Status, check.Summary, check.Mend = Warning, lang.Text(err), lang.Sprintf("Deleting that file loses nothing; until then each start is slower")
 	}
 	return check
 }
 
 func (f *facts) seeLogs() string {
-	return fmt.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), config.LogFolder(f.launcher.Env))
+	return lang.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), config.LogFolder(f.launcher.Env))
 }
 
-func errorLines(err error) []string { return strings.Split(err.Error(), "\n") }
+func errorLines(err error) []string { return strings.Split(lang.Text(err), "\n") }
 
 var (
 	configWords = regexp.MustCompile(`(?i)config(uration)? (file|is invalid)|frontmatter`)

@@ -8,23 +8,17 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/config"
-	"github.com/ora-space/opencode-agent/internal/opencode/db"
-	"github.com/ora-space/opencode-agent/internal/opencode/locate"
-	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -79,6 +73,24 @@ func (r Report) Check(name Name) Check {
 	return r.Checks[slices.IndexFunc(r.Checks, func(c Check) bool { return c.Name == name })]
 }
 
+// Heading says what was examined.
+func (r Report) Heading() string {
+	return lang.Sprintf("%s %s on %s, in %s", product.Name, r.Version, r.Platform, termtext.Line(r.Workspace))
+}
+
+// Label is the name for a person.
+func (n Name) Label() string {
+	return map[Name]string{
+		Binary: lang.Sprintf("binary"), Config: lang.Sprintf("config"), Server: lang.Sprintf("server"), Credentials: lang.Sprintf("credentials"),
+		Model: lang.Sprintf("model"), Database: lang.Sprintf("database"), Logs: lang.Sprintf("logs"), Channel: lang.Sprintf("channel"),
+	}[n]
+}
+
+// Label is the status for a person.
+func (s Status) Label() string {
+	return map[Status]string{OK: lang.Sprintf("ok"), Warning: lang.Sprintf("warning"), Failed: lang.Sprintf("failed"), Skipped: lang.Sprintf("skipped")}[s]
+}
+
 // Run examines the launcher's OpenCode in the workspace dir, which must exist.
 func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 	if absolute, err := filepath.Abs(dir); err == nil {
@@ -94,7 +106,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 		{Binary, f.binary}, {Config, f.config}, {Server, f.server}, {Credentials, f.credentials},
 		{Model, f.model}, {Database, f.database}, {Logs, f.logs}, {Channel, f.channel},
 	} {
-		check := skipped("there is no OpenCode to run")
+		check := skipped(lang.Sprintf("there is no OpenCode to run"))
 		if f.findErr == nil || step.name == Binary || step.name == Logs {
 			check = step.judge()
 		}
@@ -127,126 +139,16 @@ func scrubber(env environ.Env) func(string) string {
 	}
 	known := strings.NewReplacer(pairs...)
 	home := strings.TrimRight(strings.ToValidUTF8(env.Home(), ""), `/\`)
+	quotedHome := "'" + home + "/"
 	inHome := regexp.MustCompile(regexp.QuoteMeta(home) + `($|[/\\])`)
 	return func(text string) string {
 		text = opencode.Redact(known.Replace(text))
 		text = urlLogin.ReplaceAllString(text, "://"+hidden+"@")
 		text = keyShaped.ReplaceAllString(text, hidden)
 		if home != "" {
+			text = strings.ReplaceAll(text, quotedHome, "~/'") // A shell leaves a ~ in quotes as it is.
 			text = inHome.ReplaceAllString(text, "~${1}")
 		}
 		return text
 	}
-}
-
-const (
-	startLimit = time.Minute
-	// oraTimeout is how long Ora waits for the answer to initialize.
-	oraTimeout = 15 * time.Second
-)
-
-// facts is what was seen, before it is judged.
-type facts struct {
-	launcher *opencode.Launcher
-
-	cli        locate.CLI
-	findErr    error
-	installed  locate.CLI // the user's own, if cli is the bundled one
-	generation opencode.Generation
-	files      files
-
-	started  time.Duration
-	startErr error
-	// opened is set if a session could be, which checking the channel needs.
-	opened     bool
-	channelErr error
-
-	models   []discovery.Model
-	faults   []config.Fault
-	probeErr error // also if there was no start
-}
-
-func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *facts {
-	f := &facts{launcher: launcher}
-	// A remembered version would hide a wrapper whose program has gone.
-	if cli, err := launcher.Find(ctx); err == nil {
-		launcher.Finder.Forget(cli)
-	}
-	// The files are read first, since starting may change the database.
-	if f.files, f.findErr = opencode.ReadConfig(ctx, launcher, dir, readFiles); f.findErr != nil {
-		return f
-	}
-	f.cli, f.findErr = launcher.Find(ctx)
-	f.generation = launcher.GenerationOf(f.cli)
-	if f.cli.Source == locate.Bundled {
-		machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
-		f.installed, _ = machine.Find(ctx, "")
-	}
-	f.startErr = f.tryStart(ctx, dir)
-	f.probeErr = f.startErr
-	if f.startErr == nil {
-		f.models, f.faults, f.probeErr = probe.Ask(ctx, launcher, dir)
-	}
-	return f
-}
-
-// tryStart starts the CLI as a chat does. Unlike a probe, it always opens the real database.
-func (f *facts) tryStart(ctx context.Context, dir string) error {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
-	defer cancel()
-	begun := time.Now()
-	process, err := f.launcher.Start(ctx, opencode.Options{Dir: dir, NoMCP: true, Watched: true})
-	if err != nil {
-		return err
-	}
-	f.started = time.Since(begun)
-	defer process.Stop(2 * time.Second)
-	if process.Offers("list") {
-		if err := process.Call(ctx, acp.MethodSessionList, struct{}{}, nil); err != nil {
-			return fmt.Errorf("OpenCode starts, but cannot list its sessions: %w", err)
-		}
-	}
-	var session schema.SessionRef
-	f.opened = process.Call(ctx, acp.MethodSessionNew, schema.InDir(dir, ""), &session) == nil
-	if f.opened {
-		f.channelErr = process.Driver.CheckChannel(ctx)
-		_ = process.DeleteSession(ctx, dir, session.SessionID) // At worst an empty one stays in the history.
-	}
-	return nil
-}
-
-// files is what OpenCode's files say. It holds no secret.
-type files struct {
-	configs   []string // those that say something
-	faults    []config.Fault
-	logins    []string // by provider
-	loginsErr error
-
-	// model is the default that is in force, if modelConfig names it outright.
-	model, modelConfig string
-
-	tables      db.Tables
-	databaseErr error
-}
-
-func readFiles(s config.Snapshot) (f files) {
-	for _, document := range s.Documents {
-		f.configs = append(f.configs, document.Path)
-		if document.Fault != "" {
-			f.faults = append(f.faults, config.Fault{Source: document.Path, Text: document.Fault})
-		}
-	}
-	if model, path := s.DefaultModel(); !strings.Contains(model, "{") {
-		f.model, f.modelConfig = model, path
-	}
-	logins, _ := s.Rules.Logins(s.Env) // Its error is the database's.
-	for _, login := range logins.List {
-		if login.Provider != "" && !slices.Contains(f.logins, login.Provider) {
-			f.logins = append(f.logins, login.Provider)
-		}
-	}
-	slices.Sort(f.logins)
-	f.loginsErr = logins.Fault
-	f.tables, f.databaseErr = db.ReadTables(s.Env)
-	return f
 }

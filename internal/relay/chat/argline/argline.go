@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/text/width"
 )
 
 // NewFlags returns an empty set of flags that reports its errors and prints nothing.
@@ -58,8 +59,9 @@ func nextFlag(flags *pflag.FlagSet, text string) (flag, rest string) {
 	if !isFlag {
 		return "", text
 	}
-	if equals := strings.IndexByte(word, '='); equals >= 0 {
-		rest = text[equals+1:]
+	if equals := strings.IndexAny(word, "=＝"); equals >= 0 {
+		_, size := utf8.DecodeRuneInString(word[equals:])
+		rest = text[equals+size:]
 	} else if known := flags.Lookup(strings.TrimPrefix(name, "--")); known == nil || known.NoOptDefVal != "" || rest == "" {
 		return name, rest
 	}
@@ -78,10 +80,12 @@ func nextWord(text string) (word, rest string) {
 	return text, ""
 }
 
+var closingQuotes = map[rune]string{'"': `"`, '\'': `'`, '`': "`", '“': "”", '‘': "’", '＂': "＂", '＇': "＇", '「': "」", '『': "』"}
+
 // nextValue is nextWord for a word that may be in quotes.
 func nextValue(text string) (value, rest string) {
 	opening, size := utf8.DecodeRuneInString(text)
-	if closing, quoted := map[rune]string{'"': `"`, '\'': `'`, '`': "`", '“': "”", '‘': "’"}[opening]; quoted {
+	if closing, quoted := closingQuotes[opening]; quoted {
 		if value, rest, closed := strings.Cut(text[size:], closing); closed {
 			return value, trim(rest)
 		}
@@ -89,13 +93,14 @@ func nextValue(text string) (value, rest string) {
 	return nextWord(text)
 }
 
-// flagName returns a flag's usual spelling. Editors turn two hyphens into a dash.
-// Hyphens that no letter follows, as in "- a list" or "-1", begin no flag.
+// flagName returns a flag's usual spelling. Editors turn two hyphens into a dash, and
+// input methods make them full-width.
+// Hyphens that no Latin letter follows, as in "- a list" or "-1", begin no flag.
 func flagName(word string) (name string, ok bool) {
-	word, _, _ = strings.Cut(word, "=")
-	for _, dashes := range []string{"--", "—", "–", "-"} {
+	word, _, _ = strings.Cut(width.Fold.String(word), "=")
+	for _, dashes := range []string{"--", "——", "—", "–", "-"} {
 		letters, found := strings.CutPrefix(word, dashes)
-		if first, _ := utf8.DecodeRuneInString(letters); !found || !unicode.IsLetter(first) {
+		if first, _ := utf8.DecodeRuneInString(letters); !found || !unicode.Is(unicode.Latin, first) {
 			continue
 		}
 		if dashes != "-" {

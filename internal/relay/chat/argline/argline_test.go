@@ -28,8 +28,10 @@ func TestSplit(t *testing.T) {
 		"- one\n- two":                       {"--", "- one\n- two"},
 		"-1 is returned":                     {"--", "-1 is returned"},
 		"---\ntitle":                         {"--", "---\ntitle"},
-		"--unknown go":                       {"--unknown", "--", "go"},
-		"-x go":                              {"-x", "--", "go"},
+		"－－base＝「我的 分支」\u3000——wait\u3000看看": {"--base=我的 分支", "--wait", "--", "看看"},
+		"——为什么":        {"--", "——为什么"},
+		"--unknown go": {"--unknown", "--", "go"},
+		"-x go":        {"-x", "--", "go"},
 	} {
 		if got := Split(someFlags(), line); !slices.Equal(got, want) {
 			t.Errorf("%q gave %q, want %q", line, got, want)

@@ -1,0 +1,123 @@
+package doctor
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/opencode/probe"
+)
+
+const (
+	startLimit = time.Minute
+	// oraTimeout is how long Ora waits for the answer to initialize.
+	oraTimeout = 15 * time.Second
+)
+
+// facts is what was seen, before it is judged.
+type facts struct {
+	launcher *opencode.Launcher
+
+	cli        locate.CLI
+	findErr    error
+	installed  locate.CLI // the user's own, if cli is the bundled one
+	generation opencode.Generation
+	files      files
+
+	started  time.Duration
+	startErr error
+	// opened is set if a session could be, which checking the channel needs.
+	opened     bool
+	channelErr error
+
+	models   []discovery.Model
+	faults   []config.Fault
+	probeErr error // also if there was no start
+}
+
+func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *facts {
+	f := &facts{launcher: launcher}
+	// A remembered version would hide a wrapper whose program has gone.
+	if cli, err := launcher.Find(ctx); err == nil {
+		launcher.Finder.Forget(cli)
+	}
+	// The files are read first, since starting may change the database.
+	if f.files, f.findErr = opencode.ReadConfig(ctx, launcher, dir, readFiles); f.findErr != nil {
+		return f
+	}
+	f.cli, f.findErr = launcher.Find(ctx)
+	f.generation = launcher.GenerationOf(f.cli)
+	if f.cli.Source == locate.Bundled {
+		machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
+		f.installed, _ = machine.Find(ctx, "")
+	}
+	f.startErr = f.tryStart(ctx, dir)
+	f.probeErr = f.startErr
+	if f.startErr == nil {
+		f.models, f.faults, f.probeErr = probe.Ask(ctx, launcher, dir)
+	}
+	return f
+}
+
+// tryStart starts the CLI as a chat does. Unlike a probe, it always opens the real database.
+func (f *facts) tryStart(ctx context.Context, dir string) error {
+	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	defer cancel()
+	begun := time.Now()
+	process, err := f.launcher.Start(ctx, opencode.Options{Dir: dir, NoMCP: true, Watched: true})
+	if err != nil {
+		return err
+	}
+	f.started = time.Since(begun)
+	defer process.Stop(2 * time.Second)
+	if process.Offers("list") {
+		if err := process.Call(ctx, acp.MethodSessionList, struct{}{}, nil); err != nil {
+			return lang.Errorf("OpenCode starts, but cannot list its sessions: %w", err)
+		}
+	}
+	var session schema.SessionRef
+	f.opened = process.Call(ctx, acp.MethodSessionNew, schema.InDir(dir, ""), &session) == nil
+	if f.opened {
+		f.channelErr = process.Driver.CheckChannel(ctx)
+		_ = process.DeleteSession(ctx, dir, session.SessionID) // At worst an empty one stays in the history.
+	}
+	return nil
+}
+
+// files is what OpenCode's files say. It holds no secret.
+type files struct {
+	configs   []string // those that say something
+	faults    []config.Fault
+	logins    []string // by provider
+	loginsErr error
+
+	// model is the default that is in force, if modelConfig names it outright.
+	model, modelConfig string
+
+	tables      db.Tables
+	databaseErr error
+}
+
+func readFiles(s config.Snapshot) (f files) {
+	for _, document := range s.Documents {
+		f.configs = append(f.configs, document.Path)
+		if document.Fault != "" {
+			f.faults = append(f.faults, config.Fault{Source: document.Path, Text: document.Fault})
+		}
+	}
+	if model, path := s.DefaultModel(); !strings.Contains(model, "{") {
+		f.model, f.modelConfig = model, path
+	}
+	logins, _ := s.Rules.Logins(s.Env) // Its error is the database's.
+	f.logins, f.loginsErr = s.LoggedIn(), logins.Fault
+	f.tables, f.databaseErr = db.ReadTables(s.Env)
+	return f
+}
