@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +19,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 const (
@@ -270,10 +270,13 @@ func (p *Process) explainRefusal(r *relay.Request) {
 			err := p.Driver.Explain(ctx, dir, refusal)
 			data := schema.ErrorData{Kind: schema.WorkspaceError, NoModel: p.Generation.Probe.LacksModels(refusal)}
 			if data.NoModel {
-				err = present.NoModel(p.Launcher.LoginLine())
+				err = fmt.Errorf("%w. If no provider is logged in, run: %s", err, p.Launcher.LoginLine())
+			}
+			if words := lang.Text(err); words != err.Error() {
+				data.Words = words
 			}
 			if err != error(refusal) { //nolint:errorlint // A wrapped refusal has been explained.
-				err = &acp.Error{Code: acp.CodeInternal, Message: lang.Text(err), Data: json.RawMessage(rawjson.Encode(data))}
+				err = &acp.Error{Code: acp.CodeInternal, Message: err.Error(), Data: json.RawMessage(rawjson.Encode(data))}
 			}
 			return func() { answer.Message = answer.Fail(err) }
 		})

@@ -9,10 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/product"
@@ -47,20 +47,14 @@ func install(t *testing.T, rig *testenv.Rig, cli testenv.RealCLI, version string
 }
 
 // logIn pastes a command into a terminal, and answers OpenCode's questions.
-func logIn(t *testing.T, rig *testenv.Rig, command string) {
+func logIn(t *testing.T, rig *testenv.Rig, command, key string) {
 	terminal := testenv.NewTerminal(t, rig, "sh", "-c", command)
-	testenv.Eventually(t, "a key is asked for", func() bool {
-		screen := strings.ToLower(terminal.Screen())
-		if strings.Contains(screen, "enter") && strings.Contains(screen, "api key") && strings.Contains(screen[strings.LastIndex(screen, "◆")+1:], "api key") && !strings.Contains(screen, "↑") {
-			return true
-		}
-		if strings.Contains(screen, "↑") && screen != terminal.Answered {
-			terminal.Answered = screen
-			terminal.Keys("Enter")
-		}
-		return false
-	})
-	terminal.Keys("sesame", "Enter")
+	terminal.Await("Select")
+	terminal.Keys("Mock")
+	terminal.Await("● Mock")
+	terminal.Keys("Enter")
+	terminal.Await("API key")
+	terminal.Keys(key, "Enter")
 	terminal.Await("exit 0")
 }
 
@@ -84,7 +78,17 @@ func TestFromTheFirstMessageToTheFirstAnswer(t *testing.T) {
 				}
 				wantAll(t, "/login", chat.Say("/login").Text, words.nobody, command)
 
-				logIn(t, rig, command)
+				rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
+					if r.Key != "sesame" {
+						return []mockmodel.Step{mockmodel.Fail(401)}
+					}
+					return nil
+				})
+				logIn(t, rig, command, "mistyped")
+				turn, _ = chat.Prompt(testenv.Context(t), "hello")
+				wantAll(t, "the turn with a wrong key", turn.Text, "mock error 401", command)
+
+				logIn(t, rig, command, "sesame")
 				if turn := chat.Say("hello"); turn.Text != "ok" || lastRequest(t, rig).Key != "sesame" {
 					t.Errorf("after the login the answer is %q, for the key %q", turn.Text, lastRequest(t, rig).Key)
 				}
@@ -99,7 +103,7 @@ func TestChatsAndLoginsOutliveTheMoveTo2(t *testing.T) {
 	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, cli testenv.RealCLI) {
 		rig, adapter := newUser(t, cli)
-		logIn(t, rig, "'"+adapter+"' login")
+		logIn(t, rig, "'"+adapter+"' login", "sesame")
 		before := rig.Start()
 		chat := before.Chat()
 		chat.Say("remember the walrus")

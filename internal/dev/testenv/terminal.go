@@ -10,10 +10,9 @@ import (
 
 // A Terminal is a tmux server of the test's own, with one command in it.
 type Terminal struct {
-	Answered string
-	rig      *Rig
-	t        testing.TB
-	socket   string
+	rig    *Rig
+	t      testing.TB
+	socket string
 }
 
 // NewTerminal starts a command in the rig's workspace. When it ends, the screen says "exit" and

@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // unreadGuard is a block that V1 counts when it looks for a slash, but keeps from
@@ -21,6 +23,7 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 	return slices.Concat([]relay.Feature{
 		{SkillsChanged: func() { child.Retire("the skills changed") }},
 		{Request: func(r *relay.Request) { retireIfSpoiled(r, child) }},
+		{Request: func(r *relay.Request) { d.requireModel(r, child) }},
 		{Request: guardSlash, Output: skipClientWrite},
 	}, w.Features(), []relay.Feature{
 		dropDeadAsks(),
@@ -42,13 +45,27 @@ func skipClientWrite(o *relay.Output) {
 	}
 }
 
-// retireIfSpoiled replaces a process that has failed to load a workspace.
+// retireIfSpoiled replaces a process that has failed to load a workspace, or whose key was refused.
+// V1 (1.19.5) reads both only once.
 func retireIfSpoiled(r *relay.Request, child *relay.Child) {
 	r.OnAnswer(func(answer *relay.Output) {
-		if refusal, refused := errors.AsType[*acp.Error](answer.Err()); refused && r.Opens() && failedWorkspace(refusal) {
+		switch refusal, refused := errors.AsType[*acp.Error](answer.Err()); {
+		case !refused:
+		case r.Opens() && failedWorkspace(refusal):
 			child.Retire("it would not notice a mended config")
+		case r.IsPrompt() && present.IsBadLogin(refusal):
+			child.Retire("it would not notice a login")
 		}
 	})
+}
+
+// requireModel says what is missing. Without any provider, V1 (1.19.5) opens a session with a
+// model of this name, and fails its prompts with "service failure".
+func (d *driver) requireModel(r *relay.Request, child *relay.Child) {
+	if r.IsPrompt() && r.Session.Option(schema.CategoryModel).Current == "unknown/unknown" {
+		r.Refuse(present.NoModel(d.launcher.LoginLine()))
+		child.Retire("it would not notice a login")
+	}
 }
 
 // guardSlash keeps V1 from dropping a prompt that begins with a slash and is no

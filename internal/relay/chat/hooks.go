@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/width"
 
@@ -122,7 +123,7 @@ func isOpenCodes(name string, menu []string) bool {
 func mayBeCommand(prompt acp.Message) bool {
 	for block := range rawjson.Value(prompt.Body()).Get("prompt").Elements() {
 		opening := block.Get("text").Opening(256)
-		if strings.HasPrefix(strings.TrimSpace(strings.TrimPrefix(opening, "\ufeff")), "/") {
+		if first, _ := utf8.DecodeRuneInString(strings.TrimSpace(strings.TrimPrefix(opening, "\ufeff"))); first == '/' || first == '／' {
 			return true
 		}
 	}

@@ -1,6 +1,7 @@
 package present
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"regexp"
@@ -80,7 +81,7 @@ func Failures(redact func(string) string, login func() string) relay.Feature {
 			case known:
 			case data.NoModel:
 				failure = NoModel(login())
-			case err.Code == schema.CodeAuthRequired || data.Status == http.StatusUnauthorized:
+			case IsBadLogin(err):
 				failure = badLogin(s, wordsOf(redact(err.Message)), login())
 				// Every Ora knows this code with exactly this message.
 				answer.Message = answer.Fail(&acp.Error{Code: schema.CodeAuthRequired, Message: "Authentication required", Data: err.Data})
@@ -115,10 +116,10 @@ func wordsOf(message string) string {
 
 // ownWords returns the reason for a turn's failure in the user's language, if it is one of ours.
 func ownWords(turn *relay.Turn, err *acp.Error) string {
-	if cause := turn.Cause(); cause != nil {
-		return lang.Text(cause)
+	if words := schema.Read[schema.ErrorData](err.Data).Words; words != "" {
+		return words
 	}
-	return err.Message
+	return lang.Text(cmp.Or[error](turn.Cause(), errors.New(err.Message)))
 }
 
 // NoModel is the failure of a turn for which OpenCode has no model at all.
@@ -127,6 +128,11 @@ func NoModel(login string) Failure {
 		What:   lang.Sprintf("OpenCode has no model to use, because no provider is logged in or enabled"),
 		Remedy: lang.Sprintf("Log in with this command in a terminal, then send your message again:"), Command: login,
 	}
+}
+
+// IsBadLogin reports whether a prompt has failed for want of a valid key.
+func IsBadLogin(err *acp.Error) bool {
+	return err.Code == schema.CodeAuthRequired || schema.Read[schema.ErrorData](err.Data).Status == http.StatusUnauthorized
 }
 
 func badLogin(s *relay.Session, words, login string) Failure {

@@ -77,7 +77,7 @@ func TestChunksGiveTheSameHarmlessText(t *testing.T) {
 }
 
 func TestColumnsLineUpWithWideCharacters(t *testing.T) {
-	if got, want := Columns([][]string{{"正常", "a"}, {"ok", "b\nc"}}, " "), "正常 a\nok   b c\n"; got != want {
+	if got, want := termtext.Columns([][]string{{"正常", "a"}, {"ok", "b\nc"}}, " "), "正常 a\nok   b c\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
