@@ -1,5 +1,5 @@
 // Package view folds a turn's ACP messages into what Ora's window would show, by the
-// rules in docs/simulator.md. It shares no code with the adapter.
+// rules in docs/dev/simulator.md. It shares no code with the adapter.
 package view
 
 import (
