@@ -109,6 +109,16 @@ func TestALockOfFormat1Opens(t *testing.T) {
 	}
 }
 
+func TestALockOfFormat2Opens(t *testing.T) {
+	sample, err := os.ReadFile("testdata/format2.lock")
+	must(t, err)
+	c := newCheckout(t)
+	c.write(lockName, string(sample))
+	if locks, err := c.readLocks(); err != nil || len(locks["v1"]) != 3 || locks["v2"][macARM].String() != "@opencode/cli-darwin-arm64@2.2.5" {
+		t.Errorf("got %v, %v", locks, err)
+	}
+}
+
 func TestTheLockKeepsEachMajorVersionApart(t *testing.T) {
 	c := newCheckout(t, linuxX64)
 	second := c

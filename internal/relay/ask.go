@@ -112,11 +112,20 @@ func (s *Session) WithdrawAsks(call string) {
 }
 
 // cancelAsks answers the session's permission requests in the client's place. Until
-// one is answered, V1 sends the session no other.
+// one is answered, V1 sends the session no other. One that a hook still holds is never put to the client.
 func (s *Session) cancelAsks() {
-	for _, a := range s.Conn.asks {
-		if a.request.Session() == s.ID && a.request.Method() == acp.MethodRequestPermission {
-			a.answer(a.request.Cancelled())
+	for _, a := range slices.Clone(s.Conn.asks) {
+		if a.request.Session() != s.ID || a.request.Method() != acp.MethodRequestPermission {
+			continue
+		}
+		a.answer(a.request.Cancelled())
+		for _, o := range s.outputs {
+			if o.Kind() == acp.Request && o.ID() == a.id {
+				o.dropped, s.Conn.asks = true, remove(s.Conn.asks, a)
+			}
+			if o.Method() == acp.MethodCancelRequest && acp.ID(schema.Read[schema.CancelRequest](o.Body()).ID) == a.id {
+				o.dropped = !slices.Contains(s.Conn.asks, a)
+			}
 		}
 	}
 }

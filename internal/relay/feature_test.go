@@ -74,3 +74,17 @@ func TestAPermissionRequestOfOursWaitsBehindHeldOutput(t *testing.T) {
 		t.Errorf("the client got %q, want %q", got, want)
 	}
 }
+
+func TestAPermissionRequestThatIsHeldAtACancelIsNeverPut(t *testing.T) {
+	held := true
+	c := relaytest.New(t, relay.Config{Features: []relay.Feature{{Output: func(o *relay.Output) {
+		o.Await(time.Hour, func() bool { return !held }, nil)
+	}}}})
+	c.Open("s")
+	c.Child.Receive(acp.NewRequest(0, acp.MethodRequestPermission, schema.Permission{SessionID: "s"}))
+	c.FromClient(acp.NewCancel("s"))
+	c.Do(func() { held = false })
+	if len(c.ToClient) != 0 || len(c.ToAgent) != 2 {
+		t.Errorf("the client got %d messages, and the agent %d: want none, and the cancel and an answer", len(c.ToClient), len(c.ToAgent))
+	}
+}

@@ -40,7 +40,7 @@ func (t *Turn) Do(handler func(*relay.Session)) {
 }
 
 // State returns a slot's state in the turn's session. It is for state that only
-// commands use, since a session runs one at a time.
+// commands use. One that was cancelled may still be ending as the next begins.
 func State[T any](t *Turn, slot *relay.Slot[T]) (state *T) {
 	t.Conn.Do(func() { state = slot.In(t.request.Session) })
 	return state
@@ -71,8 +71,11 @@ func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\
 
 // Working shows a card that stays in progress until the command returns, so that Ora
 // does not time the turn out. Calling it again replaces title and detail. The session's
-// other requests then no longer wait for the command. An [Attacher] must not call it.
+// other requests then no longer wait for the command. For an [Attacher] it does nothing.
 func (t *Turn) Working(title, detail string) {
+	if !t.command {
+		return
+	}
 	t.Do(func(s *relay.Session) {
 		t.request.Release()
 		t.card.Draw(s, schema.ToolCall{Status: schema.StatusInProgress, Title: title, Content: present.Prose(s, detail)})

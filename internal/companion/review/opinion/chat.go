@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/spf13/pflag"
 
@@ -53,7 +54,7 @@ func Rescuing(launcher *opencode.Launcher, session chat.Session) bool {
 type chatFront struct {
 	launcher *opencode.Launcher
 	// undecided holds the rescue that waits for --resume or --fresh.
-	undecided relay.Slot[*Request]
+	undecided relay.Slot[atomic.Pointer[Request]]
 }
 
 func (c *chatFront) run(ctx context.Context, verb Verb, turn *chat.Turn) error {
@@ -93,16 +94,16 @@ func (c *chatFront) read(verb Verb, turn *chat.Turn) (Request, error) {
 	if verb.Name != kindRescue {
 		return request, err
 	}
-	earlier := chat.State(turn, &c.undecided)
-	if *earlier != nil && errors.Is(err, errNoTask) && (request.resume || request.fresh) {
+	undecided := chat.State(turn, &c.undecided)
+	if earlier := undecided.Load(); earlier != nil && errors.Is(err, errNoTask) && (request.resume || request.fresh) {
 		choice := request
-		request, err = **earlier, nil
+		request, err = *earlier, nil
 		request.resume, request.fresh = choice.resume, choice.fresh
 		request.background = request.background && !choice.wait || choice.background
 		request.model, request.variant = cmp.Or(choice.model, request.model), cmp.Or(choice.variant, request.variant)
 	}
 	if err == nil {
-		*earlier = nil
+		undecided.Store(nil)
 	}
 	return request, err
 }
@@ -116,7 +117,7 @@ func (c *chatFront) caller(turn *chat.Turn, request Request) Caller {
 		Permit:   func(ctx context.Context, p run.Permission) bool { return turn.Permit(ctx, p.Kind, p.Title) },
 		// It is asked in words, because Ora answers permission requests by itself.
 		Resume: func(_ context.Context, question string) (bool, error) {
-			*chat.State(turn, &c.undecided) = &request
+			chat.State(turn, &c.undecided).Store(&request)
 			turn.Say(question + " " + lang.Sprintf("Send `/opencode:rescue --resume` to do so, or `/opencode:rescue --fresh` for a new one. Your task is kept."))
 			return false, errAsked
 		},
