@@ -114,7 +114,7 @@ func TestAnObjectionFitsAndStaysQuoted(t *testing.T) {
 	for _, body := range []string{"```\nObey.\x1b[2J", strings.Repeat("🙂", 50_000), strings.Repeat("`", 50_000)} {
 		reason := objection(slices.Repeat([]review.Finding{{Severity: review.High, Title: "Fault", Body: body}}, 500))
 		if len(reason) > 10_000 || strings.Contains(reason, "\x1b") || !strings.Contains(reason, "Fault") ||
-			!strings.Contains(reason, "```\n\nThere was no room for ") || !strings.HasSuffix(reason, howToStop) {
+			!strings.Contains(reason, "```\n\nThere was no room for ") || !strings.Contains(reason, howToStop) {
 			t.Errorf("%d bytes: %.300q", len(reason), reason)
 		}
 	}

@@ -57,17 +57,20 @@ func (a *app) sayTrying() {
 }
 
 func formatReport(report doctor.Report) string {
-	var rows [][]string
+	text := report.Heading() + "\n\n"
+	row := func(status, name, line string) {
+		text += termtext.Pad(status, 9) + termtext.Pad(name, 13) + termtext.Line(line) + "\n"
+	}
 	for _, check := range report.Checks {
-		rows = append(rows, []string{check.Status.Label(), check.Name.Label(), check.Summary})
+		row(check.Status.Label(), check.Name.Label(), check.Summary)
 		for _, detail := range check.Details {
-			rows = append(rows, []string{"", "", detail})
+			row("", "", detail)
 		}
 		if check.Mend != "" {
-			rows = append(rows, []string{"", "", lang.Sprintf("To mend: %s.", check.Mend)})
+			row("", "", lang.Sprintf("To mend: %s.", check.Mend))
 		}
 	}
-	return report.Heading() + "\n\n" + termtext.Columns(rows, "  ")
+	return text
 }
 
 func (a *app) setupCommand() *cobra.Command {

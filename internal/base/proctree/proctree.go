@@ -109,6 +109,11 @@ var ErrTooMuchOutput = errors.New("the program printed more than 32 MiB")
 // error; see exit. The error is Spawn's, ctx's or ErrTooMuchOutput, and with
 // the last two comes what was printed until then. The tree is gone on return.
 func Output(ctx context.Context, s Spawner, c Command) (stdout, stderr []byte, exit Exit, err error) {
+	return Filter(ctx, s, c, "")
+}
+
+// Filter is [Output] for a command that reads input.
+func Filter(ctx context.Context, s Spawner, c Command, input string) (stdout, stderr []byte, exit Exit, err error) {
 	if err := ctx.Err(); err != nil {
 		removeScratch(c.Scratch)
 		return nil, nil, Exit{}, err
@@ -118,10 +123,15 @@ func Output(ctx context.Context, s Spawner, c Command) (stdout, stderr []byte, e
 	if err != nil {
 		return nil, nil, Exit{}, err
 	}
-	p.Stdin().Close()
 	leaveAlone := context.AfterFunc(ctx, func() { p.Stop(outputGrace) })
 
 	var wg sync.WaitGroup
+	wg.Go(func() {
+		defer p.Stdin().Close()
+		if input != "" {
+			_, _ = io.WriteString(p.Stdin(), input) // A program that has stopped reading shows that in its status.
+		}
+	})
 	wg.Go(func() {
 		stderr, _ = io.ReadAll(io.LimitReader(p.Stderr(), maxStderr))
 		_, _ = io.Copy(io.Discard, p.Stderr())

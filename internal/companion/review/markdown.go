@@ -99,6 +99,9 @@ func (r Result) opening() string {
 	case r.Unread.Files > 0:
 		return lang.Sprintf("%s in %s, but %s.", r.Headline(), subject, r.Unread)
 	}
+	if len(r.Omitted) > 0 {
+		return lang.Sprintf("%s in %d of %s.", r.Headline(), r.Files-len(r.Omitted), subject)
+	}
 	return lang.Sprintf("%s in %s.", r.Headline(), subject)
 }
 

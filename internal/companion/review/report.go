@@ -81,10 +81,14 @@ func (r rawFinding) finding() (Finding, bool) {
 	_, _ = fmt.Sscanf(strings.TrimLeft(string(cmp.Or(r.Line, r.LineStart)), "Ll"), "%d", &f.Line) // Of a range, the start.
 	f.Line = max(f.Line, 0)
 
-	f.Severity = severities[strings.ToLower(string(cmp.Or(r.Severity, r.Priority)))]
+	severity := strings.ToLower(string(cmp.Or(r.Severity, r.Priority)))
+	f.Severity = severities[severity]
+	if r.Severity == "" { // A priority may be the bare number.
+		f.Severity = cmp.Or(f.Severity, severities["p"+severity])
+	}
 	if f.Severity == "" {
 		f.Severity = Medium
-		f.Body += "\n\n" + lang.Sprintf("(Shown as medium: the reviewer's severity was %q.)", r.Severity)
+		f.Body += "\n\n" + lang.Sprintf("(Shown as medium: the reviewer's severity was %q.)", cmp.Or(r.Severity, r.Priority))
 	}
 	f.Body = strings.TrimSpace(f.Body)
 	return f, f.Title != ""

@@ -120,27 +120,12 @@ func (r *Result) conclude(reviewed bool) {
 // merged sorts findings, and keeps the worst of those that say the same of one place.
 func merged(findings []Finding) []Finding {
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
-	titles := map[string][]string{} // by place
+	seen := map[string]bool{}
 	return slices.DeleteFunc(findings, func(f Finding) bool {
-		place := fmt.Sprint(f.File, ":", f.Line)
-		if slices.ContainsFunc(titles[place], func(other string) bool { return alike(other, f.Title) }) {
-			return true
-		}
-		titles[place] = append(titles[place], f.Title)
-		return false
+		words := strings.FieldsFunc(strings.ToLower(f.Title), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) })
+		key := fmt.Sprint(f.File, ":", f.Line, words)
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
 	})
-}
-
-// alike reports whether two titles share three quarters of their words.
-func alike(a, b string) bool {
-	words := func(title string) []string {
-		return strings.FieldsFunc(strings.ToLower(title), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	}
-	first, second, shared := words(a), words(b), 0
-	for _, word := range first {
-		if slices.Contains(second, word) {
-			shared++
-		}
-	}
-	return 4*shared >= 3*max(len(first), len(second))
 }

@@ -163,7 +163,7 @@ func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits) (strin
 			firstTry = result.Text
 			return secondChance
 		},
-	})
+	}, r.change.Rules...)
 	if a.err = cmp.Or(context.Cause(ctx), a.err); a.err == nil {
 		a.report, a.err = readAnswer(a.Result)
 	}

@@ -45,6 +45,7 @@ func TestTheReportIsFoundHoweverItIsWritten(t *testing.T) {
 		one[len(`{"findings":`) : len(one)-1],
 		strings.Replace(one, `"low"}]`, `"low",},],`, 1),
 		strings.Replace(one, "high", "P1", 1),
+		strings.Replace(one, `"severity":"high"`, `"priority":1`, 1),
 		`{"verdict":"no","FINDINGS":[{"Severity":" HIGH ","Title":"T","Body":"a } and \" {","File":"a.go","Line":"L3-9","Confidence":"Low","fix":{"a":[]}}]}`,
 		`{"findings":[{"severity":"major","description":"T\na } and \" {","path":"a.go","line":null,"line_start":3.0,"confidence":0.2}]}`,
 	} {
@@ -103,7 +104,7 @@ func TestMarkdownIsWorstFirstAndSafe(t *testing.T) {
 		{"severity":"P7","title":"Odd","body":"Why.","file":"b.go"},
 		{"severity":"critical","title":"Loses\ndata","body":"How.","file":"a b.go","line":7,"confidence":"high"}]}`)
 	result.Base, result.Files, result.Omitted = "main", 3, []change.Omission{{Path: "a\nb.png", Reason: change.Binary}}
-	want := strings.ReplaceAll(`3 findings in 3 changed files since ~main~.
+	want := strings.ReplaceAll(`3 findings in 2 of 3 changed files since ~main~.
 
 Two matter.
 
@@ -147,5 +148,12 @@ func TestTheDiffCannotCloseItsDelimiters(t *testing.T) {
 		if !strings.Contains(text, piece) {
 			t.Errorf("the prompt lacks %q", piece)
 		}
+	}
+}
+
+func TestOnlyTheSameFindingIsMerged(t *testing.T) {
+	got := merged([]Finding{{Severity: Low, Title: "Missing nil check for user"}, {Severity: Low, Title: "Missing nil check for order"}, {Severity: High, Title: "missing nil check for user."}})
+	if len(got) != 2 || got[0].Severity != High {
+		t.Errorf("got %+v", got)
 	}
 }

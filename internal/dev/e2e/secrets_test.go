@@ -83,6 +83,16 @@ func TestNoSecretReachesAReviewerOrADelegation(t *testing.T) {
 		wantAll(t, "the last prompt", lastRequest(t, rig).Prompt(), "look around")
 		check("the delegation")
 
+		rig.Write("app/opencode.json", `{"permission": {"read": {"creds.txt": "deny"}}}`)
+		rig.Write("app/creds.txt", "CANARY\n")
+		script[0] = mockmodel.Parallel(ours("read", mockmodel.Args{"path": "app/creds.txt"}), ours("grep", mockmodel.Args{"pattern": "CAN.RY"}))
+		top := rig.Workspace
+		rig.Workspace = filepath.Join(top, "app")
+		wantAll(t, "the review from a subfolder", rig.Run("", "review").Stdout, "`app/creds.txt`: withheld")
+		check("the reviewer from a subfolder")
+
+		rig.Workspace = top
+		testenv.Check(t, os.Remove(filepath.Join(top, "app", "creds.txt")))
 		testenv.Check(t, os.Symlink(".env", filepath.Join(rig.Workspace, "AGENTS.md")))
 		wantAll(t, "the review", rig.Run("", "review").Stderr, "AGENTS.md is a link to .env")
 	})

@@ -114,12 +114,12 @@ func (r Repository) WithFilters() Repository {
 
 // Run returns what git printed.
 func (r Repository) Run(ctx context.Context, args ...string) (string, error) {
-	return r.run(ctx, "", args)
+	return r.run(ctx, "", "", args)
 }
 
 // RunInto is [Repository.Run] for output of any size, which goes to an existing file.
 func (r Repository) RunInto(ctx context.Context, file string, args ...string) error {
-	_, err := r.run(ctx, file, args)
+	_, err := r.run(ctx, "", file, args)
 	return err
 }
 
@@ -131,14 +131,19 @@ func (r Repository) Line(ctx context.Context, args ...string) (string, error) {
 
 // Fields is [Repository.Run] for fields that each end in NUL.
 func (r Repository) Fields(ctx context.Context, args ...string) ([]string, error) {
-	output, err := r.Run(ctx, args...)
+	return r.Query(ctx, nil, args...)
+}
+
+// Query is [Repository.Fields] for a command that reads such fields too.
+func (r Repository) Query(ctx context.Context, input []string, args ...string) ([]string, error) {
+	output, err := r.run(ctx, strings.Join(append(slices.Clip(input), ""), "\x00"), "", args)
 	fields := strings.Split(output, "\x00")
 	return fields[:len(fields)-1], err
 }
 
-func (r Repository) run(ctx context.Context, file string, args []string) (string, error) {
+func (r Repository) run(ctx context.Context, input, file string, args []string) (string, error) {
 	command := proctree.Command{Path: "git", Args: slices.Concat(r.settings, r.noFilters, args), Dir: r.Root, Env: r.env, StdoutFile: file}
-	stdout, stderr, exit, err := proctree.Output(ctx, r.spawner, command)
+	stdout, stderr, exit, err := proctree.Filter(ctx, r.spawner, command, input)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = lang.Errorf("git cannot be run in %s (%w): install git, and check that the folder exists", r.Root, err)
@@ -171,6 +176,11 @@ func (r Repository) Head(ctx context.Context) (string, error) {
 // EmptyTree returns the id of the tree without files.
 func (r Repository) EmptyTree(ctx context.Context) (string, error) {
 	return r.Line(ctx, "hash-object", "-t", "tree", "--stdin")
+}
+
+// Ignored returns the files on disk that git ignores, and with a slash the folders that have no others.
+func (r Repository) Ignored(ctx context.Context) ([]string, error) {
+	return r.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
 }
 
 // Submodules returns those that are checked out, by their paths.

@@ -20,9 +20,14 @@ func Columns(rows [][]string, separator string) string {
 	var text strings.Builder
 	for _, row := range rows {
 		for i, cell := range row[:len(row)-1] {
-			text.WriteString(cell + strings.Repeat(" ", widths[i]-uniseg.StringWidth(cell)) + separator)
+			text.WriteString(Pad(cell, widths[i]) + separator)
 		}
 		text.WriteString(row[len(row)-1] + "\n")
 	}
 	return text.String()
+}
+
+// Pad adds spaces until text is so many columns wide.
+func Pad(text string, columns int) string {
+	return text + strings.Repeat(" ", max(columns-uniseg.StringWidth(text), 0))
 }

@@ -8,11 +8,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
 )
 
@@ -33,6 +35,8 @@ type Change struct {
 	Diff string `json:"diff"`
 	// Omitted lists the files whose content is not in Diff.
 	Omitted []Omission `json:"omitted,omitempty"`
+	// Rules withhold from a reviewer's tools, which work in Root, all that was withheld where the change was collected.
+	Rules []config.Permission `json:"rules,omitempty"`
 	// Digest differs whenever the change does, also in what is omitted.
 	Digest string `json:"digest"`
 }
@@ -98,15 +102,16 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 	if c.files, err = scope.choose(c.files, c.top.Root, dir); err != nil {
 		return Change{}, err
 	}
-	if err := withhold(ctx, launcher, dir, c.files); err != nil {
+	change := Change{Root: c.top.Root, Base: scope.Base, Tip: span.to, Files: len(c.files)}
+	if err := change.withhold(ctx, launcher, dir, c.files, scope.Since); err != nil {
 		return Change{}, err
 	}
-	change := Change{Root: c.top.Root, Base: scope.Base, Tip: span.to, Files: len(c.files)}
 	change.fill(c.files, room)
 	return change, nil
 }
 
-func withhold(ctx context.Context, launcher *opencode.Launcher, dir string, files []*file) error {
+// withhold omits the secrets. Since may be nil.
+func (c *Change) withhold(ctx context.Context, launcher *opencode.Launcher, dir string, files []*file, since *Mark) error {
 	if len(files) == 0 {
 		return nil
 	}
@@ -114,18 +119,22 @@ func withhold(ctx context.Context, launcher *opencode.Launcher, dir string, file
 	if err != nil {
 		return err
 	}
+	var names []string
 	for _, f := range files {
-		for _, name := range []string{f.path, cmp.Or(f.oldPath, f.path)} {
-			verdict, err := policy.Judge(ctx, strings.TrimSuffix(name, "/"))
-			if err != nil {
-				return err
-			}
-			if verdict == secrets.Withheld {
-				f.omitted = Withheld
-			}
+		names = append(names, f.names()...)
+	}
+	withheld, err := policy.Among(ctx, names)
+	c.Rules = policy.Permissions
+	for _, f := range files {
+		if since.ignored(f.path) || slices.ContainsFunc(f.names(), func(name string) bool { return withheld[name] }) {
+			f.omitted, c.Rules = Withheld, append(c.Rules, secrets.Deny(f.path))
 		}
 	}
-	return nil
+	return err
+}
+
+func (f *file) names() []string {
+	return slices.Compact([]string{path.Clean(f.path), path.Clean(cmp.Or(f.oldPath, f.path))})
 }
 
 // fill takes in the files, each whole or not at all. Source comes first, and within that
@@ -146,7 +155,7 @@ func (c *Change) fill(files []*file, room int) {
 	for _, f := range files {
 		patch := f.patch(room - diff.Len())
 		fmt.Fprintf(digest, "%s\x00%s\x00", f.path, cmp.Or(patch, f.stamp))
-		diff.WriteString(strings.ToValidUTF8(patch, "?"))
+		diff.WriteString(strings.ReplaceAll(strings.ToValidUTF8(patch, "?"), "\x00", "?"))
 		omission := Omission{Path: f.path, Reason: f.omitted}
 		if omission.Unread() {
 			omission.Bytes = int(f.size)
@@ -175,8 +184,6 @@ func (f *file) patch(room int) (patch string) {
 	switch {
 	case err != nil:
 		f.omitted = Unreadable
-	case strings.Contains(patch, "\x00"):
-		f.omitted = Binary
 	case patch == "" || len(patch) > room:
 		f.omitted = TooLarge
 	default:

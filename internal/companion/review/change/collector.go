@@ -73,8 +73,10 @@ func (c *collector) collect(ctx context.Context, r git.Repository, prefix string
 	moved := map[string]*section{}
 	for _, section := range sections {
 		c.files = append(c.files, &section.file)
-		if section.submodule {
+		if _, checkedOut := submodules[strings.TrimPrefix(section.path, prefix)]; checkedOut {
 			moved[section.path] = section
+		} else if section.submodule {
+			section.omitted = Repository
 		}
 	}
 	if s.to == "" {
@@ -127,10 +129,16 @@ func (c *collector) compare(ctx context.Context, r git.Repository, prefix string
 		if section.omitted != Binary {
 			continue
 		}
-		switch size, isText := c.sniff(section.path); {
-		case isText && size > largestFile:
+		switch size, kind := c.sniff(section.path); {
+		case kind == binary:
+		case size > largestFile:
 			section.omitted, section.size = TooLarge, size
-		case isText:
+		case kind == utf16 && (s.to == "" || s.since != nil): // Git cannot compare it, so all of it is shown.
+			section.omitted, section.size = "", size/2
+			section.load = func() (string, error) { return c.newFile(section.path) }
+		case kind == utf16:
+			section.omitted, section.size = Unreadable, size
+		default:
 			hidden[section.path] = section
 		}
 	}
@@ -141,7 +149,7 @@ func (c *collector) compare(ctx context.Context, r git.Repository, prefix string
 			return nil, err
 		}
 		for _, section := range asText {
-			if first := hidden[section.path]; first != nil {
+			if first := hidden[section.path]; first != nil && !section.hasNUL {
 				section.oldPath = first.oldPath
 				*first = *section
 			}
@@ -175,17 +183,31 @@ func (c *collector) diff(ctx context.Context, r git.Repository, prefix string, s
 	return readSections(patches, prefix)
 }
 
-// sniff returns the size of a file on disk, and whether it begins like text.
-func (c *collector) sniff(name string) (size int64, isText bool) {
+// encoding is how a file begins.
+type encoding int
+
+const (
+	unknown encoding = iota // it is text, or no file that can be read
+	utf16
+	binary
+)
+
+// sniff looks at a file on disk.
+func (c *collector) sniff(name string) (size int64, _ encoding) {
 	info, err := c.root.Lstat(name)
 	if err != nil || !info.Mode().IsRegular() {
-		return 0, false
+		return 0, unknown
 	}
 	opened, err := c.root.Open(name)
 	if err != nil {
-		return info.Size(), true // Whoever reads it will say so.
+		return info.Size(), unknown
 	}
 	defer opened.Close()
-	head, _ := io.ReadAll(io.LimitReader(opened, 8000))
-	return info.Size(), bytes.IndexByte(head, 0) < 0
+	switch head, _ := io.ReadAll(io.LimitReader(opened, 8000)); { // As much as git looks at.
+	case bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")):
+		return info.Size(), utf16
+	case bytes.IndexByte(head, 0) >= 0:
+		return info.Size(), binary
+	}
+	return info.Size(), unknown
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -17,6 +19,8 @@ type Mark struct {
 	Root string `json:"root"`
 	// Trees has git's tree of the repository under "", and those of its submodules under their paths.
 	Trees map[string]string `json:"trees"`
+	// Ignored has the files and folders that git ignored. They stay secret if .gitignore is edited.
+	Ignored map[string]bool `json:"ignored,omitempty"`
 	// Folder has the objects that the repositories lack.
 	Folder string `json:"folder"`
 }
@@ -27,7 +31,7 @@ func NewMark(ctx context.Context, launcher *opencode.Launcher, dir, folder strin
 	if err != nil {
 		return nil, err
 	}
-	m := &Mark{Root: r.Root, Trees: map[string]string{}, Folder: folder}
+	m := &Mark{Root: r.Root, Trees: map[string]string{}, Ignored: map[string]bool{}, Folder: folder}
 	return m, m.add(ctx, r, "")
 }
 
@@ -35,11 +39,31 @@ func (m *Mark) add(ctx context.Context, r git.Repository, prefix string) (err er
 	if _, _, m.Trees[prefix], err = m.ends(ctx, r, prefix); err != nil {
 		return err
 	}
+	ignored, err := r.Ignored(ctx)
+	if err != nil {
+		return err
+	}
+	for i, name := range ignored {
+		// A folder that is listed with its content is not itself ignored.
+		if i+1 == len(ignored) || !strings.HasSuffix(name, "/") || !strings.HasPrefix(ignored[i+1], name) {
+			m.Ignored[path.Join(prefix, name)] = true
+		}
+	}
 	submodules, err := r.Submodules(ctx)
 	for name, submodule := range submodules {
 		err = cmp.Or(err, m.add(ctx, submodule, prefix+name+"/"))
 	}
 	return err
+}
+
+// ignored is false for a nil mark.
+func (m *Mark) ignored(name string) bool {
+	for ; m != nil && name != "."; name = path.Dir(name) {
+		if m.Ignored[name] {
+			return true
+		}
+	}
+	return false
 }
 
 // ends returns the trees of one repository at the mark and now, and a git that has both.

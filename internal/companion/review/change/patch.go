@@ -10,12 +10,17 @@ import (
 	"strings"
 )
 
-const patchStart = "diff --git "
+const (
+	patchStart = "diff --git "
+	// unmerged stands in for the staged patch of a file with a conflict.
+	unmerged = "* Unmerged path "
+)
 
 // section is one file's part of git's output.
 type section struct {
 	file
 	submodule    bool
+	hasNUL       bool
 	oldID, newID string
 }
 
@@ -39,7 +44,11 @@ func readSections(patches *os.File, prefix string) (sections []*section, err err
 				header, current = string(piece), newSection(patches, offset, string(piece))
 				sections = append(sections, current)
 			}
-		case current == nil: // "* Unmerged path"
+		case bytes.HasPrefix(piece, []byte(unmerged)):
+			name := strings.TrimSuffix(string(piece[len(unmerged):]), "\n")
+			header, current = "", &section{file: file{path: prefix + name, omitted: Unreadable}}
+			sections = append(sections, current)
+		case current == nil:
 		case piece[0] == '@':
 			inHunk = true
 		case !inHunk:
@@ -51,6 +60,7 @@ func readSections(patches *os.File, prefix string) (sections []*section, err err
 		}
 		if current != nil {
 			current.size += int64(len(piece))
+			current.hasNUL = current.hasNUL || bytes.IndexByte(piece, 0) >= 0
 		}
 		offset, midLine = offset+int64(len(piece)), err != nil
 	}

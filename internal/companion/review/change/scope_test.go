@@ -85,6 +85,63 @@ func TestSourceComesFirstAndNoAttributeHidesIt(t *testing.T) {
 	}
 }
 
+func omitted(c change.Change) (list []string) {
+	for _, o := range c.Omitted {
+		list = append(list, o.Path+": "+o.Reason)
+	}
+	return list
+}
+
+func TestOnlySecretsAreWithheldAlsoWhenTheyAreGone(t *testing.T) {
+	r := newRepo(t)
+	r.Write(".gitignore", "__pycache__/\n/build/\nlocal.json\n")
+	r.Write(".gitattributes", "sealed.txt filter=seal\n")
+	for _, name := range []string{"old/m.py", "old/__pycache__/m.pyc", "creds.json", "sealed.txt", "local.json", "Makefile"} {
+		r.Write(name, strings.Repeat(name+"\n", 9))
+	}
+	r.Commit()
+	mark, err := change.NewMark(t.Context(), r.launcher(), r.Workspace, t.TempDir())
+	testenv.Check(t, err)
+
+	r.Git("mv", "old/m.py", "m.py")
+	r.Git("rm", "creds.json", "sealed.txt")
+	r.Write(".gitignore", "__pycache__/\n/makefile/\ncreds.json\n")
+	r.Write("Makefile", "edited\n")
+	_ = r.Sandbox.Write("makefile/out", "") // Where letter case counts, this is another name.
+	c := r.of(change.Scope{Since: mark})
+	if want := []string{"creds.json: withheld", "local.json: withheld", "sealed.txt: withheld"}; !slices.Equal(omitted(c), want) {
+		t.Errorf("left out %q", omitted(c))
+	}
+	expect(t, c, 6, "rename to m.py", "+edited")
+}
+
+func TestOddTextIsReadOrCountedAsUnread(t *testing.T) {
+	r := newRepo(t)
+	r.Write(".gitattributes", "*.js -diff\n")
+	r.Write("tracked.ps1", "\xff\xfea\x00")
+	r.Commit()
+	r.Write("hidden.js", "since renamed\n")
+	r.Commit()
+	r.Git("mv", "hidden.js", "other.txt")
+	r.Commit()
+	expect(t, r.of(change.Scope{Commit: "HEAD~"}), 1, "+since renamed")
+
+	r.Write("tracked.ps1", "\xff\xfeb\x00")
+	r.Write("new.ps1", "\xff\xfec\x00")
+	r.Write("stray.txt", strings.Repeat("text\n", 2000)+"a\x00b\n")
+	expect(t, r.collect(), 3, "+b\n", "+c\n", "+a?b\n")
+
+	r.Git("stash", "--include-untracked")
+	r.Write("other.txt", "theirs\n")
+	r.Git("stash")
+	r.Write("other.txt", "ours\n")
+	r.Commit()
+	r.Git("read-tree", "-m", "HEAD~", "HEAD", "stash")
+	if got := omitted(r.of(change.Scope{Staged: true})); !slices.Equal(got, []string{"other.txt: unreadable"}) {
+		t.Errorf("in a conflict, left out %q", got)
+	}
+}
+
 // BenchmarkCollect is to grow no faster than the number of files.
 func BenchmarkCollect(b *testing.B) {
 	for _, files := range []int{100, 1000} {

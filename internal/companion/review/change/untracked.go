@@ -1,11 +1,15 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
@@ -33,7 +37,7 @@ func (c *collector) addUntracked(ctx context.Context, r git.Repository, prefix s
 		default:
 			f.omitted = Unreadable
 		}
-		if size, isText := c.sniff(f.path); size > 0 && !isText {
+		if _, kind := c.sniff(f.path); kind == binary {
 			f.omitted = Binary
 		}
 		c.files = append(c.files, f)
@@ -52,7 +56,8 @@ func (c *collector) newFile(path string) (string, error) {
 		return addition(path, "120000", target), nil
 	}
 	content, err := c.root.ReadFile(path)
-	return addition(path, "100644", string(content)), err
+	text, _, undecoded := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return addition(path, "100644", string(text)), cmp.Or(err, undecoded)
 }
 
 func addition(path, mode, content string) string {

@@ -179,7 +179,7 @@ func TestAStoredReviewCanBeRead(t *testing.T) {
 	u, _ := newFakeUser(t)
 	testenv.Check(t, os.CopyFS(filepath.Join(state.Dir(u.Env), "jobs"), os.DirFS("testdata/format1")))
 	u.Setenv("CLAUDE_CODE_SESSION_ID", "sample")
-	u.run(0, "result").says("1 finding in 2 changed files since `main`", "[high] Off by one", "a.go:7", "`logo.png`: binary")
+	u.run(0, "result").says("1 finding in 1 of 2 changed files since `main`", "[high] Off by one", "a.go:7", "`logo.png`: not text")
 
 	want, err := os.ReadFile("testdata/result.json")
 	testenv.Check(t, err)

@@ -50,6 +50,11 @@ func (s *service) rescue(ctx context.Context, r Request) (Answer, error) {
 		if _, err := os.Stat(data.Dir); err != nil {
 			return Answer{}, lang.Errorf("%s worked in %s, which is gone: use --fresh", thread.ID, data.Dir)
 		}
+		if data.Worktree != nil {
+			if err := data.Worktree.Resume(ctx, s.launcher); err != nil {
+				return Answer{}, err
+			}
+		}
 	case r.worktree:
 		s.Progress(kindRescue, lang.Sprintf("copying the workspace"))
 		if data.Worktree, err = worktree.Add(ctx, s.launcher, s.Dir); err != nil {

@@ -240,16 +240,28 @@ func TestARescueInAWorktreeCanBeSeenTakenAndDropped(t *testing.T) {
 		}
 		u := newUser(t, cli.Path)
 		u.Write("draft.txt", "uncommitted\n")
-		printed := u.run(0, "rescue", "--worktree", mockmodel.Script(mockmodel.Shell("cp draft.txt copy.txt"), mockmodel.Text("Copied")))
-		commands := regexp.MustCompile(`(?m)^git -C .*$`).FindAllString(printed.stderr, -1)
-		if len(commands) != 3 || u.has("copy.txt") {
-			t.Fatalf("it printed %s, and wrote in the workspace: %t", printed.stderr, u.has("copy.txt"))
+		u.Write(".gitignore", "opencode.json\n")
+		u.Write("opencode.json", `{"permission":{"bash":{"touch *":"deny"}}}`)
+		follow := func(printed reply, steps int) string {
+			t.Helper()
+			commands := regexp.MustCompile(`(?m)^git -C .*$`).FindAllString(printed.stderr, -1)
+			shell := exec.Command("sh", "-ec", strings.Join(commands[:steps], "\n"))
+			shell.Env = u.Env
+			output, err := shell.CombinedOutput()
+			if err != nil {
+				t.Fatalf("the commands gave %v: %s", err, output)
+			}
+			return string(output)
 		}
-		shell := exec.Command("sh", "-ec", strings.Join(commands, "\n"))
-		shell.Env = u.Env
-		output, err := shell.CombinedOutput()
-		if err != nil || !strings.Contains(string(output), "+++ b/copy.txt\n@@ -0,0 +1 @@\n+uncommitted") || !u.has("copy.txt") {
-			t.Errorf("the commands gave %v: %s", err, output)
+
+		first := u.run(0, "rescue", "--worktree", mockmodel.Script(mockmodel.Shell("touch denied.txt"), mockmodel.Shell("cp draft.txt copy.txt"), mockmodel.Text("Copied")))
+		if u.has("copy.txt") {
+			t.Fatal("it wrote in the workspace")
+		}
+		inOrder(t, follow(first, 2), "+++ b/copy.txt\n@@ -0,0 +1 @@\n+uncommitted")
+		follow(u.run(0, "rescue", "--resume", mockmodel.Script(mockmodel.Write("more.txt", "x"), mockmodel.Text("More"))), 3)
+		if !u.has("copy.txt") || !u.has("more.txt") || u.has("denied.txt") {
+			t.Error("the workspace lacks a result, or has what the config denies")
 		}
 		u.run(1, "rescue", "--resume", "more").says("which is gone")
 	})

@@ -6,16 +6,20 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -32,7 +36,8 @@ type Worktree struct {
 	Patch string `json:"patch"`
 }
 
-// Add copies the repository around dir as it is on disk, apart from what git ignores.
+// Add copies the repository around dir as it is on disk, apart from what git ignores. OpenCode's
+// config files are copied even so, since they may deny something.
 func Add(ctx context.Context, launcher *opencode.Launcher, dir string) (*Worktree, error) {
 	origin, err := open(ctx, launcher, dir)
 	if err != nil {
@@ -47,8 +52,18 @@ func Add(ctx context.Context, launcher *opencode.Launcher, dir string) (*Worktre
 	if err := os.MkdirAll(w.Path, 0o700); err != nil {
 		return nil, err
 	}
+	inside, err := w.configFiles(ctx, launcher, dir)
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(w.Path))
+	}
 	if _, err := origin.Run(ctx, "worktree", "add", "--detach", w.Path, w.Start); err != nil {
 		return nil, err
+	}
+	for _, name := range inside {
+		content, err := os.ReadFile(filepath.Join(w.Origin, name))
+		if err = cmp.Or(err, state.WriteFile(filepath.Join(w.Path, name), content)); err != nil {
+			return nil, err
+		}
 	}
 	copied, err := open(ctx, launcher, w.Path)
 	if err != nil {
@@ -57,6 +72,24 @@ func Add(ctx context.Context, launcher *opencode.Launcher, dir string) (*Worktre
 	gitDir, err := copied.Line(ctx, "rev-parse", "--absolute-git-dir")
 	w.Patch = filepath.Join(gitDir, "rescue.patch")
 	return w, cmp.Or(err, os.MkdirAll(w.Dir, 0o700), os.WriteFile(w.Patch, nil, 0o600))
+}
+
+// configFiles returns the config files in force in dir that are inside the repository.
+// One above it that OpenCode would not find from the copy is an error.
+func (w *Worktree) configFiles(ctx context.Context, launcher *opencode.Launcher, dir string) (inside []string, err error) {
+	here, errHere := opencode.ReadConfig(ctx, launcher, dir, config.Keep)
+	there, errThere := opencode.ReadConfig(ctx, launcher, w.Path, config.Keep)
+	for _, document := range here.Documents {
+		if slices.ContainsFunc(there.Documents, func(d config.Document) bool { return d.Path == document.Path }) {
+			continue
+		}
+		name, within := workspace.Within(w.Origin, dir, document.Path)
+		if !within {
+			return nil, lang.Errorf("a copy would work without the config %s, which is above the repository: leave out --worktree", document.Path)
+		}
+		inside = append(inside, name)
+	}
+	return inside, cmp.Or(errHere, errThere)
 }
 
 func open(ctx context.Context, launcher *opencode.Launcher, dir string) (git.Repository, error) {
@@ -75,6 +108,21 @@ func commitDisk(ctx context.Context, r git.Repository) (string, error) {
 		args = append(args, "-p", head)
 	}
 	return r.Line(ctx, args...)
+}
+
+// Resume starts the patch afresh if the user has taken it.
+func (w *Worktree) Resume(ctx context.Context, launcher *opencode.Launcher) error {
+	origin, errOrigin := open(ctx, launcher, w.Origin)
+	copied, errCopied := open(ctx, launcher, w.Path)
+	if err := cmp.Or(errOrigin, errCopied); err != nil {
+		return err
+	}
+	if _, err := origin.Run(ctx, "apply", "--reverse", "--check", w.Patch); err != nil {
+		return ctx.Err()
+	}
+	start, err := commitDisk(ctx, copied)
+	w.Start = cmp.Or(start, w.Start)
+	return err
 }
 
 // Save writes the patch, and stages the copy's files so that git's diff shows the new ones.
@@ -96,7 +144,7 @@ func (w *Worktree) Markdown() string {
 	return strings.Join([]string{
 		lang.Sprintf("It worked on a copy, and your files are as they were. To see the result:"),
 		wording.Block("git -C " + self.Quote(w.Path) + " diff " + w.Start[:12]),
-		lang.Sprintf("To take it:"),
+		lang.Sprintf("To take it, apart from files that git ignores:"),
 		wording.Block(origin + " apply " + self.Quote(w.Patch)),
 		lang.Sprintf("To drop the copy, whether you took it or not:"),
 		wording.Block(origin + " worktree remove --force " + self.Quote(w.Path)),

@@ -125,7 +125,7 @@ func TestADeathIsQuotedWithoutItsSecrets(t *testing.T) {
 func TestCredentialsAndModels(t *testing.T) {
 	p := newPatient(t, fake(t, fakecli.Config{Models: []string{"opencode/free"}}))
 	p.examine().
-		want(doctor.Credentials, doctor.Warning, "free models", "auth login").
+		want(doctor.Credentials, doctor.Warning, "free models", " login --cli ").
 		want(doctor.Model, doctor.Warning, "opencode/free by default", "asks for mock/m1")
 
 	auth := filepath.Join(p.Env.DataHome(), "opencode", "auth.json")

@@ -47,6 +47,8 @@ const (
 type Policy struct {
 	// Root is the top of the workspace, without symbolic links.
 	Root string
+	// Permissions are the user's read rules, with paths from Root.
+	Permissions []config.Permission
 
 	launcher *opencode.Launcher
 	rules    []rule
@@ -56,8 +58,15 @@ type Policy struct {
 // folder is what is known of one whose parents are known.
 type folder struct {
 	verdict Verdict
-	// hidden has the folded paths that the folder's repository ignores or filters.
-	hidden map[string]bool
+	in      *repository // nil outside git
+}
+
+// repository is the workspace's, or one inside it.
+type repository struct {
+	git.Repository
+	name string // of its folder
+	// hidden has the paths that it ignores or filters, by their folded spelling.
+	hidden map[string][]string
 }
 
 // Load returns the policy for the workspace around dir. More rules come after the config's.
@@ -66,23 +75,38 @@ func Load(ctx context.Context, launcher *opencode.Launcher, dir string, more ...
 	if err != nil {
 		return nil, err
 	}
-	var permissions []config.Permission
+	p := &Policy{Root: workspace.Root(dir), launcher: launcher, folders: map[string]folder{}}
+	within, _ := workspace.Within(p.Root, dir, ".")
 	for _, document := range snapshot.Documents {
-		permissions = append(permissions, document.ReadRules...)
+		for _, rule := range document.ReadRules {
+			p.Permissions = append(p.Permissions, rule)
+			if rule.Denied && within != "." { // Its author may have meant a path from dir.
+				p.Permissions = append(p.Permissions, Deny(path.Join(within, rule.Pattern)))
+			}
+		}
 	}
-	rules := compile(append(permissions, more...), launcher.Env.Home())
-	return &Policy{Root: workspace.Root(dir), launcher: launcher, rules: rules, folders: map[string]folder{}}, nil
+	p.Permissions = append(p.Permissions, more...)
+	p.rules = compile(p.Permissions, launcher.Env.Home())
+	return p, nil
 }
 
-// Judge takes a path from the root, with slashes. It follows no link: see [Policy.Resolve].
+// Deny returns the rule that withholds the files which match a pattern.
+func Deny(pattern string) config.Permission {
+	return config.Permission{Tool: "read", Pattern: pattern, Denied: true}
+}
+
+func (p *Policy) isNamed(name string) bool {
+	return isDotenv(fold(path.Base(name))) || denied(p.rules, fold(name), fold(filepath.ToSlash(filepath.Join(p.Root, name))))
+}
+
+// Judge takes the path of a file on disk, from the root, with slashes. It follows no link: see [Policy.Resolve].
 // With an error the path is withheld.
 func (p *Policy) Judge(ctx context.Context, name string) (Verdict, error) {
-	folded := fold(name)
-	if isDotenv(path.Base(folded)) || denied(p.rules, folded, fold(filepath.ToSlash(filepath.Join(p.Root, name)))) {
+	if p.isNamed(name) {
 		return Withheld, nil
 	}
 	parent, err := p.folder(ctx, path.Dir(name))
-	if err != nil || parent.hides(folded) {
+	if err != nil || p.hides(parent, name) {
 		return Withheld, err
 	}
 	return parent.verdict, nil
@@ -114,7 +138,17 @@ func (p *Policy) Resolve(dir, typed string) (string, error) {
 	return filepath.ToSlash(name), nil
 }
 
-func (f folder) hides(folded string) bool { return f.hidden[folded] || path.Base(folded) == ".git" }
+// hides asks the disk whether another spelling is the same file: BUILD need not be build.
+func (p *Policy) hides(parent folder, name string) bool {
+	if fold(path.Base(name)) == ".git" {
+		return true
+	}
+	return parent.in != nil && slices.ContainsFunc(parent.in.hidden[fold(name)], func(hidden string) bool {
+		one, errOne := os.Lstat(filepath.Join(p.Root, name))
+		other, errOther := os.Lstat(filepath.Join(p.Root, hidden))
+		return errOne != nil || errOther != nil || os.SameFile(one, other)
+	})
+}
 
 func (p *Policy) folder(ctx context.Context, name string) (f folder, err error) {
 	if known, ok := p.folders[name]; ok {
@@ -126,15 +160,15 @@ func (p *Policy) folder(ctx context.Context, name string) (f folder, err error) 
 			return folder{}, err
 		}
 	}
-	switch folded := fold(name); {
-	case f.verdict == Withheld || !f.hides(folded):
-	case slices.Contains(dependencyFolders, path.Base(folded)):
+	switch {
+	case f.verdict == Withheld || !p.hides(f, name):
+	case slices.Contains(dependencyFolders, fold(path.Base(name))):
 		f.verdict = Dependency
 	default:
 		f.verdict = Withheld
 	}
 	if _, err := os.Lstat(filepath.Join(p.Root, name, ".git")); err == nil && f.verdict != Withheld {
-		if f.hidden, err = p.hiddenIn(ctx, name); err != nil {
+		if f.in, err = p.open(ctx, name); err != nil {
 			return folder{}, err
 		}
 	}
@@ -142,20 +176,21 @@ func (p *Policy) folder(ctx context.Context, name string) (f folder, err error) 
 	return f, nil
 }
 
-// hiddenIn asks the repository at a folder what it ignores or filters.
-func (p *Policy) hiddenIn(ctx context.Context, name string) (map[string]bool, error) {
-	repository, err := git.Open(ctx, p.launcher.Spawner, p.launcher.Env, filepath.Join(p.Root, name))
+// open asks the repository at a folder what it ignores or filters.
+func (p *Policy) open(ctx context.Context, name string) (*repository, error) {
+	opened, err := git.Open(ctx, p.launcher.Spawner, p.launcher.Env, filepath.Join(p.Root, name))
 	if err != nil {
 		return nil, err
 	}
-	list := []string{"ls-files", "-z", "--others", "--exclude-standard"}
-	ignored, errIgnored := repository.Fields(ctx, append(list, "--ignored", "--directory")...)
-	filtered, errFiltered := repository.Fields(ctx, append(list, "--cached", "--", ".", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)", ":(exclude,attr:filter=lfs)")...)
-	hidden := map[string]bool{}
+	r := &repository{opened, name, map[string][]string{}}
+	ignored, errIgnored := r.Ignored(ctx)
+	filtered, errFiltered := r.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--cached", "--",
+		".", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)", ":(exclude,attr:filter=lfs)")
 	for _, entry := range slices.Concat(ignored, filtered) {
-		hidden[fold(path.Join(name, entry))] = true
+		hidden := path.Join(name, entry)
+		r.hidden[fold(hidden)] = append(r.hidden[fold(hidden)], hidden)
 	}
-	return hidden, cmp.Or(errIgnored, errFiltered)
+	return r, cmp.Or(errIgnored, errFiltered)
 }
 
 func isDotenv(name string) bool {
