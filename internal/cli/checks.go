@@ -23,13 +23,13 @@ import (
 func (a *app) doctorCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:   "doctor [DIR]",
-		Short: "Check that OpenCode is ready, and say how to mend what is not",
-		Long: `Check that OpenCode is ready in the workspace DIR, or in the current folder, and
+		Short: lang.Sprintf("Check that OpenCode is ready, and say how to mend what is not"),
+		Long: lang.Sprintf(`Check that OpenCode is ready in the workspace DIR, or in the current folder, and
 say how to mend what is not. It sends no prompt, and its output is safe to paste
 into a bug report. The exit status is 1 if a check fails.
 
 Only Ora can read its settings. If you have set cliPath there, use
-/opencode:doctor in a chat, or set ORA_OPENCODE_BIN to the same path.`,
+/opencode:doctor in a chat, or set ORA_OPENCODE_BIN to the same path.`),
 		Example: `  ora-opencode doctor
   ora-opencode doctor ~/code/app --json`,
 		Args:              usage.Args,
@@ -77,12 +77,12 @@ func (a *app) setupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "setup " + setup.Hint,
 		Short: setup.Summary(),
-		Long: `Check OpenCode's binary, config, server, credentials and model in the current
+		Long: lang.Sprintf(`Check OpenCode's binary, config, server, credentials and model in the current
 folder, stop at the first gap and say how to close it. The exit status is 1 if
 there is one. It sends no prompt, and never reads or asks for a key.
 
 The model goes into the config file whose model is in force here, or else into
-your global one. Nothing else in the file changes.`,
+your global one. Nothing else in the file changes.`),
 		Example: `  ora-opencode setup
   ora-opencode setup --model anthropic/claude-sonnet-4-5 --gate on
   ora-opencode setup --path`,

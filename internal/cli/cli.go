@@ -31,6 +31,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
 // Exit statuses.
@@ -82,7 +83,7 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log what happens to stderr")
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, lang.Sprintf("log what happens to stderr"))
 	addGroup(root, "The adapter:", a.serveCommand(), a.acpCommand(), a.loginCommand(), a.modelsCommand(), a.doctorCommand(), a.versionCommand())
 	companions := []*cobra.Command{a.runCommand(), a.annotateCommand(), a.delegationsCommand(), a.transferCommand(), a.setupCommand()}
 	for _, verb := range opinion.Verbs() {
@@ -120,7 +121,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return statusDone
 	case mistaken || !running:
 		help := self.Command(strings.TrimSpace(strings.TrimPrefix(command.CommandPath(), product.Name) + " --help"))
-		fmt.Fprintf(a.stderr, "%s: %s\n%s\n", product.Name, lang.Text(err), lang.Sprintf("For usage, run: %s", help))
+		fmt.Fprintf(a.stderr, "%s: %s\n%s\n", product.Name, lang.Text(argline.Explain(err)), lang.Sprintf("For usage, run: %s", help))
 		return statusBadInvocation
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintf(a.stderr, "%s: interrupted\n", product.Name)
@@ -168,7 +169,7 @@ func inWorkingDir(run func(ctx context.Context, dir string, args []string) error
 }
 
 func (a *app) withJSON(command *cobra.Command) *cobra.Command {
-	command.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	command.Flags().BoolVar(&a.json, "json", false, lang.Sprintf("print JSON"))
 	return command
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 const (
@@ -269,11 +270,10 @@ func (p *Process) explainRefusal(r *relay.Request) {
 		answer.Work(0, func(ctx context.Context) func() {
 			err := p.Driver.Explain(ctx, dir, refusal)
 			data := schema.ErrorData{Kind: schema.WorkspaceError, NoModel: p.Generation.Probe.LacksModels(refusal)}
+			data.Words = lang.Text(err)
 			if data.NoModel {
+				data.Words = present.NoModel(p.Launcher.LoginLine()).Error()
 				err = fmt.Errorf("%w. If no provider is logged in, run: %s", err, p.Launcher.LoginLine())
-			}
-			if words := lang.Text(err); words != err.Error() {
-				data.Words = words
 			}
 			if err != error(refusal) { //nolint:errorlint // A wrapped refusal has been explained.
 				err = &acp.Error{Code: acp.CodeInternal, Message: err.Error(), Data: json.RawMessage(rawjson.Encode(data))}

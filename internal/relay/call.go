@@ -24,6 +24,9 @@ func (s *Session) enqueue(method string, params any, done func(answer acp.Messag
 // methodWake is a request that is answered as soon as its session is open in a process.
 const methodWake = product.Name + "/wake"
 
+// Wakes reports whether r is that of [Session.UseAgent].
+func (r *Request) Wakes() bool { return r.Calls(methodWake) }
+
 // UseAgent is [Conn.UseAgent] for the process that has the session, where it is resumed if need be. It waits.
 func (s *Session) UseAgent(ctx context.Context, use func(Agent) error) error {
 	var ch *Child

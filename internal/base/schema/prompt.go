@@ -59,7 +59,7 @@ func (u Usage) Plus(v Usage) Usage {
 
 // ErrorData is what we read and write of the data of an error.
 type ErrorData struct {
-	// Words is the message in the user's language, if that differs.
+	// Words is the message in the user's language.
 	Words string `json:"words,omitempty"`
 	// NoModel marks a [WorkspaceError] for want of any model.
 	NoModel bool   `json:"noModel,omitempty"`

@@ -2,7 +2,6 @@ package annotate
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -143,7 +142,7 @@ func sayDropped(turn *chat.Turn, stale []Annotation) {
 func listing(list []Annotation) string {
 	lines := make([]string, len(list))
 	for i, a := range list {
-		lines[i] = fmt.Sprintf("%d. %s (response %d) → %s", i+1, quoted(a.Span), a.Response, literal(a.Comment))
+		lines[i] = lang.Sprintf("%d. %s (response %d) → %s", i+1, quoted(a.Span), a.Response, literal(a.Comment))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -123,7 +123,7 @@ func (f *feature) delegateCommand(ctx context.Context, turn *chat.Turn) error {
 	if err := flags.Parse(argline.Split(flags, turn.Text)); errors.Is(err, pflag.ErrHelp) {
 		return lang.Errorf("use %s", usage)
 	} else if err != nil {
-		return lang.Errorf("%w. Use %s", asText(err), usage)
+		return lang.Errorf("%w. Use %s", asText(argline.Explain(err)), usage)
 	}
 	prompt := flags.Arg(0)
 	if prompt == "" {

@@ -2,7 +2,10 @@ package setup
 
 import (
 	"context"
+	"errors"
 	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
@@ -57,11 +60,15 @@ func (c commands) setup(ctx context.Context, turn *chat.Turn) error {
 	flags := argline.NewFlags()
 	request.Bind(flags)
 	err := flags.Parse(argline.Words(flags, turn.Text))
+	if errors.Is(err, pflag.ErrHelp) {
+		turn.Say(wording.Sentence(Summary()) + "\n\n" + wording.Block(flags.FlagUsages()))
+		return nil
+	}
 	if err == nil && flags.NArg() > 0 {
 		err = ErrText
 	}
 	if err != nil {
-		return lang.Errorf("%w. Usage: %s", err, wording.Code("/"+chat.Prefix+"setup "+Hint))
+		return lang.Errorf("%w. Usage: %s", argline.Explain(err), wording.Code("/"+chat.Prefix+"setup "+Hint))
 	}
 
 	turn.Working(lang.Sprintf("Checking OpenCode"), "")

@@ -71,6 +71,9 @@ func TestFromTheFirstMessageToTheFirstAnswer(t *testing.T) {
 				rig.Env = rig.Env.Without("ORA_OPENCODE_LANGUAGE").With("LANG", locale)
 				chat := rig.Start().Chat()
 
+				if cli.Major == 2 { // 1.x has opened the chat.
+					wantAll(t, "/cost", chat.Say("/cost").Text, words.missing)
+				}
 				turn, err := chat.Prompt(testenv.Context(t), "hello")
 				command := "'" + adapter + "' login"
 				if wantAll(t, "the first turn", turn.Text, words.missing, "```\n"+command+"\n```"); err == nil {
@@ -93,6 +96,7 @@ func TestFromTheFirstMessageToTheFirstAnswer(t *testing.T) {
 					t.Errorf("after the login the answer is %q, for the key %q", turn.Text, lastRequest(t, rig).Key)
 				}
 				wantAll(t, "/login", chat.Say("/login").Text, words.loggedIn)
+				wantAll(t, "/agent", chat.Say("/agent").Text, "`plan`")
 				wantAll(t, "the doctor", chat.Say("／opencode：doctor").Text, words.doctor)
 			})
 		})
@@ -135,6 +139,9 @@ func TestTheTerminalsCommandOutlivesAnUpdate(t *testing.T) {
 		testenv.Check(t, os.Remove(copied))
 		wantAll(t, "setup", shell(`"$0" setup --path && "$0" setup --path`), copied, profile, "setup --path=off")
 
+		wantAll(t, "setup in another shell", shell(`SHELL=/bin/zsh "$0" setup --path`), ".zshrc")
+		wantAll(t, "a login to another OpenCode", shell(`ORA_OPENCODE_BIN= PATH="`+filepath.Dir(testenv.CLI(t, 1).Path)+`" ~/.local/bin/ora-opencode login -- --help`), "'"+adapter+"' login")
+
 		testenv.Check(t, os.RemoveAll(filepath.Join(rig.Env.Home(), ".ora")))
 		install(t, rig, testenv.RealCLI{Path: "/bin/false"}, "1.9.0")
 		install(t, rig, cli, "1.10.0")
@@ -143,7 +150,7 @@ func TestTheTerminalsCommandOutlivesAnUpdate(t *testing.T) {
 		// As if the copy were of the release before.
 		record := filepath.Join(state.Dir(rig.Env), "command", "installed.json")
 		rig.Write(copied, "old")
-		rig.Write(record, fmt.Sprintf(`{"format":1,"data":{"file":%q,"sha256":"%x","version":"0.9.0","edited":%q}}`, copied, sha256.Sum256([]byte("old")), profile))
+		rig.Write(record, fmt.Sprintf(`{"format":1,"data":{"file":%q,"sha256":"%x","version":"0.9.0","edited":[%q]}}`, copied, sha256.Sum256([]byte("old")), profile))
 		rig.Launch()
 		testenv.Eventually(t, "the plugin has renewed the copy", func() bool {
 			content, _ := os.ReadFile(record)

@@ -79,8 +79,8 @@ func longTask(rig *testenv.Rig) string {
 		mock.Subagent("explore", "Find the sum", mock.Reasoning("Where is it?"), mock.Shell("grep two sum.py"), mock.Text("It is in **sum.py**.")),
 		mock.Edit("sum.py", "two", "2"), mock.Edit("sum.py", "four", "4\n5"), mock.Write("notes.txt", "a\nd\n"),
 		mock.Subagent("general", "Add a test", mock.Write("test_sum.py", "assert True\n"), mock.Shell("sh test.sh"), mock.Text("The test fails.")),
-		mock.Shell("mv notes.txt done.txt"),
-		mock.Fail(429).RetryAfter(time.Second).Times(1), mock.Todos("Look", "completed", "Mend", "completed"),
+		mock.Fail(429).RetryAfter(time.Second).Times(1), mock.Shell("mv notes.txt done.txt"),
+		mock.Todos("Look", "completed", "Mend", "completed"),
 		mock.Text("Mended."))
 }
 
@@ -137,7 +137,7 @@ func testFailures(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 		step mock.Step
 		want []string
 	}{
-		{mock.Fail(401), []string{"There is no valid login for `mock/m1`.", "mock error 401", "ora-opencode login\n", "! The agent is not signed in."}},
+		{mock.Fail(401), []string{"There is no valid login for `mock/m1`.", "mock error 401", "ora-opencode login --cli ", "! The agent is not signed in."}},
 		{mock.Fail(400), []string{"The provider refused the request.", "mock error 400", "choose another model", internal}},
 		{mock.Fail(402), []string{"Your account has reached a limit", "mock error 402", internal}},
 		{mock.Fail(403), []string{"does not let you use `mock/m1`", "mock error 403", internal}},

@@ -140,6 +140,8 @@ type fingerprint struct {
 	only func(name string) bool
 	// variables are those that the files so far read.
 	variables []string
+	// sources are the plugins whose imports have been followed.
+	sources []string
 }
 
 func newFingerprint() *fingerprint { return &fingerprint{Hash: sha256.New()} }
@@ -167,16 +169,46 @@ func (f *fingerprint) addDocument(d Document) {
 	f.variables = append(f.variables, d.variables...)
 }
 
-// readsVariable matches a plugin's process.env.NAME and Bun.env["NAME"].
-var readsVariable = regexp.MustCompile(`\benv(?:\.|\[["'])(\w+)`)
+var (
+	// readsVariable matches a plugin's process.env.name and Bun.env["name"], and any word in
+	// capitals, which it may take from there in another way.
+	readsVariable = regexp.MustCompile(`\benv(?:\.|\[["'])(\w+)|\b([A-Z][A-Z\d_]+)\b`)
+	importsFile   = regexp.MustCompile(`\b(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"']+)["']`)
+)
 
 func parseSource(r io.Reader) Document {
 	source, _ := io.ReadAll(r)
 	d := digestOnly(bytes.NewReader(source))
 	for _, match := range readsVariable.FindAllSubmatch(source, -1) {
-		d.variables = append(d.variables, string(match[1]))
+		d.variables = append(d.variables, string(match[1])+string(match[2]))
+	}
+	slices.Sort(d.variables)
+	d.variables = slices.Compact(d.variables)
+	for _, match := range importsFile.FindAllSubmatch(source, -1) {
+		d.references = append(d.references, string(match[1]))
 	}
 	return d
+}
+
+// addSource takes in a file by its content, and if it is a plugin's, the files that it imports.
+func (f *fingerprint) addSource(path string) {
+	if slices.Contains(f.sources, path) {
+		return
+	}
+	d := readDocument(path, parseSource)
+	if filepath.Ext(path) == ".md" { // Prose reads no variable.
+		d.variables, d.references = nil, nil
+	}
+	if len(d.references) > 0 {
+		f.sources = append(f.sources, path)
+	}
+	f.addDocument(d)
+	for _, reference := range d.references {
+		imported := filepath.Join(filepath.Dir(path), reference)
+		for _, ending := range []string{"", ".js", ".ts", "/index.js", "/index.ts"} {
+			f.addFile(imported+filepath.FromSlash(ending), 0)
+		}
+	}
 }
 
 // addFile takes in a file, or those of a folder down to depth.
@@ -189,7 +221,7 @@ func (f *fingerprint) addFile(path string, depth int) {
 		switch {
 		case f.only != nil && !f.only(info.Name()):
 		case f.root != "" && info.Size() <= maxFileSize:
-			f.addDocument(readDocument(path, parseSource))
+			f.addSource(path)
 		default:
 			f.add(path, stamp.Of(info))
 		}

@@ -14,9 +14,9 @@ import (
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
-// installed returns the OpenCode in the highest version of our package that Ora has, or "".
+// Installed returns the OpenCode in the highest version of our package that Ora has, or "".
 // Ora keeps a package in <namespace>/<identifier>/<version>.
-func (f *Finder) installed() (path string) {
+func (f *Finder) Installed() (path string) {
 	if f.PluginsDir == "" {
 		return ""
 	}

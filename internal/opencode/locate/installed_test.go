@@ -19,7 +19,7 @@ func TestThePackagesOpenCodeIsRunFromACopyWhereItWouldLockItsFolder(t *testing.T
 		write(exe(bin("local", version), "ora-opencode"), "", 0o755)
 		write(exe(bin("local", version), program), version, 0o755)
 	}
-	cli, err := f.borrow(f.installed(), true)
+	cli, err := f.borrow(f.Installed(), true)
 	if content, _ := os.ReadFile(cli.Path); err != nil || string(content) != "1.10.0" || strings.HasPrefix(cli.Path, f.PluginsDir) {
 		t.Errorf("%s holds %q: %v", cli.Path, content, err)
 	}

@@ -113,7 +113,7 @@ func (f *Finder) choose(ctx context.Context, override string) (CLI, error) {
 	if f.BundleDir == "" {
 		cli, err := f.search(ctx, program)
 		if _, missing := errors.AsType[*NotFoundError](err); missing {
-			if path := f.installed(); path != "" {
+			if path := f.Installed(); path != "" {
 				return f.borrow(path, onWindows)
 			}
 		}

@@ -58,9 +58,9 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	}
 	// An agent may bring its model, and the model decides which variants there are.
 	for _, wanted := range []setting{
-		{schema.CategoryMode, lang.Sprintf("agent"), r.Agent},
-		{schema.CategoryModel, lang.Sprintf("model"), model},
-		{schema.CategoryEffort, lang.Sprintf("variant"), cmp.Or(r.Variant, variant)},
+		{schema.CategoryMode, lang.Errorf("agent"), r.Agent},
+		{schema.CategoryModel, lang.Errorf("model"), model},
+		{schema.CategoryEffort, lang.Errorf("variant"), cmp.Or(r.Variant, variant)},
 	} {
 		if wanted.value == "" {
 			continue
@@ -94,11 +94,15 @@ func (r *runner) discard(ctx context.Context, opened Opened) {
 }
 
 // A setting is a value that the caller wants for one of the session's options.
-type setting struct{ category, noun, value string }
+type setting struct {
+	category string
+	noun     error // which is translated only when it is shown
+	value    string
+}
 
 // ChooseModel returns the offered model that a user means by wanted.
 func ChooseModel(wanted string, offered []string) (string, error) {
-	return setting{schema.CategoryModel, lang.Sprintf("model"), wanted}.among(offered)
+	return setting{schema.CategoryModel, lang.Errorf("model"), wanted}.among(offered)
 }
 
 // among returns the value as the CLI spells it.

@@ -77,8 +77,8 @@ func (o *opener) tryAgain(r *relay.Request) {
 	case chat == nil:
 	case r.Calls(acp.MethodSetConfigOption):
 		keepChoice(r)
-	case r.IsPrompt():
-		o.prompt(r, chat)
+	case r.IsPrompt() || r.Wakes():
+		o.reopen(r, chat)
 	}
 }
 
@@ -94,14 +94,14 @@ func keepChoice(r *relay.Request) {
 	r.Answer(r.Reply(schema.Session{SessionID: s.ID, Options: s.Options}))
 }
 
-func (o *opener) prompt(r *relay.Request, chat *unopened) {
+func (o *opener) reopen(r *relay.Request, chat *unopened) {
 	s, turn, was := r.Session, r.Session.Turn, *chat
 	empty := opencode.Conversation{Dir: s.Dir, Title: "New session - " + time.Now().UTC().Format("2006-01-02T15:04:05.000Z")} // OpenCode replaces just such a title.
 	var notMade error
 	chat.cause = nil // The next prompt tries in earnest.
 	r.OnAnswer(func(answer *relay.Output) {
 		switch {
-		case turn.Sent():
+		case answer.Err() == nil && r.Wakes() || r.IsPrompt() && turn.Sent():
 			*o.chats.In(s) = nil
 		case notMade != nil && answer.Err() != nil && answer.Err().Error() == relay.NotFound:
 			answer.Message = answer.Fail(errors.New(lang.Text(notMade)))

@@ -69,11 +69,12 @@ func withOwnCommands(theirs []discovery.Command, ours []chat.Command) []discover
 type picker struct {
 	dir    string
 	models []discovery.Model
+	served time.Time
 }
 
 // served takes an open picker for the sign that a chat is coming.
 func (p *plugin) served(dir string, models []discovery.Model) {
-	p.picker = picker{dir, models}
+	p.picker = picker{dir, models, p.loop.Now()}
 	if p.agent != nil && len(models) > 0 {
 		p.agent.Warm(dir)
 	}
@@ -106,8 +107,8 @@ func (p *plugin) checkChoice(r *relay.Request) {
 			Remedy: lang.Sprintf("The list of models is being renewed. Choose another, or send your message again to use %s.", wording.Code(fmt.Sprint(option.Current))),
 		})
 		*gone = ""
-	case s.Dir == p.picker.dir && option.ID != "":
-		// Ora may pass over a choice that the chat does not offer.
+	case s.Dir == p.picker.dir && option.ID != "" && s.Attached.After(p.picker.served):
+		// Ora may pass over a choice that the chat does not offer. An older chat may only lack a new model.
 		offered := option.Values()
 		missing := slices.DeleteFunc(probe.IDs(p.picker.models), func(id string) bool { return slices.Contains(offered, id) })
 		p.picker = picker{}

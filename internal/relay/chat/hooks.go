@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
@@ -154,7 +156,7 @@ func (d *dispatcher) run(ctx context.Context, command Command, prompt acp.Messag
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		turn.Say("`/" + command.Name + "`: " + lang.Text(err))
+		turn.Say("`/" + command.Name + "`: " + wordsOf(err))
 	case turn.forward:
 		if forwarded := d.forward(ctx, prompt, turn); forwarded.Kind() != 0 {
 			return forwarded
@@ -233,4 +235,12 @@ func (c Command) entry() json.RawMessage {
 		entry.Input = &schema.CommandInput{Hint: c.Hint}
 	}
 	return json.RawMessage(rawjson.Encode(entry))
+}
+
+// wordsOf returns why a command has failed. OpenCode's refusal of a folder has been explained.
+func wordsOf(err error) string {
+	if refusal, ok := errors.AsType[*acp.Error](err); ok && schema.Read[schema.ErrorData](refusal.Data).Words != "" {
+		return wording.Prose(schema.Read[schema.ErrorData](refusal.Data).Words)
+	}
+	return lang.Text(err)
 }

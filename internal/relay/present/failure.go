@@ -31,7 +31,7 @@ func (f Failure) Error() string {
 		text += ": " + strings.TrimRight(f.Words, ".")
 	}
 	if f.Remedy != "" {
-		text += ". " + strings.TrimSpace(f.Remedy+" "+f.Command)
+		text += lang.Sprintf(".") + " " + strings.TrimSpace(f.Remedy+" "+f.Command)
 	}
 	return text
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
+	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
 // ChatPrefix begins the verbs' names where they are slash commands.
@@ -62,10 +62,10 @@ func (c *chatFront) run(ctx context.Context, verb Verb, turn *chat.Turn) error {
 	switch usage := lang.Sprintf("Usage: %s", wording.Code("/"+ChatPrefix+verb.Name+" "+verb.Hint)); {
 	case errors.Is(err, pflag.ErrHelp):
 		flags, _ := verb.flagSet()
-		turn.Say(verb.Summary + ". " + usage + "\n\n" + wording.Block(flags.FlagUsages()))
+		turn.Say(lang.Sprintf("%s. %s", verb.Summary, usage) + "\n\n" + wording.Block(flags.FlagUsages()))
 		return nil
 	case err != nil:
-		return fmt.Errorf("%s. %s", wording.Plain(lang.Text(err)), usage)
+		return lang.Errorf("%s. %s", wording.Plain(lang.Text(argline.Explain(err))), usage)
 	}
 	answer, err := verb.Do(ctx, c.launcher, c.caller(turn, request), request)
 	switch {

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,7 +36,7 @@ func (f *facts) binary() Check {
 	if f.findErr != nil {
 		return Check{Status: Failed, Summary: lang.Text(f.findErr), Mend: lang.Sprintf("Run this again")}
 	}
-	return Check{Status: OK, Summary: fmt.Sprintf("OpenCode %s, %s", f.cli.Version, lang.Text(f.cli.Source.Words())), Details: []string{f.cli.Path}}
+	return Check{Status: OK, Summary: lang.Sprintf("OpenCode %s, %s", f.cli.Version, lang.Text(f.cli.Source.Words())), Details: []string{f.cli.Path}}
 }
 
 func (f *facts) config() Check {

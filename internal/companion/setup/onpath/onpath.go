@@ -28,8 +28,8 @@ type record struct {
 	File    string `json:"file"`
 	SHA256  string `json:"sha256"`
 	Version string `json:"version"`
-	// Edited names the place at which File's folder was added to PATH, if it was.
-	Edited string `json:"edited,omitempty"`
+	// Edited names the places at which File's folder was added to PATH.
+	Edited []string `json:"edited,omitempty"`
 }
 
 func recordFile(env environ.Env) state.File[record] {
@@ -40,13 +40,13 @@ func recordFile(env environ.Env) state.File[record] {
 func Install(env environ.Env) (said []string, err error) {
 	file := commandFile(env)
 	err = recordFile(env).Update(func(r *record) error {
-		if digest := digestOf(file); digest != digestOf(self.Path()) {
-			if _, err := os.Lstat(file); err == nil && !r.isIntact() {
-				return lang.Errorf("%s is there already, and is not this command's copy: move it away first, or go on using it", file)
-			}
-			if err := r.copyTo(file); err != nil {
-				return err
-			}
+		// A link to this very program, or a copy of it, loses nothing by being replaced.
+		ours := r.File == file && r.isIntact() || digestOf(file) == digestOf(self.Path())
+		if _, err := os.Lstat(file); err == nil && !ours {
+			return lang.Errorf("%s is there already, and is not this command's copy: move it away first, or go on using it", file)
+		}
+		if err := r.copyTo(file); err != nil {
+			return err
 		}
 		said = append(said, lang.Sprintf("The command is %s, a copy that follows the plugin's updates.", wording.Code(file)))
 		return nil
@@ -56,11 +56,14 @@ func Install(env environ.Env) (said []string, err error) {
 	}
 	err = recordFile(env).Update(func(r *record) error {
 		place, err := addToPath(env, filepath.Dir(file))
+		if err != nil {
+			said = append(said, lang.Sprintf("Add %s to PATH yourself, since this did not work: %v.", wording.Code(filepath.Dir(file)), err))
+		}
 		if place != "" {
-			r.Edited = place
+			r.Edited = append(r.Edited, place)
 			said = append(said, lang.Sprintf("Its folder was added to PATH in %s. Open a new terminal to use it.", wording.Code(place)))
 		}
-		return err
+		return nil
 	})
 	return append(said, lang.Sprintf("To undo this, run %s.", wording.Code(self.Program(file)+" setup --path=off"))), err
 }
@@ -74,11 +77,11 @@ func Remove(env environ.Env) (said []string, err error) {
 			}
 			said = append(said, lang.Sprintf("%s was removed.", wording.Code(r.File)))
 		}
-		if r.Edited != "" {
-			if err := removeFromPath(r.Edited, filepath.Dir(commandFile(env))); err != nil {
+		for _, place := range r.Edited {
+			if err := removeFromPath(place, filepath.Dir(commandFile(env))); err != nil {
 				return err
 			}
-			said = append(said, lang.Sprintf("Its folder was taken out of PATH in %s.", wording.Code(r.Edited)))
+			said = append(said, lang.Sprintf("Its folder was taken out of PATH in %s.", wording.Code(place)))
 		}
 		return state.ErrRemove
 	})

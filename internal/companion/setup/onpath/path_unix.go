@@ -33,6 +33,9 @@ func addToPath(env environ.Env, folder string) (string, error) {
 	if slices.Contains(filepath.SplitList(env.Get("PATH")), folder) || bytes.Contains(content, []byte(pathLine)) {
 		return "", nil
 	}
+	if profile == "" {
+		return "", lang.Errorf("the start-up file of the shell %s is not known", env.Get("SHELL"))
+	}
 	line := pathLine
 	if len(content) > 0 && !bytes.HasSuffix(content, []byte("\n")) {
 		line = "\n" + line
@@ -42,13 +45,13 @@ func addToPath(env environ.Env, folder string) (string, error) {
 	}
 	file, err := os.OpenFile(profile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
-		return "", lang.Errorf("add %s to PATH yourself, since this did not work: %w", folder, err)
+		return "", err
 	}
 	_, err = file.WriteString(line)
 	return profile, errors.Join(err, file.Close())
 }
 
-// profileOf returns the file that the user's shell reads in a new terminal.
+// profileOf returns the file that the user's shell reads in a new terminal, or "".
 func profileOf(env environ.Env) string {
 	switch shell := filepath.Base(env.Get("SHELL")); {
 	case shell == "zsh":
@@ -61,6 +64,8 @@ func profileOf(env environ.Env) string {
 		if _, err := os.Stat(filepath.Join(env.Home(), ".bash_profile")); err == nil {
 			return filepath.Join(env.Home(), ".bash_profile")
 		}
+	case !slices.Contains([]string{".", "sh", "dash", "ash", "ksh"}, shell):
+		return ""
 	}
 	return filepath.Join(env.Home(), ".profile")
 }

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sys/windows/registry"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -45,7 +44,7 @@ func addToPath(_ environ.Env, folder string) (place string, err error) {
 		return append(folders, folder)
 	})
 	if err != nil {
-		return "", lang.Errorf("add %s to PATH yourself, since this did not work: %w", folder, err)
+		return "", err
 	}
 	return place, nil
 }

@@ -3,6 +3,7 @@
 package argline
 
 import (
+	"errors"
 	"io"
 	"strings"
 	"unicode"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"golang.org/x/text/width"
+
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
 // NewFlags returns an empty set of flags that reports its errors and prints nothing.
@@ -17,6 +20,24 @@ func NewFlags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	return flags
+}
+
+// Explain words a mistake in the flags so that it can be translated. Other errors stay as they are.
+func Explain(err error) error {
+	if lang.Current() == lang.English {
+		return err
+	}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		return lang.Errorf("there is no flag %q", unknown.GetSpecifiedName())
+	}
+	if lacking, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
+		return lang.Errorf("--%s needs a value", lacking.GetFlag().Name)
+	}
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		_, usage := pflag.UnquoteUsage(invalid.GetFlag())
+		return lang.Errorf("--%s cannot be %q (%s)", invalid.GetFlag().Name, invalid.GetValue(), usage)
+	}
+	return err
 }
 
 // Split returns the arguments that a shell would have made of line, for flags to
