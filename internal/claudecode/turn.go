@@ -29,7 +29,7 @@ func turnOf(launcher *opencode.Launcher, session string) turn {
 }
 
 func (t turn) mark(ctx context.Context, dir string) error {
-	t.prune()
+	state.Prune(filepath.Dir(t.folder), markKeptFor)
 	if err := os.RemoveAll(t.folder); err != nil {
 		return err
 	}
@@ -38,14 +38,4 @@ func (t turn) mark(ctx context.Context, dir string) error {
 		return err
 	}
 	return t.file.Save(*mark)
-}
-
-func (t turn) prune() {
-	turns := filepath.Dir(t.folder)
-	entries, _ := os.ReadDir(turns) // There is none before the first turn.
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > markKeptFor {
-			_ = os.RemoveAll(filepath.Join(turns, entry.Name())) // What stays is tried again next time.
-		}
-	}
 }

@@ -3,7 +3,7 @@ package opencode
 import (
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/relay/backoff"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
@@ -48,5 +48,5 @@ func (e *ExitError) Explain() present.Failure {
 	return failure
 }
 
-// Is matches [relay.ErrHopeless].
-func (e *ExitError) Is(target error) bool { return e.Hopeless && target == relay.ErrHopeless }
+// Is matches [backoff.ErrHopeless].
+func (e *ExitError) Is(target error) bool { return e.Hopeless && target == backoff.ErrHopeless }

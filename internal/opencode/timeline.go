@@ -44,6 +44,9 @@ type PastStep struct {
 type PastCall struct {
 	Tool  string
 	Input json.RawMessage
+	// Metadata is that of its result.
+	Metadata json.RawMessage
+	Began    time.Time
 	// Done is set if it succeeded.
 	Done bool
 }

@@ -91,7 +91,7 @@ func (ch *Child) Exit(cause error) {
 	c.Do(func() {
 		if !ch.stopping {
 			c.Log.Warn("OpenCode is down; the next request starts it again", "error", cause)
-			c.failures.note(cause, ch.fingerprints[""], ch.started, c.Loop.Now())
+			c.failures.Note(cause, ch.fingerprints[""], ch.started, c.Loop.Now())
 		}
 		ch.lose(cause)
 	})

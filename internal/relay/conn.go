@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/relay/backoff"
 )
 
 // Config describes a [Conn].
@@ -80,7 +81,7 @@ type Conn struct {
 
 	initialize acp.Message // the client's, for each new process
 	children   []*Child
-	failures   failures
+	failures   backoff.Failures
 	held       bool
 	warming    bool      // a request of Warm's waits for a process
 	shutdown   *shutdown // nil until Stop

@@ -61,10 +61,10 @@ func (r *Request) route() bool {
 		r.Answer(r.Reply(struct{}{})) // No process has it, so none need wake up.
 	case child == nil && r.Kind() == acp.Notification:
 		r.dequeue() // There is nobody to tell, and it is no reason to start.
+	case child == nil && !c.makeRoom():
+		r.fail(errNoRoom)
 	case child == nil:
-		if c.makeRoom() {
-			r.awaits = c.launch()
-		}
+		r.awaits = c.launch()
 		return false
 	case child.agent == nil:
 		return false

@@ -8,10 +8,17 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
-// maxServing is how many processes take new requests at once. Each is about 400 MB.
-const maxServing = 4
+// Each process is about 400 MB. Past usualServing, an idle one makes room for the next, and
+// past maxServing a request is refused, since it might wait for hours.
+const (
+	usualServing = 4
+	maxServing   = 12
+)
+
+var errNoRoom = lang.Errorf("%d chats with different MCP servers are at work, and each needs an OpenCode of its own: wait for one, or stop it", maxServing)
 
 // OpenCode (1.19.5, 2.2.5) gives every session of a folder the MCP servers of all of them. So a
 // process serves a folder with one set of servers, and a session with another set gets another.
@@ -55,16 +62,15 @@ func (c *Conn) find(wanted claim) (found *Child) {
 	return found
 }
 
-// makeRoom reports whether another process may start. At the limit, it retires the one that
-// has been idle longest.
+// makeRoom reports whether another process may start. It may retire the one that has been idle longest.
 func (c *Conn) makeRoom() bool {
 	serving := slices.DeleteFunc(slices.Clone(c.children), func(ch *Child) bool { return ch.retired })
-	if len(serving) < maxServing {
+	if len(serving) < usualServing {
 		return true
 	}
-	idle := slices.DeleteFunc(serving, func(ch *Child) bool { return !ch.idle() })
+	idle := slices.DeleteFunc(slices.Clone(serving), func(ch *Child) bool { return !ch.idle() })
 	if len(idle) > 0 {
 		slices.MinFunc(idle, func(a, b *Child) int { return a.lastActive.Compare(b.lastActive) }).Retire("another set of MCP servers needs a process")
 	}
-	return len(idle) > 0
+	return len(idle) > 0 || len(serving) < maxServing
 }

@@ -29,7 +29,7 @@ func (c *Conn) launch() *Child {
 	var fingerprint string
 	c.background(func() { fingerprint = c.config.Fingerprint(c.ctx, "") }, func(bool) {
 		ch.noteFingerprint("", fingerprint)
-		switch delay, err := c.failures.delay(fingerprint, c.Loop.Now()); {
+		switch delay, err := c.failures.Delay(fingerprint, c.Loop.Now()); {
 		case ch.err != nil:
 		case err != nil:
 			ch.lose(err)

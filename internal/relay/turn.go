@@ -9,6 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/relay/backoff"
 )
 
 // cancelGrace is how long a cancelled turn has to end. Ora allows 5 s.
@@ -148,7 +149,7 @@ func (t *Turn) end(answer acp.Message) {
 	if !t.prompt.sent || t.cancelled || answer.Err() != nil {
 		return
 	}
-	s.Conn.failures = failures{}
+	s.Conn.failures = backoff.Failures{}
 	if !t.spoke {
 		s.Conn.Log.Warn("a turn ended with no content", "session", s.ID, "stopReason", schema.Read[schema.TurnEnd](answer.Body()).StopReason)
 	}

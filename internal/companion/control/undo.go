@@ -58,11 +58,11 @@ func (u undoer) move(ctx context.Context, turn *chat.Turn, by int) error {
 		if err != nil {
 			return err
 		}
-		return newMove(ctx, timeline, by, u.launcher.Snapshots(), turn.Session.Dir).make(ctx, turn, reverter)
+		return newMove(ctx, timeline, by, u.launcher.Snapshots(), turn.Session.Dir).make(ctx, turn, reverter, u.launcher.StateDir)
 	})
 }
 
-func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Reverter) error {
+func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Reverter, stateDir string) error {
 	switch {
 	case m.to < 0:
 		turn.Say(lang.Sprintf("There is no turn to take back."))
@@ -74,6 +74,10 @@ func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Rever
 	if err := m.addRenamed(ctx); err != nil {
 		return err
 	}
+	if folders := m.folders(); len(folders) > 0 {
+		turn.Say(lang.Sprintf("Nothing was changed, because that would remove these folders, with all that is in them:") + "\n\n" + m.list(folders))
+		return nil
+	}
 	changed, err := m.changedByOthers(ctx)
 	if err != nil {
 		return err
@@ -83,31 +87,47 @@ func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Rever
 		return nil
 	}
 	lost := m.unrestorable(ctx)
-	if lost != "" && turn.Text == "" {
-		turn.Say(lost + "\n\n" + lang.Sprintf("Nothing was changed. To take back the turn all the same, send `/undo anyway`."))
+	if warning := strings.TrimSpace(lost + "\n\n" + m.doubts(ctx)); warning != "" && turn.Text == "" {
+		turn.Say(warning + "\n\n" + lang.Sprintf("Nothing was changed. To take back the turn all the same, send `/undo anyway`."))
 		return nil
 	}
+	kept, err := m.backUp(ctx, stateDir)
+	if err != nil {
+		return err
+	}
+
 	// Stop must not leave the files and the history apart.
 	ctx = context.WithoutCancel(ctx)
 	if err := reverter.Revert(ctx, append(m.Turns, opencode.PastTurn{})[m.to].ID); err != nil {
 		return lang.Errorf("%w. Nothing is lost: send the command again", err)
 	}
-	if err := m.finish(ctx); err != nil {
+	if err := cmp.Or(m.finish(ctx), kept.restoreEndings()); err != nil {
 		return err
 	}
-	turn.Say(m.report(turn, lost))
+	turn.Say(m.report(turn, lost, kept))
 	return nil
 }
 
-func (m move) report(turn *chat.Turn, lost string) string {
+func (m move) doubts(ctx context.Context) string {
+	files := m.doubtful(ctx)
+	if len(files) == 0 {
+		return ""
+	}
+	return lang.Sprintf("These would be restored or deleted too, but they may hold changes that are not that turn's:") + "\n\n" + m.list(files)
+}
+
+func (m move) report(turn *chat.Turn, lost string, kept backup) string {
 	opening, closing := lang.Sprintf("Brought back this turn:"), lang.Sprintf("The model sees it again.")
 	if m.undoes() {
 		opening = lang.Sprintf("Took back this turn:")
 		closing = lang.Sprintf("It stays in this window, but the model no longer sees it. Until your next prompt, `/redo` brings it back.")
 	}
-	paragraphs := []string{opening, "> " + wording.Plain(cmp.Or(termtext.Brief(turn.TakeBack(m.turn().Prompt), longestQuote), "…"))}
+	paragraphs := []string{opening, "> " + wording.Plain(cmp.Or(termtext.Brief(turn.Recall(m.turn().Prompt, !m.undoes()), longestQuote), "…"))}
 	if files := m.filesOf(m.turn()); files != nil {
 		paragraphs = append(paragraphs, lang.Sprintf("Restored:"), m.list(files))
+	}
+	if kept.folder != "" && m.undoes() {
+		paragraphs = append(paragraphs, lang.Sprintf("For a week, a copy of the files as they were stays in %s.", wording.Code(kept.folder)))
 	}
 	if lost != "" {
 		paragraphs = append(paragraphs, lost)

@@ -25,6 +25,8 @@ func TestPlanUndoAndCost(t *testing.T) {
 		ora.Subtest(t, "the user's own command wins", testOwnCommandWins)
 		ora.Subtest(t, "undo and redo over several turns", testUndo)
 		ora.Subtest(t, "undo keeps the user's work", testUndoKeepsWork)
+		ora.Subtest(t, "undo leaves what it cannot be sure of", testUndoInDoubt)
+		ora.Subtest(t, "undo keeps line endings and a hand-over", testUndoDetails)
 		ora.Subtest(t, "undo outside a repository", testUndoWithoutGit)
 		ora.Subtest(t, "undo after a kill", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) { testUndoAfterKills(t, rig, ora, cli) })
 		ora.Subtest(t, "modes", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) { testModes(t, rig, ora, cli) })
@@ -243,6 +245,15 @@ func TestEachSessionHasItsOwnServers(t *testing.T) {
 		}
 		if starts(ora) != 3 {
 			t.Errorf("three sets of servers took %d processes", starts(ora))
+		}
+
+		// More sets than usually run at once do not wait for each other's turns.
+		defer rig.Model.Release("busy")
+		for i := range 5 {
+			server := mcpServer(t)
+			server["name"] = fmt.Sprint("server", i)
+			ora.Chat(server).Begin(mock.Script(mock.Hold("busy")))
+			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "busy", i+1))
 		}
 	})
 }

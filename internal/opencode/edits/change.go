@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -41,10 +42,10 @@ type reader struct {
 	dir   string
 	step  Step
 	shown map[string]version
-	seen  map[[sha256.Size]byte]bool
+	seen  map[[sha256.Size]byte]time.Time
 }
 
-// changesOfCommand returns what has changed during the step, apart from what has been shown.
+// changesOfCommand returns what has changed during the step, apart from what its own tools and its subagents have shown.
 func (r reader) changesOfCommand(ctx context.Context) (changes []change) {
 	snapshots, err := r.store.Open(ctx, r.dir, r.step.After)
 	if err != nil {
@@ -60,7 +61,7 @@ func (r reader) changesOfCommand(ctx context.Context) (changes []change) {
 			c.after, errAfter = snapshots.Read(ctx, r.step.After, path)
 			c.unread = errBefore != nil || errAfter != nil
 		}
-		if c.unread || !r.seen[c.digest()] && (c.before != c.after || c.after.TooLarge) {
+		if c.unread || r.seen[c.digest()].Before(r.step.Began) && (c.before != c.after || c.after.TooLarge) {
 			changes, size = append(changes, c), size+len(c.before.Text)+len(c.after.Text)
 		}
 	}
@@ -100,6 +101,8 @@ func (r reader) changesOfTool(ctx context.Context, input json.RawMessage, card s
 		switch latest, shown := r.shown[t.path]; {
 		case shown && latest.at.After(r.step.Began):
 			c.before = latest.File
+		case c.before.Exists && t.patch != "": // An edit keeps the line endings, which a snapshot may have lost.
+			c.before.Text = snapshot.WithEndingsOf(after.Text, c.before.Text)
 		case c.before.Exists || t.created:
 		case t.patch != "" && !after.TooLarge:
 			text, ok := unpatch(after.Text, t.patch)

@@ -39,10 +39,11 @@ type Tracker struct {
 // turn is what is known of one turn's edits, with those of its subagents.
 type turn struct {
 	calls map[callKey]*call
-	// shown has each file as its latest diff left it, and seen a digest of every such state.
+	// shown has each file as its latest diff left it, and seen, by the digest of every such
+	// state, when the latest step that showed it began.
 	shown map[string]version
 	size  int // of shown
-	seen  map[[sha256.Size]byte]bool
+	seen  map[[sha256.Size]byte]time.Time
 }
 
 // callKey names a tool call. The subagent is "" for the session's own.
@@ -79,7 +80,7 @@ func (tr *Tracker) Feature() relay.Feature {
 	return relay.Feature{Output: tr.output, Request: func(r *relay.Request) {
 		if r.IsPrompt() && r.Session.Conn.Kind() != relay.Terminal {
 			current := tr.turns.In(r.Session)
-			*current = &turn{calls: map[callKey]*call{}, shown: map[string]version{}, seen: map[[sha256.Size]byte]bool{}}
+			*current = &turn{calls: map[callKey]*call{}, shown: map[string]version{}, seen: map[[sha256.Size]byte]time.Time{}}
 			r.OnAnswer(func(*relay.Output) { *current = nil })
 		}
 	}}
@@ -140,7 +141,7 @@ func (tr *Tracker) draw(o *relay.Output, t *turn, key callKey, card schema.ToolC
 		return func() {
 			switch {
 			case changes != nil:
-				t.remember(changes, o.Session.Conn.Loop.Now())
+				t.remember(changes, r.step, o.Session.Conn.Loop.Now())
 				fill(o, card, fields)
 			case r.step.After != "":
 				o.Drop()
@@ -149,9 +150,9 @@ func (tr *Tracker) draw(o *relay.Output, t *turn, key callKey, card schema.ToolC
 	})
 }
 
-func (t *turn) remember(changes []change, now time.Time) {
+func (t *turn) remember(changes []change, step Step, now time.Time) {
 	for _, c := range changes {
-		t.seen[c.digest()] = true
+		t.seen[c.digest()] = step.Began
 		t.size += len(c.after.Text) - len(t.shown[c.path].Text)
 		if t.size > maxRemembered {
 			t.shown, t.size = map[string]version{}, len(c.after.Text)

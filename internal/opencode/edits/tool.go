@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
@@ -48,6 +49,18 @@ func Paths(input json.RawMessage, dir string) (paths []string) {
 		paths = append(paths, resolve(t.path))
 	}
 	return paths
+}
+
+// Explains reports whether the patch that a call has reported for a file leads from before
+// to after. It is also true if that cannot be told.
+func Explains(input, metadata json.RawMessage, dir, path, before, after string) bool {
+	card := schema.ToolCall{Output: json.RawMessage(rawjson.Value("{}").With(rawjson.Value(metadata), "metadata"))}
+	for _, t := range targetsOf(input, card, dir) {
+		if found, ok := unpatch(after, t.patch); ok && t.patch != "" && resolve(t.path) == path {
+			return slices.Equal(strings.Fields(found), strings.Fields(before)) // 1.x's patches are loose about white space.
+		}
+	}
+	return true
 }
 
 func targetsOf(rawInput json.RawMessage, card schema.ToolCall, dir string) (targets []target) {

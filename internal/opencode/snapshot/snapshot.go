@@ -119,6 +119,20 @@ func (r Repository) Changed(ctx context.Context, from, to string) ([]string, err
 	return r.paths(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules", from, to)
 }
 
+// Renamed returns the absolute paths in the second tree of the files that were only renamed.
+func (r Repository) Renamed(ctx context.Context, from, to string) ([]string, error) {
+	return r.paths(ctx, "diff-tree", "-r", "-z", "--name-only", "--find-renames=100%", "--diff-filter=R", from, to)
+}
+
+// WithEndingsOf gives text CRLF, if it has none and model has no other line endings. A snapshot
+// has LF where .gitattributes says "text".
+func WithEndingsOf(model, text string) string {
+	if n := strings.Count(model, "\r\n"); n == 0 || n != strings.Count(model, "\n") || strings.Contains(text, "\r") {
+		return text
+	}
+	return strings.ReplaceAll(text, "\n", "\r\n")
+}
+
 // paths runs a command that prints names, each ending in NUL.
 func (r Repository) paths(ctx context.Context, args ...string) (paths []string, err error) {
 	names, err := r.git(ctx, args...)

@@ -29,8 +29,12 @@ type recordedMessage struct {
 		Ignored  bool     `json:"ignored"`
 		Tool     string   `json:"tool"`
 		State    struct {
-			Status string          `json:"status"`
-			Input  json.RawMessage `json:"input"`
+			Status   string          `json:"status"`
+			Input    json.RawMessage `json:"input"`
+			Metadata json.RawMessage `json:"metadata"`
+			Time     struct {
+				Start int64 `json:"start"`
+			} `json:"time"`
 		} `json:"state"`
 	} `json:"parts"`
 }
@@ -62,7 +66,9 @@ func (m recordedMessage) step() opencode.PastStep {
 		case "patch":
 			step.Files = append(step.Files, p.Files...)
 		case "tool":
-			step.Calls = append(step.Calls, opencode.PastCall{Tool: p.Tool, Input: p.State.Input, Done: p.State.Status == "completed"})
+			step.Calls = append(step.Calls, opencode.PastCall{
+				Tool: p.Tool, Input: p.State.Input, Metadata: p.State.Metadata, Began: time.UnixMilli(p.State.Time.Start), Done: p.State.Status == "completed",
+			})
 		}
 	}
 	return step

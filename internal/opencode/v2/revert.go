@@ -67,10 +67,12 @@ type recordedMessage struct {
 		Files []string `json:"files"`
 	} `json:"snapshot"`
 	Content []struct {
-		Tool  string `json:"name"`
+		Tool  string        `json:"name"`
+		Time  session.Times `json:"time"`
 		State struct {
-			Status string          `json:"status"`
-			Input  json.RawMessage `json:"input"`
+			Status   string          `json:"status"`
+			Input    json.RawMessage `json:"input"`
+			Metadata json.RawMessage `json:"metadata"`
 		} `json:"state"`
 	} `json:"content"`
 }
@@ -79,7 +81,9 @@ func (m recordedMessage) step() opencode.PastStep {
 	step := opencode.PastStep{Before: m.Snapshot.Start, After: m.Snapshot.End, Files: m.Snapshot.Files, Ended: time.UnixMilli(m.Time.Completed)}
 	for _, part := range m.Content {
 		if part.Tool != "" {
-			step.Calls = append(step.Calls, opencode.PastCall{Tool: part.Tool, Input: part.State.Input, Done: part.State.Status == "completed"})
+			step.Calls = append(step.Calls, opencode.PastCall{
+				Tool: part.Tool, Input: part.State.Input, Metadata: part.State.Metadata, Began: time.UnixMilli(part.Time.Created), Done: part.State.Status == "completed",
+			})
 		}
 	}
 	return step

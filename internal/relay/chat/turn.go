@@ -1,9 +1,11 @@
 package chat
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -113,16 +115,22 @@ func (t *Turn) UseAgent(ctx context.Context, use func(relay.Agent) error) error 
 	return t.request.Session.UseAgent(ctx, use)
 }
 
-// TakeBack is for a prompt that the model will no longer see, as OpenCode has stored it. It keeps
-// Ora's blocks in it for the next prompt, and returns what the user typed.
-func (t *Turn) TakeBack(stored string) string {
+// Recall returns what the user typed of a prompt as OpenCode has stored it. Unless the model
+// sees that prompt, Ora's blocks in it are kept for the next.
+func (t *Turn) Recall(stored string, seen bool) string {
 	t.Do(func(s *relay.Session) {
 		var blocks []json.RawMessage
 		for rest := stored; oraBlock.MatchString(rest); {
 			block := oraBlock.FindString(rest)
 			blocks, rest = append(blocks, json.RawMessage(rawjson.Encode(schema.Text(block)))), strings.TrimSpace(rest[len(block):])
 		}
-		*briefing.In(s) = append(blocks, *briefing.In(s)...)
+		held := briefing.In(s)
+		*held = slices.DeleteFunc(*held, func(block json.RawMessage) bool {
+			return slices.ContainsFunc(blocks, func(own json.RawMessage) bool { return bytes.Equal(own, block) })
+		})
+		if !seen {
+			*held = append(blocks, *held...)
+		}
 	})
 	return t.replay.strip(stored)
 }

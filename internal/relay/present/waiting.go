@@ -20,6 +20,8 @@ const (
 	// The wait is looked at this many times within that delay.
 	checksPerDelay = 6
 	shortestDelay  = 300 * time.Millisecond
+	// stallsPerCall is how many times longer a model may take to write one tool call.
+	stallsPerCall = 4
 )
 
 // Waiting returns the feature that shows a silent turn on a card, so that the client
@@ -190,18 +192,20 @@ func (w *wait) check() {
 	w.timer = w.session.Conn.After(w.delay/checksPerDelay, w.check)
 
 	subject, running, writing := w.awaited()
-	// Neither 1.19.5 nor 2.2.5 tells of a call's arguments until all have come. If
-	// they stop coming, the provider's chunkTimeout ends that request.
-	if running || writing || w.session.Asking() || !w.turn.Sent() && len(w.models) == 0 {
+	limit := w.stall
+	if writing { // Neither 1.19.5 nor 2.2.5 tells of a call's arguments until all have come.
+		limit *= stallsPerCall
+	}
+	if running || w.session.Asking() || !w.turn.Sent() && len(w.models) == 0 {
 		w.arrived = w.now()
 	}
 	if running && w.clientSeesWork() || w.session.Asking() {
 		w.shown = w.now()
 	}
 	switch {
-	case w.stall > 0 && w.silence(w.arrived) >= w.stall:
+	case limit > 0 && w.silence(w.arrived) >= limit:
 		w.turn.Abort(lang.Errorf("nothing has arrived for %s while waiting for %s. Send the prompt again, choose another model, "+
-			"or allow more time with the setting stallMinutes (ORA_OPENCODE_STALL_MINUTES)", w.stall, subject))
+			"or allow more time with the setting stallMinutes (ORA_OPENCODE_STALL_MINUTES)", limit, subject))
 	case w.silence(w.shown) >= w.delay:
 		w.showCard(subject)
 	default:

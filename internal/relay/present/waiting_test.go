@@ -103,6 +103,17 @@ func TestOneCardTellsOfALongWait(t *testing.T) {
 	})
 }
 
+func TestACallThatIsNeverFinishedEndsTheTurnLater(t *testing.T) {
+	inTurn(t, waiting(time.Minute), func(t *testing.T, u turn) {
+		u.emit(request, relay.Event{Kind: relay.EventActivity, Call: "c", Tool: "write", Status: schema.StatusPending})
+		u.pass(3 * time.Minute)
+		early := u.cancelled()
+		if u.pass(time.Minute); early || !u.cancelled() {
+			t.Errorf("it was ended after three minutes: %t; after four: %t", early, u.cancelled())
+		}
+	})
+}
+
 func TestOnlySilenceIsAStall(t *testing.T) {
 	const stall = 10 * time.Minute
 	for name, c := range map[string]struct {

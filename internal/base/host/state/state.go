@@ -172,6 +172,16 @@ func (f File[T]) Save(value T) error {
 	return WriteFile(f.Path, append(content, '\n'))
 }
 
+// Prune removes what in a folder has not changed for some time. What stays is tried again next time.
+func Prune(folder string, after time.Duration) {
+	entries, _ := os.ReadDir(folder) // It need not exist.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > after {
+			_ = os.RemoveAll(filepath.Join(folder, entry.Name()))
+		}
+	}
+}
+
 // WriteFile replaces path with content in one step, creating its folder.
 func WriteFile(path string, content []byte) error {
 	return replace(path, bytes.NewReader(content), 0o600)

@@ -1,4 +1,5 @@
-package relay
+// Package backoff paces the restarts of a process that keeps failing.
+package backoff
 
 import (
 	"errors"
@@ -21,25 +22,26 @@ const (
 // until its fingerprint changes.
 var ErrHopeless = lang.Errorf("starting it again cannot help")
 
-// failures is the current run of crashes and failed starts. A finished turn ends it.
-type failures struct {
+// Failures is the current run of crashes and failed starts. A finished turn ends it.
+type Failures struct {
 	count       int
 	cause       error
 	at          time.Time
 	fingerprint string // of the process that failed
 }
 
-func (f *failures) note(cause error, fingerprint string, started, now time.Time) {
+// Note counts the end of a process, which never started if started is zero.
+func (f *Failures) Note(cause error, fingerprint string, started, now time.Time) {
 	if fingerprint != f.fingerprint || !started.IsZero() && now.Sub(started) > steadyAfter {
 		f.count = 0
 	}
-	*f = failures{count: f.count + 1, cause: cause, at: now, fingerprint: fingerprint}
+	*f = Failures{count: f.count + 1, cause: cause, at: now, fingerprint: fingerprint}
 }
 
-// delay returns how long a start must wait, or why it is refused. The first restart
+// Delay returns how long a start must wait, or why it is refused. The first restart
 // does not wait, nor does one after the user has changed something: they may have
 // mended the cause.
-func (f *failures) delay(fingerprint string, now time.Time) (time.Duration, error) {
+func (f *Failures) Delay(fingerprint string, now time.Time) (time.Duration, error) {
 	switch {
 	case fingerprint != f.fingerprint:
 		return 0, nil
