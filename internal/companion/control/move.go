@@ -70,7 +70,7 @@ func (m move) addRenamed(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			turn.Steps[i].Files = append(step.Files, files...)
+			turn.Steps[i].Files = slices.Concat(step.Files, files)
 		}
 	}
 	return nil

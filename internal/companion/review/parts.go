@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// DefaultMaxParts and MostParts bound what one review costs.
+	// DefaultMaxParts bounds what one review costs.
 	DefaultMaxParts = 8
-	MostParts       = 100
+	// MostParts is as far as a user can raise that.
+	MostParts = 100
 
 	// largestPart is about 75,000 tokens. Models read more than that badly, whatever their context.
 	largestPart = 300_000

@@ -71,7 +71,7 @@ func targetsOf(rawInput json.RawMessage, card schema.ToolCall, dir string) (targ
 		}
 		return filepath.Join(dir, path)
 	}
-	patches := append(output.Files, output.File)
+	patches := slices.Concat(output.Files, []patched{output.File})
 	if path := cmp.Or(input.FilePath, input.Path); path != "" {
 		// 2.x says only in words that the file is new.
 		created := output.Existed != nil && !*output.Existed || strings.HasPrefix(card.Text(), "Created file")

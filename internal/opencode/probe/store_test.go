@@ -156,7 +156,7 @@ func TestASavedListSparesTheWaitAndHoldsNoSecret(t *testing.T) {
 
 		inputs, err := probe.Source{Launcher: d.cli()}.Inputs(t.Context(), d.Workspace)
 		testenv.Check(t, err)
-		testenv.Check(t, filepath.WalkDir(d.cli().StateDir, func(path string, entry fs.DirEntry, err error) error {
+		testenv.Check(t, filepath.WalkDir(d.cli().StateDir, func(path string, _ fs.DirEntry, err error) error {
 			content, _ := os.ReadFile(path)
 			if text := path + string(content); strings.Contains(text, canary) || strings.Contains(text, inputs.Models) {
 				t.Errorf("%s holds the key, or a plain hash of it", path)

@@ -19,11 +19,12 @@ func TestFoldFollowsOrasRules(t *testing.T) {
 		messages = append(messages, []byte(`{"method":"session/update","params":{"update":`+update+`}}`))
 	}
 	got := Fold(append(messages, []byte(`{"error":{"code":-32603,"message":"never shown"}}`))).Text(Style{Dir: "/w"})
-	want := "One message\n▸ ✓ Edit: x\n▸ ✓ Edit: y\n▸ ✓ Edit: new\n▾ - Command: seq\n"
+	var shown strings.Builder
 	for i := range 14 {
-		want += fmt.Sprintln("    │", i+1)
+		fmt.Fprintln(&shown, "    │", i+1)
 	}
-	want += "    │ (1 more lines)\n▸ Subagent: Look\n! An internal error occurred.\nEdited: a +2 -1\nEdited: new +1 -0\nContext: 0 of 10\n"
+	want := "One message\n▸ ✓ Edit: x\n▸ ✓ Edit: y\n▸ ✓ Edit: new\n▾ - Command: seq\n" + shown.String() +
+		"    │ (1 more lines)\n▸ Subagent: Look\n! An internal error occurred.\nEdited: a +2 -1\nEdited: new +1 -0\nContext: 0 of 10\n"
 	if got != want {
 		t.Errorf("the view is\n%s\nwant\n%s", got, want)
 	}
