@@ -39,28 +39,28 @@ func typical(repeats int, work func()) time.Duration {
 
 // inTurn takes the measurements in turn, round after round, and returns the median
 // of each. The first round only warms up.
-func (b *bench) inTurn(measurements ...func() time.Duration) (medians []time.Duration) {
+func inTurn(rounds int, measurements ...func() time.Duration) (medians []time.Duration) {
 	times := make([][]time.Duration, len(measurements))
-	for range b.rounds + 1 {
+	for range rounds + 1 {
 		for i, measure := range measurements {
 			times[i] = append(times[i], measure())
 		}
 	}
-	for _, rounds := range times {
-		medians = append(medians, median(rounds[1:]))
+	for _, taken := range times {
+		medians = append(medians, median(taken[1:]))
 	}
 	return medians
 }
 
 // compare times the same work on the fake CLI through the plugin, through a direct
 // pipe, and through the baseline's plugin. It returns a row for the last, if there is one.
-func (b *bench) compare(what string, prepare func(p *peer, dir string) func() time.Duration) (plugin, pipe time.Duration, rows []result) {
+func (b *bench) compare(what string, rounds int, prepare func(p *peer, dir string) func() time.Duration) (plugin, pipe time.Duration, rows []result) {
 	box := b.sandbox(b.fake)
 	sides := []func() time.Duration{prepare(b.plugin(box), box.Workspace), prepare(b.pipe(box, box.Root), box.Workspace)}
 	if b.baseline != "" {
 		sides = append(sides, prepare(b.launch(b.sandbox(b.fake), b.baselineRoot), box.Workspace))
 	}
-	times := b.inTurn(sides...)
+	times := inTurn(rounds, sides...)
 	if b.baseline != "" {
 		// Equal is 1; the rest is room for noise.
 		rows = append(rows, result{what: what + " against " + b.baseline, value: ratio(times[0], times[2]), unit: "×", target: 1.05,
@@ -100,7 +100,7 @@ func (p *peer) echo(size int) {
 }
 
 func (b *bench) burst() []result {
-	plugin, pipe, rows := b.compare("Time of the burst", func(p *peer, dir string) func() time.Duration {
+	plugin, pipe, rows := b.compare("Time of the burst", b.rounds, func(p *peer, dir string) func() time.Duration {
 		session := p.initialize().newSession(dir)
 		return func() time.Duration { return p.burst(session) }
 	})
@@ -108,7 +108,8 @@ func (b *bench) burst() []result {
 }
 
 func (b *bench) roundTrip() []result {
-	plugin, pipe, rows := b.compare("Round trip", func(p *peer, _ string) func() time.Duration {
+	// A round is so short that one hiccup of the machine spoils it, so there are more.
+	plugin, pipe, rows := b.compare("Round trip", 10*b.rounds, func(p *peer, _ string) func() time.Duration {
 		p.initialize()
 		return func() time.Duration { return typical(2000, func() { p.echo(16) }) }
 	})
@@ -131,7 +132,7 @@ func (b *bench) firstList() (results []result) {
 	for _, generation := range []string{"1.x", "2.x"} {
 		box := b.sandbox(b.real[generation])
 		plugin := b.plugin(box)
-		times := b.inTurn(func() time.Duration {
+		times := inTurn(b.rounds, func() time.Duration {
 			dir := newWorkspace(box)
 			check(box.Write(filepath.Join(dir, "opencode.json"), `{"username":"`+rand.Text()+`"}`)) // No saved list fits.
 			defer plugin.awaitAlone()
@@ -186,7 +187,7 @@ func (b *bench) scaling() (results []result) {
 				return took
 			}
 		}
-		times := b.inTurn(sized(job.small), sized(10*job.small))
+		times := inTurn(b.rounds, sized(job.small), sized(10*job.small))
 		small, large := times[0], times[1]
 		// Proportion is 10; the rest is room for noise.
 		results = append(results,

@@ -97,7 +97,7 @@ func (b *bench) savedLists() []result {
 			})
 		}
 	}
-	times := b.inTurn(among(100), among(1000))
+	times := inTurn(b.rounds, among(100), among(1000))
 	return []result{{what: "Saved list, ten times the workspaces", value: ratio(times[1], times[0]), unit: "×", target: 1.2,
 		detail: fmt.Sprintf("%v, then %v", short(times[0]), short(times[1]))}}
 }
