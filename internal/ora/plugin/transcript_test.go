@@ -212,7 +212,8 @@ func (p *player) hear(peer, line string) {
 		return // The card for a long wait has its own tests, in package present.
 	}
 	line = ownMenu.ReplaceAllString(randomID.ReplaceAllString(line, "${1}${2}"), `"availableCommands":[…]`)
-	line = strings.NewReplacer(`"jsonrpc":"2.0",`, "", `,"jsonrpc":"2.0"`, "", p.workspace, "/w").Replace(line)
+	native := strconv.Quote(filepath.FromSlash(p.workspace))
+	line = strings.NewReplacer(`"jsonrpc":"2.0",`, "", `,"jsonrpc":"2.0"`, "", native, `"/w"`, p.workspace, "/w").Replace(line)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.heard = append(p.heard, heard{time.Now(), peer, line})
