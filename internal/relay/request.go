@@ -25,6 +25,7 @@ type Request struct {
 	// Once a prompt is sent its params are dropped, so it cannot be sent again.
 	Envelope
 
+	method   string    // "" for a notification
 	features []Feature // that have yet to see it
 	onAnswer []func(*Output)
 	done     func(answer acp.Message) // takes the answer to a call of our own
@@ -43,9 +44,7 @@ type Request struct {
 }
 
 // Calls reports whether r is a request for one of the methods.
-func (r *Request) Calls(methods ...string) bool {
-	return r.Kind() == acp.Request && slices.Contains(methods, r.Method())
-}
+func (r *Request) Calls(methods ...string) bool { return slices.Contains(methods, r.method) }
 
 // IsPrompt reports whether r begins a turn.
 func (r *Request) IsPrompt() bool { return r.Calls(acp.MethodPrompt) }
@@ -167,6 +166,7 @@ func (s *Session) newRequest(m acp.Message) *Request {
 	r := &Request{Envelope: Envelope{Message: m, Session: s}, size: len(m.Bytes())}
 	r.failed = func() { r.fail(lang.Errorf("a feature failed unexpectedly: the log has the details")) }
 	if m.Kind() == acp.Request {
+		r.method = m.Method()
 		s.Conn.requests[m.ID()] = r
 		s.unanswered++
 	}

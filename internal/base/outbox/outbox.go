@@ -4,6 +4,7 @@ package outbox
 import (
 	"context"
 	"io"
+	"slices"
 	"syscall"
 	"time"
 
@@ -61,6 +62,14 @@ func (o *Outbox) Put(parts ...[]byte) {
 	}
 	if len(o.queued) == 0 {
 		o.loop.Then(o.flush)
+	}
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	if size > cap(o.queued)-len(o.queued) {
+		// Append would grow a large buffer by a quarter, and so copy a burst many times over.
+		o.queued = slices.Grow(o.queued, max(size, len(o.queued)))
 	}
 	for _, part := range parts {
 		o.queued = append(o.queued, part...)

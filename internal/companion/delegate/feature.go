@@ -60,8 +60,11 @@ func (f *feature) request(r *relay.Request) {
 		f.attributor.turnBegan(t, chat.SessionOf(r.Session))
 		r.OnAnswer(func(*relay.Output) { f.attributor.turnEnded(t) })
 	}
+	if !r.Opens() && !r.IsPrompt() {
+		return
+	}
 	on, conn, m, opens := f.settings().BackgroundAgents, r.Session.Conn, r.Message, r.Opens()
-	if !opens && !r.IsPrompt() || !on && f.server.Load() == nil {
+	if !on && f.server.Load() == nil {
 		return
 	}
 	r.Work(0, func(context.Context) func() {

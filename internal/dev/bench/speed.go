@@ -54,13 +54,14 @@ func inTurn(rounds int, measurements ...func() time.Duration) (medians []time.Du
 
 // compare times the same work on the fake CLI through the plugin, through a direct
 // pipe, and through the baseline's plugin. It returns a row for the last, if there is one.
-func (b *bench) compare(what string, rounds int, prepare func(p *peer, dir string) func() time.Duration) (plugin, pipe time.Duration, rows []result) {
+func (b *bench) compare(what string, prepare func(p *peer, dir string) func() time.Duration) (plugin, pipe time.Duration, rows []result) {
 	box := b.sandbox(b.fake)
 	sides := []func() time.Duration{prepare(b.plugin(box), box.Workspace), prepare(b.pipe(box, box.Root), box.Workspace)}
 	if b.baseline != "" {
 		sides = append(sides, prepare(b.launch(b.sandbox(b.fake), b.baselineRoot), box.Workspace))
 	}
-	times := inTurn(rounds, sides...)
+	// These rounds are so short that one hiccup of the machine spoils them, so there are more.
+	times := inTurn(10*b.rounds, sides...)
 	if b.baseline != "" {
 		// Equal is 1; the rest is room for noise.
 		rows = append(rows, result{what: what + " against " + b.baseline, value: ratio(times[0], times[2]), unit: "×", target: 1.05,
@@ -100,7 +101,7 @@ func (p *peer) echo(size int) {
 }
 
 func (b *bench) burst() []result {
-	plugin, pipe, rows := b.compare("Time of the burst", b.rounds, func(p *peer, dir string) func() time.Duration {
+	plugin, pipe, rows := b.compare("Time of the burst", func(p *peer, dir string) func() time.Duration {
 		session := p.initialize().newSession(dir)
 		return func() time.Duration { return p.burst(session) }
 	})
@@ -108,8 +109,7 @@ func (b *bench) burst() []result {
 }
 
 func (b *bench) roundTrip() []result {
-	// A round is so short that one hiccup of the machine spoils it, so there are more.
-	plugin, pipe, rows := b.compare("Round trip", 10*b.rounds, func(p *peer, _ string) func() time.Duration {
+	plugin, pipe, rows := b.compare("Round trip", func(p *peer, _ string) func() time.Duration {
 		p.initialize()
 		return func() time.Duration { return typical(2000, func() { p.echo(16) }) }
 	})

@@ -73,12 +73,15 @@ func isOfTheSession(refusal error) bool {
 }
 
 func (o *opener) tryAgain(r *relay.Request) {
-	switch chat := *o.chats.In(r.Session); {
-	case chat == nil:
+	switch {
 	case r.Calls(acp.MethodSetConfigOption):
-		keepChoice(r)
+		if *o.chats.In(r.Session) != nil {
+			keepChoice(r)
+		}
 	case r.IsPrompt() || r.Wakes():
-		o.reopen(r, chat)
+		if chat := *o.chats.In(r.Session); chat != nil {
+			o.reopen(r, chat)
+		}
 	}
 }
 

@@ -86,6 +86,9 @@ var goneModel relay.Slot[string]
 // checkChoice is for a saved list that has offered a model which has since gone. It has the next
 // turn say so, since Ora shows no reason for a refused choice, and would go on with another model.
 func (p *plugin) checkChoice(r *relay.Request) {
+	if !r.Calls(acp.MethodSetConfigOption, acp.MethodPrompt) {
+		return
+	}
 	s := r.Session
 	option, gone := s.Option(schema.CategoryModel), goneModel.In(s)
 	switch {
@@ -100,7 +103,6 @@ func (p *plugin) checkChoice(r *relay.Request) {
 				}
 			}
 		})
-	case !r.IsPrompt():
 	case *gone != "":
 		r.Refuse(present.Failure{
 			What:   lang.Sprintf("%s is no longer on offer, so your message was not sent", wording.Code(termtext.Line(*gone))),

@@ -60,10 +60,10 @@ func holdBriefing(r *relay.Request) {
 // addBriefing puts them in front of the next prompt that is no command.
 func addBriefing(r *relay.Request) {
 	s := r.Session
-	held := briefing.In(s)
-	if !r.IsPrompt() || len(*held) == 0 {
+	if !r.IsPrompt() || len(*briefing.In(s)) == 0 {
 		return
 	}
+	held := briefing.In(s)
 	name, _ := splitCommand(typed(schema.Read[schema.Prompt](r.Body())))
 	// Without a process there is no menu. A word with no second slash is then likely a command.
 	if isOpenCodes(name, s.Commands) || !s.Listed && name != "" && !strings.Contains(name, "/") {
