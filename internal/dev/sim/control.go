@@ -22,6 +22,7 @@ func (h *Host) handle(frame arrival) (err error) {
 	}
 	h.change(func() {
 		h.now = frame.at
+		h.handled++
 		err = h.route(m)
 	})
 	return err

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/dev/sim/process"
@@ -30,10 +31,12 @@ type Host struct {
 	end     context.CancelCauseFunc
 	drained chan struct{} // closed at the end of stderr
 	workers sync.WaitGroup
+	arrived atomic.Int64 // frames
 
 	mu           sync.Mutex
 	changed      chan struct{} // closed and replaced on every change
 	now          time.Time     // when the frame being handled arrived
+	handled      int64         // frames
 	control, acp *peer
 	registration *Registration
 	started      bool // agent/start has been answered
@@ -171,6 +174,7 @@ func (h *Host) readFrames(inbox *mailbox[arrival]) {
 	stdout := bufio.NewReaderSize(h.process.Stdout, 64<<10)
 	for {
 		payload, err := readFrame(stdout)
+		h.arrived.Add(1)
 		inbox.push(arrival{payload, err, time.Now()})
 		if err != nil {
 			return
@@ -193,6 +197,13 @@ func (h *Host) handleFrames(inbox *mailbox[arrival]) {
 			return
 		}
 	}
+}
+
+// catchUp waits until the frames that have arrived so far are handled. A time limit
+// calls it before it blames the plugin, since on a busy machine our checks fall behind.
+func (h *Host) catchUp(ctx context.Context) {
+	arrived := h.arrived.Load()
+	_ = h.awaitLocked(ctx, func() bool { return h.handled >= arrived }) // If it fails, the limit stands.
 }
 
 // exitGrace lets a process's exit and the end of its pipes catch up with

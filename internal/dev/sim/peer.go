@@ -123,8 +123,15 @@ func (h *Host) awaitAnswer(ctx context.Context, c *call, limit time.Duration, qu
 		wait, cancel := context.WithTimeoutCause(ctx, left, timeout)
 		err := h.awaitLocked(wait, func() bool { return c.answered })
 		cancel()
-		if quietSince == nil || !errors.Is(err, timeout) {
+		if !errors.Is(err, timeout) {
 			return err
+		}
+		h.catchUp(ctx)
+		if read(h, func() bool { return c.answered }) {
+			return nil
+		}
+		if quietSince == nil {
+			break
 		}
 	}
 	return timeout

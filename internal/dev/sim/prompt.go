@@ -103,6 +103,7 @@ func (r *Running) cancel() {
 	r.interrupt()
 	limit := r.session.host.config.scaled(cancelLimit)
 	r.cancelLimit = time.AfterFunc(limit, func() {
+		r.session.host.catchUp(r.life)
 		r.abort(fmt.Errorf("%w %v after session/cancel", ErrTimeout, limit))
 	})
 }

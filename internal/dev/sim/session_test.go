@@ -184,3 +184,23 @@ func TestSilenceResendsThePromptThreeTimes(t *testing.T) {
 	wantIs(t, err, sim.ErrTimeout)
 	p.sync()
 }
+
+func TestTheSimulatorsOwnDelayIsNotThePluginsSilence(t *testing.T) {
+	t.Parallel()
+	const window = time.Second
+	stuck, freed := make(chan struct{}), make(chan struct{})
+	_, session, p := chat(t, sim.Config{Inactivity: window, OnFrame: func(_ bool, payload []byte) {
+		if strings.Contains(string(payload), "hard to check") {
+			close(stuck)
+			<-freed
+		}
+	}})
+	// The answer is there before the prompt, so the plugin cannot be late.
+	p.print(updateFrame(chunk("hard to check")), acpFrame(`{"jsonrpc":"2.0","id":2,"result":`+endTurn+`}`))
+	<-stuck
+	running := session.Begin("hi")
+	time.AfterFunc(2*window, func() { close(freed) })
+	if turn, err := running.Wait(t.Context()); err != nil || turn.StopReason != "end_turn" {
+		t.Errorf("the turn ended with %q, %v", turn.StopReason, err)
+	}
+}
