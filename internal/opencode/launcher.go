@@ -140,6 +140,8 @@ type Options struct {
 	NoHistory bool
 	// NoMCP switches off the MCP servers of the user's configs.
 	NoMCP bool
+	// NoInstructions keeps all instruction files, such as AGENTS.md, from the model.
+	NoInstructions bool
 	// Watched opens the way to its own server, which [Launcher.Serve] always does.
 	Watched bool
 	// Initialize is the client's own request, sent in place of ours.

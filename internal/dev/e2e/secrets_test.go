@@ -86,14 +86,9 @@ func TestNoSecretReachesAReviewerOrADelegation(t *testing.T) {
 		rig.Write("app/opencode.json", `{"permission": {"read": {"creds.txt": "deny"}}}`)
 		rig.Write("app/creds.txt", "CANARY\n")
 		script[0] = mockmodel.Parallel(ours("read", mockmodel.Args{"path": "app/creds.txt"}), ours("grep", mockmodel.Args{"pattern": "CAN.RY"}))
-		top := rig.Workspace
-		rig.Workspace = filepath.Join(top, "app")
+		testenv.Check(t, os.Symlink(".env", filepath.Join(rig.Workspace, "AGENTS.md")))
+		rig.Workspace = filepath.Join(rig.Workspace, "app")
 		wantAll(t, "the review from a subfolder", rig.Run("", "review").Stdout, "`app/creds.txt`: withheld")
 		check("the reviewer from a subfolder")
-
-		rig.Workspace = top
-		testenv.Check(t, os.Remove(filepath.Join(top, "app", "creds.txt")))
-		testenv.Check(t, os.Symlink(".env", filepath.Join(rig.Workspace, "AGENTS.md")))
-		wantAll(t, "the review", rig.Run("", "review").Stderr, "AGENTS.md is a link to .env")
 	})
 }

@@ -8,6 +8,7 @@ package config
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
@@ -132,6 +134,14 @@ func EditInline(env environ.Env, edit func(rawjson.Value) rawjson.Value) (enviro
 		return nil, lang.Errorf("%s is not valid JSON, so nothing can be added to it: %w", inlineVariable, err)
 	}
 	return env.With(inlineVariable, string(edit(inline))), nil
+}
+
+// AppendInline returns env with an entry added to the end of a list in that config.
+func AppendInline(env environ.Env, key, entry string) (environ.Env, error) {
+	return EditInline(env, func(inline rawjson.Value) rawjson.Value {
+		entries := schema.Read[[]any](json.RawMessage(inline.Get(key)))
+		return inline.With(rawjson.Encode(append(entries, entry)), key)
+	})
 }
 
 // WithoutServers returns env with every MCP server switched off. An inline config

@@ -31,6 +31,8 @@ type Document struct {
 	Providers  []string
 	MCPServers []string
 	ReadRules  []Permission
+	// Instructions are patterns of files that every request to a model is to hold.
+	Instructions []string
 
 	stamp      string
 	digest     string // "" if the file is absent or says nothing
@@ -183,6 +185,11 @@ func (d *Document) readSettings(config rawjson.Value) {
 	for rule := range config.Get("permissions").Elements() {
 		if rule.Get("action").Text() == "read" {
 			d.ReadRules = append(d.ReadRules, Permission{"read", rule.Get("resource").Text(), rule.Get("effect").Text() == "deny"})
+		}
+	}
+	for entry := range config.Get("instructions").Elements() {
+		if !strings.Contains(entry.Text(), "://") {
+			d.Instructions = append(d.Instructions, entry.Text())
 		}
 	}
 	for _, key := range []string{"plugin", "plugins"} {

@@ -52,7 +52,7 @@ func (r *runner) connect(ctx context.Context) {
 	r.conn = relay.New(relay.Config{
 		Loop: loop.New(), Log: r.launcher.Log, Client: &r.client, Features: features,
 		Start: func(ctx context.Context, _ acp.Message, child *relay.Child) {
-			r.launcher.Serve(ctx, opencode.Options{Dir: r.Dir, Configure: r.Configure}, child)
+			r.launcher.Serve(ctx, opencode.Options{Dir: r.Dir, Configure: r.Configure, NoInstructions: r.NoInstructions}, child)
 		},
 	})
 	r.asks = newAsks(ctx, &r.client, r.Permit, workspace.Around(r.Dir, r.launcher.Env.Home()))

@@ -61,8 +61,9 @@ type Request struct {
 	// AgentOptional leaves the agent as it is if that one is not on offer.
 	AgentOptional bool
 
-	// Configure is [opencode.Options.Configure].
-	Configure func(config rawjson.Value) rawjson.Value
+	// Configure and NoInstructions are those of [opencode.Options].
+	Configure      func(config rawjson.Value) rawjson.Value
+	NoInstructions bool
 	// Features returns hooks for the run's connection. At the ordering point they
 	// may emit events of their own.
 	Features func(emit func(Event)) []relay.Feature

@@ -41,6 +41,9 @@ func (d *driver) Prepare(command *proctree.Command, options opencode.Options) er
 	if rawjson.Value(options.Initialize.Get("params", "clientCapabilities", "elicitation", "form")).IsObject() {
 		command.Env = environ.Env(command.Env).With(questionVariable, "1")
 	}
+	if options.NoInstructions {
+		return omitInstructions(command)
+	}
 	return nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -45,10 +44,7 @@ func addPlugin(command *proctree.Command) (live.Server, error) {
 	if err != nil {
 		return server, err
 	}
-	env, err := config.EditInline(command.Env, func(inline rawjson.Value) rawjson.Value {
-		plugins := schema.Read[[]any](json.RawMessage(inline.Get("plugins")))
-		return inline.With(rawjson.Encode(append(plugins, filepath.Join(dir, "plugin"))), "plugins")
-	})
+	env, err := config.AppendInline(command.Env, "plugins", filepath.Join(dir, "plugin"))
 	if err == nil {
 		command.Env = env
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
@@ -29,6 +30,11 @@ func newDriver(l *opencode.Launcher, cli locate.CLI) opencode.Driver {
 
 func (d *driver) Prepare(command *proctree.Command, options opencode.Options) (err error) {
 	command.StopWithSignal = true
+	if options.NoInstructions { // The minus switches off the built-in plugin that reads them.
+		if command.Env, err = config.AppendInline(command.Env, "plugins", "-opencode.config.instruction"); err != nil {
+			return err
+		}
+	}
 	if !options.Watched {
 		return nil
 	}

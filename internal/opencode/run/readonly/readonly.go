@@ -11,15 +11,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"os"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
@@ -31,7 +26,7 @@ import (
 //
 // Request.Agent may name an agent or a subagent, such as "explore", whose prompt
 // and model are then used. Check the name first: an unknown one is taken for a
-// new, plain agent. Request.Permit, Configure and Server are not used.
+// new, plain agent. Request.Permit, Configure, NoInstructions and Server are not used.
 func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Request, rules ...config.Permission) (run.Result, error) {
 	dir, err := filepath.Abs(request.Dir)
 	if err != nil {
@@ -42,7 +37,7 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Reques
 		return run.Result{}, err
 	}
 	tools := toolbox{dir, func(ctx context.Context) (*secrets.Policy, error) { return secrets.Load(ctx, launcher, dir, rules...) }}
-	if err := tools.checkInstructions(ctx); err != nil {
+	if request.NoInstructions, err = tools.withholdsInstructions(ctx, snapshot); err != nil {
 		return run.Result{}, err
 	}
 	entry, stop, err := tools.serve()
@@ -79,31 +74,4 @@ func confine(inline rawjson.Value, name string, snapshot config.Snapshot) rawjso
 		With(rawjson.Encode("primary"), section, name, "mode").
 		With(rawjson.Value("false"), section, name, "hidden").
 		With(rawjson.Value(permission), section, name, "permission")
-}
-
-// checkInstructions refuses a workspace whose instructions, which OpenCode reads by itself, are a link to a secret.
-func (t toolbox) checkInstructions(ctx context.Context) error {
-	policy, err := t.policy(ctx)
-	if err != nil {
-		return err
-	}
-	names := []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"}
-	for dir := t.dir; ; dir = filepath.Dir(dir) {
-		for _, name := range names {
-			link := filepath.Join(dir, name)
-			if _, err := os.Readlink(link); err != nil {
-				continue
-			}
-			target, err := policy.Resolve(dir, name)
-			if err != nil || slices.Contains(names, path.Base(target)) {
-				continue
-			}
-			if verdict, _ := policy.Judge(ctx, target); verdict == secrets.Withheld {
-				return lang.Errorf("%s is a link to %s, which is withheld from models, and OpenCode would send it as instructions: remove the link", link, target)
-			}
-		}
-		if workspace.Root(filepath.Dir(dir)) != policy.Root || dir == filepath.Dir(dir) {
-			return nil
-		}
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
@@ -15,7 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m, nil) }
+func TestMain(m *testing.M) { testenv.Main(m, testenv.Programs{testenv.FakeCLI: fakecli.Main}) }
 
 // permissive allows all but one folder, in each place where a config can, and in an
 // order that would outlast rules merged in under the same keys.

@@ -112,6 +112,21 @@ func (p *Policy) Judge(ctx context.Context, name string) (Verdict, error) {
 	return parent.verdict, nil
 }
 
+// Withholds judges a file that OpenCode reads by itself, by its absolute path and by where that leads.
+// One that the user keeps outside the workspace goes by its name and the read rules.
+func (p *Policy) Withholds(ctx context.Context, file string) bool {
+	name, inside := workspace.Within(p.Root, "", filepath.Dir(file))
+	if !inside {
+		name, _ = filepath.Rel(p.Root, filepath.Dir(file)) // On another drive, the file's own name has to do.
+		return p.isNamed(path.Join(filepath.ToSlash(name), filepath.Base(file)))
+	}
+	target, err := p.Resolve("", file)
+	return err != nil || slices.ContainsFunc([]string{path.Join(name, filepath.Base(file)), target}, func(name string) bool {
+		verdict, _ := p.Judge(ctx, name)
+		return verdict == Withheld
+	})
+}
+
 // JudgeFolder is [Policy.Judge] for a folder. The files of one that is not withheld may still be.
 func (p *Policy) JudgeFolder(ctx context.Context, name string) (Verdict, error) {
 	f, err := p.folder(ctx, name)
