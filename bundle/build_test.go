@@ -70,8 +70,10 @@ func TestABundledRelease(t *testing.T) {
 			t.Errorf("%s: OpenCode was changed on its way", name)
 		}
 		alone := "ora-opencode-v1.2.3-" + p.Target + ".zip"
-		wantText(t, dist["programs/SHA256SUMS"], fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(dist["programs/"+alone])), alone))
-		wantText(t, dist["programs/agent.json"], "/v1.2.3/"+alone+`",`+"\n        "+`"cmd": "./`+on.program("ora-opencode")+`"`, `"windows-x86_64"`, `"darwin-aarch64"`)
+		digest := fmt.Sprintf("%x", sha256.Sum256([]byte(dist["programs/"+alone])))
+		wantText(t, dist["programs/SHA256SUMS"], digest+"  "+alone+"\n")
+		wantText(t, dist["programs/agent.json"], fmt.Sprintf("/v1.2.3/%s\",\n        \"sha256\": %q,\n        \"cmd\": %q", alone, digest, "./"+on.program("ora-opencode")),
+			`"windows-x86_64"`, `"darwin-aarch64"`)
 		wantText(t, files["orax.toml"], "\n[artifact]\ntarget = \""+p.Target+"\"\n")
 		wantText(t, files["README.md"], "[me](https://github.com/acme/agent/blob/v1.2.3/docs/more.md)")
 		wantText(t, files[noticesName], "opencode-"+on.builds[0]+"@1.5.0", "Copyright (c) 2025 opencode",

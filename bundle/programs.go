@@ -31,6 +31,7 @@ type (
 	}
 	registryBinary struct {
 		Archive string   `json:"archive"`
+		Digest  string   `json:"sha256"`
 		Command string   `json:"cmd"`
 		Args    []string `json:"args"`
 	}
@@ -59,7 +60,7 @@ func (r *release) packPrograms(ctx context.Context) error {
 			r.result.Programs = append(r.result.Programs, r.output(archive))
 			checksums = fmt.Appendf(checksums, "%s  %s\n", digest, filepath.Base(archive))
 			cpu, _, _ := strings.Cut(t.triple, "-")
-			entry.Distribution.Binary[t.goos+"-"+cpu] = registryBinary{r.downloads + filepath.Base(archive), "./" + program, []string{"acp"}}
+			entry.Distribution.Binary[t.goos+"-"+cpu] = registryBinary{r.downloads + filepath.Base(archive), digest, "./" + program, []string{"acp"}}
 		}
 	}
 	write := func(name string, content []byte) error {
