@@ -88,7 +88,8 @@ func TestNoSecretReachesAReviewerOrADelegation(t *testing.T) {
 		script[0] = mockmodel.Parallel(ours("read", mockmodel.Args{"path": "app/creds.txt"}), ours("grep", mockmodel.Args{"pattern": "CAN.RY"}))
 		testenv.Check(t, os.Symlink(".env", filepath.Join(rig.Workspace, "AGENTS.md")))
 		rig.Workspace = filepath.Join(rig.Workspace, "app")
-		wantAll(t, "the review from a subfolder", rig.Run("", "review").Stdout, "`app/creds.txt`: withheld")
+		printed = rig.Run("", "review")
+		wantAll(t, "the review from a subfolder", printed.Stdout+printed.Stderr, "`app/creds.txt`: withheld", "gets no instruction files")
 		check("the reviewer from a subfolder")
 	})
 }

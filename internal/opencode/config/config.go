@@ -34,6 +34,9 @@ type Rules interface {
 	// Each overrides those before it. The global ones apply in every workspace
 	// and come first; the last two of them are opencode.json and opencode.jsonc.
 	Precedence(env environ.Env, dir string) (global, others []string)
+	// Instructions returns the files that it sends to a model although no config names them, and
+	// the folders from which it matches those that one does. Dir has no symbolic links.
+	Instructions(env environ.Env, dir string) (files, folders []string)
 	// Logins returns the user's logins. The error is the database's.
 	Logins(env environ.Env) (Logins, error)
 	// DisabledServer is the entry that switches an MCP server off.

@@ -31,14 +31,13 @@ type Document struct {
 	Providers  []string
 	MCPServers []string
 	ReadRules  []Permission
-	// Instructions are patterns of files that every request to a model is to hold.
-	Instructions []string
 
-	stamp      string
-	digest     string // "" if the file is absent or says nothing
-	agents     []string
-	references []string // files that it pulls in
-	variables  []string // of the environment, which it reads
+	stamp        string
+	digest       string // "" if the file is absent or says nothing
+	agents       []string
+	instructions []string // patterns of files
+	references   []string // files that it pulls in
+	variables    []string // of the environment, which it reads
 }
 
 // A Fault is something wrong with a config or a plugin.
@@ -142,6 +141,9 @@ func parseConfig(r io.Reader) Document {
 	return d
 }
 
+// shortestMask is what maskPlaceholders makes of {env:X}.
+const shortestMask = "1111111"
+
 // maskPlaceholders returns a copy with digits in their place. OpenCode fills them
 // in before it parses, so they may stand unquoted.
 func maskPlaceholders(text []byte) []byte {
@@ -189,7 +191,7 @@ func (d *Document) readSettings(config rawjson.Value) {
 	}
 	for entry := range config.Get("instructions").Elements() {
 		if !strings.Contains(entry.Text(), "://") {
-			d.Instructions = append(d.Instructions, entry.Text())
+			d.instructions = append(d.instructions, cmp.Or(entry.Text(), string(entry)))
 		}
 	}
 	for _, key := range []string{"plugin", "plugins"} {

@@ -1,7 +1,8 @@
 // A plugin for OpenCode 1.x that keeps all instruction files from the model.
 
 /**
- * They come last in the system prompt, apart from the lists of skills and MCP servers.
+ * Cuts the system prompt at the first of them. That also drops the notes on skills and MCP
+ * servers which follow them, and a model that only reads has no use for those.
  * @param {unknown} _request
  * @param {{system: string[]}} prompt
  * @returns {Promise<void>}

@@ -2,9 +2,11 @@ package v2
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
@@ -31,6 +33,17 @@ func (r rules) Precedence(env environ.Env, dir string) (global, others []string)
 		config.FilesIn(project...),
 		config.FilesIn(config.DotFolders(project)...),
 	)
+}
+
+// Instructions also come from above the repository, as far as the user's home.
+func (rules) Instructions(env environ.Env, dir string) (files, folders []string) {
+	home, _ := filepath.EvalSymlinks(env.Home())
+	folders = config.Upwards(dir, workspace.Root(dir))
+	above := config.Upwards(dir, home)
+	if !slices.Contains(above, home) {
+		above = folders
+	}
+	return config.Glob("AGENTS.md", append(above, globalFolder(env, dir))...), folders
 }
 
 func (rules) Logins(env environ.Env) (config.Logins, error) {

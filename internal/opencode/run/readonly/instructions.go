@@ -2,63 +2,27 @@ package readonly
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
-// withholdsInstructions reports whether a file that OpenCode would send by itself, as instructions, is withheld.
-func (t toolbox) withholdsInstructions(ctx context.Context, snapshot config.Snapshot) (bool, error) {
+// checkInstructions looks at the files that OpenCode would send by itself, such as AGENTS.md.
+// If the model must do without them, it says why.
+func (t toolbox) checkInstructions(ctx context.Context, snapshot config.Snapshot) (run.Warning, error) {
 	policy, err := t.policy(ctx)
 	if err != nil {
-		return false, err
+		return "", err
 	}
-	return slices.ContainsFunc(instructions(snapshot), func(path string) bool { return policy.Withholds(ctx, path) }), nil
-}
-
-// instructions returns the workspace's AGENTS.md files, or what 1.x takes in their
-// place, and the files that match the config's patterns.
-func instructions(snapshot config.Snapshot) (paths []string) {
-	for _, name := range []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"} {
-		if paths = globUp(snapshot.Dir, name); len(paths) > 0 {
-			break
+	files, opaque := snapshot.Instructions()
+	if opaque != "" {
+		return run.Warning(lang.Sprintf("The model gets no instruction files, because those in %s cannot be checked for secrets: name them by plain paths or patterns.", opaque)), nil
+	}
+	for _, file := range files {
+		if policy.Withholds(ctx, file) {
+			return run.Warning(lang.Sprintf("The model gets no instruction files, because %s is withheld.", file)), nil
 		}
 	}
-	for _, document := range snapshot.Documents {
-		for _, pattern := range document.Instructions {
-			if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
-				paths = append(paths, globIn(snapshot.Env.Home(), rest)...)
-			} else {
-				paths = append(paths, globUp(snapshot.Dir, pattern)...)
-			}
-		}
-	}
-	return paths
-}
-
-// globUp matches from dir, and from each folder above it in its workspace.
-func globUp(dir, pattern string) []string {
-	paths := globIn(dir, pattern)
-	if parent := filepath.Dir(dir); parent != dir && workspace.Root(parent) == workspace.Root(dir) {
-		return append(paths, globUp(parent, pattern)...)
-	}
-	return paths
-}
-
-func globIn(dir, pattern string) (paths []string) {
-	base, rest := doublestar.SplitPattern(filepath.ToSlash(pattern))
-	base = config.Resolve(dir, base)
-	names, _ := doublestar.Glob(os.DirFS(base), rest, doublestar.WithNoFollow()) // A bad pattern matches nothing.
-	for _, name := range names {
-		if info, err := os.Stat(filepath.Join(base, name)); err == nil && !info.IsDir() {
-			paths = append(paths, filepath.Join(base, name))
-		}
-	}
-	return paths
+	return "", nil
 }

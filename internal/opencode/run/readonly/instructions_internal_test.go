@@ -1,10 +1,12 @@
 package readonly
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
@@ -17,48 +19,65 @@ import (
 
 func TestWhichInstructionsAreWithheld(t *testing.T) {
 	t.Parallel()
-	cli := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
-	for name, c := range map[string]struct {
-		files    []string
-		link     string // where AGENTS.md leads
-		patterns string
-		dir      string
-		want     bool
+	const v1, v2, both = fakecli.V1, fakecli.V2, fakecli.V1 + fakecli.V2
+	// Paths are from the home folder. The repository is repo, and another lies in repo/private/tree.
+	cases := map[string]struct {
+		file, link, target string
+		patterns           string
+		dir                string
+		on                 string // the versions that get no instructions
 	}{
-		"none":                            {},
-		"a plain one":                     {files: []string{"AGENTS.md"}},
-		"an ignored one":                  {files: []string{"CLAUDE.md"}, want: true},
-		"an ignored one that goes unread": {files: []string{"AGENTS.md", "CLAUDE.md"}},
-		"an ignored one above":            {files: []string{"CLAUDE.md"}, dir: "docs [en]", want: true},
-		"a link to a plain file":          {link: "docs [en]/rules.md"},
-		"a link to a secret":              {link: ".env", want: true},
-		"a link that leads outside":       {link: "../home/rules.md", want: true},
-		"a link that leads nowhere":       {link: "gone.md"},
-		"plain files by pattern":          {patterns: `"*.md", "https://localhost/.env", "["`, dir: "docs [en]"},
-		"a secret by name":                {patterns: `"./.env"`, want: true},
-		"a secret above, by name":         {patterns: `"../.env"`, dir: "docs [en]", want: true},
-		"a secret by pattern":             {patterns: `"**/*.{md,txt}"`, dir: "docs [en]", want: true},
-		"the user's own file":             {patterns: `"~/rules.md"`},
-		"the user's own secret":           {patterns: `"~/*.env"`, want: true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			rig := testenv.NewRig(t, cli.Path)
-			for _, name := range append(c.files, ".env", "docs [en]/rules.md", "private/deep/notes.txt", "../home/rules.md", "../home/keys.env") {
-				rig.Write(name, "text\n")
-			}
-			rig.Write(".gitignore", "CLAUDE.md\nprivate/\n")
-			rig.Write("opencode.json", `{"instructions": [`+c.patterns+`]}`)
-			if c.link != "" && os.Symlink(c.link, filepath.Join(rig.Workspace, "AGENTS.md")) != nil {
-				t.Skip("this user cannot make symbolic links")
-			}
-			dir := filepath.Join(rig.Workspace, c.dir)
-			launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
-			snapshot, err := opencode.ReadConfig(t.Context(), launcher, dir, config.Keep)
-			testenv.Check(t, err)
-			tools := toolbox{dir, func(ctx context.Context) (*secrets.Policy, error) { return secrets.Load(ctx, launcher, dir) }}
-			if got, err := tools.withholdsInstructions(t.Context(), snapshot); got != c.want || err != nil {
-				t.Errorf("got %v, %v", got, err)
-			}
-		})
+		"none":                           {},
+		"a plain one":                    {file: "repo/AGENTS.md"},
+		"an ignored one":                 {file: "repo/sub/AGENTS.md", dir: "repo/sub", on: both},
+		"an ignored CLAUDE.md above":     {file: "repo/CLAUDE.md", dir: "repo/docs [en]", on: v1},
+		"one above a linked folder":      {file: "repo/sub/AGENTS.md", link: "door", target: "repo/sub/deep", dir: "door", on: both},
+		"one above a repository":         {file: "repo/private/AGENTS.md", dir: "repo/private/tree", on: v2},
+		"a denied one of the user's":     {file: ".claude/CLAUDE.md", on: v1},
+		"a link to a plain file":         {link: "repo/AGENTS.md", target: "repo/docs [en]/rules.md"},
+		"a link to a secret":             {link: "repo/AGENTS.md", target: "repo/.env", on: both},
+		"a link that leads outside":      {link: "repo/AGENTS.md", target: "rules.md", on: both},
+		"a link that leads nowhere":      {link: "repo/AGENTS.md", target: "gone.md"},
+		"the user's link to a plain one": {link: ".config/opencode/AGENTS.md", target: "rules.md"},
+		"the user's link to a secret":    {link: ".config/opencode/AGENTS.md", target: "repo/private/notes.txt", on: both},
+		"plain files by pattern":         {patterns: `"*.md", "~/rules.md", "https://localhost/.env", "["`, dir: "repo/docs [en]"},
+		"a secret by name":               {patterns: `"./.env"`, dir: "repo/sub", on: both},
+		"a secret by pattern":            {patterns: `"**/*.{md,txt}"`, on: both},
+		"a pattern through a link":       {patterns: `"sub/*/*.txt"`, link: "repo/sub/door", target: "repo/private", on: both},
+		"a secret of the user's":         {patterns: `"~/*.env"`, on: both},
+		"a secret above no repository":   {patterns: `"keys.env"`, dir: "loose", on: v1},
+		"a placeholder":                  {patterns: `"{env:X}"`, on: both},
+		"an extended pattern":            {patterns: `"*.@(md|txt)"`, on: both},
+	}
+	for _, version := range []string{v1, v2} {
+		cli := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
+		testenv.Check(t, cli.Configure(fakecli.Config{Version: version}))
+		for name, c := range cases {
+			t.Run(version+"/"+name, func(t *testing.T) {
+				rig := testenv.NewRig(t, cli.Path)
+				at := func(name string) string { return filepath.Join(rig.Env.Home(), name) }
+				for _, name := range []string{
+					cmp.Or(c.file, "loose/a"), "repo/.env", "repo/docs [en]/rules.md", "repo/sub/deep/a", "repo/private/notes.txt", "rules.md", "keys.env",
+				} {
+					rig.Write(at(name), "text\n")
+				}
+				rig.Write(at("repo/.gitignore"), "CLAUDE.md\n/sub/AGENTS.md\nprivate/\n")
+				rig.Git("init", at("repo"))
+				rig.Git("init", at("repo/private/tree"))
+				rig.Configure(`{"permission": {"read": {"~/.claude/*": "deny"}}, "instructions": [` + c.patterns + `]}`)
+				if c.link != "" && os.Symlink(at(c.target), at(c.link)) != nil {
+					t.Skip("this user cannot make symbolic links")
+				}
+
+				dir := at(cmp.Or(c.dir, "repo"))
+				launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+				snapshot, err := opencode.ReadConfig(t.Context(), launcher, dir, config.Keep)
+				testenv.Check(t, err)
+				tools := toolbox{dir, func(ctx context.Context) (*secrets.Policy, error) { return secrets.Load(ctx, launcher, dir) }}
+				if warning, err := tools.checkInstructions(t.Context(), snapshot); (warning != "") != strings.Contains(c.on, version) || err != nil {
+					t.Errorf("got %q, %v", warning, err)
+				}
+			})
+		}
 	}
 }

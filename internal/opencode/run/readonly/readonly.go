@@ -37,8 +37,12 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request run.Reques
 		return run.Result{}, err
 	}
 	tools := toolbox{dir, func(ctx context.Context) (*secrets.Policy, error) { return secrets.Load(ctx, launcher, dir, rules...) }}
-	if request.NoInstructions, err = tools.withholdsInstructions(ctx, snapshot); err != nil {
+	warning, err := tools.checkInstructions(ctx, snapshot)
+	if err != nil {
 		return run.Result{}, err
+	}
+	if request.NoInstructions = warning != ""; request.NoInstructions && request.OnEvent != nil {
+		request.OnEvent(warning)
 	}
 	entry, stop, err := tools.serve()
 	if err != nil {

@@ -112,19 +112,26 @@ func (p *Policy) Judge(ctx context.Context, name string) (Verdict, error) {
 	return parent.verdict, nil
 }
 
-// Withholds judges a file that OpenCode reads by itself, by its absolute path and by where that leads.
-// One that the user keeps outside the workspace goes by its name and the read rules.
+// Withholds judges a file that OpenCode reads by itself, which may be anywhere, and the file
+// that it leads to. As in a read, a link must not lead out of the workspace.
 func (p *Policy) Withholds(ctx context.Context, file string) bool {
-	name, inside := workspace.Within(p.Root, "", filepath.Dir(file))
-	if !inside {
-		name, _ = filepath.Rel(p.Root, filepath.Dir(file)) // On another drive, the file's own name has to do.
-		return p.isNamed(path.Join(filepath.ToSlash(name), filepath.Base(file)))
+	target, err := filepath.EvalSymlinks(file)
+	_, startsInside := workspace.Within(p.Root, "", filepath.Dir(file))
+	_, endsInside := workspace.Within(p.Root, "", target)
+	return err != nil || startsInside && !endsInside || p.withholdsAnywhere(ctx, file) || p.withholdsAnywhere(ctx, target)
+}
+
+// withholdsAnywhere asks the file's own repository, if it is outside the workspace.
+func (p *Policy) withholdsAnywhere(ctx context.Context, file string) bool {
+	if _, inside := workspace.Within(p.Root, "", filepath.Dir(file)); !inside {
+		if denied(p.rules, fold(filepath.ToSlash(file)), fold(filepath.ToSlash(file))) {
+			return true
+		}
+		p = &Policy{Root: workspace.Root(filepath.Dir(file)), launcher: p.launcher, folders: map[string]folder{}}
 	}
-	target, err := p.Resolve("", file)
-	return err != nil || slices.ContainsFunc([]string{path.Join(name, filepath.Base(file)), target}, func(name string) bool {
-		verdict, _ := p.Judge(ctx, name)
-		return verdict == Withheld
-	})
+	folder, _ := workspace.Within(p.Root, "", filepath.Dir(file))
+	verdict, _ := p.Judge(ctx, path.Join(folder, filepath.Base(file)))
+	return verdict == Withheld
 }
 
 // JudgeFolder is [Policy.Judge] for a folder. The files of one that is not withheld may still be.
