@@ -100,6 +100,7 @@ func (r *historyReader) read(ctx context.Context) (annotate.Responses, error) {
 		return nil, err
 	}
 	defer process.Stop(time.Second)
+	process.AwaitMigration(ctx)
 	if r.session == "" {
 		if r.session, err = session.Latest(ctx, process, r.dir); err != nil {
 			return nil, err

@@ -170,9 +170,24 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 		}
 		options.Dir = l.Env.Home()
 	}
-	if !options.NoHistory {
-		defer l.awaitDatabase(ctx, cli)()
+	if options.NoHistory {
+		return l.startRetrying(ctx, cli, options)
 	}
+	defer l.awaitDatabase(ctx, cli)()
+	turn, err := l.takeMigrationTurn(ctx, cli)
+	if err != nil {
+		return nil, err
+	}
+	p, err := l.startRetrying(ctx, cli, options)
+	if err != nil {
+		turn.Close()
+		return nil, err
+	}
+	p.keepMigrationTurn(turn)
+	return p, nil
+}
+
+func (l *Launcher) startRetrying(ctx context.Context, cli locate.CLI, options Options) (*Process, error) {
 	for attempt := 1; ; attempt++ {
 		p, err := l.startOnce(ctx, cli, options)
 		death, died := errors.AsType[*ExitError](err)

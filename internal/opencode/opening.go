@@ -15,6 +15,8 @@ const askAgainAfter = time.Second / 4
 type opening struct {
 	request acp.Message
 	since   time.Time
+	// migrated is set once it is asked with no migration under way.
+	migrated bool
 }
 
 // noteOpening keeps a request that may have to be made again. A fork is not one:
@@ -23,24 +25,35 @@ func (p *Process) noteOpening(m acp.Message) {
 	switch m.Method() {
 	case acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume:
 		if m.Kind() == acp.Request {
-			p.openings[m.ID()] = opening{m, p.loop.Now()}
+			p.openings[m.ID()] = &opening{request: m, since: p.loop.Now()}
 		}
 	}
 }
 
-// askAgain repeats an opening if answer says that the CLI is still loading the
-// workspace, and reports whether it does. A new process would begin from nothing.
-func (p *Process) askAgain(answer acp.Message) (again bool) {
-	refusal, refused := errors.AsType[*acp.Error](answer.Err())
+// askAgain repeats an opening if answer only means "not yet", and reports whether
+// it does. A new process would begin from nothing.
+func (p *Process) askAgain(answer acp.Message) bool {
+	var o *opening
 	p.loop.Do(func() {
-		o, known := p.openings[answer.ID()]
-		again = known && refused && p.Generation.Probe.StillLoading(refusal) && p.loop.Now().Sub(o.since) < relay.StartLimit
-		if again {
-			p.Launcher.Log.Info("OpenCode is still loading a workspace; asking again", "method", o.request.Method())
-			p.loop.After(askAgainAfter, func() { p.stdin.Put(o.request.Line()) })
-		} else {
-			delete(p.openings, answer.ID())
-		}
+		o = p.openings[answer.ID()]
+		delete(p.openings, answer.ID())
 	})
-	return again
+	refusal, refused := errors.AsType[*acp.Error](answer.Err())
+	if o == nil || !refused || p.loop.Now().Sub(o.since) >= relay.StartLimit {
+		return false
+	}
+	switch {
+	case p.Generation.Probe.StillLoading(refusal):
+		p.Launcher.Log.Info("OpenCode is still loading a workspace; asking again", "method", o.request.Method())
+	case p.Generation.Database.MayBeUnmigrated(refusal) && !o.migrated:
+		// Even one that is over may have brought the session since the refusal.
+		o.migrated = !p.migration.underWay()
+	default:
+		return false
+	}
+	p.loop.Do(func() {
+		p.openings[answer.ID()] = o
+		p.loop.After(askAgainAfter, func() { p.stdin.Put(o.request.Line()) })
+	})
+	return true
 }

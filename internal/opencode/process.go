@@ -40,13 +40,14 @@ type Process struct {
 	Generation Generation
 	Driver     Driver
 
-	tree     proctree.Process
-	options  Options
-	loop     *loop.Loop
-	stdin    *outbox.Outbox
-	stderr   *stderrLog
-	client   *acp.Client
-	openings map[acp.ID]opening // at the ordering point
+	tree      proctree.Process
+	options   Options
+	loop      *loop.Loop
+	stdin     *outbox.Outbox
+	stderr    *stderrLog
+	client    *acp.Client
+	openings  map[acp.ID]*opening // at the ordering point
+	migration *migration
 
 	greeted  chan struct{} // closed once greeting is set
 	greeting acp.Message
@@ -58,8 +59,8 @@ type Process struct {
 func newProcess(l *Launcher, cli locate.CLI, driver Driver, tree proctree.Process, options Options) *Process {
 	p := &Process{
 		CLI: cli, Launcher: l, Generation: l.GenerationOf(cli), Driver: driver, tree: tree, options: options,
-		openings: map[acp.ID]opening{},
-		loop:     loop.New(), stderr: newStderrLog(l.Log), greeted: make(chan struct{}), done: make(chan struct{}),
+		openings: map[acp.ID]*opening{}, migration: l.migrationOf(cli),
+		loop: loop.New(), stderr: newStderrLog(l.Log), greeted: make(chan struct{}), done: make(chan struct{}),
 	}
 	if options.child != nil {
 		p.loop = options.child.Conn.Loop
@@ -253,7 +254,8 @@ func (l *Launcher) Fingerprint(ctx context.Context, dir string) string {
 
 // Features implements [relay.Agent].
 func (p *Process) Features(child *relay.Child) []relay.Feature {
-	return append([]relay.Feature{{Request: p.explainRefusal}, {Request: p.followDefaults}, {Request: fitContent}}, p.Driver.Features(child)...)
+	common := []relay.Feature{{Request: p.explainRefusal}, {Request: p.listWholeHistory}, {Request: p.followDefaults}, {Request: fitContent}}
+	return append(common, p.Driver.Features(child)...)
 }
 
 // explainRefusal adds the reason to a refusal to open a session.

@@ -47,6 +47,7 @@ func List(ctx context.Context, p *opencode.Process, dir, cursor string) (page Pa
 // Latest returns the id of the session in dir that was used last, leaving out
 // subagents' and those set aside. It is "" if there is none.
 func Latest(ctx context.Context, p *opencode.Process, dir string) (string, error) {
+	p.AwaitMigration(ctx)
 	subagents, err := p.Generation.Database.ListedSubagents(p.Launcher.DatabaseEnv(p.CLI))
 	if err != nil {
 		p.Launcher.Log.Warn("cannot tell subagents' sessions from the user's", "error", err)

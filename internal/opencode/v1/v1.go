@@ -53,6 +53,10 @@ func (rules) Skew(tables db.Tables) string {
 
 func (rules) ListedSubagents(environ.Env) (map[string]string, error) { return nil, nil }
 
+func (rules) Migration(environ.Env) (db.Migration, error) { return db.Migration{}, nil }
+
+func (rules) MayBeUnmigrated(*acp.Error) bool { return false }
+
 // NeedsDatabase is true only for a login to OpenCode's console, which adds providers.
 func (rules) NeedsDatabase(env environ.Env) bool {
 	console, _ := db.ConsoleLogin(env)

@@ -49,6 +49,14 @@ func (rules) Skew(tables db.Tables) string {
 
 func (rules) ListedSubagents(env environ.Env) (map[string]string, error) { return db.Parents(env) }
 
+// Migration reads the database, since only V2's private server tells of it. V2 (2.2.5) copies
+// V1's sessions oldest first, and meanwhile answers as if the rest did not exist.
+func (rules) Migration(env environ.Env) (db.Migration, error) { return db.ReadMigration(env) }
+
+func (rules) MayBeUnmigrated(refusal *acp.Error) bool {
+	return strings.Contains(refusal.Message, "session not found")
+}
+
 func (rules) NeedsDatabase(environ.Env) bool { return true }
 
 func (rules) LacksModels(refusal *acp.Error) bool {

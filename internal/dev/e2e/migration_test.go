@@ -1,0 +1,89 @@
+package e2e_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
+	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
+)
+
+// V2 copies V1's chats in the background, and the newest last.
+func TestTheNewestOfManyChatsOutlivesTheMoveTo2(t *testing.T) {
+	t.Parallel()
+	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
+		rig := testenv.NewRig(t, v1.Path)
+		before := rig.Start()
+		chat := before.Chat()
+		chat.Say("remember the walrus")
+		testenv.Check(t, before.Shutdown())
+		grow := exec.CommandContext(testenv.Context(t), testenv.Deno(t), "run", "--allow-read", "--allow-write", "testdata/older-chats.js", db.Path(rig.Env), "1000")
+		grow.Env = rig.Env
+		if output, err := grow.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+
+		rig.Setenv("ORA_OPENCODE_BIN", testenv.CLI(t, 2).Path)
+		unmigrated := db.Folder(rig.Env)
+		moveAfresh := func() {
+			rig.Setenv("XDG_DATA_HOME", t.TempDir())
+			testenv.Check(t, os.CopyFS(db.Folder(rig.Env), os.DirFS(unmigrated)))
+		}
+
+		moveAfresh()
+		ora := rig.Start()
+		var picker sync.WaitGroup
+		defer picker.Wait()
+		picker.Go(func() {
+			if models, err := ora.ListModels(testenv.Context(t), rig.Workspace); len(models) == 0 {
+				t.Errorf("the picker has no model: %v", err)
+			}
+		})
+		if wantAnswer(t, ora.Load(chat).Say("and now?"), "ok"); !lastRequest(t, rig).Contains("walrus") {
+			t.Error("the chat has lost its past")
+		}
+		picker.Wait()
+		testenv.Check(t, ora.Shutdown())
+
+		moveAfresh()
+		if run := rig.Run("", "run", "--continue", "go on"); run.Status != 0 || lastRequest(t, rig).Session != chat.ID {
+			t.Errorf("the run did not go on in %s: %+v", chat.ID, run)
+		}
+
+		moveAfresh()
+		listed, _ := rig.Editor(testenv.Double(t, testenv.Adapter), "{}").Call(acp.MethodSessionList, map[string]string{"cwd": rig.Workspace})
+		if sessions := schema.Read[session.Page](listed).Sessions; len(sessions) == 0 || sessions[0].ID != chat.ID {
+			t.Errorf("an editor's list does not begin with %s: %.300s", chat.ID, listed)
+		}
+	})
+}
+
+// The fake stands in for a V2 whose migration never gets anywhere.
+func TestOneProcessMigratesAtATime(t *testing.T) {
+	t.Parallel()
+	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
+		rig := testenv.NewRig(t, v1.Path)
+		testenv.Check(t, startAndStop(testenv.Context(t), launcher(t, rig, v1)))
+		fake := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
+		testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2}))
+		l := launcher(t, rig, testenv.RealCLI{Path: fake.Path})
+		first, err := l.Start(testenv.Context(t), opencode.Options{Dir: rig.Workspace})
+		testenv.Check(t, err)
+		defer first.Stop(time.Second)
+
+		impatient, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		wantAll(t, "a second start", fmt.Sprint(startAndStop(impatient, l)), "still taking over the chats")
+		testenv.Check(t, startAndStop(testenv.Context(t), l)) // The first gives up its turn, though it lives.
+	})
+}
