@@ -100,7 +100,7 @@ func (r *historyReader) read(ctx context.Context) (annotate.Responses, error) {
 		return nil, err
 	}
 	defer process.Stop(time.Second)
-	process.AwaitMigration(ctx)
+	_ = process.AwaitMigration(ctx) // The session may be there all the same.
 	if r.session == "" {
 		if r.session, err = session.Latest(ctx, process, r.dir); err != nil {
 			return nil, err

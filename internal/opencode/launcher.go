@@ -183,7 +183,7 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 		turn.Close()
 		return nil, err
 	}
-	p.keepMigrationTurn(turn)
+	p.migration.keepTurn(context.WithoutCancel(ctx), turn, p.done)
 	return p, nil
 }
 

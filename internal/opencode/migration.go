@@ -2,6 +2,7 @@ package opencode
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -19,6 +20,13 @@ import (
 // migrationPause is how long a migration may stand still before it is taken to have failed.
 const migrationPause = 10 * time.Second
 
+var (
+	// ErrMigrating is the error of a wait that ended before the migration did.
+	ErrMigrating = lang.Errorf("OpenCode is still copying the chats of 1.x")
+	// ErrMigrationStalled means that the newer sessions are not going to come.
+	ErrMigrationStalled = lang.Errorf("OpenCode has stopped copying the chats of 1.x, so the newer ones are missing")
+)
+
 // A migration is a CLI's copying of the other generation's sessions, which it does
 // in the background while it already answers.
 type migration struct {
@@ -33,20 +41,40 @@ func (l *Launcher) migrationOf(cli locate.CLI) *migration {
 	return &migration{read: func() (db.Migration, error) { return l.GenerationOf(cli).Database.Migration(l.DatabaseEnv(cli)) }}
 }
 
-// look reports whether sessions are left to copy, and whether that has stood still.
-func (m *migration) look() (unfinished, stalled bool) {
+// check returns nil if no session is left to copy, and otherwise one of the two errors.
+func (m *migration) check() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if now, err := m.read(); err == nil && now != m.last { // So much writing can spoil a reading.
+	// A reading can fail while the CLI writes this much. The last one stands then.
+	if now, err := m.read(); err == nil && now != m.last {
 		m.last, m.advanced = now, time.Now()
 	}
-	return m.last.Unfinished, time.Since(m.advanced) >= migrationPause
+	switch {
+	case !m.last.Unfinished:
+		return nil
+	case time.Since(m.advanced) < migrationPause:
+		return ErrMigrating
+	}
+	return ErrMigrationStalled
 }
 
-// underWay reports whether more sessions may come.
-func (m *migration) underWay() bool {
-	unfinished, stalled := m.look()
-	return unfinished && !stalled
+func (m *migration) underWay() bool { return errors.Is(m.check(), ErrMigrating) }
+
+// await is check, once the migration is over, ctx has ended or gone is closed.
+func (m *migration) await(ctx context.Context, gone <-chan struct{}) error {
+	for {
+		err := m.check()
+		if !errors.Is(err, ErrMigrating) {
+			return err
+		}
+		select {
+		case <-time.After(askAgainAfter):
+		case <-gone:
+			return err
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 // takeMigrationTurn keeps cli from starting while another migrates, and returns a turn to
@@ -54,24 +82,25 @@ func (m *migration) underWay() bool {
 // loses what was said in it since.
 func (l *Launcher) takeMigrationTurn(ctx context.Context, cli locate.CLI) (*flock.Flock, error) {
 	turn, m := flock.New(filepath.Join(l.StateDir, "migration.lock")), l.migrationOf(cli)
-	for {
-		if unfinished, _ := m.look(); !unfinished { // Whoever has the turn gives it up if it stalls.
-			return turn, nil
-		}
+	for waited := false; m.check() != nil; waited = true { // A stall is for the turn's holder to judge.
 		_ = os.MkdirAll(l.StateDir, 0o700)
 		if ours, err := turn.TryLock(); ours || err != nil {
-			return turn, nil //nolint:nilerr // Where files cannot be locked, OpenCode must still start.
+			break
+		}
+		if !waited {
+			l.Log.Warn("a start waits while another OpenCode copies the chats of 1.x")
 		}
 		select {
 		case <-time.After(askAgainAfter):
 		case <-ctx.Done():
-			return nil, lang.Errorf("OpenCode is still taking over the chats of 1.x, so try again in a minute: %w", context.Cause(ctx))
+			return nil, ErrMigrating
 		}
 	}
+	return turn, nil
 }
 
-// awaitOthersMigration is for a command that may stay open long, and so must not keep a turn.
-func (l *Launcher) awaitOthersMigration(ctx context.Context, cli locate.CLI) error {
+// AwaitMigrationTurn waits while another process migrates. It fails with [ErrMigrating].
+func (l *Launcher) AwaitMigrationTurn(ctx context.Context, cli locate.CLI) error {
 	turn, err := l.takeMigrationTurn(ctx, cli)
 	if err != nil {
 		return err
@@ -79,36 +108,42 @@ func (l *Launcher) awaitOthersMigration(ctx context.Context, cli locate.CLI) err
 	return turn.Close()
 }
 
-// keepMigrationTurn closes the turn once p has no more use for it.
-func (p *Process) keepMigrationTurn(turn *flock.Flock) {
+// keepTurn closes the turn when await would return. It does not wait for that.
+func (m *migration) keepTurn(ctx context.Context, turn *flock.Flock, gone <-chan struct{}) {
 	if turn.Locked() {
 		go func() {
 			defer turn.Close()
-			p.AwaitMigration(context.Background())
+			_ = m.await(ctx, gone) // However it ends, the next may try.
 		}()
 	}
 }
 
-// AwaitMigration returns once the CLI has all the sessions that it is going to take
-// over from the other generation, or ctx ends.
-func (p *Process) AwaitMigration(ctx context.Context) {
-	for p.migration.underWay() {
-		select {
-		case <-time.After(askAgainAfter):
-		case <-p.done:
-			return
-		case <-ctx.Done():
-			return
-		}
+// borrowMigrationTurn takes a turn for a command whose end we do not see.
+func (l *Launcher) borrowMigrationTurn(ctx context.Context, cli locate.CLI) error {
+	turn, err := l.takeMigrationTurn(ctx, cli)
+	if err == nil {
+		l.migrationOf(cli).keepTurn(ctx, turn, nil)
 	}
+	return err
 }
 
-// listWholeHistory keeps an editor from showing only the oldest sessions. Ora
-// lists just to learn the title of an open chat, and would not wait.
-func (p *Process) listWholeHistory(r *relay.Request) {
-	if r.Calls(acp.MethodSessionList) && r.Session.Conn.Kind() != relay.Ora {
+// AwaitMigration waits until the CLI has copied the other generation's sessions.
+// It fails with [ErrMigrating] or [ErrMigrationStalled].
+func (p *Process) AwaitMigration(ctx context.Context) error { return p.migration.await(ctx, p.done) }
+
+// MigrationBegan returns a time since which no session that is left to copy has been used.
+func (p *Process) MigrationBegan() time.Time {
+	p.migration.mu.Lock()
+	defer p.migration.mu.Unlock()
+	return time.UnixMilli(p.migration.last.Began)
+}
+
+// awaitWholeHistory keeps an editor from listing only the oldest sessions, or deleting one that
+// then comes back. Ora does these only for chats that it has open, and would not wait.
+func (p *Process) awaitWholeHistory(r *relay.Request) {
+	if r.Calls(acp.MethodSessionList, acp.MethodSessionDelete, acp.MethodSessionFork) && r.Session.Conn.Kind() != relay.Ora {
 		r.Work(relay.StartLimit, func(ctx context.Context) func() {
-			p.AwaitMigration(ctx)
+			_ = p.AwaitMigration(ctx) // What has been copied is better than nothing.
 			return nil
 		})
 	}

@@ -15,8 +15,8 @@ const askAgainAfter = time.Second / 4
 type opening struct {
 	request acp.Message
 	since   time.Time
-	// migrated is set once it is asked with no migration under way.
-	migrated bool
+	// lastTry is set once it is repeated with no migration under way.
+	lastTry bool
 }
 
 // noteOpening keeps a request that may have to be made again. A fork is not one:
@@ -45,9 +45,9 @@ func (p *Process) askAgain(answer acp.Message) bool {
 	switch {
 	case p.Generation.Probe.StillLoading(refusal):
 		p.Launcher.Log.Info("OpenCode is still loading a workspace; asking again", "method", o.request.Method())
-	case p.Generation.Database.MayBeUnmigrated(refusal) && !o.migrated:
-		// Even one that is over may have brought the session since the refusal.
-		o.migrated = !p.migration.underWay()
+	case p.Generation.Database.MayBeUnmigrated(refusal) && !o.lastTry:
+		// A migration that is over now may have copied the session since the refusal.
+		o.lastTry = !p.migration.underWay()
 	default:
 		return false
 	}

@@ -254,7 +254,7 @@ func (l *Launcher) Fingerprint(ctx context.Context, dir string) string {
 
 // Features implements [relay.Agent].
 func (p *Process) Features(child *relay.Child) []relay.Feature {
-	common := []relay.Feature{{Request: p.explainRefusal}, {Request: p.listWholeHistory}, {Request: p.followDefaults}, {Request: fitContent}}
+	common := []relay.Feature{{Request: p.explainRefusal}, {Request: p.awaitWholeHistory}, {Request: p.followDefaults}, {Request: fitContent}}
 	return append(common, p.Driver.Features(child)...)
 }
 

@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,22 +20,28 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
+// leaveV1 moves to V2 after a chat and a number of older ones, and some SQL.
+func leaveV1(t *testing.T, rig *testenv.Rig, older, sql string) *testenv.Chat {
+	t.Helper()
+	ora := rig.Start()
+	chat := ora.Chat()
+	chat.Say("remember the walrus")
+	testenv.Check(t, ora.Shutdown())
+	grow := exec.CommandContext(testenv.Context(t), testenv.Deno(t), "run", "--allow-read", "--allow-write", "testdata/older-chats.js", db.Path(rig.Env), older, sql)
+	grow.Env = rig.Env
+	if output, err := grow.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	rig.Setenv("ORA_OPENCODE_BIN", testenv.CLI(t, 2).Path)
+	return chat
+}
+
 // V2 copies V1's chats in the background, and the newest last.
 func TestTheNewestOfManyChatsOutlivesTheMoveTo2(t *testing.T) {
 	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
 		rig := testenv.NewRig(t, v1.Path)
-		before := rig.Start()
-		chat := before.Chat()
-		chat.Say("remember the walrus")
-		testenv.Check(t, before.Shutdown())
-		grow := exec.CommandContext(testenv.Context(t), testenv.Deno(t), "run", "--allow-read", "--allow-write", "testdata/older-chats.js", db.Path(rig.Env), "1000")
-		grow.Env = rig.Env
-		if output, err := grow.CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, output)
-		}
-
-		rig.Setenv("ORA_OPENCODE_BIN", testenv.CLI(t, 2).Path)
+		chat := leaveV1(t, rig, "1000", "")
 		unmigrated := db.Folder(rig.Env)
 		moveAfresh := func() {
 			rig.Setenv("XDG_DATA_HOME", t.TempDir())
@@ -65,6 +73,28 @@ func TestTheNewestOfManyChatsOutlivesTheMoveTo2(t *testing.T) {
 		if sessions := schema.Read[session.Page](listed).Sessions; len(sessions) == 0 || sessions[0].ID != chat.ID {
 			t.Errorf("an editor's list does not begin with %s: %.300s", chat.ID, listed)
 		}
+
+		moveAfresh()
+		editor := rig.Editor(testenv.Double(t, testenv.Adapter), "{}")
+		editor.Call(acp.MethodSessionDelete, schema.SessionRef{SessionID: chat.ID})
+		if listed, _ = editor.Call(acp.MethodSessionList, map[string]string{"cwd": rig.Workspace}); bytes.Contains(listed, []byte(`"`+chat.ID)) {
+			t.Error("a deleted chat has come back")
+		}
+	})
+}
+
+func TestAFailedMigrationIsReported(t *testing.T) {
+	t.Parallel()
+	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
+		rig := testenv.NewRig(t, v1.Path)
+		leaveV1(t, rig, "4", "UPDATE session SET model = '{broken' WHERE id LIKE 'ses_z00002%'")
+		wantAll(t, "a run that would continue an old chat", rig.Run("", "run", "--continue", "go on").Stderr, "stopped copying")
+		wantAll(t, "the doctor", rig.Run("", "doctor").Stdout, "stopped copying")
+
+		rig.Run("", "run", "remember the otter")
+		if run := rig.Run("", "run", "--continue", "go on"); run.Status != 0 || !lastRequest(t, rig).Contains("otter") {
+			t.Errorf("a chat of 2.x is not continued: %+v", run)
+		}
 	})
 }
 
@@ -74,6 +104,13 @@ func TestOneProcessMigratesAtATime(t *testing.T) {
 	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
 		rig := testenv.NewRig(t, v1.Path)
 		testenv.Check(t, startAndStop(testenv.Context(t), launcher(t, rig, v1)))
+		// Until a session is copied, only the writing shows progress.
+		before, err := db.ReadMigration(rig.Env)
+		testenv.Check(t, errors.Join(err, os.Chtimes(db.Path(rig.Env), time.Time{}, time.Now())))
+		if after, err := db.ReadMigration(rig.Env); !after.Unfinished || after.Progress == before.Progress {
+			t.Errorf("a write made %+v of %+v: %v", after, before, err)
+		}
+
 		fake := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
 		testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2}))
 		l := launcher(t, rig, testenv.RealCLI{Path: fake.Path})
@@ -83,7 +120,7 @@ func TestOneProcessMigratesAtATime(t *testing.T) {
 
 		impatient, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()
-		wantAll(t, "a second start", fmt.Sprint(startAndStop(impatient, l)), "still taking over the chats")
+		wantAll(t, "a second start", fmt.Sprint(startAndStop(impatient, l)), "still copying the chats")
 		testenv.Check(t, startAndStop(testenv.Context(t), l)) // The first gives up its turn, though it lives.
 	})
 }

@@ -14,7 +14,6 @@ import (
 	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode/db/sqlite"
 )
 
@@ -60,28 +59,6 @@ func ReadTables(env environ.Env) (Tables, error) {
 			*names = append(*names, row.Text(sqlite.SchemaName))
 		}
 	})
-}
-
-// Migration is how far V2 has got in copying V1's sessions.
-type Migration struct {
-	Unfinished bool
-	Phase      string `json:"phase"`
-	Cursor     string `json:"cursor"` // the session that was copied last
-}
-
-// ReadMigration returns the zero value for a database that V1 has never used.
-func ReadMigration(env environ.Env) (Migration, error) {
-	if tables, err := ReadTables(env); !tables.OfV1() {
-		return Migration{}, err
-	}
-	const key, value = 0, 1
-	m, err := foldIfPresent(env, "kv", func(m *Migration, row sqlite.Row) {
-		if row.Text(key) == "migration.v1-v2" {
-			*m = schema.Read[Migration]([]byte(row.Text(value)))
-		}
-	})
-	m.Unfinished = m.Phase != "completed"
-	return m, err
 }
 
 // A Login is the user's account with a provider.

@@ -47,7 +47,15 @@ func List(ctx context.Context, p *opencode.Process, dir, cursor string) (page Pa
 // Latest returns the id of the session in dir that was used last, leaving out
 // subagents' and those set aside. It is "" if there is none.
 func Latest(ctx context.Context, p *opencode.Process, dir string) (string, error) {
-	p.AwaitMigration(ctx)
+	incomplete := p.AwaitMigration(ctx)
+	latest, err := latestListed(ctx, p, dir)
+	if used, _ := time.Parse(time.RFC3339, latest.Updated); err == nil && incomplete != nil && used.Before(p.MigrationBegan()) {
+		return "", lang.Errorf("%w: name a session with --session, or start a new one", incomplete)
+	}
+	return latest.ID, err
+}
+
+func latestListed(ctx context.Context, p *opencode.Process, dir string) (Listed, error) {
 	subagents, err := p.Generation.Database.ListedSubagents(p.Launcher.DatabaseEnv(p.CLI))
 	if err != nil {
 		p.Launcher.Log.Warn("cannot tell subagents' sessions from the user's", "error", err)
@@ -55,15 +63,15 @@ func Latest(ctx context.Context, p *opencode.Process, dir string) (string, error
 	for cursor := ""; ; {
 		page, err := List(ctx, p, dir, cursor)
 		if err != nil {
-			return "", lang.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
+			return Listed{}, lang.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
 		}
 		for _, session := range page.Sessions {
 			if subagents[session.ID] == "" && !isAside(p.Launcher, session) {
-				return session.ID, nil
+				return session, nil
 			}
 		}
 		if page.Next == "" {
-			return "", nil
+			return Listed{}, nil
 		}
 		cursor = page.Next
 	}

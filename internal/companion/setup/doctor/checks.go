@@ -72,6 +72,8 @@ func (f *facts) server() Check {
 		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode does not start with this config"), Mend: lang.Sprintf("Mend the config first")}
 	case blamesDatabase(f.startErr):
 		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode cannot use its database"), Details: errorLines(f.startErr), Mend: databaseMend()}
+	case errors.Is(f.startErr, opencode.ErrMigrating) || errors.Is(f.migrationErr, opencode.ErrMigrating):
+		return Check{Status: Warning, Summary: lang.Text(opencode.ErrMigrating), Mend: lang.Sprintf("Wait a few minutes, and do not start your own OpenCode meanwhile")}
 	case f.startErr != nil:
 		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode does not start"), Details: errorLines(f.startErr), Mend: f.seeLogs()}
 	case f.started > oraTimeout:
@@ -155,6 +157,9 @@ func (f *facts) database() Check {
 	switch err := f.files.databaseErr; {
 	case err != nil && f.startErr != nil:
 		check.Status, check.Summary, check.Mend = Failed, lang.Text(err), databaseMend()
+	case errors.Is(f.migrationErr, opencode.ErrMigrationStalled):
+		check.Status, check.Summary = Warning, lang.Text(f.migrationErr)
+		check.Mend = lang.Sprintf("Look for \"V1 migration failed\" in %s. OpenCode 1.x still opens those chats", config.LogFolder(f.launcher.Env))
 	case skew != "":
 		check.Status, check.Summary, check.Mend = Warning, skew, align
 	case f.installed.Version != "" && f.installed.Version != f.cli.Version:

@@ -37,6 +37,8 @@ type facts struct {
 	// opened is set if a session could be, which checking the channel needs.
 	opened     bool
 	channelErr error
+	// migrationErr says why some of 1.x's chats are not there.
+	migrationErr error
 
 	models   []discovery.Model
 	faults   []config.Fault
@@ -71,6 +73,9 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 func (f *facts) tryStart(ctx context.Context, dir string) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
+	if err := f.launcher.AwaitMigrationTurn(ctx, f.cli); err != nil { // That wait is no part of a start.
+		return err
+	}
 	begun := time.Now()
 	process, err := f.launcher.Start(ctx, opencode.Options{Dir: dir, NoMCP: true, Watched: true})
 	if err != nil {
@@ -89,6 +94,7 @@ func (f *facts) tryStart(ctx context.Context, dir string) error {
 		f.channelErr = process.Driver.CheckChannel(ctx)
 		_ = process.DeleteSession(ctx, dir, session.SessionID) // At worst an empty one stays in the history.
 	}
+	f.migrationErr = process.AwaitMigration(ctx)
 	return nil
 }
 

@@ -1,9 +1,9 @@
 // Gives a database of OpenCode 1.x, which has one chat, older copies of that chat.
-// The arguments are its path and their number.
+// The arguments are its path, their number, and SQL to run after that.
 
 import { DatabaseSync } from "node:sqlite";
 
-const [path, count] = Deno.args;
+const [path, count, sql] = Deno.args;
 const database = new DatabaseSync(path);
 const tables = ["session", "message", "part"].map((name) => ({ name, rows: database.prepare(`SELECT * FROM ${name}`).all() }));
 database.exec("BEGIN");
@@ -20,5 +20,5 @@ for (let age = 1; age <= Number(count); age++) {
     }
   }
 }
-database.exec("COMMIT");
+database.exec(`${sql}; COMMIT`);
 database.close();
