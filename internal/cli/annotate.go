@@ -100,11 +100,10 @@ func (r *historyReader) read(ctx context.Context) (annotate.Responses, error) {
 		return nil, err
 	}
 	defer process.Stop(time.Second)
-	_ = process.AwaitMigration(ctx) // The session may be there all the same.
-	if r.session == "" {
-		if r.session, err = session.Latest(ctx, process, r.dir); err != nil {
-			return nil, err
-		}
+	if r.session != "" {
+		_ = process.AwaitMigration(ctx) // If it fails, this session may still have been copied.
+	} else if r.session, err = session.Latest(ctx, process, r.dir); err != nil {
+		return nil, err
 	}
 	if r.session == "" {
 		return nil, fmt.Errorf("there is no session in %s: run this in the chat's workspace, or name one with --session", r.dir)

@@ -33,11 +33,11 @@ type Subcommand struct {
 func (l *Launcher) Run(ctx context.Context, cli locate.CLI, sub Subcommand, read func(stdout io.Reader) error) error {
 	if !sub.NoHistory {
 		defer l.awaitDatabase(ctx, cli)()
-		turn, err := l.takeMigrationTurn(ctx, cli)
+		lock, err := l.lockMigration(ctx, cli)
 		if err != nil {
 			return err
 		}
-		defer turn.Close()
+		defer lock.Close()
 	}
 	command, err := l.command(ctx, cli, sub.Options, sub.Args...)
 	if err != nil {
@@ -79,7 +79,7 @@ func (l *Launcher) Run(ctx context.Context, cli locate.CLI, sub Subcommand, read
 
 // Spawn starts a subcommand that runs until it is stopped.
 func (l *Launcher) Spawn(ctx context.Context, cli locate.CLI, options Options, args ...string) (proctree.Process, error) {
-	if err := l.borrowMigrationTurn(ctx, cli); err != nil {
+	if err := l.lockMigrationUntilOver(ctx, cli); err != nil {
 		return nil, err
 	}
 	command, err := l.command(ctx, cli, options, args...)
@@ -96,7 +96,7 @@ func (l *Launcher) LoginCommand(ctx context.Context, args []string) (*exec.Cmd, 
 	if err != nil {
 		return nil, err
 	}
-	if err := l.borrowMigrationTurn(ctx, cli); err != nil {
+	if err := l.lockMigrationUntilOver(ctx, cli); err != nil {
 		return nil, err
 	}
 	// It stays in our process group, where it can read the terminal and gets Ctrl-C.

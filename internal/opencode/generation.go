@@ -88,9 +88,9 @@ type DatabaseRules interface {
 	// ListedSubagents returns the parents of the subagents' sessions that
 	// session/list shows among the user's.
 	ListedSubagents(env environ.Env) (map[string]string, error)
-	// Migration says how far it has got in taking over the other generation's sessions.
+	// Migration says how far it has got in copying the other generation's sessions.
 	Migration(env environ.Env) (db.Migration, error)
-	// MayBeUnmigrated reports whether a refusal is what a session gets until it is taken over.
+	// MayBeUnmigrated reports whether a refusal is what a session gets until it is copied.
 	MayBeUnmigrated(refusal *acp.Error) bool
 }
 

@@ -174,16 +174,16 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 		return l.startRetrying(ctx, cli, options)
 	}
 	defer l.awaitDatabase(ctx, cli)()
-	turn, err := l.takeMigrationTurn(ctx, cli)
+	lock, err := l.lockMigration(ctx, cli)
 	if err != nil {
 		return nil, err
 	}
 	p, err := l.startRetrying(ctx, cli, options)
 	if err != nil {
-		turn.Close()
+		lock.Close()
 		return nil, err
 	}
-	p.migration.keepTurn(context.WithoutCancel(ctx), turn, p.done)
+	p.migration.unlockWhenOver(context.WithoutCancel(ctx), lock, p.done)
 	return p, nil
 }
 

@@ -41,7 +41,7 @@ func (l *Launcher) migrationOf(cli locate.CLI) *migration {
 	return &migration{read: func() (db.Migration, error) { return l.GenerationOf(cli).Database.Migration(l.DatabaseEnv(cli)) }}
 }
 
-// check returns nil if no session is left to copy, and otherwise one of the two errors.
+// check returns nil if no session is left to copy, or else [ErrMigrating] or [ErrMigrationStalled].
 func (m *migration) check() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -60,7 +60,8 @@ func (m *migration) check() error {
 
 func (m *migration) underWay() bool { return errors.Is(m.check(), ErrMigrating) }
 
-// await is check, once the migration is over, ctx has ended or gone is closed.
+// await waits until the migration finishes or stalls, ctx ends or gone is closed, and
+// returns the last result of check.
 func (m *migration) await(ctx context.Context, gone <-chan struct{}) error {
 	for {
 		err := m.check()
@@ -77,14 +78,14 @@ func (m *migration) await(ctx context.Context, gone <-chan struct{}) error {
 	}
 }
 
-// takeMigrationTurn keeps cli from starting while another migrates, and returns a turn to
-// close. Two at once set each other back (2.2.5), and a session that is copied again
-// loses what was said in it since.
-func (l *Launcher) takeMigrationTurn(ctx context.Context, cli locate.CLI) (*flock.Flock, error) {
-	turn, m := flock.New(filepath.Join(l.StateDir, "migration.lock")), l.migrationOf(cli)
-	for waited := false; m.check() != nil; waited = true { // A stall is for the turn's holder to judge.
+// lockMigration waits while another process migrates, and returns a lock to close, which
+// is held only if sessions are left to copy. Two migrations at once set each other back
+// (2.2.5), and a session that is copied again loses what was said in it since.
+func (l *Launcher) lockMigration(ctx context.Context, cli locate.CLI) (*flock.Flock, error) {
+	lock, m := flock.New(filepath.Join(l.StateDir, "migration.lock")), l.migrationOf(cli)
+	for waited := false; m.check() != nil; waited = true { // The holder lets go if it stalls.
 		_ = os.MkdirAll(l.StateDir, 0o700)
-		if ours, err := turn.TryLock(); ours || err != nil {
+		if ours, err := lock.TryLock(); ours || err != nil {
 			break
 		}
 		if !waited {
@@ -96,33 +97,34 @@ func (l *Launcher) takeMigrationTurn(ctx context.Context, cli locate.CLI) (*floc
 			return nil, ErrMigrating
 		}
 	}
-	return turn, nil
+	return lock, nil
 }
 
-// AwaitMigrationTurn waits while another process migrates. It fails with [ErrMigrating].
-func (l *Launcher) AwaitMigrationTurn(ctx context.Context, cli locate.CLI) error {
-	turn, err := l.takeMigrationTurn(ctx, cli)
+// AwaitOtherMigration waits while another process migrates. It fails with [ErrMigrating].
+func (l *Launcher) AwaitOtherMigration(ctx context.Context, cli locate.CLI) error {
+	lock, err := l.lockMigration(ctx, cli)
 	if err != nil {
 		return err
 	}
-	return turn.Close()
+	return lock.Close()
 }
 
-// keepTurn closes the turn when await would return. It does not wait for that.
-func (m *migration) keepTurn(ctx context.Context, turn *flock.Flock, gone <-chan struct{}) {
-	if turn.Locked() {
+// unlockWhenOver closes lock in the background, once await returns.
+func (m *migration) unlockWhenOver(ctx context.Context, lock *flock.Flock, gone <-chan struct{}) {
+	if lock.Locked() {
 		go func() {
-			defer turn.Close()
+			defer lock.Close()
 			_ = m.await(ctx, gone) // However it ends, the next may try.
 		}()
 	}
 }
 
-// borrowMigrationTurn takes a turn for a command whose end we do not see.
-func (l *Launcher) borrowMigrationTurn(ctx context.Context, cli locate.CLI) error {
-	turn, err := l.takeMigrationTurn(ctx, cli)
+// lockMigrationUntilOver is for a command whose exit we do not see: the lock is held
+// until the migration finishes or stalls, or ctx ends.
+func (l *Launcher) lockMigrationUntilOver(ctx context.Context, cli locate.CLI) error {
+	lock, err := l.lockMigration(ctx, cli)
 	if err == nil {
-		l.migrationOf(cli).keepTurn(ctx, turn, nil)
+		l.migrationOf(cli).unlockWhenOver(ctx, lock, nil)
 	}
 	return err
 }
@@ -131,7 +133,7 @@ func (l *Launcher) borrowMigrationTurn(ctx context.Context, cli locate.CLI) erro
 // It fails with [ErrMigrating] or [ErrMigrationStalled].
 func (p *Process) AwaitMigration(ctx context.Context) error { return p.migration.await(ctx, p.done) }
 
-// MigrationBegan returns a time since which no session that is left to copy has been used.
+// MigrationBegan returns when the copying began, as [Process.AwaitMigration] last saw it.
 func (p *Process) MigrationBegan() time.Time {
 	p.migration.mu.Lock()
 	defer p.migration.mu.Unlock()

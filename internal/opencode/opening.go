@@ -25,7 +25,7 @@ func (p *Process) noteOpening(m acp.Message) {
 	switch m.Method() {
 	case acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume:
 		if m.Kind() == acp.Request {
-			p.openings[m.ID()] = &opening{request: m, since: p.loop.Now()}
+			p.openings[m.ID()] = opening{request: m, since: p.loop.Now()}
 		}
 	}
 }
@@ -33,13 +33,14 @@ func (p *Process) noteOpening(m acp.Message) {
 // askAgain repeats an opening if answer only means "not yet", and reports whether
 // it does. A new process would begin from nothing.
 func (p *Process) askAgain(answer acp.Message) bool {
-	var o *opening
+	var o opening
+	var known bool
 	p.loop.Do(func() {
-		o = p.openings[answer.ID()]
+		o, known = p.openings[answer.ID()]
 		delete(p.openings, answer.ID())
 	})
 	refusal, refused := errors.AsType[*acp.Error](answer.Err())
-	if o == nil || !refused || p.loop.Now().Sub(o.since) >= relay.StartLimit {
+	if !known || !refused || p.loop.Now().Sub(o.since) >= relay.StartLimit {
 		return false
 	}
 	switch {

@@ -46,7 +46,7 @@ type Process struct {
 	stdin     *outbox.Outbox
 	stderr    *stderrLog
 	client    *acp.Client
-	openings  map[acp.ID]*opening // at the ordering point
+	openings  map[acp.ID]opening // at the ordering point
 	migration *migration
 
 	greeted  chan struct{} // closed once greeting is set
@@ -59,7 +59,7 @@ type Process struct {
 func newProcess(l *Launcher, cli locate.CLI, driver Driver, tree proctree.Process, options Options) *Process {
 	p := &Process{
 		CLI: cli, Launcher: l, Generation: l.GenerationOf(cli), Driver: driver, tree: tree, options: options,
-		openings: map[acp.ID]*opening{}, migration: l.migrationOf(cli),
+		openings: map[acp.ID]opening{}, migration: l.migrationOf(cli),
 		loop: loop.New(), stderr: newStderrLog(l.Log), greeted: make(chan struct{}), done: make(chan struct{}),
 	}
 	if options.child != nil {

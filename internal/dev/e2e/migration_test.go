@@ -20,7 +20,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
-// leaveV1 moves to V2 after a chat and a number of older ones, and some SQL.
+// leaveV1 has a chat on V1, adds a number of older copies of it, runs sql on the
+// database, and switches the rig to V2.
 func leaveV1(t *testing.T, rig *testenv.Rig, older, sql string) *testenv.Chat {
 	t.Helper()
 	ora := rig.Start()
@@ -121,6 +122,6 @@ func TestOneProcessMigratesAtATime(t *testing.T) {
 		impatient, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()
 		wantAll(t, "a second start", fmt.Sprint(startAndStop(impatient, l)), "still copying the chats")
-		testenv.Check(t, startAndStop(testenv.Context(t), l)) // The first gives up its turn, though it lives.
+		testenv.Check(t, startAndStop(testenv.Context(t), l)) // The first lets go of the lock, though it lives.
 	})
 }

@@ -73,7 +73,7 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 func (f *facts) tryStart(ctx context.Context, dir string) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
-	if err := f.launcher.AwaitMigrationTurn(ctx, f.cli); err != nil { // That wait is no part of a start.
+	if err := f.launcher.AwaitOtherMigration(ctx, f.cli); err != nil { // That wait is no part of a start.
 		return err
 	}
 	begun := time.Now()
