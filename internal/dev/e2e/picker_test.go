@@ -5,10 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // fickle are plugins that offer a model while a file exists, of which no fingerprint knows.
@@ -51,5 +55,25 @@ func TestThePickerWarmsAChatAndAGoneModelIsToldOf(t *testing.T) {
 		}
 		testenv.Eventually(t, "the list is mended", func() bool { return !offered() })
 		wantAnswer(t, chat.Say("hello"), "ok")
+	})
+}
+
+func TestAWarmV1HasNoServicesLeftToStartForItsFirstPrompt(t *testing.T) {
+	t.Parallel()
+	testenv.OnCLI(t, 1, func(t *testing.T, cli testenv.RealCLI) {
+		rig, ctx := testenv.NewRig(t, cli.Path), testenv.Context(t)
+		p, err := launcher(t, rig, cli).Start(ctx, opencode.Options{Dir: rig.Root, Watched: true})
+		testenv.Check(t, err)
+		defer p.Stop(0)
+		testenv.Check(t, p.Warm(ctx, rig.Workspace))
+
+		var session schema.SessionRef
+		testenv.Check(t, p.Call(ctx, acp.MethodSessionNew, schema.InDir(rig.Workspace, ""), &session))
+		testenv.Check(t, p.Call(ctx, acp.MethodPrompt, schema.Prompt{SessionID: session.SessionID, Blocks: []schema.Block{schema.Text("hello")}}, nil))
+		testenv.Eventually(t, "the turn is in the log", func() bool { return strings.Contains(rig.CLILog(), "exiting loop") })
+		const boot = "booting location services"
+		if warming, chatting, _ := strings.Cut(rig.CLILog(), session.SessionID); !strings.Contains(warming, boot) || strings.Contains(chatting, boot) {
+			t.Errorf("the services were not started by the warming alone:\n%s", rig.CLILog())
+		}
 	})
 }

@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -61,6 +62,12 @@ const catalogueVariable = "OPENCODE_MODELS_PATH"
 
 // UseCatalogue gives OpenCode back its own catalogue of providers and models.
 func (r *Rig) UseCatalogue() { r.Env = r.Env.Without(catalogueVariable) }
+
+// CLILog returns what OpenCode has written to its own log so far.
+func (r *Rig) CLILog() string {
+	log, _ := os.ReadFile(filepath.Join(r.Env.DataHome(), "opencode", "log", "opencode.log")) // There may be none yet.
+	return string(log)
+}
 
 // Setenv sets a variable for whatever is started from now on.
 func (r *Rig) Setenv(name, value string) { r.Env = r.Env.With(name, value) }

@@ -55,9 +55,11 @@ func (d *driver) CheckChannel(ctx context.Context) error {
 	return d.server.Call(ctx, http.MethodGet, "/global/health", "", nil, nil)
 }
 
-// Warm asks for what session/new would, and for the tools, which the first prompt would.
+// Warm asks for what session/new would, and then for what the first prompt would: the tools, and
+// the folder's "location services". Those take most of that prompt's time (1.19.5). Listing
+// files starts the prompt's own, where the routes under /api would start a second set.
 func (d *driver) Warm(ctx context.Context, _ *opencode.Process, dir string) error {
-	for _, route := range []string{"/config/providers", "/agent", "/command", "/skill", "/experimental/tool/ids"} {
+	for _, route := range []string{"/config/providers", "/agent", "/command", "/skill", "/experimental/tool/ids", "/file?path=."} {
 		if err := d.server.Call(ctx, http.MethodGet, route, dir, nil, nil); err != nil {
 			return err
 		}
