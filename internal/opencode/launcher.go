@@ -142,6 +142,8 @@ type Options struct {
 	NoMCP bool
 	// NoInstructions keeps all instruction files, such as AGENTS.md, from the model.
 	NoInstructions bool
+	// NoPrompts spares a CLI that will get none the work that only a prompt needs.
+	NoPrompts bool
 	// Watched opens the way to its own server, which [Launcher.Serve] always does.
 	Watched bool
 	// Initialize is the client's own request, sent in place of ours.

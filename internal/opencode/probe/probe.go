@@ -80,7 +80,7 @@ func (s Source) Open(ctx context.Context, dir string, notify func(acp.Message)) 
 	}
 	rules := l.GenerationOf(snapshot.CLI).Probe
 	p := &probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(snapshot.Env)}
-	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, Watched: true}
+	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, NoPrompts: true, Watched: true}
 	options.Notify = func(m acp.Message) { notify(p.reviseDefault(m)) }
 	if s.report != nil {
 		rules.ReportFaults(&options, s.report)

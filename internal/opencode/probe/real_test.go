@@ -109,6 +109,56 @@ func TestRealPickerMatchesALiveSessionAndOutlastsAChat(t *testing.T) {
 	})
 }
 
+func TestRealV2ProbeSkipsWorkButNoCommand(t *testing.T) {
+	t.Parallel()
+	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
+		d := newDesk(t, cli.Path)
+		d.Setenv("OPENCODE_LOG_LEVEL", "DEBUG")
+		d.Setenv("OPENCODE_CONFIG_CONTENT", `{"experimental":{"schedules":true},"commands":{"greet":{"template":"Hello"}}}`)
+		result, err := d.picker().Discover(testenv.Context(t), discovery.Request{Dir: d.Workspace, Commands: true})
+		testenv.Check(t, err)
+		d.settle()
+		probeLog := d.CLILog()
+
+		var announced atomic.Pointer[acp.Message]
+		chat, err := d.cli().Start(testenv.Context(t), opencode.Options{Dir: d.Workspace, Notify: func(m acp.Message) {
+			if m.Update() == acp.UpdateCommands {
+				announced.Store(&m)
+			}
+		}})
+		testenv.Check(t, err)
+		defer chat.Stop(time.Second)
+		live{chat, d}.call(acp.MethodSessionNew, schema.InDir(d.Workspace, ""), nil)
+		testenv.Eventually(t, "the chat has its commands", func() bool { return announced.Load() != nil })
+		var got, want []string
+		for _, command := range result.Commands {
+			got = append(got, command.Name)
+		}
+		for command := range rawjson.Value(announced.Load().Get("params", "update", "availableCommands")).Elements() {
+			want = append(want, command.Get("name").Text())
+		}
+		if !slices.Equal(got, want) || !slices.Contains(got, "greet") {
+			t.Errorf("the picker has %q, and the chat %q", got, want)
+		}
+
+		for _, work := range []string{"symbolic-ref", "watcher started"} {
+			testenv.Eventually(t, "the chat has logged "+work, func() bool { return strings.Contains(d.CLILog(), work) })
+			if strings.Contains(probeLog, work) {
+				t.Errorf("the probe has logged %q too", work)
+			}
+		}
+	})
+}
+
+func TestRealV2ListsModelsDespiteABrokenInlineConfig(t *testing.T) {
+	t.Parallel()
+	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
+		d := newDesk(t, cli.Path)
+		d.Setenv("OPENCODE_CONFIG_CONTENT", `{"model":`)
+		d.wantIDs("mock/m1", "mock/m2")
+	})
+}
+
 // Each generation has its own interface for plugins.
 var plugins = map[int]string{
 	1: `export const Add = async () => ({ config: async (c) => { c.provider.mock.models.plugged = { name: "Plugged" } } })`,

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -30,8 +31,11 @@ func newDriver(l *opencode.Launcher, cli locate.CLI) opencode.Driver {
 
 func (d *driver) Prepare(command *proctree.Command, options opencode.Options) (err error) {
 	command.StopWithSignal = true
-	if options.NoInstructions { // The minus switches off the built-in plugin that reads them.
-		if command.Env, err = config.AppendInline(command.Env, "plugins", "-opencode.config.instruction"); err != nil {
+	if options.NoPrompts {
+		command.Env = withoutPromptWork(command.Env)
+	}
+	if options.NoInstructions {
+		if command.Env, err = withoutPlugin(command.Env, "opencode.config.instruction"); err != nil {
 			return err
 		}
 	}
@@ -42,6 +46,23 @@ func (d *driver) Prepare(command *proctree.Command, options opencode.Options) (e
 		d.launcher.Log.Warn("OpenCode starts without our plugin", "error", err)
 	}
 	return nil
+}
+
+// withoutPlugin switches off the built-in plugins whose ids match a pattern.
+func withoutPlugin(env environ.Env, pattern string) (environ.Env, error) {
+	return config.AppendInline(env, "plugins", "-"+pattern)
+}
+
+// withoutPromptWork switches off parts of a start that add no model and no command: git's
+// branches, which the first session waits for, the browser, and indexing and watching files.
+func withoutPromptWork(env environ.Env) environ.Env {
+	for _, pattern := range []string{"opencode.vcs.*", "opencode.browser"} {
+		// A config that cannot be edited only makes the start slower.
+		if edited, err := withoutPlugin(env, pattern); err == nil {
+			env = edited
+		}
+	}
+	return env.With("OPENCODE_DISABLE_FFF", "1").With("OPENCODE_DISABLE_FILEWATCHER", "1")
 }
 
 // Initialize asks for child updates, and notes whether the client did too.
