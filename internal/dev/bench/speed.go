@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"path/filepath"
@@ -16,6 +17,8 @@ import (
 const (
 	burstChunks = 100_000
 	chunkSize   = 200
+	// rest comes between two starts of the real CLI. The server of 2.x ends a little later than its front.
+	rest = time.Second
 )
 
 func timed(work func()) time.Duration {
@@ -24,10 +27,7 @@ func timed(work func()) time.Duration {
 	return time.Since(start)
 }
 
-func median(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2]
-}
+func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func typical(repeats int, work func()) time.Duration {
 	var times []time.Duration
@@ -37,19 +37,36 @@ func typical(repeats int, work func()) time.Duration {
 	return median(times)
 }
 
-// inTurn takes the measurements in turn, round after round, and returns the median
+// takeTurns takes the measurements in turn, round after round, and returns the times
 // of each. The first round only warms up.
-func inTurn(rounds int, measurements ...func() time.Duration) (medians []time.Duration) {
+func takeTurns(rounds int, measurements ...func() time.Duration) [][]time.Duration {
 	times := make([][]time.Duration, len(measurements))
-	for range rounds + 1 {
+	for round := range rounds + 1 {
 		for i, measure := range measurements {
-			times[i] = append(times[i], measure())
+			if took := measure(); round > 0 {
+				times[i] = append(times[i], took)
+			}
 		}
 	}
-	for _, taken := range times {
-		medians = append(medians, median(taken[1:]))
+	return times
+}
+
+// inTurn is like takeTurns, and returns the median of each.
+func inTurn(rounds int, measurements ...func() time.Duration) (medians []time.Duration) {
+	for _, times := range takeTurns(rounds, measurements...) {
+		medians = append(medians, median(times))
 	}
 	return medians
+}
+
+// pairedRatio is the median of each round's own ratio. Over the minutes that starts of the
+// real CLI take, a machine's speed drifts, but alike for the two sides of a round.
+func pairedRatio(a, b []time.Duration) float64 {
+	ratios := make([]float64, len(a))
+	for round := range ratios {
+		ratios[round] = ratio(a[round], b[round])
+	}
+	return median(ratios)
 }
 
 // compare times the same work on the fake CLI through the plugin, through a direct
@@ -132,23 +149,31 @@ func (b *bench) firstList() (results []result) {
 	for _, generation := range []string{"1.x", "2.x"} {
 		box := b.sandbox(b.real[generation])
 		plugin := b.plugin(box)
-		times := inTurn(b.rounds, func() time.Duration {
-			dir := newWorkspace(box)
-			check(box.Write(filepath.Join(dir, "opencode.json"), `{"username":"`+rand.Text()+`"}`)) // No saved list fits.
-			defer plugin.awaitAlone()
+		// The target is a twentieth, and one start differs from the next by a tenth, so there are more rounds.
+		times := takeTurns(3*b.rounds, func() time.Duration {
+			dir := unknownWorkspace(box)
+			defer func() { plugin.awaitAlone(); time.Sleep(rest) }()
 			return timed(func() { plugin.listModels(dir) })
 		}, func() time.Duration {
-			dir := newWorkspace(box)
+			dir := unknownWorkspace(box)
 			var cli *peer
-			defer func() { cli.close(); time.Sleep(time.Second) }() // The server of 2.x ends a little later.
+			defer func() { cli.close(); time.Sleep(rest) }()
 			return timed(func() { cli = b.pipe(box, dir); cli.initialize().newSession(dir) })
 		})
-		results = append(results, result{what: "First model list, " + generation, value: ratio(times[0], times[1]), unit: "×", target: 1.05, detail: beside(times[0], times[1])})
+		results = append(results, result{what: "First model list, " + generation, value: pairedRatio(times[0], times[1]), unit: "×", target: 1.05,
+			detail: beside(median(times[0]), median(times[1]))})
 	}
 	return results
 }
 
 func newWorkspace(box *sandbox.Sandbox) string { return must(box.NewWorkspace(rand.Text())) }
+
+// unknownWorkspace has a config that no saved list fits.
+func unknownWorkspace(box *sandbox.Sandbox) string {
+	dir := newWorkspace(box)
+	check(box.Write(filepath.Join(dir, "opencode.json"), `{"username":"`+rand.Text()+`"}`))
+	return dir
+}
 
 // scaling compares a job with one ten times its size, each in a new plugin.
 func (b *bench) scaling() (results []result) {
@@ -166,8 +191,7 @@ func (b *bench) scaling() (results []result) {
 		}},
 		{"workspaces", 10, func(p *peer, box *sandbox.Sandbox, n int) (took time.Duration) {
 			for range n {
-				dir := newWorkspace(box)
-				check(box.Write(filepath.Join(dir, "opencode.json"), `{"username":"`+rand.Text()+`"}`))
+				dir := unknownWorkspace(box)
 				took += timed(func() { p.listModels(dir); p.newSession(dir) })
 			}
 			return took

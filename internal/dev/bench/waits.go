@@ -58,7 +58,7 @@ func (b *bench) waitOnce(box *sandbox.Sandbox, measure func(what string, work fu
 	measure("session", func() { cli = b.pipe(box, box.Workspace); session = cli.initialize().newSession(box.Workspace) })
 	measure("answer", func() { cli.prompt(session, "hello") })
 	b.closePeers()
-	time.Sleep(time.Second) // The server of 2.x ends a little later.
+	time.Sleep(rest)
 
 	plugin, worktree := b.plugin(box), newWorkspace(box)
 	measure("Picker after a restart", func() { plugin.discover(box.Workspace) })
