@@ -79,10 +79,7 @@ func TestV2SaysWhatItSkippedOfAConfig(t *testing.T) {
 		rig.Write(local, badTypes)
 		ora := rig.Start()
 		chat := ora.Chat()
-		testenv.Eventually(t, "V2 has written its log", func() bool {
-			log, _ := os.ReadFile(filepath.Join(rig.Env.DataHome(), "opencode", "log", "opencode.log"))
-			return strings.Contains(string(log), "$.model")
-		})
+		testenv.Eventually(t, "V2 has written its log", func() bool { return strings.Contains(rig.CLILog(), "$.model") })
 		turn := chat.Say("hello")
 		if wantAnswer(t, turn, "ok"); len(turn.Cards) != 1 {
 			t.Fatalf("the cards are %+v", turn.Cards)
