@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"fmt"
 	"path/filepath"
@@ -21,54 +20,6 @@ const (
 	rest = time.Second
 )
 
-func timed(work func()) time.Duration {
-	start := time.Now()
-	work()
-	return time.Since(start)
-}
-
-func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-func typical(repeats int, work func()) time.Duration {
-	var times []time.Duration
-	for range repeats {
-		times = append(times, timed(work))
-	}
-	return median(times)
-}
-
-// takeTurns takes the measurements in turn, round after round, and returns the times
-// of each. The first round only warms up.
-func takeTurns(rounds int, measurements ...func() time.Duration) [][]time.Duration {
-	times := make([][]time.Duration, len(measurements))
-	for round := range rounds + 1 {
-		for i, measure := range measurements {
-			if took := measure(); round > 0 {
-				times[i] = append(times[i], took)
-			}
-		}
-	}
-	return times
-}
-
-// inTurn is like takeTurns, and returns the median of each.
-func inTurn(rounds int, measurements ...func() time.Duration) (medians []time.Duration) {
-	for _, times := range takeTurns(rounds, measurements...) {
-		medians = append(medians, median(times))
-	}
-	return medians
-}
-
-// pairedRatio is the median of each round's own ratio. Over the minutes that starts of the
-// real CLI take, a machine's speed drifts, but alike for the two sides of a round.
-func pairedRatio(a, b []time.Duration) float64 {
-	ratios := make([]float64, len(a))
-	for round := range ratios {
-		ratios[round] = ratio(a[round], b[round])
-	}
-	return median(ratios)
-}
-
 // compare times the same work on the fake CLI through the plugin, through a direct
 // pipe, and through the baseline's plugin. It returns a row for the last, if there is one.
 func (b *bench) compare(what string, prepare func(p *peer, dir string) func() time.Duration) (plugin, pipe time.Duration, rows []result) {
@@ -85,21 +36,6 @@ func (b *bench) compare(what string, prepare func(p *peer, dir string) func() ti
 			detail: fmt.Sprintf("%v now, %v then", short(times[0]), short(times[2]))})
 	}
 	return times[0], times[1], rows
-}
-
-func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
-
-// short rounds to three digits.
-func short(d time.Duration) time.Duration {
-	unit := time.Duration(1)
-	for d/unit >= 1000 {
-		unit *= 10
-	}
-	return d.Round(unit)
-}
-
-func beside(plugin, pipe time.Duration) string {
-	return fmt.Sprintf("%v through the plugin, %v direct", short(plugin), short(pipe))
 }
 
 func (p *peer) burst(session string) time.Duration {
@@ -149,8 +85,7 @@ func (b *bench) firstList() (results []result) {
 	for _, generation := range []string{"1.x", "2.x"} {
 		box := b.sandbox(b.real[generation])
 		plugin := b.plugin(box)
-		// The target is a twentieth, and one start differs from the next by a tenth, so there are more rounds.
-		times := takeTurns(3*b.rounds, func() time.Duration {
+		r := untilClear(b.rounds, 1.05, func() time.Duration {
 			dir := unknownWorkspace(box)
 			defer func() { plugin.awaitAlone(); time.Sleep(rest) }()
 			return timed(func() { plugin.listModels(dir) })
@@ -160,8 +95,8 @@ func (b *bench) firstList() (results []result) {
 			defer func() { cli.close(); time.Sleep(rest) }()
 			return timed(func() { cli = b.pipe(box, dir); cli.initialize().newSession(dir) })
 		})
-		results = append(results, result{what: "First model list, " + generation, value: pairedRatio(times[0], times[1]), unit: "×", target: 1.05,
-			detail: beside(median(times[0]), median(times[1]))})
+		r.what = "First model list, " + generation
+		results = append(results, r)
 	}
 	return results
 }
