@@ -57,7 +57,7 @@ type Child struct {
 
 	// servers has the set of MCP servers with which it serves each folder.
 	servers map[string]string
-	warmed  []string // folders
+	warmed  []string // folders that are loaded ahead of a chat
 
 	lastActive time.Time
 	sleepTimer *loop.Timer

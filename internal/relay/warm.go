@@ -13,8 +13,9 @@ import (
 const (
 	// methodWarm is a request that has a process load a folder.
 	methodWarm = product.Name + "/warm"
-	// maxWarmed is how many folders a process loads for chats that may never come. Each takes up to 110 MB.
-	maxWarmed = 8
+	// maxWarmed is how many folders a process holds for chats that have not come, and may never.
+	// Each takes memory, and a watch on every subfolder, of which Linux allows only so many.
+	maxWarmed = 4
 )
 
 // Warm gets ready for a chat in a folder: it starts a process unless one runs, and has it load
@@ -31,7 +32,12 @@ func (c *Conn) Warm(dir string) {
 func (r *Request) warm(ch *Child) {
 	dir := filepath.Clean(r.Dir())
 	r.Answer(r.Reply(struct{}{}))
-	if _, known := ch.servers[dir]; known || slices.Contains(ch.warmed, dir) || len(ch.warmed) == maxWarmed {
+	hasChat := func(dir string) bool {
+		_, known := ch.servers[dir]
+		return known
+	}
+	ch.warmed = slices.DeleteFunc(ch.warmed, hasChat)
+	if hasChat(dir) || slices.Contains(ch.warmed, dir) || len(ch.warmed) == maxWarmed {
 		return
 	}
 	ch.warmed = append(ch.warmed, dir)

@@ -20,6 +20,8 @@ import (
 type Conn struct {
 	*relay.Conn
 	ToClient, ToAgent []acp.Message
+	// Warmed has the folders that the agent was asked to load.
+	Warmed []string
 	// Child is the agent's end, once a session is open.
 	Child *relay.Child
 
@@ -31,9 +33,9 @@ func New(t testing.TB, config relay.Config) *Conn {
 	c := &Conn{t: t}
 	config.Loop, config.Client = cmp.Or(config.Loop, loop.New()), cmp.Or[relay.Client](config.Client, client{c})
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
-	config.Start = func(_ context.Context, _ acp.Message, child *relay.Child) {
+	config.Start = func(_ context.Context, initialize acp.Message, child *relay.Child) {
 		c.Child = child
-		child.Ready(agent{c})
+		child.Ready(agent{c, initialize})
 	}
 	c.Conn = relay.New(config)
 	t.Cleanup(func() {
@@ -76,14 +78,21 @@ func (c client) Send(m acp.Message) error {
 	return nil
 }
 
-type agent struct{ *Conn }
+type agent struct {
+	*Conn
+	initialize acp.Message
+}
 
-func (agent) Greeting() acp.Message                               { return acp.Message{} }
+func (a agent) Greeting() acp.Message                             { return a.initialize.Reply(struct{}{}) }
 func (agent) Features(*relay.Child) []relay.Feature               { return nil }
-func (agent) Warm(context.Context, string) error                  { return nil }
 func (agent) Frozen(context.Context) bool                         { return false }
 func (agent) DeleteSession(context.Context, string, string) error { return nil }
 func (a agent) Stop(time.Duration)                                { a.Child.Exit(relay.ErrStopped) }
+
+func (a agent) Warm(_ context.Context, dir string) error {
+	a.Do(func() { a.Warmed = append(a.Warmed, dir) })
+	return nil
+}
 
 func (a agent) Send(m acp.Message) error {
 	a.ToAgent = append(a.ToAgent, m)
