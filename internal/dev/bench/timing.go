@@ -47,12 +47,17 @@ func untilClear(rounds int, target float64, plugin, direct func() time.Duration)
 	direct()
 	var ours, theirs []time.Duration
 	var ratios []float64
-	for n, lead := 0, 0.0; n < rounds || n < 10*rounds && !beyondChance(lead, n); n++ {
+	var lead float64 // of the rounds above the target over those below
+	for n := 0; n < rounds || n < 10*rounds && !beyondChance(lead, n); n++ {
 		ours, theirs = append(ours, plugin()), append(theirs, direct())
 		ratios = append(ratios, ratio(ours[n], theirs[n]))
 		lead += float64(cmp.Compare(ratios[n], target))
 	}
-	return result{value: median(ratios), unit: "×", target: target, detail: fmt.Sprintf("%s, %d rounds", beside(median(ours), median(theirs)), len(ratios))}
+	detail := fmt.Sprintf("%s, %d rounds", beside(median(ours), median(theirs)), len(ratios))
+	if !beyondChance(lead, len(ratios)) {
+		detail += ", still within noise of the target"
+	}
+	return result{value: median(ratios), unit: "×", target: target, detail: detail}
 }
 
 // beyondChance reports whether one side's lead is over two standard deviations of so many tosses of a coin.

@@ -119,6 +119,9 @@ func TestRealV2ProbeSkipsWorkButNoCommand(t *testing.T) {
 		testenv.Check(t, err)
 		d.settle()
 		probeLog := d.CLILog()
+		if !strings.Contains(probeLog, "command.updated") {
+			t.Fatalf("the log ends before the probe's folder was loaded:\n%s", probeLog)
+		}
 
 		var announced atomic.Pointer[acp.Message]
 		chat, err := d.cli().Start(testenv.Context(t), opencode.Options{Dir: d.Workspace, Notify: func(m acp.Message) {

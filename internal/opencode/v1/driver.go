@@ -56,8 +56,8 @@ func (d *driver) CheckChannel(ctx context.Context) error {
 }
 
 // Warm asks for what session/new would, and then for what the first prompt would: the tools, and
-// the folder's "location services". Those take most of that prompt's time (1.19.5). Listing
-// files starts the prompt's own, where the routes under /api would start a second set.
+// the folder's "location services", such as its file index, which take most of that prompt's
+// time (1.19.5). Listing files starts the set that prompts use; the /api routes would start a second.
 func (d *driver) Warm(ctx context.Context, _ *opencode.Process, dir string) error {
 	for _, route := range []string{"/config/providers", "/agent", "/command", "/skill", "/experimental/tool/ids", "/file?path=."} {
 		if err := d.server.Call(ctx, http.MethodGet, route, dir, nil, nil); err != nil {

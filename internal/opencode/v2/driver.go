@@ -62,7 +62,7 @@ func withoutPromptWork(env environ.Env) environ.Env {
 			env = edited
 		}
 	}
-	return env.With("OPENCODE_DISABLE_FFF", "1").With("OPENCODE_DISABLE_FILEWATCHER", "1")
+	return env.With("OPENCODE_DISABLE_FFF", "1").With("OPENCODE_FILEWATCHER_DISABLE", "1")
 }
 
 // Initialize asks for child updates, and notes whether the client did too.
