@@ -29,7 +29,7 @@ jobs:
           cache: false
       - run: scripts/package --tag "$TAG" --repo "$GITHUB_REPOSITORY" --require-all
       - run: .github/scripts/simulate "$TAG"
-      - run: .ci/run test
+      - run: .github/scripts/test "$TAG"
       - run: .github/scripts/publish "$TAG"
         env:
           GH_TOKEN: ${{ github.token }}

@@ -7,6 +7,7 @@ on:
 
 permissions:
   contents: write
+  pull-requests: write
 
 concurrency: upstream
 
@@ -15,7 +16,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 90
     outputs:
-      tag: ${{ steps.sync.outputs.tag }}
+      tag: ${{ steps.sync.outputs.step == 'patch' && steps.sync.outputs.tag || '' }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -34,8 +35,16 @@ jobs:
         env:
           TAG: ${{ steps.sync.outputs.tag }}
       - if: steps.sync.outputs.tag
-        run: .ci/run test
-      - if: steps.sync.outputs.tag
+        run: .github/scripts/test "$TAG"
+        env:
+          TAG: ${{ steps.sync.outputs.tag }}
+      # A new minor version waits for a person, whatever the tests say.
+      - if: ${{ !cancelled() && steps.sync.outputs.step == 'minor' }}
+        run: .github/scripts/propose "$OUTCOME"
+        env:
+          OUTCOME: ${{ job.status }}
+          GH_TOKEN: ${{ github.token }}
+      - if: steps.sync.outputs.step == 'patch'
         run: .github/scripts/tag "$TAG"
         env:
           TAG: ${{ steps.sync.outputs.tag }}

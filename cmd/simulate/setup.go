@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -51,21 +52,24 @@ func (s *simulation) installPackage(ctx context.Context) (_ string, err error) {
 	return filepath.Base(s.pkg), err
 }
 
-// findCLI looks as the plugin would on this machine, and passes the answer on
-// as the override, because the plugin runs from another folder and home.
+// findCLI passes the OpenCode to run on as the override, because the plugin runs from another
+// folder and home. Unless the user names one or asks for their own set-up, it is the one that we bundle.
 func (s *simulation) findCLI(ctx context.Context) (string, error) {
 	env := environ.Current()
-	// The user's home is searched, but asking a CLI its version must not write there.
+	// Asking a CLI its version must not write to the user's home.
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "TMPDIR"} {
 		if !s.live {
 			env = env.With(name, s.env.Get(name))
 		}
 	}
+	named := s.env.Get(overrideVariable)
+	if _, err := os.Stat(filepath.Join(s.bundleDir, sandbox.Executable("opencode"))); err != nil && named == "" && !s.live {
+		return s.useBundledVersion(ctx)
+	}
 	finder := &locate.Finder{Env: env, BundleDir: s.bundleDir, Spawner: proctree.Local{}}
-	cli, err := finder.Find(ctx, s.env.Get(overrideVariable))
+	cli, err := finder.Find(ctx, named)
 	if missing, ok := errors.AsType[*locate.NotFoundError](err); ok && missing.Override == "" {
-		cli = locate.CLI{Version: pinned.V1.Version}
-		cli.Path, err = pinned.V1.Fetch(ctx, s.out.progress())
+		return s.useBundledVersion(ctx)
 	}
 	if err != nil {
 		return "", err
@@ -74,10 +78,13 @@ func (s *simulation) findCLI(ctx context.Context) (string, error) {
 		s.env = s.env.With("PATH", finder.ChildPath(ctx)) // An npm shim needs its Node.
 	}
 	s.env = s.env.With(overrideVariable, cli.Path)
-	if cli.Source == 0 {
-		return cli.Version + ", the pinned version, as none is installed", nil
-	}
 	return fmt.Sprintf("%s, %s", cli.Version, cli.Source), nil
+}
+
+func (s *simulation) useBundledVersion(ctx context.Context) (string, error) {
+	path, err := pinned.V2.Fetch(ctx, s.out.progress())
+	s.env = s.env.With(overrideVariable, path)
+	return pinned.V2.Version + ", the version that the packages bundle", err
 }
 
 func (s *simulation) findDeno(ctx context.Context) (seen string, err error) {

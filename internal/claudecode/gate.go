@@ -71,13 +71,17 @@ func runGate(ctx context.Context, launcher *opencode.Launcher, e event, limit ti
 	switch {
 	case len(serious) > 0:
 		a := block(objection(serious))
-		a.Notice = lang.Sprintf("OpenCode's review gate sent Claude back with %s. %s turns the gate off.", wording.Count(len(serious), "serious finding"), howToStop)
+		a.Notice = lang.Sprintf("OpenCode's review gate (%s) sent Claude back with %s. %s turns the gate off.",
+			termtext.Line(result.Model), wording.Count(len(serious), "serious finding"), howToStop)
 		return a
 	case result.Unread.Files > 0:
 		return answer{Notice: lang.Sprintf("OpenCode's review gate passed the change, but %s. /opencode:review names the files.", result.Unread)}
+	case len(result.Unseen()) > 0:
+		unread := review.Unread{Files: len(result.Unseen())}
+		return answer{Notice: lang.Sprintf("OpenCode's review gate passed the change, but %s. /opencode:review names the files.", unread)}
 	case result.Outcome == review.HasFindings:
-		return answer{Notice: lang.Sprintf("OpenCode's review gate passed the change with %s. /opencode:review shows such findings.",
-			wording.Count(len(result.Findings)+len(result.Unverified), "lesser finding"))}
+		return answer{Notice: lang.Sprintf("OpenCode's review gate (%s) passed the change with %s. /opencode:review shows such findings.",
+			termtext.Line(result.Model), wording.Count(len(result.Findings)+len(result.Unverified), "lesser finding"))}
 	}
 	return answer{}
 }
@@ -92,7 +96,7 @@ func reviewIfNew(ctx context.Context, launcher *opencode.Launcher, e event) (rev
 	// Without a mark, as when the gate was turned on in mid-turn, the change is all that is uncommitted.
 	dir, scope := e.Dir, change.Scope{}
 	if mark, err := turnOf(launcher, e.Session).file.Load(); err == nil {
-		dir, scope.Since = mark.Root, &mark
+		dir, scope.Since = cmp.Or(mark.Dir, mark.Root), &mark
 	}
 	c, err := change.Collect(ctx, launcher, dir, scope, review.Room(review.DefaultMaxParts))
 	if err != nil || c.Files == 0 {

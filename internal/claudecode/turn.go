@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
 )
 
 // markKeptFor is how long the mark of a conversation that has gone quiet takes up room.
@@ -33,7 +35,14 @@ func (t turn) mark(ctx context.Context, dir string) error {
 	if err := os.RemoveAll(t.folder); err != nil {
 		return err
 	}
-	mark, err := change.NewMark(ctx, t.launcher, dir, t.folder)
+	if _, err := git.Open(ctx, t.launcher.Spawner, t.launcher.Env, dir); err != nil {
+		return err // Outside a repository, there is no need to ask for the rules.
+	}
+	rules, err := secrets.Ask(ctx, t.launcher, dir)
+	if err != nil {
+		return err
+	}
+	mark, err := change.NewMark(ctx, t.launcher, dir, t.folder, &rules)
 	if err != nil {
 		return err
 	}

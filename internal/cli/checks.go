@@ -21,7 +21,7 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	command := a.withJSON(&cobra.Command{
 		Use:   "doctor [DIR]",
 		Short: lang.Sprintf("Check that OpenCode is ready, and say how to mend what is not"),
 		Long: lang.Sprintf(`Check that OpenCode is ready in the workspace DIR, or in the current folder, and
@@ -34,8 +34,19 @@ Only Ora can read its settings. If you have set cliPath there, use
   ora-opencode doctor ~/code/app --json`,
 		Args:              usage.Args,
 		ValidArgsFunction: completeFolder,
-		RunE:              a.inFolder(a.doctor),
 	})
+	repair := command.Flags().Bool("repair", false, lang.Sprintf("first move aside a database that keeps OpenCode 1.x from starting"))
+	command.RunE = a.inFolder(func(ctx context.Context, dir string) error {
+		if *repair {
+			done, err := doctor.Repair(ctx, a.launcher())
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(a.stderr, done)
+		}
+		return a.doctor(ctx, dir)
+	})
+	return command
 }
 
 func (a *app) doctor(ctx context.Context, dir string) error {

@@ -20,7 +20,7 @@ func (a *app) delegationsCommand() *cobra.Command {
 		Long: `List the background research that this project's chats have delegated, newest
 first. Given an ID, from any project, show that result, or as much as there is.
 
-A chat starts one with /delegate PROMPT.`,
+A chat starts one with /delegate prompt.`,
 		Example: `  ora-opencode delegations
   ora-opencode delegations elegant-blue-tiger --wait
   ora-opencode delegations elegant-blue-tiger --cancel`,
@@ -54,7 +54,7 @@ type delegationList struct {
 func (a *app) listDelegations(service *delegate.Service, scope delegate.Scope) error {
 	list, faults := service.List(scope)
 	if len(list) == 0 {
-		return errors.Join(faults, a.print(delegationList{list}, "There are no delegations here. A chat starts one with /delegate PROMPT.\n"))
+		return errors.Join(faults, a.print(delegationList{list}, "There are no delegations here. A chat starts one with /delegate prompt.\n"))
 	}
 	rows := [][]string{{"ID", "STATUS", "STARTED", "TITLE"}}
 	for _, d := range list {

@@ -33,13 +33,8 @@ func (a *app) loginCommand() *cobra.Command {
 
 func (a *app) login(ctx context.Context, args []string) error {
 	launcher := a.launcher()
-	login, err := launcher.LoginCommand(ctx, args)
-	if err != nil {
+	if err := launcher.Login(ctx, args, a.stdin, a.stdout, a.stderr); err != nil {
 		return err
-	}
-	login.Stdin, login.Stdout, login.Stderr = a.stdin, a.stdout, a.stderr
-	if err := login.Run(); err != nil {
-		return lang.Errorf("the login did not finish: %w", err)
 	}
 	if other := chatsProgram(ctx, launcher); other != "" {
 		fmt.Fprintln(a.stderr, lang.Sprintf("That was for your own OpenCode. Ora's chats use another major version, which keeps its logins apart. For them, run:"))
@@ -50,14 +45,15 @@ func (a *app) login(ctx context.Context, args []string) error {
 	return nil
 }
 
-// chatsProgram returns our program in Ora's package, if its OpenCode does not share the logins of the launcher's.
+// chatsProgram returns our program in Ora's package, if its OpenCode does not get the logins of the launcher's.
+// A newer major version takes over those of an older one.
 func chatsProgram(ctx context.Context, launcher *opencode.Launcher) string {
 	used, err := launcher.Find(ctx)
 	path := launcher.Finder.Installed()
 	if err != nil || path == "" || used.Source == locate.Override {
 		return ""
 	}
-	if bundled, err := launcher.Finder.Find(ctx, path); err != nil || bundled.Major == used.Major {
+	if bundled, err := launcher.Finder.Find(ctx, path); err != nil || bundled.Major >= used.Major {
 		return ""
 	}
 	return filepath.Join(filepath.Dir(path), product.Name+filepath.Ext(path))

@@ -35,7 +35,7 @@ const (
 
 func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "run [flags] [PROMPT...]",
+		Use:   "run [flags] [prompt...]",
 		Short: "Run one prompt in the current folder, and stream the answer",
 		Long: `Run one prompt in the current folder, and stream the answer. Without PROMPT, or
 with "-", the prompt is read from stdin.

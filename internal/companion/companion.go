@@ -32,11 +32,13 @@ func Features(launcher *opencode.Launcher, settings func() settings.Values) []ch
 		opinion.Feature(launcher),
 		setup.Feature(launcher),
 		delegate.Feature(launcher, settings),
+		{Hooks: present.DiffLimit()},
 		{Hooks: present.Titles()},
 		{Hooks: present.Usage()},
 		{Hooks: present.Compactions()},
 		{Hooks: present.Retries()},
 		{Hooks: present.Spending()},
+		{Hooks: present.EmptyAnswers()},
 		{Hooks: present.Waiting(func() time.Duration { return settings().Stall })},
 		{Hooks: subagent.Feature(nil)},
 		{Hooks: present.Tools()},
@@ -49,7 +51,7 @@ func NewConn(config relay.Config, launcher *opencode.Launcher, settings func() s
 	config.Client = trimmedClient{config.Client, footprint.Trim()}
 	openAnyway, openAgain := session.OpenAnyway(launcher)
 	config.Features = slices.Concat(
-		[]relay.Feature{present.Failures(opencode.Redact, launcher.LoginLine), opencode.OfferLogin(), openAnyway, opencode.RefuseDeadFolders()},
+		[]relay.Feature{present.Failures(launcher.LoginLine), opencode.OfferLogin(), openAnyway, opencode.RefuseDeadFolders()},
 		chat.Hooks(Features(launcher, settings)...),
 		config.Features,
 		[]relay.Feature{openAgain})

@@ -32,6 +32,9 @@ type Subcommand struct {
 // subcommand that fails gives an [*ExitError].
 func (l *Launcher) Run(ctx context.Context, cli locate.CLI, sub Subcommand, read func(stdout io.Reader) error) error {
 	if !sub.NoHistory {
+		if err := l.copyDatabase(ctx, cli); err != nil {
+			return err
+		}
 		defer l.awaitDatabase(ctx, cli)()
 		lock, err := l.lockMigration(ctx, cli)
 		if err != nil {
@@ -90,19 +93,33 @@ func (l *Launcher) Spawn(ctx context.Context, cli locate.CLI, options Options, a
 	return l.Spawner.Spawn(command)
 }
 
-// LoginCommand returns OpenCode's own login, for a terminal, with the CLI and the database that a chat would use.
-func (l *Launcher) LoginCommand(ctx context.Context, args []string) (*exec.Cmd, error) {
+// Login runs OpenCode's own login in a terminal, with the CLI and the database that a chat would use.
+func (l *Launcher) Login(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
 	cli, err := l.Find(ctx)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	if err := l.copyDatabase(ctx, cli); err != nil {
+		return err
 	}
 	if err := l.lockMigrationUntilOver(ctx, cli); err != nil {
-		return nil, err
+		return err
 	}
+	command, err := l.command(ctx, cli, Options{}, slices.Concat(l.GenerationOf(cli).Login, args)...)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(command.Scratch)
 	// It stays in our process group, where it can read the terminal and gets Ctrl-C.
-	login := exec.Command(cli.Path, slices.Concat(l.GenerationOf(cli).Login, args)...)
-	login.Env, err = l.environment(ctx, cli, Options{})
-	return login, err
+	login := exec.Command(command.Path, command.Args...)
+	login.Env = command.Env
+	login.Stdin = stdin
+	login.Stdout = stdout
+	login.Stderr = stderr
+	if err := login.Run(); err != nil {
+		return lang.Errorf("the login did not finish: %w", err)
+	}
+	return nil
 }
 
 // command describes one run of cli.
@@ -117,17 +134,27 @@ func (l *Launcher) command(ctx context.Context, cli locate.CLI, options Options,
 	if scratch, err := os.MkdirTemp(l.Env.Get("TMPDIR"), product.Name+"-"); err == nil {
 		command.Scratch, command.Env = scratch, environ.Env(command.Env).With("BUN_TMPDIR", scratch)
 	}
+	if adapt := l.GenerationOf(cli).Adapt; adapt != nil {
+		if err := adapt(&command); err != nil {
+			os.RemoveAll(command.Scratch)
+			return proctree.Command{}, err
+		}
+	}
 	return command, nil
 }
 
 // environment is ours, with what cli and options need on top.
 func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Options) (environ.Env, error) {
-	env := unproxiedLoopback(l.withDatabase(cli, l.Env)).With("PATH", l.Finder.ChildPath(ctx))
+	env := unproxiedLoopback(l.Env).With("PATH", l.Finder.ChildPath(ctx))
+	// In a commit hook this names the index being committed, which OpenCode's snapshots would write to.
+	env = env.Without("GIT_INDEX_FILE")
 	if cli.Source == locate.Bundled || cli.Source == locate.Installed {
 		env = env.With("OPENCODE_DISABLE_AUTOUPDATE", "1")
 	}
 	if options.NoHistory {
 		env = env.With(db.Variable, db.InMemory)
+	} else if choice, _ := l.chooseDatabase(cli); choice != SharedDatabase { // copyDatabase has reported the error.
+		env = env.With(db.Variable, l.OwnDatabase(cli))
 	}
 	for _, entry := range options.Env {
 		name, value, _ := strings.Cut(entry, "=")

@@ -26,14 +26,90 @@ const (
 	askNameLimit = 10 * time.Second
 )
 
-// DatabaseEnv returns the environment in which package db reads the user's database
-// of a CLI that [Launcher.Find] has returned.
-func (l *Launcher) DatabaseEnv(cli locate.CLI) environ.Env {
+// Database says where a CLI keeps its chats.
+type Database int
+
+const (
+	// SharedDatabase is the one that the user's own OpenCode uses.
+	SharedDatabase Database = iota
+	// OwnDatabase is one in our state folder, which starts empty.
+	OwnDatabase
+	// CopiedDatabase is an [OwnDatabase] that has yet to be copied from the user's.
+	CopiedDatabase
+)
+
+// UserDatabaseEnv returns the environment in which package db reads the database that cli
+// would open without us. [Launcher.Find] must have returned cli.
+func (l *Launcher) UserDatabaseEnv(cli locate.CLI) environ.Env {
 	known, _ := l.databaseNames.Load(cli)
 	if name, _ := known.(string); name != "" {
 		return l.Env.With(db.Variable, name)
 	}
 	return l.Env
+}
+
+// DatabaseEnv is like [Launcher.UserDatabaseEnv], for the database that we have cli open.
+func (l *Launcher) DatabaseEnv(cli locate.CLI) environ.Env {
+	if choice, _ := l.chooseDatabase(cli); choice != SharedDatabase { // A start reports the error.
+		return l.Env.With(db.Variable, l.OwnDatabase(cli))
+	}
+	return l.UserDatabaseEnv(cli)
+}
+
+// OwnDatabase returns the path of the database that we keep for cli if it cannot share the user's.
+func (l *Launcher) OwnDatabase(cli locate.CLI) string {
+	return filepath.Join(l.StateDir, l.GenerationOf(cli).Database.OwnName(l.Env))
+}
+
+// chooseDatabase fails if the user's database cannot be read. Going on with an empty
+// one would then hide their chats.
+func (l *Launcher) chooseDatabase(cli locate.CLI) (Database, error) {
+	theirs := l.UserDatabaseEnv(cli)
+	if db.Path(theirs) == "" {
+		return SharedDatabase, nil
+	}
+	if _, refused := l.refusedDatabase.Load(cli); refused {
+		return OwnDatabase, nil
+	}
+	_, missing := os.Stat(l.OwnDatabase(cli))
+	tables, err := db.ReadTables(theirs)
+	choice := l.GenerationOf(cli).Database.Choose(tables, missing == nil)
+	if err != nil && choice != SharedDatabase && missing != nil {
+		return SharedDatabase, lang.Errorf("OpenCode's database cannot be read: %w", err)
+	}
+	return choice, nil
+}
+
+// copyDatabase makes our copy of the user's database, if cli needs one. That can take minutes,
+// so it goes on after ctx ends, and a later start finds it done.
+func (l *Launcher) copyDatabase(ctx context.Context, cli locate.CLI) error {
+	choice, err := l.chooseDatabase(cli)
+	if err != nil || choice == SharedDatabase {
+		return err
+	}
+	if err := os.MkdirAll(l.StateDir, 0o700); err != nil || choice == OwnDatabase {
+		return err
+	}
+	copied := l.copying.DoChan("", func() (any, error) {
+		turn := flock.New(filepath.Join(l.StateDir, "copy.lock"))
+		if err := turn.Lock(); err != nil {
+			return nil, err
+		}
+		defer turn.Close()
+		if choice, err := l.chooseDatabase(cli); choice != CopiedDatabase { // Another process was first.
+			return nil, err
+		}
+		return nil, db.Copy(context.WithoutCancel(ctx), db.Path(l.UserDatabaseEnv(cli)), l.OwnDatabase(cli))
+	})
+	select {
+	case <-ctx.Done():
+		return ErrMigrating
+	case result := <-copied:
+		if result.Err != nil {
+			return lang.Errorf("the chats of your own OpenCode could not be copied (%w): make room in %s", result.Err, l.StateDir)
+		}
+		return nil
+	}
 }
 
 // findDatabase asks cli for the name of its database, which in builds of other
@@ -57,7 +133,7 @@ func (l *Launcher) findDatabase(ctx context.Context, cli locate.CLI) {
 func (l *Launcher) askDatabaseName(ctx context.Context, cli locate.CLI) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, askNameLimit)
 	defer cancel()
-	command, err := l.command(ctx, cli, Options{Dir: l.Env.Home()}, l.GenerationOf(cli).Database.PathCommand()...)
+	command, err := l.command(ctx, cli, Options{Dir: l.Env.Home(), NoHistory: true}, l.GenerationOf(cli).Database.PathCommand()...)
 	if err != nil || command.Scratch == "" {
 		return "", cmp.Or(err, lang.Errorf("there is no temporary folder"))
 	}
@@ -91,34 +167,16 @@ func (l *Launcher) awaitDatabase(ctx context.Context, cli locate.CLI) (done func
 	return func() { turn.Close() }
 }
 
-// lacksDatabase reports whether cli would create its database. It also keeps
-// cli from one that it cannot open, since even a failed start writes to it.
+// lacksDatabase reports whether cli would create its database.
 func (l *Launcher) lacksDatabase(cli locate.CLI) bool {
-	env := l.withDatabase(cli, l.DatabaseEnv(cli))
+	env := l.DatabaseEnv(cli)
 	tables, err := db.ReadTables(env)
-	if !l.GenerationOf(cli).Database.CanOpen(tables) && l.switchToPrivateDB(cli) {
-		return l.lacksDatabase(cli)
-	}
-	return len(tables) == 0 && err == nil && env.Get(db.Variable) != db.InMemory
+	return len(tables) == 0 && err == nil && db.Path(env) != ""
 }
 
-// switchToPrivateDB gives cli a database of its own from now on. It reports
-// false if cli had one already.
-func (l *Launcher) switchToPrivateDB(cli locate.CLI) bool {
-	if _, known := l.usesPrivateDB.LoadOrStore(cli, true); known {
-		return false
-	}
-	l.Log.Warn("this OpenCode cannot open the database that a newer one made, so it gets a private one; history is not shared",
-		"version", cli.Version, "database", l.privateDB())
-	return true
+// giveUpSharing is for a cli that has refused a database which looked right to us, as when a
+// wrapper names another. It reports false if cli had done so before.
+func (l *Launcher) giveUpSharing(cli locate.CLI) bool {
+	_, known := l.refusedDatabase.LoadOrStore(cli, true)
+	return !known
 }
-
-// withDatabase returns env, naming cli's private database if it has one.
-func (l *Launcher) withDatabase(cli locate.CLI, env environ.Env) environ.Env {
-	if _, private := l.usesPrivateDB.Load(cli); private {
-		return env.With(db.Variable, l.privateDB())
-	}
-	return env
-}
-
-func (l *Launcher) privateDB() string { return filepath.Join(l.StateDir, "opencode-v1.db") }

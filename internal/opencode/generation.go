@@ -26,10 +26,16 @@ type Generation struct {
 	Database DatabaseRules
 	Probe    ProbeRules
 	Import   Importer
-	Agents   AgentLister
 
 	// NewDriver returns the driver for one process of cli.
 	NewDriver func(l *Launcher, cli locate.CLI) Driver
+	// Adapt, if set, changes every command that runs the CLI.
+	Adapt func(command *proctree.Command) error
+	// SyncLogins, if set, keeps the CLI's logins in step with those of the user's own OpenCode.
+	SyncLogins func(l *Launcher, cli locate.CLI) error
+	// Oldest is the oldest version that works, and Tested the newest minor version that
+	// the tests have passed on.
+	Oldest, Tested string
 	// Login has the arguments that log in to a provider.
 	Login []string
 	// MaxMessage is the size of the longest message that the CLI reads without harm.
@@ -50,6 +56,18 @@ type Driver interface {
 	// CheckChannel reports whether the API that Features uses can be reached. A session
 	// must have been opened.
 	CheckChannel(ctx context.Context) error
+	// Stderr sees each line of the CLI's stderr, and reports whether it has dealt with it.
+	Stderr(line string) bool
+	// Load is called before the CLI opens a session in dir, and before each prompt there.
+	Load(ctx context.Context, dir string)
+	// Faults returns what the CLI has passed over in the config of dir, which it has loaded.
+	Faults(ctx context.Context, dir string) ([]config.Fault, error)
+	// Unsupported returns what the user has set up for an open session's folder, and the CLI
+	// goes without although it may be a guard: the paths of files, and the names of packages.
+	Unsupported(ctx context.Context, dir, session string) []string
+	// Agents returns those of an open session's folder, the default one first. With no session,
+	// dir must be the only folder that the CLI has loaded.
+	Agents(ctx context.Context, dir, session string) ([]Agent, error)
 	// Defaults returns those of an agent in an open session, or with "" of the default agent.
 	Defaults(ctx context.Context, dir, session, agent string) (Defaults, error)
 	// History is [Process.History], for an id that has been checked.
@@ -77,8 +95,11 @@ type Driver interface {
 type DatabaseRules interface {
 	// PathCommand returns the arguments that print the path of its database.
 	PathCommand() []string
-	// CanOpen reports whether it can use a database with these tables.
-	CanOpen(tables db.Tables) bool
+	// Choose says which database it uses, given the tables of the user's and whether we
+	// already have one of our own for it.
+	Choose(theirs db.Tables, haveOwn bool) Database
+	// OwnName is the name of that database of ours.
+	OwnName(env environ.Env) string
 	// FailedToOpen reports whether a CLI that died with this on stderr did so
 	// because the other generation made the database.
 	FailedToOpen(stderr string) bool
@@ -105,8 +126,6 @@ type ProbeRules interface {
 	// Revisions says how long the CLI may take to revise its first list of
 	// models, and whether it is likely to with these providers.
 	Revisions(providers []string) (listen time.Duration, likely bool)
-	// ReportFaults sets options so that report gets the faults that the CLI only logs.
-	ReportFaults(options *Options, report func(config.Fault))
 }
 
 // An Importer knows how a generation takes in a conversation from elsewhere.
@@ -116,19 +135,15 @@ type Importer interface {
 	ImportCommand(c Conversation, session string, start time.Time) Subcommand
 }
 
-// An AgentLister asks a throwaway CLI for the agents in dir, because ACP leaves
-// subagents out.
-type AgentLister interface {
-	ListAgents(ctx context.Context, l *Launcher, cli locate.CLI, dir string) ([]Agent, error)
-}
-
 // Agent is an agent or a subagent, OpenCode's own or the user's.
 type Agent struct {
 	Name string
-	// Model is its own, as provider/model, or "".
-	Model string
+	// Model is its own, as provider/model, or "". Variant goes with it.
+	Model, Variant string
 	// Internal is set for those that OpenCode uses only for titles and summaries.
 	Internal bool
+	// Primary is set for those that a chat can use.
+	Primary bool
 	// Rules are its permissions. The last one that matches counts.
 	Rules []config.Permission
 }

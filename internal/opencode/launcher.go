@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
@@ -49,8 +51,15 @@ type Launcher struct {
 	Stall func() time.Duration
 
 	override func() string
-	// usesPrivateDB holds each locate.CLI that cannot open the user's database.
-	usesPrivateDB sync.Map
+	// refusedDatabase holds each locate.CLI that has failed to open the user's database.
+	refusedDatabase sync.Map
+	copying         singleflight.Group
+	// told holds the keys of [Launcher.firstTime].
+	told sync.Map
+	// These hold the key of [Launcher.Hide].
+	keyOnce sync.Once
+	key     []byte
+	keyErr  error
 	// databaseNames holds, by locate.CLI, the name of the database that it has said it uses.
 	databaseNames sync.Map
 }
@@ -77,10 +86,34 @@ func bundleDir() string {
 // Find returns the CLI that [Launcher.Start] would run.
 func (l *Launcher) Find(ctx context.Context) (locate.CLI, error) {
 	cli, err := l.Finder.Find(ctx, l.override())
-	if err == nil {
-		l.findDatabase(ctx, cli)
+	if err != nil {
+		return cli, err
 	}
-	return cli, err
+	if err := l.GenerationOf(cli).checkVersion(cli); err != nil {
+		l.Finder.Forget(cli) // A wrapper script stays the same when what it runs is updated.
+		return cli, err
+	}
+	l.findDatabase(ctx, cli)
+	return cli, nil
+}
+
+// Agents asks a throwaway CLI for the agents in dir, the default one first. ACP leaves subagents out.
+func (l *Launcher) Agents(ctx context.Context, dir string) ([]Agent, error) {
+	cli, err := l.Find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	needsDatabase := l.GenerationOf(cli).Probe.NeedsDatabase(l.DatabaseEnv(cli))
+	p, err := l.Start(ctx, Options{Dir: dir, NoHistory: !needsDatabase, NoMCP: true, NoPrompts: true, Watched: true})
+	if err != nil {
+		return nil, err
+	}
+	defer p.Stop(time.Second)
+	_ = p.Warm(ctx, dir) // It fails without a model, and the folder is loaded all the same.
+	if err := p.CheckConfig(ctx, dir); err != nil {
+		return nil, err
+	}
+	return p.Driver.Agents(ctx, dir, "")
 }
 
 // SetDefaultModel is [config.Workspace.SetDefaultModel] for the folder dir.
@@ -153,8 +186,6 @@ type Options struct {
 	Configure func(config rawjson.Value) rawjson.Value
 	// Notify gets the CLI's notifications, in order. Its requests are refused.
 	Notify func(acp.Message)
-	// Stderr gets the CLI's lines as they are, secrets and all.
-	Stderr func(line string)
 
 	child *relay.Child // gets all messages instead
 }
@@ -175,6 +206,9 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 	if options.NoHistory {
 		return l.startRetrying(ctx, cli, options)
 	}
+	if err := l.copyDatabase(ctx, cli); err != nil {
+		return nil, err
+	}
 	defer l.awaitDatabase(ctx, cli)()
 	lock, err := l.lockMigration(ctx, cli)
 	if err != nil {
@@ -186,6 +220,7 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 		return nil, err
 	}
 	p.migration.unlockWhenOver(context.WithoutCancel(ctx), lock, p.done)
+	p.syncLogins()
 	return p, nil
 }
 
@@ -196,12 +231,13 @@ func (l *Launcher) startRetrying(ctx context.Context, cli locate.CLI, options Op
 		switch {
 		case !died:
 			return p, err
-		case l.GenerationOf(cli).Database.FailedToOpen(death.Stderr) && l.switchToPrivateDB(cli):
+		case l.GenerationOf(cli).Database.FailedToOpen(death.Stderr) && l.giveUpSharing(cli):
 		case attempt < startAttempts && lostRace.MatchString(death.Stderr):
 			l.Log.Info("OpenCode collided with another as it started; trying again", "attempt", attempt)
 		default:
 			l.Finder.Forget(cli)
 			death.Hopeless, death.Hint = locate.ExplainExit(cli, death.Exit)
+			death.Stderr = config.WithLines("", death.Stderr)
 			return nil, death
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
@@ -113,7 +114,20 @@ func (p *Process) Offers(capability string) bool {
 }
 
 // Warm implements [relay.Agent].
-func (p *Process) Warm(ctx context.Context, dir string) error { return p.Driver.Warm(ctx, p, dir) }
+func (p *Process) Warm(ctx context.Context, dir string) error {
+	p.Driver.Load(ctx, dir)
+	return p.Driver.Warm(ctx, p, dir)
+}
+
+// syncLogins never fails a chat: a login that is missing shows as one.
+func (p *Process) syncLogins() {
+	if p.Generation.SyncLogins == nil || p.options.NoHistory {
+		return
+	}
+	if err := p.Generation.SyncLogins(p.Launcher, p.CLI); err != nil {
+		p.Launcher.Log.Warn("could not keep the logins in step with your own OpenCode's", "error", err)
+	}
+}
 
 // Frozen implements [relay.Agent]. An API that refuses, or is not there, shows nothing.
 func (p *Process) Frozen(ctx context.Context) bool {
@@ -188,7 +202,7 @@ func (p *Process) isGreeted() bool {
 
 func (p *Process) run() {
 	var pipes sync.WaitGroup
-	pipes.Go(func() { p.stderr.read(p.tree.Stderr(), p.options.Stderr) })
+	pipes.Go(func() { p.stderr.read(p.tree.Stderr(), p.Driver.Stderr) })
 	pipes.Go(func() {
 		reader := acp.Reader{Limit: longestLine, Deliver: p.receive, Refuse: p.post, Junk: p.stderr.logJunk}
 		_ = reader.Read(p.tree.Stdout()) // A broken pipe ends it like a closed one.
@@ -197,6 +211,7 @@ func (p *Process) run() {
 	exit := p.tree.Wait()
 	pipes.Wait()
 	p.stderr.finish()
+	p.syncLogins()
 
 	p.err = relay.ErrStopped
 	if !p.stopping.Load() {
@@ -254,7 +269,14 @@ func (l *Launcher) Fingerprint(ctx context.Context, dir string) string {
 
 // Features implements [relay.Agent].
 func (p *Process) Features(child *relay.Child) []relay.Feature {
-	common := []relay.Feature{{Request: p.explainRefusal}, {Request: p.awaitWholeHistory}, {Request: p.followDefaults}, {Request: fitContent}}
+	common := []relay.Feature{
+		{Request: p.explainRefusal},
+		{Request: p.awaitWholeHistory},
+		{Request: p.followDefaults},
+		{Request: func(r *relay.Request) { p.preflight(r, child) }},
+		{Request: func(r *relay.Request) { p.checkModel(r, child) }},
+		{Request: prompt.FitContent},
+	}
 	return append(common, p.Driver.Features(child)...)
 }
 

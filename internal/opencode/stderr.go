@@ -11,13 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/time/rate"
+
+	"github.com/ora-space/opencode-agent/internal/opencode/censor"
 )
 
 const (
-	// tailBytes leaves room for our own words in the 1,024 that Ora shows.
-	tailBytes = 700
+	tailBytes = censor.MaxText
 	// topicGap is the silence after which a line is taken to be about something new.
 	topicGap = 3 * time.Second
 
@@ -45,19 +45,17 @@ func newStderrLog(log *slog.Logger) *stderrLog {
 	return &stderrLog{log: log.With("target", "opencode"), allowed: rate.NewLimiter(logPerSecond, logBurst)}
 }
 
-// read takes lines until stderr ends. Tap, if set, gets them uncensored.
-func (s *stderrLog) read(stderr io.Reader, tap func(line string)) {
+// read takes lines until stderr ends. Tap, if set, sees them uncensored, and says which it has dealt with.
+func (s *stderrLog) read(stderr io.Reader, tap func(line string) bool) {
 	lines := bufio.NewReaderSize(stderr, 16<<10)
-	var quotes censor
+	var quotes censor.Stream
 	for {
 		start, more, err := lines.ReadLine()
 		if err != nil {
 			return
 		}
-		if tap != nil {
-			tap(string(start))
-		}
-		if line := quotes.pass(string(start)); line != "" {
+		taken := tap != nil && tap(string(start))
+		if line := quotes.Pass(string(start)); line != "" && !taken {
 			s.remember(line)
 			s.record("OpenCode: " + line)
 		}
@@ -68,7 +66,7 @@ func (s *stderrLog) read(stderr io.Reader, tap func(line string)) {
 }
 
 func (s *stderrLog) logJunk(text []byte) {
-	s.record("dropped output that is no message: " + CensorLine(string(text[:min(len(text), 2*maxLine)])))
+	s.record("dropped output that is no message: " + censor.Line(string(text[:min(len(text), 2*tailBytes)])))
 }
 
 func (s *stderrLog) record(text string) {
@@ -137,62 +135,3 @@ func (s *stderrLog) tail() string {
 	}
 	return strings.Join(lines, "\n")
 }
-
-// maxLine is how much of one line is kept.
-const maxLine = 500
-
-// censor makes the CLI's words fit for a log or an error, a line at a time. V1
-// quotes a broken config whole, keys and all, and prints every request that
-// fails, with its prompt or its MCP servers' secrets.
-type censor struct{ inConfig, inRequest bool }
-
-var (
-	quotedLine = regexp.MustCompile(`^Line \d+: `)
-	// wrongValue is the value in "↳ Expected string, got VALUE provider.x.apiKey".
-	wrongValue  = regexp.MustCompile(`^(↳ .*?), (?:got|received) .*?( [\w.\-/@\[\]]+)?$`)
-	secretValue = regexp.MustCompile(`(?i)((?:key|token|secret|password|authorization)["']?\s*(?::\s*["']|=["']?)|bearer\s+)(?:bearer\s+)?[^\s"',&]+`)
-)
-
-// pass returns what may be shown of the next line, which may be nothing.
-func (c *censor) pass(raw string) string {
-	indented := ansi.Strip(raw)
-	line := strings.TrimSpace(indented)
-	switch {
-	case c.inRequest:
-		c.inRequest = !strings.HasPrefix(indented, "}") || strings.HasSuffix(line, "{")
-	case strings.HasPrefix(line, "Error handling ") && strings.HasSuffix(line, "{"):
-		c.inRequest = true
-	case strings.HasPrefix(line, "--- ") && strings.HasSuffix(line, " ---"):
-		c.inConfig = strings.Contains(line, "JSONC Input")
-	case !c.inConfig && line != "^" && !quotedLine.MatchString(line):
-		return CensorLine(wrongValue.ReplaceAllString(line, "$1, got [hidden]$2"))
-	}
-	return ""
-}
-
-// CensorLine makes one line fit for a log or an error: short, plain and without secrets.
-func CensorLine(line string) string {
-	return clip(Redact(strings.TrimSpace(ansi.Strip(line[:min(len(line), 2*maxLine)]))), maxLine)
-}
-
-func clip(text string, bytes int) string {
-	if len(text) > bytes {
-		text = text[:bytes] + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
-}
-
-// Censor makes text from the CLI fit for an error, as its stderr is.
-func Censor(text string) string {
-	var shown []string
-	var quotes censor
-	for line := range strings.Lines(text) {
-		if line = quotes.pass(line); line != "" {
-			shown = append(shown, line)
-		}
-	}
-	return clip(strings.Join(shown, "\n"), tailBytes)
-}
-
-// Redact hides the values of keys, tokens and passwords in the CLI's words.
-func Redact(text string) string { return secretValue.ReplaceAllString(text, "${1}[hidden]") }

@@ -5,4 +5,4 @@ package product
 const Name = "ora-opencode"
 
 // Version is the release. A test holds it equal to the one in orax.toml.
-const Version = "1.1.0"
+const Version = "1.2.0"

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
 )
 
 // Event is something that goes on out of a session's sight. It is the same for
@@ -98,6 +99,9 @@ type Subagent struct {
 // Emit tells the connection's features of an event, from the agent's end to the
 // client's.
 func (s *Session) Emit(event Event) {
+	if event.Kind == EventRetry || event.Kind == EventFinished {
+		event.Text = secret.Redact(event.Text)
+	}
 	for _, feature := range slices.Backward(s.Conn.config.Features) {
 		if feature.Event != nil {
 			s.Conn.safely(func() { feature.Event(s, &event) })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/relay/redact"
 )
 
 // maxBacklog is how much may wait for the client before we read the agent more slowly.
@@ -204,6 +205,7 @@ func (s *Session) deliver() {
 			s.Conn.safely(func() { hook(o) })
 		default:
 			s.outputs[0], s.outputs = nil, s.outputs[1:]
+			o.Message = redact.Message(o.Message)
 			if o.request != nil {
 				o.request.finish(o.Message)
 			} else if !o.dropped {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/relay/redact"
 )
 
 // Session is a row of the table of sessions. Requests that name no session share
@@ -28,6 +29,8 @@ type Session struct {
 	Attached time.Time
 	// LastText is when the agent last sent a piece of an answer or of a thought.
 	LastText time.Time
+	// FreeByDefault is set while its model is a free hosted one that nobody has chosen.
+	FreeByDefault bool
 	// Turn is nil between turns.
 	Turn *Turn
 
@@ -107,7 +110,7 @@ func (s *Session) Option(category string) schema.Option {
 
 // Update sends the client an update at once, ahead of any output that waits. That
 // lets a hook add to a turn while it holds the end of a tool call, or the answer.
-func (s *Session) Update(update any) { s.Conn.toClient(acp.NewUpdate(s.ID, update)) }
+func (s *Session) Update(update any) { s.Conn.toClient(redact.Message(acp.NewUpdate(s.ID, update))) }
 
 // Relay passes on an update as if the session's process had sent it.
 func (s *Session) Relay(update any) {
@@ -221,5 +224,13 @@ func (s *Session) choose(category, value string) {
 		if s.Options[i].Category == category {
 			s.Options[i].Current = value
 		}
+	}
+}
+
+// Forget closes a session that the client will never be told of.
+func (c *Conn) Forget(id string) {
+	if s := c.sessions[id]; s != nil {
+		s.open = false
+		s.activate()
 	}
 }

@@ -3,6 +3,7 @@ package relay
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -22,9 +23,12 @@ var errStuck = lang.Errorf("OpenCode was stuck in a cancelled turn, and is being
 type Turn struct {
 	// Chunks counts the pieces of the agent's answer so far.
 	Chunks int
+	// Answered is set once one of them has more than white space.
+	Answered bool
+	// Workflow is set if the prompt is a step of one of Ora's workflows, and no person's message.
+	Workflow bool
 
 	prompt    *Request
-	spoke     bool // with any content
 	cancelled bool
 	cause     error       // why a feature ended it
 	deadline  *loop.Timer // of a cancel
@@ -38,6 +42,12 @@ func (t *Turn) Abort(cause error) {
 	}
 	t.cause = cause
 	t.prompt.Session.interrupt(acp.NewCancel(t.prompt.Session.ID))
+}
+
+// Fail returns the failure to put in place of the turn's answer, and keeps its cause.
+func (t *Turn) Fail(answer acp.Message, cause error) acp.Message {
+	t.cause = cause
+	return answer.Fail(cause)
 }
 
 // Cancelled reports whether the client or a feature has asked for the turn to end.
@@ -133,12 +143,13 @@ func (t *Turn) outcome(answer acp.Message) acp.Message {
 
 // count notes an update. Between turns t is nil.
 func (t *Turn) count(m acp.Message) {
-	if t == nil || m.Update() == acp.UpdateUsage || m.Update() == acp.UpdateSessionInfo {
+	if t == nil || m.Update() != acp.UpdateAgentMessage {
 		return
 	}
-	t.spoke = true
-	if m.Update() == acp.UpdateAgentMessage {
-		t.Chunks++
+	t.Chunks++
+	if !t.Answered {
+		content := schema.ReadUpdate[schema.Chunk](m.Body()).Content
+		t.Answered = content.Type != "text" || strings.TrimSpace(content.Text) != ""
 	}
 }
 
@@ -146,11 +157,7 @@ func (t *Turn) end(answer acp.Message) {
 	s := t.prompt.Session
 	s.Turn = nil
 	t.deadline.Stop()
-	if !t.prompt.sent || t.cancelled || answer.Err() != nil {
-		return
-	}
-	s.Conn.failures = backoff.Failures{}
-	if !t.spoke {
-		s.Conn.Log.Warn("a turn ended with no content", "session", s.ID, "stopReason", schema.Read[schema.TurnEnd](answer.Body()).StopReason)
+	if t.prompt.sent && !t.cancelled && answer.Err() == nil {
+		s.Conn.failures = backoff.Failures{}
 	}
 }

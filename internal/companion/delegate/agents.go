@@ -56,13 +56,9 @@ func (a *agents) in(ctx context.Context, dir string) ([]opencode.Agent, error) {
 	if err != nil || inputs == a.inputs {
 		return a.list, err
 	}
-	cli, err := a.launcher.Find(ctx)
-	if err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(ctx, listAgentsLimit)
 	defer cancel()
-	list, err := a.launcher.GenerationOf(cli).Agents.ListAgents(ctx, a.launcher, cli, dir)
+	list, err := a.launcher.Agents(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -76,14 +72,10 @@ func (a *agents) in(ctx context.Context, dir string) ([]opencode.Agent, error) {
 func denies(agent opencode.Agent, names ...string) bool {
 	for _, rule := range slices.Backward(agent.Rules) {
 		if rule.Pattern == "*" && (rule.Tool == "*" || slices.Contains(names, rule.Tool)) {
-			return rule.Denied
+			return rule.Effect == config.Deny
 		}
 	}
 	return false
-}
-
-func readRules(agent opencode.Agent) []config.Permission {
-	return slices.DeleteFunc(slices.Clone(agent.Rules), func(rule config.Permission) bool { return rule.Tool != "read" })
 }
 
 func among(list []opencode.Agent, name string) (opencode.Agent, error) {

@@ -219,7 +219,7 @@ func (s *Service) queue(t task, owner chat.Session) error {
 	_, err := s.jobs().Start(job.Spec{
 		ID: t.id, Kind: kindName, Title: opening(t.prompt, longestTitle), Input: t.prompt, Timeout: t.timeout,
 		Scope: job.ScopeOf(owner.ID, owner.Dir),
-		Data:  record{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.Model), ReadRules: readRules(t.agent)},
+		Data:  record{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.JobModel)},
 	})
 	return err
 }

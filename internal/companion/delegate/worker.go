@@ -10,7 +10,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
 )
@@ -32,8 +31,6 @@ type record struct {
 	Agent   string `json:"agent"`
 	Model   string `json:"model,omitempty"`
 	Session string `json:"session,omitempty"`
-	// ReadRules are the agent's.
-	ReadRules []config.Permission `json:"readRules,omitempty"`
 	// AnswerAt is where in the output the last message begins, once it is whole.
 	AnswerAt   int    `json:"answerAt,omitempty"`
 	StopReason string `json:"stopReason,omitempty"`
@@ -55,7 +52,7 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 	if r.Dir == "" {
 		return lang.Errorf("its record names no folder")
 	}
-	result, err := readonly.Prompt(ctx, launcher, run.Request{
+	result, err := readonly.Prompt(ctx, launcher, readonly.Request{Request: run.Request{
 		Dir: r.Dir, Agent: r.Agent, Model: r.Model, Prompt: briefing + w.Input,
 		Throwaway: true, // Otherwise --continue would pick this session.
 		OnEvent: func(event run.Event) {
@@ -67,7 +64,7 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 				w.Print(string(event))
 			}
 		},
-	}, r.ReadRules...)
+	}})
 	if err != nil {
 		r.StopReason = result.StopReason
 		w.SetData(r)
@@ -76,8 +73,8 @@ func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) e
 	if strings.TrimSpace(result.Text) == "" {
 		return lang.Errorf("the model returned no output")
 	}
-	if strings.TrimSpace(result.LastMessage) != "" {
-		r.AnswerAt = len(result.Text) - len(result.LastMessage)
+	if answer := result.Answer(); strings.TrimSpace(answer) != "" {
+		r.AnswerAt = len(result.Text) - len(answer)
 	}
 	w.SetData(r)
 	return nil

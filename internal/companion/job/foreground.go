@@ -34,7 +34,7 @@ func (s *Store) Run(ctx context.Context, spec Spec, owner Owner) (Job, error) {
 	if err := lock.Lock(); err != nil {
 		return Job{}, errors.Join(err, os.RemoveAll(string(f)))
 	}
-	if err := s.launch(f, job, spec.Input); err != nil {
+	if err := s.launch(f, job, spec); err != nil {
 		return Job{}, err
 	}
 

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/product"
 )
 
 // WorkerCommand is the hidden command that must call [Store.Work] with its one
@@ -35,6 +37,8 @@ type Spec struct {
 	Data any
 	// Input is for [Worker.Input], and may be large.
 	Input string
+	// Transient keeps Input out of the job's folder. The worker holds it in memory.
+	Transient bool
 }
 
 // Start queues a job and starts its worker. It waits for neither.
@@ -43,7 +47,7 @@ func (s *Store) Start(spec Spec) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	return job, s.launch(f, job, spec.Input)
+	return job, s.launch(f, job, spec)
 }
 
 // prepare gives a new job its id and its empty folder.
@@ -85,7 +89,7 @@ func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 	}
 }
 
-func (s *Store) launch(f folder, job Job, input string) (err error) {
+func (s *Store) launch(f folder, job Job, spec Spec) (err error) {
 	defer func() {
 		if err != nil {
 			_ = os.RemoveAll(string(f)) // If it stays, it shows as failed.
@@ -97,7 +101,20 @@ func (s *Store) launch(f folder, job Job, input string) (err error) {
 			return err
 		}
 	}
-	if err := state.WriteFile(f.input(), []byte(input)); err != nil {
+	env := s.env.Without(inputVariable)
+	if spec.Transient {
+		handOver, errInput := writeTemporary(s.env.Get("TMPDIR"), spec.Input)
+		defer func() {
+			if err != nil {
+				os.Remove(handOver)
+			}
+		}()
+		env = env.With(inputVariable, handOver)
+		err = errInput
+	} else {
+		err = state.WriteFile(f.input(), []byte(spec.Input))
+	}
+	if err != nil {
 		return err
 	}
 	if err := f.record().Update(func(stored *Job) error { *stored = job; return nil }); err != nil {
@@ -106,8 +123,30 @@ func (s *Store) launch(f folder, job Job, input string) (err error) {
 	if err := s.enqueue(job.ID); err != nil {
 		return err
 	}
-	if err := proctree.Detach(proctree.Command{Path: program, Args: []string{WorkerCommand, job.ID}, Env: s.env}); err != nil {
+	if err := proctree.Detach(proctree.Command{Path: program, Args: []string{WorkerCommand, job.ID}, Env: env}); err != nil {
 		return lang.Errorf("starting a worker: %w", err)
 	}
 	return nil
+}
+
+// inputVariable tells a worker where a transient input waits for it.
+const inputVariable = "ORA_OPENCODE_JOB_INPUT"
+
+func writeTemporary(folder, content string) (path string, err error) {
+	file, err := os.CreateTemp(folder, product.Name+"-input-")
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteString(content)
+	return file.Name(), errors.Join(err, file.Close())
+}
+
+// takeInput returns a job's input, and removes a transient one from the disk.
+func (s *Store) takeInput(f folder) (string, error) {
+	path := s.env.Get(inputVariable)
+	if path != "" {
+		defer os.Remove(path)
+	}
+	input, err := os.ReadFile(cmp.Or(path, f.input()))
+	return string(input), err
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,6 +59,7 @@ func (w *Worker) abortOn(err error) {
 // is what ends a [Kind.Run] that ignores its context. If ctx ends, the job fails.
 func (s *Store) Work(ctx context.Context, id string) error {
 	e, err := s.find(id)
+	input, errInput := s.takeInput(e.folder)
 	if err != nil {
 		return err
 	}
@@ -78,8 +80,8 @@ func (s *Store) Work(ctx context.Context, id string) error {
 		}
 		cancel()
 	}()
-	if err = s.awaitTurn(work, id); err == nil {
-		err = e.run(work)
+	if err = cmp.Or(errInput, s.awaitTurn(work, id)); err == nil {
+		err = e.run(work, input)
 	}
 	switch {
 	case err == nil:
@@ -98,15 +100,11 @@ func (s *Store) Work(ctx context.Context, id string) error {
 
 // run hands the job to its kind. Work that was interrupted has not succeeded,
 // whatever the kind returns.
-func (e entry) run(ctx context.Context) error {
-	input, err := os.ReadFile(e.input())
-	if err != nil {
-		return err
-	}
+func (e entry) run(ctx context.Context, input string) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	w := &Worker{Input: string(input), folder: e.folder, abort: abort}
-	err = e.update(func(job *Job) {
+	w := &Worker{Input: input, folder: e.folder, abort: abort}
+	err := e.update(func(job *Job) {
 		job.State, job.Started = Running, time.Now()
 		w.Job = *job
 	})

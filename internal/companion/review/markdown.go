@@ -3,6 +3,7 @@ package review
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -48,13 +49,17 @@ func (r Result) Headline() string {
 }
 
 func (u Unread) String() string {
+	if u.Bytes == 0 {
+		return lang.Sprintf("%s went unread", wording.Count(u.Files, "file"))
+	}
 	return lang.Sprintf("%d kB in %s went unread", (u.Bytes+999)/1000, wording.Count(u.Files, "file"))
 }
 
 // Markdown is the whole result.
 func (r Result) Markdown(style Style) string {
 	paragraphs := []string{r.opening()}
-	if r.Unread.Files > 0 && r.Outcome != NoOutput && r.Outcome != Unparsed {
+	isLarge := func(o change.Omission) bool { return o.Reason == change.TooLarge || o.Reason == change.NotReviewed }
+	if slices.ContainsFunc(r.Omitted, isLarge) && r.Outcome != NoOutput && r.Outcome != Unparsed {
 		paragraphs = append(paragraphs, r.Unread.remedy())
 	}
 	if r.Summary != "" {
@@ -74,6 +79,9 @@ func (r Result) Markdown(style Style) string {
 	}
 	if len(r.Omitted) > 0 {
 		paragraphs = append(paragraphs, r.omissions(style))
+	}
+	if r.Model != "" {
+		paragraphs = append(paragraphs, lang.Sprintf("Reviewed by %s.", wording.Code(termtext.Line(r.Model))))
 	}
 	return termtext.Clean(strings.Join(paragraphs, "\n\n")) + "\n"
 }

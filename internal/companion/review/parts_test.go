@@ -39,8 +39,7 @@ func TestEachLineIsInARequestThatFitsOrIsUnread(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		patches, lines := randomPatches(random, 1+random.IntN(40), 1+random.IntN(600))
 		limits := opencode.Limits{Context: 16_000 << random.IntN(6), Output: 1024 << random.IntN(7)}
-		r := &reviewer{patches: patches, options: Options{MaxParts: 1 + random.IntN(12)}}
-		r.brief = newBrief(r.change, patches, r.options)
+		r := &reviewer{change: change.Change{Diff: part{patches: patches}.diff()}, options: Options{MaxParts: 1 + random.IntN(12)}}
 		r.plan(limits)
 
 		seen := map[string]int{}

@@ -124,15 +124,13 @@ type report struct {
 	findings []Finding
 }
 
-// readAnswer takes the report from the model's last word, or else from any before it.
+// readAnswer takes the report from the model's final answer. What it wrote on its way there is no verdict.
 func readAnswer(answer run.Result) (report, error) {
 	if strings.TrimSpace(answer.Text) == "" {
 		return report{}, errNoOutput
 	}
-	for _, text := range []string{answer.LastMessage, answer.Text} {
-		if found, ok := findReport(text); ok {
-			return found, nil
-		}
+	if found, ok := findReport(answer.Answer()); ok {
+		return found, nil
 	}
 	return report{}, errUnparsed
 }

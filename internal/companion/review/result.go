@@ -28,7 +28,9 @@ const (
 // Result is a finished review.
 type Result struct {
 	Outcome Outcome `json:"outcome"`
-	Summary string  `json:"summary,omitempty"`
+	// Model is the reviewer, or "" if none was asked.
+	Model   string `json:"model,omitempty"`
+	Summary string `json:"summary,omitempty"`
 	// Findings are in order, from critical down. Those whose file or line does not exist are Unverified.
 	Findings   []Finding `json:"findings"`
 	Unverified []Finding `json:"unverified,omitempty"`
@@ -64,6 +66,16 @@ func (r Result) Err() error {
 		return lang.Errorf("the review is incomplete: %s", r.Unread)
 	}
 	return nil
+}
+
+// Unseen returns the files that a verdict cannot vouch for, because the model has not read them whole.
+func (r Result) Unseen() (paths []string) {
+	for _, omitted := range r.Omitted {
+		if !omitted.Harmless {
+			paths = append(paths, omitted.Path)
+		}
+	}
+	return paths
 }
 
 // AtLeast returns the verified findings that are as bad as severity, or worse.

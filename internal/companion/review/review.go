@@ -15,8 +15,10 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
+	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
@@ -40,9 +42,13 @@ type Progress struct{ Done, Parts int }
 // is no verdict, even if it can be parsed.
 func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, options Options) (Result, error) {
 	options.MaxParts = cmp.Or(options.MaxParts, DefaultMaxParts)
-	r := &reviewer{launcher: launcher, change: c, patches: c.Patches(), options: options}
-	r.brief = newBrief(c, r.patches, options)
-	if len(r.patches) > 0 {
+	r := &reviewer{launcher: launcher, change: c, options: options}
+	if c.Diff != "" {
+		removeMirror, err := r.isolate(ctx)
+		defer removeMirror()
+		if err != nil {
+			return Result{}, err
+		}
 		r.run(ctx)
 	}
 	return r.result(ctx)
@@ -52,10 +58,13 @@ func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, opti
 type reviewer struct {
 	launcher *opencode.Launcher
 	change   change.Change
-	patches  []change.Patch
 	options  Options
-	brief    brief
-	size     int // of a part; the first to open learns it
+	// mirror and proposals are those of [readonly.Request].
+	mirror    *config.Mirror
+	proposals []config.Proposal
+	// The first part to open learns the rules and the model's limits, and so these.
+	brief brief
+	size  int // of a part
 
 	mu      sync.Mutex
 	waiting []part
@@ -84,12 +93,13 @@ var (
 func (r *reviewer) run(ctx context.Context) {
 	drain := func() {
 		for p, ok := r.next(ctx); ok; p, ok = r.next(ctx) {
-			r.settle(p, r.ask(ctx, func(opencode.Limits) (string, error) { return r.prompt(p), nil }))
+			r.settle(p, r.ask(ctx, func(opencode.Limits, secrets.Rules) (string, error) { return r.prompt(p), nil }))
 		}
 	}
 	var first part
 	dismiss := func() {}
-	a := r.ask(ctx, func(limits opencode.Limits) (string, error) {
+	a := r.ask(ctx, func(limits opencode.Limits, rules secrets.Rules) (string, error) {
+		r.change = r.change.Without(secrets.New(r.launcher, r.change.Dir, rules).Forbids)
 		r.plan(limits)
 		var ok bool
 		if first, ok = r.next(ctx); !ok {
@@ -111,7 +121,9 @@ func (r *reviewer) run(ctx context.Context) {
 func (r *reviewer) plan(limits opencode.Limits) {
 	r.size = max(partSize(limits)-len(r.options.Focus), smallestPart)
 	var rest []change.Patch
-	r.waiting, rest = plan(r.patches, r.size, r.options.MaxParts)
+	patches := r.change.Patches()
+	r.brief = newBrief(r.change, patches, r.options)
+	r.waiting, rest = plan(patches, r.size, r.options.MaxParts)
 	r.parts = len(r.waiting)
 	r.omit(change.TooLarge, rest)
 	r.tell(Progress{0, r.parts})
@@ -141,12 +153,12 @@ func (a answer) isGeneral() bool {
 }
 
 // ask reviews one part, and gives an answer that cannot be read a second chance.
-func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits) (string, error)) (a answer) {
+func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits, secrets.Rules) (string, error)) (a answer) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var firstTry string
-	a.Result, a.err = readonly.Prompt(ctx, r.launcher, run.Request{
-		Dir: r.change.Root, Model: r.options.Model, Variant: r.options.Variant, Compose: compose,
+	request := run.Request{
+		Dir: r.change.Dir, Model: r.options.Model, Variant: r.options.Variant,
 		Throwaway: true, // Otherwise --continue would pick this session.
 		OnEvent: func(event run.Event) {
 			if _, compacts := event.(run.Compaction); compacts {
@@ -163,7 +175,15 @@ func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits) (strin
 			firstTry = result.Text
 			return secondChance
 		},
-	}, r.change.Rules...)
+	}
+	a.Result, a.err = readonly.Prompt(ctx, r.launcher, readonly.Request{
+		Request: request, ToolsDir: r.change.Root, Mirror: r.mirror, Proposals: r.proposals,
+		Compose: func(limits opencode.Limits, rules *secrets.Rules) (string, error) {
+			prompt, err := compose(limits, *rules)
+			rules.Paths = r.change.Withheld()
+			return prompt, err
+		},
+	})
 	if a.err = cmp.Or(context.Cause(ctx), a.err); a.err == nil {
 		a.report, a.err = readAnswer(a.Result)
 	}
@@ -213,13 +233,16 @@ func (r *reviewer) result(ctx context.Context) (Result, error) {
 		result.Unread.Cause = lang.Text(failure.err)
 	case errors.Is(failure.err, errNoOutput):
 		result.Outcome = NoOutput
+		result.Model = failure.Model
 	case errors.Is(failure.err, errUnparsed):
 		result.Outcome, result.Raw = Unparsed, failure.Text
+		result.Model = failure.Model
 	default:
 		return Result{Raw: failure.Text, StopReason: failure.StopReason}, failure.err
 	}
 	tree := c.Tree(r.launcher)
 	for _, a := range r.answers {
+		result.Model = a.Model
 		result.add(ctx, a.report, tree)
 	}
 	result.conclude(len(r.answers) > 0)

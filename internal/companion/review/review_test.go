@@ -80,9 +80,20 @@ func TestOnlyAnEmptyReportIsNoFindings(t *testing.T) {
 	}
 }
 
-func TestAReportBeforeTheLastMessageCounts(t *testing.T) {
-	if found, err := readAnswer(run.Result{Text: one + "\n\nDone.", LastMessage: "Done."}); len(found.findings) != 1 {
-		t.Errorf("got %+v and %v", found, err)
+func TestOnlyTheFinalAnswerCounts(t *testing.T) {
+	const none = `{"summary": "It closes </think> well.", "findings": []}`
+	for message, want := range map[string]int{
+		"<think>" + one + "</think>" + none:          0,
+		" <thinking>\n" + one + "</thinking>" + none: 0,
+		"Perhaps " + one + "\n</think>\n" + none:     0,
+		"<think>" + none[:12] + `"}</think>` + one:   1,
+		"<think>Cut off: " + one:                     -1,
+		"Done.":                                      -1,
+	} {
+		found, err := readAnswer(run.Result{Text: one + "\n\n" + message, LastMessage: message})
+		if (err != nil) != (want < 0) || len(found.findings) != max(want, 0) {
+			t.Errorf("%s gave %+v and %v", message, found, err)
+		}
 	}
 }
 

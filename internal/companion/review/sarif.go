@@ -84,6 +84,9 @@ func (r Result) SARIF(failure string) any {
 	for _, f := range r.Unverified {
 		notify("note", fmt.Sprintf("Unverified: [%s] %s (%s:%d)\n\n%s", f.Severity, f.Title, f.File, f.Line, f.Body))
 	}
+	if r.Model != "" {
+		notify("note", "Reviewed by "+r.Model)
+	}
 	run.Invocations = []sarifInvocation{invocation}
 	return sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}}
 }

@@ -45,14 +45,13 @@ func shape(t *testing.T, label, text string) (lines []string) {
 }
 
 // wantAll checks that today's JSON text has every value of the release's, in the
-// same place. The values of the varying keys need only have the same type.
-func wantAll(t *testing.T, what, today, release string, varying ...string) {
+// same place.
+func wantAll(t *testing.T, what, today, release string) {
 	t.Helper()
 	have, want := values(t, today), values(t, release)
 	for _, path := range slices.Sorted(maps.Keys(want)) {
 		kind := typeOf(want[path])
-		varies := slices.ContainsFunc(varying, func(key string) bool { return strings.HasSuffix(path, "."+key) })
-		exact := !varies && kind != "object" && kind != "array"
+		exact := kind != "object" && kind != "array"
 		if typeOf(have[path]) != kind || exact && have[path] != want[path] {
 			t.Errorf("%s: %s is %#v, and in the release %#v", what, path, have[path], want[path])
 		}

@@ -10,6 +10,7 @@ package contract_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,6 +19,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/gofrs/flock"
 
 	"github.com/ora-space/opencode-agent/internal/cli"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
@@ -160,5 +163,15 @@ func wantIn(t *testing.T, text string, parts ...string) {
 		if !strings.Contains(text, part) {
 			t.Errorf("%q is not in:\n%s", part, text)
 		}
+	}
+}
+
+// awaitWorkers returns when no worker is left to write in the test's folders.
+func (u *user) awaitWorkers() {
+	locks, err := filepath.Glob(u.state("jobs", "*", "worker.lock"))
+	testenv.Check(u.t, err)
+	for _, lock := range locks {
+		held := flock.New(lock)
+		testenv.Check(u.t, errors.Join(held.Lock(), held.Close()))
 	}
 }

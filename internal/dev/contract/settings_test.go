@@ -80,7 +80,9 @@ func (u *user) wantSettingsInForce() {
 	}
 	u.run(0, "delegations", list[0].ID, "--wait")
 	u.awaitWorkers()
-	if limit := u.job(list[0].ID).Timeout; limit != 7*time.Minute {
+	if limit := decode[struct {
+		Data struct{ Timeout time.Duration }
+	}](t, read(t, u.state("jobs", list[0].ID, "job.json"))).Data.Timeout; limit != 7*time.Minute {
 		t.Errorf("the delegation's limit is %v, want 7m", limit)
 	}
 

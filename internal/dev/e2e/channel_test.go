@@ -34,7 +34,7 @@ func testV2Password(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	if environment := turn.Cards[0].Text; !strings.Contains(environment, "HOME=") || strings.Contains(environment, "channel") {
 		t.Errorf("a command's environment is %s", environment)
 	}
-	if exists(pluginFile(t, rig, "password")) {
+	if exists(pluginFile(t, rig, "options.json")) {
 		t.Error("the password is still on the disk")
 	}
 	address, err := os.ReadFile(pluginFile(t, rig, "address"))
@@ -57,7 +57,7 @@ func TestAChatOutlivesItsChannelAndCatchesUp(t *testing.T) {
 		rig.Setenv("OPENCODE_CONFIG_CONTENT", fmt.Sprintf(`{"plugins":[%q]}`, filepath.Join(rig.Workspace, "mine")))
 		ora := rig.Start()
 		// The plugin has yet to read its password. With another, it refuses the adapter.
-		testenv.Check(t, os.WriteFile(pluginFile(t, rig, "password"), []byte("other"), 0o600))
+		testenv.Check(t, os.WriteFile(pluginFile(t, rig, "options.json"), []byte(`{"password": "other", "restored": {}}`), 0o600))
 		chat := ora.Chat()
 
 		first := chat.Play(mockmodel.Subagent("general", "First", mockmodel.Shell("echo first"), mockmodel.Text("Done")), mockmodel.Text("Asked"))

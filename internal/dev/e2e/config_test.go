@@ -79,17 +79,21 @@ func TestV2SaysWhatItSkippedOfAConfig(t *testing.T) {
 		rig.Write(local, badTypes)
 		ora := rig.Start()
 		chat := ora.Chat()
-		testenv.Eventually(t, "V2 has written its log", func() bool { return strings.Contains(rig.CLILog(), "$.model") })
+		refused, _ := chat.Prompt(testenv.Context(t), "hello")
+		wantAll(t, "the refusal", refused.Text, global+": it is not valid JSON at line 2", local+": skipped malformed recognized value at model")
+
+		// A value that decides nothing about where a prompt goes is only told of.
+		rig.Write(global, "{}")
+		rig.Write(local, `{"snapshot": "no"}`)
 		turn := chat.Say("hello")
 		if wantAnswer(t, turn, "ok"); len(turn.Cards) != 1 {
 			t.Fatalf("the cards are %+v", turn.Cards)
 		}
-		wantAll(t, "the card", turn.Cards[0].Text, global+": it is not valid JSON at line 2", local+": skipped malformed recognized value at model")
+		wantAll(t, "the card", turn.Cards[0].Text, local+": skipped malformed recognized value at snapshot (line 1)")
 		if again := chat.Say("hello"); len(again.Cards) > 0 {
 			t.Errorf("it is said twice: %+v", again.Cards)
 		}
 
-		rig.Write(global, "{}")
 		rig.Write(local, `{"model":"mock/m2"}`)
 		if mended := ora.Chat().Say("hello"); len(mended.Cards) > 0 || lastRequest(t, rig).Model != "m2" {
 			t.Errorf("once mended, the model is %s and the cards are %+v", lastRequest(t, rig).Model, mended.Cards)

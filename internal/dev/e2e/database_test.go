@@ -17,7 +17,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
 
@@ -71,7 +70,9 @@ func contents(t *testing.T, database string) map[string]string {
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
 		testenv.Check(t, err)
-		files[path] = string(content)
+		if len(content) > 0 && !strings.HasSuffix(path, "-shm") { // Any reader leaves those.
+			files[path] = string(content)
+		}
 	}
 	return files
 }
@@ -79,7 +80,6 @@ func contents(t *testing.T, database string) map[string]string {
 func TestV1KeepsOutOfADatabaseThatV2Made(t *testing.T) {
 	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
-		v2 := testenv.CLI(t, 2)
 		for _, named := range []string{"", "mine.db"} {
 			rig := testenv.NewRig(t, v1.Path)
 			theirs := filepath.Join(rig.Env.DataHome(), "opencode", "opencode.db")
@@ -87,15 +87,12 @@ func TestV1KeepsOutOfADatabaseThatV2Made(t *testing.T) {
 				rig.Setenv("OPENCODE_DB", named)
 				theirs = strings.Replace(theirs, "opencode.db", named, 1)
 			}
-			testenv.Check(t, startAndStop(testenv.Context(t), launcher(t, rig, v2)))
+			rig.CreateDatabase()
 			before := contents(t, theirs)
 
 			ora := rig.Start()
 			chat := ora.Chat()
 			wantAnswer(t, chat.Say("remember the walrus"), "ok")
-			if !ora.Logged("gets a private one") {
-				t.Error("the private database is not logged")
-			}
 			testenv.Check(t, ora.Shutdown())
 			if named == "" {
 				if rig.Start().Load(chat).Say("hello"); !lastRequest(t, rig).Contains("walrus") {
@@ -122,9 +119,10 @@ func TestTheDatabaseOfAnotherChannelIsFound(t *testing.T) {
 		testenv.Check(t, startAndStop(ctx, l))
 
 		for l, want := range map[*opencode.Launcher]string{l: "opencode-stable.db", launcher(t, rig, cli): "opencode.db"} {
-			snapshot, err := opencode.ReadConfig(ctx, l, rig.Workspace, config.Keep)
-			if testenv.Check(t, err); filepath.Base(db.Path(snapshot.Env)) != want {
-				t.Errorf("%s is taken to use %s", snapshot.CLI.Path, db.Path(snapshot.Env))
+			found, err := l.Find(ctx)
+			testenv.Check(t, err)
+			if path := db.Path(l.UserDatabaseEnv(found)); filepath.Base(path) != want {
+				t.Errorf("%s is taken to use %s", found.Path, path)
 			}
 		}
 		if contents(t, usual)[usual] != "" {

@@ -102,7 +102,7 @@ func testNoProgress(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	for name, running := range turns {
 		turn, err := running.Wait(testenv.Context(t))
 		requests := slices.DeleteFunc(rig.Model.Requests(), func(r mockmodel.Request) bool { return r.Session != chats[name] })
-		if n := len(requests); n == 0 || n > 10 || turn.StopReason != "max_turn_requests" || !strings.Contains(turn.Text, "without progress") {
+		if n := len(requests); n == 0 || n > 10 || err == nil || !strings.Contains(turn.Text, "without progress") {
 			t.Errorf("%s: after %d requests the turn said %q and ended with %q, %v", name, n, turn.Text, turn.StopReason, err)
 		}
 	}

@@ -140,7 +140,7 @@ func TestTheTerminalsCommandOutlivesAnUpdate(t *testing.T) {
 		wantAll(t, "setup", shell(`"$0" setup --path && "$0" setup --path`), copied, profile, "setup --path=off")
 
 		wantAll(t, "setup in another shell", shell(`SHELL=/bin/zsh "$0" setup --path`), ".zshrc")
-		wantAll(t, "a login to another OpenCode", shell(`ORA_OPENCODE_BIN= PATH="`+filepath.Dir(testenv.CLI(t, 1).Path)+`" ~/.local/bin/ora-opencode login -- --help`), "'"+adapter+"' login")
+		wantAll(t, "a login to the user's own 1.x, which carries over", shell(`ORA_OPENCODE_BIN= PATH="`+filepath.Dir(testenv.CLI(t, 1).Path)+`" ~/.local/bin/ora-opencode login -- --help`), "needs no restart")
 
 		testenv.Check(t, os.RemoveAll(filepath.Join(rig.Env.Home(), ".ora")))
 		install(t, rig, testenv.RealCLI{Path: "/bin/false"}, "1.9.0")

@@ -43,10 +43,8 @@ func TestTheNewestOfManyChatsOutlivesTheMoveTo2(t *testing.T) {
 	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
 		rig := testenv.NewRig(t, v1.Path)
 		chat := leaveV1(t, rig, "1000", "")
-		unmigrated := db.Folder(rig.Env)
 		moveAfresh := func() {
-			rig.Setenv("XDG_DATA_HOME", t.TempDir())
-			testenv.Check(t, os.CopyFS(db.Folder(rig.Env), os.DirFS(unmigrated)))
+			rig.Setenv("ORA_OPENCODE_STATE_DIR", t.TempDir())
 		}
 
 		moveAfresh()

@@ -7,45 +7,28 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
-// Before each prompt to V2 the adapter checks the workspace, and reads V2's log to
-// report settings that were skipped.
 func TestACancelPassesAPromptThatWaitsForTheDisk(t *testing.T) {
 	t.Parallel()
-	for name, path := range map[string]func(*testenv.Rig) string{
-		"config": func(rig *testenv.Rig) string { return filepath.Join(rig.Workspace, "opencode.json") },
-		"log": func(rig *testenv.Rig) string {
-			return filepath.Join(rig.Env.Get("XDG_DATA_HOME"), "opencode", "log", "opencode.log")
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			rig, fake := rigWithFake(t, fakecli.V2)
-			ora := rig.Start()
-			stuck, other := ora.Chat(), ora.ChatIn(t.TempDir())
-			endless := beginEndlessTurn(t, other)
-			file := blockReads(t, path(rig))
+	rig, _ := rigWithFake(t, fakecli.V2)
+	ora := rig.Start()
+	stuck, other := ora.Chat(), ora.ChatIn(t.TempDir())
+	endless := beginEndlessTurn(t, other)
+	file := blockReads(t, filepath.Join(rig.Workspace, "opencode.json"))
 
-			waiting := stuck.Begin("held up")
-			cancel(ora, other)
-			held, err := waiting.Wait(testenv.Context(t))
-			if turn := ended(t, endless); turn.StopReason != "cancelled" {
-				t.Errorf("the cancelled turn ended with %q", turn.StopReason)
-			}
-			if name == "log" {
-				testenv.Check(t, err)
-				wantAnswer(t, held, "held up")
-				wantOrder(t, sentTo(t, fake), acp.MethodCancel, "held up")
-			} else if wantAll(t, "the reason", held.Text, rig.Workspace); err == nil {
-				t.Error("a prompt was sent for a workspace that cannot be read")
-			}
-			wantAReadStuck(t, file)
-		})
+	waiting := stuck.Begin("held up")
+	cancel(ora, other)
+	held, err := waiting.Wait(testenv.Context(t))
+	if turn := ended(t, endless); turn.StopReason != "cancelled" {
+		t.Errorf("the cancelled turn ended with %q", turn.StopReason)
 	}
+	if wantAll(t, "the reason", held.Text, rig.Workspace); err == nil {
+		t.Error("a prompt was sent for a workspace that cannot be read")
+	}
+	wantAReadStuck(t, file)
 }
 
 // blockReads creates a file with a lease on it. That makes opening it block, as a

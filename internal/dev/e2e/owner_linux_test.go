@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -46,6 +47,7 @@ func TestTheUsersServiceResumesNoTurnOfOurs(t *testing.T) {
 	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
+		rig.CreateDatabase()
 		rig.Configure(askForShell)
 		rig.Host.Permit = func(context.Context, sim.Permission) string { return "reject_once" }
 		ora := rig.Start()
@@ -56,10 +58,13 @@ func TestTheUsersServiceResumesNoTurnOfOurs(t *testing.T) {
 		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "ours", 2))
 		killServer(t, ora)
 
-		// Without its password our plugin does nothing. So this turn is resumed, as one of
+		// This OpenCode loads none of our scripts. So its turn is resumed, as one of
 		// the user's own would be, and shows when the service has done its resuming.
+		bare := filepath.Join(rig.Root, "opencode")
+		script := "#!/bin/sh\nunset BUN_INSPECT_PRELOAD OPENCODE_CONFIG_CONTENT\nexec '" + cli.Path + "' \"$@\"\n"
+		testenv.Check(t, os.WriteFile(bare, []byte(script), 0o700))
+		rig.Setenv("ORA_OPENCODE_BIN", bare)
 		ora = rig.Start()
-		testenv.Check(t, os.Remove(pluginFile(t, rig, "password")))
 		control := ora.Chat()
 		control.Begin(mockmodel.Script(mockmodel.Hold("control")))
 		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "control", 1))

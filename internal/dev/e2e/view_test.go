@@ -45,15 +45,6 @@ func inSight(rig *testenv.Rig, turn sim.Turn) string {
 	return turn.View().Text(view.Style{Dir: rig.Workspace})
 }
 
-func wantNone(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s has %q: %s", what, part, text)
-		}
-	}
-}
-
 func TestWhatTheUserSees(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {

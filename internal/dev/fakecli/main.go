@@ -54,7 +54,7 @@ func Main() int {
 	}
 }
 
-// serveAPI answers on V1's port, with a stream that has no events and lists that are empty.
+// serveAPI answers on V1's port, with a stream that has no events, empty lists, and one agent that may do anything.
 func serveAPI(args []string) {
 	port := slices.Index(args, "--port")
 	if port < 0 {
@@ -72,6 +72,8 @@ func serveAPI(args []string) {
 			<-r.Context().Done()
 		case "/global/health", "/session/status", "/permission":
 			fmt.Fprint(w, "null")
+		case "/agent":
+			fmt.Fprint(w, `[{"name":"build","permission":[{"permission":"*","pattern":"*","action":"allow"}]}]`)
 		default:
 			http.NotFound(w, r)
 		}

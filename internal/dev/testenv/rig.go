@@ -273,3 +273,14 @@ func (r *Rig) Commit() {
 	r.Git("add", "--all")
 	r.Git("commit", "--allow-empty", "--message", "Save")
 }
+
+// CreateDatabase has the user's own OpenCode 2.x open their database, which makes or migrates it.
+func (r *Rig) CreateDatabase() {
+	r.t.Helper()
+	list := exec.CommandContext(Context(r.t), CLI(r.t, 2).Path, "auth", "list", "--standalone")
+	list.Dir = r.Workspace
+	list.Env = r.Env
+	if output, err := list.CombinedOutput(); err != nil {
+		r.t.Fatalf("%v: %s", err, output)
+	}
+}

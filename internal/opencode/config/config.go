@@ -6,9 +6,11 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -41,15 +43,45 @@ type Rules interface {
 	Logins(env environ.Env) (Logins, error)
 	// DisabledServer is the entry that switches an MCP server off.
 	DisabledServer() rawjson.Value
+	// RuleBase returns the folder from which the relative paths in its rules for dir begin.
+	RuleBase(dir string) string
 	// AgentSection is the key of the config under which an agent's rules win.
 	AgentSection() string
 }
 
 // Logins are the accounts that the user has given OpenCode.
 type Logins struct {
-	List []db.Login
+	List []Login
 	// Fault says why the file that holds them cannot be used, if so.
 	Fault error
+}
+
+// A Login is the user's account with a provider.
+type Login struct {
+	Provider string // "" for the login to OpenCode's console
+	// Value is what is stored about it. It holds the secret.
+	Value rawjson.Value
+}
+
+// LoginsInFile returns the logins of OpenCode 1.x, and the file or the variable that holds them.
+func LoginsInFile(env environ.Env) (logins Logins, source string) {
+	source = "OPENCODE_AUTH_CONTENT"
+	content := []byte(env.Get(source))
+	if len(content) == 0 {
+		source = filepath.Join(db.Folder(env), "auth.json")
+		var err error
+		if content, err = ReadFile(source); err != nil {
+			return Logins{Fault: lang.Errorf("%s: it cannot be read", source)}, source
+		}
+	}
+	content = bytes.TrimSpace(DecodeText(content))
+	verdict := rawjson.Scan(content, func(provider string, login rawjson.Value) {
+		logins.List = append(logins.List, Login{Provider: strings.Clone(provider), Value: login})
+	})
+	if verdict == rawjson.Invalid && len(content) > 0 {
+		logins.Fault = lang.Errorf("%s: it is not valid JSON", source)
+	}
+	return logins, source
 }
 
 // A Workspace is a folder as one CLI sees it.
@@ -168,4 +200,13 @@ func (s Snapshot) DisableServers(inline rawjson.Value) rawjson.Value {
 		}
 	}
 	return inline
+}
+
+// InOrder returns the documents so that each overrides those before it.
+func (s Snapshot) InOrder() []Document {
+	global, others := s.Rules.Precedence(s.Env, s.Dir)
+	order := slices.Concat(global, others, []string{inlineVariable}, FilesIn(ManagedFolder(s.Env)))
+	return slices.SortedStableFunc(slices.Values(s.Documents), func(a, b Document) int {
+		return slices.Index(order, a.Path) - slices.Index(order, b.Path)
+	})
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"io"
 	"net/url"
 	"os"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
@@ -30,24 +32,29 @@ type Document struct {
 
 	Providers  []string
 	MCPServers []string
-	ReadRules  []Permission
+	// SwitchedOff has the MCP servers that it switches off without defining them.
+	SwitchedOff []string
+	// Offers has the limits that it puts on providers' models, by provider.
+	Offers map[string]Offer
 
-	stamp        string
-	digest       string // "" if the file is absent or says nothing
-	agents       []string
-	instructions []string // patterns of files
-	references   []string // files that it pulls in
-	variables    []string // of the environment, which it reads
+	stamp           string
+	digest          string // "" if the file is absent or says nothing
+	agents          []string
+	instructions    []string // patterns of files
+	references      []string // files that it pulls in
+	variables       []string // of the environment, which it reads
+	hasPlaceholders bool
 }
 
-// A Fault is something wrong with a config or a plugin.
-type Fault struct {
-	Source, Text string
-	// Harmless is set if OpenCode only leaves out what it does not support.
-	Harmless bool
+// An Offer limits the models of a provider.
+type Offer struct {
+	// Only is nil if there is no such list.
+	Only   []string `json:"whitelist"`
+	Except []string `json:"blacklist"`
 }
 
-func (f Fault) String() string { return f.Source + ": " + f.Text }
+// HasPlaceholders reports whether OpenCode puts other text into it before parsing it.
+func (d Document) HasPlaceholders() bool { return d.hasPlaceholders }
 
 // documents spares reading a file again while its stamp stays the same.
 var documents, _ = lru.New[string, Document](2048)
@@ -120,12 +127,13 @@ func parseConfig(r io.Reader) Document {
 	raw = DecodeText(raw)
 	text := bytes.TrimSpace(raw)
 	body := text[len(opening.Find(text)):]
-	if len(text) == 0 || len(text) > 1 && string(body) == "}" {
+	if isBlank(text) || len(text) > 1 && string(body) == "}" {
 		return Document{}
 	}
 	d := digestOnly(bytes.NewReader(body))
 
 	for _, match := range placeholder.FindAllSubmatch(raw, -1) {
+		d.hasPlaceholders = true
 		if string(match[1]) == "file" {
 			d.references = append(d.references, string(match[2]))
 		} else {
@@ -139,6 +147,12 @@ func parseConfig(r io.Reader) Document {
 	}
 	d.readSettings(plain)
 	return d
+}
+
+// isBlank reports whether a config has nothing but white space and comments.
+func isBlank(text []byte) bool {
+	rest, err := hujson.Minimize(slices.Concat(text, []byte("\n0")))
+	return err == nil && string(rest) == "0"
 }
 
 // shortestMask is what maskPlaceholders makes of {env:X}.
@@ -175,25 +189,22 @@ func (d *Document) readSettings(config rawjson.Value) {
 		rawjson.Scan(servers, func(name string, server rawjson.Value) {
 			if server.Get("type").IsString() {
 				d.MCPServers = append(d.MCPServers, name)
+			} else if string(server.Get("enabled")) == "false" {
+				d.SwitchedOff = append(d.SwitchedOff, name)
 			}
 		})
 	}
-	if effect := config.Get("permission", "read"); effect.IsString() {
-		d.ReadRules = append(d.ReadRules, Permission{"read", "*", effect.Text() == "deny"})
-	}
-	rawjson.Scan(config.Get("permission", "read"), func(pattern string, effect rawjson.Value) {
-		d.ReadRules = append(d.ReadRules, Permission{"read", pattern, effect.Text() == "deny"})
-	})
-	for rule := range config.Get("permissions").Elements() {
-		if rule.Get("action").Text() == "read" {
-			d.ReadRules = append(d.ReadRules, Permission{"read", rule.Get("resource").Text(), rule.Get("effect").Text() == "deny"})
-		}
-	}
+	d.Offers = schema.Read[map[string]Offer](json.RawMessage(config.Get("provider")))
 	for entry := range config.Get("instructions").Elements() {
 		if !strings.Contains(entry.Text(), "://") {
 			d.instructions = append(d.instructions, cmp.Or(entry.Text(), string(entry)))
 		}
 	}
+	rawjson.Scan(config.Get("provider"), func(_ string, provider rawjson.Value) {
+		if path, local := pluginPath(provider.Get("npm")); local {
+			d.references = append(d.references, path)
+		}
+	})
 	for _, key := range []string{"plugin", "plugins"} {
 		for entry := range config.Get(key).Elements() {
 			if path, local := pluginPath(entry); local {
@@ -225,3 +236,6 @@ func pluginPath(entry rawjson.Value) (path string, local bool) {
 	}
 	return path, filepath.IsAbs(path) || strings.HasPrefix(path, ".") || strings.HasPrefix(path, "~")
 }
+
+// SaysSomething reports whether a config file exists and has any setting.
+func SaysSomething(path string) bool { return readDocument(path, parseConfig).digest != "" }

@@ -18,7 +18,7 @@ func TestAConfigIsReadByItsExactKeysWhateverElseItHolds(t *testing.T) {
 	want := Document{
 		Providers:  []string{"a", "b"},
 		MCPServers: []string{"flat", "nested"},
-		ReadRules:  []Permission{{"read", "z", true}, {"read", "a", false}, {"read", "k", true}},
+		Offers:     map[string]Offer{"a": {}},
 		agents:     []string{"scout"},
 		references: []string{"./one.js", "./two.js", "~/three"},
 		digest:     got.digest,

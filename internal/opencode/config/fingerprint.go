@@ -52,9 +52,7 @@ func (s Snapshot) addModelInputs(sum *fingerprint) {
 	logins, err := s.Rules.Logins(s.Env)
 	sum.add("fault", fmt.Sprint(logins.Fault))
 	for _, login := range logins.List {
-		for i, field := range login.Fields {
-			sum.add(fmt.Sprint(login.Provider, i), withoutAccessToken(rawjson.Value(field)))
-		}
+		sum.add(login.Provider, withoutAccessToken(login.Value))
 	}
 	if err != nil { // Then any write to the database might have been a login.
 		sum.addStamp(db.Path(s.Env))
@@ -176,6 +174,9 @@ var (
 	importsFile   = regexp.MustCompile(`\b(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"']+)["']`)
 )
 
+// importEndings are what an import may leave out of a file's name.
+var importEndings = []string{"", ".js", ".ts", "/index.js", "/index.ts"}
+
 func parseSource(r io.Reader) Document {
 	source, _ := io.ReadAll(r)
 	d := digestOnly(bytes.NewReader(source))
@@ -205,7 +206,7 @@ func (f *fingerprint) addSource(path string) {
 	f.addDocument(d)
 	for _, reference := range d.references {
 		imported := filepath.Join(filepath.Dir(path), reference)
-		for _, ending := range []string{"", ".js", ".ts", "/index.js", "/index.ts"} {
+		for _, ending := range importEndings {
 			f.addFile(imported+filepath.FromSlash(ending), 0)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 )
 
 // Instructions returns the files that OpenCode adds to every request to a model. Opaque is
@@ -34,6 +36,25 @@ func (s Snapshot) Instructions() (files []string, opaque string) {
 		}
 	}
 	return files, opaque
+}
+
+// FirstInstructions returns the instruction files that OpenCode 1.x reads: one kind of the user's,
+// and one kind of the project's in each of the folders.
+func FirstInstructions(env environ.Env, global string, folders []string) []string {
+	names := []string{"AGENTS.md", "CONTEXT.md"}
+	files := Glob("AGENTS.md", global)
+	if !env.IsOn("OPENCODE_DISABLE_CLAUDE_CODE") && !env.IsOn("OPENCODE_DISABLE_CLAUDE_CODE_PROMPT") {
+		names = []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"}
+		if len(files) == 0 {
+			files = Glob(".claude/CLAUDE.md", env.Home())
+		}
+	}
+	for _, name := range names {
+		if found := Glob(name, folders...); len(found) > 0 {
+			return append(files, found...)
+		}
+	}
+	return files
 }
 
 // Upwards returns dir and the folders above it, as far as top or the top of the disk.

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
@@ -45,7 +44,7 @@ func (l *Layout) AddProject(env environ.Env, dir string, isTop func(folder strin
 	if path := env.Get("OPENCODE_CONFIG"); path != "" {
 		l.Files = append(l.Files, Resolve(dir, path))
 	}
-	if off := env.Get("OPENCODE_DISABLE_PROJECT_CONFIG"); dir == "" || off == "1" || strings.EqualFold(off, "true") {
+	if dir == "" || env.IsOn("OPENCODE_DISABLE_PROJECT_CONFIG") {
 		return
 	}
 	resolved, _ := filepath.EvalSymlinks(dir)

@@ -49,7 +49,7 @@ func (w Workspace) SetDefaultModel(ctx context.Context, model string) (ModelChan
 	if change.Previous == model {
 		return change, nil
 	}
-	if err := replaceFile(file.path, file.withModel(model)); err != nil {
+	if err := ReplaceFile(file.path, file.withModel(model)); err != nil {
 		return ModelChange{}, lang.Errorf(`%w: set "model" in %s yourself`, err, file.path)
 	}
 	return change, nil
@@ -87,9 +87,9 @@ func (s Snapshot) decidingFile() (editable, error) {
 	return readEditable(plain)
 }
 
-// replaceFile changes a file of the user's in one step. Its mode stays, and so
+// ReplaceFile changes a file of the user's in one step. Its mode stays, and so
 // does a link to it.
-func replaceFile(path string, content []byte) error {
+func ReplaceFile(path string, content []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	} else if _, err := os.Lstat(path); err == nil {
@@ -210,4 +210,14 @@ func (c editable) withModel(model string) []byte {
 	}
 	at := last.Value.EndOffset
 	return slices.Concat(c.content[:at], comma, c.content[at:end], []byte(cmp.Or(separator, " ")), member, c.content[end:])
+}
+
+// Expand fills in the variables that a config's value names.
+func (s Snapshot) Expand(value string) string {
+	return placeholder.ReplaceAllStringFunc(value, func(match string) string {
+		if parts := placeholder.FindStringSubmatch(match); parts[1] == "env" {
+			return s.Env.Get(parts[2])
+		}
+		return match
+	})
 }

@@ -15,7 +15,7 @@ func TestOnlyAnOrdinaryFileIsReplaced(t *testing.T) {
 		t.Skip(err)
 	}
 	defer socket.Close()
-	refusal := replaceFile("opencode.json", []byte("{}"))
+	refusal := ReplaceFile("opencode.json", []byte("{}"))
 	if info, err := os.Lstat("opencode.json"); refusal == nil || err != nil || info.Mode()&fs.ModeType == 0 {
 		t.Errorf("it was replaced: %v, %v", refusal, err)
 	}

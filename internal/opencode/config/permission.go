@@ -5,11 +5,18 @@ import (
 	"strings"
 )
 
-// A Permission is a rule for one tool, or for all if Tool is "*".
+// The effects of a [Permission].
+const (
+	Allow = "allow"
+	Ask   = "ask"
+	Deny  = "deny"
+)
+
+// A Permission is one of an agent's rules, as OpenCode has resolved it. Tool and Pattern are wildcards.
 type Permission struct {
 	Tool    string `json:"tool"`
 	Pattern string `json:"pattern"`
-	Denied  bool   `json:"denied,omitempty"`
+	Effect  string `json:"effect"`
 }
 
 // Wildcard reads a rule's pattern as OpenCode does: a backslash is a slash, and "git *" also matches "git".

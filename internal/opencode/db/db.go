@@ -6,20 +6,20 @@ package db
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/opencode/db/sqlite"
 )
 
 const (
 	// Variable names another database than the usual one.
 	Variable = "OPENCODE_DB"
+	// UsualName is the name of the database in [Folder].
+	UsualName = "opencode.db"
 	// InMemory is the value of [Variable] for a database that is never stored.
 	InMemory = ":memory:"
 )
@@ -27,9 +27,12 @@ const (
 // Folder holds the database, and OpenCode's other data.
 func Folder(env environ.Env) string { return filepath.Join(env.DataHome(), "opencode") }
 
-// Path returns the database's file.
+// Path returns the database's file, or "" for a database in memory.
 func Path(env environ.Env) string {
-	path := cmp.Or(env.Get(Variable), "opencode.db")
+	path := cmp.Or(env.Get(Variable), UsualName)
+	if path == InMemory {
+		return ""
+	}
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -54,64 +57,27 @@ func (t Tables) OfV2() bool { return slices.Contains(t, "session_v2") }
 
 // ReadTables returns no tables for a database that does not exist yet.
 func ReadTables(env environ.Env) (Tables, error) {
-	return foldIfPresent(env, sqlite.Schema, func(names *Tables, row sqlite.Row) {
-		if row.Text(sqlite.SchemaKind) == "table" {
-			*names = append(*names, row.Text(sqlite.SchemaName))
-		}
-	})
-}
-
-// A Login is the user's account with a provider.
-type Login struct {
-	Provider string // "" for the login to OpenCode's console
-	// Fields are what is stored about it, less the times. They hold secrets.
-	Fields []string
-}
-
-// Logins returns V2's logins.
-func Logins(env environ.Env) ([]Login, error) {
-	const integrationID = 1
-	return foldIfPresent(env, "credential", func(logins *[]Login, row sqlite.Row) {
-		login := Login{Provider: row.Text(integrationID), Fields: make([]string, len(row))}
-		for column, value := range row {
-			if number, _ := value.(int64); number <= 1 { // A larger number is a time.
-				login.Fields[column] = fmt.Sprint(value)
-			}
-		}
-		*logins = append(*logins, login)
-	})
+	return query(Path(env), "SELECT name FROM sqlite_master WHERE type = 'table'", column[string])
 }
 
 // ConsoleLogin names the account and organisation whose config V1 fetches, or is "".
 func ConsoleLogin(env environ.Env) (string, error) {
-	const account, organisation = 1, 2
-	return foldIfPresent(env, "account_state", func(login *string, row sqlite.Row) {
-		if row.At(organisation) != nil {
-			*login = row.Text(account) + " " + row.Text(organisation)
-		}
-	})
-}
-
-func foldIfPresent[T any](env environ.Env, table string, add func(*T, sqlite.Row)) (result T, err error) {
-	if env.Get(Variable) != InMemory {
-		result, err = sqlite.Fold(Path(env), table, nil, add)
-	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, sqlite.ErrNoTable) {
-		return result, nil
-	}
-	return result, err
+	const statement = `SELECT ifnull(active_account_id, '') || ' ' || active_org_id
+		FROM account_state WHERE active_org_id IS NOT NULL`
+	logins, err := query(Path(env), statement, column[string])
+	return strings.Join(logins, " "), err
 }
 
 // Parents returns the parent of each of V2's subagent sessions.
 func Parents(env environ.Env) (map[string]string, error) {
-	return sqlite.Fold(Path(env), "session_v2", []string{"id", "parent_id"}, func(parents *map[string]string, row sqlite.Row) {
-		if *parents == nil {
-			*parents = map[string]string{}
-		}
-		if parent := row.Text(1); parent != "" {
-			(*parents)[row.Text(0)] = parent
-		}
-	})
+	type link struct{ child, parent string }
+	links, err := query(Path(env), "SELECT id, parent_id FROM session_v2 WHERE parent_id != ''",
+		func(l *link) []any { return []any{&l.child, &l.parent} })
+	parents := map[string]string{}
+	for _, l := range links {
+		parents[l.child] = l.parent
+	}
+	return parents, err
 }
 
 // Lineage returns a session and those above it, nearest first.

@@ -5,8 +5,6 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode/db/sqlite"
 )
 
 // Migration is how far V2 has got in copying V1's sessions.
@@ -23,18 +21,15 @@ func ReadMigration(env environ.Env) (Migration, error) {
 	if tables, err := ReadTables(env); !tables.OfV1() {
 		return Migration{}, err
 	}
-	const key, value, created = 0, 1, 2
-	mark, err := foldIfPresent(env, "kv", func(mark *sqlite.Row, row sqlite.Row) {
-		if row.Text(key) == "migration.v1-v2" {
-			*mark = row
-		}
+	const statement = `SELECT value ->> 'phase' IS NOT 'completed', ifnull(value ->> 'cursor', ''), time_created
+		FROM kv WHERE key = 'migration.v1-v2'`
+	marks, err := query(Path(env), statement, func(m *Migration) []any {
+		return []any{&m.Unfinished, &m.Progress, &m.Began}
 	})
-	state := schema.Read[struct {
-		Phase  string `json:"phase"`
-		Cursor string `json:"cursor"`
-	}]([]byte(mark.Text(value)))
-	m := Migration{Unfinished: state.Phase != "completed", Progress: state.Cursor}
-	m.Began, _ = mark.At(created).(int64)
+	m := Migration{Unfinished: true}
+	if len(marks) > 0 {
+		m = marks[0]
+	}
 	if m.Unfinished && m.Progress == "" {
 		// V2 first deletes V1's events, which can be gigabytes, in one transaction. Only the files show that.
 		for _, file := range []string{Path(env), Path(env) + "-wal"} {

@@ -10,7 +10,6 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -41,7 +40,7 @@ func (w *Watcher) completeFailure(request *relay.Request) {
 				return
 			}
 			if err.Code == schema.CodeAuthRequired {
-				err.Message = cmp.Or(opencode.Redact(r.Failure.Message), err.Message)
+				err.Message = cmp.Or(r.Failure.Message, err.Message)
 			}
 			if r.Failure.Status == http.StatusForbidden { // Another login would not help.
 				err.Code, data.Kind = acp.CodeInternal, cmp.Or(data.Kind, "provider.auth")

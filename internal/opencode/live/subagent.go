@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -126,6 +125,6 @@ func (s *Subagent) Finish(outcome, reason string) {
 	if outcome != relay.OutcomeFailed {
 		reason = ""
 	}
-	s.Report(relay.Event{Kind: relay.EventFinished, Status: outcome, Text: opencode.Redact(reason)})
+	s.Report(relay.Event{Kind: relay.EventFinished, Status: outcome, Text: reason})
 	s.Task, s.Finished = nil, true
 }

@@ -39,9 +39,7 @@ func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) ([]discov
 func List(ctx context.Context, launcher *opencode.Launcher, dir string, refresh bool) ([]discovery.Model, []config.Fault, error) {
 	var faults []config.Fault // not read until the probe is gone
 	service := discovery.NewWithStore(Source{launcher, func(fault config.Fault) {
-		if !slices.Contains(faults, fault) { // V2 logs a fault each time that it reads the config.
-			faults = append(faults, fault)
-		}
+		faults = append(faults, fault)
 	}}, freshOnly{NewStore(launcher)})
 	result, err := service.Discover(ctx, discovery.Request{Dir: dir, Refresh: refresh})
 	service.Close(context.WithoutCancel(ctx))
@@ -79,12 +77,9 @@ func (s Source) Open(ctx context.Context, dir string, notify func(acp.Message)) 
 		return nil, err
 	}
 	rules := l.GenerationOf(snapshot.CLI).Probe
-	p := &probe{dir: dir, documents: snapshot.Documents, stores: rules.NeedsDatabase(snapshot.Env)}
+	p := &probe{dir: dir, report: s.report, documents: snapshot.Documents, stores: rules.NeedsDatabase(snapshot.Env)}
 	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, NoPrompts: true, Watched: true}
 	options.Notify = func(m acp.Message) { notify(p.reviseDefault(m)) }
-	if s.report != nil {
-		rules.ReportFaults(&options, s.report)
-	}
 	if p.process, err = l.Start(ctx, options); err != nil {
 		return nil, err
 	}
@@ -97,6 +92,7 @@ func (s Source) Open(ctx context.Context, dir string, notify func(acp.Message)) 
 type probe struct {
 	process   *opencode.Process
 	dir       string
+	report    func(config.Fault) // as in Source
 	documents []config.Document
 	stores    bool      // its session reaches the user's database
 	asked     time.Time // for its session
@@ -118,7 +114,12 @@ func (p *probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 		params = session.Marked(p.dir, p.asked)
 	}
 	var result json.RawMessage
+	p.process.Driver.Load(ctx, p.dir)
 	err := p.process.Call(ctx, acp.MethodSessionNew, params, &result)
+	if rejection := p.checkConfig(ctx); rejection != nil {
+		_ = p.delete(ctx, schema.Read[schema.SessionRef](result).SessionID) // Close looks for it again.
+		return nil, rejection
+	}
 	if refusal, refused := errors.AsType[*acp.Error](err); refused {
 		if p.process.Generation.Probe.LacksModels(refusal) {
 			return json.RawMessage("{}"), nil
@@ -134,6 +135,19 @@ func (p *probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 		result = p.learnDefault(ctx, result)
 	}
 	return result, err
+}
+
+// checkConfig fails for a list that OpenCode has made from a part of the config only. The picker
+// would offer its default, which then counts as the user's choice. A command names the faults instead.
+func (p *probe) checkConfig(ctx context.Context) error {
+	if p.report == nil {
+		return p.process.CheckConfig(ctx, p.dir)
+	}
+	faults, err := p.process.Driver.Faults(ctx, p.dir)
+	for _, fault := range faults {
+		p.report(fault)
+	}
+	return err
 }
 
 // Outlook says how long the CLI may take to revise its first list, and whether

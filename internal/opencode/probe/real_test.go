@@ -153,12 +153,16 @@ func TestRealV2ProbeSkipsWorkButNoCommand(t *testing.T) {
 	})
 }
 
-func TestRealV2ListsModelsDespiteABrokenInlineConfig(t *testing.T) {
+func TestRealV2ListsNoModelsFromARejectedConfig(t *testing.T) {
 	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		d := newDesk(t, cli.Path)
 		d.Setenv("OPENCODE_CONFIG_CONTENT", `{"model":`)
-		d.wantIDs("mock/m1", "mock/m2")
+		service := probe.New(d.cli())
+		defer service.Close(t.Context())
+		if _, err := service.Discover(testenv.Context(t), discovery.Request{Dir: d.Workspace}); !strings.Contains(fmt.Sprint(err), "not valid JSON") {
+			t.Errorf("the picker got %v", err)
+		}
 	})
 }
 

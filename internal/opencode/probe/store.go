@@ -1,22 +1,16 @@
 package probe
 
 import (
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/product"
 )
 
 // The store drops the lists that were saved longest ago to stay within these.
@@ -27,13 +21,10 @@ const (
 
 // store is a [discovery.Store] with two files for each answer: the workspace's own, and one
 // for any workspace with the same inputs.
-//
-// A fingerprint covers configs and logins, so a weak password could be tried against it. So only
-// a keyed hash of it is stored, and the key is kept apart, in the user's cache folder.
 type store struct {
-	dir string
-	log *slog.Logger
-	key func() ([]byte, error)
+	dir  string
+	log  *slog.Logger
+	hide func(fingerprint string) (string, error)
 }
 
 // entry is a file's content.
@@ -45,26 +36,12 @@ type entry struct {
 
 // NewStore returns the lists that are saved in the launcher's state folder.
 func NewStore(l *opencode.Launcher) discovery.Store {
-	keyFile := state.File[[]byte]{Path: filepath.Join(l.Env.CacheHome(), product.Name, "lists-key.json"), Format: 1}
-	return &store{dir: filepath.Join(l.StateDir, "lists"), log: l.Log, key: sync.OnceValues(func() ([]byte, error) {
-		if key, err := keyFile.Load(); err == nil && len(key) > 0 {
-			return key, nil
-		}
-		key := []byte(rand.Text()) // If two processes make one at once, the lists of one are lost.
-		return key, keyFile.Save(key)
-	})}
+	return &store{dir: filepath.Join(l.StateDir, "lists"), log: l.Log, hide: l.Hide}
 }
 
 func (s *store) file(dir, inputs string) (state.File[entry], error) {
 	name, err := s.hide(dir + "\x00" + inputs)
 	return state.File[entry]{Path: filepath.Join(s.dir, name+".json"), Format: 1}, err
-}
-
-func (s *store) hide(text string) (string, error) {
-	key, err := s.key()
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(text))
-	return hex.EncodeToString(mac.Sum(nil)[:16]), err
 }
 
 func (s *store) Load(dir string, inputs discovery.Inputs) (discovery.Saved, bool) {

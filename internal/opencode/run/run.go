@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -69,9 +70,8 @@ type Request struct {
 	Features func(emit func(Event)) []relay.Feature
 	// Server names an MCP server that Configure adds. The prompt waits for its tools.
 	Server string
-	// Compose, if set, returns the prompt once the model's limits are known. Those that
-	// OpenCode does not tell are 0. An error ends the run.
-	Compose func(opencode.Limits) (string, error)
+	// Prepare, if set, returns the prompt once the session is open. An error ends the run.
+	Prepare func(context.Context, *opencode.Process, Opened) (string, error)
 	// FollowUp is asked after a turn that came to its natural end. If it returns
 	// a prompt, the run goes on with that.
 	FollowUp func(Result) string
@@ -93,6 +93,8 @@ type Result struct {
 	// LastMessage is the end of Text: what it said after its last tool call, if
 	// that is anything.
 	LastMessage string
+	// Model is the one that was asked, as provider/model.
+	Model string
 	// StopReason is ACP's, if the model was stopped short, as by its limit on output.
 	// The error then says so in words.
 	StopReason string
@@ -161,9 +163,8 @@ func (r *runner) prepare(ctx context.Context, opened Opened) (err error) {
 	if r.Server != "" {
 		r.process.Driver.AwaitTools(ctx, opened.Session, r.Server)
 	}
-	if r.Compose != nil {
-		limits, _ := r.process.Driver.Limits(ctx, r.Dir, opened.Session) // They are then unknown.
-		r.Prompt, err = r.Compose(limits[opened.Model])
+	if r.Prepare != nil {
+		r.Prompt, err = r.Prepare(ctx, r.process, opened)
 	}
 	return err
 }
@@ -218,3 +219,10 @@ func (r *runner) awaitQuiet(ctx context.Context) {
 		cancel()
 	}
 }
+
+// thought matches the reasoning that some providers put at the start of a message's text. A chat
+// template may have supplied the opening tag, and a thought that was cut off has no closing one.
+var thought = regexp.MustCompile(`(?s)^\s*<think(ing)?>.*?(</think(ing)?>|$)|^(.*?\n)?</think(ing)?>`)
+
+// Answer returns the last message without any reasoning in it.
+func (r Result) Answer() string { return r.LastMessage[len(thought.FindString(r.LastMessage)):] }

@@ -37,7 +37,14 @@ func (r *runner) open(ctx context.Context) (Opened, error) {
 	}
 	var state schema.Session
 	err := r.call(ctx, method, schema.InDir(r.Dir, opened.Session), &state)
-	switch _, refused := errors.AsType[*acp.Error](err); {
+	var data schema.ErrorData
+	refusal, refused := errors.AsType[*acp.Error](err)
+	if refused {
+		data = schema.Read[schema.ErrorData](refusal.Data)
+	}
+	switch {
+	case data.Kind == schema.WorkspaceError && data.Words != "": // It has been explained.
+		return opened, errors.New(data.Words)
 	case refused && opened.Resumed:
 		return opened, lang.Errorf("%w with the id %q in %s (%w): check the id and the folder", ErrNoSession, opened.Session, r.Dir, err)
 	case refused:

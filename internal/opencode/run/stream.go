@@ -16,6 +16,7 @@ type stream struct {
 	onEvent func(Event)
 
 	session string
+	model   string
 	text    strings.Builder
 	message string // the id of the latest
 	start   int    // where it begins in text
@@ -31,6 +32,7 @@ func newStream(request Request) *stream {
 
 func (s *stream) begin(opened Opened) {
 	s.session = opened.Session
+	s.model = opened.Model
 	s.emit(opened)
 }
 
@@ -118,7 +120,7 @@ func (s *stream) progress(card schema.ToolCall) {
 }
 
 func (s *stream) result() Result {
-	return Result{Session: s.session, Text: s.text.String(), LastMessage: s.text.String()[s.start:], StopReason: s.stopReason}
+	return Result{Session: s.session, Model: s.model, Text: s.text.String(), LastMessage: s.text.String()[s.start:], StopReason: s.stopReason}
 }
 
 // Event is an [Opened], [Text], [Reasoning], [Tool], [Retry], [Warning],

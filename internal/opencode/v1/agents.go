@@ -2,13 +2,9 @@ package v1
 
 import (
 	"context"
-	"net/http"
-	"time"
 
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
-	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
 // listedAgent is an entry of GET /agent.
@@ -25,25 +21,21 @@ type listedAgent struct {
 	} `json:"permission"`
 }
 
-func (r rules) ListAgents(ctx context.Context, l *opencode.Launcher, cli locate.CLI, dir string) (agents []opencode.Agent, err error) {
-	p, err := l.Start(ctx, opencode.Options{Dir: dir, NoHistory: !r.NeedsDatabase(l.DatabaseEnv(cli)), NoMCP: true})
-	if err != nil {
-		return nil, err
-	}
-	defer p.Stop(time.Second)
-	d, ok := p.Driver.(*driver)
-	if !ok {
-		return nil, lang.Errorf("OpenCode was replaced by version %s meanwhile", p.CLI.Version)
-	}
-	var listed []listedAgent
-	err = d.server.Call(ctx, http.MethodGet, "/agent", dir, nil, &listed)
+// Agents implements [opencode.Driver].
+func (d *driver) Agents(ctx context.Context, dir, _ string) (agents []opencode.Agent, err error) {
+	listed, err := get[[]listedAgent](ctx, d.server, "/agent", dir)
 	for _, a := range listed {
-		agent := opencode.Agent{Name: a.Name, Internal: a.Hidden && a.Mode == "primary"}
+		agent := opencode.Agent{
+			Name:     a.Name,
+			Internal: a.Hidden && a.Mode == "primary",
+			Primary:  !a.Hidden && a.Mode != "subagent",
+			Variant:  a.Variant,
+		}
 		if a.Model.Provider != "" {
 			agent.Model = a.Model.Provider + "/" + a.Model.ID
 		}
 		for _, rule := range a.Permission {
-			agent.Rules = append(agent.Rules, config.Permission{Tool: rule.Permission, Pattern: rule.Pattern, Denied: rule.Action == "deny"})
+			agent.Rules = append(agent.Rules, config.Permission{Tool: rule.Permission, Pattern: rule.Pattern, Effect: rule.Action})
 		}
 		agents = append(agents, agent)
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -49,16 +49,16 @@ type commandTurn struct {
 // join the lines of its arguments or drop its files.
 func (w *watcher) runCommand(r *relay.Request) {
 	s := r.Session
-	prompt, ok := opencode.Slashed(r)
-	if !ok || !w.Connected || !slices.Contains(s.Commands, prompt.Name) {
+	slash, ok := prompt.Slashed(r)
+	if !ok || !w.Connected || !slices.Contains(s.Commands, slash.Name) {
 		return
 	}
-	arguments, files := prompt.Input()
-	if files == nil && arguments == strings.Join(strings.FieldsFunc(arguments, opencode.IsBlank), " ") {
+	arguments, files := slash.Input()
+	if files == nil && arguments == strings.Join(strings.FieldsFunc(arguments, prompt.IsBlank), " ") {
 		return
 	}
 	call := commandCall{
-		Command: prompt.Name, Arguments: arguments,
+		Command: slash.Name, Arguments: arguments,
 		Model: s.Option(schema.CategoryModel).Current, Variant: s.Option(schema.CategoryEffort).Current, Agent: s.Option(schema.CategoryMode).Current,
 	}
 	for _, file := range files {
@@ -78,7 +78,7 @@ func (w *watcher) runCommand(r *relay.Request) {
 		}
 		return func() {
 			if err != nil {
-				r.Answer(r.Fail(lang.Errorf("/%s could not run: %w", prompt.Name, err)))
+				r.Answer(r.Fail(lang.Errorf("/%s could not run: %w", slash.Name, err)))
 				return
 			}
 			r.Answer(last.Info.Error.answer(r.Message))

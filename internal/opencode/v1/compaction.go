@@ -7,7 +7,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
@@ -49,7 +49,7 @@ func (r *tree) hearCompaction(session string, e eventProperties) {
 		r.Emit(relay.Event{Kind: relay.EventSummary, Text: e.Part.Text})
 	case info.Error.Name != "":
 		c.summaries[info.ID] = true
-		mark(schema.CompactionMark{Status: "failed", Error: schema.Reason{Message: opencode.Redact(info.Error.Data.Message)}})
+		mark(schema.CompactionMark{Status: "failed", Error: schema.Reason{Message: info.Error.Data.Message}})
 	case info.Time.Completed != nil:
 		c.summaries[info.ID] = true
 		mark(schema.CompactionMark{Status: "completed"})
@@ -97,7 +97,7 @@ func (*watcher) hideSummary(o *relay.Output) {
 	case isSummary && s.Turn == nil && chunk.Kind == acp.UpdateAgentMessage:
 		present.NewCard().Draw(s, present.Summary(chunk.Content.Text))
 		o.Drop()
-	case isSummary, chunk.Content.Text == opencode.WordGuard,
+	case isSummary, chunk.Content.Text == prompt.WordGuard,
 		chunk.Kind == acp.UpdateUserMessage && string(o.Get("params", "update", "content", "annotations", "audience")) == `["assistant"]`:
 		o.Drop()
 	}

@@ -1,16 +1,14 @@
 package v1
 
 import (
-	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
@@ -48,28 +46,22 @@ func (r rules) Precedence(env environ.Env, dir string) (global, others []string)
 }
 
 // Logins are in a file of their own, apart from the one to OpenCode's console.
-func (rules) Logins(env environ.Env) (logins config.Logins, err error) {
-	source := "OPENCODE_AUTH_CONTENT"
-	content := []byte(env.Get(source))
-	if len(content) == 0 {
-		source = filepath.Join(db.Folder(env), "auth.json")
-		content, err = config.ReadFile(source)
-	}
-	content = bytes.TrimSpace(config.DecodeText(content))
-	verdict := rawjson.Scan(content, func(provider string, login rawjson.Value) {
-		logins.List = append(logins.List, db.Login{Provider: strings.Clone(provider), Fields: []string{string(login)}})
-	})
-	if err != nil {
-		logins.Fault = lang.Errorf("%s: it cannot be read", source)
-	} else if verdict == rawjson.Invalid && len(content) > 0 {
-		logins.Fault = lang.Errorf("%s: it is not valid JSON", source)
-	}
-
+func (rules) Logins(env environ.Env) (config.Logins, error) {
+	logins, _ := config.LoginsInFile(env)
 	console, err := db.ConsoleLogin(env)
 	if console != "" {
-		logins.List = append(logins.List, db.Login{Fields: []string{console}})
+		logins.List = append(logins.List, config.Login{Value: rawjson.Encode(console)})
 	}
 	return logins, err
+}
+
+// RuleBase is the top of the repository, or outside one the top of the disk.
+func (rules) RuleBase(dir string) string {
+	top := workspace.Root(dir)
+	if _, err := os.Lstat(filepath.Join(top, ".git")); err != nil {
+		return filepath.VolumeName(top) + string(filepath.Separator)
+	}
+	return top
 }
 
 func (rules) DisabledServer() rawjson.Value { return rawjson.Value(`{"enabled":false}`) }

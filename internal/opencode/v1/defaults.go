@@ -1,6 +1,7 @@
 package v1
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -19,7 +20,12 @@ type settings struct {
 // providerList is the answer to GET /config/providers.
 type providerList struct {
 	Providers []struct {
-		ID     string `json:"id"`
+		ID string `json:"id"`
+		// Source is "env" for a provider that only a variable has switched on.
+		Source  string `json:"source"`
+		Options struct {
+			Key string `json:"apiKey"`
+		} `json:"options"`
 		Models map[string]struct {
 			Limit opencode.Limits `json:"limit"`
 		} `json:"models"`
@@ -35,40 +41,51 @@ type modelHistory struct {
 
 // Defaults implements [opencode.Driver].
 func (d *driver) Defaults(ctx context.Context, dir, _, agent string) (defaults opencode.Defaults, err error) {
-	agents, err := get[[]listedAgent](ctx, d.server, "/agent", dir)
+	agents, err := d.Agents(ctx, dir, "")
 	if err != nil {
 		return defaults, err
 	}
-	// The default agent is listed first.
-	if i := slices.IndexFunc(agents, func(a listedAgent) bool {
-		return a.Name == agent || agent == "" && a.Mode != "subagent" && !a.Hidden
-	}); i >= 0 {
-		defaults = opencode.Defaults{Agent: agents[i].Name, Model: agents[i].Model.Provider + "/" + agents[i].Model.ID, Variant: agents[i].Variant}
+	i := slices.IndexFunc(agents, func(a opencode.Agent) bool { return a.Name == agent || agent == "" && a.Primary })
+	if i >= 0 {
+		defaults = opencode.Defaults{Agent: agents[i].Name, Model: agents[i].Model, Variant: agents[i].Variant}
 	}
-	defaults.Fallback, err = d.fallbackModel(ctx, dir)
+	set, err := get[settings](ctx, d.server, "/config", dir)
+	if err != nil {
+		return defaults, err
+	}
+	list, err := get[providerList](ctx, d.server, "/config/providers", dir)
+	chosen := cmp.Or(set.Model, d.recentModel(list))
+	defaults.Configured = chosen != ""
+	defaults.Fallback = chosen
+	var byVariable string
+	for _, provider := range list.Providers {
+		best := provider.ID + "/" + list.Best[provider.ID]
+		// V1 takes the first provider, counting only those in the config if it has any.
+		if _, configured := set.Providers[provider.ID]; configured || len(set.Providers) == 0 {
+			defaults.Fallback = cmp.Or(defaults.Fallback, best)
+		}
+		switch {
+		case provider.ID == opencode.FreeProvider && provider.Options.Key == "public":
+			defaults.Keyless = true
+		case provider.Source == "env":
+			byVariable = cmp.Or(byVariable, best)
+		default:
+			defaults.Own = cmp.Or(defaults.Own, best)
+		}
+	}
+	defaults.Own = cmp.Or(defaults.Own, byVariable)
 	return defaults, err
 }
 
-// fallbackModel is the config's, or else the latest that was chosen in the terminal, or
-// else the best of the first provider, counting only those in the config if it has any.
-func (d *driver) fallbackModel(ctx context.Context, dir string) (string, error) {
-	set, err := get[settings](ctx, d.server, "/config", dir)
-	if err != nil || set.Model != "" {
-		return set.Model, err
-	}
-	list, err := get[providerList](ctx, d.server, "/config/providers", dir)
+// recentModel returns the latest model that was chosen in OpenCode's terminal and is still on offer.
+func (d *driver) recentModel(list providerList) string {
 	history, _ := config.ReadFile(filepath.Join(d.stateHome, "opencode", "model.json")) // There may be none.
 	for _, recent := range schema.Read[modelHistory](history).Recent {
 		for _, provider := range list.Providers {
 			if _, offered := provider.Models[recent.ID]; offered && provider.ID == recent.Provider {
-				return recent.Provider + "/" + recent.ID, nil
+				return recent.Provider + "/" + recent.ID
 			}
 		}
 	}
-	for _, provider := range list.Providers {
-		if _, configured := set.Providers[provider.ID]; configured || len(set.Providers) == 0 {
-			return provider.ID + "/" + list.Best[provider.ID], nil
-		}
-	}
-	return "", err
+	return ""
 }

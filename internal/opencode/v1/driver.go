@@ -69,3 +69,9 @@ func (d *driver) Warm(ctx context.Context, _ *opencode.Process, dir string) erro
 
 // AwaitTools need not wait: a prompt does.
 func (*driver) AwaitTools(context.Context, string, string) {}
+
+func (*driver) Stderr(string) bool { return false }
+
+func (*driver) Load(context.Context, string) {}
+
+func (*driver) Unsupported(context.Context, string, string) []string { return nil }

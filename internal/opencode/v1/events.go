@@ -9,7 +9,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -118,7 +117,7 @@ func (r *tree) markRetry(mark *schema.RetryMark) {
 }
 
 func (s status) retry() relay.Event {
-	return relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(s.Message), Attempt: s.Attempt + 1, Next: time.UnixMilli(int64(s.Next))}
+	return relay.Event{Kind: relay.EventRetry, Text: s.Message, Attempt: s.Attempt + 1, Next: time.UnixMilli(int64(s.Next))}
 }
 
 func (w *watcher) hearError(session string, f failure) {

@@ -11,7 +11,8 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/censor"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
 
@@ -63,5 +64,10 @@ func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) er
 		lines = append(lines, "↳ "+issue.Message+" "+strings.Join(path, "."))
 	}
 	return lang.Errorf("OpenCode cannot use the config file %s. Mend it and try again. It said: %s",
-		report.Data.Path, opencode.Censor(strings.Join(lines, "\n")))
+		report.Data.Path, config.WithLines(report.Data.Path, censor.Text(strings.Join(lines, "\n"))))
+}
+
+// Faults has little to find, since V1 refuses a broken config. It only passes over this variable.
+func (d *driver) Faults(context.Context, string) ([]config.Fault, error) {
+	return config.PermissionFaults(d.launcher.Env), nil
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 // unreadGuard is a block that V1 counts when it looks for a slash, but keeps from
 // the model.
-const unreadGuard = `{"type":"text","text":"` + opencode.WordGuard + `","annotations":{"audience":["user"]}}`
+const unreadGuard = `{"type":"text","text":"` + prompt.WordGuard + `","annotations":{"audience":["user"]}}`
 
 func (*driver) Initialize(request acp.Message) acp.Message { return request }
 
@@ -71,16 +72,16 @@ func (d *driver) requireModel(r *relay.Request, child *relay.Child) {
 // guardSlash keeps V1 from dropping a prompt that begins with a slash and is no
 // command, such as one that begins with a file's path.
 func guardSlash(r *relay.Request) {
-	prompt, ok := opencode.Slashed(r)
+	slash, ok := prompt.Slashed(r)
 	if !ok {
 		return
 	}
-	prompt.Resolve(func(listed bool) {
+	slash.Resolve(func(listed bool) {
 		if !listed {
-			r.Message = prompt.Behind(json.RawMessage(unreadGuard))
-		} else if !prompt.Last {
+			r.Message = slash.Behind(json.RawMessage(unreadGuard))
+		} else if !slash.Last {
 			// V1 joins blocks with nothing between them, which would lengthen the name.
-			r.Message = prompt.WithText(prompt.Text + "\n")
+			r.Message = slash.WithText(slash.Text + "\n")
 		}
 	})
 }

@@ -10,29 +10,15 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
 
-// Instructions takes only the first kind of file that exists, of the user's and of the project's.
-func (rules) Instructions(env environ.Env, dir string) (files, folders []string) {
-	top := workspace.Root(dir)
-	if _, err := os.Lstat(filepath.Join(top, ".git")); err != nil {
-		top = ""
-	}
-	folders = config.Upwards(dir, top)
-	files = config.Glob("AGENTS.md", cmp.Or(config.Resolve(dir, env.Get("OPENCODE_CONFIG_DIR")), config.UserFolder(env)))
-	if len(files) == 0 {
-		files = config.Glob(".claude/CLAUDE.md", env.Home())
-	}
-	for _, name := range []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"} {
-		if found := config.Glob(name, folders...); len(found) > 0 {
-			return append(files, found...), folders
-		}
-	}
-	return files, folders
+func (r rules) Instructions(env environ.Env, dir string) (files, folders []string) {
+	folders = config.Upwards(dir, r.RuleBase(dir))
+	global := cmp.Or(config.Resolve(dir, env.Get("OPENCODE_CONFIG_DIR")), config.UserFolder(env))
+	return config.FirstInstructions(env, global, folders), folders
 }
 
 //go:embed instructions.js

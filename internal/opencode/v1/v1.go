@@ -10,7 +10,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -23,9 +22,10 @@ func Generation() opencode.Generation {
 		Database:   rules{},
 		Probe:      rules{},
 		Import:     rules{},
-		Agents:     rules{},
 		NewDriver:  func(l *opencode.Launcher, _ locate.CLI) opencode.Driver { return &driver{launcher: l} },
 		Login:      []string{"auth", "login"},
+		Oldest:     "1.14.0",
+		Tested:     "1.19",
 		MaxMessage: relay.MaxQueued,
 	}
 }
@@ -35,7 +35,15 @@ type rules struct{}
 
 func (rules) PathCommand() []string { return []string{"db", "path"} }
 
-func (rules) CanOpen(tables db.Tables) bool { return len(tables) == 0 || tables.OfV1() }
+// Choose keeps V1 from a database that V2 made, since even its failed start writes there.
+func (rules) Choose(theirs db.Tables, _ bool) opencode.Database {
+	if len(theirs) == 0 || theirs.OfV1() {
+		return opencode.SharedDatabase
+	}
+	return opencode.OwnDatabase
+}
+
+func (rules) OwnName(environ.Env) string { return "opencode-v1.db" }
 
 func (rules) FailedToOpen(stderr string) bool {
 	return strings.Contains(stderr, "has no session table")
@@ -68,6 +76,3 @@ func (rules) LacksModels(*acp.Error) bool { return false }
 func (rules) StillLoading(*acp.Error) bool { return false }
 
 func (rules) Revisions([]string) (time.Duration, bool) { return 0, false }
-
-// ReportFaults has nothing to do: V1 refuses to start on a broken config.
-func (rules) ReportFaults(*opencode.Options, func(config.Fault)) {}

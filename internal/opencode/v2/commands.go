@@ -13,8 +13,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -28,21 +28,21 @@ const stopLimit = 3 * time.Second
 // rest, such as a subtask or a goal, we serve the turn from the plugin's events.
 func (w *watcher) runCommand(r *relay.Request) {
 	t := w.tree(r.Session)
-	prompt, ok := opencode.Slashed(r)
+	slash, ok := prompt.Slashed(r)
 	if !ok {
 		return
 	}
 	if !w.Connected {
-		prompt.Resolve(func(listed bool) {
+		slash.Resolve(func(listed bool) {
 			if listed {
-				say(r, lang.Sprintf("`/%s` cannot run while OpenCode's own server is out of reach. Try again, or ask in your own words.", prompt.Name))
+				say(r, lang.Sprintf("`/%s` cannot run while OpenCode's own server is out of reach. Try again, or ask in your own words.", slash.Name))
 			}
 		})
 		return
 	}
 
-	call, turn := commandCall{Session: t.ID, Name: prompt.Name}, &commandTurn{name: prompt.Name, stop: schema.StopEndTurn}
-	call.Text, call.Files = prompt.Input()
+	call, turn := commandCall{Session: t.ID, Name: slash.Name}, &commandTurn{name: slash.Name, stop: schema.StopEndTurn}
+	call.Text, call.Files = slash.Input()
 	t.command = turn
 	r.OnAnswer(func(*relay.Output) { t.command = nil })
 	r.Work(0, func(ctx context.Context) func() {
@@ -55,7 +55,7 @@ func (w *watcher) runCommand(r *relay.Request) {
 		return func() {
 			switch {
 			case err != nil:
-				say(r, fmt.Sprintf("`/%s`: %v", prompt.Name, err))
+				say(r, fmt.Sprintf("`/%s`: %v", slash.Name, err))
 			case outcome == nil:
 				t.command = nil
 			case outcome.Token != "":
@@ -161,7 +161,7 @@ func (c *commandTurn) hear(t *tree, sub *live.Subagent, e event) {
 		c.show(t, e.callEnd())
 	case "session.execution.failed":
 		if c.stop = stopReasons[data.Error.Type]; c.stop == "" {
-			c.failure = &acp.Error{Code: acp.CodeInternal, Message: opencode.Redact(data.Error.Message), Data: json.RawMessage(rawjson.Encode(schema.ErrorData{Kind: data.Error.Type}))}
+			c.failure = &acp.Error{Code: acp.CodeInternal, Message: data.Error.Message, Data: json.RawMessage(rawjson.Encode(schema.ErrorData{Kind: data.Error.Type}))}
 		}
 	case "session.execution.interrupted":
 		c.stop = schema.StopCancelled

@@ -9,13 +9,15 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
-	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
 
 func (rules) Layout(env environ.Env, dir string) config.Layout {
 	l := config.Layout{Catalogue: config.Resolve(dir, env.Get("OPENCODE_MODELS_PATH"))}
 	l.AddFolder(config.ManagedFolder(env))
 	l.AddFolder(globalFolder(env, dir))
+	if old := oldConfig(env); old != "" {
+		l.Files = append(l.Files, old)
+	}
 	l.AddProject(env, dir, func(string) bool { return false })
 	return l
 }
@@ -29,7 +31,7 @@ func (r rules) Precedence(env environ.Env, dir string) (global, others []string)
 	project := r.Layout(env, dir).Project
 	slices.Reverse(project)
 	return config.FilesIn(globalFolder(env, dir)), slices.Concat(
-		[]string{config.Resolve(dir, env.Get("OPENCODE_CONFIG"))},
+		[]string{config.Resolve(dir, cmp.Or(oldConfig(env), env.Get(configVariable)))},
 		config.FilesIn(project...),
 		config.FilesIn(config.DotFolders(project)...),
 	)
@@ -43,13 +45,12 @@ func (rules) Instructions(env environ.Env, dir string) (files, folders []string)
 	if !slices.Contains(above, home) {
 		above = folders
 	}
-	return config.Glob("AGENTS.md", append(above, globalFolder(env, dir))...), folders
+	files = config.Glob("AGENTS.md", append(above, globalFolder(env, dir))...)
+	return append(files, otherInstructions(env, dir)...), folders
 }
 
-func (rules) Logins(env environ.Env) (config.Logins, error) {
-	list, err := db.Logins(env)
-	return config.Logins{List: list}, err
-}
+// RuleBase is the session's own folder, where V1 has the top of the repository.
+func (rules) RuleBase(dir string) string { return dir }
 
 // DisabledServer is a whole entry, because V2 skips a partial one.
 func (rules) DisabledServer() rawjson.Value {

@@ -3,6 +3,7 @@ package v2
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -19,18 +20,27 @@ import (
 type driver struct {
 	launcher *opencode.Launcher
 	cli      locate.CLI
-	started  time.Time
 	server   live.Server
+	logged   faultLog
+	// channel is the folder that we share with our plugin, or "" if the process has none.
+	channel string
+	// noInstructions is that of [opencode.Options].
+	noInstructions bool
 
 	clientWantsUpdates bool // see childUpdates
 }
 
 func newDriver(l *opencode.Launcher, cli locate.CLI) opencode.Driver {
-	return &driver{launcher: l, cli: cli, started: time.Now()}
+	return &driver{launcher: l, cli: cli}
 }
 
 func (d *driver) Prepare(command *proctree.Command, options opencode.Options) (err error) {
 	command.StopWithSignal = true
+	command.Env = environ.Env(command.Env).With(printLogs, "1")
+	if level := strings.ToUpper(d.launcher.Env.Get("OPENCODE_LOG_LEVEL")); level == "ERROR" {
+		command.Env = environ.Env(command.Env).With("OPENCODE_LOG_LEVEL", "WARN") // Faults are warnings.
+	}
+	d.noInstructions = options.NoInstructions
 	if options.NoPrompts {
 		command.Env = withoutPromptWork(command.Env)
 	}
@@ -42,7 +52,7 @@ func (d *driver) Prepare(command *proctree.Command, options opencode.Options) (e
 	if !options.Watched {
 		return nil
 	}
-	if d.server, err = addPlugin(command); err != nil {
+	if err := d.addPlugin(command, options); err != nil {
 		d.launcher.Log.Warn("OpenCode starts without our plugin", "error", err)
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -175,7 +174,7 @@ func (w *watcher) hearStep(t *tree, session string, e event) {
 		if sub == nil && t.command == nil {
 			return // ACP tells, in order with the turn's text.
 		}
-		w.Emit(session, relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(data.Error.Message), Attempt: data.Attempt, Next: time.UnixMilli(data.At)})
+		w.Emit(session, relay.Event{Kind: relay.EventRetry, Text: data.Error.Message, Attempt: data.Attempt, Next: time.UnixMilli(data.At)})
 	case "session.step.started":
 		if sub == nil && t.command != nil {
 			w.Emit(session, relay.Event{Kind: relay.EventAttempt})

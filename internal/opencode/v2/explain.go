@@ -3,106 +3,151 @@ package v2
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/censor"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
 
-// V2 carries on without the parts of a config that it cannot use, perhaps with
-// other models and permissions, and says so only in its log.
+// V2 (2.2.5) carries on without the parts of a config that it cannot use, perhaps with other
+// models and permissions, and says so only in its log. It writes that file in batches, too late
+// to stop a prompt, so we have it print the log on stderr too.
 
-const (
-	// logTail is how much of the log is searched. V2 repeats its faults there
-	// whenever it reads a config.
-	logTail = 128 << 10
-	// skippedLimit is short because a prompt waits for what is only advice.
-	skippedLimit = time.Second
-)
+// printLogs is the variable for that.
+const printLogs = "OPENCODE_PRINT_LOGS"
+
+// loggedFault is a fault that V2 has logged.
+type loggedFault struct {
+	config.Fault
+	// setting is its place in the config, such as "permission.read.0", or "" for all of it.
+	setting string
+	// stamp is that of the file when the fault was logged.
+	stamp string
+}
+
+// faultLog has the faults that one process has logged.
+type faultLog struct {
+	mu     sync.Mutex
+	faults []loggedFault
+}
+
+// add takes in a fault. V2 repeats them whenever it reads a config.
+func (l *faultLog) add(f loggedFault) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !slices.Contains(l.faults, f) {
+		l.faults = append(l.faults, f)
+	}
+}
+
+func (l *faultLog) all() []loggedFault {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.faults)
+}
+
+// Stderr implements [opencode.Driver]. It keeps V2's log out of ours, apart from its dying words.
+func (d *driver) Stderr(line string) bool {
+	if fault, ok := faultIn(line); ok {
+		fault.stamp = stampOf(fault.Source)
+		d.logged.add(fault)
+	}
+	return strings.HasPrefix(line, "timestamp=") && !strings.Contains(line, " level=FATAL ")
+}
+
+func stampOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	return stamp.Of(info)
+}
+
+// Faults implements [opencode.Driver].
+func (d *driver) Faults(ctx context.Context, dir string) ([]config.Fault, error) {
+	return config.Read(ctx, d.launcher.Workspace(d.cli, dir), d.faultsIn)
+}
+
+func (d *driver) faultsIn(snapshot config.Snapshot) []config.Fault {
+	faults := config.PermissionFaults(snapshot.Env)
+	logged := slices.DeleteFunc(d.logged.all(), func(f loggedFault) bool {
+		return !concerns(snapshot, f.Source) || f.stamp != stampOf(f.Source)
+	})
+	for _, document := range snapshot.Documents {
+		rejects := func(f loggedFault) bool { return f.Source == document.Path && f.setting == "" }
+		// Our own reading knows the line, and knows before V2 has noticed an edit. But it cannot
+		// tell what a placeholder makes of the text.
+		if document.Fault != "" && (!document.HasPlaceholders() || slices.ContainsFunc(logged, rejects)) {
+			faults = append(faults, config.Fault{Source: document.Path, Text: document.Fault, Critical: true})
+			logged = slices.DeleteFunc(logged, rejects)
+		}
+	}
+	for _, f := range logged {
+		if f.setting != "" {
+			f.Text += " at " + f.setting
+		}
+		if line := config.Line(f.Source, f.setting); line > 0 {
+			f.Text = lang.Sprintf("%s (line %d)", f.Text, line)
+		}
+		faults = append(faults, f.Fault)
+	}
+	return faults
+}
+
+// concerns reports whether the source of a fault counts in a workspace. What is no file, such as
+// a remote config, counts in all. V2 also rejects a file that is empty, which loses nothing.
+func concerns(snapshot config.Snapshot, source string) bool {
+	if slices.Contains(snapshot.Files, source) {
+		return config.SaysSomething(source)
+	}
+	return !filepath.IsAbs(source) || slices.ContainsFunc(snapshot.Folders, func(folder string) bool {
+		return strings.HasPrefix(source, folder+string(filepath.Separator))
+	})
+}
 
 // Explain adds what V2 has skipped of its config to a failure of V2's own.
 func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) error {
-	var data struct {
-		ErrorName string `json:"errorName"`
-	}
-	if json.Unmarshal(refusal.Data, &data) != nil || data.ErrorName == "" {
+	if kind := schema.Read[schema.ErrorData](refusal.Data).Kind; kind == "" || kind == schema.WorkspaceError {
 		return refusal
 	}
-	if faults := d.SkippedConfig(ctx, dir); len(faults) > 0 {
+	if faults := d.skippedConfig(ctx, dir); len(faults) > 0 {
 		return lang.Errorf("%w. OpenCode skipped some of its config: %s", refusal, strings.Join(faults, "; "))
 	}
 	return refusal
 }
 
-// SkippedConfig is empty if the configs cannot be read in time.
-func (d *driver) SkippedConfig(ctx context.Context, dir string) []string {
-	if dir == "" {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, skippedLimit)
-	defer cancel()
-	faults, _ := config.Read(ctx, d.launcher.Workspace(d.cli, dir), d.faultsIn)
-	return faults
-}
-
-func (d *driver) faultsIn(snapshot config.Snapshot) (faults []string) {
-	logged := recentFaults(snapshot.Env)
-	for _, document := range snapshot.Documents {
-		if document.Fault != "" { // Our own reading comes sooner, and knows the line.
-			faults = append(faults, config.Fault{Source: document.Path, Text: document.Fault}.String())
-			continue
-		}
-		for _, f := range logged {
-			if f.Source == document.Path && !f.Harmless && f.at.After(d.started) && unchangedSince(f.Source, f.at) {
-				faults = append(faults, opencode.CensorLine(f.String()))
-			}
+// skippedConfig words the faults in the configs of dir. It is empty if they cannot be read.
+func (d *driver) skippedConfig(ctx context.Context, dir string) (skipped []string) {
+	faults, _ := d.Faults(ctx, dir)
+	for _, fault := range faults {
+		if !fault.Harmless && fault.Text != pluginFailed {
+			skipped = append(skipped, censor.Line(fault.String()))
 		}
 	}
-	slices.Sort(faults)
-	return slices.Compact(faults)
+	return skipped
 }
 
-func unchangedSince(path string, moment time.Time) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.ModTime().After(moment)
-}
-
-// ReportFaults has V2 print its log on stderr.
-func (rules) ReportFaults(options *opencode.Options, report func(config.Fault)) {
-	options.Env = options.Env.With("OPENCODE_PRINT_LOGS", "1").With("OPENCODE_LOG_LEVEL", "WARN")
-	options.Stderr = func(line string) {
-		if logged, ok := faultIn(line); ok {
-			report(logged.Fault)
-		}
-	}
-}
-
-type loggedFault struct {
-	config.Fault
-	at time.Time
-}
-
-func recentFaults(env environ.Env) (faults []loggedFault) {
-	tail := readTail(filepath.Join(config.LogFolder(env), "opencode.log"), logTail)
-	for line := range strings.Lines(string(tail)) {
-		if fault, ok := faultIn(line); ok {
-			faults = append(faults, fault)
-		}
-	}
-	return faults
-}
+// pluginFailed is V2's message about a plugin. Those are told of by [driver.Unsupported].
+const pluginFailed = "failed to load plugin"
 
 var logField = regexp.MustCompile(`(?:^| )([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)
+
+var (
+	// criticalSetting matches those that decide where a prompt goes, and what the model may do.
+	criticalSetting = regexp.MustCompile(`^($|(model|small_model|providers?|(en|dis)abled_providers|` +
+		`(experimental\.)?policies|permissions?|tools|agents?|mode|default_agent|plugins?)(\.|$))`)
+	modelSetting = regexp.MustCompile(`^(small_model|model|(agents?|mode)\..*\.model)$`)
+)
 
 // faultIn reads a line of V2's log, which is a list of key=value.
 func faultIn(line string) (f loggedFault, ok bool) {
@@ -117,10 +162,14 @@ func faultIn(line string) (f loggedFault, ok bool) {
 	message := fields["message"]
 	f.Source = cmp.Or(fields["source"], fields["target"], fields["plugin.id"])
 	f.Text = cmp.Or(fields["action"], message)
-	f.Harmless = fields["kind"] == "unsupported" || fields["kind"] == "conflict"
-	f.at, _ = time.Parse(time.RFC3339, fields["timestamp"])
-	if place := cmp.Or(fields["path"], "$"); place != "$" {
-		f.Text += " at " + strings.TrimPrefix(place, "$.")
+	f.setting = strings.TrimPrefix(strings.TrimPrefix(fields["path"], "$"), ".")
+	switch fields["kind"] {
+	case "invalid":
+		f.Critical = criticalSetting.MatchString(f.setting)
+	case "unsupported", "conflict":
+		f.Critical = fields["kind"] == "unsupported" && modelSetting.MatchString(f.setting)
+		f.Harmless = !f.Critical
 	}
-	return f, f.Source != "" && (strings.Contains(message, "config") || strings.Contains(message, "plugin"))
+	isRelevant := strings.Contains(message, "config") || strings.Contains(message, "plugin")
+	return f, f.Source != "" && isRelevant && !strings.Contains(message, "plugin update")
 }

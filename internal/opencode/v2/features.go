@@ -21,7 +21,7 @@ func (d *driver) Features(child *relay.Child) []relay.Feature {
 	w := newWatcher(d, child)
 	return slices.Concat([]relay.Feature{{Request: d.askForChildUpdates}}, w.Watcher.Features(), []relay.Feature{
 		w.awaitChanges(),
-		d.skippedConfig(),
+		d.tellOfSkippedConfig(),
 		opencode.MendRefusals(d),
 		{Request: w.refuseGoneAgent},
 		{Request: w.runCommand},
@@ -68,15 +68,18 @@ func (w *watcher) awaitChanges() relay.Feature {
 	}
 }
 
-// skippedConfig tells the user, once in each chat, what V2 has skipped of their
-// config. V2 carries on without it, perhaps with other models and permissions, and
-// says so only in its log.
-func (d *driver) skippedConfig() relay.Feature {
+// tellOfSkippedConfig tells the user, once in each chat, what V2 has skipped of their config.
+// The faults that could send a prompt astray have stopped it before this.
+func (d *driver) tellOfSkippedConfig() relay.Feature {
 	told := relay.Slot[[]string]{PerProcess: true}
-	tell := func(e *relay.Envelope) {
-		s, dir := e.Session, e.Session.Dir
-		e.Work(0, func(ctx context.Context) func() {
-			faults := d.SkippedConfig(ctx, dir)
+	return relay.Feature{Request: func(r *relay.Request) {
+		if !r.IsPrompt() {
+			return
+		}
+		s := r.Session
+		dir := s.Dir
+		r.Work(0, func(ctx context.Context) func() {
+			faults := d.skippedConfig(ctx, dir)
 			return func() {
 				known := told.In(s)
 				faults = slices.DeleteFunc(faults, func(fault string) bool { return slices.Contains(*known, fault) })
@@ -85,18 +88,6 @@ func (d *driver) skippedConfig() relay.Feature {
 					present.Notice(s, schema.StatusFailed, lang.Sprintf("OpenCode skipped some of its config"),
 						strings.Join(faults, "\n")+"\n"+lang.Sprintf("OpenCode goes on without these settings until they are mended."))
 				}
-			}
-		})
-	}
-	return relay.Feature{Request: func(r *relay.Request) {
-		if !r.IsPrompt() {
-			return
-		}
-		tell(&r.Envelope)
-		turn := r.Session.Turn
-		r.OnAnswer(func(answer *relay.Output) {
-			if !turn.Cancelled() {
-				tell(&answer.Envelope) // The log is written in batches, and may have been behind.
 			}
 		})
 	}}
@@ -112,8 +103,8 @@ func (w *watcher) refuseGoneAgent(r *relay.Request) {
 		return
 	}
 	r.Work(askLimit, func(ctx context.Context) func() {
-		var agents []string // ACP's list may be behind the server's.
-		if w.call(ctx, "/agents", sessionRef{s.ID}, &agents) == nil && slices.Contains(agents, agent) {
+		agents, _ := w.Agents(ctx, "", s.ID) // ACP's list may be behind the server's.
+		if slices.ContainsFunc(agents, func(a opencode.Agent) bool { return a.Name == agent }) {
 			return nil
 		}
 		return func() {

@@ -2,9 +2,11 @@ package v2
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
 
 // plansInterval is how often we ask whether a session's goal and schedules have ended.
@@ -15,9 +17,24 @@ type agentRef struct {
 	Agent   string `json:"agent"`
 }
 
-// Defaults implements [opencode.Driver].
-func (d *driver) Defaults(ctx context.Context, _, session, agent string) (defaults opencode.Defaults, err error) {
-	err = d.call(ctx, "/defaults", agentRef{session, agent}, &defaults)
+// Defaults implements [opencode.Driver]. V2 does not tell what its config names, only what it has
+// made of that, and it passes over a model that is not on offer.
+func (d *driver) Defaults(ctx context.Context, dir, session, agent string) (defaults opencode.Defaults, err error) {
+	if err := d.call(ctx, "/defaults", agentRef{session, agent}, &defaults); err != nil {
+		return defaults, err
+	}
+	written, err := config.Read(ctx, d.launcher.Workspace(d.cli, dir), func(s config.Snapshot) string {
+		model, _ := s.DefaultModel()
+		return s.Expand(model)
+	})
+	named, _, _ := strings.Cut(written, "#") // A variant may follow.
+	defaults.Configured = named != ""
+	isPlain := strings.Contains(named, "/") && !strings.Contains(named, "{")
+	// V2 knows two of V1's providers by other names.
+	named = strings.NewReplacer("azure-cognitive-services/", "azure/", "google-vertex-anthropic/", "google-vertex/").Replace(named)
+	if isPlain {
+		defaults.Fallback = named
+	}
 	return defaults, err
 }
 

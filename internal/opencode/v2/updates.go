@@ -9,7 +9,6 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -87,5 +86,5 @@ func retryIn(marks schema.Marks) (event relay.Event, ok bool) {
 		return relay.Event{Kind: relay.EventAttempt}, marks.Retry != nil
 	}
 	next, _ := time.Parse(time.RFC3339, mark.Next) // Without one, the wait counts as over.
-	return relay.Event{Kind: relay.EventRetry, Text: opencode.Redact(mark.Error.Message), Attempt: mark.Attempt, Next: next}, true
+	return relay.Event{Kind: relay.EventRetry, Text: mark.Error.Message, Attempt: mark.Attempt, Next: next}, true
 }

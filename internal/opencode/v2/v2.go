@@ -3,19 +3,23 @@
 package v2
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
 
 // standalone keeps a subcommand from starting V2's service, which would outlive us.
 const standalone = "--standalone"
+
+// ownDatabase stands in for the user's usual database.
+const ownDatabase = "opencode-v2.db"
 
 // Generation returns all that is particular to 2.x.
 func Generation() opencode.Generation {
@@ -24,9 +28,12 @@ func Generation() opencode.Generation {
 		Database:   rules{},
 		Probe:      rules{},
 		Import:     rules{},
-		Agents:     rules{},
 		NewDriver:  newDriver,
+		Adapt:      adapt,
 		Login:      []string{"auth", "login", standalone},
+		SyncLogins: syncLogins,
+		Oldest:     "2.0.0",
+		Tested:     "2.2",
 		MaxMessage: 32<<20 - 1<<10, // V2 exits at 32 MiB.
 	}
 }
@@ -36,16 +43,32 @@ type rules struct{}
 
 func (rules) PathCommand() []string { return []string{"debug", "paths", "db"} }
 
-func (rules) CanOpen(db.Tables) bool { return true }
+// Choose shares only a database that is already V2's. V1 (1.19.5) cannot start on one that V2 (2.2.5)
+// has made, and loses rows and tables of one that V2 migrates. Once our chats are in a database of
+// our own they stay there, even if the user installs V2 later.
+func (rules) Choose(theirs db.Tables, haveOwn bool) opencode.Database {
+	switch {
+	case haveOwn:
+		return opencode.OwnDatabase
+	case theirs.OfV2():
+		return opencode.SharedDatabase
+	case theirs.OfV1():
+		return opencode.CopiedDatabase
+	}
+	return opencode.OwnDatabase
+}
+
+// OwnName differs for each database that the user names, since that is done to keep chats apart.
+func (rules) OwnName(env environ.Env) string {
+	if named := env.Get(db.Variable); named != "" {
+		return fmt.Sprintf("opencode-v2-%.4x.db", sha256.Sum256([]byte(named)))
+	}
+	return ownDatabase
+}
 
 func (rules) FailedToOpen(string) bool { return false }
 
-func (rules) Skew(tables db.Tables) string {
-	if tables.OfV1() && !tables.OfV2() {
-		return lang.Sprintf("OpenCode 1.x made it, and this 2.x migrates it as it starts; 1.x will not see the chats made from then on")
-	}
-	return ""
-}
+func (rules) Skew(db.Tables) string { return "" }
 
 func (rules) ListedSubagents(env environ.Env) (map[string]string, error) { return db.Parents(env) }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 )
 
 const (
@@ -133,10 +134,10 @@ type awaited struct {
 }
 
 type commandCall struct {
-	Session string          `json:"sessionID"`
-	Name    string          `json:"name"`
-	Text    string          `json:"text"`
-	Files   []opencode.File `json:"files,omitempty"`
+	Session string        `json:"sessionID"`
+	Name    string        `json:"name"`
+	Text    string        `json:"text"`
+	Files   []prompt.File `json:"files,omitempty"`
 }
 
 type commandOutcome struct {

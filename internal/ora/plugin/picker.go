@@ -27,6 +27,7 @@ type discoverParams struct {
 	Deadline        float64 `json:"deadline"` // in Unix milliseconds
 	Skills          struct {
 		Revision json.RawMessage `json:"revision"`
+		Folders  []string        `json:"directories"`
 	} `json:"skills"`
 }
 
@@ -50,7 +51,8 @@ func (p *plugin) discover(params json.RawMessage) rest {
 		}
 		result, err := models.Discover(ctx, discovery.Request{Dir: asked.Cwd, Commands: asked.IncludeCommands, Revision: string(asked.Skills.Revision)})
 		if result.Commands != nil {
-			result.Commands = withOwnCommands(result.Commands, chat.Commands(companion.Features(p.launcher, p.settings.current)...))
+			ours := chat.Commands(companion.Features(p.launcher, p.settings.current)...)
+			result.Commands = withOwnCommands(result.Commands, chat.BesideSkills(ours, asked.Cwd, asked.Skills.Folders))
 		}
 		if err == nil {
 			p.loop.Do(func() { p.served(asked.Cwd, result.Models) })

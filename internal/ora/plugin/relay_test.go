@@ -32,7 +32,7 @@ func TestMessagesAreRelayedInOrderAndByteForByte(t *testing.T) {
 		ora.SendACP(message)
 	}
 	const odd = `{"params":` + params + `, "method":"_future/thing","jsonrpc":"2.0"}`
-	play(ora.Chat(), fakecli.Stdout(odd+"\n"))
+	play(ora.Chat(), fakecli.Stdout(odd+"\n"), fakecli.Say("ok"))
 
 	for i, got := range r.wantLaunches(1)[0].Received[1 : 1+len(sent)] {
 		equal(t, "what the CLI read", string(got.Line), sent[i])
@@ -93,7 +93,7 @@ func TestALostAnswerFailsItsRequestAlone(t *testing.T) {
 		opening + `,"result":"` + fakecli.Filler(17<<20) + `"}`:                                      "16 MiB",
 		`{"jsonrpc":"2.0","result":"` + fakecli.Filler(40<<20) + `","id":` + fakecli.RequestID + `}`: "larger than the limit",
 	} {
-		_, err := chat.Prompt(testenv.Context(t), fakecli.Script(fakecli.Stdout(answer+"\n"), fakecli.NoAnswer()))
+		_, err := chat.Prompt(testenv.Context(t), fakecli.Script(fakecli.Say("ok"), fakecli.Stdout(answer+"\n"), fakecli.NoAnswer()))
 		wantError(t, err, -32603, phrase)
 	}
 	turn := play(chat, fakecli.Stdout(chunk(fakecli.Filler(17<<20))+"\n"), fakecli.Say("!"))
@@ -151,7 +151,7 @@ func TestACLIThatStopsReadingBlocksNothing(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, fakecli.Config{NoJournal: true})
 	ora := r.Start()
-	play(ora.Chat(), fakecli.StopReading())
+	play(ora.Chat(), fakecli.Say("ok"), fakecli.StopReading())
 
 	failures := make(chan error, 18)
 	var requests sync.WaitGroup

@@ -25,6 +25,9 @@ type Session struct {
 	Dir string
 	// Model is the one chosen in it, as provider/model.
 	Model string
+	// JobModel is the model for a job that names none. It is "" rather than a free hosted
+	// model that the user has not chosen.
+	JobModel string
 }
 
 // SessionOf copies what is known of s, which may be nil.
@@ -33,7 +36,11 @@ func SessionOf(s *relay.Session) Session {
 		return Session{}
 	}
 	model, _ := s.Option(schema.CategoryModel).Current.(string)
-	return Session{ID: s.ID, Dir: s.Dir, Model: model}
+	session := Session{ID: s.ID, Dir: s.Dir, Model: model}
+	if !s.FreeByDefault {
+		session.JobModel = model
+	}
+	return session
 }
 
 // Feature is one companion's part in the chat. Any field may be empty. Making a
@@ -78,7 +85,7 @@ type Attacher interface {
 // Hooks returns features as the relay takes them.
 func Hooks(features ...Feature) []relay.Feature {
 	d := &dispatcher{commands: Commands(features...)}
-	hooks := []relay.Feature{{Request: holdBriefing}, {Request: d.awaitMenu}, {Request: d.prompt, Output: d.extendMenu}, {Request: addBriefing}, d.replay.feature()}
+	hooks := []relay.Feature{{Request: noteWorkflow}, {Request: holdBriefing}, {Request: d.awaitMenu}, {Request: d.prompt, Output: d.extendMenu}, {Request: addBriefing}, d.replay.feature()}
 	for _, feature := range features {
 		hooks = append(hooks, feature.Hooks)
 		if feature.Attacher != nil {

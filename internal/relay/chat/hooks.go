@@ -61,8 +61,16 @@ func (d *dispatcher) prompt(r *relay.Request) {
 	}
 	turn := &Turn{Session: SessionOf(s), Conn: s.Conn, request: r, turn: s.Turn, card: present.NewCard(), replay: &d.replay}
 	prompt, menu := r.Message, s.Commands
+	params := s.Params
+	commands := d.commands
+	if s.Turn.Workflow {
+		commands = withoutShortNames(commands)
+	}
 	r.Work(0, func(ctx context.Context) func() {
-		result := d.serve(ctx, prompt, turn, menu)
+		if mayBeCommand(prompt) {
+			commands = BesideSkills(commands, turn.Session.Dir, skillFolders(params))
+		}
+		result := d.serve(ctx, prompt, turn, commands, menu)
 		return func() {
 			if result.Kind() == acp.Response {
 				r.Answer(result.Message)
@@ -90,7 +98,7 @@ func confirm(deliveries []func()) func(*relay.Output) {
 }
 
 // serve decides what becomes of a prompt. Menu has the agent's own commands.
-func (d *dispatcher) serve(ctx context.Context, m acp.Message, turn *Turn, menu []string) outcome {
+func (d *dispatcher) serve(ctx context.Context, m acp.Message, turn *Turn, commands []Command, menu []string) outcome {
 	// Most prompts need nothing from us, and some are megabytes long.
 	pending := slices.ContainsFunc(d.attachers, func(a Attacher) bool { return a.Pending(turn.Session.ID) })
 	var prompt schema.Prompt
@@ -99,7 +107,7 @@ func (d *dispatcher) serve(ctx context.Context, m acp.Message, turn *Turn, menu 
 	}
 	turn.Text = typed(prompt)
 	name, arguments := splitCommand(turn.Text)
-	if command, ours := find(d.commands, menu, name); ours {
+	if command, ours := find(commands, menu, name); ours {
 		turn.Text, turn.command = arguments, true
 		return d.run(ctx, command, m, turn)
 	}
@@ -226,7 +234,12 @@ func (d *dispatcher) extendMenu(o *relay.Output) {
 	}
 	theirs := schema.ReadUpdate[schema.CommandsUpdate[json.RawMessage]](o.Body()).Commands
 	name := func(entry json.RawMessage) string { return schema.Read[schema.Command](entry).Name }
-	o.Set("availableCommands", Menu(theirs, name, d.commands, Command.entry))
+	dir := o.Session.Dir
+	folders := skillFolders(o.Session.Params)
+	o.Work(0, func(context.Context) func() {
+		ours := BesideSkills(d.commands, dir, folders)
+		return func() { o.Set("availableCommands", Menu(theirs, name, ours, Command.entry)) }
+	})
 }
 
 func (c Command) entry() json.RawMessage {

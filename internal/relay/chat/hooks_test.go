@@ -78,6 +78,7 @@ func (b *bench) menu(names ...string) (shown []schema.Command) {
 		commands = append(commands, schema.Command{Name: name, Description: "theirs"})
 	}
 	b.Child.Receive(acp.NewUpdate("s", map[string]any{"sessionUpdate": acp.UpdateCommands, "availableCommands": commands}))
+	synctest.Wait()
 	var params struct {
 		Update struct{ AvailableCommands []schema.Command }
 	}

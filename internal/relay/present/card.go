@@ -71,3 +71,14 @@ func Verbatim(s *relay.Session, text string) []json.RawMessage {
 }
 
 func rendersMarkdown(s *relay.Session) bool { return s.Conn.Kind() == relay.Editor }
+
+// Remark tells the user something ahead of the model's answer to a prompt. Ora folds cards out of
+// sight, so it is a quoted message, unless a program is going to read the turn's text.
+func Remark(prompt *relay.Request, text string) {
+	s := prompt.Session
+	if s.Conn.Kind() == relay.Terminal || s.Turn.Workflow {
+		Notice(s, schema.StatusFailed, text, "")
+		return
+	}
+	Say(s, "> "+wording.Prose(text)+"\n\n")
+}

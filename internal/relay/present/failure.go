@@ -9,6 +9,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
@@ -62,9 +63,9 @@ type explained interface {
 // Explain returns f.
 func (f Failure) Explain() Failure { return f }
 
-// Failures returns the feature that says in a turn why it fails, and what to do. Redact
-// hides the secrets in a provider's words, and login returns the command that logs in.
-func Failures(redact func(string) string, login func() string) relay.Feature {
+// Failures returns the feature that says in a turn why it fails, and what to do. Login
+// returns the command that logs in.
+func Failures(login func() string) relay.Feature {
 	return relay.Feature{Request: func(r *relay.Request) {
 		if !r.IsPrompt() {
 			return
@@ -82,19 +83,16 @@ func Failures(redact func(string) string, login func() string) relay.Feature {
 			case data.NoModel:
 				failure = NoModel(login())
 			case IsBadLogin(err):
-				failure = badLogin(s, wordsOf(redact(err.Message)), login())
+				failure = badLogin(s, wordsOf(secret.Redact(err.Message)), login())
 				// Every Ora knows this code with exactly this message.
 				answer.Message = answer.Fail(&acp.Error{Code: schema.CodeAuthRequired, Message: "Authentication required", Data: err.Data})
 			case data.Kind != "" && data.Kind != schema.WorkspaceError || strings.HasPrefix(err.Message, internalError):
-				failure = providerFailure(s, data.Status, wordsOf(redact(err.Message)))
+				failure = providerFailure(s, data.Status, wordsOf(secret.Redact(err.Message)))
 			default:
-				what, words, _ := strings.Cut(redact(ownWords(turn, err)), saidMark)
+				what, words, _ := strings.Cut(secret.Redact(ownWords(turn, err)), saidMark)
 				failure = Failure{What: termtext.Brief(what, longestWords), Words: words}
 			}
 			Say(s, failure.Explain().Markdown())
-			if errors.Is(turn.Cause(), errNoProgress) {
-				answer.Message = answer.Reply(schema.TurnEnd{StopReason: schema.StopMaxRequests})
-			}
 		})
 	}}
 }

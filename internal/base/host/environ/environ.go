@@ -82,3 +82,9 @@ func valueOf(entry, name string) (string, bool) {
 	key, value, _ := strings.Cut(entry, "=")
 	return value, key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name)
 }
+
+// IsOn reads one of OpenCode's switches, as OpenCode does.
+func (e Env) IsOn(name string) bool {
+	value := e.Get(name)
+	return value == "1" || strings.EqualFold(value, "true")
+}

@@ -54,6 +54,7 @@ func Said(err error, phrases ...string) bool {
 
 // Open returns the repository around dir.
 func Open(ctx context.Context, spawner proctree.Spawner, env environ.Env, dir string) (Repository, error) {
+	hookIndex := env.Get("GIT_INDEX_FILE")
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS", "GIT_CONFIG", "GIT_LITERAL_PATHSPECS"} {
 		env = env.Without(name)
 	}
@@ -67,7 +68,23 @@ func Open(ctx context.Context, spawner proctree.Spawner, env environ.Env, dir st
 		return r, err
 	}
 	r.Root = filepath.FromSlash(top)
-	r.noFilters, err = r.ownFilters(ctx)
+	if r.noFilters, err = r.ownFilters(ctx); err != nil || hookIndex == "" {
+		return r, err
+	}
+	return r.withHookIndex(ctx, hookIndex)
+}
+
+// withHookIndex uses the index that git names to a commit hook, which has what `git commit -a` or
+// `git commit FILE` is committing. The index of another repository, such as the one above a
+// submodule, is left alone.
+func (r Repository) withHookIndex(ctx context.Context, index string) (Repository, error) {
+	own, err := r.pathOf(ctx, "index")
+	if !filepath.IsAbs(index) {
+		index = filepath.Join(r.Root, index) // Git runs its hooks there.
+	}
+	if within, _ := workspace.Within(filepath.Dir(own), "", index); within == filepath.Base(index) {
+		return r.WithEnv("GIT_INDEX_FILE", index), err
+	}
 	return r, err
 }
 

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/product"
 )
@@ -21,7 +24,9 @@ func (r Repository) WithObjectsIn(ctx context.Context, folder string) (Repositor
 }
 
 // WriteTree returns a tree of the files on disk that git does not ignore. It leaves the index alone.
-func (r Repository) WriteTree(ctx context.Context) (string, error) {
+// Mask, if set, is given the files that differ from the index, and returns the text to store in
+// place of those whose content must not be copied.
+func (r Repository) WriteTree(ctx context.Context, mask func(names []string) (map[string]string, error)) (string, error) {
 	scratch, err := os.MkdirTemp(r.env.Get("TMPDIR"), product.Name+"-")
 	if err != nil {
 		return "", err
@@ -33,11 +38,41 @@ func (r Repository) WriteTree(ctx context.Context) (string, error) {
 		return "", err
 	}
 	r = r.WithEnv("GIT_INDEX_FILE", index).With("core.safecrlf=false")
+	if mask != nil {
+		if err := r.addMasks(ctx, mask); err != nil {
+			return "", err
+		}
+	}
 	// With status 1 it has passed over what it cannot add, such as a repository without a commit.
 	if _, err := r.Run(ctx, "add", "--all", "--ignore-errors"); err != nil && !IsNoMatch(err) {
 		return "", err
 	}
 	return r.Line(ctx, "write-tree", "--missing-ok")
+}
+
+// addMasks puts the stand-ins into the index, marked so that `git add` leaves them there.
+func (r Repository) addMasks(ctx context.Context, mask func([]string) (map[string]string, error)) error {
+	differing, err := r.Fields(ctx, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+	if err != nil {
+		return err
+	}
+	standIns, err := mask(differing)
+	if err != nil || len(standIns) == 0 {
+		return err
+	}
+	var entries []string
+	for name, text := range standIns {
+		id, err := r.run(ctx, text, "", []string{"hash-object", "-w", "--stdin"})
+		if err != nil {
+			return err
+		}
+		entries = append(entries, "100644 "+strings.TrimSpace(id)+"\t"+name)
+	}
+	if _, err := r.Query(ctx, entries, "update-index", "-z", "--index-info"); err != nil {
+		return err
+	}
+	_, err = r.Query(ctx, slices.Collect(maps.Keys(standIns)), "update-index", "-z", "--skip-worktree", "--stdin")
+	return err
 }
 
 // CopyIndex copies an index, if it exists. To begin with a copy spares git reading every file.

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Root returns the repository around dir, or else dir, without symbolic links.
@@ -83,3 +85,6 @@ func (f Fence) holds(path string) bool {
 	}
 	return false
 }
+
+// Fold returns the spelling of a path in which letter case and the encoding of accents make no difference.
+func Fold(path string) string { return strings.ToLower(norm.NFC.String(path)) }

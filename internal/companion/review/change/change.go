@@ -9,12 +9,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
 )
 
@@ -25,6 +26,10 @@ const largestFile = 8 << 20
 type Change struct {
 	// Root is the top of the repository, to which paths are relative.
 	Root string `json:"root"`
+	// Dir is the folder whose config counts, as it would in a chat there.
+	Dir string `json:"dir"`
+	// Commits are those under review, if any.
+	Commits Commits `json:"commits,omitzero"`
 	// Base is as it was given.
 	Base string `json:"base,omitempty"`
 	// Tip is where the new state is: in a commit, in [Index], or with "" on disk.
@@ -35,10 +40,18 @@ type Change struct {
 	Diff string `json:"diff"`
 	// Omitted lists the files whose content is not in Diff.
 	Omitted []Omission `json:"omitted,omitempty"`
-	// Rules withhold from a reviewer's tools, which work in Root, all that was withheld where the change was collected.
-	Rules []config.Permission `json:"rules,omitempty"`
+	// Renamed has the old paths of the files in Diff that have moved, by their new ones.
+	Renamed map[string]string `json:"renamed,omitempty"`
 	// Digest differs whenever the change does, also in what is omitted.
 	Digest string `json:"digest"`
+}
+
+// Commits are those after From, up to To.
+type Commits struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// CheckedOut is set if the files on disk have come from them.
+	CheckedOut bool `json:"checkedOut"`
 }
 
 // Index is git's name for what is staged.
@@ -50,6 +63,9 @@ type Omission struct {
 	Reason string `json:"reason"`
 	// Bytes is about how much text was left out, if that is known.
 	Bytes int `json:"bytes,omitempty"`
+	// Harmless is set for a picture, a font or a recording, and for a file of credentials that
+	// git does not track. A verdict can pass without those.
+	Harmless bool `json:"harmless,omitempty"`
 }
 
 // The reasons for an [Omission].
@@ -66,7 +82,7 @@ const (
 
 // Unread reports whether it is text that a reviewer should have seen.
 func (o Omission) Unread() bool {
-	return o.Reason == TooLarge || o.Reason == Unreadable || o.Reason == NotReviewed
+	return o.Reason == TooLarge || o.Reason == Unreadable || o.Reason == NotReviewed || o.Reason == Repository
 }
 
 // file is one path's part in the change.
@@ -79,7 +95,8 @@ type file struct {
 	// added and removed count lines, and are known only for a file that git has compared.
 	added, removed int
 	// crowd counts the untracked files in an untracked file's top folder.
-	crowd int
+	crowd     int
+	untracked bool
 	// stamp stands in the digest for a patch that is not loaded.
 	stamp   string
 	omitted string
@@ -102,36 +119,69 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 	if c.files, err = scope.choose(c.files, c.top.Root, dir); err != nil {
 		return Change{}, err
 	}
-	change := Change{Root: c.top.Root, Base: scope.Base, Tip: span.to, Files: len(c.files)}
-	if err := change.withhold(ctx, launcher, dir, c.files, scope.Since); err != nil {
+	change := Change{Root: c.top.Root, Commits: span.commits, Base: scope.Base, Tip: span.to, Files: len(c.files)}
+	if change.Dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return Change{}, err
 	}
-	change.fill(c.files, room)
+	if err := withhold(ctx, secrets.New(launcher, dir, scope.Since.rules()), c.files, scope.Since); err != nil {
+		return Change{}, err
+	}
+	tree := change.Tree(launcher)
+	change.fill(c.files, room, func(f *file, patch string) bool {
+		// The middle of a private key has no header, and the file on disk may be another version.
+		if change.Tip != "" && keyLine.MatchString(patch) {
+			whole, _ := tree.read(ctx, f.path) // A deleted file is whole in its patch.
+			patch += whole
+		}
+		return secret.HoldsKey(patch)
+	})
 	return change, nil
 }
 
-// withhold omits the secrets. Since may be nil.
-func (c *Change) withhold(ctx context.Context, launcher *opencode.Launcher, dir string, files []*file, since *Mark) error {
-	if len(files) == 0 {
-		return nil
-	}
-	policy, err := secrets.Load(ctx, launcher, dir)
-	if err != nil {
-		return err
-	}
+var keyLine = regexp.MustCompile(`[0-9A-Za-z+/]{40}`)
+
+// withhold omits the secrets that can be told without OpenCode. Since may be nil.
+func withhold(ctx context.Context, policy *secrets.Policy, files []*file, since *Mark) error {
 	var names []string
 	for _, f := range files {
 		names = append(names, f.names()...)
 	}
 	withheld, err := policy.Among(ctx, names)
-	c.Rules = policy.Permissions
 	for _, f := range files {
 		if since.ignored(f.path) || slices.ContainsFunc(f.names(), func(name string) bool { return withheld[name] }) {
-			f.omitted, c.Rules = Withheld, append(c.Rules, secrets.Deny(f.path))
+			f.omitted = Withheld
 		}
 	}
 	return err
 }
+
+// Without returns the change without the files that forbids names, by their old or new paths.
+func (c Change) Without(forbids func(name string) bool) Change {
+	var diff strings.Builder
+	c.Omitted = slices.Clone(c.Omitted)
+	for _, patch := range c.Patches() {
+		if forbids(patch.Path) || forbids(cmp.Or(c.Renamed[patch.Path], patch.Path)) {
+			c.Omitted = append(c.Omitted, Omission{Path: patch.Path, Reason: Withheld})
+		} else {
+			diff.WriteString(patch.Text)
+		}
+	}
+	c.Diff = diff.String()
+	return c
+}
+
+// Withheld returns the paths of the files that are omitted for that reason.
+func (c Change) Withheld() (paths []string) {
+	for _, omitted := range c.Omitted {
+		if omitted.Reason == Withheld {
+			paths = append(paths, omitted.Path)
+		}
+	}
+	return paths
+}
+
+// media matches the paths of binary files that hold no program.
+var media = regexp.MustCompile(`(?i)\.(png|jpe?g|gif|webp|avif|ico|icns|bmp|tiff?|pdf|woff2?|[ot]tf|eot|mp[34]|ogg|wav|webm|mov)$`)
 
 func (f *file) names() []string {
 	return slices.Compact([]string{path.Clean(f.path), path.Clean(cmp.Or(f.oldPath, f.path))})
@@ -140,7 +190,8 @@ func (f *file) names() []string {
 // fill takes in the files, each whole or not at all. Source comes first, and within that
 // tracked files, then those of the least crowded folders, and the smallest of each first.
 // So neither a lock file nor a folder that should have been ignored crowds out the work.
-func (c *Change) fill(files []*file, room int) {
+// HoldsKey is asked about each patch.
+func (c *Change) fill(files []*file, room int, holdsKey func(*file, string) bool) {
 	rank := map[*file]int{}
 	for _, f := range files {
 		if generated.MatchString(f.path) {
@@ -150,14 +201,23 @@ func (c *Change) fill(files []*file, room int) {
 	slices.SortFunc(files, func(a, b *file) int {
 		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.crowd, b.crowd), cmp.Compare(a.size, b.size), cmp.Compare(a.path, b.path))
 	})
+	c.Renamed = map[string]string{}
 	var diff strings.Builder
 	digest := sha256.New()
 	for _, f := range files {
 		patch := f.patch(room - diff.Len())
+		if patch != "" && holdsKey(f, patch) {
+			patch = ""
+			f.omitted = Withheld
+		}
+		if f.oldPath != "" {
+			c.Renamed[f.path] = f.oldPath
+		}
 		fmt.Fprintf(digest, "%s\x00%s\x00", f.path, cmp.Or(patch, f.stamp))
 		diff.WriteString(strings.ReplaceAll(strings.ToValidUTF8(patch, "?"), "\x00", "?"))
 		omission := Omission{Path: f.path, Reason: f.omitted}
-		if omission.Unread() {
+		omission.Harmless = f.omitted == Binary && media.MatchString(f.path) || f.untracked && secret.IsCredentialFile(f.path)
+		if omission.Unread() && f.omitted != Repository {
 			omission.Bytes = int(f.size)
 		}
 		if f.omitted != "" {

@@ -21,11 +21,12 @@ import (
 // collector gathers the files of a change. Git's patches may be of any size, so they
 // stay in files until it is known which of them fit.
 type collector struct {
-	top     git.Repository
-	root    *os.Root
-	scratch string
-	opened  []*os.File
-	files   []*file
+	launcher *opencode.Launcher
+	top      git.Repository
+	root     *os.Root
+	scratch  string
+	opened   []*os.File
+	files    []*file
 }
 
 func newCollector(ctx context.Context, launcher *opencode.Launcher, dir string) (*collector, error) {
@@ -36,7 +37,7 @@ func newCollector(ctx context.Context, launcher *opencode.Launcher, dir string) 
 	if err != nil {
 		return nil, err
 	}
-	c := &collector{top: top}
+	c := &collector{launcher: launcher, top: top}
 	if c.root, err = os.OpenRoot(top.Root); err != nil {
 		return nil, err
 	}
@@ -62,7 +63,7 @@ func (c *collector) collect(ctx context.Context, r git.Repository, prefix string
 		return err
 	}
 	if s.since != nil {
-		if r, s.from, s.to, err = s.since.ends(ctx, r, prefix); err != nil {
+		if r, s.from, s.to, err = s.since.ends(ctx, c.launcher, r, prefix); err != nil {
 			return err
 		}
 	}

@@ -5,13 +5,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/git"
+	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
 )
 
 // Mark is the state of a repository's files at one moment.
@@ -23,20 +26,24 @@ type Mark struct {
 	Ignored map[string]bool `json:"ignored,omitempty"`
 	// Folder has the objects that the repositories lack.
 	Folder string `json:"folder"`
+	// Rules, if set, keep the content of withheld files out of Folder. Dir is the chat's folder.
+	Rules *secrets.Rules `json:"rules,omitempty"`
+	Dir   string         `json:"dir,omitempty"`
 }
 
 // NewMark marks the repository around dir, and writes only to folder, which the caller removes.
-func NewMark(ctx context.Context, launcher *opencode.Launcher, dir, folder string) (*Mark, error) {
+// With rules, it stores nothing of the files that are withheld from models.
+func NewMark(ctx context.Context, launcher *opencode.Launcher, dir, folder string, rules *secrets.Rules) (*Mark, error) {
 	r, err := git.Open(ctx, launcher.Spawner, launcher.Env, dir)
 	if err != nil {
 		return nil, err
 	}
-	m := &Mark{Root: r.Root, Trees: map[string]string{}, Ignored: map[string]bool{}, Folder: folder}
-	return m, m.add(ctx, r, "")
+	m := &Mark{Root: r.Root, Trees: map[string]string{}, Ignored: map[string]bool{}, Folder: folder, Rules: rules, Dir: dir}
+	return m, m.add(ctx, launcher, r, "")
 }
 
-func (m *Mark) add(ctx context.Context, r git.Repository, prefix string) (err error) {
-	if _, _, m.Trees[prefix], err = m.ends(ctx, r, prefix); err != nil {
+func (m *Mark) add(ctx context.Context, launcher *opencode.Launcher, r git.Repository, prefix string) (err error) {
+	if _, _, m.Trees[prefix], err = m.ends(ctx, launcher, r, prefix); err != nil {
 		return err
 	}
 	ignored, err := r.Ignored(ctx)
@@ -51,7 +58,7 @@ func (m *Mark) add(ctx context.Context, r git.Repository, prefix string) (err er
 	}
 	submodules, err := r.Submodules(ctx)
 	for name, submodule := range submodules {
-		err = cmp.Or(err, m.add(ctx, submodule, prefix+name+"/"))
+		err = cmp.Or(err, m.add(ctx, launcher, submodule, prefix+name+"/"))
 	}
 	return err
 }
@@ -67,7 +74,7 @@ func (m *Mark) ignored(name string) bool {
 }
 
 // ends returns the trees of one repository at the mark and now, and a git that has both.
-func (m *Mark) ends(ctx context.Context, r git.Repository, prefix string) (_ git.Repository, then, now string, err error) {
+func (m *Mark) ends(ctx context.Context, launcher *opencode.Launcher, r git.Repository, prefix string) (_ git.Repository, then, now string, err error) {
 	r, err = r.WithObjectsIn(ctx, filepath.Join(m.Folder, fmt.Sprintf("%.8x", sha256.Sum256([]byte(prefix)))))
 	if err != nil {
 		return r, "", "", err
@@ -77,8 +84,37 @@ func (m *Mark) ends(ctx context.Context, r git.Repository, prefix string) (_ git
 			return r, "", "", err
 		}
 	}
-	now, err = r.WriteTree(ctx)
+	var mask func([]string) (map[string]string, error)
+	if m.Rules != nil {
+		mask = func(names []string) (map[string]string, error) { return m.standIns(ctx, launcher, prefix, names) }
+	}
+	now, err = r.WriteTree(ctx, mask)
 	return r, then, now, err
+}
+
+// rules are zero for a nil mark.
+func (m *Mark) rules() secrets.Rules {
+	if m == nil || m.Rules == nil {
+		return secrets.Rules{}
+	}
+	return *m.Rules
+}
+
+// standIns returns, for the withheld ones among a repository's files, text that changes when they do.
+func (m *Mark) standIns(ctx context.Context, launcher *opencode.Launcher, prefix string, names []string) (map[string]string, error) {
+	paths := make([]string, len(names))
+	for i, name := range names {
+		paths[i] = path.Join(prefix, name)
+	}
+	withheld, err := secrets.New(launcher, m.Dir, *m.Rules).Among(ctx, paths)
+	standIns := map[string]string{}
+	for i, name := range names {
+		info, missing := os.Lstat(filepath.Join(m.Root, paths[i]))
+		if missing == nil && info.Mode().IsRegular() && (withheld[paths[i]] || m.ignored(paths[i])) {
+			standIns[name] = "withheld " + stamp.Of(info) + "\n"
+		}
+	}
+	return standIns, err
 }
 
 // Count is how many lines of a file have changed.

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -33,6 +31,7 @@ type Scope struct {
 type span struct {
 	from, to string
 	since    *Mark
+	commits  Commits
 }
 
 func (s Scope) resolve(ctx context.Context, r git.Repository) (resolved span, err error) {
@@ -40,9 +39,20 @@ func (s Scope) resolve(ctx context.Context, r git.Repository) (resolved span, er
 	case s.Since != nil:
 		resolved.since = s.Since
 	case s.Commit != "":
-		return commitSpan(ctx, r, s.Commit)
+		if resolved, err = commitSpan(ctx, r, s.Commit); err != nil {
+			return span{}, err
+		}
+		_, elsewhere := r.Run(ctx, "merge-base", "--is-ancestor", resolved.to, "HEAD")
+		resolved.commits = Commits{From: resolved.from, To: resolved.to, CheckedOut: !git.IsNoMatch(elsewhere)}
+		return resolved, nil
 	case s.Base != "":
-		resolved.from, err = forkPoint(ctx, r, s.Base)
+		if resolved.from, err = forkPoint(ctx, r, s.Base); err != nil {
+			return span{}, err
+		}
+		var head string
+		if head, err = r.Head(ctx); head != resolved.from {
+			resolved.commits = Commits{From: resolved.from, To: head, CheckedOut: true}
+		}
 	default:
 		resolved.from, err = r.Head(ctx)
 	}
@@ -115,5 +125,5 @@ func (s Scope) choose(files []*file, root, dir string) ([]*file, error) {
 }
 
 func isAtOrBelow(name, folder string) bool {
-	return strings.HasPrefix(strings.ToLower(norm.NFC.String(name))+"/", strings.ToLower(norm.NFC.String(folder))+"/")
+	return strings.HasPrefix(workspace.Fold(name)+"/", workspace.Fold(folder)+"/")
 }

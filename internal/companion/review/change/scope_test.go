@@ -55,7 +55,7 @@ func TestSubmodulesAndMarks(t *testing.T) {
 	r.Write("my lib/before.txt", "before the mark\n")
 	expect(t, r.collect(), 1, "+++ b/my lib/before.txt")
 
-	mark, err := change.NewMark(t.Context(), r.launcher(), r.Workspace, t.TempDir())
+	mark, err := change.NewMark(t.Context(), r.launcher(), r.Workspace, t.TempDir(), nil)
 	testenv.Check(t, err)
 	expect(t, r.of(change.Scope{Since: mark}), 0)
 	r.Write("my lib/a.txt", "committed inside\n")
@@ -100,7 +100,7 @@ func TestOnlySecretsAreWithheldAlsoWhenTheyAreGone(t *testing.T) {
 		r.Write(name, strings.Repeat(name+"\n", 9))
 	}
 	r.Commit()
-	mark, err := change.NewMark(t.Context(), r.launcher(), r.Workspace, t.TempDir())
+	mark, err := change.NewMark(t.Context(), r.launcher(), r.Workspace, t.TempDir(), nil)
 	testenv.Check(t, err)
 
 	r.Git("mv", "old/m.py", "m.py")

@@ -27,7 +27,7 @@ func (c *collector) addUntracked(ctx context.Context, r git.Repository, prefix s
 		crowds[topOf(name)]++
 	}
 	for _, name := range names {
-		f := &file{path: prefix + name, crowd: crowds[topOf(name)]}
+		f := &file{path: prefix + name, crowd: crowds[topOf(name)], untracked: true}
 		f.load = func() (string, error) { return c.newFile(f.path) }
 		switch info, err := c.root.Lstat(f.path); {
 		case err == nil && info.IsDir():

@@ -110,7 +110,7 @@ func (c *chatFront) read(verb Verb, turn *chat.Turn) (Request, error) {
 
 func (c *chatFront) caller(turn *chat.Turn, request Request) Caller {
 	return Caller{
-		Conversation: turn.Session.ID, Dir: turn.Session.Dir, Model: turn.Session.Model, Prefix: "/" + ChatPrefix,
+		Conversation: turn.Session.ID, Dir: turn.Session.Dir, Model: turn.Session.JobModel, Prefix: "/" + ChatPrefix,
 		Progress: turn.Working, rendered: true,
 		Announce: func(parts int) { turn.Say(Announcement(parts)) },
 		started:  func(id string) { untold{c.launcher}.add(turn.Session.ID, id) },

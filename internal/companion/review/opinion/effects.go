@@ -61,7 +61,7 @@ type watch struct {
 }
 
 func (w *work) watch(ctx context.Context) *watch {
-	mark, err := change.NewMark(ctx, w.launcher, w.details.Dir, w.Scratch())
+	mark, err := change.NewMark(ctx, w.launcher, w.details.Dir, w.Scratch(), nil)
 	if err != nil {
 		mark = nil
 		if !errors.Is(err, git.ErrNoRepository) {

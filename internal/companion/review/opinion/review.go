@@ -35,6 +35,7 @@ func (s *service) review(ctx context.Context, r Request) (Answer, error) {
 	}
 	rounds := (r.maxParts + review.DefaultMaxParts - 1) / review.DefaultMaxParts
 	spec := job.Spec{Kind: r.verb, Title: title, Timeout: time.Duration(rounds) * reviewLimit, Input: string(rawjson.Encode(c))}
+	spec.Transient = true // The diff still has the files that only OpenCode can tell are withheld.
 	return s.start(ctx, r, spec, details{Focus: r.text, MaxParts: r.maxParts})
 }
 
@@ -93,6 +94,11 @@ func (r Request) judge(answer *Answer) {
 	} else if result.Unread.Files > 0 {
 		answer.Failed = true
 		answer.remark(lang.Sprintf("--fail-on is met, because %s.", result.Unread))
+	} else if unseen := result.Unseen(); len(unseen) > 0 {
+		answer.Failed = true
+		answer.remark(lang.Sprintf("--fail-on is met, because the model has not read %s, such as %s. "+
+			"Look at those yourself, and pass the rest with --path.",
+			wording.Count(len(unseen), "file"), wording.Code(change.Quoted(unseen[0]))))
 	}
 }
 

@@ -2,6 +2,7 @@ package opinion_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,8 +28,10 @@ func TestAMisplacedFlagIsPointedOut(t *testing.T) {
 
 func TestSkippedConfigIsToldWithTheResult(t *testing.T) {
 	u, fake := newFakeUser(t)
-	testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2}))
-	u.Write("opencode.json", `{"model": "mock/m2" "permission": "ask"}`)
+	u.Write("opencode.json", `{"snapshot": "no"}`)
+	logged := fmt.Sprintf("timestamp=1 level=WARN message=config source=%q path=$.snapshot kind=invalid\n", filepath.Join(u.Workspace, "opencode.json"))
+	faults := []fakecli.Fault{{At: fakecli.AtStart, Do: []fakecli.Step{fakecli.Stderr(logged)}}}
+	testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2, Faults: faults}))
 	if got := u.run(0, "rescue", "done"); got.stdout != "done\n" || !strings.Contains(got.stderr, "OpenCode skipped some of its config") {
 		t.Errorf("it printed %q and %q", got.stdout, got.stderr)
 	}

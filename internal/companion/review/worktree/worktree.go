@@ -98,7 +98,7 @@ func open(ctx context.Context, launcher *opencode.Launcher, dir string) (git.Rep
 }
 
 func commitDisk(ctx context.Context, r git.Repository) (string, error) {
-	tree, errTree := r.WriteTree(ctx)
+	tree, errTree := r.WriteTree(ctx, nil)
 	head, errHead := r.Commit(ctx, "HEAD")
 	if err := cmp.Or(errTree, errHead); err != nil {
 		return "", err

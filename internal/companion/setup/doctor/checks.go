@@ -12,13 +12,9 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
-	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 )
-
-// freeProvider offers a few models without a login.
-const freeProvider = "opencode"
 
 func skipped(because string) Check { return Check{Status: Skipped, Summary: because} }
 
@@ -35,6 +31,12 @@ func (f *facts) binary() Check {
 	}
 	if f.findErr != nil {
 		return Check{Status: Failed, Summary: lang.Text(f.findErr), Mend: lang.Sprintf("Run this again")}
+	}
+	if untested := f.generation.Untested(f.cli); untested != "" {
+		return Check{
+			Status: Warning, Summary: untested, Details: []string{f.cli.Path},
+			Mend: lang.Sprintf("Update the plugin, or use the OpenCode that its package brings"),
+		}
 	}
 	return Check{Status: OK, Summary: lang.Sprintf("OpenCode %s, %s", f.cli.Version, lang.Text(f.cli.Source.Words())), Details: []string{f.cli.Path}}
 }
@@ -117,7 +119,7 @@ func (f *facts) credentials() Check {
 		return skipped(lang.Sprintf("OpenCode did not list its providers"))
 	case len(providers) == 0:
 		check.Status, check.Summary, check.Mend = Failed, lang.Sprintf("no provider is available"), login
-	case slices.Equal(providers, []string{freeProvider}) && !slices.Contains(f.files.logins, freeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
+	case slices.Equal(providers, []string{opencode.FreeProvider}) && !slices.Contains(f.files.logins, opencode.FreeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
 		check.Status, check.Summary, check.Mend = Warning, lang.Sprintf("only OpenCode's free models are available"), login
 	}
 	return check
@@ -142,29 +144,6 @@ func (f *facts) model() Check {
 		check.Status = Warning
 		check.Details = []string{lang.Sprintf("%s asks for %s, which is not on offer", f.files.modelConfig, named)}
 		check.Mend = lang.Sprintf("Log in to its provider, or name one that %s lists", wording.Code(self.Command("models")))
-	}
-	return check
-}
-
-func databaseMend() string {
-	return lang.Sprintf("Use the newest OpenCode that has opened it. If it is damaged, quit OpenCode and move it aside, which starts an empty history")
-}
-
-func (f *facts) database() Check {
-	align := lang.Sprintf("To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN")
-	check := Check{Status: OK, Summary: lang.Sprintf("shared with your own OpenCode"), Details: []string{db.Path(f.launcher.DatabaseEnv(f.cli))}}
-	skew := f.generation.Database.Skew(f.files.tables)
-	switch err := f.files.databaseErr; {
-	case err != nil && f.startErr != nil:
-		check.Status, check.Summary, check.Mend = Failed, lang.Text(err), databaseMend()
-	case errors.Is(f.migrationErr, opencode.ErrMigrationStalled):
-		check.Status, check.Summary = Warning, lang.Text(f.migrationErr)
-		check.Mend = lang.Sprintf("Look for \"V1 migration failed\" in %s. OpenCode 1.x still opens those chats", config.LogFolder(f.launcher.Env))
-	case skew != "":
-		check.Status, check.Summary, check.Mend = Warning, skew, align
-	case f.installed.Version != "" && f.installed.Version != f.cli.Version:
-		check.Status, check.Mend = Warning, align
-		check.Summary = lang.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older", f.installed.Version, f.installed.Path)
 	}
 	return check
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -122,11 +123,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 
 const hidden = "[hidden]"
 
-var (
-	secretName = regexp.MustCompile(`(?i)key|token|secret|password|credential|auth`)
-	urlLogin   = regexp.MustCompile(`://[^/\s]+@`)
-	keyShaped  = regexp.MustCompile(`\b(sk-|gh[pousr]_|github_pat_|xai-|gsk_|hf_|AKIA|AIza|eyJ)[\w.-]{12,}`)
-)
+var secretName = regexp.MustCompile(`(?i)key|token|secret|password|credential|auth`)
 
 // scrubber returns a function that takes secrets and the user's name out of text.
 func scrubber(env environ.Env) func(string) string {
@@ -142,9 +139,7 @@ func scrubber(env environ.Env) func(string) string {
 	quotedHome := "'" + home + "/"
 	inHome := regexp.MustCompile(regexp.QuoteMeta(home) + `($|[/\\])`)
 	return func(text string) string {
-		text = opencode.Redact(known.Replace(text))
-		text = urlLogin.ReplaceAllString(text, "://"+hidden+"@")
-		text = keyShaped.ReplaceAllString(text, hidden)
+		text = secret.Redact(known.Replace(text))
 		if home != "" {
 			text = strings.ReplaceAll(text, quotedHome, "~/'") // A shell leaves a ~ in quotes as it is.
 			text = inHome.ReplaceAllString(text, "~${1}")

@@ -196,7 +196,7 @@ func TestRealDiagnoses(t *testing.T) {
 		p.Configure(`{"enabled_providers":["nobody"]}`)
 		p.Write(filepath.Join(filepath.Dir(p.ConfigFile()), "plugins", "bad.js"), `throw new Error("`+secret+`")`)
 		empty := p.examine().
-			want(doctor.Database, doctor.OK, "shared").
+			want(doctor.Database, doctor.OK, "your own OpenCode").
 			want(doctor.Credentials, doctor.Failed, "no provider").
 			want(doctor.Model, doctor.Failed, "no models", "enabled_providers")
 		if cli.Major == 2 {
@@ -218,15 +218,15 @@ func TestRealDatabaseSkew(t *testing.T) {
 	t.Parallel()
 	testenv.OnCLI(t, 1, func(t *testing.T, v1 testenv.RealCLI) {
 		v2 := testenv.CLI(t, 2)
-		p := newPatient(t, v2.Path)
-		p.examine()
-		p.cli = v1.Path
-		p.examine().want(doctor.Database, doctor.Warning, "private database").want(doctor.Model, doctor.OK)
+		p := newPatient(t, v1.Path)
+		p.CreateDatabase()
+		p.examine().want(doctor.Database, doctor.Warning, "1.x cannot start").want(doctor.Model, doctor.OK)
 
 		p = newPatient(t, v1.Path)
 		p.examine()
 		p.cli = v2.Path
-		p.examine().want(doctor.Database, doctor.Warning, "migrates it")
+		p.examine().want(doctor.Database, doctor.OK, "the plugin's own")
+		p.CreateDatabase()
 		p.cli = v1.Path
 		p.examine().want(doctor.Database, doctor.Warning, "has migrated it")
 	})

@@ -26,9 +26,11 @@ const (
 type facts struct {
 	launcher *opencode.Launcher
 
-	cli        locate.CLI
-	findErr    error
-	installed  locate.CLI // the user's own, if cli is the bundled one
+	cli       locate.CLI
+	findErr   error
+	installed locate.CLI // the user's own, if they have one
+	// lockedOut is set if that cannot start on the database.
+	lockedOut  bool
 	generation opencode.Generation
 	files      files
 
@@ -57,10 +59,13 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 	}
 	f.cli, f.findErr = launcher.Find(ctx)
 	f.generation = launcher.GenerationOf(f.cli)
-	if f.cli.Source == locate.Bundled {
-		machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
-		f.installed, _ = machine.Find(ctx, "")
+	machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
+	f.installed, _ = machine.Find(ctx, "") // The user need not have one.
+	f.files.tables, f.files.databaseErr = db.ReadTables(launcher.UserDatabaseEnv(f.cli))
+	if _, err := db.ReadTables(launcher.DatabaseEnv(f.cli)); err != nil {
+		f.files.databaseErr = err
 	}
+	f.lockedOut = locksOut(launcher, f.files.tables, f.installed)
 	f.startErr = f.tryStart(ctx, dir)
 	f.probeErr = f.startErr
 	if f.startErr == nil {
@@ -124,6 +129,5 @@ func readFiles(s config.Snapshot) (f files) {
 	}
 	logins, _ := s.Rules.Logins(s.Env) // Its error is the database's.
 	f.logins, f.loginsErr = s.LoggedIn(), logins.Fault
-	f.tables, f.databaseErr = db.ReadTables(s.Env)
 	return f
 }

@@ -2,7 +2,6 @@ package readonly
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -30,10 +29,10 @@ func TestWhichInstructionsAreWithheld(t *testing.T) {
 		"none":                           {},
 		"a plain one":                    {file: "repo/AGENTS.md"},
 		"an ignored one":                 {file: "repo/sub/AGENTS.md", dir: "repo/sub", on: both},
-		"an ignored CLAUDE.md above":     {file: "repo/CLAUDE.md", dir: "repo/docs [en]", on: v1},
+		"an ignored CLAUDE.md above":     {file: "repo/CLAUDE.md", dir: "repo/docs [en]", on: both},
 		"one above a linked folder":      {file: "repo/sub/AGENTS.md", link: "door", target: "repo/sub/deep", dir: "door", on: both},
 		"one above a repository":         {file: "repo/private/AGENTS.md", dir: "repo/private/tree", on: v2},
-		"a denied one of the user's":     {file: ".claude/CLAUDE.md", on: v1},
+		"a denied one of the user's":     {file: ".claude/CLAUDE.md", on: both},
 		"a link to a plain file":         {link: "repo/AGENTS.md", target: "repo/docs [en]/rules.md"},
 		"a link to a secret":             {link: "repo/AGENTS.md", target: "repo/.env", on: both},
 		"a link that leads outside":      {link: "repo/AGENTS.md", target: "rules.md", on: both},
@@ -64,7 +63,7 @@ func TestWhichInstructionsAreWithheld(t *testing.T) {
 				rig.Write(at("repo/.gitignore"), "CLAUDE.md\n/sub/AGENTS.md\nprivate/\n")
 				rig.Git("init", at("repo"))
 				rig.Git("init", at("repo/private/tree"))
-				rig.Configure(`{"permission": {"read": {"~/.claude/*": "deny"}}, "instructions": [` + c.patterns + `]}`)
+				rig.Configure(`{"instructions": [` + c.patterns + `]}`)
 				if c.link != "" && os.Symlink(at(c.target), at(c.link)) != nil {
 					t.Skip("this user cannot make symbolic links")
 				}
@@ -73,9 +72,12 @@ func TestWhichInstructionsAreWithheld(t *testing.T) {
 				launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 				snapshot, err := opencode.ReadConfig(t.Context(), launcher, dir, config.Keep)
 				testenv.Check(t, err)
-				tools := toolbox{dir, func(ctx context.Context) (*secrets.Policy, error) { return secrets.Load(ctx, launcher, dir) }}
-				if warning, err := tools.checkInstructions(t.Context(), snapshot); (warning != "") != strings.Contains(c.on, version) || err != nil {
-					t.Errorf("got %q, %v", warning, err)
+				rules := secrets.Rules{Base: dir, Agents: [][]config.Permission{{
+					{Tool: "*", Pattern: "*", Effect: config.Allow}, {Tool: "read", Pattern: at(".claude/*"), Effect: config.Deny},
+				}}}
+				warning := checkInstructions(t.Context(), snapshot, secrets.New(launcher, dir, rules), nil)
+				if (warning != "") != strings.Contains(c.on, version) {
+					t.Errorf("got %q", warning)
 				}
 			})
 		}

@@ -21,7 +21,7 @@ func TestInstructionsAreSentUnlessOneIsWithheld(t *testing.T) {
 		testenv.Check(t, os.Mkdir(rig.Env.Get("TMPDIR"), 0o700))
 		ask := func() error {
 			launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
-			_, err := readonly.Prompt(testenv.Context(t), launcher, run.Request{Dir: rig.Workspace, Prompt: "look around"})
+			_, err := readonly.Prompt(testenv.Context(t), launcher, readonly.Request{Request: run.Request{Dir: rig.Workspace, Prompt: "look around"}})
 			return err
 		}
 		sent := func(text string) (found bool) {

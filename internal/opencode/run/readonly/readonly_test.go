@@ -38,6 +38,7 @@ func TestTheAgentOnlyReadsAndOnlyInside(t *testing.T) {
 
 func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	rig := testenv.NewRig(t, cli.Path)
+	rig.Setenv("ORA_OPENCODE_IGNORE_UNSUPPORTED", "1") // 2.x cannot load the tool.
 	outside := filepath.Join(rig.Root, "outside")
 	rig.Write(filepath.Join(outside, "private.txt"), "private-content\n")
 	rig.Write(filepath.Join(outside, "private-name.txt"), "")
@@ -70,7 +71,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step { return steps[r.Replies():] })
 
 	launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
-	result, err := readonly.Prompt(testenv.Context(t), launcher, run.Request{Dir: rig.Workspace, Prompt: "look around", Agent: agent})
+	result, err := readonly.Prompt(testenv.Context(t), launcher, readonly.Request{Request: run.Request{Dir: rig.Workspace, Prompt: "look around", Agent: agent}})
 	if err != nil || result.Text != "finished" {
 		t.Fatalf("after %d requests to the model, the run ended with %q and %v", len(rig.Model.Requests()), result.Text, err)
 	}

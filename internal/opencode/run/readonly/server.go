@@ -55,11 +55,11 @@ func offer[In any](server *mcp.Server, t toolbox, name string, do func(context.C
 	mcp.AddTool(server, tool, func(ctx context.Context, _ *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
 		ctx, cancel := context.WithTimeout(ctx, searchLimit)
 		defer cancel()
-		policy, err := t.policy(ctx)
+		policy, err := t.policy()
 		if err != nil {
 			return nil, nil, err
 		}
-		text, err := do(ctx, files{policy, t.dir}, input)
+		text, err := do(ctx, files{policy, t}, input)
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
 	})
 }

@@ -12,11 +12,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
 )
 
@@ -32,15 +35,21 @@ var errWithheld = errors.New("that may hold secrets, and is withheld: do without
 
 // toolbox is the tools of a model that works in dir.
 type toolbox struct {
-	dir    string
-	policy func(context.Context) (*secrets.Policy, error)
+	dir string
+	// mirror is where OpenCode runs in dir's place, or nil.
+	mirror *config.Mirror
+	// policy fails until the rules are known.
+	policy func() (*secrets.Policy, error)
 }
 
 // files is the workspace as one call sees it.
 type files struct {
 	*secrets.Policy
-	dir string
+	toolbox
 }
+
+// resolve returns where a path of the model's leads, from the root.
+func (f files) resolve(typed string) (string, error) { return f.Resolve(f.dir, f.mirror.Source(typed)) }
 
 type readInput struct {
 	Path   string `json:"path" jsonschema:"The file's path."`
@@ -60,7 +69,7 @@ type globInput struct {
 }
 
 func read(ctx context.Context, f files, in readInput) (string, error) {
-	name, err := f.Resolve(f.dir, in.Path)
+	name, err := f.resolve(in.Path)
 	if err != nil {
 		return "", err
 	}
@@ -70,6 +79,9 @@ func read(ctx context.Context, f files, in readInput) (string, error) {
 	text, err := f.text(name)
 	if err != nil {
 		return "", err
+	}
+	if secret.HoldsKey(text) {
+		return "", errWithheld
 	}
 	var answer listing
 	first := max(in.Offset, 1)
@@ -88,9 +100,10 @@ func grep(ctx context.Context, f files, in grepInput) (string, error) {
 	}
 	var answer listing
 	err = f.walk(ctx, in.Path, in.Include, func(name string) bool {
-		text, _ := f.text(name) // What is no text has no lines.
+		text, _ := f.text(name) // Skip binary and unreadable files.
+		holdsKey := sync.OnceValue(func() bool { return secret.HoldsKey(text) })
 		for number, line := range numbered(text) {
-			if pattern.MatchString(line) && !answer.add("%s:%d: %s", f.shown(name), number, line) {
+			if pattern.MatchString(line) && !holdsKey() && !answer.add("%s:%d: %s", f.shown(name), number, line) {
 				return false
 			}
 		}
@@ -107,7 +120,7 @@ func glob(ctx context.Context, f files, in globInput) (string, error) {
 
 // walk visits the regular files from start that match a pattern and are not withheld, while visit returns true.
 func (f files) walk(ctx context.Context, start, pattern string, visit func(name string) bool) error {
-	start, err := f.Resolve(f.dir, start)
+	start, err := f.resolve(start)
 	if err != nil {
 		return err
 	}

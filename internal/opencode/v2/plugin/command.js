@@ -33,7 +33,7 @@ export function holdPrompt(prompting) {
 /**
  * Runs a command. It returns null if there is none by that name.
  * @param {Context} ctx
- * @param {{sessionID: string, name: string}} call
+ * @param {{sessionID: string, name: string, text: string}} call
  * @returns {Promise<Outcome | null>}
  */
 export async function command(ctx, call) {

@@ -35,7 +35,7 @@ export async function follow(contexts) {
   if (!followed) return;
   try {
     for await (const event of ctx.event.subscribe({ signal: followed.subscription.signal })) {
-      if (event.type === "rpc.opencode.goal.changed") noteGoal(event.data);
+      if (event.type === "rpc.opencode.goal.changed") noteGoal(/** @type {any} A plugin's own event has no declared type. */ (event.data));
       if (!/^(session|permission|shell)\./.test(event.type)) continue;
       note(event);
       broadcast(event);

@@ -6,14 +6,20 @@ import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import process from "node:process";
-import { preventClaims } from "./claims.js";
+import { carryOver } from "./carry.js";
 import { command, holdPrompt } from "./command.js";
 import { broadcast, follow, state, streams } from "./events.js";
 import { ready } from "./ready.js";
 import { replace, sent, watchRequests } from "./refused.js";
 import { defaults, limits, plans, spending } from "./session.js";
+import { allowSchedules } from "./triggers.js";
 
-/** @typedef {any} Context What OpenCode gives a plugin, once for each folder. */
+/** @typedef {import("@opencode/plugin").Plugin.Context} Context What OpenCode gives a plugin, once for each folder. */
+
+/** The folder that ora-opencode shares with this plugin. */
+const channel = join(import.meta.dirname ?? "", "..");
+/** @type {{password: string, lasting: boolean, restored: Record<string, string>}} See pluginOptions in Go. */
+let options;
 
 /** @type {Map<string, Context>} by folder */
 const contexts = new Map();
@@ -29,11 +35,19 @@ const actions = {
   "/command": command,
   "/defaults": defaults,
   "/limits": limits,
-  "/plans": plans,
+  "/plans": async (ctx, session) => {
+    const { goal, schedule } = await plans(ctx, session);
+    if (schedule && options.lasting) allowSchedules();
+    return goal || schedule;
+  },
   "/spending": spending,
   "/sent": (_, { sessionID }) => Promise.resolve(sent.get(sessionID)),
   "/replace": replace,
-  "/agents": async (ctx) => (await ctx.agent.list()).data.map((/** @type {{id: string}} */ agent) => agent.id),
+  "/agents": async (ctx) =>
+    (await ctx.agent.list()).data.map(({ id, mode, hidden, model, permissions }) => ({ id, mode, hidden, model, permissions })),
+  "/failed-plugins": async (ctx) =>
+    (await ctx.plugin.list()).data.filter(({ state }) => state.status === "failed")
+      .map(({ id, source }) => source.type === "local" ? source.path : source.type === "package" ? source.target : id),
   "/permission": (ctx, reply) => ctx.permission.reply(reply),
   "/interrupt": (ctx, session) => ctx.session.interrupt(session),
   "/wait": (ctx, session) => ctx.session.wait(session),
@@ -81,24 +95,21 @@ async function serve(request, response) {
  * @returns {Promise<boolean>}
  */
 async function listen() {
-  const folder = join(import.meta.dirname ?? "", "..");
-  let password = "";
   try {
-    password = readFileSync(join(folder, "password"), "utf8");
-    rmSync(join(folder, "password"));
+    options = JSON.parse(readFileSync(join(channel, "options.json"), "utf8"));
+    rmSync(join(channel, "options.json"));
   } catch {
     return false;
   }
-  preventClaims();
-  const authorization = `Basic ${btoa(`opencode:${password}`)}`;
+  const authorization = `Basic ${btoa(`opencode:${options.password}`)}`;
   const server = createServer((request, response) => {
     if (request.headers.authorization === authorization) serve(request, response);
     else response.writeHead(401).end();
   });
   await new Promise((listening) => server.unref().listen(0, "127.0.0.1", () => listening(null)));
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-  writeFileSync(join(folder, "address.new"), `127.0.0.1:${port}`);
-  renameSync(join(folder, "address.new"), join(folder, "address"));
+  writeFileSync(join(channel, "address.new"), `127.0.0.1:${port}`);
+  renameSync(join(channel, "address.new"), join(channel, "address"));
 
   // The model's commands get the config without this plugin.
   const config = JSON.parse(process.env.OPENCODE_CONFIG_CONTENT ?? "{}");
@@ -139,8 +150,16 @@ export default /** @type {any} */ (globalThis)[Symbol.for("ora-opencode")] ??= {
     contexts.set(ctx.location.directory, latest = ctx);
     await ctx.session.hook("prompt", holdPrompt);
     await watchRequests(ctx);
+    await carryOver(ctx, channel);
+    await ctx.shell.hook("create.before", ({ env }) => {
+      for (const [name, value] of Object.entries(options.restored)) env[name] = value || undefined;
+    });
+    await ctx.tool.hook("execute.before", ({ tool }) => {
+      // OpenCode looks for the lease as it stores a schedule, and then not for half a minute.
+      if (options.lasting && /(schedule|automation)_create$/.test(tool)) allowSchedules();
+    });
     await ctx.tool.hook("execute.before", checkQuestion);
-    await ctx.session.hook("model.request", (/** @type {any} */ { sessionID, model, kind }) => {
+    await ctx.session.hook("model.request", ({ sessionID, model, kind }) => {
       // The timer lets the events of the step before go first.
       if (kind === "primary") setTimeout(broadcast, 0, { type: "model.request", data: { sessionID, model } });
     });

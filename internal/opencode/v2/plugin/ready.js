@@ -5,7 +5,7 @@ import { glob, readFile } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
 
 /** @typedef {import("./index.js").Context} Context */
-/** @typedef {{options?: {namespace?: string}}} Tool */
+/** @typedef {Awaited<ReturnType<Context["tool"]["list"]>>} Tools */
 
 /**
  * Returns once OpenCode has them. The limits are for what it never will have: the
@@ -38,13 +38,12 @@ async function until(limit, holds) {
  * @returns {Promise<boolean>}
  */
 async function hasTools(ctx, names) {
-  /** @type {[{data: {name: string, status: {status: string}}[]}, Tool[]]} */
   const [{ data: servers }, tools] = await Promise.all([ctx.mcp.list(), ctx.tool.list()]);
   return servers.every(({ name, status }) => !names.includes(name) || status.status !== "connected" || offers(tools, name));
 }
 
 /**
- * @param {Tool[]} tools
+ * @param {Tools} tools
  * @param {string} server
  * @returns {boolean}
  */

@@ -14,8 +14,10 @@ export const sent = new Map();
  * @returns {Promise<void>}
  */
 export async function watchRequests(ctx) {
-  for (const kind of ["context", "compaction", "generate"]) {
-    await ctx.session.hook(kind, async (/** @type {any} */ request) => sent.set(request.sessionID, await withhold(ctx, request)));
+  for (const kind of /** @type {const} */ (["context", "compaction", "generate"])) {
+    await ctx.session.hook(kind, async (request) => {
+      sent.set(request.sessionID, await withhold(ctx, request));
+    });
   }
 }
 
@@ -26,7 +28,7 @@ export async function watchRequests(ctx) {
  * @returns {Promise<Piece[]>}
  */
 async function withhold(ctx, { sessionID, messages }) {
-  const replaced = (await ctx.session.get({ sessionID })).metadata?.[key] ?? {};
+  const replaced = standInsOf(await ctx.session.get({ sessionID }));
   const replied = messages.findLastIndex(({ role }) => role === "assistant");
   /** @type {Piece[]} */
   const pieces = [];
@@ -55,6 +57,14 @@ async function withhold(ctx, { sessionID, messages }) {
  */
 export async function replace(ctx, { sessionID, pieces }) {
   const { metadata } = await ctx.session.get({ sessionID });
-  const replaced = { ...metadata?.[key], ...Object.fromEntries(pieces.map(({ id, text }) => [id, text])) };
+  const replaced = { ...standInsOf({ metadata }), ...Object.fromEntries(pieces.map(({ id, text }) => [id, text ?? ""])) };
   await ctx.session.update({ sessionID, metadata: { ...metadata, [key]: replaced } });
+}
+
+/**
+ * @param {{metadata?: Record<string, unknown>}} session
+ * @returns {Record<string, string>} by the id of the piece that each stands in for
+ */
+function standInsOf({ metadata }) {
+  return /** @type {Record<string, string>} */ (metadata?.[key] ?? {});
 }

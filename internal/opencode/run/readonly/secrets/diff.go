@@ -22,10 +22,10 @@ func (p *Policy) Among(ctx context.Context, names []string) (withheld map[string
 		}
 		if _, err := os.Lstat(filepath.Join(p.Root, name)); err == nil || parent.in == nil || p.isBehindLink(name) {
 			verdict, _ := p.Judge(ctx, name) // Its folder is known.
-			withheld[name] = verdict == Withheld
+			withheld[name] = verdict == Withheld || p.holdsKey(name)
 			continue
 		}
-		withheld[name] = p.isNamed(name)
+		withheld[name] = p.Forbids(name)
 		gone[parent.in] = append(gone[parent.in], "./"+strings.TrimPrefix(name, parent.in.name+"/"))
 	}
 	for r, names := range gone {
@@ -57,4 +57,11 @@ func (p *Policy) isBehindLink(name string) bool {
 		}
 	}
 	return false
+}
+
+// holdsKey is false for a link, of which a diff shows only the target's name.
+func (p *Policy) holdsKey(name string) bool {
+	file := filepath.Join(p.Root, name)
+	info, err := os.Lstat(file)
+	return err == nil && info.Mode().IsRegular() && HoldsKey(file)
 }

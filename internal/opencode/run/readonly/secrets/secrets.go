@@ -2,8 +2,8 @@
 // or a delegation: from its diff, its reads and its searches alike.
 //
 // A file is withheld if
-//   - it is named *.env or *.env.*, apart from *.env.example;
-//   - a read rule of the user's denies it;
+//   - it is a well-known file of credentials, or holds a private key or a token;
+//   - the user's rules do not let a chat read it unasked;
 //   - git ignores it, unless what git ignores is a whole folder of dependencies;
 //   - it has a git filter other than LFS, since that may be what encrypts it; or
 //   - it is in .git.
@@ -19,12 +19,13 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
@@ -47,12 +48,13 @@ const (
 type Policy struct {
 	// Root is the top of the workspace, without symbolic links.
 	Root string
-	// Permissions are the user's read rules, with paths from Root.
-	Permissions []config.Permission
 
 	launcher *opencode.Launcher
-	rules    []rule
-	folders  map[string]folder
+	// dir is where a chat works, and base is that of [Rules].
+	dir, base string
+	agents    [][]rule
+	paths     map[string]bool // folded
+	folders   map[string]folder
 }
 
 // folder is what is known of one whose parents are known.
@@ -69,40 +71,49 @@ type repository struct {
 	hidden map[string][]string
 }
 
-// Load returns the policy for the workspace around dir. More rules come after the config's.
-func Load(ctx context.Context, launcher *opencode.Launcher, dir string, more ...config.Permission) (*Policy, error) {
-	snapshot, err := opencode.ReadConfig(ctx, launcher, dir, config.Keep)
-	if err != nil {
-		return nil, err
-	}
-	p := &Policy{Root: workspace.Root(dir), launcher: launcher, folders: map[string]folder{}}
+// New returns the policy for the workspace around dir. With zero rules, it goes by the files alone.
+func New(launcher *opencode.Launcher, dir string, rules Rules) *Policy {
+	p := &Policy{Root: workspace.Root(dir), launcher: launcher, base: rules.Base}
 	within, _ := workspace.Within(p.Root, dir, ".")
-	for _, document := range snapshot.Documents {
-		for _, rule := range document.ReadRules {
-			p.Permissions = append(p.Permissions, rule)
-			if rule.Denied && within != "." { // Its author may have meant a path from dir.
-				p.Permissions = append(p.Permissions, Deny(path.Join(within, rule.Pattern)))
-			}
-		}
+	p.dir = filepath.Join(p.Root, within)
+	p.folders = map[string]folder{}
+	p.paths = map[string]bool{}
+	for _, agent := range rules.Agents {
+		p.agents = append(p.agents, compile(agent))
 	}
-	p.Permissions = append(p.Permissions, more...)
-	p.rules = compile(p.Permissions, launcher.Env.Home())
-	return p, nil
+	for _, name := range rules.Paths {
+		p.paths[workspace.Fold(name)] = true
+	}
+	return p
 }
 
-// Deny returns the rule that withholds the files which match a pattern.
-func Deny(pattern string) config.Permission {
-	return config.Permission{Tool: "read", Pattern: pattern, Denied: true}
+// Forbids reports whether a file is withheld by its path from the root alone. It need not exist.
+func (p *Policy) Forbids(name string) bool {
+	if secret.IsCredentialFile(name) || p.paths[workspace.Fold(name)] {
+		return true
+	}
+	file := filepath.Join(p.Root, name)
+	asked, _ := filepath.Rel(p.base, file) // Both are absolute, if there are any rules.
+	fromDir, _ := filepath.Rel(p.dir, file)
+	return p.rulesForbid(spellings{filepath.ToSlash(asked), []string{name, filepath.ToSlash(fromDir)}, filepath.ToSlash(file)})
 }
 
-func (p *Policy) isNamed(name string) bool {
-	return isDotenv(fold(path.Base(name))) || denied(p.rules, fold(name), fold(filepath.ToSlash(filepath.Join(p.Root, name))))
+func (p *Policy) rulesForbid(file spellings) bool {
+	return slices.ContainsFunc(p.agents, func(rules []rule) bool { return forbids(rules, file) })
+}
+
+// HoldsKey reports whether a file on disk has a private key or a token in it. The content of a
+// file that is too large to be sent does not matter.
+func HoldsKey(file string) bool {
+	content, _ := config.ReadFile(file) // What we cannot read, we cannot send.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return secret.HoldsKey(string(text))
 }
 
 // Judge takes the path of a file on disk, from the root, with slashes. It follows no link: see [Policy.Resolve].
-// With an error the path is withheld.
+// Nor does it look inside: see [HoldsKey]. With an error the path is withheld.
 func (p *Policy) Judge(ctx context.Context, name string) (Verdict, error) {
-	if p.isNamed(name) {
+	if p.Forbids(name) {
 		return Withheld, nil
 	}
 	parent, err := p.folder(ctx, path.Dir(name))
@@ -113,21 +124,28 @@ func (p *Policy) Judge(ctx context.Context, name string) (Verdict, error) {
 }
 
 // Withholds judges a file that OpenCode reads by itself, which may be anywhere, and the file
-// that it leads to. As in a read, a link must not lead out of the workspace.
-func (p *Policy) Withholds(ctx context.Context, file string) bool {
+// that it leads to. As in a read, a link must not lead out of the workspace. Source says which
+// file of the workspace a path stands for.
+func (p *Policy) Withholds(ctx context.Context, file string, source func(string) string) bool {
 	target, err := filepath.EvalSymlinks(file)
+	if err != nil || HoldsKey(target) {
+		return true
+	}
+	file = source(file)
+	target = source(target)
 	_, startsInside := workspace.Within(p.Root, "", filepath.Dir(file))
 	_, endsInside := workspace.Within(p.Root, "", target)
-	return err != nil || startsInside && !endsInside || p.withholdsAnywhere(ctx, file) || p.withholdsAnywhere(ctx, target)
+	return startsInside && !endsInside || p.withholdsAnywhere(ctx, file) || p.withholdsAnywhere(ctx, target)
 }
 
 // withholdsAnywhere asks the file's own repository, if it is outside the workspace.
 func (p *Policy) withholdsAnywhere(ctx context.Context, file string) bool {
 	if _, inside := workspace.Within(p.Root, "", filepath.Dir(file)); !inside {
-		if denied(p.rules, fold(filepath.ToSlash(file)), fold(filepath.ToSlash(file))) {
+		absolute := filepath.ToSlash(file)
+		if secret.IsCredentialFile(absolute) || p.rulesForbid(spellings{asked: absolute, absolute: absolute}) {
 			return true
 		}
-		p = &Policy{Root: workspace.Root(filepath.Dir(file)), launcher: p.launcher, folders: map[string]folder{}}
+		p = New(p.launcher, filepath.Dir(file), Rules{})
 	}
 	folder, _ := workspace.Within(p.Root, "", filepath.Dir(file))
 	verdict, _ := p.Judge(ctx, path.Join(folder, filepath.Base(file)))
@@ -162,10 +180,10 @@ func (p *Policy) Resolve(dir, typed string) (string, error) {
 
 // hides asks the disk whether another spelling is the same file: BUILD need not be build.
 func (p *Policy) hides(parent folder, name string) bool {
-	if fold(path.Base(name)) == ".git" {
+	if workspace.Fold(path.Base(name)) == ".git" {
 		return true
 	}
-	return parent.in != nil && slices.ContainsFunc(parent.in.hidden[fold(name)], func(hidden string) bool {
+	return parent.in != nil && slices.ContainsFunc(parent.in.hidden[workspace.Fold(name)], func(hidden string) bool {
 		one, errOne := os.Lstat(filepath.Join(p.Root, name))
 		other, errOther := os.Lstat(filepath.Join(p.Root, hidden))
 		return errOne != nil || errOther != nil || os.SameFile(one, other)
@@ -184,7 +202,7 @@ func (p *Policy) folder(ctx context.Context, name string) (f folder, err error) 
 	}
 	switch {
 	case f.verdict == Withheld || !p.hides(f, name):
-	case slices.Contains(dependencyFolders, fold(path.Base(name))):
+	case slices.Contains(dependencyFolders, workspace.Fold(path.Base(name))):
 		f.verdict = Dependency
 	default:
 		f.verdict = Withheld
@@ -210,13 +228,7 @@ func (p *Policy) open(ctx context.Context, name string) (*repository, error) {
 		".", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)", ":(exclude,attr:filter=lfs)")
 	for _, entry := range slices.Concat(ignored, filtered) {
 		hidden := path.Join(name, entry)
-		r.hidden[fold(hidden)] = append(r.hidden[fold(hidden)], hidden)
+		r.hidden[workspace.Fold(hidden)] = append(r.hidden[workspace.Fold(hidden)], hidden)
 	}
 	return r, cmp.Or(errIgnored, errFiltered)
 }
-
-func isDotenv(name string) bool {
-	return !strings.HasSuffix(name, ".env.example") && (strings.HasSuffix(name, ".env") || strings.Contains(name, ".env."))
-}
-
-func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }

@@ -1,0 +1,97 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
+)
+
+func databaseMend() string {
+	return lang.Sprintf("Use the newest OpenCode that has opened it. If it is damaged, quit OpenCode and move it aside, " +
+		"which starts an empty history")
+}
+
+func (f *facts) database() Check {
+	align := lang.Sprintf("To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN")
+	used := db.Path(f.launcher.DatabaseEnv(f.cli))
+	shared := used != f.launcher.OwnDatabase(f.cli)
+	check := Check{Status: OK, Summary: lang.Sprintf("shared with your own OpenCode"), Details: []string{used}}
+	if !shared {
+		check.Summary = lang.Sprintf("the plugin's own, so that your own OpenCode's stays as it is")
+	}
+	skew := f.generation.Database.Skew(f.files.tables)
+	switch err := f.files.databaseErr; {
+	case err != nil && f.startErr != nil:
+		check.Status, check.Summary, check.Mend = Failed, lang.Text(err), databaseMend()
+	case f.lockedOut:
+		check.Status = Warning
+		check.Summary = lang.Sprintf("OpenCode 2.x has made the database, and OpenCode 1.x cannot start on it")
+		check.Details = []string{db.Path(f.launcher.Env)}
+		check.Mend = lang.Sprintf("Quit Ora and OpenCode, and run %s. It moves the chats and logins to the plugin's own database",
+			wording.Code(self.Command("doctor --repair")))
+	case errors.Is(f.migrationErr, opencode.ErrMigrationStalled):
+		check.Status, check.Summary = Warning, lang.Text(f.migrationErr)
+		check.Mend = lang.Sprintf("Look for \"V1 migration failed\" in %s. OpenCode 1.x still opens those chats", config.LogFolder(f.launcher.Env))
+	case skew != "":
+		check.Status, check.Summary, check.Mend = Warning, skew, align
+	case shared && f.installed.Version != "" && f.installed.Version != f.cli.Version:
+		check.Status, check.Mend = Warning, align
+		check.Summary = lang.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older",
+			f.installed.Version, f.installed.Path)
+	}
+	return check
+}
+
+// locksOut reports whether the user's database is one that 1.x cannot open, and that our 2.x must
+// have made, as release 1.1.0 did. Own is their own OpenCode, if they have one. Without one it
+// still matters, since Ora's official plugin brings a 1.x.
+func locksOut(launcher *opencode.Launcher, tables db.Tables, own locate.CLI) bool {
+	_, missing := os.Stat(ownDatabase(launcher, 2))
+	return tables.OfV2() && !tables.OfV1() && missing != nil && own.Major < 2
+}
+
+func ownDatabase(launcher *opencode.Launcher, major int) string {
+	return launcher.OwnDatabase(locate.CLI{Major: major})
+}
+
+// Repair gives the place of the user's database back to OpenCode 1.x, and says what it did. The
+// database of 2.x that was there becomes our own, and also stays beside its old place.
+func Repair(ctx context.Context, launcher *opencode.Launcher) (string, error) {
+	theirs := db.Path(launcher.Env)
+	own := ownDatabase(launcher, 2)
+	tables, err := db.ReadTables(launcher.Env)
+	if err != nil {
+		return "", err
+	}
+	if !tables.OfV2() || tables.OfV1() {
+		return lang.Sprintf("Nothing to repair: OpenCode 1.x can start on this machine."), nil
+	}
+	if _, err := os.Stat(own); err == nil {
+		return "", lang.Errorf("%s belongs to an OpenCode 2.x of your own, since the plugin's chats are in %s: it was left as it is", theirs, own)
+	}
+	if err := db.Consolidate(theirs); err != nil {
+		return "", lang.Errorf("nothing was changed, because the database is in use (%w): quit Ora and OpenCode, and run this again", err)
+	}
+	if err := errors.Join(os.MkdirAll(launcher.StateDir, 0o700), db.Copy(ctx, theirs, own)); err != nil {
+		return "", lang.Errorf("nothing was changed, because the database could not be copied: %w", err)
+	}
+	backup := theirs + time.Now().Format(".2006-01-02T150405")
+	if err := os.Rename(theirs, backup); err != nil {
+		return "", errors.Join(err, os.Remove(own))
+	}
+	// While 1.x was locked out, we kept its chats in a database of ours.
+	if err := db.Copy(ctx, ownDatabase(launcher, 1), theirs); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	return lang.Sprintf("OpenCode 1.x can start again. The plugin's chats and logins are now in %s, and the old file stays as %s.", own, backup), nil
+}
