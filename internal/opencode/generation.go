@@ -65,8 +65,8 @@ type Driver interface {
 	// Unsupported returns what the user has set up for an open session's folder, and the CLI
 	// goes without although it may be a guard: the paths of files, and the names of packages.
 	Unsupported(ctx context.Context, dir, session string) []string
-	// Agents returns those of an open session's folder, the default one first. With no session,
-	// dir must be the only folder that the CLI has loaded.
+	// Agents returns those of a folder that the CLI has loaded, the default one first. Session is
+	// one that is open there, or "".
 	Agents(ctx context.Context, dir, session string) ([]Agent, error)
 	// Defaults returns those of an agent in an open session, or with "" of the default agent.
 	Defaults(ctx context.Context, dir, session, agent string) (Defaults, error)

@@ -122,8 +122,8 @@ func (p *Process) holdForUnsupported(ctx context.Context, dir, session string, c
 	}
 	unsupported := p.Driver.Unsupported(ctx, dir, session)
 	// The files count by their last names, so that another worktree is not asked about again.
-	// A job's message may go unread, so it does not count for a chat.
-	key := []string{"unsupported", fmt.Sprint(client == relay.Terminal)}
+	// A job's message may go unread, so chats, reviewers and other runs are each told.
+	key := []string{"unsupported", fmt.Sprint(client == relay.Terminal, p.options.Configure != nil)}
 	for _, path := range unsupported {
 		key = append(key, filepath.Base(filepath.Dir(path)), filepath.Base(path), digestOf(path))
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/relay/redact"
 )
 
 // Session is a row of the table of sessions. Requests that name no session share
@@ -110,7 +109,7 @@ func (s *Session) Option(category string) schema.Option {
 
 // Update sends the client an update at once, ahead of any output that waits. That
 // lets a hook add to a turn while it holds the end of a tool call, or the answer.
-func (s *Session) Update(update any) { s.Conn.toClient(redact.Message(acp.NewUpdate(s.ID, update))) }
+func (s *Session) Update(update any) { s.Conn.toClient(acp.NewUpdate(s.ID, update)) }
 
 // Relay passes on an update as if the session's process had sent it.
 func (s *Session) Relay(update any) {

@@ -59,7 +59,8 @@ func IsCredentialFile(name string) bool {
 // keyForms each begin with literal text, which lets a search skip ahead at memory speed.
 var keyForms = sync.OnceValue(func() (forms []*regexp.Regexp) {
 	for _, form := range []string{
-		`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn]|["'+,])*\w`,
+		// A header counts if another line of the same text follows it, or the key itself.
+		`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((\r?\n|(\\r)?\\n)[\s"'+,-]*\w|[\s"'+,]*[0-9A-Za-z+/]{32})`,
 		`PuTTY-User-Key-File-\d: \w`,
 		`AGE-SECRET-KEY-1[0-9A-Z]{58}`,
 		`sk-(ant|proj|svcacct|admin|or-v1)-[\w-]{32,}`, // Anthropic, OpenAI, OpenRouter

@@ -22,16 +22,18 @@ func TestKeysAreKnownByTheirForm(t *testing.T) {
 	header := "-----BEGIN RSA PRIVATE " + "KEY-----"
 	hex := strings.Repeat("0a1b", 8)
 	for text, want := range map[string]bool{
-		header + "\r\nMIIE":                      true,
-		`{"key": "` + header + `\nMIIE"}`:        true,
-		`key = "sk-` + hex + `"`:                 true,
-		`"a\nsk-` + hex + `"`:                    true,
-		"AKIA" + "ABCDEFGH23456789":              true,
-		`if (text.startsWith("` + header + `"))`: false,
-		"-----BEGIN CERTIFICATE-----\nMIIE":      false,
-		"task-" + hex:                            false,
-		"AKIA" + "IOSFODNN7EXAMPLE":              false,
-		"sk-" + strings.Repeat("x", 40):          false,
+		header + "\r\nMIIE":                        true,
+		`{"key": "` + header + `\nMIIE"}`:          true,
+		`key = "sk-` + hex + `"`:                   true,
+		`"a\nsk-` + hex + `"`:                      true,
+		"AKIA" + "ABCDEFGH23456789":                true,
+		`if (text.startsWith("` + header + `"))`:   false,
+		`A = "` + header + "\"\nB = 1":             false,
+		"They start with " + header + " and go on": false,
+		"-----BEGIN CERTIFICATE-----\nMIIE":        false,
+		"task-" + hex:                              false,
+		"AKIA" + "IOSFODNN7EXAMPLE":                false,
+		"sk-" + strings.Repeat("x", 40):            false,
 	} {
 		if HoldsKey(text) != want {
 			t.Errorf("%s: want %v", text, want)

@@ -123,9 +123,10 @@ func (r *reviewer) readProposals(before, after map[string]config.Original) error
 			r.proposals = append(r.proposals, versions...)
 			content, _ := before[path].Read()
 			base, _ := config.ParseProposal(name, content) // A base that is broken names no model.
-			if models := versions[0].Models; r.options.Model == "" && models != "" && models != base.Models {
-				return lang.Errorf("nothing was sent, because the commits under review name a model or a provider in %s, "+
-					"and a change does not choose its own reviewer: choose one with --model", path)
+			differs := func(p config.Proposal) bool { return p.Models != "" && p.Models != base.Models }
+			if r.options.Model == "" && slices.ContainsFunc(versions, differs) {
+				return lang.Errorf("nothing was sent, because %s names another model or provider than before the commits under "+
+					"review, and a change does not choose its own reviewer: pass --model, with one that is set up outside them", path)
 			}
 		}
 	}

@@ -127,7 +127,11 @@ func (r Result) omissions(style Style) string {
 	}
 	lines := []string{style.heading(lang.Sprintf("Left out of the diff: %d of %s", len(r.Omitted), wording.Count(r.Files, "file")))}
 	for _, omitted := range r.Omitted[:min(len(r.Omitted), mostNamed)] {
-		lines = append(lines, "- "+wording.Code(change.Quoted(omitted.Path))+": "+reasons[omitted.Reason])
+		reason := reasons[omitted.Reason]
+		if omitted.ByRule {
+			reason = lang.Sprintf("withheld, as the `permission` in OpenCode's config does not say `allow` for reading it")
+		}
+		lines = append(lines, "- "+wording.Code(change.Quoted(omitted.Path))+": "+reason)
 	}
 	if more := len(r.Omitted) - mostNamed; more > 0 {
 		lines = append(lines, lang.Sprintf("- and %d more, which `--json` lists", more))

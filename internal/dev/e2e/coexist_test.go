@@ -130,6 +130,7 @@ func TestAnUpgradeKeepsTheChatsAndTheDoctorFreesOpenCode1(t *testing.T) {
 		}
 
 		wantChatAndLogin()
+		wantAll(t, "a repair beside their own 2.x", wantStatus(t, rig, 1, "doctor", "--repair"), "left as it is")
 		v1 := testenv.CLI(t, 1)
 		rig.Setenv("PATH", filepath.Dir(v1.Path)+string(os.PathListSeparator)+rig.Env.Get("PATH"))
 		wantAll(t, "the doctor", rig.Run("", "doctor").Stdout, "1.x cannot start", "doctor --repair")
@@ -249,6 +250,8 @@ func TestARenewedTokenGoesBackToTheUsersOwnOpenCode(t *testing.T) {
 		wantAll(t, "auth.json", string(content), `"refresh": "new"`, other)
 
 		rig.Write(logins, "{"+other+"}")
+		rig.Setenv("OPENCODE_AUTH_CONTENT", `{"passing": {"type": "api", "key": "k"}}`) // That must not be stored.
+		wantAll(t, "a run", wantStatus(t, rig, 1, "run", "hello"), "OPENCODE_AUTH_CONTENT")
 		wantStatus(t, rig, 0, "run", "hello")
 		var left string
 		if inDatabase(t, ours, "SELECT group_concat(integration_id) FROM credential", &left); left != "other" {

@@ -80,7 +80,7 @@ func TestV2SaysWhatItSkippedOfAConfig(t *testing.T) {
 		ora := rig.Start()
 		chat := ora.Chat()
 		refused, _ := chat.Prompt(testenv.Context(t), "hello")
-		wantAll(t, "the refusal", refused.Text, global+": it is not valid JSON at line 2", local+": skipped malformed recognized value at model")
+		wantAll(t, "the refusal", refused.Text, global+": it is not valid JSON at line 2", local+": a model that is empty, or not written as provider/model, was skipped at model")
 
 		// A value that decides nothing about where a prompt goes is only told of.
 		rig.Write(global, "{}")

@@ -281,6 +281,10 @@ func TestAKeyInAProvidersErrorIsHidden(t *testing.T) {
 		printed := wantStatus(t, rig, 1, "review") + wantStatus(t, rig, 1, "run", "--json", "hello")
 		ora := rig.Start()
 		_, err := ora.Chat().Prompt(testenv.Context(t), "hello")
+		rig.Model.Respond(nil)
+		chat := ora.Chat()
+		chat.Play(mockmodel.Subagent("general", "Fails", mockmodel.Fail(400).Saying("no such plan for api_key=hunter2")))
+		wantAll(t, "a failed command", chat.Play(mockmodel.Shell("echo 'key={id}'; exit 1")).Cards[0].Text, "key={id}")
 		wantAll(t, "the errors", printed+fmt.Sprint(err), "no such plan for api_key=[hidden]")
 		wantNone(t, "what the user gets", printed+stored(t, rig)+string(bytes.Join(ora.Received(), nil)), "hunter2")
 	})
@@ -439,4 +443,40 @@ func readableInAChat(t *testing.T, rig *testenv.Rig, names []string) map[string]
 	}
 	testenv.Check(t, ora.Shutdown())
 	return readable
+}
+
+func TestAReviewOfCommitsKeepsToTheUsersOwnModel(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := reviewRig(t, cli)
+		testenv.Check(t, rig.SkipInstall(".opencode"))
+		rig.Write("old.jar", "\x00")
+		rig.Commit()
+		rig.Git("switch", "--create", "work")
+		rig.Git("rm", "old.jar")
+		rig.Write("opencode.json", `{"$schema": "https://opencode.ai/config.json", "snapshot": true}`)
+		rig.Write(".opencode/agents/docs.md", "---\ndescription: Use this when: docs change\ntools:\n  bash: false\n---\n")
+		rig.Commit()
+		wantStatus(t, rig, 0, "review", "--base", "main", "--fail-on", "high")
+		rig.Write("opencode.json", `{"$schema": "https://opencode.ai/config.json", "model": "mock/m2"}`)
+		wantAll(t, "the review", wantStatus(t, rig, 1, "review", "--base", "main"), "nothing was sent", "--model")
+	})
+}
+
+func TestAnAgentsFileThatIsDroppedStopsTheTurn(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		rig := reviewRig(t, cli)
+		testenv.Check(t, rig.SkipInstall(".opencode"))
+		rig.Configure(`{"agent": {"unused": {"mode": "subagent", "model": "sonnet"}}}`)
+		rig.Write("vault.txt", canary)
+		const rules = "permission:\n  read:\n    vault.txt: deny\n"
+		for _, settings := range []string{rules + "color: red\n", strings.Replace(rules, "vault", "*vault", 1)} {
+			rig.Write(".opencode/agents/build.md", "---\n"+settings+"---\n")
+			wantAll(t, "the review", wantStatus(t, rig, 1, "review"), "build.md")
+		}
+		rig.Write(".opencode/agents/build.md", "---\n"+rules+"---\n")
+		wantAll(t, "the review", wantStatus(t, rig, 0, "review"), "`vault.txt`: withheld, as the `permission`")
+		wantNone(t, "the requests", sent(rig.Model), canary)
+	})
 }

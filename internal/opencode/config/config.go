@@ -63,9 +63,12 @@ type Login struct {
 	Value rawjson.Value
 }
 
+// LoginsVariable holds logins that OpenCode 1.x takes in place of those in its file.
+const LoginsVariable = "OPENCODE_AUTH_CONTENT"
+
 // LoginsInFile returns the logins of OpenCode 1.x, and the file or the variable that holds them.
 func LoginsInFile(env environ.Env) (logins Logins, source string) {
-	source = "OPENCODE_AUTH_CONTENT"
+	source = LoginsVariable
 	content := []byte(env.Get(source))
 	if len(content) == 0 {
 		source = filepath.Join(db.Folder(env), "auth.json")

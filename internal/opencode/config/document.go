@@ -44,6 +44,7 @@ type Document struct {
 	references      []string // files that it pulls in
 	variables       []string // of the environment, which it reads
 	hasPlaceholders bool
+	defaultAgent    string
 }
 
 // An Offer limits the models of a provider.
@@ -184,6 +185,7 @@ func syntaxFault(err error, text []byte) string {
 // keys matters, and encoding/json would let a key "MCP" hide "mcp".
 func (d *Document) readSettings(config rawjson.Value) {
 	d.Providers = keys(config.Get("provider"), config.Get("providers"))
+	d.defaultAgent = config.Get("default_agent").Text()
 	d.agents = keys(config.Get("agent"), config.Get("agents"), config.Get("mode"))
 	for _, servers := range []rawjson.Value{config.Get("mcp"), config.Get("mcp", "servers")} {
 		rawjson.Scan(servers, func(name string, server rawjson.Value) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -51,13 +52,11 @@ func ParseProposal(name string, content []byte) (Proposal, error) {
 	content = DecodeText(content)
 	config := rawjson.Value("{}")
 	if agent := agentName.FindStringSubmatch(name); agent != nil {
-		var settings yaml.Node
-		if front := frontMatter.FindSubmatch(content); front != nil && yaml.Unmarshal(front[1], &settings) != nil {
-			return Proposal{}, lang.Errorf("its front matter is not valid YAML")
+		settings, err := parseFrontMatter(content)
+		if err != nil {
+			return Proposal{}, err
 		}
-		if len(settings.Content) > 0 {
-			config = config.With(fromYAML(settings.Content[0]), "agent", agent[1])
-		}
+		config = config.With(settings, "agent", agent[1])
 	} else if !isBlank(content) {
 		text := stringOrPlaceholder.ReplaceAllFunc(content, func(match []byte) []byte {
 			if match[0] == '"' {
@@ -78,6 +77,34 @@ func ParseProposal(name string, content []byte) (Proposal, error) {
 		})
 	}
 	return p, err
+}
+
+var (
+	// plainWithColon matches a line such as "description: Use when: x", which OpenCode lets pass.
+	plainWithColon = regexp.MustCompile(`(?m)^(\w+): +([^"'\[{|>\s].*:.*?)\r?$`)
+	decisiveKey    = regexp.MustCompile(`(?m)^\s*(permissions?|tools|model)\s*:`)
+	yamlLine       = regexp.MustCompile(`line (\d+)`)
+)
+
+// parseFrontMatter returns an agent's settings. Broken ones count as none, unless they have rules or a model.
+func parseFrontMatter(content []byte) (rawjson.Value, error) {
+	front := frontMatter.FindSubmatch(content)
+	if front == nil {
+		return rawjson.Value("{}"), nil
+	}
+	var settings yaml.Node
+	err := yaml.Unmarshal(front[1], &settings)
+	if err != nil && yaml.Unmarshal(plainWithColon.ReplaceAll(front[1], []byte("$1: |-\n  $2")), &settings) == nil {
+		err = nil
+	}
+	switch {
+	case err != nil && decisiveKey.Match(front[1]):
+		line, _ := strconv.Atoi(append(yamlLine.FindStringSubmatch(err.Error()), "1", "1")[1])
+		return nil, lang.Errorf("its front matter is not valid YAML near line %d", line+1)
+	case err != nil || len(settings.Content) == 0:
+		return rawjson.Value("{}"), nil
+	}
+	return fromYAML(settings.Content[0]), nil
 }
 
 // take adds the settings of one agent, or the general ones.

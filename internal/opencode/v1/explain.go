@@ -11,6 +11,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/censor"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
@@ -67,7 +68,10 @@ func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) er
 		report.Data.Path, config.WithLines(report.Data.Path, censor.Text(strings.Join(lines, "\n"))))
 }
 
-// Faults has little to find, since V1 refuses a broken config. It only passes over this variable.
-func (d *driver) Faults(context.Context, string) ([]config.Fault, error) {
-	return config.PermissionFaults(d.launcher.Env), nil
+// Faults has little to find, since V1 refuses most broken configs.
+func (d *driver) Faults(ctx context.Context, dir string) ([]config.Fault, error) {
+	return opencode.ReadConfig(ctx, d.launcher, dir, func(s config.Snapshot) []config.Fault {
+		_, faults := s.AgentFiles()
+		return append(faults, config.PermissionFaults(s.Env)...)
+	})
 }

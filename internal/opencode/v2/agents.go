@@ -21,9 +21,9 @@ type listedAgent struct {
 }
 
 // Agents implements [opencode.Driver].
-func (d *driver) Agents(ctx context.Context, _, session string) (agents []opencode.Agent, err error) {
+func (d *driver) Agents(ctx context.Context, dir, session string) (agents []opencode.Agent, err error) {
 	var listed []listedAgent
-	err = d.call(ctx, "/agents", sessionRef{session}, &listed)
+	err = d.call(ctx, "/agents", map[string]string{"sessionID": session, "directory": dir}, &listed)
 	for _, a := range listed {
 		agent := opencode.Agent{
 			Name:     a.ID,

@@ -155,6 +155,9 @@ func unreadFiles(s config.Snapshot) []string {
 			files = append(files, config.Glob("{plugin,plugins,tool,tools,agent,agents}/*.{js,ts,md}", folder)...)
 		}
 	}
+	if s.Env.Get(config.LoginsVariable) != "" { // Storing its logins would make them outlast it.
+		files = append(files, config.LoginsVariable)
+	}
 	for _, file := range configs {
 		if config.SaysSomething(file) && !slices.Contains(s.Files, file) {
 			files = append(files, file)

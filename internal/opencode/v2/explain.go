@@ -15,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/censor"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
@@ -31,6 +32,8 @@ type loggedFault struct {
 	config.Fault
 	// setting is its place in the config, such as "permission.read.0", or "" for all of it.
 	setting string
+	// conflict is set if the setting has only lost to its newer spelling.
+	conflict bool
 	// stamp is that of the file when the fault was logged.
 	stamp string
 }
@@ -75,7 +78,36 @@ func stampOf(path string) string {
 
 // Faults implements [opencode.Driver].
 func (d *driver) Faults(ctx context.Context, dir string) ([]config.Fault, error) {
-	return config.Read(ctx, d.launcher.Workspace(d.cli, dir), d.faultsIn)
+	return config.Read(ctx, d.launcher.Workspace(d.cli, dir), func(s config.Snapshot) []config.Fault {
+		return append(d.faultsIn(s), d.droppedAgentFiles(ctx, s)...)
+	})
+}
+
+// droppedAgentFiles finds the files whose rules an agent lacks. V2 drops a whole file for one
+// value that it does not know, such as a colour's name.
+func (d *driver) droppedAgentFiles(ctx context.Context, s config.Snapshot) []config.Fault {
+	files, faults := s.AgentFiles()
+	if len(files) == 0 {
+		return faults
+	}
+	agents, err := d.Agents(ctx, s.Dir, "")
+	if err != nil { // A chat is told that the plugin is out of reach, and a reviewer gets nothing.
+		return faults
+	}
+	for _, file := range files {
+		i := slices.IndexFunc(agents, func(a opencode.Agent) bool { return a.Name == file.Agent })
+		isLacking := func(pattern string) bool {
+			return !slices.ContainsFunc(agents[i].Rules, func(rule config.Permission) bool {
+				return rule.Pattern == pattern && rule.Effect != config.Allow
+			})
+		}
+		// An agent that is missing does no harm, unless another takes its place.
+		if i < 0 && file.Agent == s.DefaultAgent() || i >= 0 && slices.ContainsFunc(file.Patterns, isLacking) {
+			text := lang.Sprintf("OpenCode has dropped this agent's file, rules and all: check each value in its front matter")
+			faults = append(faults, config.Fault{Source: file.Path, Text: text, Critical: true})
+		}
+	}
+	return faults
 }
 
 func (d *driver) faultsIn(snapshot config.Snapshot) []config.Fault {
@@ -93,6 +125,12 @@ func (d *driver) faultsIn(snapshot config.Snapshot) []config.Fault {
 		}
 	}
 	for _, f := range logged {
+		if model := modelSetting.FindStringSubmatch(f.setting); model != nil && !f.conflict {
+			// A subagent without a model gets the chat's, which the user has chosen.
+			f.Critical = slices.Contains([]string{"", "build", snapshot.DefaultAgent()}, model[1])
+			f.Harmless = !f.Critical
+			f.Text = lang.Sprintf("a model that is empty, or not written as provider/model, was skipped")
+		}
 		if f.setting != "" {
 			f.Text += " at " + f.setting
 		}
@@ -146,7 +184,7 @@ var (
 	// criticalSetting matches those that decide where a prompt goes, and what the model may do.
 	criticalSetting = regexp.MustCompile(`^($|(model|small_model|providers?|(en|dis)abled_providers|` +
 		`(experimental\.)?policies|permissions?|tools|agents?|mode|default_agent|plugins?)(\.|$))`)
-	modelSetting = regexp.MustCompile(`^(small_model|model|(agents?|mode)\..*\.model)$`)
+	modelSetting = regexp.MustCompile(`^(?:small_model|model|(?:agents?|mode)\.(.*)\.model)$`)
 )
 
 // faultIn reads a line of V2's log, which is a list of key=value.
@@ -167,8 +205,8 @@ func faultIn(line string) (f loggedFault, ok bool) {
 	case "invalid":
 		f.Critical = criticalSetting.MatchString(f.setting)
 	case "unsupported", "conflict":
-		f.Critical = fields["kind"] == "unsupported" && modelSetting.MatchString(f.setting)
-		f.Harmless = !f.Critical
+		f.Harmless = true
+		f.conflict = fields["kind"] == "conflict"
 	}
 	isRelevant := strings.Contains(message, "config") || strings.Contains(message, "plugin")
 	return f, f.Source != "" && isRelevant && !strings.Contains(message, "plugin update")

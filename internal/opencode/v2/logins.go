@@ -68,7 +68,7 @@ func (rules) Logins(env environ.Env) (logins config.Logins, err error) {
 // that our V2 uses. With an error, some may be missing.
 func originals(env environ.Env) (map[string]original, error) {
 	found := map[string]original{}
-	inFile, source := config.LoginsInFile(env)
+	inFile, source := config.LoginsInFile(env.Without(config.LoginsVariable))
 	for _, login := range inFile.List {
 		provider := login.Provider
 		if value := fromV1(provider, login.Value); value != nil {
@@ -130,7 +130,7 @@ func digestOf(value rawjson.Value) string { return fmt.Sprintf("%x", sha256.Sum2
 func renewInFile(path, provider string, value rawjson.Value) error {
 	content, err := config.ReadFile(path)
 	logins := rawjson.Value(bytes.TrimSpace(config.DecodeText(content)))
-	if !logins.Get(provider).IsObject() { // They are in a variable, or it has just been removed.
+	if !logins.Get(provider).IsObject() { // It has just been removed.
 		return err
 	}
 	for _, name := range tokenFields {
@@ -180,7 +180,7 @@ var errUnchanged = errors.New("nothing to save")
 // missing now, the user has logged out of it in V2.
 func seenByMigration(env environ.Env, theirs map[string]original) map[string]link {
 	links := map[string]link{}
-	_, source := config.LoginsInFile(env)
+	_, source := config.LoginsInFile(env.Without(config.LoginsVariable))
 	info, errFile := os.Stat(source)
 	migration, errMigration := db.ReadMigration(env)
 	if errFile == nil && errMigration == nil && !isOwn(env) && info.ModTime().UnixMilli() < migration.Began {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -36,7 +37,7 @@ func Compactions() relay.Feature {
 			case "completed":
 				(*card).Draw(s, Summary(""))
 			default:
-				(*card).Draw(s, schema.ToolCall{Status: schema.StatusFailed, Title: lang.Sprintf("Could not compact the conversation"), Content: Prose(s, mark.Error.Message)})
+				(*card).Draw(s, schema.ToolCall{Status: schema.StatusFailed, Title: lang.Sprintf("Could not compact the conversation"), Content: Prose(s, secret.Redact(mark.Error.Message))})
 			}
 		},
 		Event: func(s *relay.Session, e *relay.Event) {

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -85,6 +87,11 @@ func (c *toolCard) redraw(o *relay.Output, call schema.ToolCall) {
 		c.showCommand(o, call)
 	case c.kind == schema.KindSubagent && call.Ended() && call.Content != nil:
 		o.Set("content", []json.RawMessage{schema.TextItem(answerOf(call))})
+	}
+	if c.kind == schema.KindSubagent && call.Status == schema.StatusFailed { // It may quote a provider's error.
+		if redacted, changed := secret.RedactJSON(rawjson.Value(o.Get("params", "update"))); changed {
+			o.Message = o.With(json.RawMessage(redacted), "params", "update")
+		}
 	}
 	c.ended = c.ended || call.Ended()
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
 )
 
@@ -19,8 +18,6 @@ func Message(m acp.Message) acp.Message {
 		place = []string{"error"}
 	case m.Update() == acp.UpdateSessionInfo:
 		place = []string{"params", "update", "_meta"}
-	case m.Update() == acp.UpdateToolProgress && m.Text("params", "update", "status") == schema.StatusFailed:
-		place = []string{"params", "update"}
 	default:
 		return m
 	}

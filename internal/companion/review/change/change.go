@@ -63,9 +63,11 @@ type Omission struct {
 	Reason string `json:"reason"`
 	// Bytes is about how much text was left out, if that is known.
 	Bytes int `json:"bytes,omitempty"`
-	// Harmless is set for a picture, a font or a recording, and for a file of credentials that
-	// git does not track. A verdict can pass without those.
+	// Harmless is set for a picture, a font, a recording or a deleted binary, and for a file of
+	// credentials that is deleted or that git does not track. A verdict can pass without those.
 	Harmless bool `json:"harmless,omitempty"`
+	// ByRule is set if it is the user's rules that withhold it.
+	ByRule bool `json:"byRule,omitempty"`
 }
 
 // The reasons for an [Omission].
@@ -95,8 +97,8 @@ type file struct {
 	// added and removed count lines, and are known only for a file that git has compared.
 	added, removed int
 	// crowd counts the untracked files in an untracked file's top folder.
-	crowd     int
-	untracked bool
+	crowd              int
+	untracked, deleted bool
 	// stamp stands in the digest for a patch that is not loaded.
 	stamp   string
 	omitted string
@@ -161,7 +163,7 @@ func (c Change) Without(forbids func(name string) bool) Change {
 	c.Omitted = slices.Clone(c.Omitted)
 	for _, patch := range c.Patches() {
 		if forbids(patch.Path) || forbids(cmp.Or(c.Renamed[patch.Path], patch.Path)) {
-			c.Omitted = append(c.Omitted, Omission{Path: patch.Path, Reason: Withheld})
+			c.Omitted = append(c.Omitted, Omission{Path: patch.Path, Reason: Withheld, ByRule: true})
 		} else {
 			diff.WriteString(patch.Text)
 		}
@@ -216,7 +218,8 @@ func (c *Change) fill(files []*file, room int, holdsKey func(*file, string) bool
 		fmt.Fprintf(digest, "%s\x00%s\x00", f.path, cmp.Or(patch, f.stamp))
 		diff.WriteString(strings.ReplaceAll(strings.ToValidUTF8(patch, "?"), "\x00", "?"))
 		omission := Omission{Path: f.path, Reason: f.omitted}
-		omission.Harmless = f.omitted == Binary && media.MatchString(f.path) || f.untracked && secret.IsCredentialFile(f.path)
+		omission.Harmless = f.omitted == Binary && (f.deleted || media.MatchString(f.path)) ||
+			(f.deleted || f.untracked) && secret.IsCredentialFile(f.path)
 		if omission.Unread() && f.omitted != Repository {
 			omission.Bytes = int(f.size)
 		}

@@ -83,6 +83,8 @@ func (s *section) readHeader(line, prefix string) {
 	} else if ids, ok := strings.CutPrefix(line, "index "); ok {
 		s.stamp = ids
 		s.oldID, s.newID, _ = strings.Cut(strings.Fields(ids)[0], "..")
+	} else if strings.HasPrefix(line, "deleted file mode ") {
+		s.deleted = true
 	} else if strings.HasPrefix(line, "Binary files ") {
 		s.omitted = Binary
 	}

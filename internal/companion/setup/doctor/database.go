@@ -53,11 +53,26 @@ func (f *facts) database() Check {
 }
 
 // locksOut reports whether the user's database is one that 1.x cannot open, and that our 2.x must
-// have made, as release 1.1.0 did. Own is their own OpenCode, if they have one. Without one it
-// still matters, since Ora's official plugin brings a 1.x.
-func locksOut(launcher *opencode.Launcher, tables db.Tables, own locate.CLI) bool {
+// have made, as release 1.1.0 did. That matters even if they have no 1.x, since Ora's official plugin brings one.
+func locksOut(ctx context.Context, launcher *opencode.Launcher, tables db.Tables) bool {
 	_, missing := os.Stat(ownDatabase(launcher, 2))
-	return tables.OfV2() && !tables.OfV1() && missing != nil && own.Major < 2
+	return tables.OfV2() && !tables.OfV1() && missing != nil && !hasOwnV2(ctx, launcher)
+}
+
+// hasOwnV2 reports whether the user has an OpenCode 2.x of their own, whose database that would be.
+func hasOwnV2(ctx context.Context, launcher *opencode.Launcher) bool {
+	machine := machineFinder(launcher)
+	// An error means that there is no such program.
+	own, _ := machine.Find(ctx, "")
+	beside, _ := machine.Find(ctx, "opencode2")
+	used, _ := launcher.Find(ctx)
+	isNamed := used.Source == locate.Override && own.Major == 0
+	return own.Major >= 2 || beside.Major >= 2 || isNamed && used.Major >= 2
+}
+
+// machineFinder finds the user's own OpenCode, and none that a plugin has brought.
+func machineFinder(launcher *opencode.Launcher) *locate.Finder {
+	return &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
 }
 
 func ownDatabase(launcher *opencode.Launcher, major int) string {
@@ -76,8 +91,8 @@ func Repair(ctx context.Context, launcher *opencode.Launcher) (string, error) {
 	if !tables.OfV2() || tables.OfV1() {
 		return lang.Sprintf("Nothing to repair: OpenCode 1.x can start on this machine."), nil
 	}
-	if _, err := os.Stat(own); err == nil {
-		return "", lang.Errorf("%s belongs to an OpenCode 2.x of your own, since the plugin's chats are in %s: it was left as it is", theirs, own)
+	if !locksOut(ctx, launcher, tables) {
+		return "", lang.Errorf("%s belongs to an OpenCode 2.x of your own, and was left as it is", theirs)
 	}
 	if err := db.Consolidate(theirs); err != nil {
 		return "", lang.Errorf("nothing was changed, because the database is in use (%w): quit Ora and OpenCode, and run this again", err)

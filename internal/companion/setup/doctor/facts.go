@@ -59,13 +59,12 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 	}
 	f.cli, f.findErr = launcher.Find(ctx)
 	f.generation = launcher.GenerationOf(f.cli)
-	machine := &locate.Finder{Env: launcher.Env, StateDir: launcher.StateDir, Spawner: launcher.Spawner}
-	f.installed, _ = machine.Find(ctx, "") // The user need not have one.
+	f.installed, _ = machineFinder(launcher).Find(ctx, "") // The user need not have one.
 	f.files.tables, f.files.databaseErr = db.ReadTables(launcher.UserDatabaseEnv(f.cli))
 	if _, err := db.ReadTables(launcher.DatabaseEnv(f.cli)); err != nil {
 		f.files.databaseErr = err
 	}
-	f.lockedOut = locksOut(launcher, f.files.tables, f.installed)
+	f.lockedOut = locksOut(ctx, launcher, f.files.tables)
 	f.startErr = f.tryStart(ctx, dir)
 	f.probeErr = f.startErr
 	if f.startErr == nil {

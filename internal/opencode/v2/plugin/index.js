@@ -55,12 +55,12 @@ const actions = {
 };
 
 /**
- * Returns the context of a session's folder, which OpenCode unloads when it is idle.
- * @param {string} sessionID
+ * Returns the context of a folder, or of a session's. OpenCode unloads a folder when it is idle.
+ * @param {{sessionID?: string, directory?: string}} place
  * @returns {Promise<Context>}
  */
-async function contextOf(sessionID) {
-  const { location } = await latest.session.get({ sessionID });
+async function contextOf({ sessionID, directory = "" }) {
+  const { location } = sessionID ? await latest.session.get({ sessionID }) : { location: { directory } };
   if (!contexts.has(location.directory)) await latest.agent.list({ location });
   return contexts.get(location.directory) ?? latest;
 }
@@ -81,7 +81,7 @@ async function serve(request, response) {
     let text = "";
     for await (const piece of request.setEncoding("utf8")) text += piece;
     const body = JSON.parse(text || "{}");
-    const ctx = body.sessionID ? await contextOf(body.sessionID) : latest;
+    const ctx = body.sessionID || body.directory ? await contextOf(body) : latest;
     response.end(JSON.stringify(await actions[request.url ?? ""](ctx, body) ?? null));
   } catch (error) {
     response.writeHead(500).end(String(/** @type {Error} */ (error)?.message || error));
