@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -20,7 +21,7 @@ func TestTheGateGivesUpAtItsLimit(t *testing.T) {
 	testenv.Check(t, fake.Configure(fakecli.Config{Faults: []fakecli.Fault{{At: "session/new", Do: []fakecli.Step{fakecli.Gate("never")}}}}))
 	rig := testenv.NewRig(t, fake.Path)
 	rig.Commit()
-	launcher := generations.NewLauncher(rig.Env, func() string { return fake.Path }, slog.New(slog.DiscardHandler))
+	launcher := generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return fake.Path }, slog.New(slog.DiscardHandler))
 	testenv.Check(t, setup.GateIn(launcher.StateDir).Turn(true))
 
 	for _, limit := range []time.Duration{0, 2 * time.Second} {

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 
 // buggyHook is a hook that panics where nothing could recover.
 func buggyHook() int {
-	launcher := generations.NewLauncher(environ.Current(), func() string { return "" }, slog.New(slog.DiscardHandler))
+	launcher := generations.NewLauncher(environ.Current(), proctree.Local{}, func() string { return "" }, slog.New(slog.DiscardHandler))
 	launcher.Spawner = buggySpawner{}
 	claudecode.Hook(context.Background(), launcher, os.Stdin, os.Stdout)
 	return 0

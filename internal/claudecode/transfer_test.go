@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
@@ -38,7 +39,7 @@ func TestOpenCodeGoesOnFromATransfer(t *testing.T) {
 			t.Errorf("copies are left: %q", left)
 		}
 
-		launcher := generations.NewLauncher(c.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+		launcher := generations.NewLauncher(c.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 		result, err := run.Prompt(testenv.Context(t), launcher, run.Request{Dir: c.Workspace, Continue: true, Prompt: "Next."})
 		if err != nil || result.Session != opening[1] || result.Text != "ok" {
 			t.Fatalf("going on from %s gave %+v, %v", opening[1], result, err)

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
@@ -54,7 +56,8 @@ type app struct {
 	env            environ.Env
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	verbose, json  bool // the flags of those names
+	spawner        proctree.Spawner // nil for this machine's
+	verbose, json  bool             // the flags of those names
 	// resume, if set, asks whether a rescue continues its thread when there is no terminal.
 	resume func(ctx context.Context, question string) (bool, error)
 }
@@ -138,7 +141,15 @@ func (a *app) launcher() *opencode.Launcher {
 		log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
 	values, _ := settings.Resolve(a.env, nil) // Any text is a valid path, and only the path is needed.
-	return generations.NewLauncher(a.env, func() string { return values.CLIPath }, log)
+	return a.newLauncher(values, log)
+}
+
+func (a *app) newLauncher(values settings.Values, log *slog.Logger) *opencode.Launcher {
+	return generations.NewLauncher(a.env, a.processes(), func() string { return values.CLIPath }, log)
+}
+
+func (a *app) processes() proctree.Spawner {
+	return cmp.Or[proctree.Spawner](a.spawner, proctree.Local{})
 }
 
 // print shows a command's outcome: data with --json, and otherwise text.

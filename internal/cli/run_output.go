@@ -56,7 +56,7 @@ func (o *runOutput) print(event run.Event) {
 		o.printSubagent(line)
 		return
 	}
-	if o.json {
+	if _, compacts := event.(run.Compaction); o.json && !compacts {
 		o.write(o.stdout, jsonLine(eventRecord(event)))
 	}
 	switch event := event.(type) {

@@ -16,7 +16,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/companion"
-	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/ora"
 	"github.com/ora-space/opencode-agent/internal/ora/plugin"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -51,7 +50,7 @@ binary frames, and logs to stderr.`,
 		stderr := outbox.NewLog(a.stderr)
 		defer stderr.Flush()
 		log := ora.NewLogger(stderr)
-		if err := plugin.Serve(ctx, a.stdin, a.stdout, a.env, proctree.Local{}, log); err != nil {
+		if err := plugin.Serve(ctx, a.stdin, a.stdout, a.env, a.processes(), log); err != nil {
 			log.Error("the connection to Ora broke", "error", err)
 			return errReported
 		}
@@ -104,7 +103,7 @@ func (a *app) serveACP(ctx context.Context) error {
 
 	order := loop.New()
 	client := lineClient{outbox.New(order, a.stdout)}
-	launcher := generations.NewLauncher(a.env, func() string { return values.CLIPath }, log)
+	launcher := a.newLauncher(values, log)
 	conn := companion.NewConn(relay.Config{Loop: order, Log: log, Client: client, Kind: relay.Editor}, launcher,
 		func() settings.Values { return values }, func() string { return "" })
 

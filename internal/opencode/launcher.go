@@ -66,8 +66,8 @@ type Launcher struct {
 
 // NewLauncher returns a Launcher for this machine. Override gives the CLI that
 // the user has named, or "". Package generations calls it with the real generationOf.
-func NewLauncher(env environ.Env, override func() string, log *slog.Logger, generationOf func(locate.CLI) Generation) *Launcher {
-	l := &Launcher{Env: env, StateDir: state.Dir(env), Spawner: proctree.Local{}, Log: log, override: override, GenerationOf: generationOf}
+func NewLauncher(env environ.Env, spawner proctree.Spawner, override func() string, log *slog.Logger, generationOf func(locate.CLI) Generation) *Launcher {
+	l := &Launcher{Env: env, StateDir: state.Dir(env), Spawner: spawner, Log: log, override: override, GenerationOf: generationOf}
 	l.Finder = &locate.Finder{Env: env, BundleDir: bundleDir(), PluginsDir: filepath.Join(env.Home(), ".ora", "plugins", "installed"), StateDir: l.StateDir, Spawner: l.Spawner}
 	values, _ := settings.Resolve(env, nil) // A value that cannot be used leaves the default.
 	l.Stall = func() time.Duration { return values.Stall }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
@@ -229,7 +230,7 @@ func TestTheUserDelegatesAndOraQuits(t *testing.T) {
 		wantNotIn(t, o.lastRequest(chat.ID).Prompt(), "<task-notification>")
 
 		// With the setting off, the model has the tools of an OpenCode without us.
-		launcher := generations.NewLauncher(o.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+		launcher := generations.NewLauncher(o.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 		bare, err := run.Prompt(testenv.Context(t), launcher, run.Request{Dir: o.Workspace, Prompt: "hello"})
 		testenv.Check(t, err)
 		if want := o.lastRequest(bare.Session).Tools; len(want) == 0 || !slices.Equal(withUs.Tools, want) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
@@ -57,7 +58,7 @@ func lastEndpoint(t *testing.T, params []byte, of int) endpoint {
 func TestTheServerIsOnlyThereWhenAskedFor(t *testing.T) {
 	var on atomic.Bool
 	log := slog.New(slog.DiscardHandler)
-	feature := delegate.Feature(generations.NewLauncher(nil, func() string { return "" }, log),
+	feature := delegate.Feature(generations.NewLauncher(nil, proctree.Local{}, func() string { return "" }, log),
 		func() settings.Values { return settings.Values{BackgroundAgents: on.Load()} })
 	conn := relaytest.New(t, relay.Config{Features: []relay.Feature{feature.Hooks}})
 	pass := func(request acp.Message) acp.Message {

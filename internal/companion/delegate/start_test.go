@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/relay/chat"
@@ -15,7 +16,7 @@ import (
 func TestWorkThatCannotStart(t *testing.T) {
 	home := t.TempDir()
 	env := environ.Env{"XDG_DATA_HOME=" + home, "XDG_STATE_HOME=" + home, "ORA_OPENCODE_MAX_JOBS=none"}
-	service := Open(generations.NewLauncher(env, func() string { return "" }, slog.New(slog.DiscardHandler)))
+	service := Open(generations.NewLauncher(env, proctree.Local{}, func() string { return "" }, slog.New(slog.DiscardHandler)))
 	owner := chat.Session{ID: "ses_a", Dir: home}
 
 	if err := service.start(task{id: "never-told"}, owner); err == nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/cli"
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
@@ -83,7 +84,7 @@ func TestTheModelGoesIntoTheFileThatDecides(t *testing.T) {
 				testenv.Check(t, rig.SkipInstall(filepath.Dir(file)))
 			}
 		}
-		launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+		launcher := generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 		for range files {
 			saved, err := launcher.SetDefaultModel(testenv.Context(t), dir, "mock/m2")
 			testenv.Check(t, err)

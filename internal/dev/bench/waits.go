@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
@@ -85,7 +86,7 @@ func (p *peer) discover(dir string) {
 func (b *bench) savedLists() []result {
 	among := func(n int) func() time.Duration {
 		box := b.sandbox(b.fake)
-		store := probe.NewStore(generations.NewLauncher(box.Env, nil, slog.Default()))
+		store := probe.NewStore(generations.NewLauncher(box.Env, proctree.Local{}, nil, slog.Default()))
 		for i := range n {
 			store.Save(fmt.Sprint(i), discovery.Inputs{Models: fmt.Sprint(i)}, discovery.Saved{Result: discovery.Result{Models: make([]discovery.Model, 100)}})
 		}

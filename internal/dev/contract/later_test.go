@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
@@ -34,7 +35,7 @@ func TestStoredMarkOfATurn(t *testing.T) {
 	u.Write(u.state("mark.json"), u.sample("later", "mark.json"))
 	mark, err := state.File[change.Mark]{Path: u.state("mark.json"), Format: 1}.Load()
 	testenv.Check(t, err)
-	counts, err := mark.Counts(t.Context(), generations.NewLauncher(u.Env, nil, slog.Default()))
+	counts, err := mark.Counts(t.Context(), generations.NewLauncher(u.Env, proctree.Local{}, nil, slog.Default()))
 	if !slices.Contains(counts, change.Count{Path: "committed.txt", Added: 1}) {
 		t.Errorf("since the mark: %v, %v", counts, err)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/cli"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
@@ -104,7 +105,7 @@ func wantAll(t *testing.T, what, text string, parts ...string) {
 
 // launcher starts CLIs in the rig without the plugin, as its commands do.
 func launcher(t *testing.T, rig *testenv.Rig, cli testenv.RealCLI) *opencode.Launcher {
-	return generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	return generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.NewTextHandler(t.Output(), nil)))
 }
 
 func exists(path ...string) bool {

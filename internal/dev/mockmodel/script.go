@@ -23,6 +23,7 @@ type Step struct {
 	Calls     []call `json:"calls,omitempty"`
 
 	Duration time.Duration `json:"duration,omitempty"`
+	CallID   string        `json:"id,omitempty"`
 	Reason   string        `json:"finish,omitempty"`
 	Bodiless bool          `json:"noBody,omitempty"`
 
@@ -55,6 +56,12 @@ func Pause(d time.Duration) Step { return Step{Duration: d} }
 // Slowly makes the arguments of a tool call arrive in pieces, over that long.
 func (s Step) Slowly(d time.Duration) Step {
 	s.Duration = d
+	return s
+}
+
+// WithID gives a tool call that id, as from a provider that numbers its calls anew in each reply.
+func (s Step) WithID(id string) Step {
+	s.CallID = id
 	return s
 }
 

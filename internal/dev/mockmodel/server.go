@@ -138,7 +138,7 @@ func (s *Server) play(ctx context.Context, out *reply, steps []Step) {
 	for i, step := range steps {
 		switch {
 		case len(step.Calls) > 0:
-			out.callTools(ctx, step.Calls, step.Duration)
+			out.callTools(ctx, step)
 			return
 		case step.Reason != "":
 			out.finish(step.Reason)
@@ -205,16 +205,17 @@ func (r *reply) words(field, text string) {
 	}
 }
 
-// callTools spreads the arguments of each call over the duration, if there is one.
-func (r *reply) callTools(ctx context.Context, calls []call, duration time.Duration) {
-	for i, c := range calls {
+// callTools spreads the arguments of each call over the step's duration, if it has one.
+func (r *reply) callTools(ctx context.Context, step Step) {
+	duration := step.Duration
+	for i, c := range step.Calls {
 		tool := c.spelledFor(r.request)
 		var later []rune
 		if duration > 0 {
 			tool.Args, later = nil, []rune(string(tool.Args))
 		}
 		r.chunk(object{"tool_calls": []object{{
-			"index": i, "id": "call_" + rand.Text()[:12], "type": "function",
+			"index": i, "id": cmp.Or(step.CallID, "call_"+rand.Text()[:12]), "type": "function",
 			"function": object{"name": tool.Name, "arguments": string(tool.Args)},
 		}}}, nil)
 		for _, char := range later {

@@ -3,6 +3,7 @@ package live
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,6 +19,8 @@ type Server struct {
 	// Address returns its host and port.
 	Address  func() (string, error)
 	Password string
+	// Transport reaches it. Nil means this machine's loopback.
+	Transport http.RoundTripper
 }
 
 // StatusError is an answer with an error status. Its body may hold secrets.
@@ -32,7 +35,7 @@ func (e *StatusError) Error() string { return e.summary }
 const maxErrorBody = 8 << 20
 
 // loopback uses no proxy, and keeps no connection to a process that may die.
-var loopback = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+var loopback http.RoundTripper = &http.Transport{DisableKeepAlives: true}
 
 // Open makes a request about the workspace dir. Path may have a query, and dir
 // and body may be empty.
@@ -59,7 +62,7 @@ func (s Server) Open(ctx context.Context, method, path, dir string, body any) (i
 	}
 	request.SetBasicAuth("opencode", s.Password)
 	request.Header.Set("Content-Type", "application/json")
-	response, err := loopback.Do(request)
+	response, err := cmp.Or(s.Transport, loopback).RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

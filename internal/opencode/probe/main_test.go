@@ -60,7 +60,7 @@ func (c *counter) Spawn(command proctree.Command) (proctree.Process, error) {
 
 func (d *desk) cli() *opencode.Launcher {
 	if d.launcher == nil {
-		d.launcher = generations.NewLauncher(d.Env, func() string { return d.path }, slog.New(slog.NewTextHandler(d.t.Output(), nil)))
+		d.launcher = generations.NewLauncher(d.Env, proctree.Local{}, func() string { return d.path }, slog.New(slog.NewTextHandler(d.t.Output(), nil)))
 		d.launcher.Spawner = &d.spawns
 		d.t.Cleanup(d.settle)
 	}

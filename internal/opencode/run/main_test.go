@@ -47,7 +47,7 @@ func (d *desk) runUntil(ctx context.Context, request run.Request) (run.Result, e
 		}
 	}
 	log := slog.New(slog.NewTextHandler(d.t.Output(), nil))
-	launcher := generations.NewLauncher(d.Env, func() string { return d.path }, log)
+	launcher := generations.NewLauncher(d.Env, proctree.Local{}, func() string { return d.path }, log)
 	launcher.Spawner = d.spawner
 	return run.Prompt(ctx, launcher, request)
 }

@@ -32,6 +32,7 @@ func (d *driver) Prepare(command *proctree.Command, options opencode.Options) er
 	address := free.Addr().String()
 	d.server = live.Server{Address: func() (string, error) { return address, nil }, Password: rand.Text()}
 
+	d.server.Transport, _ = d.launcher.Spawner.(http.RoundTripper)
 	d.stateHome = environ.Env(command.Env).StateHome()
 
 	host, port, _ := net.SplitHostPort(address)

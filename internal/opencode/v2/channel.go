@@ -67,6 +67,7 @@ func (d *driver) addPlugin(command *proctree.Command, options opencode.Options) 
 		}
 		return string(address), nil
 	}}
+	d.server.Transport, _ = d.launcher.Spawner.(http.RoundTripper)
 	if command.Scratch == "" {
 		return lang.Errorf("there is no temporary folder")
 	}

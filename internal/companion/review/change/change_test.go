@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/git"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -39,7 +40,7 @@ func newRepo(t *testing.T) repo {
 }
 
 func (r repo) launcher() *opencode.Launcher {
-	return generations.NewLauncher(r.Env, func() string { return r.cli }, slog.New(slog.DiscardHandler))
+	return generations.NewLauncher(r.Env, proctree.Local{}, func() string { return r.cli }, slog.New(slog.DiscardHandler))
 }
 
 func (r repo) try(dir, base string) (change.Change, error) {

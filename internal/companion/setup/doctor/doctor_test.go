@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/cli"
 	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
@@ -45,7 +46,7 @@ func fake(t *testing.T, config fakecli.Config) string {
 // examine runs the doctor, and checks what holds for every report.
 func (p *patient) examine() findings {
 	p.t.Helper()
-	launcher := generations.NewLauncher(p.Env, func() string { return p.cli }, slog.New(slog.DiscardHandler))
+	launcher := generations.NewLauncher(p.Env, proctree.Local{}, func() string { return p.cli }, slog.New(slog.DiscardHandler))
 	launcher.Finder.BundleDir = p.bundle
 	report := doctor.Run(testenv.Context(p.t), launcher, p.Workspace)
 	failed := false

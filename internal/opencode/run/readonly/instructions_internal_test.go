@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -69,7 +70,7 @@ func TestWhichInstructionsAreWithheld(t *testing.T) {
 				}
 
 				dir := at(cmp.Or(c.dir, "repo"))
-				launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+				launcher := generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 				snapshot, err := opencode.ReadConfig(t.Context(), launcher, dir, config.Keep)
 				testenv.Check(t, err)
 				rules := secrets.Rules{Base: dir, Agents: [][]config.Permission{{

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/opencode/run"
@@ -20,7 +21,7 @@ func TestInstructionsAreSentUnlessOneIsWithheld(t *testing.T) {
 		rig.Setenv("TMPDIR", filepath.Join(rig.Root, "tmp #1 é")) // The plugin for 1.x goes there.
 		testenv.Check(t, os.Mkdir(rig.Env.Get("TMPDIR"), 0o700))
 		ask := func() error {
-			launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+			launcher := generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 			_, err := readonly.Prompt(testenv.Context(t), launcher, readonly.Request{Request: run.Request{Dir: rig.Workspace, Prompt: "look around"}})
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -70,7 +71,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	}
 	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step { return steps[r.Replies():] })
 
-	launcher := generations.NewLauncher(rig.Env, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
+	launcher := generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 	result, err := readonly.Prompt(testenv.Context(t), launcher, readonly.Request{Request: run.Request{Dir: rig.Workspace, Prompt: "look around", Agent: agent}})
 	if err != nil || result.Text != "finished" {
 		t.Fatalf("after %d requests to the model, the run ended with %q and %v", len(rig.Model.Requests()), result.Text, err)
