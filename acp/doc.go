@@ -6,8 +6,7 @@
 // that changes.
 //
 // A [Reader] gets messages out of a stream that may hold other things too. A
-// [Client] makes calls of its own on a connection that it shares. A [Pipeline]
-// puts features, each a [Stage], between a client and an agent.
+// [Client] makes calls of its own on a connection that it shares.
 //
 // The package knows no particular client or agent, and does not check payloads
 // against the protocol's schema.

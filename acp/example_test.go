@@ -2,7 +2,6 @@ package acp_test
 
 import (
 	"fmt"
-	"log/slog"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -20,28 +19,4 @@ func ExampleReader() {
 	// junk: migrating the database
 	// junk: loaded
 	// message: {"jsonrpc":"2.0","id":7,"result":{"n":1.0}}
-}
-
-// shout is a stage that puts the agent's words in capitals.
-type shout struct{}
-
-func (shout) Wants() []string { return []string{acp.UpdateAgentMessage} }
-
-func (shout) FromClient(m acp.Message, link *acp.Link) { link.ToAgent(m) }
-
-func (shout) FromAgent(m acp.Message, link *acp.Link) {
-	text := []string{"params", "update", "content", "text"}
-	link.ToClient(m.With(strings.ToUpper(m.Text(text...)), text...))
-}
-
-func ExampleStage() {
-	show := func(m acp.Message) { fmt.Printf("%s\n", m.Get("params", "update")) }
-	pipeline := acp.NewPipeline(show, show, slog.Default(), shout{})
-	defer pipeline.Close()
-
-	pipeline.FromAgent(acp.NewUpdate("s1", map[string]any{
-		"sessionUpdate": acp.UpdateAgentMessage,
-		"content":       map[string]string{"type": "text", "text": "hello"},
-	}))
-	// Output: {"content":{"text":"HELLO","type":"text"},"sessionUpdate":"agent_message_chunk"}
 }

@@ -82,8 +82,8 @@ func (m Message) Kind() Kind { return m.kind }
 // ID returns the id of a request or response, and "" for a notification.
 func (m Message) ID() ID { return idOf(m.rawID) }
 
-// Method returns the method. A response that has been through a [Pipeline], or
-// was made by [Message.Reply], has the method and session of its request.
+// Method returns the method. A response from [Message.Reply] or
+// [Message.Answering] has the method and session of its request.
 func (m Message) Method() string { return m.method }
 
 // Session returns params.sessionId, or "".

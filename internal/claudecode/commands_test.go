@@ -2,6 +2,8 @@ package claudecode_test
 
 import (
 	"encoding/json"
+	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,8 +12,9 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/chat/command"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
-	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
+	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -23,20 +26,52 @@ func read(t *testing.T, path string) string {
 	return string(content)
 }
 
+var update = flag.Bool("update", false, "rewrite the plugin's commands from their definitions")
+
+// commandFile returns the Markdown that has Claude run a command.
+func commandFile(spec command.Spec) string {
+	line := `"${CLAUDE_PLUGIN_ROOT}/bin/ora-opencode" claude-code run ` + spec.Name
+	allowed := "  - Bash(" + line + ")\n"
+	var question string
+	if strings.Contains(spec.Usage, "--resume") {
+		allowed += "  - Bash(" + line + " --resume)\n  - Bash(" + line + " --fresh)\n"
+		question = `If it prints "Nothing was started. Ask the user", put its question to them with AskUserQuestion. Then run the same line
+again with ` + "` --resume` at its end if they want to continue the thread, or with ` --fresh` if not.\n\n"
+	}
+	return fmt.Sprintf(`---
+description: %q
+argument-hint: %q
+disable-model-invocation: true
+allowed-tools:
+%s---
+
+Run exactly this line with the Bash tool, once, with a timeout of 600000. Add none of the user's arguments: it has
+them already.
+
+%s
+
+%sShow its output to the user word for word, also if it fails. %s
+`, spec.Summary, spec.Usage, allowed, "```sh\n"+line+"\n```", question, spec.ForClaude)
+}
+
 func TestThePluginHasEveryCommandAndNoArgumentsInAShellLine(t *testing.T) {
-	names := []string{"setup", "transfer"}
-	for _, verb := range opinion.Verbs() {
-		names = append(names, verb.Name)
+	specs := slices.DeleteFunc(append(companion.Specs(), claudecode.TransferCommand()), func(spec command.Spec) bool {
+		return spec.ForClaude == ""
+	})
+	if files, _ := os.ReadDir("plugin/commands"); len(files) != len(specs) {
+		t.Errorf("the commands are %v, want %d", files, len(specs))
 	}
-	if files, _ := os.ReadDir("plugin/commands"); len(files) != len(names) {
-		t.Errorf("the commands are %v, want %q", files, names)
-	}
-	for _, name := range names {
-		text := read(t, "plugin/commands/"+name+".md")
-		line := `"${CLAUDE_PLUGIN_ROOT}/bin/ora-opencode" claude-code run ` + name
-		wantText(t, text, "\n```sh\n"+line+"\n```\n", "\n  - Bash("+line+")\n", "\ndisable-model-invocation: true\n")
+	for _, spec := range specs {
+		path := "plugin/commands/" + spec.Name + ".md"
+		if *update {
+			testenv.Check(t, os.WriteFile(path, []byte(commandFile(spec)), 0o644))
+		}
+		text := strings.ReplaceAll(read(t, path), "\r\n", "\n")
+		if text != commandFile(spec) {
+			t.Errorf("%s is not as its definition has it: run this test with -update", path)
+		}
 		if strings.Contains(strings.ReplaceAll(text, "${CLAUDE_PLUGIN_ROOT}", ""), "$") {
-			t.Errorf("%s has something substituted in it", name)
+			t.Errorf("%s has something substituted in it", path)
 		}
 	}
 

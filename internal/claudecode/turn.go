@@ -12,7 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
+	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 )
 
 // markKeptFor is how long the mark of a conversation that has gone quiet takes up room.

@@ -74,15 +74,6 @@ func (a *app) annotate(ctx context.Context, dir, session string) error {
 	return nil
 }
 
-// dropped says which annotations a run found stale.
-func (o *runOutput) dropped(stale []annotate.Annotation) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, a := range stale {
-		o.remark("Dropped an annotation that a newer response made stale: “" + a.Span + "” → " + a.Comment)
-	}
-}
-
 // historyReader starts an OpenCode for each reading, so that an open panel does
 // not hold one's memory.
 type historyReader struct {

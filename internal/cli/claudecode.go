@@ -1,21 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
-	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
-	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
 func (a *app) claudeCodeCommand() *cobra.Command {
@@ -62,11 +56,11 @@ func (a *app) typedCommand() *cobra.Command {
 
 		// Claude puts the question to the user, and comes back with the answer.
 		inner, question := *a, ""
-		inner.resume = func(_ context.Context, text string) (bool, error) {
+		inner.confirm = func(_ context.Context, text string) (bool, error) {
 			question = text
 			return false, errReported
 		}
-		switch status := inner.execute(command.Context(), append(line, a.argumentsOf(typed)...)); {
+		switch status := inner.execute(command.Context(), append(line, argumentsOf(typed)...)); {
 		case question != "":
 			fmt.Fprintf(a.stdout, "Nothing was started. Ask the user: %s\n", termtext.Line(question))
 		case status != statusDone:
@@ -77,55 +71,15 @@ func (a *app) typedCommand() *cobra.Command {
 	return command
 }
 
-// argumentsOf splits what was typed into arguments, as the chat would.
-func (a *app) argumentsOf(typed claudecode.Typed) []string {
-	for _, verb := range opinion.Verbs() {
-		if verb.Name == typed.Command {
-			return verb.Args(typed.Arguments)
+// argumentsOf splits what was typed into arguments, as a chat would.
+func argumentsOf(typed claudecode.Typed) (args []string) {
+	for _, spec := range specs() {
+		if spec.Name == typed.Command {
+			args = spec.Args(typed.Arguments)
 		}
 	}
-	if typed.Command == "setup" {
-		return argline.Words(a.setupCommand().Flags(), typed.Arguments)
-	}
-	// A path may have spaces, so all that follows the flags is one argument.
-	args := argline.Split(a.transferCommand().Flags(), typed.Arguments)
-	if !slices.Contains(args, "--") {
+	if typed.Command == claudecode.TransferCommand().Name && !slices.Contains(args, "--") {
 		return append(args, typed.Transcript)
 	}
 	return args
-}
-
-func (a *app) transferCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
-		Use:   "transfer [TRANSCRIPT]",
-		Short: "Go on with a Claude Code conversation in OpenCode",
-		Long: `Copy what you and Claude said into a new OpenCode session in the current folder.
-TRANSCRIPT is a file or a session's id. The default is the conversation that runs
-this command, or else the latest that was held here.
-
-Nothing is redacted. No model is asked now, but OpenCode's provider gets all of
-it with your next prompt.`,
-		Example: `  ora-opencode transfer
-  ora-opencode transfer 410401f5-1cc2-49d1-86ab-46ba35257fb4 --json`,
-		Args: usage.Args,
-		RunE: inWorkingDir(a.transfer),
-	})
-}
-
-func (a *app) transfer(ctx context.Context, dir string, args []string) error {
-	transcript, err := claudecode.FindTranscript(a.env, dir, strings.Join(args, ""))
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(a.stderr, "Transferring %s\nNothing is redacted: any secret in it goes to OpenCode's provider with your next prompt there.\n", termtext.Line(transcript))
-	done, err := claudecode.Transfer(ctx, a.launcher(), dir, transcript)
-	if err != nil {
-		return cmp.Or(ctx.Err(), err)
-	}
-	leftOut := "Nothing was left out."
-	if phrases := done.LeftOut.Phrases(); len(phrases) > 0 {
-		leftOut = "Left out:\n- " + strings.Join(phrases, "\n- ")
-	}
-	return a.print(done, lang.Sprintf("Transferred %s. To go on, run this in %s:\n\n  %s\n\n%s\n",
-		wording.Count(done.Messages, "message"), termtext.Clean(dir), termtext.Clean(done.Open), leftOut))
 }

@@ -27,13 +27,12 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
-	"github.com/ora-space/opencode-agent/internal/companion/delegate"
+	"github.com/ora-space/opencode-agent/internal/chat/argline"
+	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
-	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/relay/chat/argline"
 )
 
 // Exit statuses.
@@ -58,8 +57,8 @@ type app struct {
 	stdout, stderr io.Writer
 	spawner        proctree.Spawner // nil for this machine's
 	verbose, json  bool             // the flags of those names
-	// resume, if set, asks whether a rescue continues its thread when there is no terminal.
-	resume func(ctx context.Context, question string) (bool, error)
+	// confirm, if set, puts a command's question when there is no terminal.
+	confirm func(ctx context.Context, question string) (bool, error)
 }
 
 // Main runs the command in os.Args and returns its exit status.
@@ -87,11 +86,16 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, lang.Sprintf("log what happens to stderr"))
-	addGroup(root, "The adapter:", a.serveCommand(), a.acpCommand(), a.loginCommand(), a.modelsCommand(), a.doctorCommand(), a.versionCommand())
-	companions := []*cobra.Command{a.runCommand(), a.annotateCommand(), a.delegationsCommand(), a.transferCommand(), a.setupCommand()}
-	for _, verb := range opinion.Verbs() {
-		companions = append(companions, a.opinionCommand(verb))
+	adapter := []*cobra.Command{a.serveCommand(), a.acpCommand(), a.loginCommand(), a.modelsCommand(), a.versionCommand()}
+	companions := []*cobra.Command{a.runCommand(), a.annotateCommand()}
+	for _, spec := range specs() {
+		if spec.Name == "doctor" {
+			adapter = append(adapter, a.commandOf(spec))
+		} else {
+			companions = append(companions, a.commandOf(spec))
+		}
 	}
+	addGroup(root, "The adapter:", adapter...)
 	addGroup(root, "The companions:", companions...)
 	root.AddCommand(a.workerCommand(), a.claudeCodeCommand())
 	return root
@@ -226,9 +230,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Hidden:  true,
 		Args:    usage.Args,
 		RunE: func(command *cobra.Command, args []string) error {
-			launcher := a.launcher()
-			kinds := append(opinion.Kinds(launcher), delegate.Kind(launcher))
-			return job.Open(a.env, kinds...).Work(command.Context(), args[0])
+			return job.Open(a.env, companion.Kinds(a.launcher())...).Work(command.Context(), args[0])
 		},
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
 )
 
 // dialogue is a line of progress on a terminal, and the questions that interrupt it.
@@ -61,8 +61,9 @@ func (d *dialogue) confirm(ctx context.Context, question string) (bool, error) {
 
 // permit asks for a permission. A command keeps its line breaks: on one line it
 // would read as a different command.
-func (d *dialogue) permit(ctx context.Context, asked run.Permission) bool {
-	allowed, _ := d.confirm(ctx, "OpenCode asks to "+describe(asked)+"\nAllow?") // No answer is a no.
+func (d *dialogue) permit(ctx context.Context, kind, title string) bool {
+	question := "OpenCode asks to " + view.DescribePermission(kind, title) + "\nAllow?"
+	allowed, _ := d.confirm(ctx, question) // No answer is a no.
 	return allowed
 }
 
@@ -85,17 +86,4 @@ func (d *dialogue) readLine(ctx context.Context) string {
 	case <-ctx.Done():
 		return ""
 	}
-}
-
-// describe says what a permission is for. Control characters are shown escaped, not
-// dropped: dropping an escape sequence would hide any part of a command inside it.
-func describe(asked run.Permission) string {
-	asked.Title = termtext.JSON(asked.Title)
-	switch asked.Kind {
-	case "execute":
-		return "run: " + asked.Title
-	case "read", "edit", "fetch", "search":
-		return asked.Kind + ": " + asked.Title
-	}
-	return "use: " + asked.Title
 }

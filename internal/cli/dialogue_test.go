@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
 )
 
 func TestProgressInWideCharactersIsWipedWhole(t *testing.T) {
@@ -19,8 +19,8 @@ func TestProgressInWideCharactersIsWipedWhole(t *testing.T) {
 }
 
 func TestAQuestionHidesNoPartOfACommand(t *testing.T) {
-	asked := run.Permission{Kind: "execute", Title: "echo \x1b]; touch x #\a\nls"}
-	if got, want := termtext.Clean(describe(asked)), `run: echo \u001b]; touch x #\u0007`+"\nls"; got != want {
+	asked := "echo \x1b]; touch x #\a\nls"
+	if got, want := termtext.Clean(view.DescribePermission("execute", asked)), `run: echo \u001b]; touch x #\u0007`+"\nls"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -36,7 +36,7 @@ func TestOnlyYesGrantsAPermission(t *testing.T) {
 	for typed, want := range map[string]bool{"y\n": true, "YES\r\n": true, "\n": false, "yep\n": false, "": false} {
 		var screen strings.Builder
 		talk := (&app{stdin: strings.NewReader(typed), stderr: &screen}).dialogue()
-		allowed := talk.permit(t.Context(), run.Permission{Kind: "execute", Title: "ls"})
+		allowed := talk.permit(t.Context(), "execute", "ls")
 		if allowed != want || !strings.HasPrefix(screen.String(), "OpenCode asks to run: ls\nAllow? [y/N] ") {
 			t.Errorf("typing %q gave %v, after %q", typed, allowed, &screen)
 		}

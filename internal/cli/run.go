@@ -16,12 +16,11 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/companion/annotate"
-	"github.com/ora-space/opencode-agent/internal/companion/subagent"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 const (
@@ -77,11 +76,11 @@ is refused, unless you pass --allow-all.
 		if a.json {
 			format = "json"
 		}
-		out, err := a.newRunOutput(format, pipeSubagents)
+		out, closeFile, err := a.newTerminal(format, pipeSubagents)
 		if err != nil {
 			return err
 		}
-		defer out.file.Close() // A nil file ignores it.
+		defer closeFile()
 		if request.Prompt, err = a.promptFrom(ctx, args, withStdin); err != nil {
 			return err
 		}
@@ -90,39 +89,30 @@ is refused, unless you pass --allow-all.
 	return command
 }
 
-func (a *app) runPrompt(ctx context.Context, request run.Request, allowAll bool, out *runOutput) error {
-	ctx, out.abort = context.WithCancelCause(ctx)
-	defer out.abort(nil)
+func (a *app) runPrompt(ctx context.Context, request run.Request, allowAll bool, out *view.Terminal) error {
+	running, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	out.Abort = abort
 	switch {
 	case allowAll:
 		request.Permit = func(context.Context, run.Permission) bool { return true }
 	case isTerminal(a.stdin) && isTerminal(a.stderr):
 		talk := a.dialogue()
-		out.attended = true
+		out.Attended = true
 		request.Permit = func(ctx context.Context, asked run.Permission) bool {
-			defer out.hold()()
-			return talk.permit(ctx, asked)
+			defer out.Hold()()
+			return talk.permit(ctx, asked.Kind, asked.Title)
 		}
 	}
-	launcher := a.launcher()
-	request.OnEvent = out.event
-	request.Features = func(emit func(run.Event)) []relay.Feature {
-		return chat.Hooks(
-			annotate.Attachments(launcher, out.dropped),
-			chat.Feature{Hooks: subagent.Feature(func(line subagent.Line) { emit(line) })},
-		)
-	}
+	request.OnEvent = out.Show
+	request.Companions = []chat.Companion{annotate.Attachments()}
 
-	result, err := run.Prompt(ctx, launcher, request)
-	switch {
-	case out.failure != nil:
-	case err != nil && ctx.Err() != nil:
-		err = errRunCancelled
-	case err == nil && result.Text == "" && !out.usedTools:
-		err = errors.New("the model returned no output: try again, or choose another with --model")
+	result, err := run.Prompt(running, a.launcher(), request)
+	end := view.End{Session: result.Session, Text: result.Text, StopReason: result.StopReason, Err: err}
+	if end.Cancelled = err != nil && ctx.Err() != nil; end.Cancelled {
+		end.Err = errRunCancelled
 	}
-	out.finish(result, err)
-	return cmp.Or(out.failure, err)
+	return cmp.Or(out.Finish(end), end.Err)
 }
 
 var errRunCancelled = errors.New("cancelled")
@@ -186,31 +176,39 @@ func isRedirected(input io.Reader) bool {
 	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
 }
 
-// newRunOutput decides from flags and variables what is printed where.
-func (a *app) newRunOutput(format string, pipeSubagents bool) (*runOutput, error) {
-	out := &runOutput{stdout: a.stdout, stderr: a.stderr, progress: isTerminal(a.stderr), piped: pipeSubagents}
-	out.colour = isTerminal(a.stdout) && a.env.Get("NO_COLOR") == ""
-	var err error
-	if out.json, err = isJSONFormat("--format", format); err != nil {
-		return nil, err
+// newTerminal decides from flags and variables what is printed where.
+func (a *app) newTerminal(format string, pipeSubagents bool) (out *view.Terminal, closeFile func(), err error) {
+	out = &view.Terminal{Stdout: a.stdout, Stderr: a.stderr, Progress: isTerminal(a.stderr)}
+	out.SharesScreen = out.Progress && isTerminal(a.stdout)
+	out.Colour = isTerminal(a.stdout) && a.env.Get("NO_COLOR") == ""
+	if out.JSON, err = isJSONFormat("--format", format); err != nil {
+		return nil, nil, err
 	}
 	if value := a.env.Get(reporterEnabled); strings.TrimSpace(value) != "" {
-		if out.piped, err = settings.Switch(value); err != nil {
-			return nil, badInvocation{fmt.Errorf("%s is %q: set it to on or off", reporterEnabled, value)}
+		if pipeSubagents, err = settings.Switch(value); err != nil {
+			return nil, nil, badInvocation{fmt.Errorf("%s is %q: set it to on or off", reporterEnabled, value)}
 		}
 	}
-	if !out.piped {
-		return out, nil
+	if !pipeSubagents {
+		return out, func() {}, nil
 	}
-	if out.jsonLines, err = isJSONFormat(reporterFormat, cmp.Or(strings.TrimSpace(a.env.Get(reporterFormat)), format)); err != nil {
-		return nil, err
+
+	lineFormat := cmp.Or(strings.TrimSpace(a.env.Get(reporterFormat)), format)
+	if out.SubagentsInJSON, err = isJSONFormat(reporterFormat, lineFormat); err != nil {
+		return nil, nil, err
 	}
-	if path := a.env.TypedPath(a.env.Get(reporterOut)); path == "" {
-		out.jsonLines = out.jsonLines || out.json // Nothing but JSON may share that stdout.
-	} else if out.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
-		return nil, fmt.Errorf("%s must name a file that can be written: %w", reporterOut, err)
+	path := a.env.TypedPath(a.env.Get(reporterOut))
+	if path == "" {
+		out.Subagents = a.stdout
+		out.SubagentsInJSON = out.SubagentsInJSON || out.JSON // Nothing but JSON may share that stdout.
+		return out, func() {}, nil
 	}
-	return out, nil
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s must name a file that can be written: %w", reporterOut, err)
+	}
+	out.Subagents = file
+	return out, func() { file.Close() }, nil
 }
 
 func isJSONFormat(name, value string) (bool, error) {

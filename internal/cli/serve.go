@@ -15,10 +15,11 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
+	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/ora"
 	"github.com/ora-space/opencode-agent/internal/ora/plugin"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -104,8 +105,14 @@ func (a *app) serveACP(ctx context.Context) error {
 	order := loop.New()
 	client := lineClient{outbox.New(order, a.stdout)}
 	launcher := a.newLauncher(values, log)
-	conn := companion.NewConn(relay.Config{Loop: order, Log: log, Client: client, Kind: relay.Editor}, launcher,
-		func() settings.Values { return values }, func() string { return "" })
+	conn := companion.NewConn(chat.Config{
+		Loop:     order,
+		Log:      log,
+		Outbox:   client,
+		View:     view.Editor,
+		Launcher: launcher,
+		Settings: func() settings.Values { return values },
+	}, func() string { return "" })
 
 	ended := make(chan error, 1)
 	go func() {

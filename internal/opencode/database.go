@@ -133,7 +133,7 @@ func (l *Launcher) findDatabase(ctx context.Context, cli locate.CLI) {
 func (l *Launcher) askDatabaseName(ctx context.Context, cli locate.CLI) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, askNameLimit)
 	defer cancel()
-	command, err := l.command(ctx, cli, Options{Dir: l.Env.Home(), NoHistory: true}, l.GenerationOf(cli).Database.PathCommand()...)
+	command, err := l.command(ctx, cli, Options{Dir: l.Env.Home(), NoHistory: true}, l.GenerationOf(cli).Database.PathCommand...)
 	if err != nil || command.Scratch == "" {
 		return "", cmp.Or(err, lang.Errorf("there is no temporary folder"))
 	}

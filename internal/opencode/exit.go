@@ -1,10 +1,10 @@
 package opencode
 
 import (
+	"github.com/ora-space/opencode-agent/internal/base/backoff"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/relay/backoff"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
+	"github.com/ora-space/opencode-agent/internal/event"
 )
 
 // ExitError means that the CLI ended without being asked to, or that a subcommand failed.
@@ -40,8 +40,8 @@ func (e *ExitError) Words() error {
 func (e *ExitError) Error() string { return e.Words().Error() }
 
 // Explain returns the error as a chat shows it.
-func (e *ExitError) Explain() present.Failure {
-	failure := present.Failure{What: lang.Text(e.what()), Words: e.Stderr, Remedy: lang.Sprintf("The conversation is kept. Send a message to go on.")}
+func (e *ExitError) Explain() *event.Failure {
+	failure := &event.Failure{What: lang.Text(e.what()), Words: e.Stderr, Remedy: lang.Sprintf("The conversation is kept. Send a message to go on.")}
 	if e.AtStart {
 		failure.Remedy = lang.Sprintf("Mend that, and send your message again. `/opencode:doctor` looks for the cause.")
 	}

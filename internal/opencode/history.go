@@ -47,7 +47,7 @@ func (p *Process) History(ctx context.Context, dir, session string) ([]Utterance
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyLimit)
 	defer cancel()
-	history, err := p.Driver.History(ctx, dir, session)
+	history, err := p.Backend.History(ctx, Session{session, dir})
 	if err != nil {
 		return nil, lang.Errorf("could not read the history of %s: %w", session, err)
 	}

@@ -25,10 +25,10 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/opencode/snapshot"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // startAttempts covers a lost race for the database or a port.
@@ -54,7 +54,7 @@ type Launcher struct {
 	// refusedDatabase holds each locate.CLI that has failed to open the user's database.
 	refusedDatabase sync.Map
 	copying         singleflight.Group
-	// told holds the keys of [Launcher.firstTime].
+	// told holds the keys of [Launcher.FirstTime].
 	told sync.Map
 	// These hold the key of [Launcher.Hide].
 	keyOnce sync.Once
@@ -113,7 +113,7 @@ func (l *Launcher) Agents(ctx context.Context, dir string) ([]Agent, error) {
 	if err := p.CheckConfig(ctx, dir); err != nil {
 		return nil, err
 	}
-	return p.Driver.Agents(ctx, dir, "")
+	return p.Backend.Agents(ctx, Session{Dir: dir})
 }
 
 // SetDefaultModel is [config.Workspace.SetDefaultModel] for the folder dir.
@@ -177,7 +177,7 @@ type Options struct {
 	NoInstructions bool
 	// NoPrompts spares a CLI that will get none the work that only a prompt needs.
 	NoPrompts bool
-	// Watched opens the way to its own server, which [Launcher.Serve] always does.
+	// Watched opens the way to its own server.
 	Watched bool
 	// Initialize is the client's own request, sent in place of ours.
 	Initialize acp.Message
@@ -187,7 +187,16 @@ type Options struct {
 	// Notify gets the CLI's notifications, in order. Its requests are refused.
 	Notify func(acp.Message)
 
-	child *relay.Child // gets all messages instead
+	// Client gets all messages instead. It comes with the Watcher that is to follow the process's events.
+	Client  Client
+	Watcher *live.Watcher
+}
+
+// Client is what a process serves.
+type Client interface {
+	// Ready is told that the process has answered initialize, before any other message.
+	Ready(*Process)
+	Receive(acp.Message)
 }
 
 // Start returns a CLI that has answered initialize. If ctx ends first, the CLI
@@ -197,6 +206,17 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 	if err != nil {
 		return nil, err
 	}
+	p, err := l.start(ctx, cli, options)
+	if _, died := errors.AsType[*ExitError](err); died {
+		// A wrapper script may now run another version, which takes other arguments.
+		if now, unknown := l.Find(ctx); unknown == nil && now.Version != cli.Version {
+			return l.start(ctx, now, options)
+		}
+	}
+	return p, err
+}
+
+func (l *Launcher) start(ctx context.Context, cli locate.CLI, options Options) (*Process, error) {
 	if err := config.CheckFolder(ctx, options.Dir); err != nil {
 		if !options.Shared {
 			return nil, err
@@ -220,7 +240,7 @@ func (l *Launcher) Start(ctx context.Context, options Options) (*Process, error)
 		return nil, err
 	}
 	p.migration.unlockWhenOver(context.WithoutCancel(ctx), lock, p.done)
-	p.syncLogins()
+	p.SyncLogins()
 	return p, nil
 }
 
@@ -231,7 +251,7 @@ func (l *Launcher) startRetrying(ctx context.Context, cli locate.CLI, options Op
 		switch {
 		case !died:
 			return p, err
-		case l.GenerationOf(cli).Database.FailedToOpen(death.Stderr) && l.giveUpSharing(cli):
+		case l.GenerationOf(cli).Database.Foreign.In(death.Stderr) && l.giveUpSharing(cli):
 		case attempt < startAttempts && lostRace.MatchString(death.Stderr):
 			l.Log.Info("OpenCode collided with another as it started; trying again", "attempt", attempt)
 		default:
@@ -248,8 +268,11 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 	if err != nil {
 		return nil, err
 	}
-	driver := l.GenerationOf(cli).NewDriver(l, cli)
-	if err := driver.Prepare(&command, options); err != nil {
+	if options.Initialize.Kind() == 0 {
+		options.Initialize = ownInitialize()
+	}
+	p := newProcess(l, cli, options)
+	if p.Backend, err = p.Generation.NewBackend(p, &command); err != nil {
 		os.RemoveAll(command.Scratch)
 		return nil, err
 	}
@@ -258,10 +281,7 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 		l.Finder.Forget(cli)
 		return nil, locate.ExplainSpawn(cli, err)
 	}
-	if options.Initialize.Kind() == 0 {
-		options.Initialize = ownInitialize()
-	}
-	p := newProcess(l, cli, driver, tree, options)
+	p.attach(tree)
 	if err := p.greet(ctx); err != nil {
 		p.Stop(0)
 		return nil, err
@@ -280,4 +300,13 @@ func ownInitialize() acp.Message {
 		Capabilities json.RawMessage       `json:"clientCapabilities"`
 		Client       schema.Implementation `json:"clientInfo"`
 	}{1, json.RawMessage(`{"session":{"configOptions":{}}}`), schema.Implementation{Name: product.Name, Version: product.Version}})
+}
+
+// Fingerprint returns text that changes when a new process would offer other models in dir. It starts
+// no process once the CLI's version is known.
+func (l *Launcher) Fingerprint(ctx context.Context, dir string) string {
+	// A missing CLI is reported by the next start. Until then, the one that runs is
+	// the best there is.
+	fingerprint, _ := ReadConfig(ctx, l, dir, config.Snapshot.ModelsFingerprint)
+	return fingerprint
 }

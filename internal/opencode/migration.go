@@ -10,11 +10,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // migrationPause is how long a migration may stand still before it is taken to have failed.
@@ -38,7 +36,12 @@ type migration struct {
 }
 
 func (l *Launcher) migrationOf(cli locate.CLI) *migration {
-	return &migration{read: func() (db.Migration, error) { return l.GenerationOf(cli).Database.Migration(l.DatabaseEnv(cli)) }}
+	return &migration{read: func() (db.Migration, error) {
+		if l.GenerationOf(cli).Database.Unmigrated == "" {
+			return db.Migration{}, nil
+		}
+		return db.ReadMigration(l.DatabaseEnv(cli))
+	}}
 }
 
 // check returns nil if no session is left to copy, or else [ErrMigrating] or [ErrMigrationStalled].
@@ -138,15 +141,4 @@ func (p *Process) MigrationBegan() time.Time {
 	p.migration.mu.Lock()
 	defer p.migration.mu.Unlock()
 	return time.UnixMilli(p.migration.last.Began)
-}
-
-// awaitWholeHistory keeps an editor from listing only the oldest sessions, or deleting one that
-// then comes back. Ora does these only for chats that it has open, and would not wait.
-func (p *Process) awaitWholeHistory(r *relay.Request) {
-	if r.Calls(acp.MethodSessionList, acp.MethodSessionDelete, acp.MethodSessionFork) && r.Session.Conn.Kind() != relay.Ora {
-		r.Work(relay.StartLimit, func(ctx context.Context) func() {
-			_ = p.AwaitMigration(ctx) // What has been copied is better than nothing.
-			return nil
-		})
-	}
 }

@@ -5,11 +5,13 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // askAgainAfter keeps a refusal that comes at once from becoming a busy loop.
 const askAgainAfter = time.Second / 4
+
+// askAgainFor is as long as any caller waits for a session.
+const askAgainFor = 3 * time.Minute
 
 // An opening is an unanswered request for a session.
 type opening struct {
@@ -40,13 +42,13 @@ func (p *Process) askAgain(answer acp.Message) bool {
 		delete(p.openings, answer.ID())
 	})
 	refusal, refused := errors.AsType[*acp.Error](answer.Err())
-	if !known || !refused || p.loop.Now().Sub(o.since) >= relay.StartLimit {
+	if !known || !refused || p.loop.Now().Sub(o.since) >= askAgainFor {
 		return false
 	}
 	switch {
-	case p.Generation.Probe.StillLoading(refusal):
+	case p.Generation.Probe.StillLoading.In(string(refusal.Data)):
 		p.Launcher.Log.Info("OpenCode is still loading a workspace; asking again", "method", o.request.Method())
-	case p.Generation.Database.MayBeUnmigrated(refusal) && !o.lastTry:
+	case p.Generation.Database.Unmigrated.In(refusal.Message) && !o.lastTry:
 		// A migration that is over now may have copied the session since the refusal.
 		o.lastTry = !p.migration.underWay()
 	default:

@@ -1,10 +1,11 @@
 package opencode
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,14 +14,10 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/censor"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
-	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
-	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 const (
@@ -33,16 +30,21 @@ const (
 	pingLimit = 10 * time.Second
 )
 
-// Process is one running `opencode acp`. Apart from Send and Features, its
+// ErrStopped is why a process has ended if it was asked to.
+var ErrStopped = lang.Errorf("OpenCode was stopped")
+
+// Process is one running `opencode acp`. Apart from Send and Backlog, its
 // methods are safe for concurrent use.
 type Process struct {
 	CLI        locate.CLI
 	Launcher   *Launcher
 	Generation Generation
-	Driver     Driver
+	Backend    Backend
+	Options    Options
+	// FilterStderr, which a backend may set, sees each line of stderr and reports whether it has dealt with it.
+	FilterStderr func(line string) bool
 
 	tree      proctree.Process
-	options   Options
 	loop      *loop.Loop
 	stdin     *outbox.Outbox
 	stderr    *stderrLog
@@ -57,15 +59,28 @@ type Process struct {
 	err      error
 }
 
-func newProcess(l *Launcher, cli locate.CLI, driver Driver, tree proctree.Process, options Options) *Process {
+func newProcess(l *Launcher, cli locate.CLI, options Options) *Process {
 	p := &Process{
-		CLI: cli, Launcher: l, Generation: l.GenerationOf(cli), Driver: driver, tree: tree, options: options,
-		openings: map[acp.ID]opening{}, migration: l.migrationOf(cli),
-		loop: loop.New(), stderr: newStderrLog(l.Log), greeted: make(chan struct{}), done: make(chan struct{}),
+		CLI:        cli,
+		Launcher:   l,
+		Generation: l.GenerationOf(cli),
+		Options:    options,
+		loop:       loop.New(),
+		stderr:     newStderrLog(l.Log),
+		openings:   map[acp.ID]opening{},
+		migration:  l.migrationOf(cli),
+		greeted:    make(chan struct{}),
+		done:       make(chan struct{}),
 	}
-	if options.child != nil {
-		p.loop = options.child.Conn.Loop
+	if options.Watcher != nil {
+		p.loop = options.Watcher.Loop
 	}
+	return p
+}
+
+// attach begins to speak to the CLI that has been started for p.
+func (p *Process) attach(tree proctree.Process) {
+	p.tree = tree
 	p.stdin = outbox.New(p.loop, tree.Stdin())
 	p.stdin.OnWritten = func(err error) {
 		if err != nil {
@@ -74,22 +89,25 @@ func newProcess(l *Launcher, cli locate.CLI, driver Driver, tree proctree.Proces
 	}
 	p.client = acp.NewClient(p.post)
 	go p.run()
-	return p
 }
 
-// Send implements [relay.Agent]. Once the CLI is gone m is dropped: its death is
-// reported once, with the cause, and not by each write.
+// Send queues a message. Once the CLI is gone m is dropped: its death is reported once, with the
+// cause, and not by each write.
 func (p *Process) Send(m acp.Message) error {
-	switch size, limit := len(m.Bytes()), p.Generation.MaxMessage; {
-	case size > limit:
-		return lang.Errorf("the message is %.1f MiB, and this OpenCode reads less than %.0f MiB: send less at once", mib(size), mib(limit))
-	case p.stdin.Len()+size > relay.MaxQueued:
-		return relay.ErrBacklog
+	if size, limit := len(m.Bytes()), p.Generation.MaxMessage; size > limit {
+		return lang.Errorf("the message is %.1f MiB, and this OpenCode reads less than %.0f MiB: send less at once",
+			mib(size), mib(limit))
+	}
+	if m.Method() == acp.MethodInitialize && p.Generation.Capability != "" {
+		m = m.With(true, "params", "clientCapabilities", "_meta", p.Generation.Capability)
 	}
 	p.noteOpening(m)
 	p.stdin.Put(m.Line())
 	return nil
 }
+
+// Backlog returns how many bytes are queued.
+func (p *Process) Backlog() int { return p.stdin.Len() }
 
 // post is Send from outside the ordering point.
 func (p *Process) post(m acp.Message) {
@@ -113,15 +131,48 @@ func (p *Process) Offers(capability string) bool {
 	return schema.Read[schema.Greeting](p.greeting.Body()).Capabilities.Session[capability] != nil
 }
 
-// Warm implements [relay.Agent].
-func (p *Process) Warm(ctx context.Context, dir string) error {
-	p.Driver.Load(ctx, dir)
-	return p.Driver.Warm(ctx, p, dir)
+// Open opens a session past any client. If that is refused, the error is an [*acp.Error] or explains one.
+func (p *Process) Open(ctx context.Context, params schema.OpenSession) (result json.RawMessage, err error) {
+	r := &Request{Message: acp.NewRequest(0, acp.MethodSessionNew, params), Dir: params.Cwd, Retire: func(string) {}}
+	r.Send = func(m acp.Message) acp.Message {
+		if err = p.Call(ctx, m.Method(), m.Body(), &result); err != nil {
+			return m.Fail(err)
+		}
+		return m.Reply(result)
+	}
+	_, explained := p.Backend.Open(ctx, r)
+	if refusal, ok := errors.AsType[*acp.Error](err); ok && p.Generation.Probe.NoModels.In(string(refusal.Data)) {
+		return nil, err
+	}
+	return result, cmp.Or(explained, err)
 }
 
-// syncLogins never fails a chat: a login that is missing shows as one.
-func (p *Process) syncLogins() {
-	if p.Generation.SyncLogins == nil || p.options.NoHistory {
+// Warm loads a folder, and leaves no session.
+func (p *Process) Warm(ctx context.Context, dir string) error { return p.Backend.Warm(ctx, dir) }
+
+// CheckConfig fails if the CLI has passed over a config of dir, or a value in one that is about
+// models, providers or permissions.
+func (p *Process) CheckConfig(ctx context.Context, dir string) error {
+	faults, err := p.Backend.Faults(ctx, dir)
+	if err != nil {
+		return err
+	}
+	var critical []string
+	for _, fault := range faults {
+		if fault.Critical {
+			critical = append(critical, censor.Line(fault.String()))
+		}
+	}
+	if critical == nil {
+		return nil
+	}
+	return lang.Errorf("nothing was sent, because OpenCode cannot use its config. Mend this and try again: %s",
+		strings.Join(critical, "; "))
+}
+
+// SyncLogins is that of the generation. It never fails a chat: a login that is missing shows as one.
+func (p *Process) SyncLogins() {
+	if p.Generation.SyncLogins == nil || p.Options.NoHistory {
 		return
 	}
 	if err := p.Generation.SyncLogins(p.Launcher, p.CLI); err != nil {
@@ -129,19 +180,16 @@ func (p *Process) syncLogins() {
 	}
 }
 
-// Frozen implements [relay.Agent]. An API that refuses, or is not there, shows nothing.
+// Frozen reports whether the CLI has stopped answering. An API that refuses, or is not there, shows nothing.
 func (p *Process) Frozen(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, pingLimit)
 	defer cancel()
-	return errors.Is(p.Driver.CheckChannel(ctx), context.DeadlineExceeded)
+	return errors.Is(p.Backend.Ping(ctx), context.DeadlineExceeded)
 }
 
 // DeleteSession removes a session in dir from OpenCode's history.
 func (p *Process) DeleteSession(ctx context.Context, dir, id string) error {
-	if p.Offers("delete") {
-		return p.Call(ctx, acp.MethodSessionDelete, schema.SessionRef{SessionID: id}, nil)
-	}
-	return p.Driver.DeleteSession(ctx, dir, id)
+	return p.Backend.Delete(ctx, Session{id, dir})
 }
 
 // Remark quotes the end of the CLI's stderr for the middle of a sentence, or is
@@ -167,14 +215,14 @@ func (p *Process) Stop(grace time.Duration) {
 // Done is closed when the tree is gone and its last message has been received.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Err waits for the end, and returns [relay.ErrStopped] or an [*ExitError].
+// Err waits for the end, and returns [ErrStopped] or an [*ExitError].
 func (p *Process) Err() error {
 	<-p.done
 	return p.err
 }
 
 func (p *Process) greet(ctx context.Context) error {
-	p.post(p.Driver.Initialize(p.options.Initialize))
+	p.post(p.Options.Initialize)
 	select {
 	case <-p.greeted:
 	case <-p.done:
@@ -202,7 +250,7 @@ func (p *Process) isGreeted() bool {
 
 func (p *Process) run() {
 	var pipes sync.WaitGroup
-	pipes.Go(func() { p.stderr.read(p.tree.Stderr(), p.Driver.Stderr) })
+	pipes.Go(func() { p.stderr.read(p.tree.Stderr(), p.FilterStderr) })
 	pipes.Go(func() {
 		reader := acp.Reader{Limit: longestLine, Deliver: p.receive, Refuse: p.post, Junk: p.stderr.logJunk}
 		_ = reader.Read(p.tree.Stdout()) // A broken pipe ends it like a closed one.
@@ -211,9 +259,9 @@ func (p *Process) run() {
 	exit := p.tree.Wait()
 	pipes.Wait()
 	p.stderr.finish()
-	p.syncLogins()
+	p.SyncLogins()
 
-	p.err = relay.ErrStopped
+	p.err = ErrStopped
 	if !p.stopping.Load() {
 		death := &ExitError{Exit: exit, Stderr: p.stderr.tail(), AtStart: true}
 		if p.isGreeted() {
@@ -226,83 +274,24 @@ func (p *Process) run() {
 }
 
 func (p *Process) receive(m acp.Message) {
-	child := p.options.child
+	client := p.Options.Client
 	switch {
-	case m.Kind() == acp.Response && !p.isGreeted() && m.ID() == p.options.Initialize.ID():
+	case m.Kind() == acp.Response && !p.isGreeted() && m.ID() == p.Options.Initialize.ID():
 		p.greeting = m
-		if child != nil && m.Err() == nil { // Before any message that follows the answer.
+		if client != nil && m.Err() == nil { // Before any message that follows the answer.
 			p.Launcher.Log.Info("OpenCode started", "version", p.CLI.Version, "path", p.CLI.Path)
-			child.Ready(p)
+			client.Ready(p)
 		}
 		close(p.greeted)
 	case m.Kind() == acp.Response && p.askAgain(m):
 	case p.client.Take(m):
-	case child != nil:
-		child.Receive(m)
+	case client != nil:
+		client.Receive(m)
 	case m.Kind() == acp.Request:
 		p.post(m.Fail(&acp.Error{Code: acp.CodeMethodNotFound, Message: "Method not found"}))
-	case p.options.Notify != nil:
-		p.options.Notify(m)
+	case p.Options.Notify != nil:
+		p.Options.Notify(m)
 	}
 }
 
 func mib(bytes int) float64 { return float64(bytes) / (1 << 20) }
-
-// Serve is a [relay.Config]'s Start. It returns when the process is gone.
-func (l *Launcher) Serve(ctx context.Context, options Options, child *relay.Child) {
-	options.child, options.Watched = child, true
-	p, err := l.Start(ctx, options)
-	if err == nil {
-		err = p.Err()
-	}
-	child.Exit(err)
-}
-
-// Fingerprint is a [relay.Config]'s. It starts no process once the CLI's version
-// is known.
-func (l *Launcher) Fingerprint(ctx context.Context, dir string) string {
-	// A missing CLI is reported by the next start. Until then, the one that runs is
-	// the best there is.
-	fingerprint, _ := ReadConfig(ctx, l, dir, config.Snapshot.ModelsFingerprint)
-	return fingerprint
-}
-
-// Features implements [relay.Agent].
-func (p *Process) Features(child *relay.Child) []relay.Feature {
-	common := []relay.Feature{
-		{Request: p.explainRefusal},
-		{Request: p.awaitWholeHistory},
-		{Request: p.followDefaults},
-		{Request: func(r *relay.Request) { p.preflight(r, child) }},
-		{Request: func(r *relay.Request) { p.checkModel(r, child) }},
-		{Request: prompt.FitContent},
-	}
-	return append(common, p.Driver.Features(child)...)
-}
-
-// explainRefusal adds the reason to a refusal to open a session.
-func (p *Process) explainRefusal(r *relay.Request) {
-	if !r.Opens() {
-		return
-	}
-	dir := r.Dir()
-	r.OnAnswer(func(answer *relay.Output) {
-		refusal, refused := errors.AsType[*acp.Error](answer.Err())
-		if !refused {
-			return
-		}
-		answer.Work(0, func(ctx context.Context) func() {
-			err := p.Driver.Explain(ctx, dir, refusal)
-			data := schema.ErrorData{Kind: schema.WorkspaceError, NoModel: p.Generation.Probe.LacksModels(refusal)}
-			data.Words = lang.Text(err)
-			if data.NoModel {
-				data.Words = present.NoModel(p.Launcher.LoginLine()).Error()
-				err = fmt.Errorf("%w. If no provider is logged in, run: %s", err, p.Launcher.LoginLine())
-			}
-			if err != error(refusal) { //nolint:errorlint // A wrapped refusal has been explained.
-				err = &acp.Error{Code: acp.CodeInternal, Message: err.Error(), Data: json.RawMessage(rawjson.Encode(data))}
-			}
-			return func() { answer.Message = answer.Fail(err) }
-		})
-	})
-}

@@ -26,20 +26,13 @@ func (a *ask) answer(m acp.Message) {
 	}
 }
 
-// Ask puts a permission request of our own to the client, behind the session's
-// earlier output. Reply gets the id of the chosen option, or "" if there is none or
-// the turn is cancelled. After withdraw it gets nothing.
-func (s *Session) Ask(call schema.ToolCall, options []schema.PermissionOption, reply func(option string)) (withdraw func()) {
-	return s.AskClient(acp.MethodRequestPermission, schema.Permission{SessionID: s.ID, ToolCall: call, Options: options}, func(result json.RawMessage) {
-		reply(schema.Read[schema.PermissionAnswer](result).Selected())
-	})
-}
-
-// AskClient is [Session.Ask] for any request. After an error, reply gets nil.
-func (s *Session) AskClient(method string, params any, reply func(result json.RawMessage)) (withdraw func()) {
+// Ask puts a request of our own to the client, behind the session's earlier output. Reply gets the
+// result, which is nil after an error. After withdraw it gets nothing.
+func (s *Session) Ask(method string, params any, reply func(result json.RawMessage)) (withdraw func()) {
 	c := s.Conn
-	m := acp.NewRequest(c.newID(), method, params)
-	a := &ask{id: m.ID(), request: m.Stub(), reply: func(answer acp.Message) { c.safely(func() { reply(answer.Body()) }) }}
+	m := acp.NewRequest(c.newID(), method, params).InSession(s.ID)
+	a := &ask{id: m.ID(), request: m.Stub()}
+	a.reply = func(answer acp.Message) { c.safely(func() { reply(answer.Body()) }) }
 	if s.cancelled() {
 		c.Loop.Then(func() { a.answer(m.Cancelled()) })
 		return func() { a.reply = nil }
@@ -49,9 +42,13 @@ func (s *Session) AskClient(method string, params any, reply func(result json.Ra
 	return func() {
 		if a.reply != nil {
 			a.reply = nil
-			s.push(acp.NewNotification(acp.MethodCancelRequest, schema.CancelRequest{ID: json.RawMessage(a.id)}).InSession(s.ID), nil)
+			s.push(a.withdrawal(), nil)
 		}
 	}
+}
+
+func (a *ask) withdrawal() acp.Message {
+	return acp.NewNotification(acp.MethodCancelRequest, schema.CancelRequest{ID: json.RawMessage(a.id)})
 }
 
 // Asking reports whether the client owes the session an answer.
@@ -62,7 +59,7 @@ func (s *Session) Asking() bool {
 // relayAsk notes a process's request, and returns it as the client is to get it.
 func (ch *Child) relayAsk(m acp.Message) acp.Message {
 	c := ch.Conn
-	a := &ask{request: m.Stub(), child: ch, call: schema.Read[schema.Permission](m.Body()).ToolCall.ID, reply: ch.send}
+	a := &ask{request: m.Stub(), child: ch, call: m.Text("params", "toolCall", "toolCallId"), reply: ch.send}
 	if c.findAsk(m.ID()) >= 0 {
 		// Every process counts from 0, and the client still owes another an answer
 		// under this id. This is the one case in which an id is changed.
@@ -106,13 +103,13 @@ func (s *Session) WithdrawAsks(call string) {
 	for _, a := range s.Conn.asks {
 		if a.child != nil && a.reply != nil && a.call == call && a.request.Session() == s.ID {
 			a.answer(a.request.Cancelled())
-			s.push(acp.NewNotification(acp.MethodCancelRequest, schema.CancelRequest{ID: json.RawMessage(a.id)}).InSession(s.ID), nil)
+			s.push(a.withdrawal(), nil)
 		}
 	}
 }
 
-// cancelAsks answers the session's permission requests in the client's place. Until
-// one is answered, V1 sends the session no other. One that a hook still holds is never put to the client.
+// cancelAsks answers the session's permission requests in the client's place, since an agent may
+// wait for that. One that is still in the queue is never put to the client.
 func (s *Session) cancelAsks() {
 	for _, a := range slices.Clone(s.Conn.asks) {
 		if a.request.Session() != s.ID || a.request.Method() != acp.MethodRequestPermission {
@@ -121,10 +118,12 @@ func (s *Session) cancelAsks() {
 		a.answer(a.request.Cancelled())
 		for _, o := range s.outputs {
 			if o.Kind() == acp.Request && o.ID() == a.id {
-				o.dropped, s.Conn.asks = true, remove(s.Conn.asks, a)
+				o.Drop()
+				s.Conn.asks = remove(s.Conn.asks, a)
 			}
-			if o.Method() == acp.MethodCancelRequest && acp.ID(schema.Read[schema.CancelRequest](o.Body()).ID) == a.id {
-				o.dropped = !slices.Contains(s.Conn.asks, a)
+			withdraws := o.Method() == acp.MethodCancelRequest && acp.ID(o.Get("params", "requestId")) == a.id
+			if withdraws && !slices.Contains(s.Conn.asks, a) {
+				o.Drop()
 			}
 		}
 	}

@@ -15,11 +15,10 @@ import (
 type Agent interface {
 	// Greeting returns that answer.
 	Greeting() acp.Message
-	// Features returns what mends this agent's ACP and reports its events, from
-	// the client's end to the agent's.
-	Features(*Child) []Feature
 	// Send queues a message. It fails for one that cannot be passed on.
 	Send(acp.Message) error
+	// Backlog returns how many bytes are queued.
+	Backlog() int
 	// The rest are called in the background. Warm loads a folder, and leaves no session.
 	Warm(ctx context.Context, dir string) error
 	Frozen(ctx context.Context) bool
@@ -43,17 +42,15 @@ type Child struct {
 	cancel context.CancelCauseFunc
 	timer  *loop.Timer // for its start
 
-	agent       Agent // nil while it starts
-	started     time.Time
-	features    []Feature
-	outputHooks []func(*Output)
+	agent   Agent // nil while it starts
+	started time.Time
 
 	// fingerprints holds, by workspace, what decided its models when it first looked.
 	fingerprints map[string]string
 	requests     []*Request
 	overdue      map[acp.ID]*Request // openings that were given up on
 	stuckIn      []string            // sessions whose cancelled turn it has not ended
-	busy         int                 // holders of KeepAwake and UseAgent
+	busy         int                 // busy sessions, and holders of UseAgent
 
 	// servers has the set of MCP servers with which it serves each folder.
 	servers map[string]string
@@ -72,15 +69,15 @@ func (ch *Child) Ready(agent Agent) {
 	c := ch.Conn
 	c.Do(func() {
 		ch.timer.Stop()
-		ch.agent, ch.started, ch.features = agent, c.Loop.Now(), agent.Features(ch)
-		ch.outputHooks = outputHooks(slices.Concat(c.config.Features, ch.features))
+		ch.agent = agent
+		ch.started = c.Loop.Now()
 		ch.touch()
 		if ch.stopping {
 			ch.stop(0)
 		}
 		// Its greeting is the answer to the client's initialize, if that is still open.
 		if r := c.requests[agent.Greeting().ID()]; r != nil && r.child == nil && r.Calls(acp.MethodInitialize) {
-			r.Answer(agent.Greeting())
+			r.resolve(agent.Greeting())
 		}
 	})
 }
@@ -117,7 +114,7 @@ func (ch *Child) lose(cause error) {
 			s.failQueue(failure, func(r *Request) bool { return !r.IsPrompt() || !c.held })
 		}
 	}
-	for _, r := range ch.requests {
+	for _, r := range slices.Clone(ch.requests) {
 		r.orphan(failure)
 	}
 }
@@ -134,7 +131,7 @@ func (f ownFailure) Unwrap() []error {
 func (s *Session) awaits(ch *Child) bool { return len(s.queue) > 0 && s.queue[0].awaits == ch }
 
 func (ch *Child) detachAll() {
-	for _, s := range ch.Sessions() {
+	for _, s := range ch.sessions() {
 		s.flush()
 		s.detach()
 	}
@@ -145,22 +142,14 @@ func (ch *Child) detachAll() {
 	}
 }
 
-// Sessions returns those that the process serves.
-func (ch *Child) Sessions() (sessions []*Session) {
+// sessions returns those that the process serves.
+func (ch *Child) sessions() (sessions []*Session) {
 	for _, id := range slices.Sorted(maps.Keys(ch.Conn.sessions)) {
-		if s := ch.Session(id); s != nil {
+		if s := ch.Conn.sessions[id]; s.child == ch {
 			sessions = append(sessions, s)
 		}
 	}
 	return sessions
-}
-
-// Session returns a session if the process serves it, and otherwise nil.
-func (ch *Child) Session(id string) *Session {
-	if s := ch.Conn.sessions[id]; s != nil && s.child == ch {
-		return s
-	}
-	return nil
 }
 
 // Go runs work in the background. Its context ends with the process.
@@ -175,9 +164,16 @@ func (ch *Child) send(m acp.Message) {
 	if !ch.serving() {
 		return
 	}
-	if err := ch.agent.Send(m); err != nil && m.Kind() == acp.Response {
+	if err := ch.put(m); err != nil && m.Kind() == acp.Response {
 		_ = ch.agent.Send(m.Fail(err)) // If this fails too, nobody is reading.
 	}
+}
+
+func (ch *Child) put(m acp.Message) error {
+	if backlog := ch.agent.Backlog(); backlog > 0 && backlog+len(m.Bytes()) > maxQueued {
+		return errBacklog
+	}
+	return ch.agent.Send(m)
 }
 
 // UseAgent calls use with a process, which it starts if need be and

@@ -4,26 +4,25 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/backoff"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/product"
-	"github.com/ora-space/opencode-agent/internal/relay/backoff"
 )
 
 // Config describes a [Conn].
 type Config struct {
-	Loop   *loop.Loop
-	Log    *slog.Logger
-	Client Client
-	Kind   ClientKind
-	// Features are given in order from the client's end to the agent's.
-	Features []Feature
+	Loop    *loop.Loop
+	Log     *slog.Logger
+	Client  Client
+	Handler Handler
 
 	// Start runs an agent process, in the background, and reports on it to child.
 	// Initialize is the client's own request, or zero. If ctx ends before the agent
@@ -40,18 +39,6 @@ type Config struct {
 	// is still starting. 0 means never.
 	InitializeLimit time.Duration
 }
-
-// ClientKind says how a client shows things, which ACP has no way to declare.
-type ClientKind int
-
-const (
-	// Terminal is a run or a job, which prints plain text.
-	Terminal ClientKind = iota
-	// Ora is Ora's window.
-	Ora
-	// Editor is any other client.
-	Editor
-)
 
 // Client is the client's outbox.
 type Client interface {
@@ -119,9 +106,6 @@ func (c *Conn) Receive(m acp.Message) {
 	}
 }
 
-// Kind returns what the client is.
-func (c *Conn) Kind() ClientKind { return c.config.Kind }
-
 // Declares reports whether the client has a capability, such as "elicitation", "form".
 func (c *Conn) Declares(capability ...string) bool {
 	value := rawjson.Value(c.initialize.Get("params", "clientCapabilities")).Get(capability...)
@@ -139,18 +123,20 @@ func (c *Conn) TurnRuns() bool {
 	return slices.ContainsFunc(c.active, func(s *Session) bool { return s.Turn != nil && s.Turn.prompt.child != nil })
 }
 
-// SkillsChanged tells the features of the processes that take requests.
-func (c *Conn) SkillsChanged() {
+// Agents returns the processes that take requests.
+func (c *Conn) Agents() (agents []Agent) {
 	for _, ch := range c.children {
-		for _, feature := range ch.features {
-			if feature.SkillsChanged != nil && !ch.retired {
-				c.safely(feature.SkillsChanged)
-			}
+		if ch.agent != nil && !ch.retired {
+			agents = append(agents, ch.agent)
 		}
 	}
+	return agents
 }
 
-// Do handles an input that comes from a feature's own goroutine. It waits.
+// Send gives the client a message at once, ahead of any output that waits.
+func (c *Conn) Send(m acp.Message) { c.toClient(m) }
+
+// Do handles an input that comes from the background. It waits.
 func (c *Conn) Do(handler func()) { c.Loop.Do(func() { c.handle(handler) }) }
 
 // After makes handler an input once d has passed.
@@ -160,18 +146,18 @@ func (c *Conn) After(d time.Duration, handler func()) *loop.Timer {
 
 // Go runs work in the background. Its context ends with the connection.
 func (c *Conn) Go(work func(ctx context.Context)) {
-	c.background(func() { work(c.ctx) }, func(bool) {})
+	c.background(func() { work(c.ctx) }, func() {})
 }
 
 // background runs work, and then done as an input. Stop waits for both.
-func (c *Conn) background(work func(), done func(panicked bool)) {
+func (c *Conn) background(work func(), done func()) {
 	c.working++
 	c.Loop.Go(func() {
 		fault, stack := catch(work)
 		c.Do(func() {
 			c.working--
 			c.logPanic(fault, stack)
-			done(fault != nil)
+			done()
 		})
 	})
 }
@@ -181,7 +167,7 @@ func (c *Conn) handle(handler func()) {
 	c.wake()
 }
 
-// safely runs a feature's code, whose fault must not end the chat.
+// safely runs the handler's code, whose fault must not end the chat.
 func (c *Conn) safely(hook func()) { c.logPanic(catch(hook)) }
 
 func catch(f func()) (fault any, stack []byte) {
@@ -216,7 +202,7 @@ func (c *Conn) wake() {
 // fill queues; this is where the queues empty.
 func (c *Conn) settle() {
 	c.settling = false
-	for i := 0; i < len(c.active); i++ { //nolint:intrange // A hook may wake another session.
+	for i := 0; i < len(c.active); i++ { //nolint:intrange // The handler may wake another session.
 		c.active[i].deliver()
 		c.active[i].dispatch()
 	}
@@ -242,4 +228,14 @@ func remove[T comparable](list []T, item T) []T {
 		return slices.Delete(list, i, i+1)
 	}
 	return list
+}
+
+// Sessions returns those that the client has open.
+func (c *Conn) Sessions() (open []*Session) {
+	for _, id := range slices.Sorted(maps.Keys(c.sessions)) {
+		if s := c.sessions[id]; s.open {
+			open = append(open, s)
+		}
+	}
+	return open
 }

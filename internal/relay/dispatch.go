@@ -11,8 +11,6 @@ import (
 )
 
 // dispatch moves the session's requests towards the agent, as far as they can go.
-// Each passes the connection's features, finds its process, passes that process's
-// features, and is sent.
 func (s *Session) dispatch() {
 	for len(s.queue) > 0 {
 		switch r := s.queue[0]; {
@@ -20,12 +18,10 @@ func (s *Session) dispatch() {
 			s.Turn = &Turn{prompt: r}
 		case r.IsPrompt() && s.Turn.prompt != r:
 			return
-		case r.wait != nil:
-			if !r.poll() {
-				return
-			}
-		case len(r.features) > 0:
-			r.runHook()
+		case !r.offered:
+			r.offer()
+		case r.checking || r.isServed() && r.routed == nil:
+			return
 		case r.child != nil:
 			r.send()
 		case !r.route():
@@ -34,17 +30,10 @@ func (s *Session) dispatch() {
 	}
 }
 
-func (r *Request) runHook() {
-	hook := r.features[0].Request
-	r.features = r.features[1:]
-	if hook != nil {
-		r.Session.Conn.safely(func() { hook(r) })
-	}
-}
-
 // route takes a step towards a process for r, and reports false if r must wait.
 func (r *Request) route() bool {
-	s, c := r.Session, r.Session.Conn
+	s := r.Session
+	c := s.Conn
 	child := s.nextChild(r.claim())
 	r.awaits = child
 	switch {
@@ -58,7 +47,7 @@ func (r *Request) route() bool {
 	case s.inFlight(acp.MethodSessionLoad, acp.MethodSessionResume):
 		return false // Until that is answered, it is not known which process has the session.
 	case r.Calls(acp.MethodSessionClose) && s.open:
-		r.Answer(r.Reply(struct{}{})) // No process has it, so none need wake up.
+		r.resolve(r.Reply(struct{}{})) // No process has it, so none need wake up.
 	case child == nil && r.Kind() == acp.Notification:
 		r.dequeue() // There is nobody to tell, and it is no reason to start.
 	case child == nil && !c.makeRoom():
@@ -77,15 +66,14 @@ func (r *Request) route() bool {
 		r.checkFingerprints(child)
 	case r.Calls(methodWarm):
 		r.warm(child)
-	case s.child == child && r.Calls(methodWake):
-		r.Answer(r.Reply(struct{}{}))
 	case s.child == child || r.creates() || r.closes():
 		r.assign(child)
 	case s.open && !r.Opens():
 		s.resume(child)
 	default:
 		s.attach(child)
-		r.attached, s.menu = true, nil // A client that opens it wants the menu again.
+		r.attached = true
+		s.menu = nil // A client that opens it wants the menu again.
 		r.assign(child)
 	}
 	return true
@@ -101,20 +89,25 @@ func (r *Request) claim() claim {
 // nextChild returns the process for the session's next request. That is the one which has it,
 // if it meets the claim or still works on this session.
 func (s *Session) nextChild(wanted claim) *Child {
-	if ch := s.child; ch != nil && s.ID != "" &&
-		(ch.meets(wanted) || s.busy > 0 || len(s.outputs) > 0 || slices.ContainsFunc(ch.requests, func(r *Request) bool { return r.Session == s })) {
-		return ch
+	if ch := s.child; ch != nil && s.ID != "" {
+		hasRequest := slices.ContainsFunc(ch.requests, func(r *Request) bool { return r.Session == s })
+		if ch.meets(wanted) || s.busy || len(s.outputs) > 0 || hasRequest {
+			return ch
+		}
 	}
 	return s.Conn.find(wanted)
 }
 
 // inFlight reports whether the session's process has a request for one of the methods.
 func (s *Session) inFlight(methods ...string) bool {
-	return s.child != nil && slices.ContainsFunc(s.child.requests, func(r *Request) bool { return r.Session == s && r.Calls(methods...) })
+	return s.child != nil && slices.ContainsFunc(s.child.requests, func(r *Request) bool {
+		return r.Session == s && r.Calls(methods...)
+	})
 }
 
 func (r *Request) assign(child *Child) {
-	r.child, r.features = child, child.features
+	r.child = child
+	r.endRouting()
 	child.requests = append(child.requests, r)
 	child.touch()
 	if r.Opens() {
@@ -125,28 +118,40 @@ func (r *Request) assign(child *Child) {
 func (r *Request) send() {
 	r.dequeue()
 	r.sent = true
-	if err := r.child.agent.Send(r.Message); err != nil {
+	if err := r.child.put(r.Message); err != nil {
 		r.fail(err)
 	}
-	if !r.Opens() && !r.Calls(acp.MethodSetMode, acp.MethodSetModel) { // Session.learn reads those.
+	if !r.Opens() && !r.Calls(acp.MethodSetMode) { // Session.learn reads those.
 		r.Message = r.Stub()
 	}
 }
 
 func (ch *Child) worksForOthers(s *Session) bool {
 	return slices.ContainsFunc(ch.requests, func(r *Request) bool { return r.Session != s }) ||
-		ch.busy > 0 && slices.ContainsFunc(ch.Sessions(), func(other *Session) bool { return other != s && other.Busy() })
+		ch.busy > 0 && slices.ContainsFunc(ch.sessions(), func(other *Session) bool { return other != s && other.busy })
 }
 
 // ping keeps r from a process that another session's work has frozen, as a read of
 // a dead mount can. That work stays where it is, since it may yet finish.
 func (r *Request) ping(child *Child) {
 	r.pinged = true
-	r.Work(0, func(ctx context.Context) func() {
-		if !child.agent.Frozen(ctx) {
-			return nil
+	var frozen bool
+	r.check(func(ctx context.Context) { frozen = child.agent.Frozen(ctx) }, func() {
+		if frozen {
+			child.Retire("it is frozen")
 		}
-		return func() { child.Retire("it is frozen") }
+	})
+}
+
+// check holds r while ask runs in the background, and then calls act, unless r is over.
+func (r *Request) check(ask func(context.Context), act func()) {
+	c := r.Session.Conn
+	r.checking = true
+	c.background(func() { ask(c.ctx) }, func() {
+		r.checking = false
+		if !r.resolved {
+			act()
+		}
 	})
 }
 
@@ -154,16 +159,15 @@ func (r *Request) ping(child *Child) {
 // read that, so that a model which the picker offers works in the chat. It does
 // so once for r at most, since a CLI may change those files whenever it starts.
 func (r *Request) checkFingerprints(child *Child) {
-	c, dirs := r.Session.Conn, []string{"", r.Dir()}
 	r.checked = child
-	r.Work(0, func(ctx context.Context) func() {
-		now := []string{c.config.Fingerprint(ctx, dirs[0]), c.config.Fingerprint(ctx, dirs[1])}
-		return func() {
-			for i, dir := range dirs {
-				if child.noteFingerprint(dir, now[i]) && !r.renewed {
-					r.renewed = true
-					child.Retire("its configuration, credentials or file changed")
-				}
+	fingerprint := r.Session.Conn.config.Fingerprint
+	dirs := []string{"", r.Dir()}
+	var now []string
+	r.check(func(ctx context.Context) { now = []string{fingerprint(ctx, dirs[0]), fingerprint(ctx, dirs[1])} }, func() {
+		for i := range now {
+			if child.noteFingerprint(dirs[i], now[i]) && !r.renewed {
+				r.renewed = true
+				child.Retire("its configuration, credentials or file changed")
 			}
 		}
 	})
@@ -180,22 +184,25 @@ func (s *Session) failQueue(err error, affected func(*Request) bool) {
 
 // timeOut ends the wait for a start or for a session, and says which it was.
 func (r *Request) timeOut() {
-	advice := lang.Errorf("A plugin, an MCP server or the download of its model catalogue may be stuck: run %s", self.Command("doctor"))
-	c := r.Session.Conn
 	// A load's replay is progress.
+	c := r.Session.Conn
 	if left := r.Session.heard.Add(StartLimit).Sub(c.Loop.Now()); r.sent && r.Calls(acp.MethodSessionLoad) && left > 0 {
 		r.timer = c.After(left, r.timeOut)
 		return
 	}
-	if !r.sent {
-		r.fail(lang.Errorf("OpenCode has not finished starting. %w", advice))
-		return
-	}
-	if r.Opens() {
-		r.child.overdue[r.ID()] = r
-		r.child.Retire("it did not open a session")
-	}
-	r.fail(lang.Errorf("OpenCode has started, but has not answered %s. %s", r.Method(), advice))
+	var doctor string
+	r.check(func(context.Context) { doctor = self.Command("doctor") }, func() {
+		advice := lang.Errorf("A plugin, an MCP server or the download of its model catalogue may be stuck: run %s", doctor)
+		if !r.sent {
+			r.fail(lang.Errorf("OpenCode has not finished starting. %w", advice))
+			return
+		}
+		if r.Opens() {
+			r.child.overdue[r.ID()] = r
+			r.child.Retire("it did not open a session")
+		}
+		r.fail(lang.Errorf("OpenCode has started, but has not answered %s. %s", r.Method(), advice))
+	})
 }
 
 // discard drops an answer that nobody waits for. If it names a session that opened

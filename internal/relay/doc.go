@@ -2,13 +2,12 @@
 // it, so that through crashes, restarts and sleep the client sees one agent that
 // never dies.
 //
-// A [Conn] runs on one [loop.Loop]. Messages, timers, exits and finished work are
-// its inputs, and it handles them one at a time. Unless a method says that it
-// waits, call it from a handler of that loop, such as a hook of a [Feature].
+// A [Conn] runs on one [loop.Loop], its ordering point. Messages, timers, exits and
+// finished work are its inputs, and it handles them one at a time. Unless a method says
+// that it waits, call it at the ordering point.
 //
-// All that is known of a session is in its [Session]. That has two queues, of
-// the client's requests and of the agent's output. Only the first in each moves:
-// it passes through the features' hooks, any of which may make it wait.
+// Each [Session] has two queues: the client's requests, and the agent's output. Only the
+// first in each moves. What a message means is left to one [Handler].
 //
 // These invariants hold after every input, and the tests check them:
 //
@@ -20,8 +19,7 @@
 //  3. A session has at most one [Turn], which ends when its answer leaves.
 //  4. A session is attached to at most one process, which is alive. What another
 //     process says about it goes no further.
-//  5. A session that is not open leaves the table, with all that features keep
-//     in it, once nothing of it is under way.
+//  5. A session that is not open leaves the table once nothing of it is under way.
 //  6. A process serves each folder with one set of MCP servers, and few take requests at
 //     once. A retired one is stopped when its work is done, which interrupts no turn.
 package relay

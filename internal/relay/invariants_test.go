@@ -22,8 +22,8 @@ func (c *Conn) checkInvariants() error {
 		if r.creates() {
 			opening++
 		}
-		check(r.queued || r.released || r.sent || r.answered, "request %s is nowhere", id)
-		check(r.answered || r.child == nil || r.child.err == nil, "request %s waits for a process that is gone", id)
+		check(r.queued || r.isServed() || r.sent || r.answered, "request %s is nowhere", id)
+		check(r.resolved || r.child == nil || r.child.err == nil, "request %s waits for a process that is gone", id)
 		check(r.Session.active, "request %s is open in a session at rest", id)
 		check(!r.IsPrompt() || r.queued || r.answered || r.Session.Turn.prompt == r, "prompt %s runs outside its session's turn", id)
 	}
@@ -40,13 +40,15 @@ func (c *Conn) checkInvariants() error {
 
 	busy := map[*Child]int{}
 	for id, s := range c.sessions {
-		busy[s.child] += s.busy
+		if s.busy {
+			busy[s.child]++
+		}
 		check(s.unanswered == unanswered[s], "session %q has %d open requests, not %d", id, unanswered[s], s.unanswered)
 		check(s.active == slices.Contains(c.active, s), "session %q is wrongly marked as active or at rest", id)
 		check(s.open || s.active, "session %q has outlived its work", id)
 		check(s.Turn == nil || c.requests[s.Turn.prompt.ID()] == s.Turn.prompt, "session %q has a turn that has been answered", id)
 		check(s.child == nil || s.child.serving(), "session %q is attached to a process that does not serve", id)
-		check(s.child != nil || s.processState == nil && s.resumption == nil, "session %q has state for a process, and no process", id)
+		check(s.child != nil || !s.busy && s.resumption == nil, "session %q has state for a process, and no process", id)
 	}
 
 	check(len(slices.DeleteFunc(slices.Clone(c.children), func(ch *Child) bool { return ch.retired })) <= maxServing, "too many processes take requests")

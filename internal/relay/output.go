@@ -4,94 +4,107 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/relay/redact"
 )
 
 // maxBacklog is how much may wait for the client before we read the agent more slowly.
 const maxBacklog = 8 << 20
 
-// Output is a message on its way to the client.
+// Output is a place in the queue of what goes to the client. Its steps run when it is first there,
+// and then its message leaves, if it has one.
 type Output struct {
-	Envelope
+	acp.Message
+	Session *Session
 
-	hooks       []func(*Output) // that have yet to see it
-	request     *Request        // that it answers
-	dropped     bool
+	steps       []func(*Output)
+	wait        *wait
+	isAnswer    bool
 	interjected bool
-	// toolCall is read once for each form of the message, which decoded tells by its first byte.
-	toolCall schema.ToolCall
-	decoded  *byte
 }
 
-// Drop keeps a notification or a request from the client, and from later hooks.
-// Whoever drops a request must answer it, through [Conn.Receive].
-func (o *Output) Drop() { o.dropped = o.request == nil }
-
-// ToolCall returns the tool call of the session's own that o announces or updates.
-func (o *Output) ToolCall() (call schema.ToolCall, ok bool) {
-	if o.Method() != acp.MethodUpdate {
-		return call, false
-	}
-	_, call, ok = o.Card()
-	return call, ok
+// wait is what an [Output] is held for.
+type wait struct {
+	ready  func() bool // nil for work, which says when it is done
+	then   func()
+	cancel context.CancelFunc
+	timer  *loop.Timer
 }
 
-// Card is like [Output.ToolCall], but for a subagent's calls too. Subagent is "" for the session itself.
-func (o *Output) Card() (subagent string, call schema.ToolCall, ok bool) {
-	kind := o.Update()
-	if o.Method() == schema.MethodSubagentUpdate {
-		subagent, kind = o.Text("params", "taskId"), o.Text("params", "update", "sessionUpdate")
+// Then adds a step.
+func (o *Output) Then(step func(*Output)) { o.steps = append(o.steps, step) }
+
+// Drop keeps the message from the client. Whoever drops a request must answer it, through [Conn.Receive].
+func (o *Output) Drop() { o.Message = acp.Message{} }
+
+// Await holds the output, and that behind it, until ready is true or limit has passed, and
+// calls then, which may be nil. Ready is asked after each input.
+func (o *Output) Await(limit time.Duration, ready func() bool, then func()) {
+	o.wait = &wait{ready: ready, then: then, cancel: func() {}}
+	if !o.poll() {
+		o.wait.timer = o.Session.Conn.After(limit, o.resume)
 	}
-	if kind != acp.UpdateToolCall && kind != acp.UpdateToolProgress {
-		return "", call, false
-	}
-	if first := &o.Bytes()[0]; first != o.decoded {
-		o.toolCall, o.decoded = schema.ReadUpdate[schema.ToolCall](o.Body()), first
-	}
-	return subagent, o.toolCall, true
 }
 
-// Set changes a field of the update that o holds.
-func (o *Output) Set(field string, value any) { o.Message = o.With(value, "params", "update", field) }
+// Work holds the output, and that behind it, while work runs in the background. It then calls what
+// work returns, unless that is nil, and finally. After limit it calls only finally, and ctx ends.
+func (o *Output) Work(limit time.Duration, work func(ctx context.Context) (then func()), finally func()) {
+	c := o.Session.Conn
+	ctx, cancel := context.WithCancel(c.ctx)
+	w := &wait{then: finally, cancel: cancel, timer: c.After(limit, o.resume)}
+	o.wait = w
+	var then func()
+	c.background(func() { then = work(ctx) }, func() {
+		if o.wait != w {
+			return
+		}
+		if then != nil {
+			c.safely(then)
+		}
+		o.resume()
+	})
+}
 
-// Interject passes on a notification that is made from the agent's events. It goes
-// through the hooks, and ahead of an answer or of an output that waits for such events.
-func (s *Session) Interject(m acp.Message) {
+// poll ends the wait if it is over, and reports whether it did.
+func (o *Output) poll() bool {
+	over := true // if ready panics
+	o.Session.Conn.safely(func() { over = o.wait.ready != nil && o.wait.ready() })
+	if over {
+		o.resume()
+	}
+	return over
+}
+
+// resume ends the wait, and does what was to follow it.
+func (o *Output) resume() {
+	w := o.wait
+	o.wait = nil
+	w.timer.Stop()
+	w.cancel()
+	if w.then != nil {
+		o.Session.Conn.safely(w.then)
+	}
+}
+
+// Interject makes a place for news that has not come by ACP. It is ahead of any answer, and of
+// any output that is waiting for such news.
+func (s *Session) Interject() *Output {
 	at := len(s.outputs)
 	for i, o := range slices.Backward(s.outputs) {
 		if o.interjected {
 			break
 		}
-		if o.request != nil || o.wait != nil && o.wait.ready != nil {
+		if o.isAnswer || o.wait != nil && o.wait.ready != nil {
 			at = i
 		}
 	}
-	hooks := outputHooks(s.Conn.config.Features)
-	if s.child != nil {
-		hooks = s.child.outputHooks
-	}
-	s.outputs = slices.Insert(s.outputs, at, &Output{Envelope: Envelope{Message: m, Session: s}, hooks: hooks, interjected: true})
+	place := &Output{Session: s, interjected: true}
+	s.outputs = slices.Insert(s.outputs, at, place)
 	s.activate()
-}
-
-// InspectText shows the session's text chunks to the hooks, until release is called.
-func (s *Session) InspectText() (release func()) {
-	s.inspectors++
-	return sync.OnceFunc(func() { s.inspectors-- })
-}
-
-func outputHooks(features []Feature) []func(*Output) {
-	hooks := []func(*Output){observe}
-	for _, feature := range slices.Backward(features) {
-		if feature.Output != nil {
-			hooks = append(hooks, feature.Output)
-		}
-	}
-	return hooks
+	return place
 }
 
 // Receive takes a message from the process. It waits, and for longer while the
@@ -119,8 +132,8 @@ func (ch *Child) receive(m acp.Message) {
 	}
 	c.wake()
 	if m.Kind() == acp.Response {
-		if r := c.requests[m.ID()]; r != nil && r.sent && r.child == ch && !r.answered {
-			r.Answer(m)
+		if r := c.requests[m.ID()]; r != nil && r.sent && r.child == ch && !r.resolved {
+			r.resolve(m)
 		} else {
 			ch.discard(m)
 		}
@@ -143,10 +156,10 @@ func (ch *Child) receive(m acp.Message) {
 	case m.Method() == acp.MethodRequestPermission && (stale || s.cancelled()):
 		ch.send(m.Cancelled())
 	case m.Kind() == acp.Request:
-		s.push(ch.relayAsk(m), ch.outputHooks)
+		s.push(ch.relayAsk(m), observe)
 	case !stale:
 		s.heard = ch.lastActive
-		s.push(m, ch.outputHooks)
+		s.push(m, observe)
 	}
 }
 
@@ -156,7 +169,7 @@ func (ch *Child) hasLost(id string) bool {
 	return s != nil && s.open && s.child != ch || slices.Contains(ch.stuckIn, id)
 }
 
-// receiveText is the path of nearly all traffic, so it skips the hooks, and the
+// receiveText is the path of nearly all traffic, so it skips the handler, and the
 // queue too if that is empty.
 func (ch *Child) receiveText(m acp.Message) {
 	c := ch.Conn
@@ -168,24 +181,26 @@ func (ch *Child) receiveText(m acp.Message) {
 		c.toClient(m)
 		return
 	}
-	s.heard, s.LastText = ch.lastActive, ch.lastActive
-	if s.inspectors > 0 {
-		s.push(m, ch.outputHooks)
+	s.heard = ch.lastActive
+	s.LastText = ch.lastActive
+	if !s.Turn.passesText() {
+		s.push(m, observe)
 		return
 	}
 	if len(s.outputs) > 0 {
-		s.push(m, []func(*Output){observe})
+		s.push(m, func(o *Output) { s.Turn.Count(o.Message) })
 		return
 	}
-	s.Turn.count(m)
+	s.Turn.Count(m)
 	c.toClient(m)
-	if len(s.queue) > 0 {
-		c.wake() // A request may be waiting for the answer to begin.
-	}
 }
 
-func (s *Session) push(m acp.Message, hooks []func(*Output)) *Output {
-	o := &Output{Envelope: Envelope{Message: m, Session: s}, hooks: hooks}
+// push adds a message, which may be zero, with a step, which may be nil.
+func (s *Session) push(m acp.Message, step func(*Output)) *Output {
+	o := &Output{Message: m, Session: s}
+	if step != nil {
+		o.Then(step)
+	}
 	s.outputs = append(s.outputs, o)
 	s.activate()
 	return o
@@ -199,16 +214,14 @@ func (s *Session) deliver() {
 			if !o.poll() {
 				return
 			}
-		case len(o.hooks) > 0 && !o.dropped:
-			hook := o.hooks[0]
-			o.hooks = o.hooks[1:]
-			s.Conn.safely(func() { hook(o) })
+		case len(o.steps) > 0:
+			step := o.steps[0]
+			o.steps = o.steps[1:]
+			s.Conn.safely(func() { step(o) })
 		default:
-			s.outputs[0], s.outputs = nil, s.outputs[1:]
-			o.Message = redact.Message(o.Message)
-			if o.request != nil {
-				o.request.finish(o.Message)
-			} else if !o.dropped {
+			s.outputs[0] = nil
+			s.outputs = s.outputs[1:]
+			if o.Kind() != 0 {
 				s.Conn.toClient(o.Message)
 			}
 		}
@@ -222,27 +235,38 @@ func (s *Session) flush() {
 	}
 }
 
-// observe is the first hook of any notification. It notes the session's menu and
-// options, and drops the history that the agent replays while we resume the session.
+// observe notes the session's menu and options, and drops the history that the agent replays
+// while we resume the session. The handler gets the rest.
 func observe(o *Output) {
 	s := o.Session
 	switch {
 	case o.Kind() != acp.Notification:
 	case o.Update() == acp.UpdateCommands:
-		if !s.Listed && bytes.Equal(s.menu, o.Bytes()) {
-			o.Drop()
-		}
-		s.menu, s.Listed, s.Commands = o.Bytes(), true, nil
-		for _, command := range schema.ReadUpdate[schema.CommandsUpdate[schema.Command]](o.Body()).Commands {
-			s.Commands = append(s.Commands, command.Name)
-		}
+		s.noteMenu(o)
 	case s.resumption != nil:
 		o.Drop()
 	case o.Update() == acp.UpdateOptions:
 		s.setOptions(schema.ReadUpdate[schema.Session](o.Body()).Options)
 	case o.Update() == acp.UpdateMode:
-		s.choose(schema.CategoryMode, schema.ReadUpdate[schema.ModeUpdate](o.Body()).Mode)
+		s.chooseMode(schema.ReadUpdate[schema.ModeUpdate](o.Body()).Mode)
 	default:
-		s.Turn.count(o.Message)
+		s.Turn.Count(o.Message)
+	}
+	if o.Kind() != 0 {
+		s.Conn.config.Handler.Output(o)
+	}
+}
+
+// noteMenu drops a menu that a new process only repeats.
+func (s *Session) noteMenu(o *Output) {
+	isRepeated := !s.Listed && bytes.Equal(s.menu, o.Bytes())
+	s.menu = o.Bytes()
+	s.Listed = true
+	s.Commands = nil
+	for _, command := range schema.ReadUpdate[schema.CommandsUpdate[schema.Command]](o.Body()).Commands {
+		s.Commands = append(s.Commands, command.Name)
+	}
+	if isRepeated {
+		o.Drop()
 	}
 }

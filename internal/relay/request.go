@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -10,37 +11,46 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
-// MaxQueued is how many bytes may wait for an agent that is not reading.
-const MaxQueued = 64 << 20
+// maxQueued is how many bytes may wait for an agent that is not reading.
+const maxQueued = 64 << 20
 
 // codeWithdrawn answers a request that the client has withdrawn.
 const codeWithdrawn = -32800
 
-// ErrBacklog is the failure of a message that finds too much waiting before it.
-var ErrBacklog = lang.Errorf("OpenCode is not reading: more than %d MiB would be waiting for it", MaxQueued>>20)
+// errBacklog is the failure of a message that finds too much waiting before it.
+var errBacklog = lang.Errorf("OpenCode is not reading: more than %d MiB would be waiting for it", maxQueued>>20)
 
 // Request is a call to the agent, from its arrival until its answer has left. A
-// notification waits in the same queue, but no feature sees it.
+// notification waits in the same queue, but the handler does not see it.
 type Request struct {
-	// Once a prompt is sent its params are dropped, so it cannot be sent again.
-	Envelope
+	// Message is for the ordering point. Once a prompt is sent, its params are dropped.
+	acp.Message
+	Session *Session
 
-	method   string    // "" for a notification
-	features []Feature // that have yet to see it
-	onAnswer []func(*Output)
-	done     func(answer acp.Message) // takes the answer to a call of our own
-	timer    *loop.Timer
-	size     int
-	cause    error
+	method string                   // "" for a notification
+	done   func(answer acp.Message) // takes the answer to a call of the relay's own
+	timer  *loop.Timer              // for a start or an opening
+	size   int
+	cause  error
+
+	// These are for a request that the handler serves.
+	cancel    context.CancelCauseFunc
+	routed    chan struct{} // while it asks for a process
+	delivered chan struct{} // closed once outcome has had its turn in the output
+	deadline  *loop.Timer   // for it to give up
 
 	awaits   *Child // whose start or resume holds it up
 	checked  *Child // whose fingerprints have been compared for it
+	checking bool   // that, or a ping, is under way
 	pinged   bool   // a process was asked for a sign of life
 	renewed  bool   // a process was retired because they had changed
 	child    *Child // that it goes to
 	attached bool   // it attached its session to that
 
-	queued, released, sent, answered bool
+	outcome acp.Message // see resolve
+	place   *Output     // of its answer
+
+	queued, offered, sent, resolved, answered bool
 }
 
 // Calls reports whether r is a request for one of the methods.
@@ -61,32 +71,15 @@ func (r *Request) closes() bool { return r.Calls(acp.MethodSessionClose, acp.Met
 // Dir returns the workspace of a request that opens a session.
 func (r *Request) Dir() string { return schema.Read[schema.OpenSession](r.Body()).Cwd }
 
-// OnAnswer shows hook the answer on its way out, whoever gives it. Hooks run in
-// the reverse order of their registration, and may change it or make it wait.
-func (r *Request) OnAnswer(hook func(*Output)) { r.onAnswer = slices.Insert(r.onAnswer, 0, hook) }
+// Restores reports whether r is the relay's own, which puts a session back as it was in a new process.
+func (r *Request) Restores() bool { return r.done != nil }
 
-// Answer gives r its answer. Only the first counts.
-func (r *Request) Answer(answer acp.Message) {
-	if r.answered {
-		return
-	}
-	r.answered = true
-	r.dequeue()
-	r.stopWaiting()
-	r.timer.Stop()
-	answer = answer.Answering(r.Message)
+// Turn returns the turn that r has begun, or nil.
+func (r *Request) Turn() *Turn {
 	if turn := r.Session.Turn; turn != nil && turn.prompt == r {
-		answer = turn.outcome(answer)
+		return turn
 	}
-	learn := func(o *Output) { r.Session.learn(r, o.Message) }
-	r.Session.push(answer, append([]func(*Output){learn}, r.onAnswer...)).request = r
-}
-
-// Release lets the session's later requests pass a prompt that a feature is
-// serving itself. The feature's [Envelope.Work] must then end in an answer.
-func (r *Request) Release() {
-	r.released = true
-	r.dequeue()
+	return nil
 }
 
 // fail answers r with err. Initialize is the exception: a client gives up on an
@@ -96,20 +89,17 @@ func (r *Request) fail(err error) {
 	switch c := r.Session.Conn; {
 	case r.Kind() == acp.Notification:
 		r.dequeue()
+	case r.answered:
 	case r.Calls(acp.MethodInitialize) && c.shutdown == nil:
 		c.Log.Warn("answering initialize in OpenCode's place", "error", err)
-		r.Answer(r.Reply(usualGreeting))
+		r.resolve(r.Reply(usualGreeting))
 	default:
-		r.Refuse(err)
+		if !r.resolved {
+			r.cause = err
+		}
+		r.resolve(r.Fail(err))
+		r.interrupt(err, func() { r.answer(r.Fail(err)) })
 	}
-}
-
-// Refuse answers r with err, and keeps that as its cause.
-func (r *Request) Refuse(err error) {
-	if !r.answered {
-		r.cause = err
-	}
-	r.Answer(r.Fail(err))
 }
 
 // Cause returns why we, and not the agent, have failed r, or nil.
@@ -119,7 +109,7 @@ func (r *Request) Cause() error { return r.cause }
 // since the session is gone as it asked.
 func (r *Request) orphan(err error) {
 	if r.Calls(acp.MethodSessionClose) {
-		r.Answer(r.Reply(struct{}{}))
+		r.resolve(r.Reply(struct{}{}))
 		return
 	}
 	r.fail(err)
@@ -141,19 +131,20 @@ func (c *Conn) accept(m acp.Message) {
 	case c.shutdown != nil:
 		r.fail(ErrStopped)
 		return
-	case c.queued+r.size > MaxQueued:
-		r.fail(ErrBacklog)
+	case c.queued+r.size > maxQueued:
+		r.fail(errBacklog)
 		return
 	}
-	r.queued, s.queue = true, append(s.queue, r)
-	c.queued += r.size
+	r.enqueue(len(s.queue))
 	if m.Kind() != acp.Request {
+		r.offered = true
 		return
 	}
-	r.features = c.config.Features
+
 	var limit time.Duration
 	if m.Method() == acp.MethodInitialize {
-		c.initialize, limit = m, c.config.InitializeLimit
+		c.initialize = m
+		limit = c.config.InitializeLimit
 	} else if r.Opens() {
 		limit = StartLimit
 	}
@@ -163,8 +154,7 @@ func (c *Conn) accept(m acp.Message) {
 }
 
 func (s *Session) newRequest(m acp.Message) *Request {
-	r := &Request{Envelope: Envelope{Message: m, Session: s}, size: len(m.Bytes())}
-	r.failed = func() { r.fail(lang.Errorf("a feature failed unexpectedly: the log has the details")) }
+	r := &Request{Message: m, Session: s, size: len(m.Bytes())}
 	if m.Kind() == acp.Request {
 		r.method = m.Method()
 		s.Conn.requests[m.ID()] = r
@@ -177,9 +167,25 @@ func (s *Session) newRequest(m acp.Message) *Request {
 	return r
 }
 
+// newCall returns a request of the relay's own.
+func (s *Session) newCall(method string, params any, done func(answer acp.Message)) *Request {
+	r := s.newRequest(acp.NewRequest(s.Conn.newID(), method, params))
+	r.done = done
+	return r
+}
+
+func (r *Request) enqueue(at int) {
+	s := r.Session
+	r.queued = true
+	s.queue = slices.Insert(s.queue, at, r)
+	s.Conn.queued += r.size
+	s.activate()
+}
+
 func (r *Request) dequeue() {
 	if s := r.Session; r.queued {
-		r.queued, s.queue = false, remove(s.queue, r)
+		r.queued = false
+		s.queue = remove(s.queue, r)
 		s.Conn.queued -= r.size
 		s.activate()
 	}
@@ -187,7 +193,9 @@ func (r *Request) dequeue() {
 
 // finish takes r out of the tables as its answer leaves.
 func (r *Request) finish(answer acp.Message) {
-	s, c := r.Session, r.Session.Conn
+	s := r.Session
+	c := s.Conn
+	c.safely(func() { answer = c.config.Handler.Finish(r, answer) })
 	delete(c.requests, r.ID())
 	s.unanswered--
 	if r.creates() {
@@ -196,8 +204,8 @@ func (r *Request) finish(answer acp.Message) {
 	if r.child != nil {
 		r.child.requests = remove(r.child.requests, r)
 	}
-	if s.Turn != nil && s.Turn.prompt == r {
-		s.Turn.end(answer)
+	if turn := r.Turn(); turn != nil {
+		turn.end(answer)
 	}
 	if r.done != nil {
 		r.done(answer)
@@ -214,6 +222,6 @@ func (c *Conn) withdrawRequest(m acp.Message) {
 	case r.sent:
 		r.child.send(m)
 	default:
-		r.Answer(r.Fail(&acp.Error{Code: codeWithdrawn, Message: "the request was withdrawn"}))
+		r.answer(r.Fail(&acp.Error{Code: codeWithdrawn, Message: "the request was withdrawn"}))
 	}
 }

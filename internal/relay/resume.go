@@ -16,7 +16,7 @@ import (
 var errResumeStalled = lang.Errorf("OpenCode restarted, and did not reopen this session in time")
 
 // resumption opens a session in another process, unseen by the client, and chooses
-// its options again, since V1 forgets them. The session's requests wait meanwhile.
+// its options again, which an agent may have forgotten. The session's requests wait meanwhile.
 type resumption struct {
 	session *Session
 	child   *Child
@@ -72,9 +72,10 @@ func choicesIn(options []schema.Option) (choices []schema.Option) {
 
 // call makes a request, and calls next unless the resumption is over by its answer.
 func (re *resumption) call(method string, params any, next func(error)) {
-	s, moves := re.session, re.session.moves
-	re.pending = s.call(method, params, func(answer acp.Message) {
-		if s.moves != moves || re.child.err != nil { // The process's end answers for the session.
+	s := re.session
+	attachment := s.attachment
+	re.pending = s.newCall(method, params, func(answer acp.Message) {
+		if s.attachment != attachment || re.child.err != nil { // The process's end answers for the session.
 			re.timer.Stop()
 			s.Options = re.before
 			return
@@ -84,6 +85,11 @@ func (re *resumption) call(method string, params any, next func(error)) {
 		}
 		next(answer.Err())
 	})
+	// It goes past the queue, where the session's requests wait for it.
+	re.pending.assign(re.child)
+	if re.pending.offer(); !re.pending.isServed() {
+		re.pending.send()
+	}
 }
 
 func (re *resumption) chooseNext() {
@@ -130,7 +136,7 @@ func (re *resumption) end(err error) {
 		if re.refused {
 			log.Warn("a resumed session could not keep all of its settings", "session", s.ID)
 		}
-		s.Update(schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: re.latest})
+		s.Conn.Send(acp.NewUpdate(s.ID, schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: re.latest}))
 	}
 }
 

@@ -28,8 +28,8 @@ type Session struct {
 	Attached time.Time
 	// LastText is when the agent last sent a piece of an answer or of a thought.
 	LastText time.Time
-	// FreeByDefault is set while its model is a free hosted one that nobody has chosen.
-	FreeByDefault bool
+	// Chat is for the handler, and ends with the row.
+	Chat any
 	// Turn is nil between turns.
 	Turn *Turn
 
@@ -37,9 +37,8 @@ type Session struct {
 	claim      claim
 	child      *Child
 	resumption *resumption // nil unless that process is reopening it
-	busy       int         // holders of KeepAwake
-	inspectors int         // holders of InspectText
-	moves      int         // from one process to the next
+	busy       bool
+	attachment int // goes up at each detach, so that late callbacks are ignored
 	menu       []byte
 	heard      time.Time // when the agent last said anything in it
 
@@ -47,8 +46,6 @@ type Session struct {
 	queue      []*Request // not yet sent
 	outputs    []*Output  // not yet delivered
 	unanswered int
-
-	state, processState map[any]any // by Slot
 }
 
 // Session returns a session that the client has open, or nil.
@@ -107,38 +104,35 @@ func (s *Session) Option(category string) schema.Option {
 	return schema.Session{Options: s.Options}.Option(category)
 }
 
-// Update sends the client an update at once, ahead of any output that waits. That
-// lets a hook add to a turn while it holds the end of a tool call, or the answer.
-func (s *Session) Update(update any) { s.Conn.toClient(acp.NewUpdate(s.ID, update)) }
+// Agent returns the process that has the session, or nil.
+func (s *Session) Agent() Agent {
+	if s.child == nil {
+		return nil
+	}
+	return s.child.agent
+}
 
-// Relay passes on an update as if the session's process had sent it.
-func (s *Session) Relay(update any) {
+// Inject passes on an update as if the session's process had sent it.
+func (s *Session) Inject(update any) {
 	if s.child != nil {
 		s.child.receive(acp.NewUpdate(s.ID, update))
 	}
 }
 
-// KeepAwake says that work goes on in the session outside any turn. Until release
-// is called, its process neither sleeps nor hands the session to another.
-func (s *Session) KeepAwake() (release func()) {
-	if s.child == nil {
-		return func() {}
+// SetBusy says whether work goes on in the session, even outside a turn. While it does, its
+// process neither sleeps nor hands the session to another.
+func (s *Session) SetBusy(busy bool) {
+	if s.child == nil || s.busy == busy {
+		return
 	}
-	s.busy++
-	s.child.busy++
-	moves, released := s.moves, false
-	return func() {
-		if moves == s.moves && !released {
-			released = true
-			s.busy--
-			s.child.busy--
-			s.child.touch()
-		}
+	s.busy = busy
+	if busy {
+		s.child.busy++
+	} else {
+		s.child.busy--
 	}
+	s.child.touch()
 }
-
-// Busy reports whether anyone keeps the session awake.
-func (s *Session) Busy() bool { return s.busy > 0 }
 
 func (s *Session) attach(child *Child) {
 	if s.child != child {
@@ -151,17 +145,12 @@ func (s *Session) detach() {
 	if s.child == nil {
 		return
 	}
-	for _, features := range [][]Feature{s.child.features, s.Conn.config.Features} {
-		for _, feature := range features {
-			if feature.Detach != nil && s.ID != "" {
-				s.Conn.safely(func() { feature.Detach(s) })
-			}
-		}
-	}
-	s.child.busy -= s.busy
-	s.child, s.busy, s.processState = nil, 0, nil
-	s.resumption, s.Listed = nil, false
-	s.moves++
+	s.Conn.safely(func() { s.Conn.config.Handler.Detach(s) })
+	s.SetBusy(false)
+	s.child = nil
+	s.resumption = nil
+	s.Listed = false
+	s.attachment++
 	s.Conn.wake()
 }
 
@@ -180,19 +169,19 @@ func (s *Session) learn(r *Request, answer acp.Message) {
 			s = s.Conn.row(id)
 			s.opened(r)
 		}
-		s.Attached = s.Conn.Loop.Now()
+		if r.sent {
+			s.Attached = s.Conn.Loop.Now()
+		}
 		s.setOptions(result.Options)
 	case acp.MethodSessionClose, acp.MethodSessionDelete:
 		s.open = false
-		if s.Turn != nil && s.Turn.prompt.released {
-			s.Turn.cancel() // No agent will end a turn that a feature serves.
+		if s.Turn != nil && !s.Turn.prompt.queued && !s.Turn.isWithAgent() {
+			s.Turn.cancel() // No agent is going to end it.
 		}
 	case acp.MethodSetConfigOption:
 		s.setOptions(schema.Read[schema.Session](answer.Body()).Options)
 	case acp.MethodSetMode:
-		s.choose(schema.CategoryMode, schema.Read[schema.SetMode](r.Body()).Mode)
-	case acp.MethodSetModel:
-		s.choose(schema.CategoryModel, schema.Read[schema.SetMode](r.Body()).Model)
+		s.chooseMode(r.Text("params", "modeId"))
 	}
 }
 
@@ -207,7 +196,9 @@ func (s *Session) opened(r *Request) {
 // request is then treated as after a restart. R is the request that has failed.
 func (r *Request) OpenAnyway(id string) *Session {
 	s := r.Session.Conn.row(id)
-	s.open, s.Dir, s.Params = true, r.Dir(), r.With(id, "params", "sessionId").Body()
+	s.open = true
+	s.Dir = r.Dir()
+	s.Params = r.With(id, "params", "sessionId").Body()
 	s.claim = claimOf(s.Params)
 	return s
 }
@@ -218,10 +209,11 @@ func (s *Session) setOptions(options []schema.Option) {
 	}
 }
 
-func (s *Session) choose(category, value string) {
+func (s *Session) chooseMode(mode string) {
+	s.Options = slices.Clone(s.Options) // Work in the background may hold the old ones.
 	for i := range s.Options {
-		if s.Options[i].Category == category {
-			s.Options[i].Current = value
+		if s.Options[i].Category == schema.CategoryMode {
+			s.Options[i].Current = mode
 		}
 	}
 }

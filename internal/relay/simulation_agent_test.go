@@ -36,6 +36,8 @@ type agentTurn struct {
 	waiting acp.ID // for this permission
 	// A stuck turn never ends, and goes on talking.
 	cancelled, stuck bool
+	// later counts the updates that are still to come after its answer.
+	later int
 }
 
 func (w *world) startAgent(ctx context.Context, _ acp.Message, child *Child) {
@@ -62,9 +64,7 @@ func (a *agent) Frozen(context.Context) bool {
 	return frozen
 }
 
-func (a *agent) Features(child *Child) []Feature {
-	return []Feature{{SkillsChanged: func() { child.Retire("the skills changed") }}, a.w.feature.agentHooks()}
-}
+func (*agent) Backlog() int { return 0 }
 
 func (a *agent) Send(m acp.Message) error {
 	if call := a.w.client.calls[serialOf(m.ID())]; m.Kind() == acp.Request && call != nil {
@@ -205,8 +205,20 @@ func (a *agent) work(turn *agentTurn) {
 		}
 		turn.waiting = ""
 	case turn.waiting != "":
+	case turn.stamp.Background:
+		turn.later--
+		turn.stamp.Last = turn.later == 0
+		if turn.stamp.Last || turn.cancelled {
+			a.turns = remove(a.turns, turn)
+		}
+		a.say(turn, acp.NewUpdate(session, schema.Chunk{Kind: acp.UpdateAgentMessage, Content: schema.Text("later")}))
 	case !turn.stuck && (turn.cancelled || n < 3):
-		a.turns = remove(a.turns, turn)
+		if turn.stamp.Background = !turn.cancelled && a.w.rand.IntN(5) == 0; turn.stamp.Background {
+			turn.later = 1 + a.w.rand.IntN(4)
+			turn.stamp.Updates += turn.later
+		} else {
+			a.turns = remove(a.turns, turn)
+		}
 		a.write(turn.prompt.Reply(map[string]any{"stopReason": schema.StopEndTurn, "stamp": turn.stamp}))
 	case n == 3:
 		request := acp.NewRequest(a.asks, acp.MethodRequestPermission, schema.Permission{SessionID: session, Options: []schema.PermissionOption{schema.AllowOnce}})
@@ -223,7 +235,7 @@ func (a *agent) work(turn *agentTurn) {
 }
 
 func (a *agent) say(turn *agentTurn, m acp.Message) {
-	a.write(m.With(stamp{Serial: a.w.next(), Turn: turn.stamp.Turn}, "params", "stamp"))
+	a.write(m.With(stamp{Serial: a.w.next(), Turn: turn.stamp.Turn, Background: turn.stamp.Background, Last: turn.stamp.Last}, "params", "stamp"))
 }
 
 func (a *agent) write(m acp.Message) {

@@ -47,6 +47,9 @@ type call struct {
 type stamp struct {
 	Serial int `json:"serial"`
 	Turn   int `json:"turn"`
+	// Background marks an answer whose work goes on, and the updates of that work. The Last ends it.
+	Background bool `json:"background,omitempty"`
+	Last       bool `json:"last,omitempty"`
 	// Updates and Model are in the answer to a prompt.
 	Updates int    `json:"updates,omitempty"`
 	Model   string `json:"model,omitempty"`
@@ -173,6 +176,9 @@ func (c *client) read(m acp.Message) {
 
 func (c *client) readOutput(m acp.Message, stamp stamp) {
 	turn := c.calls[stamp.Turn]
+	if stamp.Background && turn == nil {
+		return // Work may outlast a turn that has not finished. For one that has, the updates are counted.
+	}
 	if turn == nil {
 		c.w.failf("output %d came after the end of its turn, %d", stamp.Serial, stamp.Turn)
 		return
@@ -227,7 +233,7 @@ func (c *client) judgeTurn(turn *call, answer acp.Message) {
 		c.w.note("cancelled turns")
 		return
 	case stamp.Turn == 0:
-		c.w.note("turns that a feature served")
+		c.w.note("turns that the handler served")
 		return
 	}
 	c.w.note("finished turns")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"io"
+	"iter"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -52,7 +53,7 @@ func TestSimulation(t *testing.T) {
 	for _, what := range []string{
 		"finished turns", "cancelled turns", "failed turns", "crashes", "failed starts", "resumes", "sleeps",
 		"skill changes", "slow writes", "ignored cancels", "permissions", "withdrawn permissions",
-		"stuck starts", "stuck resumes", "pings of a frozen process",
+		"stuck starts", "stuck resumes", "pings of a frozen process", "turns that wait for background work", "deaf handlers",
 	} {
 		if seen[what] == 0 {
 			t.Errorf("the simulation had no %s", what)
@@ -89,14 +90,15 @@ type world struct {
 	failure error
 	reorder bool // breaks the outboxes
 
-	now    time.Time
-	timers []*timer // the earliest first
-	tasks  []func() // background work that has yet to run
+	now     time.Time
+	timers  []*timer // the earliest first
+	tasks   []*task  // background work that can run
+	parked  []*task  // and that which waits
+	current *task
 
-	conn    *Conn
-	client  *client
-	agents  []*agent
-	feature *feature
+	conn   *Conn
+	client *client
+	agents []*agent
 
 	// faults is the chance of each fault at each opportunity. It differs from seed
 	// to seed, and is 0 once the run winds down.
@@ -114,9 +116,9 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, seen: map[string]int{}, now: time.Unix(0, 0)}
 	w.faults = pick(w, []float64{0.002, 0.01, 0.05})
 	l := loop.On(w)
-	w.client, w.feature = newClient(w, l), &feature{w: w}
+	w.client = newClient(w, l)
 	w.conn = New(Config{
-		Loop: l, Log: slog.New(logWatcher{w}), Client: w.client, Features: []Feature{w.feature.hooks()},
+		Loop: l, Log: slog.New(logWatcher{w}), Client: w.client, Handler: &handler{w, map[int]context.CancelCauseFunc{}},
 		Start:       w.startAgent,
 		Fingerprint: func(context.Context, string) string { return strconv.Itoa(w.config) },
 		Idle:        func() time.Duration { return time.Minute },
@@ -133,6 +135,7 @@ func (w *world) run() error {
 	}
 	w.conn.Do(func() { w.conn.Stop(time.Second) })
 	w.until("the connection stops", func() bool { return w.conn.stopped() && w.client.done() })
+	w.until("all background work ends", func() bool { return len(w.tasks)+len(w.parked) == 0 })
 	for _, a := range w.agents {
 		w.failf("agent %d is still running", a.id)
 	}
@@ -166,9 +169,11 @@ func (w *world) until(what string, holds func() bool) {
 
 // step lets one party take one step.
 func (w *world) step(user func()) {
+	w.unpark()
 	switch n := w.rand.IntN(20); {
-	case n < 6 && len(w.tasks) > 0:
-		take(w, &w.tasks)()
+	case n < 10 && len(w.tasks) > 0:
+		w.current = take(w, &w.tasks)
+		w.current.resume()
 	case n < 15 && len(w.agents) > 0:
 		pick(w, w.agents).act()
 	case n < 17:
@@ -190,7 +195,9 @@ func (w *world) disturb() {
 	case c.held && w.rand.IntN(3) == 0:
 		w.note("skill changes")
 		c.Do(func() {
-			c.SkillsChanged()
+			for _, a := range c.Agents() {
+				a.(*agent).child.Retire("the skills changed")
+			}
 			c.HoldPrompts(false)
 		})
 	case w.fault("holds", 1):
@@ -214,7 +221,40 @@ func (w *world) advance(d time.Duration) {
 
 func (w *world) Now() time.Time { return w.now }
 
-func (w *world) Go(work func()) { w.tasks = append(w.tasks, work) }
+// task is background work, as a coroutine.
+type task struct {
+	resume func() (struct{}, bool)
+	yield  func(struct{}) bool
+	awaits <-chan struct{}
+}
+
+func (w *world) Go(work func()) {
+	t := &task{}
+	t.resume, _ = iter.Pull(func(yield func(struct{}) bool) { // Run sees each to its end.
+		t.yield = yield
+		work()
+	})
+	w.tasks = append(w.tasks, t)
+}
+
+func (w *world) Wait(done <-chan struct{}) {
+	t := w.current
+	t.awaits = done
+	w.parked = append(w.parked, t)
+	t.yield(struct{}{})
+}
+
+func (w *world) unpark() {
+	w.parked = slices.DeleteFunc(w.parked, func(t *task) bool {
+		select {
+		case <-t.awaits:
+			w.tasks = append(w.tasks, t)
+			return true
+		default:
+			return false
+		}
+	})
+}
 
 func (w *world) AfterFunc(d time.Duration, fire func()) (stop func() bool) {
 	t := &timer{w.now.Add(max(d, 0)), fire}

@@ -2,6 +2,8 @@ package relay
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -35,6 +37,11 @@ func (c *Conn) Stop(grace time.Duration) {
 		for _, s := range c.active {
 			if s.Turn != nil {
 				s.Turn.abandon()
+			}
+		}
+		for _, id := range slices.Sorted(maps.Keys(c.requests)) {
+			if r := c.requests[id]; r != nil && r.isServed() {
+				r.answer(r.Fail(ErrStopped))
 			}
 		}
 	})

@@ -27,7 +27,7 @@ func (c *Conn) launch() *Child {
 	c.children = append(c.children, ch)
 
 	var fingerprint string
-	c.background(func() { fingerprint = c.config.Fingerprint(c.ctx, "") }, func(bool) {
+	c.background(func() { fingerprint = c.config.Fingerprint(c.ctx, "") }, func() {
 		ch.noteFingerprint("", fingerprint)
 		switch delay, err := c.failures.Delay(fingerprint, c.Loop.Now()); {
 		case ch.err != nil:
@@ -67,9 +67,9 @@ func (ch *Child) Retire(reason string) {
 	}
 }
 
-// doubt replaces the process that a cancelled prompt was waiting for, if it is still
+// retireIfStillStuck replaces the process that a cancelled prompt was waiting for, if it is still
 // at the same start or resume after cancelGrace. The next prompt would wait for it too.
-func (s *Session) doubt(ch *Child) {
+func (s *Session) retireIfStillStuck(ch *Child) {
 	re, starting := s.resumption, ch != nil && ch.spawned && ch.agent == nil
 	s.Conn.After(cancelGrace, func() {
 		switch {

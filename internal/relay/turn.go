@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/backoff"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/relay/backoff"
 )
 
 // cancelGrace is how long a cancelled turn has to end. Ora allows 5 s.
@@ -25,12 +25,12 @@ type Turn struct {
 	Chunks int
 	// Answered is set once one of them has more than white space.
 	Answered bool
-	// Workflow is set if the prompt is a step of one of Ora's workflows, and no person's message.
-	Workflow bool
+	// InspectText has the handler see the turn's text too.
+	InspectText bool
 
 	prompt    *Request
 	cancelled bool
-	cause     error       // why a feature ended it
+	cause     error       // why the handler ended it
 	deadline  *loop.Timer // of a cancel
 }
 
@@ -44,13 +44,7 @@ func (t *Turn) Abort(cause error) {
 	t.prompt.Session.interrupt(acp.NewCancel(t.prompt.Session.ID))
 }
 
-// Fail returns the failure to put in place of the turn's answer, and keeps its cause.
-func (t *Turn) Fail(answer acp.Message, cause error) acp.Message {
-	t.cause = cause
-	return answer.Fail(cause)
-}
-
-// Cancelled reports whether the client or a feature has asked for the turn to end.
+// Cancelled reports whether the client or the handler has asked for the turn to end.
 func (t *Turn) Cancelled() bool { return t.cancelled }
 
 // Cause returns why we, and not the agent, have failed the turn, or nil.
@@ -58,6 +52,11 @@ func (t *Turn) Cause() error { return cmp.Or(t.cause, t.prompt.cause) }
 
 // Sent reports whether the agent has been given the prompt.
 func (t *Turn) Sent() bool { return t.prompt.sent }
+
+func (t *Turn) isWithAgent() bool { return t.prompt.sent && !t.prompt.resolved }
+
+// passesText reports whether the agent's text may go straight to the client. Between turns t is nil.
+func (t *Turn) passesText() bool { return t != nil && t.isWithAgent() && !t.InspectText }
 
 func (s *Session) cancelled() bool { return s.Turn != nil && s.Turn.cancelled }
 
@@ -73,8 +72,8 @@ func (c *Conn) cancelTurn(m acp.Message) {
 	}
 	s.interrupt(m)
 	for _, r := range slices.Clone(s.queue) {
-		if r.IsPrompt() {
-			r.Answer(r.Cancelled())
+		if r.IsPrompt() && r.Turn() == nil {
+			r.resolve(r.Cancelled())
 		}
 	}
 }
@@ -94,24 +93,25 @@ func (t *Turn) cancel() {
 		t.deadline = r.Session.Conn.After(cancelGrace, t.abandon)
 	}
 	if r.answered {
-		return // A hook holds the answer, and the deadline cuts that short.
+		return // Output holds the answer up, and the deadline cuts that short.
 	}
 	t.cancelled = true
-	switch {
-	case r.released && r.wait != nil:
-		r.wait.cancel() // The feature ends its work, and then answers.
-	case !r.sent:
-		r.Session.doubt(r.awaits)
-		r.Answer(r.Cancelled())
+	if r.isServed() {
+		r.cancel(nil)
+	}
+	if !r.sent {
+		r.Session.retireIfStillStuck(r.awaits)
+		r.resolve(r.Cancelled())
 	}
 }
 
 // abandon ends a cancelled turn that has not ended by itself, and moves the session
 // on to a process that is not stuck in it.
 func (t *Turn) abandon() {
-	r, s := t.prompt, t.prompt.Session
-	stuck := r.sent && !r.answered
-	r.Answer(r.Cancelled())
+	r := t.prompt
+	s := r.Session
+	stuck := t.isWithAgent()
+	r.answer(r.Cancelled())
 	s.flush()
 	if !stuck {
 		return
@@ -120,7 +120,7 @@ func (t *Turn) abandon() {
 	s.detach()
 	r.child.stuckIn = append(r.child.stuckIn, s.ID)
 	r.child.Retire("it ignored a cancel")
-	for _, other := range r.child.requests {
+	for _, other := range slices.Clone(r.child.requests) {
 		if other.Session == s {
 			other.orphan(errStuck)
 		}
@@ -141,8 +141,8 @@ func (t *Turn) outcome(answer acp.Message) acp.Message {
 	return answer.With(schema.StopCancelled, "result", "stopReason")
 }
 
-// count notes an update. Between turns t is nil.
-func (t *Turn) count(m acp.Message) {
+// Count notes an update. Between turns t is nil.
+func (t *Turn) Count(m acp.Message) {
 	if t == nil || m.Update() != acp.UpdateAgentMessage {
 		return
 	}

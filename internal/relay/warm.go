@@ -25,13 +25,15 @@ func (c *Conn) Warm(dir string) {
 		return
 	}
 	c.warming = true
-	r := (&Session{Conn: c}).enqueue(methodWarm, schema.InDir(dir, ""), func(acp.Message) { c.warming = false })
+	r := (&Session{Conn: c}).newCall(methodWarm, schema.InDir(dir, ""), func(acp.Message) { c.warming = false })
+	r.offered = true
+	r.enqueue(0)
 	r.timer = c.After(StartLimit, func() { r.fail(ErrStopped) })
 }
 
 func (r *Request) warm(ch *Child) {
 	dir := filepath.Clean(r.Dir())
-	r.Answer(r.Reply(struct{}{}))
+	r.resolve(r.Reply(struct{}{}))
 	hasChat := func(dir string) bool {
 		_, known := ch.servers[dir]
 		return known

@@ -5,7 +5,7 @@
 // runs it. A handler only decides. It does no I/O and never waits: slow work goes
 // to [Loop.Go], and comes back as another input.
 //
-// Do and [Loop.Await] enter the loop, so a handler must not call them. The other
+// Do, [Loop.Await] and [Loop.Wait] block, so a handler must not call them. The other
 // methods are for handlers alone.
 package loop
 
@@ -21,6 +21,8 @@ type Scheduler interface {
 	Now() time.Time
 	AfterFunc(d time.Duration, f func()) (stop func() bool)
 	Go(f func())
+	// Wait blocks what Go has started until done is closed.
+	Wait(done <-chan struct{})
 }
 
 type system struct{}
@@ -28,6 +30,7 @@ type system struct{}
 func (system) Now() time.Time                                  { return time.Now() }
 func (system) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
 func (system) Go(f func())                                     { go f() }
+func (system) Wait(done <-chan struct{})                       { <-done }
 
 // Loop is one ordering point.
 type Loop struct {
@@ -76,6 +79,9 @@ func (l *Loop) Await(ctx context.Context, holds func() bool) error {
 	return nil
 }
 
+// Wait returns once a handler has closed done. Unlike [Loop.Await], it costs other inputs nothing.
+func (l *Loop) Wait(done <-chan struct{}) { l.scheduler.Wait(done) }
+
 // Then runs effect when the handler has returned, before the next input.
 func (l *Loop) Then(effect func()) { l.effects = append(l.effects, effect) }
 
@@ -110,5 +116,15 @@ func (t *Timer) Stop() {
 	if t != nil {
 		t.stopped = true
 		t.stop()
+	}
+}
+
+// Sleep waits for d, or returns ctx's error if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

@@ -113,13 +113,6 @@ type SetOption struct {
 	Value     any    `json:"value"`
 }
 
-// SetMode is the params of session/set_mode and session/set_model, which older
-// clients use in place of session/set_config_option.
-type SetMode struct {
-	Mode  string `json:"modeId"`
-	Model string `json:"modelId"`
-}
-
 // OptionsUpdate is a config_option_update, or the options in a result.
 type OptionsUpdate struct {
 	Kind    string          `json:"sessionUpdate"`

@@ -7,9 +7,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
-	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
+	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
 )
 
 const commandName = "annotate"
@@ -18,13 +17,14 @@ func nothingStaged() string {
 	return lang.Sprintf("Nothing is staged. To comment on words of an earlier response, write %s.", example)
 }
 
-// Feature returns /annotate, and the attacher of what it stages.
-func Feature(launcher *opencode.Launcher) chat.Feature {
-	return annotator{launcher, readResponses, sayDropped}.feature()
-}
+// Companion returns /annotate, and the attacher of what it stages.
+func Companion() chat.Companion { return annotator{readResponses}.companion() }
 
-func (a annotator) feature() chat.Feature {
-	return chat.Feature{Attacher: a, Attached: attached, Commands: []chat.Command{{
+// Attachments is [Companion] without the command, for a client with no chat.
+func Attachments() chat.Companion { return chat.Companion{Attach: annotator{readResponses}.attach} }
+
+func (a annotator) companion() chat.Companion {
+	return chat.Companion{Attach: a.attach, Attached: attached, Commands: []chat.Command{{
 		Name:        commandName,
 		Description: lang.Sprintf("Comment on words of an earlier response; goes with your next message"),
 		Hint:        `"span" comment`,
@@ -33,7 +33,7 @@ func (a annotator) feature() chat.Feature {
 }
 
 func (a annotator) run(ctx context.Context, turn *chat.Turn) error {
-	store := a.store(turn.Session.ID)
+	store := Store{turn.Record}
 	switch word := strings.ToLower(turn.Text); word {
 	case "":
 		list, err := a.current(ctx, turn)
@@ -98,7 +98,7 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 		return nil
 	}
 
-	if _, err := a.prune(turn, responses); err != nil {
+	if _, err := prune(turn, responses); err != nil {
 		return err
 	}
 	if err := store.Add(annotations...); err != nil {
@@ -154,46 +154,32 @@ func literal(text string) string {
 	return strings.ReplaceAll(wording.Plain(termtext.Line(text)), "|", `\|`)
 }
 
-// annotator is the feature: the command, and the attacher.
+// annotator is the command, and the attacher.
 type annotator struct {
-	launcher  *opencode.Launcher
 	responses func(ctx context.Context, turn *chat.Turn) (Responses, error)
-	// dropped tells the user of stale annotations, as they are removed.
-	dropped func(turn *chat.Turn, stale []Annotation)
 }
 
-// Attachments is [Feature] without the command, for a client with no chat. Dropped
-// is told of stale annotations.
-func Attachments(launcher *opencode.Launcher, dropped func(stale []Annotation)) chat.Feature {
-	return chat.Feature{Attacher: annotator{launcher, readResponses, func(_ *chat.Turn, stale []Annotation) { dropped(stale) }}}
+func readResponses(ctx context.Context, turn *chat.Turn) (Responses, error) {
+	process, err := turn.Process(ctx)
+	if err != nil {
+		return nil, err
+	}
+	history, err := process.History(ctx, turn.Session.Dir, turn.Session.ID)
+	return ResponsesIn(history), err
 }
 
-func readResponses(ctx context.Context, turn *chat.Turn) (responses Responses, err error) {
-	err = turn.Conn.UseAgent(ctx, func(agent relay.Agent) error {
-		history, err := agent.(*opencode.Process).History(ctx, turn.Session.Dir, turn.Session.ID)
-		responses = ResponsesIn(history)
-		return err
-	})
-	return responses, err
-}
-
-func (a annotator) store(session string) Store { return NewStore(a.launcher.StateDir, session) }
-
-func (a annotator) Pending(session string) bool { return a.store(session).file.Exists() }
-
-func (a annotator) Attach(ctx context.Context, turn *chat.Turn) (string, func(), error) {
-	if strings.HasPrefix(turn.Text, header) || looksLikeCommand(turn.Text) {
-		return "", nil, nil
+func (a annotator) attach(ctx context.Context, turn *chat.Turn, r record.Record) (string, func(*record.Record)) {
+	if r.Annotations == nil || strings.HasPrefix(turn.Text, header) || looksLikeCommand(turn.Text) {
+		return "", nil
 	}
 	annotations, err := a.current(ctx, turn)
-	if len(annotations) == 0 || err != nil {
-		return "", nil, err
+	if err != nil {
+		turn.Log.Warn("could not attach to a prompt", "error", err)
 	}
-	return attachment(annotations), func() {
-		if err := a.store(turn.Session.ID).Remove(annotations...); err != nil {
-			a.launcher.Log.Warn("annotations that were sent are still staged", "error", err)
-		}
-	}, nil
+	if len(annotations) == 0 || err != nil {
+		return "", nil
+	}
+	return attachment(annotations), func(r *record.Record) { unstage(r, annotations) }
 }
 
 // looksLikeCommand tells /review from /etc/hosts without the session's menu,
@@ -207,7 +193,7 @@ func looksLikeCommand(text string) bool {
 
 // current returns the annotations that are staged and not stale.
 func (a annotator) current(ctx context.Context, turn *chat.Turn) ([]Annotation, error) {
-	if list, err := a.store(turn.Session.ID).List(); len(list) == 0 {
+	if list, err := (Store{turn.Record}).List(); len(list) == 0 {
 		return nil, err
 	}
 	responses, err := a.responses(ctx, turn)
@@ -216,15 +202,15 @@ func (a annotator) current(ctx context.Context, turn *chat.Turn) ([]Annotation, 
 	}
 	if err != nil {
 		// Held back, they would be stale after the next response, and lost.
-		a.launcher.Log.Warn("cannot tell whether annotations are stale, so they count as fresh", "error", err)
+		turn.Log.Warn("cannot tell whether annotations are stale, so they count as fresh", "error", err)
 	}
-	return a.prune(turn, responses)
+	return prune(turn, responses)
 }
 
-func (a annotator) prune(turn *chat.Turn, responses Responses) ([]Annotation, error) {
-	fresh, stale, err := a.store(turn.Session.ID).Prune(responses)
+func prune(turn *chat.Turn, responses Responses) ([]Annotation, error) {
+	fresh, stale, err := Store{turn.Record}.Prune(responses)
 	if len(stale) > 0 {
-		a.dropped(turn, stale)
+		sayDropped(turn, stale)
 	}
 	return fresh, err
 }

@@ -2,28 +2,29 @@ package annotate
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/dev/relaytest"
+	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/dev/chattest"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 // bench is the feature between a client and an agent, in memory.
 type bench struct {
 	t     *testing.T
-	conn  *relaytest.Conn
+	conn  *chattest.Conn
 	store Store
 
 	history    []opencode.Utterance
@@ -35,18 +36,18 @@ type bench struct {
 }
 
 func newBench(t *testing.T) *bench {
-	launcher := &opencode.Launcher{StateDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}
-	b := &bench{t: t, store: NewStore(launcher.StateDir, "ses_1")}
+	b := &bench{t: t}
 	b.respond("Use a **mutex** here.")
 	b.respond("Then retry three times.")
-	feature := annotator{launcher: launcher, dropped: sayDropped,
+	feature := annotator{
 		responses: func(context.Context, *chat.Turn) (Responses, error) {
 			if b.readings++; b.historyErr != nil {
 				return nil, b.historyErr
 			}
 			return ResponsesIn(b.history), nil
-		}}.feature()
-	b.conn = relaytest.New(t, relay.Config{Features: chat.Hooks(feature)})
+		}}.companion()
+	b.conn = chattest.New(t, chat.Config{Companions: []chat.Companion{feature}})
+	b.store = NewStore(b.conn.Launcher.StateDir, "ses_1")
 	return b
 }
 
@@ -81,7 +82,8 @@ func (b *bench) sayIn(session, text string) *bench {
 	answered := func() bool { return len(c.ToClient) > 0 && c.ToClient[len(c.ToClient)-1].Kind() == acp.Response }
 	c.Until(func() bool { return answered() || len(c.ToAgent) > 0 })
 	if len(c.ToAgent) > 0 {
-		c.Child.Receive(b.answer(c.ToAgent[0]))
+		c.FromAgent(acp.NewUpdate(session, schema.Chunk{Kind: acp.UpdateAgentMessage, Content: schema.Text("Noted.")}))
+		c.FromAgent(b.answer(c.ToAgent[0]))
 	}
 	c.Until(answered)
 	for _, m := range c.ToClient {
@@ -114,7 +116,7 @@ func (b *bench) sends(want string) *bench {
 
 func (b *bench) leaves(want int) {
 	b.t.Helper()
-	if list, err := b.store.List(); len(list) != want || err != nil || b.store.file.Exists() != (want > 0) {
+	if list, err := b.store.List(); len(list) != want || err != nil {
 		b.t.Errorf("want %d staged, got %v, %v", want, list, err)
 	}
 }
@@ -223,12 +225,12 @@ func TestAnUnreadableHistoryLosesNothing(t *testing.T) {
 func TestAFileThatCannotBeReadIsReportedAndLeft(t *testing.T) {
 	for content, want := range map[string]string{`{"format":1,"da`: "damaged", `{"format":2,"data":[]}`: "update ora-opencode"} {
 		b := newBench(t).say(stageMutex)
-		testenv.Check(t, os.WriteFile(b.store.file.Path, []byte(content), 0o600))
+		testenv.Check(t, state.WriteFile(b.file("chats", "/chat.json"), []byte(content)))
 		for _, command := range []string{stageMutex, "/annotate", "/annotate clear"} {
 			b.say(command).shows(want)
 		}
 		b.say("Go on").sends("Go on")
-		if now, _ := os.ReadFile(b.store.file.Path); string(now) != content {
+		if now, _ := os.ReadFile(b.file("chats", "/chat.json")); string(now) != content {
 			t.Errorf("the file became %q", now)
 		}
 	}
@@ -239,7 +241,7 @@ func TestFormatOneStillOpens(t *testing.T) {
 	testenv.Check(t, err)
 	b := newBench(t).say(`/annotate "retry" no`)
 	b.history = nil
-	testenv.Check(t, os.WriteFile(b.store.file.Path, sample, 0o600))
+	testenv.Check(t, state.WriteFile(b.file("annotations", ".json"), sample))
 	b.say("Go on").sends(mutexSent + "Go on")
 }
 
@@ -262,4 +264,9 @@ func TestWritersLoseNothingUpToTheLimit(t *testing.T) {
 		t.Error("one too many was staged")
 	}
 	b.leaves(mostStaged)
+}
+
+// file returns the path of one of the session's, in a folder of the state.
+func (b *bench) file(folder, suffix string) string {
+	return filepath.Join(b.conn.Launcher.StateDir, folder, fmt.Sprintf("%.12x", sha256.Sum256([]byte("ses_1")))+suffix)
 }

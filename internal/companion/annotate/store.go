@@ -1,14 +1,15 @@
 package annotate
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"path/filepath"
+	"context"
+	"encoding/json"
 	"slices"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
 )
 
 // mostStaged is the limit of one session.
@@ -16,43 +17,42 @@ const mostStaged = 100
 
 // Store holds the annotations that are staged in one session, oldest first. Any
 // number of processes may use it at once.
-type Store struct {
-	session string
-	// The file exists only while something is staged.
-	file state.File[staged]
-}
-
-type staged struct {
-	Session     string       `json:"session"`
-	Annotations []Annotation `json:"annotations"`
-}
+type Store struct{ record record.Store }
 
 // NewStore returns a session's Store. It touches no file.
-func NewStore(stateDir, session string) Store {
-	// Hashed, because ids may differ only in letter case, which some file systems ignore.
-	name := fmt.Sprintf("%.12x.json", sha256.Sum256([]byte(session)))
-	return Store{session, state.File[staged]{Path: filepath.Join(stateDir, "annotations", name), Format: 1}}
-}
+func NewStore(stateDir, session string) Store { return Store{record.Open(stateDir, session)} }
 
 // List returns what is staged.
 func (s Store) List() ([]Annotation, error) {
-	if !s.file.Exists() {
-		return nil, nil
+	stored, err := s.record.Load(context.Background())
+	return stagedIn(&stored), err
+}
+
+func stagedIn(r *record.Record) []Annotation { return schema.Read[[]Annotation](r.Annotations) }
+
+func stage(r *record.Record, list []Annotation) {
+	r.Annotations = nil
+	if len(list) > 0 {
+		r.Annotations = json.RawMessage(rawjson.Encode(list))
 	}
-	content, err := s.file.LoadOrZero()
-	return content.Annotations, err
+}
+
+func unstage(r *record.Record, annotations []Annotation) {
+	stage(r, slices.DeleteFunc(stagedIn(r), func(a Annotation) bool { return slices.ContainsFunc(annotations, a.repeats) }))
 }
 
 // Add stages all of annotations, or none. One that is staged already stays one.
 func (s Store) Add(annotations ...Annotation) error {
-	return s.update(func(list []Annotation) ([]Annotation, error) {
+	return s.record.Update(func(r *record.Record) error {
+		list := stagedIn(r)
 		for _, a := range annotations {
 			list = append(slices.DeleteFunc(list, a.repeats), a)
 		}
 		if len(list) > mostStaged {
-			return nil, lang.Errorf("at most %s can be staged: send some first", wording.Count(mostStaged, "annotation"))
+			return lang.Errorf("at most %s can be staged: send some first", wording.Count(mostStaged, "annotation"))
 		}
-		return list, nil
+		stage(r, list)
+		return nil
 	})
 }
 
@@ -61,8 +61,9 @@ func (s Store) Remove(annotations ...Annotation) error {
 	if len(annotations) == 0 {
 		return nil
 	}
-	return s.update(func(list []Annotation) ([]Annotation, error) {
-		return slices.DeleteFunc(list, func(a Annotation) bool { return slices.ContainsFunc(annotations, a.repeats) }), nil
+	return s.record.Update(func(r *record.Record) error {
+		unstage(r, annotations)
+		return nil
 	})
 }
 
@@ -80,16 +81,6 @@ func (s Store) Prune(responses Responses) (fresh, stale []Annotation, err error)
 		}
 	}
 	return fresh, stale, s.Remove(stale...)
-}
-
-func (s Store) update(change func([]Annotation) ([]Annotation, error)) error {
-	return s.file.Update(func(content *staged) (err error) {
-		content.Session = s.session
-		if content.Annotations, err = change(content.Annotations); err == nil && len(content.Annotations) == 0 {
-			return state.ErrRemove
-		}
-		return err
-	})
 }
 
 func (a Annotation) repeats(b Annotation) bool {

@@ -7,36 +7,30 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
-// Feature returns the commands. Working reports whether a chat has a job that is not over.
-func Feature(launcher *opencode.Launcher, working func(chat.Session) bool) chat.Feature {
-	m, u := modes{launcher.StateDir}, undoer{launcher, working}
+// Companion returns the commands. Working reports whether a chat has a job that is not over.
+func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) chat.Companion {
+	u := undoer{launcher, working}
 	commands := []chat.Command{
-		{Name: "plan", Rank: 1, Hint: "[TEXT]", Description: lang.Sprintf("Switch to plan mode, which edits no files"), Run: m.switchTo("plan")},
-		{Name: "build", Rank: 2, Hint: "[TEXT]", Description: lang.Sprintf("Switch to build mode, which can edit files"), Run: m.switchTo("build")},
+		{Name: "plan", Rank: 1, Hint: "[TEXT]", Description: lang.Sprintf("Switch to plan mode, which edits no files"), Run: switchTo("plan")},
+		{Name: "build", Rank: 2, Hint: "[TEXT]", Description: lang.Sprintf("Switch to build mode, which can edit files"), Run: switchTo("build")},
 		{Name: "undo", Rank: 3, Description: lang.Sprintf("Take back the last turn, and its changes to files"), Run: u.undo},
 		{Name: "compact", Rank: 5, Description: lang.Sprintf("Summarise the conversation, to make room in the context"), Run: compact},
 		{Name: "redo", Description: lang.Sprintf("Bring back the turn that /undo took back"), Run: u.redo},
 		{Name: "cost", Description: lang.Sprintf("Show the tokens and the cost of the last turn and of this chat"), Run: cost},
-		{Name: "agent", Hint: "[NAME [TEXT]]", Description: lang.Sprintf("Switch to one of OpenCode's agents, or list them"), Run: m.agent},
+		{Name: "agent", Hint: "[NAME [TEXT]]", Description: lang.Sprintf("Switch to one of OpenCode's agents, or list them"), Run: agent},
 	}
 	for i := range commands {
 		commands[i].Yields = true
 	}
-	return chat.Feature{Commands: commands, Hooks: relay.Feature{Request: m.request}}
+	return chat.Companion{Commands: commands}
 }
 
 // compact is OpenCode's own, which 1.x does not list.
 func compact(_ context.Context, turn *chat.Turn) error {
 	turn.Forward(strings.TrimSpace("/compact " + turn.Text))
 	return nil
-}
-
-// withProcess calls use with a process that has opened the turn's session.
-func withProcess(ctx context.Context, turn *chat.Turn, use func(*opencode.Process) error) error {
-	return turn.UseAgent(ctx, func(agent relay.Agent) error { return use(agent.(*opencode.Process)) })
 }

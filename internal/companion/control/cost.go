@@ -13,8 +13,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 // bill is the sum of some requests.
@@ -39,14 +39,17 @@ func (b bill) row(name string, whole bool) string {
 func grouped(n int) string { return message.NewPrinter(language.English).Sprint(n) }
 
 func cost(ctx context.Context, turn *chat.Turn) error {
-	return withProcess(ctx, turn, func(p *opencode.Process) error {
-		spending, err := p.Driver.Spending(ctx, turn.Session.Dir, turn.Session.ID)
-		if err == nil {
-			limits, _ := p.Driver.Limits(ctx, turn.Session.Dir, turn.Session.ID) // The answer says if they are unknown.
-			turn.Say(statement(spending, turn.Session.Model, limits[turn.Session.Model].Context))
-		}
+	p, err := turn.Process(ctx)
+	if err != nil {
 		return err
-	})
+	}
+	spending, err := p.Backend.Spending(ctx, turn.Session.InOpenCode())
+	if err != nil {
+		return err
+	}
+	limits, _ := p.Backend.Limits(ctx, turn.Session.InOpenCode()) // The answer says if they are unknown.
+	turn.Say(statement(spending, turn.Session.Model, limits[turn.Session.Model].Context))
+	return nil
 }
 
 // statement is the answer to /cost in a chat that now uses a model, with a context of that size.

@@ -11,9 +11,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 const (
@@ -42,24 +41,25 @@ func (u undoer) redo(ctx context.Context, turn *chat.Turn) error { return u.move
 
 // move goes one turn back or forward.
 func (u undoer) move(ctx context.Context, turn *chat.Turn, by int) error {
-	settling, cancel := context.WithTimeout(ctx, settleLimit)
-	defer cancel()
-	if u.working(turn.Session) || turn.Await(settling, func(s *relay.Session) bool { return !s.Busy() }) != nil {
+	if u.working(turn.Session) || !turn.AwaitRest(ctx, settleLimit) {
 		turn.Say(lang.Sprintf("Nothing was changed, because work of this chat still runs in the background. Wait for it or stop it, and try again."))
 		return nil
 	}
-	return withProcess(ctx, turn, func(p *opencode.Process) error {
-		reverter, err := p.Driver.Reverter(ctx, turn.Session.Dir, turn.Session.ID)
-		if err != nil {
-			return err
-		}
-		defer reverter.Close()
-		timeline, err := reverter.Timeline(ctx)
-		if err != nil {
-			return err
-		}
-		return newMove(ctx, timeline, by, u.launcher.Snapshots(), turn.Session.Dir).make(ctx, turn, reverter, u.launcher.StateDir)
-	})
+	p, err := turn.Process(ctx)
+	if err != nil {
+		return err
+	}
+	reverter, err := p.Backend.Reverter(ctx, turn.Session.InOpenCode())
+	if err != nil {
+		return err
+	}
+	defer reverter.Close()
+	timeline, err := reverter.Timeline(ctx)
+	if err != nil {
+		return err
+	}
+	m := newMove(ctx, timeline, by, u.launcher.Snapshots(), turn.Session.Dir)
+	return m.make(ctx, turn, reverter, u.launcher.StateDir)
 }
 
 func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Reverter, stateDir string) error {
@@ -120,7 +120,7 @@ func (m move) report(turn *chat.Turn, lost string, kept backup) string {
 	opening, closing := lang.Sprintf("Brought back this turn:"), lang.Sprintf("The model sees it again.")
 	if m.undoes() {
 		opening = lang.Sprintf("Took back this turn:")
-		closing = lang.Sprintf("It stays in this window, but the model no longer sees it. Until your next prompt, `/redo` brings it back.")
+		closing = lang.Sprintf("The model has forgotten that turn, though this window still shows it. Until your next prompt, `/redo` brings it back.")
 	}
 	paragraphs := []string{opening, "> " + wording.Plain(cmp.Or(termtext.Brief(turn.Recall(m.turn().Prompt, !m.undoes()), longestQuote), "…"))}
 	if files := m.filesOf(m.turn()); files != nil {

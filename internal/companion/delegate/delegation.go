@@ -1,12 +1,9 @@
 // Package delegate hands research to a read-only agent while the chat goes on.
 //
-// A delegation is a [job] until it ends, and a Markdown file from then on. The
-// file is written before the job shows as over, and outlives it. Nothing that
-// matters is in memory: whoever looks next, in any process, finds what is running,
-// what has ended, and what its chat has yet to be told.
+// A delegation is a [job], whose result is also saved as a Markdown file. The file is written before
+// the job shows as over, and outlives it. What the chat has yet to be told is in the chat's record.
 //
-//	DATA/opencode/delegations/PROJECT/CHAT/ID.md   a result
-//	STATE/delegations/CHAT/marks.json              what is unannounced and unread
+//	DATA/opencode/delegations/PROJECT/CHAT/ID.md
 //
 // The user reaches a [Service] through slash commands and the command line. The
 // model reaches it through an MCP server, which the adapter itself serves.

@@ -1,6 +1,7 @@
 package delegate_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -87,7 +88,7 @@ func TestWorkThatCannotGoOnKeepsWhatItHad(t *testing.T) {
 		// The first final state wins.
 		wantIn(t, o.terminal(0, id, "--cancel"), status.Outcome())
 	}
-	wantIn(t, o.await(o.delegate(chat, fakecli.End("end_turn")), delegate.Failed).Error, "no output")
+	wantIn(t, o.await(o.delegate(chat, fakecli.End("end_turn")), delegate.Failed).Error, "gave no answer")
 }
 
 func TestATimeoutKeepsThePartialAnswer(t *testing.T) {
@@ -179,7 +180,7 @@ func TestWhatIsLostOrDamagedIsReported(t *testing.T) {
 	unfiled := o.await(o.delegate(chat, fakecli.Say("Found.")), delegate.Failed)
 	wantIn(t, unfiled.Error+unfiled.Answer, "saving the result", "Found.")
 
-	marks := filepath.Join(state.Dir(o.Env), "delegations", chat.ID, "marks.json")
+	marks := filepath.Join(state.Dir(o.Env), "chats", fmt.Sprintf("%.12x", sha256.Sum256([]byte(chat.ID))), "chat.json")
 	o.Write(marks, "{")
 	for _, command := range []string{"/delegate more", "/delegations"} {
 		wantIn(t, chat.Say(command).Text, wording.Plain(marks)+" is damaged", "mend or delete it")
@@ -202,12 +203,12 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 	for typed, want := range map[string]string{
 		"/delegate":                                 "say what to research",
 		"/delegate --agent explore":                 "say what to research",
-		"/delegate --help":                          "`/delegate`: use `/delegate [--agent NAME] PROMPT`",
+		"/delegate --help":                          "Usage: `/delegate [--agent NAME] PROMPT`",
 		"/delegate --agnet x why?":                  "unknown flag",
 		"/delegate " + strings.Repeat("x", 1<<20+1): "longer than 1 MiB",
 		"/delegations":                              "has no delegations",
-		"/delegations --cancel":                     "say which",
-		"/delegations one two":                      "use `/delegations`",
+		"/delegations --cancel":                     "need the ID",
+		"/delegations one two":                      "id at most",
 		"/delegations " + id:                        "has no delegation",
 		"/delegations --cancel " + id:               "has no delegation",
 		"/delegations ../" + chat.ID + "/" + id:     "has no delegation",

@@ -11,14 +11,14 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
+	"github.com/ora-space/opencode-agent/internal/chat/run/readonly"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
-	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
 )
 
 func callTool(name string, args mockmodel.Args) mockmodel.Step {
@@ -161,7 +161,13 @@ func twoChats(o *office, first, second *testenv.Chat, id string) {
 	wantIn(t, o.play(second, listThem(), readIt(id)), "This chat has no delegations", "there is no delegation with the id")
 
 	o.together("twins", []mockmodel.Step{delegateTo("explore", mockmodel.Text("twin"))}, first, second)
-	firsts, seconds := idIn(t, o.answers(first)), idIn(t, o.answers(second))
+	twinOf := func(chat *testenv.Chat) string {
+		if answer := o.answers(chat); !strings.Contains(answer, "call it again") { // On V1 one of them is turned away.
+			return idIn(t, answer)
+		}
+		return idIn(t, o.play(chat, delegateTo("explore", mockmodel.Text("twin"))))
+	}
+	firsts, seconds := twinOf(first), twinOf(second)
 
 	// On V1 one may be told to call again, which the script does in any case.
 	o.together("lists", []mockmodel.Step{listThem(), listThem(), listThem()}, first, second)

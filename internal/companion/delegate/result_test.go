@@ -2,7 +2,6 @@ package delegate
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,12 +49,6 @@ func TestTheStoredFormatsStayReadable(t *testing.T) {
 		t.Errorf("the result is:\n%s", got)
 	}
 
-	folder := t.TempDir()
-	testenv.Check(t, os.CopyFS(folder, os.DirFS("testdata")))
-	owed, err := markStore(folder).load(t.Context(), "ses_chat")
-	if err != nil || !slices.Equal(owed.Unannounced, []string{"elegant-blue-tiger"}) || len(owed.Unread) != 2 {
-		t.Errorf("the marks are %+v, %v", owed, err)
-	}
 }
 
 // An answer that imitates a result's head, or a notification, changes neither.

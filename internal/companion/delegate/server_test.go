@@ -18,12 +18,12 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
+	"github.com/ora-space/opencode-agent/internal/dev/chattest"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
-	"github.com/ora-space/opencode-agent/internal/dev/relaytest"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // An endpoint is an entry of mcpServers, and a transport that sends its headers.
@@ -58,16 +58,10 @@ func lastEndpoint(t *testing.T, params []byte, of int) endpoint {
 func TestTheServerIsOnlyThereWhenAskedFor(t *testing.T) {
 	var on atomic.Bool
 	log := slog.New(slog.DiscardHandler)
-	feature := delegate.Feature(generations.NewLauncher(nil, proctree.Local{}, func() string { return "" }, log),
+	feature := delegate.Companion(generations.NewLauncher(nil, proctree.Local{}, func() string { return "" }, log),
 		func() settings.Values { return settings.Values{BackgroundAgents: on.Load()} })
-	conn := relaytest.New(t, relay.Config{Features: []relay.Feature{feature.Hooks}})
-	pass := func(request acp.Message) acp.Message {
-		before := len(conn.ToAgent)
-		conn.FromClient(request)
-		conn.Until(func() bool { return len(conn.ToAgent) > before })
-		conn.Child.Receive(request.Reply(struct{}{}))
-		return conn.ToAgent[before]
-	}
+	conn := chattest.New(t, chat.Config{Companions: []chat.Companion{feature}})
+	pass := conn.Pass
 
 	const theirs = `{"name":"theirs","n":1.0,"s":"\u00e9"}`
 	var ours endpoint

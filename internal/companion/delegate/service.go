@@ -5,19 +5,17 @@ import (
 	"context"
 	"errors"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 // ErrNotFound means that no delegation in scope has that id.
@@ -28,7 +26,6 @@ var ErrNotFound = lang.Errorf("there is no delegation")
 type Service struct {
 	launcher *opencode.Launcher
 	archive  archive
-	marks    markStore
 	agents   *agents
 }
 
@@ -37,7 +34,6 @@ func Open(launcher *opencode.Launcher) *Service {
 	return &Service{
 		launcher: launcher,
 		archive:  archive{launcher},
-		marks:    markStore(filepath.Join(state.Dir(launcher.Env), "delegations")),
 		agents:   &agents{launcher: launcher, lock: semaphore.NewWeighted(1)},
 	}
 }
@@ -81,15 +77,16 @@ func (s *Service) covers(scope Scope, j job.Job) bool {
 		return job.Scope{Conversation: scope.Chat}.Covers(j)
 	}
 	return job.ScopeOf("", scope.Dir).Covers(j) ||
-		!j.State.Final() && s.archive.projects(scope.Dir)[0] == s.archive.projects(recordOf(j).Dir)[0]
+		!j.State.Final() && s.archive.projects(scope.Dir)[0] == s.archive.projects(detailsOf(j).Dir)[0]
 }
 
 func (s *Service) markUnread(list []Delegation) (fault error) {
 	unread := map[string][]string{}
 	for i, found := range list {
 		if _, loaded := unread[found.Chat]; !loaded {
-			marked, err := s.marks.load(context.Background(), found.Chat)
-			unread[found.Chat], fault = marked.Unread, errors.Join(fault, err)
+			marked, err := s.recordOf(found.Chat).Load(context.Background())
+			unread[found.Chat] = marked.Unread
+			fault = errors.Join(fault, err)
 		}
 		list[i].Unread = found.Status.Final() && slices.Contains(unread[found.Chat], found.ID)
 	}
@@ -185,10 +182,25 @@ func (s *Service) freeID() (string, error) {
 	return "", lang.Errorf("found no free id: delete old results from %s", s.archive.root())
 }
 
+func (s *Service) recordOf(chat string) record.Store { return record.Open(s.launcher.StateDir, chat) }
+
+func (s *Service) markRead(chat, id string) error {
+	return s.recordOf(chat).Update(func(r *record.Record) error {
+		r.Unread = record.Without(r.Unread, id)
+		return nil
+	})
+}
+
 // start queues t for a chat. It does not wait for the worker.
 func (s *Service) start(t task, owner chat.Session) error {
+	if !plainName().MatchString(owner.ID) {
+		return lang.Errorf("the session's id, %.70q, cannot name a folder for its results", owner.ID)
+	}
 	started := false
-	err := s.marks.enter(owner.ID, t.id, func() error {
+	// The record stays locked meanwhile, so that nobody reads the id of a job that does not exist yet.
+	err := s.recordOf(owner.ID).Update(func(r *record.Record) error {
+		r.Untold = append(r.Untold, t.id)
+		r.Unread = append(r.Unread, t.id)
 		err := s.queue(t, owner)
 		started = err == nil
 		return err
@@ -199,27 +211,11 @@ func (s *Service) start(t task, owner chat.Session) error {
 	return err
 }
 
-// startPromised is for a task whose id the model already has. If it cannot
-// start, it ends as a failure that is announced like any other.
-func (s *Service) startPromised(t task, owner chat.Session) error {
-	return s.marks.enter(owner.ID, t.id, func() error {
-		refusal := s.queue(t, owner)
-		if refusal == nil {
-			return nil
-		}
-		now := time.Now()
-		return s.archive.save(Delegation{
-			ID: t.id, Title: opening(t.prompt, longestTitle), Agent: t.agent.Name, Chat: owner.ID,
-			Status: Failed, Error: termtext.Brief(refusal.Error(), longestError), Started: now, Completed: now,
-		}, owner.Dir)
-	})
-}
-
 func (s *Service) queue(t task, owner chat.Session) error {
 	_, err := s.jobs().Start(job.Spec{
 		ID: t.id, Kind: kindName, Title: opening(t.prompt, longestTitle), Input: t.prompt, Timeout: t.timeout,
 		Scope: job.ScopeOf(owner.ID, owner.Dir),
-		Data:  record{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.JobModel)},
+		Data:  details{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.JobModel)},
 	})
 	return err
 }

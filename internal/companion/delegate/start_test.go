@@ -2,15 +2,13 @@ package delegate
 
 import (
 	"log/slog"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
-	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
 )
 
 func TestWorkThatCannotStart(t *testing.T) {
@@ -26,13 +24,7 @@ func TestWorkThatCannotStart(t *testing.T) {
 		t.Errorf("a session's id that is a path gave %v", err)
 	}
 
-	// Only one whose id the model has is owed an end.
-	testenv.Check(t, service.startPromised(task{id: "already-told", prompt: "why?"}, owner))
-	found, err := service.Get(Scope{Chat: owner.ID}, "already-told")
-	if err != nil || found.Status != Failed || !strings.Contains(found.Error, "ORA_OPENCODE_MAX_JOBS") {
-		t.Errorf("got %+v, %v", found, err)
-	}
-	if owed, err := service.marks.load(t.Context(), owner.ID); !slices.Equal(owed.Unannounced, []string{"already-told"}) {
-		t.Errorf("the marks are %+v, %v", owed, err)
+	if owed, err := service.recordOf(owner.ID).Load(t.Context()); owed.Untold != nil || err != nil {
+		t.Errorf("the record is %+v, %v", owed, err)
 	}
 }

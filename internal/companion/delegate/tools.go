@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/ora-space/opencode-agent/internal/opencode/db"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
+	"github.com/ora-space/opencode-agent/internal/chat"
 )
 
 const (
@@ -61,11 +59,7 @@ func add[In any](f *feature, server *mcp.Server, name string, do func(context.Co
 		func(ctx context.Context, request *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
 			ctx, stop := reportProgress(ctx, request)
 			defer stop()
-			ping := func(ctx context.Context) error { return request.Session.Ping(ctx, nil) }
-			dir, _ := url.QueryUnescape(request.Extra.Header.Get(dirHeader)) // No chat is in "".
-			call := f.attributor.arrive(dir, name, request.Params.Arguments, ping)
-			defer call.leave()
-			owner, err := f.chatOf(ctx, request, call)
+			owner, err := f.chatOf(ctx, request)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -99,16 +93,8 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (_ contex
 
 func (f *feature) delegate(ctx context.Context, _ *mcp.CallToolRequest, owner chat.Session, input delegateInput) (string, error) {
 	drafted, err := f.service.draft(ctx, owner.Dir, input.Agent, input.Prompt, f.settings().DelegationLimit)
-	switch err = errors.Join(err, ctx.Err()); {
-	case err != nil:
-	case owner.ID != "":
+	if err = errors.Join(err, ctx.Err()); err == nil {
 		err = f.service.start(drafted, owner)
-	default:
-		f.attributor.await(drafted.id, func(owner chat.Session) {
-			if err := f.service.startPromised(drafted, owner); err != nil {
-				f.conn.Log.Warn("a delegation could not start", "id", drafted.id, "error", err)
-			}
-		})
 	}
 	return fmt.Sprintf("Delegation started: %s\nAgent: %s\nCarry on; do not poll. You are notified with the user's next message after it ends. "+
 		"If you cannot go on without it, %s waits for it.", drafted.id, drafted.agent.Name, readTool), err
@@ -130,7 +116,7 @@ func (f *feature) read(ctx context.Context, request *mcp.CallToolRequest, owner 
 	case !found.Status.Final():
 		return fmt.Sprintf("%s is still %s. Carry on and await its notification, or call %s again to wait longer.", found.ID, found.Status, readTool), nil
 	case found.Unread:
-		if err := f.service.marks.unmark(owner.ID, marks{Unread: []string{found.ID}}); err != nil {
+		if err := f.service.markRead(owner.ID, found.ID); err != nil {
 			f.conn.Log.Warn("a delegation stays marked as unread", "error", err)
 		}
 	}
@@ -154,33 +140,4 @@ func (f *feature) list(_ context.Context, _ *mcp.CallToolRequest, owner chat.Ses
 		lines = append(lines, "Left out: "+err.Error())
 	}
 	return strings.Join(lines, "\n"), nil
-}
-
-// chatOf returns the open chat that a call was made for. V2 names the caller, which
-// may be a subagent at any depth. V1 names nobody, so the attributor has to tell.
-func (f *feature) chatOf(ctx context.Context, request *mcp.CallToolRequest, call *call) (chat.Session, error) {
-	caller, _ := request.Params.Meta["ai.opencode/sessionID"].(string)
-	if caller == "" {
-		return call.chat(ctx)
-	}
-	if session := f.session(caller); session.ID != "" {
-		return session, nil
-	}
-	cli, _ := f.service.launcher.Find(ctx) // Without one, the usual database is read.
-	parents, err := db.Parents(f.service.launcher.DatabaseEnv(cli))
-	if err != nil {
-		return chat.Session{}, fmt.Errorf("cannot tell which chat this subagent works for (%w): leave the call to the main conversation", err)
-	}
-	for _, id := range db.Lineage(parents, caller) {
-		if session := f.session(id); session.ID != "" {
-			return session, nil
-		}
-	}
-	return chat.Session{}, fmt.Errorf("the session %.70q belongs to no open chat", caller)
-}
-
-// session describes an open chat, and is zero for any other.
-func (f *feature) session(id string) (session chat.Session) {
-	f.conn.Do(func() { session = chat.SessionOf(f.conn.Session(id)) })
-	return session
 }

@@ -8,10 +8,11 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
+	"github.com/ora-space/opencode-agent/internal/chat/run/readonly"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
-	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
 )
 
 const kindName = "delegation"
@@ -25,8 +26,8 @@ The task:
 
 `
 
-// record is a delegation's [job.Job.Data].
-type record struct {
+// details is a delegation's [job.Job.Data].
+type details struct {
 	Dir     string `json:"dir"`
 	Agent   string `json:"agent"`
 	Model   string `json:"model,omitempty"`
@@ -36,7 +37,7 @@ type record struct {
 	StopReason string `json:"stopReason,omitempty"`
 }
 
-func recordOf(j job.Job) record { return schema.Read[record](j.Data) }
+func detailsOf(j job.Job) details { return schema.Read[details](j.Data) }
 
 // Kind is the job that a delegation is.
 func Kind(launcher *opencode.Launcher) job.Kind {
@@ -48,20 +49,20 @@ func Kind(launcher *opencode.Launcher) job.Kind {
 }
 
 func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) error {
-	r := recordOf(w.Job)
+	r := detailsOf(w.Job)
 	if r.Dir == "" {
 		return lang.Errorf("its record names no folder")
 	}
 	result, err := readonly.Prompt(ctx, launcher, readonly.Request{Request: run.Request{
 		Dir: r.Dir, Agent: r.Agent, Model: r.Model, Prompt: briefing + w.Input,
 		Throwaway: true, // Otherwise --continue would pick this session.
-		OnEvent: func(event run.Event) {
-			switch event := event.(type) {
-			case run.Opened:
-				r.Session = event.Session
+		OnEvent: func(e event.Event) {
+			if opened, ok := e.(*event.Opened); ok {
+				r.Session = opened.Session
 				w.SetData(r)
-			case run.Text:
-				w.Print(string(event))
+			}
+			if text, ok := e.(*event.Text); ok && !text.Thought {
+				w.Print(text.Text)
 			}
 		},
 	}})
@@ -85,11 +86,11 @@ func (a archive) finish(j *job.Job, output string) error {
 	if _, filed := a.find(Scope{Chat: j.Scope.Conversation}, j.ID); filed {
 		return nil
 	}
-	return a.save(fromJob(*j, output), recordOf(*j).Dir)
+	return a.save(fromJob(*j, output), detailsOf(*j).Dir)
 }
 
 func fromJob(j job.Job, output string) Delegation {
-	r := recordOf(j)
+	r := detailsOf(j)
 	d := Delegation{
 		ID: j.ID, Agent: r.Agent, Status: cmp.Or(renamed[j.State], Status(j.State)), Error: termtext.Brief(j.Error, longestError),
 		Chat: j.Scope.Conversation, Session: r.Session, Started: cmp.Or(j.Started, j.Created), Completed: j.Ended,

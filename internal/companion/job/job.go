@@ -26,6 +26,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -126,6 +127,9 @@ var errOver = errors.New("the job is over")
 // ValidID reports whether id could be a job's, and so is safe as a file's name:
 // lower-case words joined by - or _. No device of Windows has such a name.
 func ValidID(id string) bool { return len(id) <= 64 && idForm().MatchString(id) }
+
+// IsNumbered reports whether an id is one like job_1a2b3c, and not one that its kind has chosen.
+func IsNumbered(id string) bool { return strings.HasPrefix(id, "job_") }
 
 var idForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9]+([-_][a-z0-9]+)+$`) })
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
 )
 
 // Severity is how much a finding matters.

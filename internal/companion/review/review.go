@@ -12,14 +12,14 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
+	"github.com/ora-space/opencode-agent/internal/chat/run/readonly"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
-	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
-	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
+	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 )
 
 // Options say how to review. All are optional.
@@ -29,13 +29,12 @@ type Options struct {
 	Focus       string
 	// MaxParts is [DefaultMaxParts] if it is 0.
 	MaxParts int
-	// Model, Variant and OnEvent are as in [run.Request]. OnEvent also gets [Progress].
+	// Model, Variant and OnEvent are as in [run.Request].
 	Model, Variant string
-	OnEvent        func(run.Event)
+	OnEvent        func(event.Event)
+	// OnProgress is told before the first request, and after each part. Like OnEvent, it may be nil.
+	OnProgress func(done, parts int)
 }
-
-// Progress comes before the first request, and after each part.
-type Progress struct{ Done, Parts int }
 
 // Run reviews a change, and returns once OpenCode is gone. An empty diff starts
 // nothing. With an error no part was reviewed, and the Result has only Raw and StopReason: half an answer
@@ -126,7 +125,7 @@ func (r *reviewer) plan(limits opencode.Limits) {
 	r.waiting, rest = plan(patches, r.size, r.options.MaxParts)
 	r.parts = len(r.waiting)
 	r.omit(change.TooLarge, rest)
-	r.tell(Progress{0, r.parts})
+	r.tellProgress()
 }
 
 func (r *reviewer) prompt(p part) string {
@@ -145,7 +144,7 @@ func (r *reviewer) next(ctx context.Context) (p part, ok bool) {
 }
 
 func (a answer) isTooLarge() bool {
-	return errors.Is(a.err, errCompacted) || a.StopReason == schema.StopMaxTokens || present.IsTooLong(a.err)
+	return errors.Is(a.err, errCompacted) || a.StopReason == schema.StopMaxTokens || event.TooLong.Is(a.err)
 }
 
 func (a answer) isGeneral() bool {
@@ -160,13 +159,15 @@ func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits, secret
 	request := run.Request{
 		Dir: r.change.Dir, Model: r.options.Model, Variant: r.options.Variant,
 		Throwaway: true, // Otherwise --continue would pick this session.
-		OnEvent: func(event run.Event) {
-			if _, compacts := event.(run.Compaction); compacts {
+		OnEvent: func(e event.Event) {
+			if _, compacts := e.(*event.Compaction); compacts {
 				cancel(errCompacted)
 			}
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.tell(event)
+			if r.options.OnEvent != nil {
+				r.options.OnEvent(e)
+			}
 		},
 		FollowUp: func(result run.Result) string {
 			if _, err := readAnswer(result); !errors.Is(err, errUnparsed) || firstTry != "" {
@@ -184,7 +185,7 @@ func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits, secret
 			return prompt, err
 		},
 	})
-	if a.err = cmp.Or(context.Cause(ctx), a.err); a.err == nil {
+	if a.err = cmp.Or(context.Cause(ctx), a.err); a.err == nil || event.NoAnswer.Is(a.err) {
 		a.report, a.err = readAnswer(a.Result)
 	}
 	return a
@@ -206,7 +207,7 @@ func (r *reviewer) settle(p part, a answer) {
 		r.failure = cmp.Or(r.failure, &a)
 		r.omit(change.NotReviewed, p.patches)
 	}
-	r.tell(Progress{len(r.answers), r.parts})
+	r.tellProgress()
 }
 
 func (r *reviewer) omit(reason string, patches []change.Patch) {
@@ -215,9 +216,9 @@ func (r *reviewer) omit(reason string, patches []change.Patch) {
 	}
 }
 
-func (r *reviewer) tell(event run.Event) {
-	if r.options.OnEvent != nil {
-		r.options.OnEvent(event)
+func (r *reviewer) tellProgress() {
+	if r.options.OnProgress != nil {
+		r.options.OnProgress(len(r.answers), r.parts)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
 // resultOf is a review with one part, in which every finding can be placed.

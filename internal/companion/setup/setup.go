@@ -14,12 +14,12 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
 	"github.com/ora-space/opencode-agent/internal/companion/setup/onpath"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
 )
 
 // Report is how things stand afterwards.

@@ -100,8 +100,10 @@ func TestJSONEventsOfARun(t *testing.T) {
 	u := newUser(t)
 	u.configure(eventfulTurn())
 	events := u.run(0, "run", "--json", "--pipe-subagents", "--allow-all", "go")
-	u.configure(fakecli.Config{Version: fakecli.V2})
-	events += u.run(1, "run", "--format", "json", fakecli.Script(fakecli.Fail(-32603, "no credit")))
+	u.configure(fakecli.Config{Version: fakecli.V2}) // It loads no plugin, which brings a warning.
+	events += u.run(1, "run", "--format", "json", fakecli.Script(
+		update(`"sessionUpdate":"session_info_update","_meta":{"opencode/retry":{"attempt":2,"error":{"message":"busy"}}}`),
+		fakecli.Fail(-32603, "no credit")))
 
 	var offered []string
 	for line := range strings.Lines(events) {
@@ -111,44 +113,28 @@ func TestJSONEventsOfARun(t *testing.T) {
 	wantPromised(t, "json-run", offered)
 }
 
-// eventfulTurn is OpenCode 2.x doing everything that a run has an event for.
+func update(members string) fakecli.Step {
+	const format = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":{%s}}}`
+	return fakecli.Stdout(fmt.Sprintf(format+"\n", fakecli.SessionID, members))
+}
+
+// eventfulTurn has a thought, a permission request, and a subagent that does all that one can.
 func eventfulTurn() fakecli.Config {
-	notify := func(method, params string) fakecli.Step {
-		return fakecli.Stdout(fmt.Sprintf(`{"jsonrpc":"2.0","method":%q,"params":%s}`+"\n", method, params))
+	part := func(members string) fakecli.Step {
+		return fakecli.Event("message.part.updated", `{"part":{"sessionID":"ses_child","time":{"start":1,"end":2},`+members+`}}`)
 	}
-	update := func(members string) fakecli.Step {
-		return notify("session/update", fmt.Sprintf(`{"sessionId":%q,"update":{%s}}`, fakecli.SessionID, members))
-	}
-	child := func(status, members string) fakecli.Step {
-		const format = `{"rootSessionId":%[1]q,"parentSessionId":%[1]q,"childSessionId":"ses_child","title":"Look","status":%q%s}`
-		return notify("opencode/session/child_update", fmt.Sprintf(format, fakecli.SessionID, status, members))
-	}
-	const (
-		thought = `"sessionUpdate":"agent_thought_chunk","messageId":"m1","content":{"type":"text","text":"Hm.\n"}`
-		speech  = `"sessionUpdate":"agent_message_chunk","messageId":"m2","content":{"type":"text","text":"Found.\n"}`
-		task    = `"sessionUpdate":"tool_call_update","status":"in_progress","rawInput":{"agent":"explore","description":"Look","sessionID":%q},"toolCallId":%q`
-	)
-	config := answering(
-		update(thought),
-		update(`"sessionUpdate":"session_info_update","_meta":{"opencode/retry":{"attempt":2,"error":{"message":"busy"}}}`),
-		fakecli.AskPermission(),
-
-		update(`"sessionUpdate":"tool_call","toolCallId":"new","name":"subagent","title":"subagent","status":"pending"`),
-		update(fmt.Sprintf(task, "", "new")),
-		child("created", ""),
-		child("running", ""),
-		child("", `,"update":{`+thought+`}`),
-		child("", `,"update":{`+speech+`}`),
-		child("", `,"update":{"sessionUpdate":"tool_call","toolCallId":"read","name":"read"}`),
-		child("", `,"update":{"sessionUpdate":"tool_call_update","toolCallId":"read","status":"in_progress","rawInput":{"path":"a.txt"}}`),
-		child("failed", `,"error":{"message":"no credit"}`),
-
-		// More work for a subagent of an earlier turn brings a warning.
-		update(`"sessionUpdate":"tool_call","toolCallId":"old","name":"subagent","title":"subagent","status":"pending"`),
-		update(fmt.Sprintf(task, "ses_earlier", "old")),
-		update(fmt.Sprintf(task, "ses_earlier", "old")),
-		fakecli.Say("Done."),
-	)
-	config.Version = fakecli.V2
-	return config
+	return answering(slices.Concat(
+		[]fakecli.Step{
+			update(`"sessionUpdate":"agent_thought_chunk","messageId":"m1","content":{"type":"text","text":"Hm."}`),
+			fakecli.AskPermission(),
+		},
+		fakecli.Subagent("explore",
+			part(`"id":"1","type":"reasoning","text":"Hm."`),
+			part(`"id":"2","type":"text","text":"Found."`),
+			part(`"id":"3","type":"tool","tool":"read","callID":"read","state":{"status":"running","input":{"path":"a.txt"}}`),
+			fakecli.Event("session.error", `{"sessionID":"ses_child","error":{"name":"APIError","data":{"message":"no credit"}}}`),
+			fakecli.Event("session.status", `{"sessionID":"ses_child","status":{"type":"idle"}}`),
+		),
+		[]fakecli.Step{fakecli.Say("Done.")},
+	)...)
 }

@@ -15,10 +15,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/sim"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -76,7 +78,10 @@ func (u *user) reopen(id string) *testenv.Chat {
 
 func TestStoredJobs(t *testing.T) {
 	u := newUpgrader(t)
-	wantAll(t, "status", u.run(0, "status", "--json"), u.sample("printed", "status.json"))
+	// The release listed its delegations only apart.
+	listed := decode[map[string][]map[string]any](t, u.run(0, "status", "--json"))
+	listed["jobs"] = slices.DeleteFunc(listed["jobs"], func(job map[string]any) bool { return job["kind"] == "delegation" })
+	wantAll(t, "status", string(rawjson.Encode(listed)), u.sample("printed", "status.json"))
 	for _, name := range names(t, "printed", "result") {
 		id := strings.TrimSuffix(name, ".json")
 		wantAll(t, "result "+id, u.Run("", "result", id, "--json").Stdout, u.sample("printed", "result", name))
@@ -105,7 +110,7 @@ func TestStoredAnnotations(t *testing.T) {
 
 	// An undo writes the file anew, with all of the first annotation.
 	wantIn(t, chat.Say("/annotate undo").Text, "lazy dog", "Why lazy?")
-	today := values(t, read(t, u.state("annotations", name)))
+	today := values(t, read(t, u.state("chats", strings.TrimSuffix(name, ".json"), "chat.json")))
 	for path, value := range stored {
 		if strings.Contains(path, "[0].") && typeOf(value) != "object" && today[path] != value {
 			t.Errorf("%s is %#v, and in the release %#v", path, today[path], value)

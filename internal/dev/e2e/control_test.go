@@ -135,7 +135,7 @@ func testUndo(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	chat.Say("two " + mock.Script(mock.Shell("rm gone; mv a b"), mock.Subagent("general", "Write", mock.Write("sub", "s"))))
 	const first, second = "a=1 gone=g né w=n", "b=1 né w=n sub=s"
 
-	wantAll(t, "the view", inSight(rig, chat.Say("/undo")), "> two ", "- [a](a)\n- `b`\n- [gone](gone)\n- `sub`", "no longer sees it")
+	wantAll(t, "the view", inSight(rig, chat.Say("/undo")), "> two ", "- [a](a)\n- `b`\n- [gone](gone)\n- `sub`", "The model has forgotten that turn")
 	wantFiles(t, rig, first)
 	wantAll(t, "the view", chat.Say("/undo").Text, "> one ")
 	wantFiles(t, rig, "a=0 gone=g")

@@ -80,6 +80,7 @@ func TestAPermissionRequestFollowsItsToolCallWhileASubagentTalks(t *testing.T) {
 		rig.Model.Release("parent")
 		testenv.Eventually(t, "OpenCode has made the calls", func() bool { return exists(rig.Workspace, "called") })
 		stall.end(t)
+		rig.Model.Release("said")
 
 		turn := ended(t, running)
 		if len(turn.Permissions) != 1 {

@@ -54,7 +54,7 @@ func TestTheUsersServiceResumesNoTurnOfOurs(t *testing.T) {
 		refused, killed, background := ora.Chat(), ora.Chat(), ora.Chat()
 		refused.Play(mockmodel.Shell("echo no"))
 		killed.Begin(mockmodel.Script(mockmodel.Subagent("general", "Now", mockmodel.Hold("ours"))))
-		background.Play(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold("ours")))
+		background.Begin(mockmodel.Script(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold("ours"))))
 		testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "ours", 2))
 		killServer(t, ora)
 

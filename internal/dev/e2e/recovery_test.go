@@ -104,25 +104,26 @@ func TestASubagentThatDiesWithOpenCodeSaysSo(t *testing.T) {
 		rig.Setenv("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "1")
 		ora := rig.Start()
 		chat := ora.Chat()
-		outlive := func(hold string, end func()) {
-			chat.Play(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold(hold)))
+		begin := func(hold string) *sim.Running {
+			running := chat.Begin(mockmodel.Script(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold(hold))))
 			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), hold, 1))
-			end()
-			wantAll(t, "the cards after "+hold, fmt.Sprint(chat.Say("hello").Cards), "[GENERAL INTERRUPTED]")
+			testenv.Check(t, running.Await(testenv.Context(t), func(turn sim.Turn) bool { return turn.Text != "" }))
+			return running
 		}
 
-		outlive("a crash", func() {
-			killCLI(t, ora, cli)
-			ora.Until("the crash is noticed", func() bool { return strings.Contains(fmt.Sprint(ora.Logs()), "OpenCode is down") })
-		})
-		outlive("an ignored cancel", func() {
-			turn := chat.Begin(mockmodel.Script(mockmodel.Hold("turn")))
-			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "turn", 1))
-			frozen := signalCLI(t, ora, cli, syscall.SIGSTOP)
-			_, err := turn.Cancel(testenv.Context(t))
-			testenv.Check(t, err)
-			testenv.Eventually(t, "it is gone", func() bool { return syscall.Kill(frozen, 0) != nil })
-		})
+		running := begin("a crash")
+		killCLI(t, ora, cli)
+		turn, err := running.Wait(testenv.Context(t))
+		if wantAll(t, "the cards after a crash", fmt.Sprint(turn.Cards), "[GENERAL INTERRUPTED]"); err == nil {
+			t.Errorf("the turn ended with %q", turn.StopReason)
+		}
+
+		running = begin("an ignored cancel")
+		frozen := signalCLI(t, ora, cli, syscall.SIGSTOP)
+		turn, err = running.Cancel(testenv.Context(t))
+		testenv.Check(t, err)
+		testenv.Eventually(t, "it is gone", func() bool { return syscall.Kill(frozen, 0) != nil })
+		wantAll(t, "the cards after a Stop", fmt.Sprint(turn.Cards, chat.Say("hello").Cards), "[GENERAL INTERRUPTED]")
 	})
 }
 

@@ -9,7 +9,7 @@
 //
 // Sessions are kept beside the executable too, so they survive a restart. Their
 // model, effort and mode do not. It has only the methods that the adapter calls,
-// and no plugin as V2. As V1 it has an event stream, which stays empty.
+// and no plugin as V2. As V1 it has an event stream, which has only what a script puts there.
 package fakecli
 
 import (

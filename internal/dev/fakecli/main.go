@@ -54,7 +54,10 @@ func Main() int {
 	}
 }
 
-// serveAPI answers on V1's port, with a stream that has no events, empty lists, and one agent that may do anything.
+// events are on their way to the stream.
+var events = make(chan []byte, 1024)
+
+// serveAPI answers on V1's port, with a stream of events, empty lists, and one agent that may do anything.
 func serveAPI(args []string) {
 	port := slices.Index(args, "--port")
 	if port < 0 {
@@ -68,8 +71,17 @@ func serveAPI(args []string) {
 		switch r.URL.Path {
 		case "/global/event":
 			fmt.Fprint(w, `data: {"payload":{"type":"server.connected"}}`+"\n\n")
-			_ = http.NewResponseController(w).Flush()
-			<-r.Context().Done()
+			for {
+				if len(events) == 0 {
+					_ = http.NewResponseController(w).Flush()
+				}
+				select {
+				case event := <-events:
+					_, _ = w.Write(event) // The request's end shows below.
+				case <-r.Context().Done():
+					return
+				}
+			}
 		case "/global/health", "/session/status", "/permission":
 			fmt.Fprint(w, "null")
 		case "/agent":

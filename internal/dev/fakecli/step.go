@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -70,6 +71,35 @@ func Filler(n int) string { return fmt.Sprintf("{{fill %d}}", n) }
 // Stdout prints any bytes, with no newline added. Each argument is a write of
 // its own, and no message comes between them.
 func Stdout(writes ...string) Step { return Step{Kind: "stdout", Writes: asBytes(writes)} }
+
+// Event sends one of V1's on its event stream. Properties may have [SessionID].
+func Event(kind, properties string) Step {
+	return Step{Kind: "event", Text: fmt.Sprintf(`{"payload":{"type":%q,"properties":%s}}`, kind, properties)}
+}
+
+// StreamedChunks is [Chunks] from a V1 that sends each a second time on its event stream, as the real one does.
+func StreamedChunks(n, size int) Step {
+	return Step{Kind: "chunks", Number: n, Size: size, Text: "streamed"}
+}
+
+// Subagent is V1 handing a task to the session "ses_child", of that kind, which plays the steps.
+func Subagent(kind string, steps ...Step) []Step {
+	const metadata = `"metadata":{"sessionId":"ses_child"}`
+	part := func(status string) Step {
+		const format = `{"part":{"id":"task","sessionID":%q,"type":"tool","tool":"task","callID":"task",` +
+			`"state":{"status":%q,"input":{"subagent_type":%q},` + metadata + `}}}`
+		return Event("message.part.updated", fmt.Sprintf(format, SessionID, status, kind))
+	}
+	card := func(members string) Step {
+		const format = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":{"toolCallId":"task",%s}}}`
+		return Stdout(fmt.Sprintf(format+"\n", SessionID, members))
+	}
+	return slices.Concat(
+		[]Step{card(`"sessionUpdate":"tool_call","title":"task","kind":"think","status":"pending"`), part("running")},
+		steps,
+		[]Step{part("completed"), card(`"sessionUpdate":"tool_call_update","status":"completed","rawOutput":{` + metadata + `}`)},
+	)
+}
 
 // Stderr is like Stdout.
 func Stderr(writes ...string) Step { return Step{Kind: "stderr", Writes: asBytes(writes)} }
@@ -146,7 +176,7 @@ func (c *call) run(steps []Step) bool {
 
 func (c *call) perform(s Step) (open bool) {
 	switch s.Kind {
-	case "say", "chunks", "toolCalls":
+	case "say", "chunks", "event", "toolCalls":
 		c.remember(s)
 		c.stream(s)
 	case "sayOptions":

@@ -85,10 +85,18 @@ func (c *call) stream(s Step) {
 	case "chunks":
 		line := c.chunkLine("agent_message_chunk", ChunkText(0, s.Size))
 		end := bytes.LastIndexByte(line, '"')
+		const delta = `{"directory":"/w","payload":{"id":"evt_0","type":"message.part.delta","properties":` +
+			`{"sessionID":%q,"messageID":"msg_0","partID":"prt_0","field":"text","delta":%q}}}`
+		event := fmt.Appendf(nil, "data: "+delta+"\n\n", c.params.SessionID, ChunkText(0, s.Size))
 		for range s.Number {
+			if s.Text != "" {
+				events <- event
+			}
 			c.send(line)
 			increment(line[end-s.Size : end])
 		}
+	case "event":
+		events <- []byte("data: " + strings.ReplaceAll(s.Text, SessionID, c.params.SessionID) + "\n\n")
 	case "toolCalls":
 		for i := range s.Number {
 			c.send(c.updateLine(fmt.Sprintf(`{"sessionUpdate":"tool_call","toolCallId":"call_%d","title":"bash","kind":"execute","status":"pending"}`, i)))

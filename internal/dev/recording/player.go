@@ -79,8 +79,9 @@ func (p *Player) Play(cue func(name string) bool) error {
 			}
 			_, _ = p.process.output.Write(m.Line()) // The adapter may have finished.
 		case streamed:
-			if p.await(func() bool { return p.stream != nil }) {
-				_, _ = fmt.Fprintf(p.stream, "data: %s\n\n", e.text) // Likewise.
+			var stream *io.PipeWriter
+			if p.await(func() bool { stream = p.stream; return stream != nil }) {
+				_, _ = fmt.Fprintf(stream, "data: %s\n\n", e.text) // Likewise.
 			}
 		case answered:
 			p.answer(e.text)
@@ -159,7 +160,7 @@ func (p *Player) ask(route string) <-chan string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	answers := make(chan string, 1)
-	latest := "404"
+	latest := "200 null"
 	for i, e := range p.entries {
 		if e.kind != answered || !strings.HasPrefix(e.text, route+" ") {
 			continue

@@ -1,4 +1,4 @@
-// Package relaytest runs features in memory, between a client and an agent that a
+// Package relaytest runs a relay in memory, between a client and an agent that a
 // test plays.
 package relaytest
 
@@ -28,10 +28,11 @@ type Conn struct {
 	t testing.TB
 }
 
-// New returns a Conn that is stopped with the test. Config needs only features.
+// New returns a Conn that is stopped with the test. Config may be empty.
 func New(t testing.TB, config relay.Config) *Conn {
 	c := &Conn{t: t}
 	config.Loop, config.Client = cmp.Or(config.Loop, loop.New()), cmp.Or[relay.Client](config.Client, client{c})
+	config.Handler = cmp.Or[relay.Handler](config.Handler, Handler{})
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	config.Start = func(_ context.Context, initialize acp.Message, child *relay.Child) {
 		c.Child = child
@@ -84,7 +85,7 @@ type agent struct {
 }
 
 func (a agent) Greeting() acp.Message                             { return a.initialize.Reply(struct{}{}) }
-func (agent) Features(*relay.Child) []relay.Feature               { return nil }
+func (agent) Backlog() int                                        { return 0 }
 func (agent) Frozen(context.Context) bool                         { return false }
 func (agent) DeleteSession(context.Context, string, string) error { return nil }
 func (a agent) Stop(time.Duration)                                { a.Child.Exit(relay.ErrStopped) }
@@ -98,3 +99,31 @@ func (a agent) Send(m acp.Message) error {
 	a.ToAgent = append(a.ToAgent, m)
 	return nil
 }
+
+// Handler is a [relay.Handler] made of functions, which may be nil.
+type Handler struct {
+	// OnRequest sees only prompts.
+	OnRequest func(*relay.Request) relay.Serve
+	OnOutput  func(*relay.Output)
+}
+
+// Request implements [relay.Handler].
+func (h Handler) Request(r *relay.Request) relay.Serve {
+	if h.OnRequest == nil || !r.IsPrompt() {
+		return nil
+	}
+	return h.OnRequest(r)
+}
+
+// Output implements [relay.Handler].
+func (h Handler) Output(o *relay.Output) {
+	if h.OnOutput != nil {
+		h.OnOutput(o)
+	}
+}
+
+// Finish implements [relay.Handler].
+func (Handler) Finish(_ *relay.Request, answer acp.Message) acp.Message { return answer }
+
+// Detach implements [relay.Handler].
+func (Handler) Detach(*relay.Session) {}

@@ -79,12 +79,3 @@ func Parents(env environ.Env) (map[string]string, error) {
 	}
 	return parents, err
 }
-
-// Lineage returns a session and those above it, nearest first.
-func Lineage(parents map[string]string, session string) (lineage []string) {
-	for session != "" && !slices.Contains(lineage, session) { // A damaged table may hold a circle.
-		lineage = append(lineage, session)
-		session = parents[session]
-	}
-	return lineage
-}

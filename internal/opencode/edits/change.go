@@ -15,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/snapshot"
 )
 
@@ -40,7 +41,7 @@ func (c change) digest() [sha256.Size]byte {
 type reader struct {
 	store snapshot.Store
 	dir   string
-	step  Step
+	step  event.Step
 	shown map[string]version
 	seen  map[[sha256.Size]byte]time.Time
 }

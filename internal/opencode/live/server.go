@@ -87,18 +87,18 @@ func (s Server) Call(ctx context.Context, method, path, dir string, body, result
 	return json.NewDecoder(answer).Decode(result)
 }
 
-// Stream gives hear the data of each server-sent event, until either fails.
-func (s Server) Stream(ctx context.Context, path string, hear func(data []byte) error) error {
+// Stream gives handle the data of each server-sent event, until either fails.
+func (s Server) Stream(ctx context.Context, path string, handle func(data rawjson.Value) error) error {
 	stream, err := s.Open(ctx, http.MethodGet, path, "", nil)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	for lines := bufio.NewReader(stream); err == nil; {
+	for lines := bufio.NewReaderSize(stream, 64<<10); err == nil; {
 		var line []byte
 		line, err = lines.ReadBytes('\n')
 		if data, isEvent := bytes.CutPrefix(line, []byte("data:")); isEvent && err == nil {
-			err = hear(data)
+			err = handle(bytes.TrimSpace(data))
 		}
 	}
 	return err

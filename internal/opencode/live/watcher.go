@@ -1,193 +1,186 @@
-// Package live follows what OpenCode does out of ACP's sight: subagents, their
-// permission requests, the model's steps, and work between turns.
+// Package live is what both generations of OpenCode need to follow their own server: a client for
+// it, a stream of events that is kept open, and one vocabulary for tool calls.
 //
-// Each generation has an HTTP API with a stream of events, and is a [Source] for
-// it. A [Watcher] keeps that stream open, and holds what both make of it. Unless
-// a function takes a context, call it at the ordering point.
+// Unless a function takes a context, call it at the ordering point.
 package live
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/opencode/edits"
-	"github.com/ora-space/opencode-agent/internal/opencode/snapshot"
-	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/event"
 )
 
 const (
 	firstBackOff   = 100 * time.Millisecond
 	longestBackOff = 5 * time.Second
-	// StreamLag is the most that a message waits for the stream to get as far as it.
+	// StreamLag is the most that ACP waits for the stream to get as far as it.
 	StreamLag = 2 * time.Second
-	// replyLag covers the time from the end of background work to the start of the
-	// model's reply to it, which neither generation announces.
-	replyLag = 3 * time.Second
 )
 
-// Source is one generation's API.
-type Source interface {
+// Watcher keeps one process's event stream open, and knows whose each session is.
+type Watcher struct {
+	Loop *loop.Loop
+	// Do enters the ordering point, and lets output that waits for the stream move on. It waits.
+	Do func(func())
+	// Go runs work in the background, for as long as the process lives.
+	Go  func(func(context.Context))
+	Log *slog.Logger
 	// Read follows the stream until it is lost. Once the stream is open, it calls
 	// [Watcher.Connect] and asks for what it has missed.
-	Read(ctx context.Context) error
-	// Reply answers a permission request with the id of an option.
-	Reply(ctx context.Context, request Permission, option string) error
-}
+	Read func(ctx context.Context) error
 
-// Watcher follows one process.
-type Watcher struct {
-	Child *relay.Child
-	// Family spans the roots, since an event names only the subagent.
-	Family Family
 	// Connected is set while the stream is open.
 	Connected bool
 
-	source    Source
-	edits     edits.Tracker
-	roots     relay.Slot[Root]
+	roots     map[string]*Root // by the ids of their subagents too
 	following bool
 	failed    bool // the latest attempt to open the stream did
 }
 
-// toldOfLoss outlives a process, so that a chat is told only once.
-var toldOfLoss relay.Slot[bool]
-
 // Root is a session of the client's, as the root of a tree of subagents.
 type Root struct {
-	*relay.Session
-	InTurn bool
-	// Ended has this turn's tool calls whose end the stream has told.
-	Ended map[string]bool
-	// Failure is the provider's latest in this turn, or nil.
-	Failure *Failure
-
-	// awake has what releases the process, for each piece of work.
-	awake map[string]func()
-	asks  []*ask
+	*event.State
+	// Emit applies an event, and has it shown.
+	Emit func(event.Event)
+	// Ask puts a request to the client. Reply gets the result, or nil.
+	Ask func(method string, params any, reply func(json.RawMessage)) (withdraw func())
+	// Declares reports whether the client has a capability.
+	Declares func(capability ...string) bool
+	// Lost is told that the stream cannot be opened while a turn runs.
+	Lost func()
+	// ShowsCards is unset if nobody looks at a running call.
+	ShowsCards bool
+	// Notes are the generation's own.
+	Notes any
 }
 
-// NewWatcher returns a Watcher. Its stream opens with the first session.
-func NewWatcher(child *relay.Child, source Source, snapshots snapshot.Store) *Watcher {
-	w := &Watcher{Child: child, Family: Family{}, source: source, roots: relay.Slot[Root]{PerProcess: true}}
-	w.edits = edits.Tracker{Store: snapshots, Await: w.Await}
-	return w
-}
-
-// Features returns its hooks. They come before those that use the API.
-func (w *Watcher) Features() []relay.Feature {
-	return []relay.Feature{w.edits.Feature(), {Request: w.completeFailure}, {Request: w.request, Detach: w.forget}}
-}
-
-func (w *Watcher) request(request *relay.Request) {
-	if request.Opens() {
-		request.OnAnswer(func(*relay.Output) { w.startFollowing() })
+// Attach begins to follow a session.
+func (w *Watcher) Attach(r *Root) {
+	if w.roots == nil {
+		w.roots = map[string]*Root{}
 	}
-	if !request.IsPrompt() {
-		return
-	}
-	r := w.Root(request.Session)
-	r.InTurn, r.Ended, r.Failure = true, map[string]bool{}, nil
-	request.OnAnswer(func(*relay.Output) { r.InTurn = false })
-	w.startFollowing()
-	request.Await(StreamLag, func() bool { return w.Connected || w.failed }, w.tellOfLoss)
+	w.roots[r.ID] = r
 }
 
-func (w *Watcher) forget(s *relay.Session) {
-	w.Dismiss(w.Root(s), "")
-	maps.DeleteFunc(w.Family, func(_ string, sub *Subagent) bool { return sub.Root == s })
-}
-
-// Root returns what is kept of a session of the client's.
-func (w *Watcher) Root(s *relay.Session) *Root {
-	r := w.roots.In(s)
-	if r.Session == nil {
-		*r = Root{Session: s, Ended: map[string]bool{}, awake: map[string]func(){}}
-	}
-	return r
+// Detach ends all that goes on in a session, since no more will be heard of it.
+func (w *Watcher) Detach(r *Root) {
+	r.endWork()
+	maps.DeleteFunc(w.roots, func(_ string, other *Root) bool { return other == r })
 }
 
 // RootOf returns nil for a session that is none of the client's, nor below one.
-func (w *Watcher) RootOf(id string) *Root {
-	if sub := w.Family[id]; sub != nil {
-		return w.Root(sub.Root)
+func (w *Watcher) RootOf(session string) *Root { return w.roots[session] }
+
+// Adopt notes a subagent, if its parent is known. Kind may be "".
+func (w *Watcher) Adopt(session, parent, kind string) {
+	if r := w.roots[parent]; r != nil && session != "" {
+		r.Emit(&event.Found{Header: About(session), Parent: parent, Kind: kind})
+		w.roots[session] = cmp.Or(w.roots[session], r)
 	}
-	if s := w.Child.Session(id); s != nil && s.IsOpen() {
-		return w.Root(s)
-	}
-	return nil
 }
+
+// About returns the header of an event from the stream.
+func About(session string) event.Header { return event.Header{Session: session} }
 
 // Active returns the roots in which something runs.
 func (w *Watcher) Active() (roots []*Root) {
-	for _, s := range w.Child.Sessions() {
-		if r := w.Root(s); r.InTurn || s.Busy() {
+	for _, id := range slices.Sorted(maps.Keys(w.roots)) {
+		if r := w.roots[id]; r.ID == id && (r.Turn != nil || r.Busy()) {
 			roots = append(roots, r)
 		}
 	}
 	return roots
 }
 
-// Emit reports an event of a root, or of a subagent that is at work.
-func (w *Watcher) Emit(session string, event relay.Event) {
-	if sub := w.Family.Working(session); sub != nil {
-		event.Subagent = sub.Subagent
-		sub.Root.Emit(event)
-	} else if r := w.RootOf(session); r != nil && r.ID == session {
-		r.Emit(event)
+// Await returns once the stream has told something, is lost, or has had its time.
+func (w *Watcher) Await(ctx context.Context, told func() bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), StreamLag)
+	defer cancel()
+	_ = w.Loop.Await(ctx, func() bool { return !w.Connected || told() }) // What is late is gone without.
+}
+
+// AwaitStream opens the stream if need be, and reports whether it is open.
+func (w *Watcher) AwaitStream(ctx context.Context) (connected bool) {
+	ctx, cancel := context.WithTimeout(ctx, StreamLag)
+	defer cancel()
+	w.Do(w.Follow)
+	_ = w.Loop.Await(ctx, func() bool { return w.Connected || w.failed }) // It is then not open.
+	w.Do(func() {
+		connected = w.Connected
+		w.tellOfLoss()
+	})
+	return connected
+}
+
+// Connect notes that the stream is open.
+func (w *Watcher) Connect() {
+	w.Connected = true
+	w.failed = false
+}
+
+// Follow opens the stream, unless that is being done.
+func (w *Watcher) Follow() {
+	if !w.following {
+		w.following = true
+		w.failed = false
+		w.Go(w.follow)
 	}
 }
 
-// Finish ends a subagent's task.
-func (w *Watcher) Finish(sub *Subagent, outcome, reason string) {
-	r := w.Root(sub.Root)
-	w.Dismiss(r, sub.Session)
-	sub.Finish(outcome, reason)
-	r.EndWork(sub.Session, sub.Background)
-}
-
-// AwaitCall holds back the end of a subagent's tool call, and so what follows it in
-// the session, until the subagent's last words have come by the stream. Outside a
-// turn it is replayed history, of which the stream says nothing.
-func (w *Watcher) AwaitCall(o *relay.Output, call string, then func()) {
-	r := w.Root(o.Session)
-	w.Await(o, func() bool { return !r.InTurn || r.Ended[call] }, then)
-}
-
-// Await holds an output until the stream has told something, unless the stream is lost.
-func (w *Watcher) Await(o *relay.Output, told func() bool, then func()) {
-	o.Await(StreamLag, func() bool { return !w.Connected || told() }, then)
-}
-
-// Inform gives the client a session_info_update that OpenCode has not sent.
-func (r *Root) Inform(info schema.SessionInfo) {
-	info.Kind = acp.UpdateSessionInfo
-	r.Interject(acp.NewUpdate(r.ID, info))
-}
-
-// BeginWork keeps the process awake for work that no turn waits for.
-func (r *Root) BeginWork(id string) {
-	if r.awake[id] == nil {
-		r.awake[id] = r.KeepAwake()
+// follow opens a lost stream again for as long as anything runs. After that, the next prompt does it.
+func (w *Watcher) follow(ctx context.Context) {
+	for pause, needed := firstBackOff, true; needed; pause = min(2*pause, longestBackOff) {
+		opened := time.Now()
+		err := w.Read(ctx)
+		if time.Since(opened) > longestBackOff {
+			pause = firstBackOff
+		}
+		w.Do(func() {
+			if !w.Connected && !w.failed && ctx.Err() == nil {
+				w.Log.Info("cannot follow OpenCode's events", "error", err)
+			}
+			w.failed = !w.Connected
+			w.Connected = false
+		})
+		if loop.Sleep(ctx, pause) != nil { // The pause also lets a process that has died be seen to.
+			return
+		}
+		w.Do(func() {
+			w.tellOfLoss()
+			for _, r := range w.Active() {
+				if pause == longestBackOff { // Nothing is going to tell the end of this work.
+					r.endWork()
+				}
+			}
+			needed = len(w.Active()) > 0
+			w.following = needed
+		})
 	}
 }
 
-// EndWork lets the process sleep again, but not before the model could begin a reply,
-// if one is to follow.
-func (r *Root) EndWork(id string, replyFollows bool) {
-	release := r.awake[id]
-	delete(r.awake, id)
-	switch {
-	case release == nil:
-	case replyFollows:
-		r.Conn.After(replyLag, release)
-	default:
-		release()
+// tellOfLoss passes over a stream that was lost and opened again at once.
+func (w *Watcher) tellOfLoss() {
+	for _, r := range w.Active() {
+		if w.failed && r.Turn != nil {
+			r.Lost()
+		}
 	}
 }
 
-// Work returns the ids of the work that has begun and not ended.
-func (r *Root) Work() []string { return slices.Sorted(maps.Keys(r.awake)) }
+func (r *Root) endWork() {
+	for _, a := range slices.Backward(append([]*event.Agent{r.Root}, r.Subagents...)) {
+		if a.Working {
+			r.Emit(&event.Ended{Header: About(a.Session), Outcome: event.Interrupted})
+		}
+	}
+	for _, id := range r.Work() {
+		r.Emit(&event.Work{ID: id, Over: true})
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 const defaultsLimit = 5 * time.Second
@@ -17,7 +18,7 @@ const defaultsLimit = 5 * time.Second
 func (p *probe) learnDefault(ctx context.Context, result json.RawMessage) json.RawMessage {
 	ctx, cancel := context.WithTimeout(ctx, defaultsLimit)
 	defer cancel()
-	defaults, err := p.process.Driver.Defaults(ctx, p.dir, schema.Read[schema.SessionRef](result).SessionID, "")
+	defaults, err := p.process.Backend.Defaults(ctx, opencode.Session{ID: schema.Read[schema.SessionRef](result).SessionID, Dir: p.dir}, "")
 	if err != nil {
 		p.process.Launcher.Log.Debug("could not ask for the default model", "error", err)
 		return result

@@ -113,18 +113,16 @@ func (p *probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 		p.asked = time.Now()
 		params = session.Marked(p.dir, p.asked)
 	}
-	var result json.RawMessage
-	p.process.Driver.Load(ctx, p.dir)
-	err := p.process.Call(ctx, acp.MethodSessionNew, params, &result)
+	result, err := p.process.Open(ctx, params)
 	if rejection := p.checkConfig(ctx); rejection != nil {
 		_ = p.delete(ctx, schema.Read[schema.SessionRef](result).SessionID) // Close looks for it again.
 		return nil, rejection
 	}
-	if refusal, refused := errors.AsType[*acp.Error](err); refused {
-		if p.process.Generation.Probe.LacksModels(refusal) {
-			return json.RawMessage("{}"), nil
-		}
-		err = p.process.Driver.Explain(ctx, p.dir, refusal)
+	refusal, refused := errors.AsType[*acp.Error](err)
+	if refused && p.process.Generation.Probe.NoModels.In(string(refusal.Data)) {
+		return json.RawMessage("{}"), nil
+	}
+	if _, explained := errors.AsType[*opencode.ConfigError](err); refused || explained {
 		return nil, lang.Errorf("OpenCode could not open a session in %s%s: %w", p.dir, p.process.Remark(), err)
 	}
 	var opened schema.SessionRef
@@ -143,7 +141,7 @@ func (p *probe) checkConfig(ctx context.Context) error {
 	if p.report == nil {
 		return p.process.CheckConfig(ctx, p.dir)
 	}
-	faults, err := p.process.Driver.Faults(ctx, p.dir)
+	faults, err := p.process.Backend.Faults(ctx, p.dir)
 	for _, fault := range faults {
 		p.report(fault)
 	}
@@ -160,7 +158,9 @@ func (p *probe) Outlook(first []discovery.Model) discovery.Outlook {
 	for _, document := range p.documents {
 		providers = append(providers, document.Providers...)
 	}
-	listen, likely := p.process.Generation.Probe.Revisions(providers)
+	rules := p.process.Generation.Probe
+	listen := rules.Lateness
+	likely := slices.ContainsFunc(providers, func(provider string) bool { return slices.Contains(rules.LateProviders, provider) })
 	return discovery.Outlook{Listen: listen, Doubtful: likely}
 }
 

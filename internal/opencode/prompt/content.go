@@ -4,7 +4,6 @@ package prompt
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"io"
@@ -14,22 +13,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
+	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
-const (
-	// lookLimit is for linked files on a slow disk.
-	lookLimit = 5 * time.Second
-	sniffSize = 512
-)
+const sniffSize = 512
 
 // mediaTypes are what both generations give a model, other than text.
 var mediaTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
@@ -52,39 +44,31 @@ type resource struct {
 	Blob string `json:"blob,omitempty"`
 }
 
-// FitContent puts each part of a prompt into a form that reaches the model, or tells the
-// user that there is none. Both generations (1.19.5, 2.2.5) drop audio and a blob without
-// a type in silence. 2.x also drops every binary file but mediaTypes, while 1.x fails on it.
-func FitContent(r *relay.Request) {
-	if !r.IsPrompt() || !slices.ContainsFunc(slices.Collect(rawjson.Value(r.Body()).Get("prompt").Elements()), isAttachment) {
-		return
+// HasAttachments reports whether a prompt has anything but text.
+func HasAttachments(m acp.Message) bool {
+	return slices.ContainsFunc(slices.Collect(rawjson.Value(m.Body()).Get("prompt").Elements()), isAttachment)
+}
+
+// Fit puts each part of a prompt into a form that reaches the model, and names those that have none.
+// OpenCode (1.19.5, 2.2.5) drops audio and a blob without a type in silence, and drops or fails on
+// every binary file but mediaTypes. Fit reads the start of linked files.
+func Fit(m acp.Message) (fitted acp.Message, lost []string) {
+	blocks := schema.Read[schema.RawPrompt](m.Body()).Blocks
+	for i, raw := range blocks {
+		if !isAttachment(rawjson.Value(raw)) {
+			continue
+		}
+		block := schema.Read[Content](raw)
+		changed, ok := block.fit()
+		if !ok {
+			lost = append(lost, termtext.Line(block.label()))
+			changed = Content{Type: "text", Text: "[An attachment cannot be shown to you: " + block.label() + "]"}
+		}
+		if changed != block {
+			blocks[i] = json.RawMessage(rawjson.Encode(changed))
+		}
 	}
-	body := r.Body()
-	r.Work(lookLimit, func(context.Context) func() {
-		var lost []string
-		blocks := schema.Read[schema.RawPrompt](body).Blocks
-		for i, raw := range blocks {
-			if !isAttachment(rawjson.Value(raw)) {
-				continue
-			}
-			block := schema.Read[Content](raw)
-			fitted, ok := block.fit()
-			if !ok {
-				lost = append(lost, "- "+termtext.Line(block.label()))
-				fitted = Content{Type: "text", Text: "[An attachment cannot be shown to you: " + block.label() + "]"}
-			}
-			if fitted != block {
-				blocks[i] = json.RawMessage(rawjson.Encode(fitted))
-			}
-		}
-		return func() {
-			r.Message = r.With(blocks, "params", "prompt")
-			if lost != nil {
-				present.Notice(r.Session, schema.StatusFailed, lang.Sprintf("Not sent to the model"),
-					strings.Join(lost, "\n")+"\n"+lang.Sprintf("OpenCode takes text, PDF files, and PNG, JPEG, GIF and WebP images."))
-			}
-		}
-	})
+	return m.With(blocks, "params", "prompt"), lost
 }
 
 func isAttachment(block rawjson.Value) bool { return block.Get("type").Text() != "text" }

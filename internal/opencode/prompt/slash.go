@@ -4,22 +4,16 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-const (
-	// WordGuard is a zero-width space. OpenCode does not trim it, so a slash that
-	// follows it is not taken for the start of a command.
-	WordGuard = "\u200b"
-	// menuWait is ample for the menu that follows the opening of a session.
-	menuWait = 5 * time.Second
-)
+// WordGuard is a zero-width space. OpenCode does not trim it, so a slash that
+// follows it is not taken for the start of a command.
+const WordGuard = "\u200b"
 
 // Slash is a prompt whose text begins with "/name".
 type Slash struct {
@@ -29,7 +23,7 @@ type Slash struct {
 	// Last is set if no other block follows that.
 	Last bool
 
-	request *relay.Request
+	request acp.Message
 	blocks  []json.RawMessage
 	block   int
 }
@@ -39,10 +33,7 @@ func IsBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
 
 // Slashed reports whether OpenCode would look for a command in a request, other
 // than /compact, which both generations always know and run in its turn.
-func Slashed(r *relay.Request) (p Slash, ok bool) {
-	if !r.IsPrompt() || !r.Session.IsOpen() {
-		return p, false
-	}
+func Slashed(r acp.Message) (p Slash, ok bool) {
 	for block := range rawjson.Value(r.Body()).Get("prompt").Elements() {
 		// Some prompts are megabytes long, and few need to be decoded.
 		if opening := strings.TrimLeftFunc(block.Get("text").Opening(256), IsBlank); opening != "" && opening[0] != '/' {
@@ -59,16 +50,10 @@ func Slashed(r *relay.Request) (p Slash, ok bool) {
 	if end := strings.IndexFunc(p.Name, IsBlank); end >= 0 {
 		p.Name = p.Name[:end]
 	}
-	p.request, p.blocks = r, schema.Read[schema.RawPrompt](r.Body()).Blocks
+	p.request = r
+	p.blocks = schema.Read[schema.RawPrompt](r.Body()).Blocks
 	p.Last = p.block == len(p.blocks)-1
 	return p, p.Name != "compact"
-}
-
-// Resolve tells then whether the session has the command. A prompt can overtake the
-// session's first menu, so it waits for that.
-func (p Slash) Resolve(then func(listed bool)) {
-	s := p.request.Session
-	p.request.Await(menuWait, func() bool { return s.Listed }, func() { then(slices.Contains(s.Commands, p.Name)) })
 }
 
 // Arguments returns the text that follows a command's name, less the blank that parts

@@ -89,27 +89,28 @@ func ReadMessages[M any](list *json.Decoder, convert func(M) opencode.Utterance)
 // Import makes a new session of c and returns its id. No model is asked.
 func Import(ctx context.Context, l *opencode.Launcher, c opencode.Conversation) (string, error) {
 	start := time.Now().Add(-time.Duration(len(c.Messages)) * time.Millisecond)
-	id := newSessionID(start)
-	return id, importAs(ctx, l, c, id, start)
+	id := NewSessionID(start)
+	return id, ImportAs(ctx, l, c, id, start)
 }
 
-// newSessionID inverts the time, since sessions sort newest first.
-func newSessionID(at time.Time) string { return NewID("ses", ^at.UnixMilli()) }
+// NewSessionID returns an id for a session. It inverts the time, since sessions sort newest first.
+func NewSessionID(at time.Time) string { return NewID("ses", ^at.UnixMilli()) }
 
-func importAs(ctx context.Context, l *opencode.Launcher, c opencode.Conversation, id string, start time.Time) error {
+// ImportAs is [Import] for a session whose id is settled.
+func ImportAs(ctx context.Context, l *opencode.Launcher, c opencode.Conversation, id string, start time.Time) error {
 	cli, err := l.Find(ctx)
 	if err != nil {
 		return err
 	}
 	generation := l.GenerationOf(cli)
-	err = l.Run(ctx, cli, generation.Import.ImportCommand(c, id, start), func(stdout io.Reader) error {
+	err = l.Run(ctx, cli, generation.Import(c, id, start), func(stdout io.Reader) error {
 		output, err := io.ReadAll(stdout)
 		if err == nil && !bytes.Contains(output, []byte(id)) {
 			return lang.Errorf("it ended without naming the new session")
 		}
 		return err
 	})
-	if death, ok := errors.AsType[*opencode.ExitError](err); ok && generation.Database.FailedToOpen(death.Stderr) {
+	if death, ok := errors.AsType[*opencode.ExitError](err); ok && generation.Database.Foreign.In(death.Stderr) {
 		return lang.Errorf("this OpenCode cannot open the history that a newer one made: name that one in ORA_OPENCODE_BIN")
 	}
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -57,9 +58,12 @@ func Latest(ctx context.Context, p *opencode.Process, dir string) (string, error
 }
 
 func latestListed(ctx context.Context, p *opencode.Process, dir string) (Listed, error) {
-	subagents, err := p.Generation.Database.ListedSubagents(p.Launcher.DatabaseEnv(p.CLI))
-	if err != nil {
-		p.Launcher.Log.Warn("cannot tell subagents' sessions from the user's", "error", err)
+	var subagents map[string]string
+	if p.Generation.Database.ListsSubagents {
+		var err error
+		if subagents, err = db.Parents(p.Launcher.DatabaseEnv(p.CLI)); err != nil {
+			p.Launcher.Log.Warn("cannot tell subagents' sessions from the user's", "error", err)
+		}
 	}
 	for cursor := ""; ; {
 		page, err := List(ctx, p, dir, cursor)

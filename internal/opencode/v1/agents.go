@@ -21,9 +21,9 @@ type listedAgent struct {
 	} `json:"permission"`
 }
 
-// Agents implements [opencode.Driver].
-func (d *driver) Agents(ctx context.Context, dir, _ string) (agents []opencode.Agent, err error) {
-	listed, err := get[[]listedAgent](ctx, d.server, "/agent", dir)
+// Agents implements [opencode.Backend].
+func (b *backend) Agents(ctx context.Context, s opencode.Session) (agents []opencode.Agent, err error) {
+	listed, err := get[[]listedAgent](ctx, b.server, "/agent", s.Dir)
 	for _, a := range listed {
 		agent := opencode.Agent{
 			Name:     a.Name,

@@ -39,9 +39,9 @@ type modelHistory struct {
 	Recent []modelRef `json:"recent"`
 }
 
-// Defaults implements [opencode.Driver].
-func (d *driver) Defaults(ctx context.Context, dir, _, agent string) (defaults opencode.Defaults, err error) {
-	agents, err := d.Agents(ctx, dir, "")
+// Defaults implements [opencode.Backend].
+func (b *backend) Defaults(ctx context.Context, s opencode.Session, agent string) (defaults opencode.Defaults, err error) {
+	agents, err := b.Agents(ctx, s)
 	if err != nil {
 		return defaults, err
 	}
@@ -49,12 +49,12 @@ func (d *driver) Defaults(ctx context.Context, dir, _, agent string) (defaults o
 	if i >= 0 {
 		defaults = opencode.Defaults{Agent: agents[i].Name, Model: agents[i].Model, Variant: agents[i].Variant}
 	}
-	set, err := get[settings](ctx, d.server, "/config", dir)
+	set, err := get[settings](ctx, b.server, "/config", s.Dir)
 	if err != nil {
 		return defaults, err
 	}
-	list, err := get[providerList](ctx, d.server, "/config/providers", dir)
-	chosen := cmp.Or(set.Model, d.recentModel(list))
+	list, err := get[providerList](ctx, b.server, "/config/providers", s.Dir)
+	chosen := cmp.Or(set.Model, b.recentModel(list))
 	defaults.Configured = chosen != ""
 	defaults.Fallback = chosen
 	var byVariable string
@@ -78,8 +78,8 @@ func (d *driver) Defaults(ctx context.Context, dir, _, agent string) (defaults o
 }
 
 // recentModel returns the latest model that was chosen in OpenCode's terminal and is still on offer.
-func (d *driver) recentModel(list providerList) string {
-	history, _ := config.ReadFile(filepath.Join(d.stateHome, "opencode", "model.json")) // There may be none.
+func (b *backend) recentModel(list providerList) string {
+	history, _ := config.ReadFile(filepath.Join(b.stateHome, "opencode", "model.json")) // There may be none.
 	for _, recent := range schema.Read[modelHistory](history).Recent {
 		for _, provider := range list.Providers {
 			if _, offered := provider.Models[recent.ID]; offered && provider.ID == recent.Provider {

@@ -2,190 +2,263 @@ package v1
 
 import (
 	"cmp"
-	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-// hear takes one event of V1's stream. Like all in this file, it runs at the ordering point.
-func (w *watcher) hear(kind string, e eventProperties) {
-	session := cmp.Or(e.SessionID, e.Part.SessionID, e.Info.Session)
-	if r := w.treeOf(session); r != nil {
-		w.hearStep(r, session, kind, e)
-		r.hearCompaction(session, e)
+// This file turns V1's event stream into ours. All of it runs at the ordering point.
+
+// tree is what V1's stream has told of a session of the client's, and of the subagents below it.
+type tree struct {
+	*live.Root
+	// runs has the work that goes on, by session.
+	runs map[string]*run
+	// providerError is the session's latest in this turn, or nil.
+	providerError *live.ProviderError
+	// texts has the types of the parts that are being streamed, which a delta does not name.
+	texts map[string]string
+	// ended has the parts of the calls that are over, and tasks those that have started a subagent. V1 tells both again.
+	ended, tasks map[string]bool
+	summaries    map[string]summary // by message
+	// asked has the open permission requests.
+	asked map[string]permissionRequest
+	// questions has what withdraws each of the model's from the client.
+	questions map[string]func()
+}
+
+// run is what the stream has told of a session since it was last idle.
+type run struct {
+	// message is the model's latest, and finish the reason for which that ended.
+	message, model, finish string
+	failure                failure
+	retrying               bool
+	// refused is set after a refused permission, which ends a subagent's work unless it is told to go on.
+	refused bool
+	// compacted is set once the conversation has been summarised. V1 then tells the
+	// model to go on, and does so for ever if the context stays too full. So from
+	// there on, words alone are no progress.
+	compacted bool
+}
+
+// treeOf returns nil for a nil root.
+func treeOf(root *live.Root) *tree {
+	if root == nil {
+		return nil
 	}
-	sub := w.Family.Working(session)
-	w.hearCommand(kind, e)
+	if root.Notes == nil {
+		root.Notes = &tree{
+			Root:      root,
+			runs:      map[string]*run{},
+			texts:     map[string]string{},
+			ended:     map[string]bool{},
+			tasks:     map[string]bool{},
+			summaries: map[string]summary{},
+			asked:     map[string]permissionRequest{},
+			questions: map[string]func(){},
+		}
+	}
+	return root.Notes.(*tree)
+}
+
+func (t *tree) beginTurn() {
+	t.providerError = nil
+	if !t.Busy() {
+		clear(t.texts)
+		clear(t.ended)
+		clear(t.tasks)
+		clear(t.summaries)
+		clear(t.asked)
+	}
+}
+
+func (t *tree) run(session string) *run {
+	if t.runs[session] == nil {
+		t.runs[session] = &run{}
+	}
+	return t.runs[session]
+}
+
+// handled has the types of event that handle reads. The rest are not even decoded.
+var handled = []string{
+	"session.created", "session.updated", "session.status", "session.error", "message.updated", "message.part.updated",
+	"permission.asked", "permission.replied", "question.asked",
+}
+
+func (b *backend) handle(kind string, e eventProperties) {
+	if kind == "session.created" {
+		b.watcher.Adopt(e.Info.ID, e.Info.ParentID, e.Info.Agent)
+	}
+	session := cmp.Or(e.SessionID, e.Part.SessionID, e.Info.Session, e.Info.ID)
+	t := treeOf(b.watcher.RootOf(session))
+	if t == nil {
+		return
+	}
 	switch kind {
-	case "session.created":
-		w.hearCreated(e.Info)
 	case "session.updated":
-		if r := w.treeOf(e.Info.ID); r != nil && r.ID == e.Info.ID && r.title != e.Info.Title {
-			r.title = e.Info.Title
-			r.Inform(schema.SessionInfo{Title: r.title})
-		}
+		t.Emit(&event.Title{Header: live.About(session), Title: e.Info.Title})
 	case "session.status":
-		w.hearStatus(e.SessionID, e.Status)
+		t.handleStatus(session, e.Status)
 	case "session.error":
-		w.hearError(e.SessionID, e.Error)
+		t.handleError(session, e.Error)
+	case "message.updated":
+		t.handleMessage(session, e.Info)
 	case "message.part.updated":
-		w.hearPart(session, e.Part)
-	case "message.part.delta":
-		if r := w.treeOf(e.SessionID); sub != nil && r.texts[e.PartID] != "" {
-			sub.Say(r.texts[e.PartID], e.PartID, e.Delta)
-		}
+		b.handlePart(t, session, e.Part)
 	case "permission.asked":
-		w.raise(e.permissionRequest)
-	case "question.asked":
-		w.ask(e.questionRequest)
+		t.handlePermission(e.permissionRequest)
 	case "permission.replied":
-		if r := w.treeOf(e.SessionID); r != nil {
-			r.Settled(e.RequestID)
-			w.noteReply(r, e.RequestID, e.Reply)
-		}
-		// A refusal ends a subagent's turn, unless it is told to go on.
-		if sub != nil && e.Reply == schema.RejectOnce.ID {
-			sub.Task.Outcome = relay.OutcomeInterrupted
-		}
+		b.handleReply(t, session, e.RequestID, e.Reply)
+	case "question.asked":
+		b.ask(t, e.questionRequest)
 	}
 }
 
-func (w *watcher) hearCreated(info sessionInfo) {
-	if r := w.treeOf(info.ParentID); r != nil {
-		w.Family.Adopt(r.Session, info.ID, info.ParentID).Agent = info.Agent
-	}
-}
-
-func (w *watcher) hearStatus(session string, now status) {
-	r, sub := w.treeOf(session), w.Family[session]
-	if r == nil || now.Type == "" {
-		return
-	}
-	if sub != nil && !sub.Finished && now.Type != "idle" {
-		sub.Start(live.Task{}) // A plugin can start one without a task.
-	}
-	work := r.run(session)
-	if now.Type == "idle" {
-		delete(r.runs, session)
-	}
-	switch {
-	case sub == nil:
-		r.hearStatus(now, work)
-	case sub.Task == nil:
-	case now.Type == "idle" && work.finish == relay.FinishLength:
-		w.Finish(sub, relay.OutcomeFailed, lang.Sprintf("Its answer was cut off at the model's output limit"))
-	case now.Type == "idle":
-		w.Finish(sub, cmp.Or(sub.Task.Outcome, relay.OutcomeCompleted), sub.Task.Reason)
-	case now.Type == "retry":
-		sub.Report(now.retry())
-	default:
-		sub.Task.Outcome = ""
-	}
-}
-
-func (r *tree) hearStatus(now status, work *run) {
-	if now.Type == "idle" && work.message != "" {
-		r.ended = work
+func (t *tree) handleStatus(session string, now status) {
+	about := live.About(session)
+	agent := t.Agent(session)
+	work := t.run(session)
+	wasRetrying := work.retrying
+	work.retrying = now.Type == "retry"
+	if wasRetrying && !work.retrying {
+		t.Emit(&event.RetryEnded{Header: about, GivenUp: now.Type == "idle"})
 	}
 	if now.Type == "idle" {
-		r.EndWork(r.ID, false)
-	} else if r.detaches {
-		r.BeginWork(r.ID) // It may be replying outside a turn.
-	}
-	if now.Type == "retry" {
-		retry := now.retry()
-		r.markRetry(&schema.RetryMark{Attempt: retry.Attempt, Next: retry.Next.UTC().Format(time.RFC3339), Error: schema.Reason{Message: retry.Text}})
-		r.Emit(retry)
-	} else if r.retrying {
-		r.markRetry(nil)
-		if now.Type != "idle" {
-			r.Emit(relay.Event{Kind: relay.EventAttempt})
+		delete(t.runs, session)
+		end := work.failure.end(session, work.finish)
+		if work.refused && end.Outcome == event.Completed {
+			end.Outcome = event.Interrupted
 		}
-	}
-	r.retrying = now.Type == "retry"
-}
-
-// markRetry tells the client what V2 would.
-func (r *tree) markRetry(mark *schema.RetryMark) {
-	r.Inform(schema.SessionInfo{Marks: schema.Marks{Retry: json.RawMessage(rawjson.Encode(mark))}})
-}
-
-func (s status) retry() relay.Event {
-	return relay.Event{Kind: relay.EventRetry, Text: s.Message, Attempt: s.Attempt + 1, Next: time.UnixMilli(int64(s.Next))}
-}
-
-func (w *watcher) hearError(session string, f failure) {
-	if r := w.treeOf(session); r != nil && r.ID == session {
-		r.Failure = &live.Failure{Status: f.Data.Status, Message: f.Data.Message}
-	}
-	switch sub := w.Family.Working(session); {
-	case sub == nil || f.Name == "":
-	case f.Name == "MessageAbortedError":
-		sub.Task.Outcome = relay.OutcomeInterrupted
-	default:
-		sub.Task.Outcome, sub.Task.Reason = relay.OutcomeFailed, cmp.Or(f.Data.Message, f.Name)
-	}
-}
-
-func (w *watcher) hearPart(session string, p part) {
-	r, sub := w.treeOf(session), w.Family.Working(session)
-	switch {
-	case r == nil || sub == nil:
-	case p.Type == "tool" && p.State.Status == "pending":
-		sub.Flush()
-	case p.Type == "tool":
-		sub.Use(live.Call{ID: p.CallID, Tool: p.Tool, Input: p.State.Input}, p.State.Status)
-		if p.State.Status != "running" {
-			sub.Update(live.Progress(p.CallID, callStatuses[p.State.Status], cmp.Or(p.State.Error, p.State.Output), p.State.Metadata))
-		} else if output := p.State.metadata().Output; output != "" {
-			sub.Update(live.Progress(p.CallID, "", output, nil))
-		}
-	case p.Type != "text" && p.Type != "reasoning":
-	case p.Time.Start == nil: // Skip the subagent's prompt: only assistant parts have a start.
-	case p.Time.End == nil:
-		r.texts[p.ID] = relay.EventKind(p.Type)
-	default:
-		delete(r.texts, p.ID)
-		sub.Said(relay.EventKind(p.Type), p.ID, p.Text)
-	}
-	if r != nil && p.Tool == "task" && p.State.metadata().Session != "" {
-		w.hearTask(r, session, p.CallID, p.State)
-	}
-}
-
-func (w *watcher) hearTask(r *tree, parent, call string, state toolState) {
-	if state.Status != "running" {
-		w.endTask(state)
-		r.Ended[call] = true
+		t.Emit(end)
 		return
 	}
-	if r.started[call] {
+
+	if !agent.IsSubagent() || !agent.HasEnded() { // A plugin can start a subagent without a task.
+		t.Emit(&event.Started{Header: about})
+	}
+	if work.retrying {
+		next := time.UnixMilli(int64(now.Next))
+		t.Emit(&event.Retry{Header: about, Message: now.Message, Attempt: now.Attempt + 1, Next: next})
 		return
 	}
-	r.started[call] = true
-	task := live.Task{Call: call, Agent: schema.Read[taskInput](state.Input).Agent, Background: state.metadata().Background}
-	w.Family.Adopt(r.Session, state.metadata().Session, parent).Start(task)
-	if task.Background {
-		r.detaches = true
-		r.BeginWork(state.metadata().Session)
+	work.failure = failure{}
+	work.refused = false
+	if wasRetrying {
+		t.Emit(&event.StepStarted{Header: about, Model: work.model})
 	}
 }
 
-// endTask finishes the subagent of a task that has ended, if the stream has not.
-func (w *watcher) endTask(end toolState) {
-	switch sub := w.Family.Working(end.metadata().Session); {
-	case sub == nil || end.metadata().Background:
-	case end.Error == "":
-		w.Finish(sub, relay.OutcomeCompleted, "")
-	case strings.HasPrefix(end.Error, "Subagent failed"):
-		w.Finish(sub, relay.OutcomeFailed, end.Error)
-	default:
-		w.Finish(sub, relay.OutcomeInterrupted, "")
+func (t *tree) handleError(session string, f failure) {
+	t.run(session).failure = f
+	if session == t.ID {
+		t.providerError = &live.ProviderError{Status: f.Data.Status, Message: f.Data.Message}
+	}
+}
+
+func (t *tree) handleMessage(session string, info sessionInfo) {
+	work := t.run(session)
+	if info.Role == "assistant" && info.ID != work.message && info.Time.Completed == nil {
+		work.message = info.ID
+		work.model = info.Provider + "/" + info.Model
+		work.finish = ""
+		work.compacted = work.compacted || info.Agent == "compaction"
+		t.Emit(&event.Started{Header: live.About(session)}) // The report of its own subagent can wake a subagent.
+		t.Emit(&event.StepStarted{Header: live.About(session), Model: work.model})
+	}
+
+	// V1 (1.19.5) does not tell ACP that it compacts.
+	switch stage := t.summaries[info.ID]; {
+	case session != t.ID || info.Role != "assistant" || info.Agent != "compaction" || stage > summarising:
+	case stage == 0 && info.Time.Completed == nil:
+		t.summaries[info.ID] = summarising
+		t.Emit(&event.Compaction{Status: "started"})
+	case stage == 0:
+	case info.Error.Name != "":
+		t.summaries[info.ID] = summarised
+		t.Emit(&event.Compaction{Status: "failed", Error: info.Error.Data.Message})
+	case info.Time.Completed != nil:
+		t.summaries[info.ID] = summarised
+		t.Emit(&event.Compaction{Status: "completed"})
+	}
+}
+
+func (b *backend) handlePart(t *tree, session string, p part) {
+	about := live.About(session)
+	switch p.Type {
+	case "text", "reasoning":
+		t.handleText(session, p)
+	case "tool":
+		b.handleCall(t, session, p)
+	case "step-start":
+		t.Emit(&event.Snapshot{Header: about, Tree: p.Snapshot})
+	case "step-finish":
+		t.run(session).finish = p.Reason
+		t.Emit(&event.StepEnded{Header: about, Finish: p.Reason, Usage: p.InACP(), Step: event.Step{After: p.Snapshot}})
+	}
+}
+
+func (t *tree) handleText(session string, p part) {
+	if p.Time.Start == nil { // It is a prompt's: only the model's parts have a start.
+		return
+	}
+	if p.Time.End == nil {
+		t.texts[p.ID] = p.Type
+		return
+	}
+	delete(t.texts, p.ID)
+	about := live.About(session)
+	t.Emit(&event.Activity{Header: about, Answer: p.Type == "text" && p.Text != "" && !t.run(session).compacted})
+	if session != t.ID {
+		t.Emit(&event.Text{Header: about, Part: p.ID, Text: p.Text, Thought: p.Type == "reasoning", Whole: true})
+	} else if p.Type == "text" && t.summaries[p.Message] == summarising {
+		t.Emit(&event.Compaction{Summary: p.Text})
+	}
+}
+
+// handleDelta is most of the stream, and ACP has the session's own text already. So it decodes only what it needs.
+func (t *tree) handleDelta(session string, properties rawjson.Value) {
+	about := live.About(session)
+	id := properties.Get("partID").Text()
+	t.Emit(&event.Activity{Header: about, Chunk: session == t.ID && t.texts[id] == "text"})
+	if session != t.ID && t.texts[id] != "" {
+		t.Emit(&event.Text{Header: about, Part: id, Text: properties.Get("delta").Text(), Thought: t.texts[id] == "reasoning"})
+	}
+}
+
+// callStatuses has ACP's word for each of V1's.
+var callStatuses = map[string]string{
+	"pending":   schema.StatusPending,
+	"running":   schema.StatusInProgress,
+	"completed": schema.StatusCompleted,
+	"error":     schema.StatusFailed,
+}
+
+func (b *backend) handleCall(t *tree, session string, p part) {
+	// Pruning updates the calls of earlier messages.
+	if t.ended[p.ID] || p.Message != cmp.Or(t.run(session).message, p.Message) {
+		return
+	}
+	metadata := p.State.metadata()
+	call := live.Call{Session: session, ID: p.CallID, Tool: p.Tool, Input: p.State.Input}
+	call.Status = callStatuses[p.State.Status]
+	call.Output = metadata.Output
+	if call.Status == schema.StatusCompleted || call.Status == schema.StatusFailed {
+		t.ended[p.ID] = true
+		call.Output = cmp.Or(p.State.Error, p.State.Output)
+		call.Metadata = p.State.Metadata
+	}
+	if p.Tool == "invalid" && call.Status == schema.StatusCompleted { // V1 puts this in place of a call that it cannot make.
+		call.Status = schema.StatusFailed
+		call.Input = nil
+	}
+
+	t.Report(call, session != t.ID)
+	if p.Tool == "task" && metadata.Session != "" && call.Status == schema.StatusInProgress && !t.tasks[p.ID] {
+		t.tasks[p.ID] = true
+		b.watcher.Adopt(metadata.Session, session, schema.Read[taskInput](p.State.Input).Agent)
+		t.Emit(&event.Started{Header: live.About(metadata.Session), Call: p.CallID, Background: metadata.Background})
 	}
 }

@@ -40,20 +40,17 @@ func failedWorkspace(refusal *acp.Error) bool {
 	return json.Unmarshal(refusal.Data, &data) == nil && data.Service == "directory"
 }
 
-// Explain asks the HTTP API, which names the broken file and its fault. Over ACP
+// explain asks the HTTP API, which names the broken file and its fault, or returns nil. Over ACP
 // there is only a "service failure".
-func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) error {
-	if !failedWorkspace(refusal) {
-		return refusal
-	}
+func (b *backend) explain(ctx context.Context, dir string) error {
 	ctx, cancel := context.WithTimeout(ctx, explainLimit)
 	defer cancel()
 	var report configReport
-	if failure, ok := errors.AsType[*live.StatusError](d.server.Call(ctx, http.MethodGet, "/config", dir, nil, nil)); ok {
+	if failure, ok := errors.AsType[*live.StatusError](b.server.Call(ctx, http.MethodGet, "/config", dir, nil, nil)); ok {
 		_ = json.Unmarshal(failure.Body, &report) // Any other failure has no path.
 	}
 	if report.Data.Path == "" {
-		return refusal
+		return nil
 	}
 	// This is the form that V1 uses on stderr, from which the censor knows what to hide.
 	lines := []string{report.Data.Message}
@@ -64,13 +61,14 @@ func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) er
 		}
 		lines = append(lines, "↳ "+issue.Message+" "+strings.Join(path, "."))
 	}
-	return lang.Errorf("OpenCode cannot use the config file %s. Mend it and try again. It said: %s",
-		report.Data.Path, config.WithLines(report.Data.Path, censor.Text(strings.Join(lines, "\n"))))
+	said := config.WithLines(report.Data.Path, censor.Text(strings.Join(lines, "\n")))
+	return &opencode.ConfigError{Cause: lang.Errorf(
+		"OpenCode cannot use the config file %s. Mend it and try again. It said: %s", report.Data.Path, said)}
 }
 
 // Faults has little to find, since V1 refuses most broken configs.
-func (d *driver) Faults(ctx context.Context, dir string) ([]config.Fault, error) {
-	return opencode.ReadConfig(ctx, d.launcher, dir, func(s config.Snapshot) []config.Fault {
+func (b *backend) Faults(ctx context.Context, dir string) ([]config.Fault, error) {
+	return opencode.ReadConfig(ctx, b.Launcher, dir, func(s config.Snapshot) []config.Fault {
 		_, faults := s.AgentFiles()
 		return append(faults, config.PermissionFaults(s.Env)...)
 	})

@@ -2,88 +2,77 @@ package v1
 
 import (
 	"cmp"
-	"context"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-// V1 (1.19.5) keeps "always allow" in memory. So we keep it with the chat in which it was
-// given, and allow once whatever a later process asks again.
+// V1 (1.19.5) keeps "always allow" in memory. So the chat keeps it too, and we allow once
+// whatever a later process asks again.
 
-// grant is one pattern that the user has always allowed.
-type grant struct{ permission, pattern *regexp.Regexp }
-
-type grants []grant
-
-// granted outlives a process.
-var granted relay.Slot[grants]
-
-func slashed(text string) string { return strings.ReplaceAll(text, `\`, "/") }
-
-func (g grants) cover(request permissionRequest) bool {
-	for _, pattern := range request.Patterns {
-		if !slices.ContainsFunc(g, func(g grant) bool {
-			return g.permission.MatchString(request.Permission) && g.pattern.MatchString(slashed(pattern))
-		}) {
+// covers reports whether grants allow all of the requests.
+func covers(grants []event.Grant, requests ...permissionRequest) bool {
+	for _, request := range requests {
+		isUncovered := func(subject string) bool {
+			return !slices.ContainsFunc(grants, func(g event.Grant) bool {
+				return config.Wildcard(g.Permission).MatchString(request.Permission) &&
+					config.Wildcard(g.Pattern).MatchString(strings.ReplaceAll(subject, `\`, "/"))
+			})
+		}
+		if len(request.Patterns) == 0 || slices.ContainsFunc(request.Patterns, isUncovered) {
 			return false
 		}
 	}
-	return len(request.Patterns) > 0
+	return true
 }
 
-// noteReply keeps what an answer grants.
-func (w *watcher) noteReply(r *tree, id, reply string) {
-	request, known := r.asked[id]
-	delete(r.asked, id)
+// handlePermission asks the client for a subagent. V1 does that itself for a session that the client has opened.
+func (t *tree) handlePermission(request permissionRequest) {
+	t.asked[request.ID] = request
+	if request.SessionID != t.ID {
+		t.Emit(&event.PermissionAsked{
+			Header:  live.About(request.SessionID),
+			ID:      request.ID,
+			Call:    request.toolCall(t.Dir),
+			Granted: covers(t.Grants, request),
+		})
+	}
+}
+
+func (b *backend) handleReply(t *tree, session, id, reply string) {
+	answered := &event.PermissionAnswered{Header: live.About(session), ID: id, Allowed: reply != schema.RejectOnce.ID}
+	request, known := t.asked[id]
+	delete(t.asked, id)
 	// V1 also says "always" of the requests that a grant has settled, which grant nothing.
-	if !known || reply != schema.AllowAlways.ID || w.approved[r.Dir].cover(request) {
-		return
+	if known && reply == schema.AllowAlways.ID && !covers(b.approved[t.Dir], request) {
+		for _, pattern := range request.Always {
+			answered.Grants = append(answered.Grants, event.Grant{Permission: request.Permission, Pattern: pattern})
+		}
+		b.approved[t.Dir] = append(b.approved[t.Dir], answered.Grants...)
 	}
-	for _, pattern := range request.Always {
-		g := grant{config.Wildcard(request.Permission), config.Wildcard(pattern)}
-		w.approved[r.Dir] = append(w.approved[r.Dir], g)
-		*granted.In(r.Session) = append(*granted.In(r.Session), g)
-	}
+	t.run(session).refused = !answered.Allowed
+	t.Emit(answered)
 }
 
-// raiseUnlessGranted answers a subagent's request, or puts it to the client.
-func (w *watcher) raiseUnlessGranted(r *live.Root, asked permissionRequest) {
-	request := live.Permission{ID: asked.ID, Session: asked.SessionID, Dir: r.Dir, Call: asked.toolCall()}
-	if !granted.In(r.Session).cover(asked) {
-		w.Raise(r, request)
-		return
-	}
-	w.Child.Go(func(ctx context.Context) {
-		if w.Reply(ctx, request, schema.AllowOnce.ID) != nil && ctx.Err() == nil {
-			r.Conn.Do(func() { w.Raise(r, request) })
-		}
-	})
-}
+func (p permissionRequest) call() string { return cmp.Or(p.Tool.CallID, p.ID) }
 
-// allowGranted answers a request of ACP's if the chat has granted it. ACP names only the
-// tool call, so all that this call is asking for must be granted.
-func (w *watcher) allowGranted(o *relay.Output) {
-	s, dir, given := o.Session, o.Session.Dir, *granted.In(o.Session)
-	if o.Method() != acp.MethodRequestPermission || given == nil {
-		return
+// toolCall describes the request as ACP does.
+func (p permissionRequest) toolCall(dir string) schema.ToolCall {
+	facts := schema.Read[permissionMetadata](p.Metadata)
+	subject := cmp.Or(facts.Path, strings.Join(p.Patterns, ", "))
+	call := schema.ToolCall{
+		ID:     p.call(),
+		Title:  cmp.Or(facts.Command, strings.TrimSpace(p.Permission+" "+subject)),
+		Kind:   live.KindOf(p.Permission),
+		Status: schema.StatusPending,
+		Input:  p.Metadata,
 	}
-	call := schema.Read[schema.Permission](o.Body()).ToolCall.ID
-	o.Work(askLimit, func(ctx context.Context) func() {
-		pending, _ := get[[]permissionRequest](ctx, w.server, "/permission", dir) // Failing that, the user is asked.
-		pending = slices.DeleteFunc(pending, func(p permissionRequest) bool { return p.SessionID != s.ID || cmp.Or(p.Tool.CallID, p.ID) != call })
-		if len(pending) == 0 || slices.ContainsFunc(pending, func(p permissionRequest) bool { return !given.cover(p) }) {
-			return nil
-		}
-		return func() {
-			o.Drop()
-			s.Conn.Receive(o.Reply(schema.PermissionAnswer{Outcome: schema.PermissionOutcome{Kind: "selected", Option: schema.AllowOnce.ID}}))
-		}
-	})
+	if facts.Path != "" {
+		call.Locations, _ = live.AbsoluteLocations(dir, []schema.Location{{Path: facts.Path}})
+	}
+	return call
 }

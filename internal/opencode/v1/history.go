@@ -40,8 +40,8 @@ type storedMessage struct {
 	Parts []session.Part `json:"parts"`
 }
 
-func (d *driver) History(ctx context.Context, dir, id string) ([]opencode.Utterance, error) {
-	body, err := d.server.Open(ctx, http.MethodGet, "/session/"+id+"/message", dir, nil)
+func (b *backend) History(ctx context.Context, s opencode.Session) ([]opencode.Utterance, error) {
+	body, err := b.server.Open(ctx, http.MethodGet, route(s.ID)+"/message", s.Dir, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ type archivedPart struct {
 	Message string `json:"messageID"`
 }
 
-func (rules) ImportCommand(c opencode.Conversation, id string, start time.Time) opencode.Subcommand {
+func importCommand(c opencode.Conversation, id string, start time.Time) opencode.Subcommand {
 	a := archive{Messages: []archivedMessage{}}
 	var question string
 	at := start.UnixMilli()

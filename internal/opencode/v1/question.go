@@ -91,38 +91,39 @@ func (q questionRequest) answers(content map[string]json.RawMessage) (all [][]st
 }
 
 // ask puts the model's questions to the client, once. Without an answer they are dismissed.
-func (w *watcher) ask(q questionRequest) {
-	r := w.treeOf(q.SessionID)
-	if r == nil || r.questions[q.ID] != nil {
+func (b *backend) ask(t *tree, q questionRequest) {
+	if t.questions[q.ID] != nil {
 		return
 	}
-	dir := r.Dir
 	reply := func(result json.RawMessage) {
-		route, body := "/reject", any(nil)
+		path := "/question/" + url.PathEscape(q.ID)
+		action := "/reject"
+		var body any
 		if answer := schema.Read[elicited](result); answer.Action == "accept" {
-			route, body = "/reply", map[string]any{"answers": q.answers(answer.Content)}
+			action = "/reply"
+			body = map[string]any{"answers": q.answers(answer.Content)}
 		}
-		w.Child.Go(func(ctx context.Context) {
-			if err := w.server.Call(ctx, http.MethodPost, "/question/"+url.PathEscape(q.ID)+route, dir, body, nil); err != nil {
-				w.Child.Conn.Log.Info("OpenCode did not take the answer to a question", "error", err)
+		b.watcher.Go(func(ctx context.Context) {
+			if err := b.server.Call(ctx, http.MethodPost, path+action, t.Dir, body, nil); err != nil {
+				b.watcher.Log.Info("OpenCode did not take the answer to a question", "error", err)
 			}
 		})
 	}
-	if !r.Conn.Declares("elicitation", "form") {
+	if !t.Declares("elicitation", "form") {
 		reply(nil)
 		return
 	}
-	params := elicitation{Mode: "form", Session: r.ID, Message: lang.Sprintf("The model has a question"), Schema: q.form()}
-	if q.SessionID == r.ID {
+	params := elicitation{Mode: "form", Session: t.ID, Message: lang.Sprintf("The model has a question"), Schema: q.form()}
+	if q.SessionID == t.ID {
 		params.Call = q.Tool.CallID
 	}
-	r.questions[q.ID] = r.AskClient("elicitation/create", params, reply)
+	t.questions[q.ID] = t.Ask("elicitation/create", params, reply)
 }
 
 // withdrawQuestions takes back those that the client has not answered.
-func (r *tree) withdrawQuestions() {
-	for _, withdraw := range r.questions {
+func (t *tree) withdrawQuestions() {
+	for _, withdraw := range t.questions {
 		withdraw()
 	}
-	clear(r.questions)
+	clear(t.questions)
 }

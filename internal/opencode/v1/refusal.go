@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -41,10 +40,10 @@ func (f failure) aboutContent() bool {
 	return slices.Contains(statuses, f.Data.Status) || f.Name == "ContextOverflowError" || strings.Contains(f.Data.Message, "functionality not supported")
 }
 
-// Refused implements [opencode.Mender]. A piece's id is its path below the session's messages.
-func (d *driver) Refused(ctx context.Context, dir, session, kind string) (pieces []opencode.Piece, err error) {
-	messages, err := get[[]sentMessage](ctx, d.server, "/session/"+url.PathEscape(session)+"/message", dir)
-	if len(messages) == 0 || kind != opencode.Filtered && !messages[len(messages)-1].Info.Error.aboutContent() {
+// Refused implements [opencode.Backend]. A piece's id is its path below the session's messages.
+func (b *backend) Refused(ctx context.Context, s opencode.Session, kind string) (pieces []opencode.Piece, err error) {
+	messages, err := get[[]sentMessage](ctx, b.server, route(s.ID)+"/message", s.Dir)
+	if len(messages) == 0 || kind != schema.StopRefusal && !messages[len(messages)-1].Info.Error.aboutContent() {
 		return nil, err
 	}
 	fresh := true
@@ -73,14 +72,14 @@ func (d *driver) Refused(ctx context.Context, dir, session, kind string) (pieces
 	return pieces, nil
 }
 
-// Replace implements [opencode.Mender]. It changes the stored parts, as V1 has no other way.
-func (d *driver) Replace(ctx context.Context, dir, session string, pieces []opencode.Piece) error {
-	messages := "/session/" + url.PathEscape(session) + "/message/"
+// Replace implements [opencode.Backend]. It changes the stored parts, as V1 has no other way.
+func (b *backend) Replace(ctx context.Context, s opencode.Session, pieces []opencode.Piece) error {
+	messages := route(s.ID) + "/message/"
 	for _, piece := range pieces {
 		message, id, _ := strings.Cut(piece.ID, "/part/")
-		var replacement any = textPart{ID: id, Session: session, Message: message, Type: "text", Text: piece.Text}
+		var replacement any = textPart{ID: id, Session: s.ID, Message: message, Type: "text", Text: piece.Text}
 		if piece.Tool {
-			stored, err := get[json.RawMessage](ctx, d.server, messages+message, dir)
+			stored, err := get[json.RawMessage](ctx, b.server, messages+message, s.Dir)
 			if err != nil {
 				return err
 			}
@@ -90,7 +89,7 @@ func (d *driver) Replace(ctx context.Context, dir, session string, pieces []open
 				}
 			}
 		}
-		if err := d.server.Call(ctx, http.MethodPatch, messages+piece.ID, dir, replacement, nil); err != nil {
+		if err := b.server.Call(ctx, http.MethodPatch, messages+piece.ID, s.Dir, replacement, nil); err != nil {
 			return err
 		}
 	}

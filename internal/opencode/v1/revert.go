@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -88,9 +87,9 @@ type reverter struct {
 	dir, route string
 }
 
-// Reverter implements [opencode.Driver].
-func (d *driver) Reverter(_ context.Context, dir, session string) (opencode.Reverter, error) {
-	return reverter{d.server, dir, "/session/" + url.PathEscape(session)}, nil
+// Reverter implements [opencode.Backend].
+func (b *backend) Reverter(_ context.Context, s opencode.Session) (opencode.Reverter, error) {
+	return reverter{b.server, s.Dir, route(s.ID)}, nil
 }
 
 func (r reverter) Timeline(ctx context.Context) (opencode.Timeline, error) {

@@ -3,14 +3,13 @@ package v1
 import (
 	"cmp"
 	"context"
-	"net/url"
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// Limits implements [opencode.Driver].
-func (d *driver) Limits(ctx context.Context, dir, _ string) (map[string]opencode.Limits, error) {
-	list, err := get[providerList](ctx, d.server, "/config/providers", dir)
+// Limits implements [opencode.Backend].
+func (b *backend) Limits(ctx context.Context, s opencode.Session) (map[string]opencode.Limits, error) {
+	list, err := get[providerList](ctx, b.server, "/config/providers", s.Dir)
 	limits := map[string]opencode.Limits{}
 	for _, provider := range list.Providers {
 		for id, model := range provider.Models {
@@ -20,13 +19,13 @@ func (d *driver) Limits(ctx context.Context, dir, _ string) (map[string]opencode
 	return limits, err
 }
 
-// Spending implements [opencode.Driver].
-func (d *driver) Spending(ctx context.Context, dir, session string) (spending opencode.Spending, err error) {
-	root, err := get[storedSession](ctx, d.server, "/session/"+url.PathEscape(session), dir)
+// Spending implements [opencode.Backend].
+func (b *backend) Spending(ctx context.Context, s opencode.Session) (spending opencode.Spending, err error) {
+	root, err := get[storedSession](ctx, b.server, route(s.ID), s.Dir)
 	for tree := []storedSession{root}; len(tree) > 0 && err == nil; tree = tree[1:] {
-		route, subagent := "/session/"+url.PathEscape(tree[0].ID), tree[0].ID != session
-		messages, errMessages := get[[]recordedMessage](ctx, d.server, route+"/message", dir)
-		children, errChildren := get[[]storedSession](ctx, d.server, route+"/children", dir)
+		subagent := tree[0].ID != s.ID
+		messages, errMessages := get[[]recordedMessage](ctx, b.server, route(tree[0].ID)+"/message", s.Dir)
+		children, errChildren := get[[]storedSession](ctx, b.server, route(tree[0].ID)+"/children", s.Dir)
 		tree, err = append(tree, children...), cmp.Or(errMessages, errChildren)
 		spending.Sessions = append(spending.Sessions, tree[0].Usage)
 		for _, m := range messages {

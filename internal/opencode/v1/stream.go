@@ -3,118 +3,127 @@ package v1
 import (
 	"context"
 	"encoding/json"
-	"maps"
-	"net/http"
-	"net/url"
 	"slices"
-	"time"
+	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
 
-// askLimit bounds one request to a V1 that is busy.
-const askLimit = 30 * time.Second
-
-// Read implements [live.Source]. All in this file runs in the background.
-func (w *watcher) Read(ctx context.Context) error {
-	return w.server.Stream(ctx, "/global/event", func(data []byte) error {
-		e := schema.Read[event](data)
-		switch e.Payload.Type {
-		case "server.connected":
-			return w.catchUp(ctx)
-		case "permission.asked":
-			w.trace(ctx, e.Payload.Properties.SessionID, e.Directory)
+// Read implements [opencode.Backend]. All in this file runs in the background.
+func (b *backend) Read(ctx context.Context) error {
+	return b.server.Stream(ctx, "/global/event", func(data rawjson.Value) error {
+		payload := data.Get("payload")
+		properties := payload.Get("properties")
+		switch kind := payload.Get("type").Text(); {
+		case kind == "server.connected":
+			return b.catchUp(ctx)
+		case kind == "message.part.delta":
+			session := properties.Get("sessionID").Text()
+			b.watcher.Do(func() {
+				if t := treeOf(b.watcher.RootOf(session)); t != nil {
+					t.handleDelta(session, properties)
+				}
+			})
+		case slices.Contains(handled, kind):
+			e := schema.Read[eventProperties](json.RawMessage(properties))
+			if kind == "permission.asked" {
+				b.trace(ctx, e.SessionID, data.Get("directory").Text())
+			}
+			b.watcher.Do(func() { b.handle(kind, e) })
 		}
-		w.Child.Conn.Do(func() { w.hear(e.Payload.Type, e.Payload.Properties) })
 		return nil
 	})
 }
 
 // catchUp asks for what has happened while there was no stream. The events that
 // follow may repeat some of it.
-func (w *watcher) catchUp(ctx context.Context) error {
-	roots := map[string]string{}
-	w.Child.Conn.Do(func() {
-		w.Connect()
-		for _, r := range w.Active() {
-			roots[r.ID] = r.Dir
-		}
+func (b *backend) catchUp(ctx context.Context) error {
+	var roots []*live.Root
+	b.watcher.Do(func() {
+		b.watcher.Connect()
+		roots = b.watcher.Active()
 	})
-	for root, dir := range roots {
-		statuses, err := get[map[string]status](ctx, w.server, "/session/status", dir)
+	for _, root := range roots {
+		statuses, err := get[map[string]status](ctx, b.server, "/session/status", root.Dir)
 		if err != nil {
 			return err
 		}
-		w.replay(ctx, root, dir, statuses)
-		questions, _ := get[[]questionRequest](ctx, w.server, "/question", dir) // Older versions have none.
+		b.replay(ctx, root, root.ID, statuses)
+		questions, _ := get[[]questionRequest](ctx, b.server, "/question", root.Dir) // Older versions have none.
 		for _, q := range questions {
-			w.Child.Conn.Do(func() { w.ask(q) })
+			b.watcher.Do(func() { b.handle("question.asked", eventProperties{questionRequest: q}) })
 		}
-		pending, err := get[[]permissionRequest](ctx, w.server, "/permission", dir)
+		pending, err := get[[]questionRequest](ctx, b.server, "/permission", root.Dir)
 		if err != nil {
 			return err
 		}
 		for _, request := range pending {
 			// V1 goes on listing the requests of a subagent that was stopped.
 			if _, running := statuses[request.SessionID]; running {
-				w.trace(ctx, request.SessionID, dir)
-				w.Child.Conn.Do(func() { w.raise(request) })
+				b.trace(ctx, request.SessionID, root.Dir)
+				b.watcher.Do(func() { b.handle("permission.asked", eventProperties{questionRequest: request}) })
 			}
 		}
 	}
 	return nil
 }
 
-// replay hears the latest message and the status of a session, and then of its
+// replay takes in the latest message and the status of a session, and then of its
 // subagents, which that message may have started. Statuses lacks idle sessions.
-func (w *watcher) replay(ctx context.Context, session, dir string, statuses map[string]status) {
-	latest := w.latestMessage(ctx, session, dir)
+func (b *backend) replay(ctx context.Context, root *live.Root, session string, statuses map[string]status) {
+	latest := b.latestMessage(ctx, session, root.Dir)
 	var below []string
-	w.Child.Conn.Do(func() {
-		now, running := statuses[session]
-		if !running && w.Family[session] == nil {
-			now.Type, latest = "idle", liveMessage{} // The message is an earlier turn's.
+	b.watcher.Do(func() {
+		if b.watcher.RootOf(session) != root {
+			return
 		}
-		for _, p := range latest.Parts {
-			w.hearPart(session, p)
-			if r := w.treeOf(session); r != nil && p.Type == "tool" {
-				w.hearStep(r, session, "message.part.updated", eventProperties{Part: p})
+		t := treeOf(root)
+		now, running := statuses[session]
+		if running || session != t.ID { // Otherwise the message is an earlier turn's.
+			t.run(session).message = latest.Info.ID
+			for _, p := range latest.Parts {
+				if !strings.HasPrefix(p.Type, "step-") { // Its usage may have been counted.
+					b.handlePart(t, session, p)
+				}
 			}
 		}
-		if !running && latest.Info.Time.Completed != nil {
-			w.hearError(session, latest.Info.Error)
-			now.Type = "idle"
+		switch {
+		case running:
+			t.handleStatus(session, now)
+		case session == t.ID:
+			t.handleStatus(session, status{Type: "idle"})
+		case latest.Info.Time.Completed != nil:
+			t.handleError(session, latest.Info.Error)
+			t.handleStatus(session, status{Type: "idle"})
 		}
-		w.hearStatus(session, now)
-		for _, id := range slices.Sorted(maps.Keys(w.Family)) {
-			if sub := w.Family.Working(id); sub != nil && sub.Parent == session {
-				below = append(below, id)
+		for _, a := range t.Subagents {
+			if a.Working && a.Parent.Session == session {
+				below = append(below, a.Session)
 			}
 		}
 	})
 	for _, id := range below {
-		w.replay(ctx, id, dir, statuses)
+		b.replay(ctx, root, id, statuses)
 	}
+}
+
+// latestMessage returns a zero message if V1 does not tell.
+func (b *backend) latestMessage(ctx context.Context, session, dir string) liveMessage {
+	messages, _ := get[[]liveMessage](ctx, b.server, route(session)+"/message?limit=1", dir)
+	return append(messages, liveMessage{})[0]
 }
 
 // trace adopts a session whose creation went unheard, if it is below a root.
-func (w *watcher) trace(ctx context.Context, session, dir string) {
+func (b *backend) trace(ctx context.Context, session, dir string) {
 	var known bool
-	w.Child.Conn.Do(func() { known = w.treeOf(session) != nil })
+	b.watcher.Do(func() { known = b.watcher.RootOf(session) != nil })
 	if known || session == "" {
 		return
 	}
-	if info, err := get[sessionInfo](ctx, w.server, "/session/"+url.PathEscape(session), dir); err == nil {
-		w.trace(ctx, info.ParentID, dir)
-		w.Child.Conn.Do(func() { w.hearCreated(info) })
+	if info, err := get[sessionInfo](ctx, b.server, route(session), dir); err == nil {
+		b.trace(ctx, info.ParentID, dir)
+		b.watcher.Do(func() { b.watcher.Adopt(info.ID, info.ParentID, info.Agent) })
 	}
-}
-
-func get[T any](ctx context.Context, s live.Server, path, dir string) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, askLimit)
-	defer cancel()
-	var answer json.RawMessage
-	err := s.Call(ctx, http.MethodGet, path, dir, nil, &answer)
-	return schema.Read[T](answer), err
 }

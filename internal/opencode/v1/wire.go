@@ -7,15 +7,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// event is one of the stream at /global/event.
-type event struct {
-	Directory string `json:"directory"`
-	Payload   struct {
-		Type       string          `json:"type"`
-		Properties eventProperties `json:"properties"`
-	} `json:"payload"`
-}
-
 // eventProperties has the fields of every type of event that we read.
 type eventProperties struct {
 	questionRequest
@@ -24,8 +15,6 @@ type eventProperties struct {
 	Status    status      `json:"status"`
 	Error     failure     `json:"error"`
 	Part      part        `json:"part"`
-	PartID    string      `json:"partID"`
-	Delta     string      `json:"delta"`
 	RequestID string      `json:"requestID"`
 	Reply     string      `json:"reply"`
 }
@@ -45,10 +34,6 @@ type permissionRequest struct {
 type permissionMetadata struct {
 	Command string `json:"command"`
 	Path    string `json:"filepath"`
-}
-
-type permissionReply struct {
-	Reply string `json:"reply"`
 }
 
 // sessionInfo describes a session, or in message.updated a message.
@@ -86,9 +71,8 @@ type failure struct {
 // liveMessage is a message that may still be growing.
 type liveMessage struct {
 	Info struct {
-		Time   times   `json:"time"`
-		Error  failure `json:"error"`
-		Finish string  `json:"finish"`
+		sessionInfo
+		Finish string `json:"finish"`
 	} `json:"info"`
 	Parts []part `json:"parts"`
 }
@@ -116,7 +100,6 @@ type times struct {
 	Completed *float64 `json:"completed"`
 }
 
-// toolState is also the rawOutput of the tool's card.
 type toolState struct {
 	Status   string          `json:"status"`
 	Input    json.RawMessage `json:"input"`

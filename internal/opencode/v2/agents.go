@@ -20,10 +20,10 @@ type listedAgent struct {
 	} `json:"permissions"`
 }
 
-// Agents implements [opencode.Driver].
-func (d *driver) Agents(ctx context.Context, dir, session string) (agents []opencode.Agent, err error) {
+// Agents implements [opencode.Backend].
+func (b *backend) Agents(ctx context.Context, s opencode.Session) (agents []opencode.Agent, err error) {
 	var listed []listedAgent
-	err = d.call(ctx, "/agents", map[string]string{"sessionID": session, "directory": dir}, &listed)
+	err = b.call(ctx, "/agents", map[string]string{"sessionID": s.ID, "directory": s.Dir}, &listed)
 	for _, a := range listed {
 		agent := opencode.Agent{
 			Name:     a.ID,

@@ -81,33 +81,33 @@ type carried struct {
 	SwitchedOff []string                `json:"switchedOff"`
 }
 
-// Load implements [opencode.Driver]. It leaves a file for the plugin, which needs it as V2 loads
+// carryOver leaves a file for the plugin, which needs it as V2 loads
 // the folder, before it can be called.
-func (d *driver) Load(ctx context.Context, dir string) {
-	if d.channel == "" || dir == "" {
+func (b *backend) carryOver(ctx context.Context, dir string) {
+	if b.channel == "" || dir == "" {
 		return
 	}
-	_, err := config.Read(ctx, d.launcher.Workspace(d.cli, dir), func(s config.Snapshot) struct{} {
+	_, err := config.Read(ctx, b.Launcher.Workspace(b.CLI, dir), func(s config.Snapshot) struct{} {
 		resolved, _ := filepath.EvalSymlinks(dir)
-		content := rawjson.Encode(d.carriedIn(s, cmp.Or(resolved, dir)))
+		content := rawjson.Encode(b.carriedIn(s, cmp.Or(resolved, dir)))
 		for _, spelling := range slices.Compact([]string{filepath.Clean(dir), cmp.Or(resolved, dir)}) {
-			path := filepath.Join(d.channel, fmt.Sprintf("%x.json", sha256.Sum256([]byte(spelling))))
+			path := filepath.Join(b.channel, fmt.Sprintf("%x.json", sha256.Sum256([]byte(spelling))))
 			if known, _ := os.ReadFile(path); !bytes.Equal(known, content) {
 				if err := state.WriteFile(path, content); err != nil {
-					d.launcher.Log.Warn("could not pass on the settings of OpenCode 1.x", "error", err)
+					b.Launcher.Log.Warn("could not pass on the settings of OpenCode 1.x", "error", err)
 				}
 			}
 		}
 		return struct{}{}
 	})
 	if err != nil {
-		d.launcher.Log.Warn("could not read the settings of OpenCode 1.x", "error", err)
+		b.Launcher.Log.Warn("could not read the settings of OpenCode 1.x", "error", err)
 	}
 }
 
-func (d *driver) carriedIn(s config.Snapshot, dir string) carried {
+func (b *backend) carriedIn(s config.Snapshot, dir string) carried {
 	c := carried{Offers: map[string]config.Offer{}}
-	if !d.noInstructions {
+	if !b.Options.NoInstructions {
 		c.Instructions = otherInstructions(s.Env, dir)
 	}
 	for _, document := range s.InOrder() {
@@ -127,41 +127,4 @@ func (d *driver) carriedIn(s config.Snapshot, dir string) carried {
 		}
 	}
 	return c
-}
-
-// Unsupported implements [opencode.Driver].
-func (d *driver) Unsupported(ctx context.Context, dir, session string) []string {
-	ctx, cancel := context.WithTimeout(ctx, askLimit)
-	defer cancel()
-	var plugins []string
-	if err := d.call(ctx, "/failed-plugins", sessionRef{session}, &plugins); err != nil {
-		for _, fault := range d.logged.all() { // The log has those of other folders too.
-			if fault.Text == pluginFailed {
-				plugins = append(plugins, fault.Source)
-			}
-		}
-	}
-	files, _ := config.Read(ctx, d.launcher.Workspace(d.cli, dir), unreadFiles) // A check of the config has failed before.
-	return slices.Compact(slices.Sorted(slices.Values(append(plugins, files...))))
-}
-
-// unreadFiles returns the user's tools, and the configs, agents and plugins in places where only V1 looks.
-func unreadFiles(s config.Snapshot) []string {
-	files := config.Glob("{tool,tools}/*.{js,ts}", s.Folders...)
-	configs := []string{filepath.Join(config.UserFolder(s.Env), "config.json")}
-	for _, folder := range []string{config.UserFolder(s.Env), filepath.Join(s.Env.Home(), ".opencode")} {
-		if !slices.Contains(s.Folders, folder) {
-			configs = append(configs, config.FilesIn(folder)...)
-			files = append(files, config.Glob("{plugin,plugins,tool,tools,agent,agents}/*.{js,ts,md}", folder)...)
-		}
-	}
-	if s.Env.Get(config.LoginsVariable) != "" { // Storing its logins would make them outlast it.
-		files = append(files, config.LoginsVariable)
-	}
-	for _, file := range configs {
-		if config.SaysSomething(file) && !slices.Contains(s.Files, file) {
-			files = append(files, file)
-		}
-	}
-	return files
 }

@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/censor"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
@@ -58,22 +60,22 @@ type pluginOptions struct {
 }
 
 // addPlugin names the plugin in the environment, behind any plugins that the user has named there.
-func (d *driver) addPlugin(command *proctree.Command, options opencode.Options) error {
+func (b *backend) addPlugin(command *proctree.Command, options opencode.Options) error {
 	dir := channelOf(command)
-	d.server = live.Server{Password: rand.Text(), Address: func() (string, error) {
+	b.server = live.Server{Password: rand.Text(), Address: func() (string, error) {
 		address, err := os.ReadFile(filepath.Join(dir, "address"))
 		if err != nil {
 			return "", errNoPlugin
 		}
 		return string(address), nil
 	}}
-	d.server.Transport, _ = d.launcher.Spawner.(http.RoundTripper)
+	b.server.Transport, _ = b.Launcher.Spawner.(http.RoundTripper)
 	if command.Scratch == "" {
 		return lang.Errorf("there is no temporary folder")
 	}
-	told := pluginOptions{Password: d.server.Password, Lasting: options.Shared, Restored: map[string]string{}}
+	told := pluginOptions{Password: b.server.Password, Lasting: options.Shared, Restored: map[string]string{}}
 	for _, name := range []string{db.Variable, printLogs, configVariable} {
-		told.Restored[name] = d.launcher.Env.Get(name)
+		told.Restored[name] = b.Launcher.Env.Get(name)
 	}
 	if err := os.WriteFile(filepath.Join(dir, "options.json"), rawjson.Encode(told), 0o600); err != nil {
 		return err
@@ -81,41 +83,48 @@ func (d *driver) addPlugin(command *proctree.Command, options opencode.Options) 
 	env, err := config.AppendInline(command.Env, "plugins", filepath.Join(dir, "plugin"))
 	if err == nil {
 		command.Env = env
-		d.channel = dir
+		b.channel = dir
 	}
 	return err
 }
 
 // call makes a request to the plugin.
-func (d *driver) call(ctx context.Context, action string, body, result any) error {
-	err := d.server.Call(ctx, http.MethodPost, action, "", body, result)
+func (b *backend) call(ctx context.Context, action string, body, result any) error {
+	err := b.server.Call(ctx, http.MethodPost, action, "", body, result)
 	if refusal, ok := errors.AsType[*live.StatusError](err); ok && len(refusal.Body) > 0 {
 		return errors.New(censor.Text(string(refusal.Body)))
 	}
 	return err
 }
 
-// CheckChannel implements [opencode.Driver].
-func (d *driver) CheckChannel(ctx context.Context) error { return d.call(ctx, "/state", nil, nil) }
-
-// Read implements [live.Source].
-func (w *watcher) Read(ctx context.Context) error {
-	return w.server.Stream(ctx, "/event", func(data []byte) error {
-		e := schema.Read[event](data)
-		if e.Type != "server.connected" {
-			w.Child.Conn.Do(func() { w.hear(e) })
-			return nil
+// Read implements [opencode.Backend].
+func (b *backend) Read(ctx context.Context) error {
+	return b.server.Stream(ctx, "/event", func(data rawjson.Value) error {
+		switch kind := data.Get("type").Text(); {
+		case kind == "server.connected":
+			var state json.RawMessage
+			if err := b.call(ctx, "/state", nil, &state); err != nil {
+				return err
+			}
+			events := schema.Read[[]wireEvent](state)
+			b.watcher.Do(func() { b.catchUp(events) })
+		case strings.HasSuffix(kind, ".delta") && b.skipDelta(data.Get("data", "sessionID").Text()):
+		default:
+			e := schema.Read[wireEvent](json.RawMessage(data))
+			b.watcher.Do(func() { b.handle(e) })
 		}
-		var state json.RawMessage
-		if err := w.call(ctx, "/state", nil, &state); err != nil {
-			return err
-		}
-		w.Child.Conn.Do(func() { w.catchUp(schema.Read[[]event](state)) })
 		return nil
 	})
 }
 
-// Reply implements [live.Source].
-func (w *watcher) Reply(ctx context.Context, request live.Permission, option string) error {
-	return w.call(ctx, "/permission", permissionReply{request.Session, request.ID, option}, nil)
+// skipDelta reports whether a piece of text need not be decoded, because ACP has it too. Those are most of the stream.
+func (b *backend) skipDelta(session string) (skip bool) {
+	b.watcher.Do(func() {
+		t := treeOf(b.watcher.RootOf(session))
+		skip = t == nil || session == t.ID && t.turn != nil
+		if skip && t != nil {
+			t.Emit(&event.Activity{})
+		}
+	})
+	return skip
 }

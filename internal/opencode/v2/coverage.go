@@ -4,11 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"strings"
-	"time"
-
-	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/opencode/live"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // coverage knows for which sessions `opencode acp` forwards permission requests, so
@@ -19,7 +14,6 @@ type coverage struct {
 	turn      *coveredTurn            // nil between ACP's turns
 	creators  map[string]*coveredTurn // by subagent
 	delivered bool                    // the turn's prompt has reached the model's history
-	requested bool                    // and the model has been asked
 }
 
 type coveredTurn struct {
@@ -38,7 +32,8 @@ func (c *coverage) covers(root, session string) bool {
 
 func (c *coverage) begin() {
 	maps.DeleteFunc(c.creators, func(_ string, t *coveredTurn) bool { return !t.lasts() })
-	c.turn, c.delivered, c.requested = &coveredTurn{working: map[string]bool{}}, false, false
+	c.turn = &coveredTurn{working: map[string]bool{}}
+	c.delivered = false
 }
 
 func (c *coverage) end() {
@@ -47,7 +42,7 @@ func (c *coverage) end() {
 	}
 }
 
-func (c *coverage) note(root string, e event) {
+func (c *coverage) note(root string, e wireEvent) {
 	session, ended := e.Data.Session, strings.HasPrefix(e.Type, "session.execution.") && e.Type != "session.execution.started"
 	switch creator := c.creators[session]; {
 	case e.Type == "session.created" && creator == nil && c.covers(root, e.Data.Parent):
@@ -61,32 +56,7 @@ func (c *coverage) note(root string, e event) {
 	case session != root:
 	case e.Type == "session.inbox.delivered":
 		c.delivered = true
-	case e.Type == "model.request":
-		c.requested = true
 	case ended && c.delivered:
 		c.end()
-	}
-}
-
-// firstRequestWait is what V2 gets to begin a turn's first request to the model.
-const firstRequestWait = 5 * time.Second
-
-// follow is the last hook before V2, so that it sees a prompt leave.
-func (w *watcher) follow(r *relay.Request) {
-	t := w.tree(r.Session)
-	switch {
-	case r.Opens():
-		t.coverage = coverage{} // V2 starts afresh too.
-	case r.Calls(acp.MethodSetConfigOption, acp.MethodSetMode):
-		// V2 looks up the model and the agent anew for each step, so a choice that is
-		// made just after a prompt would answer that prompt.
-		r.Await(firstRequestWait, func() bool { return t.turn == nil || t.requested || !w.Connected }, nil)
-	case r.IsPrompt():
-		t.begin()
-		turn := r.Session.Turn
-		r.OnAnswer(func(answer *relay.Output) {
-			neverRan := !t.delivered && (answer.Err() != nil || turn.Cancelled())
-			answer.Await(live.StreamLag, func() bool { return t.turn == nil || neverRan || !w.Connected }, t.end)
-		})
 	}
 }

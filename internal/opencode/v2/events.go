@@ -9,236 +9,307 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-// watcher makes up for what V2 keeps off ACP, from the plugin's events.
-type watcher struct {
-	*live.Watcher
-	*driver
-	trees relay.Slot[tree]
-}
+// This file turns our plugin's events into the chat's. All of it runs at the ordering point.
 
-// tree is what is kept of a session of the client's, and of the subagents below it.
+// tree is what V2's stream has told of a session of the client's, and of the subagents below it.
 type tree struct {
 	*live.Root
-	planning bool                    // see stayForPlans
-	running  bool                    // the root itself
-	calls    map[[2]string]live.Call // unfinished, by session and id
+	coverage
+	// withACP is set while ACP has a prompt, or a request to open the session.
+	withACP bool
+	// early has the events that have overtaken the end of ACP's turn, and wait for it.
+	early []wireEvent
+
+	calls map[callKey]*call // unfinished
 	// outputs has the files of the shells whose calls are not yet known.
 	outputs map[string]string
-	// results has the background subagents whose results have been sent to the root.
-	results map[string]bool
-	// agents has the agent that each task was given to, by the task's title. Without the
-	// plugin, nothing else says what kind a subagent is.
-	agents map[string]string
-
-	coverage
-	command *commandTurn // nil unless we serve the turn
+	// asked has the calls whose permission ACP is asking for, as it names them.
+	asked map[string]bool
+	// providerError is the session's latest in this turn, or nil.
+	providerError *live.ProviderError
+	retrying      bool
+	// command is the name of one that is starting, and may start a subagent.
+	command    string
+	hasServers bool // a prompt has waited for the tools of its MCP servers
+	toldFaults []string
 }
 
-func newWatcher(d *driver, child *relay.Child) *watcher {
-	w := &watcher{driver: d, trees: relay.Slot[tree]{PerProcess: true}}
-	w.Watcher = live.NewWatcher(child, w, d.launcher.Snapshots())
-	return w
+type callKey struct{ session, id string }
+
+type call struct {
+	live.Call
+	// ours is set if ACP does not show it.
+	ours bool
 }
 
-func (w *watcher) tree(s *relay.Session) *tree {
-	t := w.trees.In(s)
-	if t.Root == nil {
-		*t = tree{Root: w.Root(s), calls: map[[2]string]live.Call{}, outputs: map[string]string{}, results: map[string]bool{}, agents: map[string]string{}}
+// treeOf returns nil for a nil root.
+func treeOf(root *live.Root) *tree {
+	if root == nil {
+		return nil
 	}
-	return t
+	if root.Notes == nil {
+		root.Notes = &tree{Root: root, calls: map[callKey]*call{}, outputs: map[string]string{}, asked: map[string]bool{}}
+	}
+	return root.Notes.(*tree)
 }
 
-// hear takes one event. Like all in this file, it runs at the ordering point.
-func (w *watcher) hear(e event) {
+// reopen starts afresh, as V2 does.
+func (t *tree) reopen() {
+	t.coverage = coverage{}
+	t.withACP = true
+	t.hasServers = false
+}
+
+// leaveACP takes in the events that have waited for the end of ACP's turn.
+func (b *backend) leaveACP(t *tree) {
+	early := t.early
+	t.early = nil
+	t.withACP = false
+	for _, e := range early {
+		b.handle(e)
+	}
+}
+
+// showsItself reports whether ACP is silent about what a session now does.
+func (t *tree) showsItself(session string) bool { return session != t.ID || t.turn == nil }
+
+func (b *backend) handle(e wireEvent) {
+	data := e.Data
+	if e.Type == "session.created" || e.Type == "session.found" {
+		b.watcher.Adopt(data.Session, data.Parent, data.Agent)
+	}
 	if e.Type == "shell.exited" {
-		for _, r := range w.Active() {
-			r.EndWork(e.Data.ID, !w.tree(r.Session).running)
+		for _, r := range b.watcher.Active() {
+			r.Emit(&event.Work{ID: data.ID, Over: true, ReplyFollows: true})
+		}
+	}
+	session := cmp.Or(data.Session, data.Shell.Metadata.Session)
+	t := treeOf(b.watcher.RootOf(session))
+	if t == nil {
+		return
+	}
+	if t.withACP && t.turn == nil && t.delivered { // The last words of that turn may still be on their way.
+		if t.early = append(t.early, e); len(t.early) == 1 {
+			b.watcher.Loop.After(live.StreamLag, func() {
+				if t.early != nil {
+					b.leaveACP(t)
+				}
+			})
 		}
 		return
 	}
-	session := cmp.Or(e.Data.Session, e.Data.Shell.Metadata.Session)
-	r := cmp.Or(w.RootOf(session), w.RootOf(e.Data.Parent))
-	if r == nil {
-		return
-	}
-	t, data := w.tree(r.Session), e.Data
-	switch e.Type {
-	case "session.created", "session.found":
-		if session != t.ID {
-			w.Family.Adopt(t.Session, session, data.Parent).Agent = data.Agent
+
+	about := live.About(session)
+	switch family, _, _ := strings.Cut(strings.TrimPrefix(e.Type, "session."), "."); family {
+	case "execution":
+		b.handleExecution(t, session, e)
+	case "text", "reasoning":
+		t.handleText(session, e)
+	case "tool":
+		b.handleCall(t, session, e)
+	case "model", "step", "retry", "compaction":
+		t.handleStep(session, e)
+	case "permission", "question":
+		b.handleAsk(t, session, e)
+	case "renamed":
+		t.Emit(&event.Title{Header: about, Title: data.Title})
+	case "shell":
+		if e.Type == "shell.created" {
+			t.Emit(&event.Work{ID: data.Shell.ID})
+			t.outputs[data.Shell.ID] = data.Shell.File
 		}
-	case "session.execution.started":
-		w.hearStart(t, session)
-	case "session.execution.succeeded":
-		w.hearEnd(t, session, relay.OutcomeCompleted, "")
-	case "session.execution.failed":
-		if session == t.ID {
-			t.Failure = &live.Failure{Status: data.Error.Status, Message: data.Error.Message}
-		}
-		w.hearEnd(t, session, relay.OutcomeFailed, data.Error.Message)
-	case "session.execution.interrupted":
-		w.hearEnd(t, session, relay.OutcomeInterrupted, "")
-	case "session.inbox.enqueued":
-		t.results[data.Item.Payload.Metadata.Child] = true
-	case "shell.created":
-		t.BeginWork(data.Shell.ID)
-		t.outputs[data.Shell.ID] = data.Shell.File
-	case "session.renamed":
-		if session == t.ID {
-			t.Inform(schema.SessionInfo{Title: data.Title})
-		}
-	case "permission.asked":
-		if !t.covers(t.ID, session) {
-			w.Raise(t.Root, t.permission(data))
-		}
-	case "permission.replied":
-		t.Settled(data.Request)
-	case "question.asked":
-		reply := questionReply{data.ID, t.covers(t.ID, session)}
-		w.Child.Go(func(ctx context.Context) { _ = w.call(ctx, "/question", reply, nil) }) // Without one, the plugin allows it.
-	default:
-		w.reportStep(t, session, e)
-		w.hearStep(t, session, e)
 	}
 	t.note(t.ID, e)
-	if t.command != nil {
-		t.command.hear(t, w.Family[session], e)
+}
+
+func (b *backend) handleExecution(t *tree, session string, e wireEvent) {
+	failure := e.Data.Error
+	end := &event.Ended{Header: live.About(session), Outcome: event.Completed}
+	switch e.Type {
+	case "session.execution.started":
+		if agent := t.Agent(session); t.command != "" && agent.IsSubagent() && !agent.Working && !agent.HasEnded() {
+			t.startSubtask(session)
+		}
+		t.Emit(&event.Started{Header: live.About(session), Direct: t.wantsChildUpdates()}) // Unless its tool call has.
+		return
+	case "session.execution.interrupted":
+		end.Outcome = event.Interrupted
+		end.Stop = schema.StopCancelled
+	case "session.execution.failed":
+		cause := live.ProviderError{Status: failure.Status, Message: failure.Message}
+		end.Outcome = event.Failed
+		end.Reason = failure.Message
+		if end.Stop = stopReasons[failure.Type]; end.Stop == "" {
+			end.Err = live.NewError(failure.Type, cause)
+		}
+		if session == t.ID {
+			t.providerError = &cause
+		}
+	}
+	maps.DeleteFunc(t.calls, func(key callKey, _ *call) bool { return key.session == session })
+	if session == t.ID {
+		b.stayForPlans(t)
+	}
+	t.Emit(end)
+}
+
+func (t *tree) handleText(session string, e wireEvent) {
+	data := e.Data
+	text := &event.Text{Header: live.About(session), Text: data.Delta, Thought: strings.Contains(e.Type, "reasoning")}
+	text.Part = fmt.Sprint(text.Thought, data.Message, data.Ordinal)
+	if strings.HasSuffix(e.Type, ".ended") {
+		text.Text = data.Text
+		text.Whole = true
+	}
+	t.Emit(&event.Activity{Header: live.About(session), Answer: !text.Thought && text.Text != ""})
+
+	switch {
+	case text.Text == "":
+	case session != t.ID:
+		t.Emit(text)
+	case t.showsItself(session) && !text.Whole:
+		chunk := schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: data.Message, Content: schema.Text(text.Text)}
+		if text.Thought {
+			chunk = schema.Chunk{Kind: acp.UpdateAgentThought, Content: chunk.Content}
+		}
+		text.Source = acp.NewUpdate(session, chunk)
+		t.Emit(text)
 	}
 }
 
-func (w *watcher) hearStart(t *tree, session string) {
-	sub := w.Family[session]
-	if sub == nil {
-		t.running = true
-	} else {
-		sub.Start(t.command.task(t, sub)) // Unless its tool call has.
+func (b *backend) handleCall(t *tree, session string, e wireEvent) {
+	data := e.Data
+	key := callKey{session, data.ID}
+	c := t.calls[key]
+	if c == nil || e.Type == "session.tool.input.started" {
+		c = &call{live.Call{Session: session, ID: data.ID, Tool: cmp.Or(data.Name, "tool")}, t.showsItself(session)}
+		t.calls[key] = c
 	}
-	if sub == nil || sub.Background {
-		t.BeginWork(session)
-	}
-}
 
-func (w *watcher) hearEnd(t *tree, session, outcome, reason string) {
-	maps.DeleteFunc(t.calls, func(key [2]string, _ live.Call) bool { return key[0] == session })
-	if sub := w.Family[session]; sub != nil {
-		w.Finish(sub, outcome, reason)
+	switch e.Type {
+	case "session.tool.input.started":
+		c.Status = schema.StatusPending
+	case "session.tool.called":
+		c.Status = schema.StatusInProgress
+		c.Input = data.Input
+	case "session.tool.success":
+		c.Status = schema.StatusCompleted
+		c.Output = schema.Prompt{Blocks: data.Content}.Text()
+	case "session.tool.failed":
+		c.Status = schema.StatusFailed
+		c.Output = data.Error.Message
+	case "session.tool.progress":
+		b.handleProgress(t, c, schema.Read[toolMetadata](data.Metadata))
+		return
+	default:
+		t.Emit(&event.Activity{Header: live.About(session)})
 		return
 	}
-	t.running = false
-	w.Dismiss(t.Root, session)
-	w.stayForPlans(t)
-	t.EndWork(session, false)
-}
-
-// hearStep takes what the model says and does.
-func (w *watcher) hearStep(t *tree, session string, e event) {
-	sub, data := w.Family.Working(session), e.Data
-	key := [2]string{session, data.ID}
-	switch e.Type {
-	case "session.text.delta", "session.text.ended", "session.reasoning.delta", "session.reasoning.ended":
-		if sub != nil {
-			hearWords(sub, e)
-		}
-	case "session.tool.input.started":
-		t.calls[key] = live.Call{ID: data.ID, Tool: data.Name}
-		if sub != nil {
-			sub.Flush()
-		}
-	case "session.tool.called":
-		t.calls[key] = live.Call{ID: data.ID, Tool: cmp.Or(t.calls[key].Tool, "tool"), Input: data.Input}
-		if sub != nil {
-			sub.Use(t.calls[key], "running")
-		}
-	case "session.tool.progress":
-		call, started := t.calls[key], schema.Read[toolMetadata](data.Metadata)
-		if file := t.outputs[started.Shell]; file != "" {
-			delete(t.outputs, started.Shell)
-			w.followOutput(t, key, file)
-		}
-		if call.Tool == subagentTool && started.Session != "" {
-			input := schema.Read[subagentInput](call.Input)
-			w.Family.Adopt(t.Session, started.Session, session).Start(live.Task{Call: data.ID, Agent: input.Agent, Background: input.Background})
-		}
-	case "session.tool.success", "session.tool.failed":
+	if c.Status == schema.StatusCompleted || c.Status == schema.StatusFailed {
+		c.Metadata = data.Metadata
 		delete(t.calls, key)
-		t.Ended[data.ID] = true
-		if sub != nil {
-			sub.Update(e.callEnd())
-		}
-	case "session.retry.scheduled":
-		if sub == nil && t.command == nil {
-			return // ACP tells, in order with the turn's text.
-		}
-		w.Emit(session, relay.Event{Kind: relay.EventRetry, Text: data.Error.Message, Attempt: data.Attempt, Next: time.UnixMilli(data.At)})
+		delete(t.asked, session+":"+c.ID)
+	}
+	t.Report(c.Call, c.ours)
+}
+
+// handleProgress takes the shell or the subagent that a call has started.
+func (b *backend) handleProgress(t *tree, c *call, started toolMetadata) {
+	if file := t.outputs[started.Shell]; file != "" && t.ShowsCards {
+		b.followOutput(t, callKey{c.Session, c.ID}, file)
+	}
+	delete(t.outputs, started.Shell)
+	if c.Tool != subagentTool || started.Session == "" {
+		return
+	}
+	input := schema.Read[subagentInput](c.Input)
+	b.watcher.Adopt(started.Session, c.Session, input.Agent)
+	t.Emit(&event.Started{
+		Header:     live.About(started.Session),
+		Call:       c.ID,
+		Background: input.Background,
+		Direct:     t.wantsChildUpdates(),
+	})
+}
+
+func (t *tree) handleStep(session string, e wireEvent) {
+	data := e.Data
+	about := live.About(session)
+	switch e.Type {
+	case "model.request":
+		t.Emit(&event.StepStarted{Header: about, Model: data.Model.Provider + "/" + data.Model.ID})
 	case "session.step.started":
-		if sub == nil && t.command != nil {
-			w.Emit(session, relay.Event{Kind: relay.EventAttempt})
+		if session == t.ID && t.retrying {
+			t.retrying = false
+			t.Emit(&event.RetryEnded{})
 		}
+		t.Emit(&event.Snapshot{Header: about, Tree: data.Snapshot})
+	case "session.step.ended", "session.step.failed":
+		finish := cmp.Or(data.Finish, event.FinishError)
+		t.Emit(&event.StepEnded{Header: about, Finish: finish, Usage: data.InACP(), Step: event.Step{After: data.Snapshot}})
+	case "session.retry.scheduled":
+		if t.showsItself(session) { // Otherwise ACP tells, in order with the turn's text.
+			t.retrying = t.retrying || session == t.ID
+			t.Emit(&event.Retry{Header: about, Message: data.Error.Message, Attempt: data.Attempt, Next: time.UnixMilli(data.At)})
+		}
+	case "session.compaction.delta":
+		t.Emit(&event.Activity{Header: about})
+	case "session.compaction.ended":
+		t.Emit(&event.Compaction{Header: about, Summary: data.Text, Usage: data.InACP()})
 	}
 }
 
-// callEnd returns the update that ends the card of a call which has succeeded or failed.
-func (e event) callEnd() schema.ToolCall {
-	if e.Type == "session.tool.failed" {
-		return live.Progress(e.Data.ID, schema.StatusFailed, e.Data.Error.Message, e.Data.Metadata)
-	}
-	return live.Progress(e.Data.ID, schema.StatusCompleted, schema.Prompt{Blocks: e.Data.Content}.Text(), e.Data.Metadata)
-}
-
-func hearWords(sub *live.Subagent, e event) {
-	kind := relay.EventText
-	if strings.HasPrefix(e.Type, "session.reasoning.") {
-		kind = relay.EventReasoning
-	}
-	part := fmt.Sprint(kind, e.Data.Message, e.Data.Ordinal)
-	if e.Data.Delta != "" {
-		sub.Say(kind, part, e.Data.Delta)
-	} else {
-		sub.Said(kind, part, e.Data.Text)
+func (b *backend) handleAsk(t *tree, session string, e wireEvent) {
+	data := e.Data
+	about := live.About(session)
+	id := cmp.Or(data.Source.ID, data.ID)
+	switch covered := t.covers(t.ID, session); {
+	case e.Type == "permission.replied":
+		t.Emit(&event.PermissionAnswered{Header: about, ID: data.Request, Allowed: data.Reply != schema.RejectOnce.ID})
+	case e.Type == "question.asked":
+		reply := questionReply{data.ID, covered}
+		b.watcher.Go(func(ctx context.Context) { _ = b.call(ctx, "/question", reply, nil) }) // Without one, it is allowed.
+	case e.Type != "permission.asked":
+	case covered:
+		t.asked[session+":"+id] = true
+	default:
+		// Without the call, which may have begun before the stream did, the request describes itself.
+		card := schema.ToolCall{Title: data.Action + " " + strings.Join(data.Resources, ", "), Kind: live.KindOf(data.Action)}
+		if c := t.calls[callKey{session, id}]; c != nil {
+			card = c.Card(t.Dir)
+		}
+		card.Update = ""
+		card.ID = id
+		card.Status = schema.StatusPending
+		t.Emit(&event.PermissionAsked{Header: about, ID: data.ID, Call: card})
 	}
 }
 
 // catchUp takes the events that began all that is going on, and ends the rest.
-func (w *watcher) catchUp(state []event) {
-	w.Connect()
-	going := map[string]bool{}
+func (b *backend) catchUp(state []wireEvent) {
+	b.watcher.Connect()
+	going := map[string]bool{plansWork: true}
 	for _, e := range state {
-		w.hear(e)
+		b.handle(e)
 		going[e.Data.Shell.ID] = true
 		if e.Type == "session.execution.started" {
 			going[e.Data.Session] = true
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(w.Family)) {
-		if sub := w.Family.Working(id); sub != nil && !going[id] {
-			w.hear(event{Type: "session.execution.succeeded", Data: eventData{Session: id}})
-		}
-	}
-	for _, r := range w.Active() {
-		w.tree(r.Session).running = going[r.ID]
-		for _, id := range r.Work() {
-			if !going[id] {
-				r.EndWork(id, true)
+	for _, r := range b.watcher.Active() {
+		for _, a := range slices.Backward(append([]*event.Agent{r.Root}, r.Subagents...)) {
+			if a.Working && !going[a.Session] {
+				b.handle(wireEvent{Type: "session.execution.succeeded", Data: eventData{Session: a.Session}})
 			}
 		}
+		for _, id := range r.Work() {
+			r.Emit(&event.Work{ID: id, Over: !going[id], ReplyFollows: true})
+		}
 	}
-}
-
-// permission describes a request as ACP does.
-func (t *tree) permission(request eventData) live.Permission {
-	call := t.calls[[2]string{request.Session, request.Source.ID}]
-	card := call.Card(t.Dir)
-	card.Update, card.ID, card.Status = "", cmp.Or(request.Source.ID, request.ID), schema.StatusPending
-	if request.Session != t.ID {
-		card.ID = request.Session + ":" + card.ID
-	}
-	if call.Tool == "" { // It began before the stream did.
-		card.Title, card.Kind = request.Action+" "+strings.Join(request.Resources, ", "), live.KindOf(request.Action)
-	}
-	return live.Permission{ID: request.ID, Session: request.Session, Dir: t.Dir, Call: card}
 }

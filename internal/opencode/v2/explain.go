@@ -59,11 +59,11 @@ func (l *faultLog) all() []loggedFault {
 	return slices.Clone(l.faults)
 }
 
-// Stderr implements [opencode.Driver]. It keeps V2's log out of ours, apart from its dying words.
-func (d *driver) Stderr(line string) bool {
+// filterStderr keeps V2's log out of ours, apart from its dying words.
+func (b *backend) filterStderr(line string) bool {
 	if fault, ok := faultIn(line); ok {
 		fault.stamp = stampOf(fault.Source)
-		d.logged.add(fault)
+		b.logged.add(fault)
 	}
 	return strings.HasPrefix(line, "timestamp=") && !strings.Contains(line, " level=FATAL ")
 }
@@ -76,21 +76,21 @@ func stampOf(path string) string {
 	return stamp.Of(info)
 }
 
-// Faults implements [opencode.Driver].
-func (d *driver) Faults(ctx context.Context, dir string) ([]config.Fault, error) {
-	return config.Read(ctx, d.launcher.Workspace(d.cli, dir), func(s config.Snapshot) []config.Fault {
-		return append(d.faultsIn(s), d.droppedAgentFiles(ctx, s)...)
+// Faults implements [opencode.Backend].
+func (b *backend) Faults(ctx context.Context, dir string) ([]config.Fault, error) {
+	return config.Read(ctx, b.Launcher.Workspace(b.CLI, dir), func(s config.Snapshot) []config.Fault {
+		return append(b.faultsIn(s), b.droppedAgentFiles(ctx, s)...)
 	})
 }
 
 // droppedAgentFiles finds the files whose rules an agent lacks. V2 drops a whole file for one
 // value that it does not know, such as a colour's name.
-func (d *driver) droppedAgentFiles(ctx context.Context, s config.Snapshot) []config.Fault {
+func (b *backend) droppedAgentFiles(ctx context.Context, s config.Snapshot) []config.Fault {
 	files, faults := s.AgentFiles()
 	if len(files) == 0 {
 		return faults
 	}
-	agents, err := d.Agents(ctx, s.Dir, "")
+	agents, err := b.Agents(ctx, opencode.Session{Dir: s.Dir})
 	if err != nil { // A chat is told that the plugin is out of reach, and a reviewer gets nothing.
 		return faults
 	}
@@ -110,9 +110,9 @@ func (d *driver) droppedAgentFiles(ctx context.Context, s config.Snapshot) []con
 	return faults
 }
 
-func (d *driver) faultsIn(snapshot config.Snapshot) []config.Fault {
+func (b *backend) faultsIn(snapshot config.Snapshot) []config.Fault {
 	faults := config.PermissionFaults(snapshot.Env)
-	logged := slices.DeleteFunc(d.logged.all(), func(f loggedFault) bool {
+	logged := slices.DeleteFunc(b.logged.all(), func(f loggedFault) bool {
 		return !concerns(snapshot, f.Source) || f.stamp != stampOf(f.Source)
 	})
 	for _, document := range snapshot.Documents {
@@ -153,20 +153,20 @@ func concerns(snapshot config.Snapshot, source string) bool {
 	})
 }
 
-// Explain adds what V2 has skipped of its config to a failure of V2's own.
-func (d *driver) Explain(ctx context.Context, dir string, refusal *acp.Error) error {
+// explain adds what V2 has skipped of its config to a failure of V2's own, or returns nil.
+func (b *backend) explain(ctx context.Context, dir string, refusal *acp.Error) error {
 	if kind := schema.Read[schema.ErrorData](refusal.Data).Kind; kind == "" || kind == schema.WorkspaceError {
-		return refusal
+		return nil
 	}
-	if faults := d.skippedConfig(ctx, dir); len(faults) > 0 {
-		return lang.Errorf("%w. OpenCode skipped some of its config: %s", refusal, strings.Join(faults, "; "))
+	if faults := strings.Join(b.skippedConfig(ctx, dir), "; "); faults != "" {
+		return &opencode.ConfigError{Cause: lang.Errorf("%w. OpenCode skipped some of its config: %s", refusal, faults)}
 	}
-	return refusal
+	return nil
 }
 
 // skippedConfig words the faults in the configs of dir. It is empty if they cannot be read.
-func (d *driver) skippedConfig(ctx context.Context, dir string) (skipped []string) {
-	faults, _ := d.Faults(ctx, dir)
+func (b *backend) skippedConfig(ctx context.Context, dir string) (skipped []string) {
+	faults, _ := b.Faults(ctx, dir)
 	for _, fault := range faults {
 		if !fault.Harmless && fault.Text != pluginFailed {
 			skipped = append(skipped, censor.Line(fault.String()))
@@ -175,7 +175,7 @@ func (d *driver) skippedConfig(ctx context.Context, dir string) (skipped []strin
 	return skipped
 }
 
-// pluginFailed is V2's message about a plugin. Those are told of by [driver.Unsupported].
+// pluginFailed is V2's message about a plugin. Those are told of by [backend.unsupported].
 const pluginFailed = "failed to load plugin"
 
 var logField = regexp.MustCompile(`(?:^| )([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)`)

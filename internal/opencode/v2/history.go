@@ -57,9 +57,9 @@ func (m message) utterance() opencode.Utterance {
 }
 
 // History runs an export, since only V2 itself knows its server's password.
-func (d *driver) History(ctx context.Context, dir, id string) (history []opencode.Utterance, err error) {
-	export := opencode.Subcommand{Options: opencode.Options{Dir: dir}, Args: []string{"session", "export", standalone, id}}
-	err = d.launcher.Run(ctx, d.cli, export, func(stdout io.Reader) error {
+func (b *backend) History(ctx context.Context, s opencode.Session) (history []opencode.Utterance, err error) {
+	export := opencode.Subcommand{Options: opencode.Options{Dir: s.Dir}, Args: []string{"session", "export", standalone, s.ID}}
+	err = b.Launcher.Run(ctx, b.CLI, export, func(stdout io.Reader) error {
 		stream := json.NewDecoder(stdout)
 		if err := session.SeekMember(stream, "messages"); err != nil {
 			return lang.Errorf("OpenCode's export has no messages: %w", err)
@@ -70,7 +70,7 @@ func (d *driver) History(ctx context.Context, dir, id string) (history []opencod
 	return history, err
 }
 
-func (rules) ImportCommand(c opencode.Conversation, id string, start time.Time) opencode.Subcommand {
+func importCommand(c opencode.Conversation, id string, start time.Time) opencode.Subcommand {
 	a := archive{Messages: []message{}}
 	at := start.UnixMilli()
 	for _, past := range c.Messages {

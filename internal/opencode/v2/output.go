@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 const (
@@ -20,25 +20,17 @@ const (
 
 // followOutput shows a command's newest output until its call ends. ACP (2.2.5) shows none
 // before that, and a plugin is told only of the file that takes it.
-func (w *watcher) followOutput(t *tree, call [2]string, file string) {
-	conn := w.Child.Conn
-	if conn.Kind() == relay.Terminal {
-		return
-	}
-	w.Child.Go(func(ctx context.Context) {
-		for shown, running := "", true; running; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(outputInterval):
-			}
+func (b *backend) followOutput(t *tree, key callKey, file string) {
+	call := t.calls[key]
+	b.watcher.Go(func(ctx context.Context) {
+		var shown string
+		for running := true; running && loop.Sleep(ctx, outputInterval) == nil; {
 			output := strings.ToValidUTF8(string(readTail(file, outputTail)), "")
-			conn.Do(func() {
-				_, running = t.calls[call]
+			b.watcher.Do(func() {
+				running = t.calls[key] == call && b.watcher.RootOf(t.ID) == t.Root
 				if running && output != shown {
-					w.Show(call[0], live.Progress(call[1], "", output, nil))
+					t.Update(live.Call{Session: key.session, ID: key.id, Output: output})
 				}
-				running = running && w.Child.Session(t.ID) != nil
 			})
 			shown = output
 		}

@@ -4,26 +4,27 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // refusals are the kinds of failure that a request's content can cause.
-var refusals = []string{"provider.invalid-request", "provider.unsupported-operation", "provider.content-filter", opencode.Filtered}
+var refusals = []string{"provider.invalid-request", "provider.unsupported-operation", "provider.content-filter", schema.StopRefusal}
 
 type replacement struct {
 	Session string           `json:"sessionID"`
 	Pieces  []opencode.Piece `json:"pieces"`
 }
 
-// Refused implements [opencode.Mender].
-func (d *driver) Refused(ctx context.Context, _, session, kind string) (pieces []opencode.Piece, err error) {
+// Refused implements [opencode.Backend].
+func (b *backend) Refused(ctx context.Context, s opencode.Session, kind string) (pieces []opencode.Piece, err error) {
 	if slices.Contains(refusals, kind) {
-		err = d.call(ctx, "/sent", sessionRef{session}, &pieces)
+		err = b.call(ctx, "/sent", sessionRef{s.ID}, &pieces)
 	}
 	return pieces, err
 }
 
-// Replace implements [opencode.Mender].
-func (d *driver) Replace(ctx context.Context, _, session string, pieces []opencode.Piece) error {
-	return d.call(ctx, "/replace", replacement{session, pieces}, nil)
+// Replace implements [opencode.Backend].
+func (b *backend) Replace(ctx context.Context, s opencode.Session, pieces []opencode.Piece) error {
+	return b.call(ctx, "/replace", replacement{s.ID, pieces}, nil)
 }

@@ -36,12 +36,12 @@ type reverter struct {
 	route   string
 }
 
-// Reverter implements [opencode.Driver].
-func (d *driver) Reverter(ctx context.Context, dir, session string) (opencode.Reverter, error) {
-	r := reverter{server: live.Server{Password: rand.Text()}, route: "/api/session/" + url.PathEscape(session)}
-	options := opencode.Options{Dir: dir, NoMCP: true, Env: environ.Env{"OPENCODE_PASSWORD=" + r.server.Password}}
+// Reverter implements [opencode.Backend].
+func (b *backend) Reverter(ctx context.Context, s opencode.Session) (opencode.Reverter, error) {
+	r := reverter{server: live.Server{Password: rand.Text()}, route: "/api/session/" + url.PathEscape(s.ID)}
+	options := opencode.Options{Dir: s.Dir, NoMCP: true, Env: environ.Env{"OPENCODE_PASSWORD=" + r.server.Password}}
 	var err error
-	if r.process, err = d.launcher.Spawn(ctx, d.cli, options, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0"); err != nil {
+	if r.process, err = b.Launcher.Spawn(ctx, b.CLI, options, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0"); err != nil {
 		return nil, err
 	}
 	go io.Copy(io.Discard, r.process.Stderr()) //nolint:errcheck // It ends with the process.

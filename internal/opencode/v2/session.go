@@ -2,9 +2,12 @@ package v2
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
@@ -12,18 +15,21 @@ import (
 // plansInterval is how often we ask whether a session's goal and schedules have ended.
 const plansInterval = time.Minute
 
+// plansWork is the id of the [event.Work] that they are.
+const plansWork = "plans"
+
 type agentRef struct {
 	Session string `json:"sessionID"`
 	Agent   string `json:"agent"`
 }
 
-// Defaults implements [opencode.Driver]. V2 does not tell what its config names, only what it has
+// Defaults implements [opencode.Backend]. V2 does not tell what its config names, only what it has
 // made of that, and it passes over a model that is not on offer.
-func (d *driver) Defaults(ctx context.Context, dir, session, agent string) (defaults opencode.Defaults, err error) {
-	if err := d.call(ctx, "/defaults", agentRef{session, agent}, &defaults); err != nil {
+func (b *backend) Defaults(ctx context.Context, s opencode.Session, agent string) (defaults opencode.Defaults, err error) {
+	if err := b.call(ctx, "/defaults", agentRef{s.ID, agent}, &defaults); err != nil {
 		return defaults, err
 	}
-	written, err := config.Read(ctx, d.launcher.Workspace(d.cli, dir), func(s config.Snapshot) string {
+	written, err := config.Read(ctx, b.Launcher.Workspace(b.CLI, s.Dir), func(s config.Snapshot) string {
 		model, _ := s.DefaultModel()
 		return s.Expand(model)
 	})
@@ -38,55 +44,36 @@ func (d *driver) Defaults(ctx context.Context, dir, session, agent string) (defa
 	return defaults, err
 }
 
-// Limits implements [opencode.Driver].
-func (d *driver) Limits(ctx context.Context, _, session string) (limits map[string]opencode.Limits, err error) {
-	err = d.call(ctx, "/limits", sessionRef{session}, &limits)
+// Limits implements [opencode.Backend].
+func (b *backend) Limits(ctx context.Context, s opencode.Session) (limits map[string]opencode.Limits, err error) {
+	err = b.call(ctx, "/limits", sessionRef{s.ID}, &limits)
 	return limits, err
 }
 
-// Spending implements [opencode.Driver].
-func (d *driver) Spending(ctx context.Context, _, session string) (spending opencode.Spending, err error) {
-	err = d.call(ctx, "/spending", sessionRef{session}, &spending)
+// Spending implements [opencode.Backend].
+func (b *backend) Spending(ctx context.Context, s opencode.Session) (spending opencode.Spending, err error) {
+	err = b.call(ctx, "/spending", sessionRef{s.ID}, &spending)
 	return spending, err
 }
 
 // stayForPlans keeps the process awake while a session has an active goal, which a
 // restart would pause, or a schedule, which only a running server fires.
-func (w *watcher) stayForPlans(t *tree) {
-	if t.planning {
+func (b *backend) stayForPlans(t *tree) {
+	if slices.Contains(t.Work(), plansWork) {
 		return
 	}
-	t.planning = true
-	release := t.KeepAwake()
-	w.Child.Go(func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, askLimit)
-		defer cancel()
-		var active bool
-		_ = w.call(ctx, "/plans", sessionRef{t.ID}, &active) // Without an answer, the process may sleep.
-		finish := func() {
-			release()
-			t.planning = false
-			if active && w.Child.Session(t.ID) != nil {
-				w.stayForPlans(t)
-			}
+	t.Emit(&event.Work{ID: plansWork})
+	b.watcher.Go(func(ctx context.Context) {
+		for attached := true; attached && b.hasPlans(ctx, t.ID) && loop.Sleep(ctx, plansInterval) == nil; {
+			b.watcher.Do(func() { attached = b.watcher.RootOf(t.ID) == t.Root })
 		}
-		t.Conn.Do(func() {
-			if active {
-				t.Conn.After(plansInterval, finish)
-			} else {
-				finish()
-			}
-		})
+		b.watcher.Do(func() { t.Emit(&event.Work{ID: plansWork, Over: true}) })
 	})
 }
 
-// AwaitTools implements [opencode.Driver].
-func (d *driver) AwaitTools(ctx context.Context, session, server string) {
-	awaited := struct {
-		sessionRef
-		Required string `json:"required"`
-	}{sessionRef{session}, server}
-	if err := d.call(ctx, "/ready", awaited, nil); err != nil {
-		d.launcher.Log.Warn("the model may start without its tools", "error", err)
-	}
+func (b *backend) hasPlans(ctx context.Context, session string) (active bool) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	_ = b.call(ctx, "/plans", sessionRef{session}, &active) // Without an answer, the process may sleep.
+	return active
 }

@@ -5,11 +5,8 @@ package v2
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
@@ -24,11 +21,28 @@ const ownDatabase = "opencode-v2.db"
 // Generation returns all that is particular to 2.x.
 func Generation() opencode.Generation {
 	return opencode.Generation{
-		Config:     rules{},
-		Database:   rules{},
-		Probe:      rules{},
-		Import:     rules{},
-		NewDriver:  newDriver,
+		Config: rules{},
+		Database: opencode.DatabaseRules{
+			PathCommand:    []string{"debug", "paths", "db"},
+			Choose:         chooseDatabase,
+			OwnName:        ownName,
+			Skew:           func(db.Tables) string { return "" },
+			ListsSubagents: true,
+			// V2 (2.2.5) copies V1's sessions oldest first, and meanwhile answers as if the rest did not exist.
+			Unmigrated: "session not found",
+		},
+		Probe: opencode.ProbeRules{
+			NeedsDatabase: func(environ.Env) bool { return true },
+			NoModels:      "CatalogNotReady",
+			// V2 (2.2.5) says this once a folder's plugins have had ten seconds. They go on loading.
+			StillLoading: "ServiceUnavailableError",
+			// It asks these local servers for their models in the background, and gives each request a second.
+			LateProviders: []string{"lmstudio", "ollama", "vllm"},
+			Lateness:      1500 * time.Millisecond,
+		},
+		NewBackend: newBackend,
+		Import:     importCommand,
+		Capability: childUpdates,
 		Adapt:      adapt,
 		Login:      []string{"auth", "login", standalone},
 		SyncLogins: syncLogins,
@@ -38,15 +52,13 @@ func Generation() opencode.Generation {
 	}
 }
 
-// rules is what holds for every process.
+// rules is how it reads its config.
 type rules struct{}
 
-func (rules) PathCommand() []string { return []string{"debug", "paths", "db"} }
-
-// Choose shares only a database that is already V2's. V1 (1.19.5) cannot start on one that V2 (2.2.5)
+// chooseDatabase shares only a database that is already V2's. V1 (1.19.5) cannot start on one that V2 (2.2.5)
 // has made, and loses rows and tables of one that V2 migrates. Once our chats are in a database of
 // our own they stay there, even if the user installs V2 later.
-func (rules) Choose(theirs db.Tables, haveOwn bool) opencode.Database {
+func chooseDatabase(theirs db.Tables, haveOwn bool) opencode.Database {
 	switch {
 	case haveOwn:
 		return opencode.OwnDatabase
@@ -58,44 +70,10 @@ func (rules) Choose(theirs db.Tables, haveOwn bool) opencode.Database {
 	return opencode.OwnDatabase
 }
 
-// OwnName differs for each database that the user names, since that is done to keep chats apart.
-func (rules) OwnName(env environ.Env) string {
+// ownName differs for each database that the user names, since that is done to keep chats apart.
+func ownName(env environ.Env) string {
 	if named := env.Get(db.Variable); named != "" {
 		return fmt.Sprintf("opencode-v2-%.4x.db", sha256.Sum256([]byte(named)))
 	}
 	return ownDatabase
-}
-
-func (rules) FailedToOpen(string) bool { return false }
-
-func (rules) Skew(db.Tables) string { return "" }
-
-func (rules) ListedSubagents(env environ.Env) (map[string]string, error) { return db.Parents(env) }
-
-// Migration reads the database, since only V2's private server tells of it. V2 (2.2.5) copies
-// V1's sessions oldest first, and meanwhile answers as if the rest did not exist.
-func (rules) Migration(env environ.Env) (db.Migration, error) { return db.ReadMigration(env) }
-
-func (rules) MayBeUnmigrated(refusal *acp.Error) bool {
-	return strings.Contains(refusal.Message, "session not found")
-}
-
-func (rules) NeedsDatabase(environ.Env) bool { return true }
-
-func (rules) LacksModels(refusal *acp.Error) bool {
-	return strings.Contains(string(refusal.Data), "CatalogNotReady")
-}
-
-// StillLoading knows the "Internal service failure" that 2.2.5 gives once a folder's
-// plugins have had ten seconds. They go on loading.
-func (rules) StillLoading(refusal *acp.Error) bool {
-	return strings.Contains(string(refusal.Data), "ServiceUnavailableError")
-}
-
-// Revisions come from local servers that V2 asks for their models in the
-// background, giving each request a second.
-func (rules) Revisions(providers []string) (time.Duration, bool) {
-	return 1500 * time.Millisecond, slices.ContainsFunc(providers, func(provider string) bool {
-		return provider == "lmstudio" || provider == "ollama" || provider == "vllm"
-	})
 }

@@ -16,16 +16,6 @@ const (
 	subagentTool      = "subagent"
 )
 
-// childUpdate is the params of methodChildUpdate. It has a status or an update.
-type childUpdate struct {
-	Child  string          `json:"childSessionId"`
-	Parent string          `json:"parentSessionId"`
-	Title  string          `json:"title"`
-	Status string          `json:"status"`
-	Error  failure         `json:"error"`
-	Update json.RawMessage `json:"update"`
-}
-
 type failure struct {
 	Type    string `json:"type"`
 	Message string `json:"message"`
@@ -39,15 +29,10 @@ type subagentInput struct {
 	Background  bool   `json:"background"`
 }
 
-// toolOutput is a tool's rawOutput. That of the subagent tool names the subagent.
-type toolOutput struct {
-	Metadata sessionRef `json:"metadata"`
-}
-
 // The rest is the plugin's API.
 
-// event is one of V2's, or of the few that the plugin adds.
-type event struct {
+// wireEvent is one of V2's, or of the few that the plugin adds.
+type wireEvent struct {
 	Type string    `json:"type"`
 	Data eventData `json:"data"`
 }
@@ -89,15 +74,8 @@ type eventData struct {
 		ID string `json:"id"`
 	} `json:"source"`
 	Request string `json:"requestID"`
+	Reply   string `json:"reply"`
 
-	// Item is a message for a session, which may be a subagent's result.
-	Item struct {
-		Payload struct {
-			Metadata struct {
-				Child string `json:"childID"`
-			} `json:"metadata"`
-		} `json:"payload"`
-	} `json:"item"`
 	Shell struct {
 		ID       string     `json:"id"`
 		File     string     `json:"file"` // that takes its output
@@ -130,7 +108,9 @@ type questionReply struct {
 type awaited struct {
 	Session string   `json:"sessionID"`
 	Servers []string `json:"servers,omitempty"`
-	Skills  bool     `json:"skills"`
+	// Required is a server that may still be connecting.
+	Required string `json:"required,omitempty"`
+	Skills   bool   `json:"skills"`
 }
 
 type commandCall struct {

@@ -11,10 +11,11 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 const (
@@ -41,9 +42,17 @@ func (p *plugin) start(params json.RawMessage) rest {
 	p.settings.refresh()
 	if p.agent == nil {
 		cwd := schema.Read[schema.OpenSession](params).Cwd
-		config := relay.Config{Loop: p.loop, Log: p.log, Client: p.ora, Kind: relay.Ora, InitializeLimit: initializeLimit, Features: []relay.Feature{{Request: p.checkChoice}}}
-		p.agent = companion.NewConn(config, p.launcher, p.settings.current,
-			sync.OnceValue(func() string { return neutralDir(cwd, p.launcher.Env.Home()) }))
+		config := chat.Config{
+			Loop:            p.loop,
+			Log:             p.log,
+			Outbox:          p.ora,
+			View:            view.Ora,
+			Launcher:        p.launcher,
+			Settings:        p.settings.current,
+			Picker:          p,
+			InitializeLimit: initializeLimit,
+		}
+		p.agent = companion.NewConn(config, sync.OnceValue(func() string { return neutralDir(cwd, p.launcher.Env.Home()) }))
 		p.skills = &skills{agent: p.agent, holds: map[string]*loop.Timer{}, upToDate: map[string]bool{}}
 	}
 	return func() (any, error) {

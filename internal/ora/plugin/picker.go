@@ -3,22 +3,14 @@ package plugin
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
-	"github.com/ora-space/opencode-agent/internal/relay"
-	"github.com/ora-space/opencode-agent/internal/relay/chat"
-	"github.com/ora-space/opencode-agent/internal/relay/present"
 )
 
 type discoverParams struct {
@@ -51,7 +43,7 @@ func (p *plugin) discover(params json.RawMessage) rest {
 		}
 		result, err := models.Discover(ctx, discovery.Request{Dir: asked.Cwd, Commands: asked.IncludeCommands, Revision: string(asked.Skills.Revision)})
 		if result.Commands != nil {
-			ours := chat.Commands(companion.Features(p.launcher, p.settings.current)...)
+			ours := chat.Commands(companion.All(p.launcher, p.settings.current)...)
 			result.Commands = withOwnCommands(result.Commands, chat.BesideSkills(ours, asked.Cwd, asked.Skills.Folders))
 		}
 		if err == nil {
@@ -82,51 +74,23 @@ func (p *plugin) served(dir string, models []discovery.Model) {
 	}
 }
 
-// goneModel has a model that the user has chosen, and OpenCode has refused.
-var goneModel relay.Slot[string]
-
-// checkChoice is for a saved list that has offered a model which has since gone. It has the next
-// turn say so, since Ora shows no reason for a refused choice, and would go on with another model.
-func (p *plugin) checkChoice(r *relay.Request) {
-	if !r.Calls(acp.MethodSetConfigOption, acp.MethodPrompt) {
-		return
+// Take implements [chat.Picker].
+func (p *plugin) Take(dir string, before time.Time) []string {
+	if dir != p.picker.dir || !before.After(p.picker.served) {
+		return nil
 	}
-	s := r.Session
-	option, gone := s.Option(schema.CategoryModel), goneModel.In(s)
-	switch {
-	case r.Calls(acp.MethodSetConfigOption):
-		set := schema.Read[schema.SetOption](r.Body())
-		r.OnAnswer(func(answer *relay.Output) {
-			if model, _ := set.Value.(string); set.ConfigID == option.ID {
-				*gone = ""
-				if answer.Err() != nil && r.Cause() == nil && !slices.Contains(s.Option(schema.CategoryModel).Values(), model) {
-					*gone, answer.Message = model, answer.Reply(schema.Session{SessionID: s.ID, Options: s.Options})
-					p.mendList(s)
-				}
-			}
-		})
-	case *gone != "":
-		r.Refuse(present.Failure{
-			What:   lang.Sprintf("%s is no longer on offer, so your message was not sent", wording.Code(termtext.Line(*gone))),
-			Remedy: lang.Sprintf("The list of models is being renewed. Choose another, or send your message again to use %s.", wording.Code(fmt.Sprint(option.Current))),
-		})
-		*gone = ""
-	case s.Dir == p.picker.dir && option.ID != "" && s.Attached.After(p.picker.served):
-		// Ora may pass over a choice that the chat does not offer. An older chat may only lack a new model.
-		offered := option.Values()
-		missing := slices.DeleteFunc(probe.IDs(p.picker.models), func(id string) bool { return slices.Contains(offered, id) })
-		p.picker = picker{}
-		if len(missing) > 0 {
-			present.Notice(s, schema.StatusFailed, lang.Sprintf("This chat uses %s. The picker listed models that are gone", option.Current), strings.Join(missing, "\n"))
-			p.mendList(s)
-		}
-	}
+	listed := probe.IDs(p.picker.models)
+	p.picker = picker{}
+	return listed
 }
 
-func (p *plugin) mendList(s *relay.Session) {
-	models, dir := p.models, s.Dir
+// Renew implements [chat.Picker].
+func (p *plugin) Renew(dir string) {
+	models := p.models
 	p.picker = picker{}
-	s.Conn.Go(func(ctx context.Context) {
-		_, _ = models.Discover(ctx, discovery.Request{Dir: dir, Refresh: true}) // If it fails, the next request asks again.
-	})
+	if p.agent != nil {
+		p.agent.Go(func(ctx context.Context) {
+			_, _ = models.Discover(ctx, discovery.Request{Dir: dir, Refresh: true}) // If it fails, the next request asks again.
+		})
+	}
 }

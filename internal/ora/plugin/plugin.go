@@ -17,12 +17,12 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/companion/setup/onpath"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 	"github.com/ora-space/opencode-agent/internal/ora"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // exitGrace bounds the way out, even if Ora has stopped reading. Ora allows 5 s.
@@ -61,8 +61,8 @@ type plugin struct {
 	loop     *loop.Loop
 	ora      *ora.Conn
 
-	agent   *relay.Conn // nil unless started
-	skills  *skills     // likewise
+	agent   *chat.Conn // nil unless started
+	skills  *skills    // likewise
 	models  *discovery.Service
 	picker  picker
 	stopped func() // waits for the last stop

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/chat"
 )
 
 const (
@@ -68,7 +68,7 @@ func (p *plugin) verifyReady(params json.RawMessage) rest {
 // skills keeps prompts back while Ora changes Skills. Each workspace is a target
 // with a round of calls of its own, and any call may be repeated.
 type skills struct {
-	agent    *relay.Conn
+	agent    *chat.Conn
 	holds    map[string]*loop.Timer
 	upToDate map[string]bool // reactivated since its last hold
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
+	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 )
 
 // largestFile is the size past which git does not compare a file's lines.

@@ -14,7 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly/secrets"
+	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 )
 
 // Mark is the state of a repository's files at one moment.

@@ -15,7 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/event"
 )
 
 // mostEffects bounds the files and the calls that a job's record holds, and mostShown those that a person is shown.
@@ -65,22 +65,25 @@ func (w *work) watch(ctx context.Context) *watch {
 	if err != nil {
 		mark = nil
 		if !errors.Is(err, git.ErrNoRepository) {
-			w.record(run.Warning(lang.Sprintf("Only the files that its tools wrote are listed: %v", err)))
+			w.warn(lang.Sprintf("Only the files that its tools wrote are listed: %v", err))
 		}
 	}
 	return &watch{work: w, mark: mark, written: map[string]bool{}}
 }
 
-func (w *watch) note(event run.Event) {
-	tool, ok := event.(run.Tool)
+func (w *watch) note(e event.Event) {
+	tool, ok := e.(*event.Call)
 	switch {
-	case !ok || tool.Status == run.ToolRunning:
-	case tool.Status == run.ToolFailed || tool.Exit != 0:
+	case !ok || !tool.Change.Ended():
+	case tool.Change.Status == schema.StatusFailed || tool.Exit != 0:
 		if len(w.failed) < mostEffects {
-			w.failed = append(w.failed, failedCall{Tool: tool.Name, Detail: tool.Detail, Exit: tool.Exit, kind: tool.Kind})
+			w.failed = append(w.failed, failedCall{Tool: tool.Tool, Detail: tool.Detail, Exit: tool.Exit, kind: tool.Kind})
 		}
 	default:
 		for _, path := range tool.Paths {
+			if tool.Kind != schema.KindEdit {
+				break
+			}
 			name, inside := workspace.Within(workspace.Root(w.details.Dir), w.details.Dir, path)
 			if !inside {
 				name = path

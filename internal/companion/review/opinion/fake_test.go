@@ -58,7 +58,7 @@ func TestAWorkersFaultsAreReported(t *testing.T) {
 	u, _ := newFakeUser(t)
 	u.run(1, "rescue", "--model", "mock/m9", "go").says(`no model "mock/m9"`, "mock/m1")
 	u.run(1, "rescue", fakecli.Script(fakecli.Say("half"), fakecli.Exit(3))).says("half", "ended unexpectedly", "partial")
-	u.run(1, "rescue", "--fresh", fakecli.Script()).says("no output")
+	u.run(1, "rescue", "--fresh", fakecli.Script()).says("gave no answer")
 }
 
 func TestAKilledWorkerLeavesItsOutputAndNoProcess(t *testing.T) {

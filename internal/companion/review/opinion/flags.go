@@ -49,6 +49,10 @@ func rescueFlags(f *pflag.FlagSet, r *Request) {
 	f.BoolVar(&r.stdin, "stdin", false, lang.Sprintf("append what is piped in to the task"))
 }
 
+func cancelFlags(f *pflag.FlagSet, r *Request) {
+	f.BoolVar(&r.all, "all", false, lang.Sprintf("stop every job that status lists"))
+}
+
 func acceptText(r *Request, args []string) error {
 	r.text = strings.TrimSpace(strings.Join(args, " "))
 	switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/command"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 )
 
@@ -30,7 +31,7 @@ func (s *service) here() string {
 func (s *service) named(id string) (job.Job, error) {
 	j, err := s.jobs.Get(id)
 	if errors.Is(err, job.ErrNotFound) {
-		err = lang.Errorf("%w: see %s. Jobs are kept for %.0f days", err, s.command("status"), job.KeptFor.Hours()/24)
+		err = lang.Errorf("%w: see %s. Jobs are kept for %.0f days", err, s.spell("status"), job.KeptFor.Hours()/24)
 	}
 	return j, err
 }
@@ -48,12 +49,12 @@ func (s *service) chosen(id string) (jobs []job.Job, note string, err error) {
 	return jobs, note, nil
 }
 
-func (s *service) status(_ context.Context, r Request) (Answer, error) {
+func (s *service) status(_ context.Context, r Request) (command.Answer, error) {
 	jobs, note, err := s.chosen(r.id)
 	if err != nil {
-		return Answer{}, err
+		return command.Answer{}, err
 	}
-	answer := Answer{Text: lang.Sprintf("There are no jobs in %s.\n", s.here()), Note: note, Data: listOf(jobs)}
+	answer := command.Answer{Text: lang.Sprintf("There are no jobs in %s.\n", s.here()), Note: note, Data: listOf(jobs)}
 	finished := 0
 	shown := slices.DeleteFunc(jobs, func(j job.Job) bool {
 		if j.State.Final() {
@@ -68,7 +69,7 @@ func (s *service) status(_ context.Context, r Request) (Answer, error) {
 		answer.Text += "\n" + s.ending(lang.Sprintf("It"), shown[0]) + "\n"
 	}
 	if r.id != "" && shown[0].Activity != "" {
-		answer.Text += "\n" + lang.Sprintf("Latest: %s\n", s.plain(termtext.Line(shown[0].Activity)))
+		answer.Text += "\n" + lang.Sprintf("Latest: %s\n", s.Plain(termtext.Line(shown[0].Activity)))
 	}
 	if finished > mostFinished {
 		answer.Text += "\n" + lang.Sprintf("Not shown: %s, which `--json` lists.\n", wording.Count(finished-mostFinished, "older job"))
@@ -76,35 +77,38 @@ func (s *service) status(_ context.Context, r Request) (Answer, error) {
 	return answer, nil
 }
 
-func (s *service) result(ctx context.Context, r Request) (Answer, error) {
+func (s *service) result(ctx context.Context, r Request) (command.Answer, error) {
 	jobs, note, err := s.chosen(r.id)
 	if err != nil {
-		return Answer{}, err
+		return command.Answer{}, err
+	}
+	if r.id == "" { // The latest means that of a review or a rescue.
+		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return !job.IsNumbered(j.ID) })
 	}
 	if len(jobs) == 0 {
-		return Answer{}, errors.New(strings.TrimSpace(fmt.Sprintf("there are no jobs in %s: start one with %s. %s", s.here(), s.command(kindReview), note)))
+		return command.Answer{}, errors.New(strings.TrimSpace(fmt.Sprintf("there are no jobs in %s: start one with %s. %s", s.here(), s.spell(kindReview), note)))
 	}
 	j := jobs[0]
 	if r.wait {
 		if j, err = s.jobs.Wait(ctx, j.ID, s.watcher()); err != nil && ctx.Err() == nil {
-			return Answer{}, err
+			return command.Answer{}, err
 		}
 	}
 	answer, err := s.outcome(j)
-	answer.remark(note)
+	answer.Remark(note)
 	return answer, err
 }
 
 // outcome shows what a job has produced, however far it came.
-func (s *service) outcome(j job.Job) (Answer, error) {
+func (s *service) outcome(j job.Job) (command.Answer, error) {
 	v := viewOf(j)
-	answer := Answer{Failed: j.State != job.Completed}
+	answer := command.Answer{Failed: j.State != job.Completed}
 	if v.Review != nil {
 		answer.Text = v.Review.Markdown(s.style(j.Scope.Workspace))
 	} else {
 		output, err := s.jobs.Output(j.ID)
 		if err != nil {
-			return Answer{}, err
+			return command.Answer{}, err
 		}
 		v.Output = &output
 		answer.Text, answer.Verbatim = output, j.Kind == kindRescue
@@ -116,7 +120,7 @@ func (s *service) outcome(j job.Job) (Answer, error) {
 	switch j.State {
 	case job.Completed:
 	case job.Queued, job.Running:
-		answer.Note = lang.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State.Label(), s.command("result --wait", j.ID))
+		answer.Note = lang.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State.Label(), s.spell("result --wait", j.ID))
 	default:
 		answer.Note = s.ending(j.ID, j)
 	}
@@ -125,12 +129,12 @@ func (s *service) outcome(j job.Job) (Answer, error) {
 		answer.Note += " " + lang.Sprintf("Its output is partial.")
 	}
 	answer.Data = v
-	answer.remark(v.markdown())
+	answer.Remark(v.markdown())
 	for _, warning := range v.Warnings {
-		answer.remark(warning)
+		answer.Remark(warning)
 	}
 	if v.Worktree != nil && j.State.Final() {
-		answer.remark(v.Worktree.Markdown())
+		answer.Remark(v.Worktree.Markdown())
 	}
 	return answer, nil
 }
@@ -142,15 +146,15 @@ func (s *service) ending(subject string, j job.Job) string {
 		text = lang.Sprintf("%s was cancelled", subject)
 	}
 	if j.Error != "" {
-		text += ": " + s.plain(termtext.Clean(strings.TrimRight(j.Error, ".。")))
+		text += ": " + s.Plain(termtext.Clean(strings.TrimRight(j.Error, ".。")))
 	}
 	return text + lang.Sprintf(".")
 }
 
-func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
+func (s *service) cancel(ctx context.Context, r Request) (command.Answer, error) {
 	jobs, note, err := s.chosen(r.id)
 	if err != nil {
-		return Answer{}, err
+		return command.Answer{}, err
 	}
 	if r.all {
 		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State.Final() })
@@ -172,10 +176,10 @@ func (s *service) cancel(ctx context.Context, r Request) (Answer, error) {
 		})
 	}
 	if err := stopping.Wait(); err != nil {
-		return Answer{}, err
+		return command.Answer{}, err
 	}
 	if len(lines) == 0 {
 		lines = []string{lang.Sprintf("No job is running in %s.\n", s.here())}
 	}
-	return Answer{Text: strings.Join(lines, ""), Note: note, Data: listOf(jobs)}, nil
+	return command.Answer{Text: strings.Join(lines, ""), Note: note, Data: listOf(jobs)}, nil
 }

@@ -1,16 +1,20 @@
 package opinion
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/command"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/worktree"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
+	"github.com/ora-space/opencode-agent/internal/event"
 )
 
 const (
@@ -19,21 +23,46 @@ const (
 	recentFor = 24 * time.Hour
 )
 
-func (s *service) rescue(ctx context.Context, r Request) (Answer, error) {
+// undecided has, by chat, the [Request] of a rescue that waits for --resume or --fresh.
+var undecided sync.Map
+
+// decide takes a rescue with a choice and no task for the answer to our question. It returns the
+// request that raised that, with the choice made.
+func (s *service) decide(choice Request) (r Request, ok bool) {
+	earlier, _ := undecided.Load(s.Conversation)
+	if r, ok = earlier.(Request); !ok || !choice.resume && !choice.fresh {
+		return choice, false
+	}
+	r.resume = choice.resume
+	r.fresh = choice.fresh
+	r.background = r.background && !choice.wait || choice.background
+	r.model = cmp.Or(choice.model, r.model)
+	r.variant = cmp.Or(choice.variant, r.variant)
+	return r, true
+}
+
+func (s *service) rescue(ctx context.Context, r Request) (command.Answer, error) {
+	undecided.Delete(s.Conversation)
 	var err error
 	if r.text, err = s.task(ctx, r); err != nil {
-		return Answer{}, err
+		return command.Answer{}, err
 	}
 	var note string
 	thread, found := s.latestThread()
 	recent := found && thread.State.Final() && time.Since(thread.Ended) <= recentFor
 	if recent && !r.resume && !r.fresh {
-		if s.Resume == nil {
+		question := lang.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.Plain(thread.Title), ago(thread.Ended))
+		switch {
+		case s.Turn != nil: // It is asked in words, because Ora answers permission requests by itself.
+			undecided.Store(s.Conversation, r)
+			how := lang.Sprintf("Send `/opencode:rescue --resume` to do so, or `/opencode:rescue --fresh` for a new one. " +
+				"Your task is kept.")
+			return command.Answer{Text: question + " " + how}, nil
+		case s.Confirm == nil:
 			note = lang.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
-		} else {
-			question := lang.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.plain(thread.Title), ago(thread.Ended))
-			if r.resume, err = s.Resume(ctx, question); err != nil {
-				return Answer{}, err
+		default:
+			if r.resume, err = s.Confirm(ctx, question); err != nil {
+				return command.Answer{}, err
 			}
 			thread, found = s.latestThread() // The answer may have taken a while.
 		}
@@ -41,30 +70,30 @@ func (s *service) rescue(ctx context.Context, r Request) (Answer, error) {
 	data := details{Dir: s.Dir}
 	switch {
 	case r.resume && !found:
-		return Answer{}, lang.Errorf("there is no rescue here to resume: leave out --resume")
+		return command.Answer{}, lang.Errorf("there is no rescue here to resume: leave out --resume")
 	case r.resume && !thread.State.Final():
-		return Answer{}, lang.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.command("result --wait", thread.ID))
+		return command.Answer{}, lang.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.spell("result --wait", thread.ID))
 	case r.resume:
 		earlier := detailsOf(thread)
 		data.Dir, data.Session, data.Worktree = earlier.Dir, earlier.Session, earlier.Worktree
 		if _, err := os.Stat(data.Dir); err != nil {
-			return Answer{}, lang.Errorf("%s worked in %s, which is gone: use --fresh", thread.ID, data.Dir)
+			return command.Answer{}, lang.Errorf("%s worked in %s, which is gone: use --fresh", thread.ID, data.Dir)
 		}
 		if data.Worktree != nil {
-			if err := data.Worktree.Resume(ctx, s.launcher); err != nil {
-				return Answer{}, err
+			if err := data.Worktree.Resume(ctx, s.Launcher); err != nil {
+				return command.Answer{}, err
 			}
 		}
 	case r.worktree:
 		s.Progress(kindRescue, lang.Sprintf("copying the workspace"))
-		if data.Worktree, err = worktree.Add(ctx, s.launcher, s.Dir); err != nil {
-			return Answer{}, err
+		if data.Worktree, err = worktree.Add(ctx, s.Launcher, s.Dir); err != nil {
+			return command.Answer{}, err
 		}
 		data.Dir = data.Worktree.Dir
 	}
 	answer, err := s.start(ctx, r, job.Spec{Kind: kindRescue, Title: r.text, Timeout: rescueLimit, Input: r.text}, data)
 	if !answer.Failed {
-		answer.remark(note)
+		answer.Remark(note)
 	}
 	return answer, err
 }
@@ -99,11 +128,11 @@ func (s *service) latestThread() (job.Job, bool) {
 func (w *work) rescue(ctx context.Context) error {
 	watch := w.watch(ctx)
 	result, err := run.Prompt(ctx, w.launcher, run.Request{
-		Dir: w.details.Dir, Prompt: w.Input, Session: w.details.Session, Aside: true,
+		Dir: w.details.Dir, Prompt: w.Input, Session: w.details.Session, HideFromContinue: true,
 		Model: w.details.Model, Variant: w.details.Variant,
-		OnEvent: func(event run.Event) {
-			w.record(event)
-			watch.note(event)
+		OnEvent: func(e event.Event) {
+			w.record(e)
+			watch.note(e)
 		},
 		// The user's default agent may be one that only plans.
 		Agent: "build", AgentOptional: true,

@@ -13,8 +13,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/review/worktree"
 )
 
-// view is a job as --json prints it.
-type view struct {
+// jobView is a job as --json prints it.
+type jobView struct {
 	ID        string    `json:"id,omitempty"`
 	Kind      string    `json:"kind"`
 	Title     string    `json:"title,omitempty"`
@@ -39,9 +39,9 @@ type view struct {
 	effects
 }
 
-func viewOf(j job.Job) view {
+func viewOf(j job.Job) jobView {
 	d := detailsOf(j)
-	return view{
+	return jobView{
 		ID: j.ID, Kind: j.Kind, Title: j.Title, State: j.State, Activity: j.Activity, Error: j.Error, Workspace: j.Scope.Workspace,
 		Warnings: d.Warnings, Model: d.Model, Session: d.Session, Created: j.Created, Started: j.Started, Ended: j.Ended, Review: d.Review,
 		Partial: d.StopReason != "", StopReason: d.StopReason, Worktree: d.Worktree, effects: d.effects,
@@ -49,11 +49,11 @@ func viewOf(j job.Job) view {
 }
 
 type jobList struct {
-	Jobs []view `json:"jobs"`
+	Jobs []jobView `json:"jobs"`
 }
 
 func listOf(jobs []job.Job) jobList {
-	views := make([]view, len(jobs))
+	views := make([]jobView, len(jobs))
 	for i, j := range jobs {
 		views[i] = viewOf(j)
 		views[i].Review = nil
@@ -90,7 +90,7 @@ func (s *service) table(jobs []job.Job) string {
 	row(lang.Sprintf("Job"), lang.Sprintf("Kind"), lang.Sprintf("State"), lang.Sprintf("Asked"), lang.Sprintf("Subject"), lang.Sprintf("Progress"))
 	row("---", "---", "---", "---", "---", "---")
 	for _, j := range jobs {
-		row(j.ID, j.Kind, j.State.Label(), ago(j.Created), s.plain(termtext.Brief(j.Title, widestCell)), s.plain(termtext.Brief(progressOf(j), widestCell)))
+		row(j.ID, j.Kind, j.State.Label(), ago(j.Created), s.Plain(termtext.Brief(j.Title, widestCell)), s.Plain(termtext.Brief(progressOf(j), widestCell)))
 	}
 	return termtext.Columns(rows, " ")
 }

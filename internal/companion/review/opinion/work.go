@@ -7,11 +7,11 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/chat/run/readonly"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
-	"github.com/ora-space/opencode-agent/internal/companion/review"
+	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/run"
-	"github.com/ora-space/opencode-agent/internal/opencode/run/readonly"
 )
 
 // Kinds returns what a worker does for each of our jobs.
@@ -35,35 +35,48 @@ type work struct {
 	parts string
 }
 
-// record keeps the job's folder up to date.
-func (w *work) record(event run.Event) {
-	switch event := event.(type) {
-	case run.Opened:
-		w.details.Model = event.Model
+// record is a job's view: it keeps the job's folder up to date.
+func (w *work) record(e event.Event) {
+	isOwn := !e.Head().Agent.IsSubagent()
+	switch e := e.(type) {
+	case *event.Opened:
+		w.details.Model = e.Model
 		if w.Job.Kind == kindRescue {
-			w.details.Session = event.Session
+			w.details.Session = e.Session
 		}
 		w.SetData(w.details)
-		w.Report(w.parts + lang.Sprintf("asking %s", event.Model))
-	case review.Progress:
-		if event.Parts > 1 {
-			w.parts = lang.Sprintf("%d of %d parts done", event.Done, event.Parts) + " · "
-			w.Report(w.parts + lang.Sprintf("asking %s", w.details.Model))
+		w.Report(w.parts + lang.Sprintf("asking %s", e.Model))
+	case *event.Text:
+		if isOwn && !e.Thought {
+			w.Print(e.Text)
 		}
-		w.details.Parts = event.Parts
-		w.SetData(w.details)
-	case run.Text:
-		w.Print(string(event))
-	case run.Tool:
-		if event.Status == run.ToolRunning {
-			w.Report(w.parts + termtext.Brief(strings.TrimPrefix(event.Name, readonly.ServerName+"_")+" "+event.Detail, longestTitle))
+	case *event.Call:
+		if isOwn && e.Began {
+			tool := strings.TrimPrefix(e.Tool, readonly.ServerName+"_")
+			w.Report(w.parts + termtext.Brief(tool+" "+e.Detail, longestTitle))
 		}
-	case run.Retry:
-		w.Report(termtext.Brief(lang.Sprintf("retrying: %s", event.Message), longestTitle))
-	case run.Warning:
-		if !slices.Contains(w.details.Warnings, string(event)) { // Each part of a review may give the same.
-			w.details.Warnings = append(w.details.Warnings, string(event))
-			w.SetData(w.details)
-		}
+	case *event.Retry:
+		w.Report(termtext.Brief(lang.Sprintf("retrying: %s", view.Reason(e)), longestTitle))
+	case *event.Notice:
+		w.warn(view.WarningIn(e))
+	case *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.Ended, *event.Work,
+		*event.StepStarted, *event.Snapshot, *event.StepEnded, *event.Activity, *event.RetryEnded, *event.Compaction,
+		*event.Title, *event.PermissionAsked, *event.PermissionAnswered, *event.Message, *event.Progress:
 	}
+}
+
+func (w *work) warn(warning string) {
+	if warning != "" && !slices.Contains(w.details.Warnings, warning) { // Each part of a review may give the same.
+		w.details.Warnings = append(w.details.Warnings, warning)
+		w.SetData(w.details)
+	}
+}
+
+func (w *work) recordProgress(done, parts int) {
+	if parts > 1 {
+		w.parts = lang.Sprintf("%d of %d parts done", done, parts) + " · "
+		w.Report(w.parts + lang.Sprintf("asking %s", w.details.Model))
+	}
+	w.details.Parts = parts
+	w.SetData(w.details)
 }

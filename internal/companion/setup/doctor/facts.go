@@ -95,7 +95,7 @@ func (f *facts) tryStart(ctx context.Context, dir string) error {
 	var session schema.SessionRef
 	f.opened = process.Call(ctx, acp.MethodSessionNew, schema.InDir(dir, ""), &session) == nil
 	if f.opened {
-		f.channelErr = process.Driver.CheckChannel(ctx)
+		f.channelErr = process.Backend.Ping(ctx)
 		_ = process.DeleteSession(ctx, dir, session.SessionID) // At worst an empty one stays in the history.
 	}
 	f.migrationErr = process.AwaitMigration(ctx)

@@ -1,0 +1,139 @@
+package chat
+
+import (
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/briefing"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
+	"github.com/ora-space/opencode-agent/internal/chat/watchdog"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/edits"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// Chat is one session of the client's. Its fields are for the ordering point.
+type Chat struct {
+	conn    *Conn
+	session *relay.Session
+	record  record.Store
+	state   *event.State
+	view    view.View
+	// turn is nil between turns.
+	turn *Turn
+
+	// These are nil or zero while no process has the session.
+	agent      *agent
+	root       *live.Root
+	skillsSeen int
+
+	asks      map[string]*ask // the permission requests that ACP has not made, by OpenCode's id
+	edits     *edits.Tracker
+	guard     watchdog.LoopGuard
+	choice    choice
+	unopened  *unopened // nil unless OpenCode has refused to open it
+	briefing  briefing.Blocks
+	replaying bool
+	// toldOfLoss is set once the user knows that the event stream is down.
+	toldOfLoss bool
+}
+
+// Session is a copy of what is known of a chat, for work in the background.
+type Session struct {
+	ID string
+	// Dir is its workspace.
+	Dir string
+	// Model is the one chosen in it, as provider/model.
+	Model string
+	// JobModel is the model for a job that names none. It is "" rather than a free hosted
+	// model that the user has not chosen.
+	JobModel string
+}
+
+// InOpenCode returns the session as a backend takes it.
+func (s Session) InOpenCode() opencode.Session { return opencode.Session{ID: s.ID, Dir: s.Dir} }
+
+func (c *Conn) chatOf(s *relay.Session) *Chat {
+	if chat, known := s.Chat.(*Chat); known {
+		return chat
+	}
+	chat := &Chat{
+		conn:    c,
+		session: s,
+		record:  record.Open(c.config.Launcher.StateDir, s.ID),
+		state:   event.NewState(s.ID, s.Dir, c.Loop.Now),
+		asks:    map[string]*ask{},
+		guard:   watchdog.LoopGuard{},
+	}
+	chat.view = c.config.View.New(view.Screen{
+		State:       chat.state,
+		Send:        c.Send,
+		Declares:    c.Declares,
+		HasText:     func() bool { return s.Turn != nil && s.Turn.Chunks > 0 },
+		IsReplaying: func() bool { return chat.replaying },
+	})
+	s.Chat = chat
+	return chat
+}
+
+func (c *Chat) describe() Session {
+	session := Session{ID: c.session.ID, Dir: c.session.Dir, Model: c.chosen(schema.CategoryModel)}
+	if !c.choice.free {
+		session.JobModel = session.Model
+	}
+	return session
+}
+
+func (c *Chat) chosen(category string) string {
+	value, _ := c.session.Option(category).Current.(string)
+	return value
+}
+
+// attach has the session's process tell us of its events. It returns nil if no process has the session.
+func (c *Chat) attach() *live.Root {
+	a, _ := c.session.Agent().(*agent)
+	if a == nil || a == c.agent {
+		return c.root
+	}
+	root := &live.Root{
+		State:      c.state,
+		Ask:        c.session.Ask,
+		Declares:   c.conn.Declares,
+		Lost:       c.tellOfLoss,
+		ShowsCards: !c.conn.config.View.Unattended,
+	}
+	root.Emit = func(e event.Event) {
+		if c.root == root {
+			c.emit(e)
+		}
+	}
+	c.agent = a
+	c.root = root
+	a.watcher.Attach(root)
+	return root
+}
+
+func (c *Chat) detach() {
+	if c.agent != nil {
+		c.agent.watcher.Detach(c.root)
+		c.dismiss(nil)
+	}
+	c.agent = nil
+	c.root = nil
+	c.skillsSeen = 0
+}
+
+func (c *Chat) tellOfLoss() {
+	if c.toldOfLoss {
+		return
+	}
+	c.toldOfLoss = true
+	c.emit(&event.Notice{
+		Level: event.Warning,
+		Title: lang.Sprintf("Some of OpenCode's work is out of sight"),
+		Text: lang.Sprintf("The connection to OpenCode's own server is down. The chat goes on, and it is being tried again. " +
+			"Until then, subagents may go unseen, and one that needs a permission may have to wait."),
+	})
+}

@@ -1,0 +1,193 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
+)
+
+// Command is a slash command that we answer ourselves.
+type Command struct {
+	// Name comes without the slash. It hides a command of OpenCode's by that name, unless it Yields.
+	Name string
+	// Yields lets a command of the user's own have the name. Ours always answers to [Prefix] and the name.
+	Yields      bool
+	Description string
+	// Hint shows what follows the name. Ora's menu has room for about 15 characters.
+	Hint string
+	// Rank, counted from 1, puts it at the top of the menu, of which Ora shows five rows.
+	Rank int
+	// Run does the work, and must return soon after ctx ends, which it does when
+	// the user presses Stop. An error is shown as the answer.
+	Run func(ctx context.Context, turn *Turn) error
+}
+
+// commandRun is a command of ours that a turn is running, or has run.
+type commandRun struct {
+	id      string // of its message and its progress
+	working bool
+	// forward is the text with which the turn goes on to the model, or nil.
+	forward *string
+	done    bool
+}
+
+// findCommand returns the command of ours that a prompt names, and leaves its arguments in Text.
+func (t *Turn) findCommand(ctx context.Context, m acp.Message) (Command, bool) {
+	name := prompt.CommandIn(m)
+	commands := t.chat.conn.commands
+	if name == "" || commands == nil {
+		return Command{}, false
+	}
+	// A chat's first command must not overtake the menu, which may have one of the user's by that name.
+	i := index(commands, name)
+	var menu []string
+	var params json.RawMessage
+	t.await(ctx, menuWait, func(c *Chat) bool {
+		menu = c.session.Commands
+		params = c.session.Params
+		return c.session.Listed || menu != nil || c.unopened != nil || i < 0 || !commands[i].Yields
+	})
+	if t.workflow {
+		commands = withoutShortNames(commands)
+	}
+	_, t.Text = prompt.SplitCommand(prompt.Typed(m))
+	return find(BesideSkills(commands, t.Session.Dir, skillFolders(params)), menu, name)
+}
+
+// runCommand returns the turn's answer, or the prompt with which it goes on.
+func (t *Turn) runCommand(ctx context.Context, command Command, m acp.Message) acp.Message {
+	run := &commandRun{id: event.NewID()}
+	t.command = run
+	t.emit(&event.Title{Title: termtext.Brief(command.title(t.Text), longestTitle), Guess: true})
+	err := command.Run(ctx, t)
+	isStopped := errors.Is(context.Cause(ctx), context.Canceled)
+	if run.working {
+		end := &event.Progress{ID: run.id, Status: schema.StatusFailed}
+		if err == nil && !isStopped {
+			end.Status = schema.StatusCompleted
+		}
+		t.emit(end)
+	}
+	if err != nil && !isStopped {
+		t.Say("`/" + command.Name + "`: " + wordsOf(err))
+	}
+	run.done = true
+	if run.forward == nil || run.working || err != nil || ctx.Err() != nil {
+		return m.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn})
+	}
+
+	blocks := slices.DeleteFunc(prompt.Blocks(m), func(b json.RawMessage) bool { return rawjson.Value(b).Get("type").Text() == "text" })
+	if *run.forward != "" {
+		blocks = slices.Insert(blocks, 0, prompt.TextBlock(*run.forward))
+	}
+	return m.With(blocks, "params", "prompt")
+}
+
+// longestTitle is in characters.
+const longestTitle = 60
+
+// title names a chat that begins with the command, such as "Rescue: mend the build".
+func (c Command) title(arguments string) string {
+	if arguments == "" {
+		summary, _, _ := strings.Cut(c.Description, " · ") // Its usage may follow.
+		return summary
+	}
+	name := c.Name[strings.LastIndexByte(c.Name, ':')+1:]
+	return strings.ToUpper(name[:1]) + name[1:] + ": " + arguments
+}
+
+// wordsOf returns why a command has failed. OpenCode's refusal of a folder has been explained.
+func wordsOf(err error) string {
+	if refusal, ok := errors.AsType[*acp.Error](err); ok && schema.Read[schema.ErrorData](refusal.Data).Words != "" {
+		return wording.Prose(schema.Read[schema.ErrorData](refusal.Data).Words)
+	}
+	return lang.Text(err)
+}
+
+// isOpenCodesCommand reports whether a prompt runs one. OpenCode always knows /compact, and does not always list it.
+func (t *Turn) isOpenCodesCommand(m acp.Message) (is bool) {
+	name := prompt.CommandIn(m)
+	if name == "" {
+		return false
+	}
+	t.do(func(c *Chat) {
+		// Without a process there is no menu. A word with no second slash is then likely a command.
+		isLikely := !c.session.Listed && !strings.Contains(name, "/")
+		is = name == compact || slices.Contains(c.session.Commands, name) || isLikely
+	})
+	return is
+}
+
+func (t *Turn) inCommand() bool { return t.command != nil && !t.command.done }
+
+// Say adds a paragraph of Markdown to a command's answer. The model never sees it, and it is not in
+// OpenCode's history.
+func (t *Turn) Say(markdown string) {
+	t.emit(&event.Message{ID: t.command.id, Markdown: paragraph(markdown)})
+}
+
+// Note tells the user something beside the model's answer.
+func (t *Turn) Note(title, text string) { t.emit(&event.Notice{Title: title, Text: text}) }
+
+// Warn is [Turn.Note] for what the user has to notice. In a command's answer it is a paragraph.
+func (t *Turn) Warn(title, text string) {
+	if t.inCommand() {
+		t.Say(wording.Plain(title) + "\n\n" + wording.Block(text))
+		return
+	}
+	t.emit(&event.Notice{Level: event.Warning, Title: title, Text: text})
+}
+
+// Working shows that a command is at work until it returns, so that Ora does not time the turn out.
+// Calling it again replaces title and detail. The session's other requests then no longer wait.
+func (t *Turn) Working(title, detail string) {
+	t.do(func(c *Chat) {
+		t.command.working = true
+		t.request.Release()
+		t.watchdog.Stop(false)
+		c.emit(&event.Progress{ID: t.command.id, Status: schema.StatusInProgress, Title: title, Text: detail})
+	})
+}
+
+// Permit asks the user's permission for something of that ACP kind, such as "execute". Call [Turn.Working] first.
+func (t *Turn) Permit(ctx context.Context, kind, title string) bool {
+	request := schema.Permission{
+		SessionID: t.Session.ID,
+		ToolCall:  schema.ToolCall{ID: t.command.id, Kind: cmp.Or(kind, schema.KindOther), Title: title},
+		Options:   []schema.PermissionOption{schema.AllowOnce, schema.RejectOnce},
+	}
+	answered := make(chan json.RawMessage, 1)
+	withdraw := func() {}
+	t.do(func(c *Chat) {
+		withdraw = c.session.Ask(acp.MethodRequestPermission, request, func(result json.RawMessage) { answered <- result })
+	})
+	select {
+	case result := <-answered:
+		return schema.Read[schema.PermissionAnswer](result).Selected() == schema.AllowOnce.ID
+	case <-ctx.Done():
+		t.chat.conn.Do(withdraw)
+		return false
+	}
+}
+
+// Forward makes the command's turn go on to the model with text, its images and files, and
+// what the attachers add. If that is nothing, or [Turn.Working] was called, it just ends.
+func (t *Turn) Forward(text string) { t.command.forward = &text }
+
+// AwaitRest reports whether all work in the session ends within limit.
+func (t *Turn) AwaitRest(ctx context.Context, limit time.Duration) bool {
+	return t.await(ctx, limit, func(c *Chat) bool { return !c.state.Busy() })
+}

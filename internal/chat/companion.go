@@ -1,0 +1,73 @@
+package chat
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
+)
+
+// Companion is one feature's part in the chat. Any field may be empty. Making a Companion must be
+// cheap and change nothing: it is also done to list commands.
+type Companion struct {
+	Commands []Command
+	Attach   Attacher
+	// Attached matches Attach's text at the start of a prompt, so that a replay can leave it out.
+	Attached *regexp.Regexp
+	// Offer returns an MCP server for a session in dir, or nil. It is asked, in the background,
+	// before each opening and each prompt.
+	Offer func(conn *Conn, dir string) *schema.MCPServer
+}
+
+// An Attacher returns text for the front of a prompt that is no slash command, or "". It is asked
+// only if the chat's record has annotations or untold jobs. Delivered, which may be nil, takes those
+// out of the record once the turn has ended well.
+type Attacher func(ctx context.Context, turn *Turn, r record.Record) (text string, delivered func(*record.Record))
+
+// attach puts the attachers' texts in front of a prompt.
+func (t *Turn) attach(ctx context.Context, m acp.Message) acp.Message {
+	stored, err := t.Record.Load(ctx)
+	if err != nil { // The chat matters more.
+		t.Log.Warn("could not attach to a prompt", "error", err)
+	}
+	if stored.Annotations == nil && stored.Untold == nil {
+		return m
+	}
+	t.Text = prompt.Typed(m)
+	var blocks []json.RawMessage
+	for _, companion := range t.chat.conn.config.Companions {
+		if companion.Attach == nil {
+			continue
+		}
+		text, delivered := companion.Attach(ctx, t, stored)
+		if text != "" { // OpenCode may join blocks with nothing between them.
+			blocks = append(blocks, prompt.TextBlock(paragraph(text)))
+		}
+		if delivered != nil {
+			t.deliveries = append(t.deliveries, delivered)
+		}
+	}
+	return prompt.Prepend(m, blocks)
+}
+
+func (t *Turn) confirmDeliveries() {
+	if t.deliveries == nil {
+		return
+	}
+	err := t.Record.Update(func(r *record.Record) error {
+		for _, delivered := range t.deliveries {
+			delivered(r)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Log.Warn("what was attached to a prompt will be sent again", "error", err)
+	}
+}
+
+func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\n" }

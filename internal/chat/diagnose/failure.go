@@ -1,0 +1,126 @@
+// Package diagnose says why a turn has failed, and what may be done about it.
+package diagnose
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+const (
+	// internalError is what OpenCode puts before a reason.
+	internalError = "Internal error"
+	// saidMark parts our words from OpenCode's in an error that has come as text.
+	saidMark = " It said: "
+	// longestWords is in characters.
+	longestWords = 1000
+)
+
+// Failure describes the answer to a prompt, or returns nil if there is nothing to say. Cause is why we, and
+// not OpenCode, have failed it, or nil. Login is the command that logs in.
+func Failure(answer acp.Message, cause error, model, login string) *event.Failure {
+	err, failed := errors.AsType[*acp.Error](answer.Err())
+	// After silence and these words Ora rebuilds the chat, which is what a lost one needs.
+	if !failed || err.Message == relay.NotFound {
+		return nil
+	}
+	if failure, known := errors.AsType[*event.Failure](cause); known {
+		return failure
+	}
+	if death, died := errors.AsType[*opencode.ExitError](cause); died {
+		return death.Explain()
+	}
+
+	words := termtext.Brief(stackFrame.ReplaceAllString(strings.TrimPrefix(err.Message, internalError+": "), ""), longestWords)
+	switch data := schema.Read[schema.ErrorData](err.Data); {
+	case data.NoModel:
+		return event.NoModel(login)
+	case err.Code == schema.CodeAuthRequired || data.Status == http.StatusUnauthorized:
+		return &event.Failure{
+			Kind:    event.BadLogin,
+			What:    lang.Sprintf("there is no valid login for %s", named(model)),
+			Words:   words,
+			Remedy:  lang.Sprintf("Log in with this command in a terminal, then send your message again:"),
+			Command: login,
+		}
+	case data.Kind != "" && data.Kind != schema.WorkspaceError || strings.HasPrefix(err.Message, internalError):
+		return providerFailure(named(model), data.Status, words)
+	default:
+		ours := cmp.Or(data.Words, lang.Text(cmp.Or(cause, errors.New(err.Message))))
+		what, said, _ := strings.Cut(secret.Redact(ours), saidMark)
+		return &event.Failure{What: termtext.Brief(what, longestWords), Words: said}
+	}
+}
+
+var stackFrame = regexp.MustCompile(`(?m)^\s+at .*$`)
+
+// Providers agree on few statuses, so their words count too.
+var (
+	aboutQuota   = regexp.MustCompile(`(?i)credit|billing|balance|quota|usage limit|rate.?limit`)
+	aboutModel   = regexp.MustCompile(`(?i)model.*(not.?found|not exist|unavailable|not available)|(invalid|unknown|no such) model`)
+	aboutContext = regexp.MustCompile(`(?i)context (length|window|size)|too (long|large)|too many tokens`)
+)
+
+func providerFailure(model string, status int, words string) *event.Failure {
+	f := &event.Failure{Words: words}
+	if status == http.StatusRequestEntityTooLarge || aboutContext.MatchString(words) {
+		f.Kind = event.TooLong
+	}
+	switch {
+	case status == http.StatusPaymentRequired || status == http.StatusTooManyRequests || aboutQuota.MatchString(words):
+		f.What = lang.Sprintf("your account has reached a limit for %s", model)
+		f.Remedy = lang.Sprintf("Check your plan with the provider, try again later, or choose another model.")
+	case status == http.StatusNotFound || aboutModel.MatchString(words):
+		f.What = lang.Sprintf("the model was not found")
+		f.Remedy = lang.Sprintf("Choose another model, or correct its name in OpenCode's config.")
+	case status == http.StatusForbidden:
+		f.What = lang.Sprintf("the provider does not let you use %s", model)
+		f.Remedy = lang.Sprintf("Check your account's access to it, or choose another model.")
+	case f.Kind == event.TooLong:
+		f.What = lang.Sprintf("the conversation is too long for %s", model)
+		f.Remedy = lang.Sprintf("Send less, use `/compact`, or choose a model with a larger context.")
+	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:
+		f.What = lang.Sprintf("the provider refused the request")
+		f.Remedy = lang.Sprintf("Change your message, or choose another model.")
+	default:
+		f.What = lang.Sprintf("the request to %s failed", model)
+		f.Remedy = lang.Sprintf("Send your message again, or choose another model.")
+	}
+	return f
+}
+
+func named(model string) string {
+	if model != "" {
+		return wording.Code(termtext.Line(model))
+	}
+	return lang.Sprintf("the model")
+}
+
+// NoAnswer is the failure of a turn that has ended for that reason, with neither words nor a tool call.
+func NoAnswer(model, stop string) *event.Failure {
+	model = named(model)
+	f := &event.Failure{Stop: stop, Remedy: lang.Sprintf("Send your message again, or choose another model.")}
+	switch stop {
+	case schema.StopMaxTokens:
+		f.What = lang.Sprintf("%s reached its limit on output before it had answered", model)
+	case schema.StopRefusal:
+		f.What = lang.Sprintf("%s refused to answer, or the provider's filter stopped it", model)
+		f.Remedy = lang.Sprintf("Change your message, or choose another model.")
+	default:
+		f.Kind = event.NoAnswer
+		f.What = lang.Sprintf("%s gave no answer", model)
+	}
+	return f
+}

@@ -1,0 +1,225 @@
+package chat
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/edits"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// diffLimit is for a slow disk. After it, a card goes on as OpenCode made it.
+const diffLimit = 10 * time.Second
+
+// receive takes a message of OpenCode's, when it is next to go to the client.
+func (c *Chat) receive(o *relay.Output) {
+	root := c.attach()
+	switch {
+	case o.Update() == acp.UpdateCommands:
+		c.extendMenu(o)
+	case o.Method() == "fs/write_text_file" && !c.conn.Declares("fs", "writeTextFile"):
+		// OpenCode 1.19.5 asks all the same, before it writes the file itself, and prints a page of source if refused.
+		c.answer(o, o.Reply(struct{}{}))
+	case root != nil:
+		// This is where the two streams are joined: a message waits for what the other must tell first.
+		a := c.agent
+		var meaning live.Translation
+		isDue := func() bool {
+			meaning = a.Backend.Translate(root, o.Message)
+			return !meaning.Early || !a.watcher.Connected
+		}
+		o.Await(live.StreamLag, isDue, func() { c.pass(o, meaning) })
+	}
+}
+
+func (c *Chat) pass(o *relay.Output, meaning live.Translation) {
+	_, _, isText := o.TextSpan()
+	switch asked, asks := meaning.Event.(*event.PermissionAsked); {
+	case o.Kind() == 0: // A cancel has withdrawn it meanwhile.
+	case meaning.Drop:
+		o.Drop()
+	case asks:
+		c.forwardAsk(o, asked)
+	case meaning.Event != nil:
+		o.Drop()
+		c.show(o, c.handle(meaning.Event))
+	case o.Update() == acp.UpdateUserMessage:
+		c.stripAttached(o)
+	case isText:
+		c.view.Show(&event.Text{Header: event.Header{Agent: c.state.Root, Source: o.Message}})
+		o.Drop()
+	}
+}
+
+// answer answers a request of OpenCode's in the client's place.
+func (c *Chat) answer(o *relay.Output, answer acp.Message) {
+	o.Drop()
+	c.conn.Loop.Then(func() { c.conn.Receive(answer) })
+}
+
+// emit takes an event that has not come by ACP.
+func (c *Chat) emit(e event.Event) {
+	if text, ok := e.(*event.Text); ok && text.Source.Kind() != 0 {
+		c.session.Turn.Count(text.Source)
+	}
+	if shown := c.handle(e); shown != nil {
+		c.show(c.session.Interject(), shown)
+	}
+}
+
+// handle applies an event, and acts on it. It returns what is to be shown.
+func (c *Chat) handle(e event.Event) []event.Event {
+	hideSecrets(e)
+	shown := c.state.Apply(e)
+	if e.Head().Agent == nil {
+		return nil
+	}
+	if c.turn != nil {
+		c.turn.watchdog.Observe(e)
+	}
+	if cause := c.guard.Observe(c.state, e); cause != nil {
+		c.stop(e.Head().Agent, cause)
+	}
+	for _, news := range shown {
+		c.react(news)
+	}
+	c.noteBusy()
+	return shown
+}
+
+func (c *Chat) react(e event.Event) {
+	turn := c.session.Turn
+	switch e := e.(type) {
+	case *event.Call:
+		if e.Refused {
+			c.session.WithdrawAsks(e.ProviderID)
+		}
+	case *event.Ended:
+		c.dismiss(e.Agent)
+		c.conn.After(event.StopLag, c.noteBusy)
+		c.conn.After(event.ReplyLag, c.noteBusy)
+	case *event.Work:
+		c.conn.After(event.ReplyLag, c.noteBusy)
+	case *event.PermissionAnswered:
+		c.settle(e.ID)
+	case *event.Compaction:
+		if turn != nil { // Its summary may come as if it were the answer.
+			turn.InspectText = true
+		}
+	case *event.RetryEnded:
+		e.GivenUp = e.GivenUp || turn != nil && turn.Cancelled()
+	case *event.Opened, *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.StepStarted,
+		*event.Snapshot, *event.StepEnded, *event.Activity, *event.Text, *event.Retry, *event.Title,
+		*event.PermissionAsked, *event.Message, *event.Notice, *event.Progress:
+	}
+}
+
+// stop ends an agent's work, and the turn with it if that waits for the agent.
+func (c *Chat) stop(a *event.Agent, cause error) {
+	if c.turn != nil && c.state.IsOfTurn(a) {
+		c.turn.relayed.Abort(cause)
+		return
+	}
+	backend := c.agent.Backend
+	session := opencode.Session{ID: a.Session, Dir: c.state.Dir}
+	c.agent.child.Go(func(ctx context.Context) {
+		if err := backend.Interrupt(ctx, session); err != nil {
+			c.conn.Log.Warn("could not stop a session", "error", err)
+		}
+	})
+	title := lang.Sprintf("Work in the background was stopped")
+	c.emit(&event.Notice{Level: event.Warning, Title: title, Text: wording.Sentence(lang.Text(cause))})
+}
+
+func (c *Chat) noteBusy() { c.session.SetBusy(c.state.Busy()) }
+
+// hideSecrets redacts the events that may quote a provider's error, which may quote the key that it was sent.
+func hideSecrets(e event.Event) {
+	head := e.Head()
+	if head.Source.Update() == acp.UpdateSessionInfo {
+		head.Source = redact(head.Source, "params", "update", "_meta")
+	}
+	if retry, ok := e.(*event.Retry); ok {
+		retry.Message = secret.Redact(retry.Message)
+	} else if end, ok := e.(*event.Ended); ok {
+		end.Reason = secret.Redact(end.Reason)
+	} else if compaction, ok := e.(*event.Compaction); ok {
+		compaction.Error = secret.Redact(compaction.Error)
+	} else if call, ok := e.(*event.Call); ok && call.Kind == schema.KindSubagent && call.Change.Status == schema.StatusFailed {
+		call.Answer = secret.Redact(call.Answer)
+		head.Source = redact(head.Source, "params", "update")
+	}
+}
+
+// show has the view show events, one after another, at a place in the session's output.
+func (c *Chat) show(place *relay.Output, events []event.Event) {
+	for _, e := range events {
+		place.Then(func(place *relay.Output) {
+			if work := c.diffWork(e); work != nil {
+				c.showWithDiffs(place, e, work)
+				return
+			}
+			c.view.Show(e)
+			if asked, ok := e.(*event.PermissionAsked); ok {
+				c.raise(asked)
+			}
+		})
+	}
+}
+
+// diffWork returns the work that finds a call with diffs for an event, or nil if it has none.
+func (c *Chat) diffWork(e event.Event) func(context.Context) *event.Call {
+	if c.conn.config.View.Unattended || c.replaying {
+		return nil
+	}
+	if end, ok := e.(*event.StepEnded); ok {
+		if step := end.Step; step.MayWrite && step.Before != "" && step.After != "" && step.Before != step.After {
+			tracker := c.tracker()
+			return func(ctx context.Context) *event.Call { return tracker.OfCommands(ctx, end) }
+		}
+	}
+	call, ok := e.(*event.Call)
+	if !ok {
+		return nil
+	}
+	isEdit := call.Kind == schema.KindEdit && call.Change.Status == schema.StatusCompleted
+	if !isEdit && !slices.ContainsFunc(call.Change.Content, view.IsDiff) {
+		return nil
+	}
+	tracker := c.tracker()
+	filled := *call // The original is shown if this takes too long.
+	return func(ctx context.Context) *event.Call {
+		if isEdit {
+			tracker.Fill(ctx, &filled)
+		}
+		return &filled
+	}
+}
+
+func (c *Chat) tracker() *edits.Tracker {
+	if c.edits == nil {
+		c.edits = &edits.Tracker{Store: c.conn.config.Launcher.Snapshots(), Dir: c.state.Dir}
+	}
+	return c.edits
+}
+
+func (c *Chat) showWithDiffs(place *relay.Output, e event.Event, find func(context.Context) *event.Call) {
+	place.Work(diffLimit, func(ctx context.Context) func() {
+		call := find(ctx)
+		if call == nil {
+			return nil
+		}
+		c.view.FitDiffs(call)
+		return func() { e = call }
+	}, func() { c.view.Show(e) })
+}

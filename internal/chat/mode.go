@@ -1,0 +1,80 @@
+package chat
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
+	"github.com/ora-space/opencode-agent/internal/event"
+)
+
+// Modes returns the option that has OpenCode's primary agents. It wakes the session, so that the list is today's.
+func (t *Turn) Modes(ctx context.Context) (option schema.Option, err error) {
+	_, err = t.Process(ctx)
+	t.do(func(c *Chat) { option = c.session.Option(schema.CategoryMode) })
+	return option, err
+}
+
+// SetMode chooses one of [Turn.Modes], and keeps it for when the chat is opened again.
+func (t *Turn) SetMode(ctx context.Context, mode string) error {
+	var before schema.Session
+	t.do(func(c *Chat) { before.Options = c.session.Options })
+	options := t.chat.chooserFor(t.agent, json.RawMessage(rawjson.Encode(before.Options)))
+	if err := options.chooseMode(ctx, mode); err != nil {
+		return err
+	}
+	options.applyDefaults(ctx, t.chat.noteChoice(schema.SetOption{ConfigID: before.Option(schema.CategoryMode).ID}, before))
+	options.publish()
+	t.chat.saveMode(mode)
+	return nil
+}
+
+// chooseMode also tells a client that knows only ACP's older way of showing modes.
+func (c *chooser) chooseMode(ctx context.Context, mode string) error {
+	err := c.choose(ctx, schema.CategoryMode, mode)
+	if c.changed {
+		c.chat.conn.Do(func() { c.chat.session.Inject(schema.ModeUpdate{Kind: acp.UpdateMode, Mode: mode}) })
+	}
+	return err
+}
+
+func (c *Chat) saveMode(mode string) {
+	err := c.record.Update(func(r *record.Record) error {
+		r.Mode = mode
+		return nil
+	})
+	if err != nil {
+		c.conn.Log.Warn("a chat's mode may be lost when it is reopened", "error", err)
+	}
+}
+
+// keepSavedMode keeps a saved mode from outlasting a choice in the editor's own picker.
+func (c *Chat) keepSavedMode(ctx context.Context, before schema.Session) {
+	var mode string
+	c.conn.Do(func() { mode = c.chosen(schema.CategoryMode) })
+	if mode == "" || mode == before.Option(schema.CategoryMode).Current {
+		return
+	}
+	if saved, _ := c.record.Load(ctx); saved.Mode != "" { // One that cannot be read restores nothing.
+		c.saveMode(mode)
+	}
+}
+
+// showMode names a mode other than the default, which OpenCode lists first.
+func (t *Turn) showMode() {
+	t.do(func(c *Chat) {
+		mode := c.chosen(schema.CategoryMode)
+		switch offered := c.session.Option(schema.CategoryMode).Values(); {
+		case len(offered) == 0 || mode == offered[0]:
+		case mode == "plan":
+			c.emit(&event.Notice{Level: event.Mode, Title: lang.Sprintf("Plan mode: no edits, but commands can still write")})
+		default:
+			c.emit(&event.Notice{Level: event.Mode, Title: lang.Sprintf("Agent: %s", termtext.Line(mode))})
+		}
+	})
+}

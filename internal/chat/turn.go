@@ -1,0 +1,285 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/briefing"
+	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
+	"github.com/ora-space/opencode-agent/internal/chat/watchdog"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+const (
+	// menuWait is ample for the menu that follows the opening of a session.
+	menuWait = 5 * time.Second
+	// fitLimit is for linked files on a slow disk.
+	fitLimit = 5 * time.Second
+)
+
+// Turn is one prompt of the client's, from its arrival to its answer. Its methods are for the
+// background, where commands and attachers run too.
+type Turn struct {
+	Session Session
+	// Text is what the user typed; for a command, what follows its name.
+	Text   string
+	Record record.Store
+	Log    *slog.Logger
+
+	chat     *Chat
+	request  *relay.Request
+	relayed  *relay.Turn
+	watchdog *watchdog.Watchdog
+	workflow bool
+	agent    *agent       // once the turn has needed one
+	lock     *flock.Flock // likewise
+	// deliveries note in the record that what was attached to the prompt has arrived.
+	deliveries []func(*record.Record)
+	command    *commandRun // while one of ours runs
+
+	// These are for the ordering point. Login is the command that logs in, once the turn has failed.
+	login   string
+	briefed bool
+}
+
+// beginTurn runs at the ordering point.
+func (c *Chat) beginTurn(r *relay.Request) relay.Serve {
+	prompt := r.Message
+	t := &Turn{
+		Session:  c.describe(),
+		Record:   c.record,
+		Log:      c.conn.Log,
+		chat:     c,
+		request:  r,
+		relayed:  r.Turn(),
+		workflow: briefing.IsWorkflowStep(prompt),
+	}
+	t.watchdog = watchdog.Start(c.session, c.state, c.view, c.conn.config.Settings().Stall)
+	c.turn = t
+	c.edits = nil
+	c.emit(&event.TurnStarted{Workflow: t.workflow})
+	return func(ctx context.Context) (acp.Message, error) {
+		answer, err := t.serve(ctx, prompt)
+		t.conclude(ctx, answer, err)
+		return answer, err
+	}
+}
+
+// serve takes a prompt to OpenCode, and returns the answer once all its work is done.
+func (t *Turn) serve(ctx context.Context, m acp.Message) (acp.Message, error) {
+	m, err := t.prepare(ctx, m)
+	if err != nil || m.Kind() == acp.Response {
+		return m, err
+	}
+	process, err := t.Process(ctx)
+	if err != nil {
+		return m, err
+	}
+	if err := process.CheckConfig(ctx, t.Session.Dir); err != nil {
+		t.agent.retire("its config was rejected") // A new process cannot be behind the mended file.
+		return m, err
+	}
+	process.SyncLogins()
+	t.remarkOnVersion()
+	if err := t.checkModel(ctx); err != nil {
+		return m, err
+	}
+
+	request := t.requestFor(ctx, m)
+	answer, err := process.Backend.Prompt(ctx, request)
+	answer, err = t.awaitBackground(ctx, request, answer, err)
+	if err != nil {
+		return m, err
+	}
+	t.mendRefusal(ctx, answer)
+	return answer, t.requireAnswer(m, answer)
+}
+
+// prepare does our own part. It returns the prompt for OpenCode, or the answer if a command of ours has given it.
+func (t *Turn) prepare(ctx context.Context, m acp.Message) (acp.Message, error) {
+	// Reading a workspace that does not answer would stall OpenCode's other sessions too.
+	if err := config.CheckFolder(ctx, t.Session.Dir); err != nil {
+		return m, err
+	}
+	m = t.holdBriefing(m)
+	if command, ours := t.findCommand(ctx, m); ours {
+		if m = t.runCommand(ctx, command, m); m.Kind() == acp.Response {
+			return m, nil
+		}
+	}
+	if err := t.checkPicker(); err != nil {
+		return m, err
+	}
+	t.chat.conn.offerServers(t.Session.Dir)
+	t.showMode()
+	if !t.isOpenCodesCommand(m) {
+		m = t.attach(ctx, m)
+		m = t.addBriefing(m)
+	}
+	if prompt.IsEmpty(m) && t.command != nil {
+		return m.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn}), nil
+	}
+	return t.fit(ctx, m), ctx.Err()
+}
+
+// Process returns the session's own process. It wakes that if need be, and keeps it awake until the turn ends.
+func (t *Turn) Process(ctx context.Context) (*opencode.Process, error) {
+	if t.agent != nil {
+		return t.agent.Process, nil
+	}
+	// OpenCode would let two programs write to one session, and each would break the other's turn.
+	t.lock = t.Record.TurnLock()
+	if ours, err := t.lock.TryLock(); !ours && err == nil {
+		return nil, &event.Failure{
+			What:   lang.Sprintf("nothing was sent, because another program has a turn running in this session"),
+			Remedy: lang.Sprintf("Wait for that turn to end or stop it, and send your message again."),
+		}
+	}
+	var err error
+	if t.agent, err = t.reopen(ctx); err != nil {
+		return nil, err
+	}
+	t.do(func(c *Chat) { c.attach() })
+	return t.agent.Process, nil
+}
+
+// do runs handler at the ordering point, unless the turn has ended.
+func (t *Turn) do(handler func(*Chat)) {
+	t.chat.conn.Do(func() {
+		if t.chat.turn == t {
+			handler(t.chat)
+		}
+	})
+}
+
+func (t *Turn) emit(e event.Event) { t.do(func(c *Chat) { c.emit(e) }) }
+
+// await waits until a condition holds of the chat, for at most limit, and reports whether it does.
+func (t *Turn) await(ctx context.Context, limit time.Duration, holds func(*Chat) bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return t.chat.conn.Loop.Await(ctx, func() bool { return holds(t.chat) }) == nil
+}
+
+func (t *Turn) remarkOnVersion() {
+	a := t.agent
+	if untested := a.Generation.Untested(a.CLI); untested != "" && a.Launcher.FirstTime("version", a.CLI.Version) {
+		t.emit(&event.Notice{Level: event.Remark, Title: wording.Sentence(untested)})
+	}
+}
+
+// fit puts the prompt's attachments into forms that reach the model, and names those that have none.
+func (t *Turn) fit(ctx context.Context, m acp.Message) acp.Message {
+	if !prompt.HasAttachments(m) {
+		return m
+	}
+	fitted := make(chan acp.Message, 1)
+	go func() {
+		m, lost := prompt.Fit(m)
+		if lost != nil {
+			t.emit(&event.Notice{
+				Level: event.Warning,
+				Title: lang.Sprintf("Not sent to the model"),
+				Text: "- " + strings.Join(lost, "\n- ") + "\n" +
+					lang.Sprintf("OpenCode takes text, PDF files, and PNG, JPEG, GIF and WebP images."),
+			})
+		}
+		fitted <- m
+	}()
+	select {
+	case m := <-fitted:
+		return m
+	case <-time.After(fitLimit):
+	case <-ctx.Done():
+	}
+	return m
+}
+
+// requestFor gives the backend all that it may need to know of a prompt.
+func (t *Turn) requestFor(ctx context.Context, m acp.Message) *opencode.Request {
+	conn := t.chat.conn
+	request := conn.newRequest(t.request, t.agent, m, t.Session.Dir)
+	request.Connected = t.agent.watcher.AwaitStream(ctx)
+	request.Required = conn.config.RequiredServer
+	request.Release = func() { conn.Do(t.request.Release) }
+	request.Lists = func(command string) (listed bool) {
+		t.await(ctx, menuWait, func(c *Chat) bool {
+			listed = slices.Contains(c.session.Commands, command)
+			return c.session.Listed
+		})
+		return listed
+	}
+	conn.Do(func() {
+		c := t.chat
+		request.Root = cmp.Or(c.root, &live.Root{State: c.state, Emit: func(event.Event) {}}) // The process may be gone.
+		request.Options.Options = c.session.Options
+		request.SkillsChanged = c.skillsSeen != t.agent.skillChanges
+		c.skillsSeen = t.agent.skillChanges
+		for server := range rawjson.Value(c.session.Params).Get("mcpServers").Elements() {
+			request.Servers = append(request.Servers, server.Get("name").Text())
+		}
+	})
+	return request
+}
+
+// conclude does the slow part of a turn's end.
+func (t *Turn) conclude(ctx context.Context, answer acp.Message, err error) {
+	if t.lock != nil {
+		defer t.lock.Close()
+	}
+	if a := t.agent; a != nil {
+		// The turn may have renewed a token, which the user's own OpenCode then needs.
+		t.chat.conn.Do(func() { a.child.Go(func(context.Context) { a.SyncLogins() }) })
+	}
+	if err = cmp.Or(err, answer.Err()); err != nil {
+		login := t.chat.conn.config.Launcher.LoginLine()
+		t.do(func(*Chat) { t.login = login })
+	} else if ctx.Err() == nil && answer.Text("result", "stopReason") != schema.StopCancelled {
+		t.confirmDeliveries() // After a failure or a cancel, the client may send the prompt again.
+	}
+}
+
+// endTurn runs at the ordering point, as the answer leaves. It returns the answer as the client is to get it.
+func (c *Chat) endTurn(answer acp.Message) acp.Message {
+	t := c.turn
+	t.watchdog.Stop(t.relayed.Cancelled() || answer.Err() != nil)
+	if t.briefed && t.relayed.Sent() {
+		c.briefing = nil
+	}
+	// OpenCode 1.19.5 counts only the last request (anomalyco/opencode#41660). Its count is the higher if events were lost.
+	if sum := c.state.Turn.Usage; answer.Err() == nil && sum.Total > schema.Read[schema.TurnEnd](answer.Body()).Usage.Total {
+		answer = answer.With(sum, "result", "usage")
+	}
+
+	end := &event.TurnEnded{Failure: diagnose.Failure(answer, t.relayed.Cause(), c.chosen(schema.CategoryModel), t.login)}
+	if end.Failure != nil && end.Failure.Kind == event.BadLogin {
+		// Every Ora knows this code with exactly this message.
+		data := answer.Get("error", "data")
+		answer = answer.Fail(&acp.Error{Code: schema.CodeAuthRequired, Message: "Authentication required", Data: data})
+		if c.agent != nil && c.agent.Generation.ReadsOnce {
+			c.agent.child.Retire("it would not notice a login")
+		}
+	}
+	c.turn = nil
+	for _, e := range c.handle(end) {
+		c.view.Show(e)
+	}
+	return answer
+}

@@ -1,0 +1,90 @@
+package view
+
+import (
+	"encoding/json"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/event"
+)
+
+// Ora is Ora's window.
+var Ora = Client{New: newOra, HidesErrors: true}
+
+type ora struct {
+	window
+	diffs diffLimit
+	send  func(acp.Message)
+	// Ora discards what comes between turns, so that is held for the next.
+	inTurn   bool
+	held     []acp.Message
+	heldSize int
+}
+
+func newOra(screen Screen) View {
+	v := &ora{window: newWindow(screen), send: screen.Send}
+	v.Send = v.sendOrHold
+	v.toPanel = func(a *event.Agent, card string, update rawjson.Value) {
+		v.Send(acp.NewNotification(schema.MethodSubagentUpdate, schema.SubagentUpdate{
+			SessionID: v.State.ID,
+			Subagent:  a.Session,
+			Call:      card,
+			Name:      a.Label(),
+			Update:    json.RawMessage(update),
+		}))
+	}
+	return v
+}
+
+// Show implements [View].
+func (v *ora) Show(e event.Event) {
+	if _, starts := e.(*event.TurnStarted); starts {
+		v.inTurn = true
+		v.showHeld()
+	}
+	v.window.Show(e)
+	if _, ends := e.(*event.TurnEnded); ends {
+		v.inTurn = false
+		v.diffs.reset()
+	}
+}
+
+func (v *ora) sendOrHold(m acp.Message) {
+	if v.inTurn || m.Update() == acp.UpdateSessionInfo || v.IsReplaying() {
+		v.send(m)
+		return
+	}
+	if v.heldSize < maxHeld {
+		v.held = append(v.held, m)
+		v.heldSize += len(m.Bytes())
+	}
+}
+
+func (v *ora) showHeld() {
+	if v.held == nil {
+		return
+	}
+	v.showNotice(&event.Notice{Title: lang.Sprintf("Since your last message")})
+	hasText := false
+	for _, m := range v.held {
+		hasText = hasText || m.Update() == acp.UpdateAgentMessage
+		if v.workflow && m.Update() == acp.UpdateAgentMessage { // A program reads this turn's text as its answer.
+			m = set(m, "sessionUpdate", acp.UpdateAgentThought)
+		}
+		v.send(m)
+	}
+	if v.heldSize >= maxHeld {
+		title := lang.Sprintf("The rest is not shown, because it was more than %d MiB", maxHeld>>20)
+		v.showNotice(&event.Notice{Level: event.Warning, Title: title})
+	}
+	if hasText { // The card also keeps Ora from joining that text to the coming answer.
+		v.showNotice(&event.Notice{Title: lang.Sprintf("The answer to your message follows")})
+	}
+	v.held = nil
+	v.heldSize = 0
+}
+
+// FitDiffs implements [View].
+func (v *ora) FitDiffs(e *event.Call) { v.diffs.fit(e) }

@@ -1,0 +1,122 @@
+package v1
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
+)
+
+// askLimit bounds one request to a V1 that is busy.
+const askLimit = 30 * time.Second
+
+type backend struct {
+	*opencode.Process
+	watcher   *live.Watcher
+	server    live.Server
+	stateHome string
+	// approved has what this process allows by itself, in each workspace.
+	approved map[string][]event.Grant
+}
+
+// newBackend names the port, because V1 never prints the one it picks, and two
+// processes would collide on a port fixed in the user's config.
+func newBackend(p *opencode.Process, command *proctree.Command) (opencode.Backend, error) {
+	b := &backend{Process: p, watcher: p.Options.Watcher, approved: map[string][]event.Grant{}}
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, lang.Errorf("finding a free port for OpenCode: %w", err)
+	}
+	defer free.Close()
+	address := free.Addr().String()
+	b.server = live.Server{Address: func() (string, error) { return address, nil }, Password: rand.Text()}
+
+	b.server.Transport, _ = b.Launcher.Spawner.(http.RoundTripper)
+	b.stateHome = environ.Env(command.Env).StateHome()
+
+	host, port, _ := net.SplitHostPort(address)
+	command.Args = append(command.Args, "--hostname", host, "--port", port)
+	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With("OPENCODE_SERVER_PASSWORD", b.server.Password)
+	command.Env = environ.Env(command.Env).Without(questionVariable)
+	if rawjson.Value(p.Options.Initialize.Get("params", "clientCapabilities", "elicitation", "form")).IsObject() {
+		command.Env = environ.Env(command.Env).With(questionVariable, "1")
+	}
+	if p.Options.NoInstructions {
+		return b, omitInstructions(command)
+	}
+	return b, nil
+}
+
+func route(session string) string { return "/session/" + url.PathEscape(session) }
+
+func get[T any](ctx context.Context, s live.Server, path, dir string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	var answer json.RawMessage
+	err := s.Call(ctx, http.MethodGet, path, dir, nil, &answer)
+	return schema.Read[T](answer), err
+}
+
+// Open implements [opencode.Backend].
+func (b *backend) Open(ctx context.Context, r *opencode.Request) (acp.Message, error) {
+	if r.Method() == acp.MethodSessionLoad && r.ShowsHistory {
+		b.findSummaries(ctx, r)
+	}
+	answer := r.Send(r.Message)
+	if refusal, refused := errors.AsType[*acp.Error](answer.Err()); refused && failedWorkspace(refusal) {
+		r.Retire("it would not notice a mended config")
+		return answer, b.explain(ctx, r.Dir)
+	}
+	return answer, nil
+}
+
+// Reply implements [opencode.Backend].
+func (b *backend) Reply(ctx context.Context, s opencode.Session, request, option string) error {
+	path := "/permission/" + url.PathEscape(request) + "/reply"
+	return b.server.Call(ctx, http.MethodPost, path, s.Dir, map[string]string{"reply": option}, nil)
+}
+
+// Interrupt implements [opencode.Backend].
+func (b *backend) Interrupt(ctx context.Context, s opencode.Session) error {
+	return b.server.Call(ctx, http.MethodPost, route(s.ID)+"/abort", s.Dir, nil, nil)
+}
+
+// Delete implements [opencode.Backend].
+func (b *backend) Delete(ctx context.Context, s opencode.Session) error {
+	if b.Offers("delete") {
+		return b.Call(ctx, acp.MethodSessionDelete, schema.SessionRef{SessionID: s.ID}, nil)
+	}
+	return b.server.Call(ctx, http.MethodDelete, route(s.ID), s.Dir, nil, nil)
+}
+
+// Ping implements [opencode.Backend].
+func (b *backend) Ping(ctx context.Context) error {
+	return b.server.Call(ctx, http.MethodGet, "/global/health", "", nil, nil)
+}
+
+// Warm asks for what session/new would, and then for what the first prompt would: the tools, and
+// the folder's "location services", such as its file index, which take most of that prompt's
+// time (1.19.5). Listing files starts the set that prompts use; the /api routes would start a second.
+func (b *backend) Warm(ctx context.Context, dir string) error {
+	paths := []string{"/config/providers", "/agent", "/command", "/skill", "/experimental/tool/ids", "/file?path=."}
+	for _, path := range paths {
+		if err := b.server.Call(ctx, http.MethodGet, path, dir, nil, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
