@@ -187,7 +187,8 @@ func (m Message) InSession(session string) Message {
 }
 
 func (m Message) labelled(request Message) Message {
-	m.method, m.session = request.method, request.session
+	m.method = request.method
+	m.session = request.session
 	return m
 }
 

@@ -38,12 +38,15 @@ func Parse(data []byte) (Message, error) {
 	m := Message{raw: e.raw, rawID: e.id, kind: kind, portable: verdict == rawjson.Portable}
 	switch {
 	case kind != Response:
-		m.method, m.body, m.session = e.method.Text(), e.params, e.params.Get("sessionId").Text()
+		m.method = e.method.Text()
+		m.body = e.params
+		m.session = e.params.Get("sessionId").Text()
 		if m.method == MethodUpdate {
 			m.readUpdate()
 		}
 	case e.failure != nil:
-		m.body, m.failed = e.failure, true
+		m.body = e.failure
+		m.failed = true
 	default:
 		m.body = e.result
 	}
@@ -75,7 +78,9 @@ func parseAfter(previous *Message, data []byte) (Message, error) {
 		return Parse(data)
 	}
 	m := *previous
-	m.raw, m.body, m.textEnd = data, data[m.bodyStart:][:len(m.body)+growth], end+growth
+	m.raw = data
+	m.body = data[m.bodyStart:][:len(m.body)+growth]
+	m.textEnd = end + growth
 	return m, nil
 }
 

@@ -90,7 +90,8 @@ func (r Reader) sift(line []byte) {
 		}
 		if m, err := Parse(rest[start:end]); err == nil {
 			r.junk(line[end:])
-			found, line = append(found, m), line[:start]
+			found = append(found, m)
+			line = line[:start]
 		}
 		rest = rest[:start]
 	}

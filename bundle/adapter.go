@@ -54,7 +54,9 @@ func (p project) modules(ctx context.Context, t target) ([]module, error) {
 func (p project) goTool(ctx context.Context, t target, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = p.root, &stdout, &stderr
+	cmd.Dir = p.root
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	cmd.Env = append(cmd.Environ(), "GOOS="+t.goos, "GOARCH="+t.goarch, "CGO_ENABLED=0",
 		"GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOEXPERIMENT=", "GOFIPS140=off", "GOWORK=off")
 	// Interrupted, go removes its temporary files. Windows cannot be asked.

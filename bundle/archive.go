@@ -202,7 +202,8 @@ type node struct {
 
 func (t tree) add(name string, isDir bool) error {
 	for ; name != "."; name, isDir = path.Dir(name), true {
-		key, added := strings.ToLower(name), node{name, isDir}
+		key := strings.ToLower(name)
+		added := node{name, isDir}
 		switch earlier, taken := t[key]; {
 		case !taken:
 			t[key] = added

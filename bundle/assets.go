@@ -39,7 +39,8 @@ func checkSettings(content []byte) (needsRecentOra bool, err error) {
 	switch string(form["schemaVersion"]) {
 	case "1":
 	case "2":
-		keys, needsRecentOra = append(keys, "agent"), true
+		keys = append(keys, "agent")
+		needsRecentOra = true
 	default:
 		return false, errors.New(`it needs "schemaVersion": 1`)
 	}

@@ -84,7 +84,8 @@ func (r *release) readClaudeCodePlugin(context.Context) error {
 }
 
 func (r *release) packClaudeCodePlugin(ctx context.Context) error {
-	files, manifest := r.claudeCodeFiles, r.claudeCodeManifest
+	files := r.claudeCodeFiles
+	manifest := r.claudeCodeManifest
 	if files == nil {
 		return nil
 	}
@@ -108,7 +109,8 @@ func (r *release) packClaudeCodePlugin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	files[noticesName], files[claudeCodeManifest] = member{text: licenses}, member{text: indentedJSON(manifest)}
+	files[noticesName] = member{text: licenses}
+	files[claudeCodeManifest] = member{text: indentedJSON(manifest)}
 
 	archive := filepath.Join(claudeCodeDir, product.Name+"-claude-code-"+r.result.Tag+".zip")
 	digest, err := writeArchive(ctx, filepath.Join(r.stage, archive), files)
@@ -116,7 +118,8 @@ func (r *release) packClaudeCodePlugin(ctx context.Context) error {
 		return err
 	}
 	marketplace := filepath.Join(claudeCodeDir, "marketplace.json")
-	plugin.Path, plugin.Marketplace = r.output(archive), r.output(marketplace)
+	plugin.Path = r.output(archive)
+	plugin.Marketplace = r.output(marketplace)
 	r.result.ClaudeCode = plugin
 	source := marketplaceSource{SHA256: digest, Source: "archive", URL: r.downloads + filepath.Base(archive)}
 	return os.WriteFile(filepath.Join(r.stage, marketplace), indentedJSON(marketplaceFile{

@@ -75,7 +75,8 @@ func (r *release) readSharedFiles(context.Context) error {
 	for _, file := range sharedFiles {
 		content, err := r.readText(file.from)
 		if page, pageErr := r.readText(pageName); file.to == "README.md" && pageErr == nil {
-			content, err = page, nil
+			content = page
+			err = nil
 		}
 		if errors.Is(err, fs.ErrNotExist) && file.from == settingsName {
 			continue // A plugin need not have settings.

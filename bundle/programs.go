@@ -50,7 +50,8 @@ func (r *release) packPrograms(ctx context.Context) error {
 			return err
 		}
 		for _, t := range p.targets {
-			archive, program := r.programPath(t.triple), t.program(product.Name)
+			archive := r.programPath(t.triple)
+			program := t.program(product.Name)
 			digest, err := writeArchive(ctx, filepath.Join(r.stage, archive), map[string]member{
 				program: {program: r.stagedProgram(product.Name, t)}, "LICENSE": r.shared["LICENSE"], noticesName: {text: licenses},
 			})

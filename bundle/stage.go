@@ -98,7 +98,8 @@ func (r *release) membersOf(ctx context.Context, p *pendingPackage) (map[string]
 	m.Artifact.Target = p.triple
 	manifest, manifestErr := encodeTOML(m)
 	licenses, licensesErr := notices(p.modules, p.openCode)
-	members[manifestName], members[noticesName] = member{text: manifest}, member{text: licenses}
+	members[manifestName] = member{text: manifest}
+	members[noticesName] = member{text: licenses}
 	return members, errors.Join(manifestErr, licensesErr)
 }
 
@@ -110,7 +111,8 @@ func (r *release) writeListing(context.Context) error {
 		r.result.Packages = append(r.result.Packages, p)
 		address := r.downloads + filepath.Base(p.Path)
 		if p.Target == "" {
-			listing.URL, listing.SHA256 = address, p.SHA256
+			listing.URL = address
+			listing.SHA256 = p.SHA256
 		} else {
 			listing.Targets = append(listing.Targets, download{p.Target, address, p.SHA256})
 		}

@@ -81,7 +81,8 @@ func Sync(ctx context.Context, options SyncOptions) (SyncReport, error) {
 			pin.Before = build.String()
 		}
 		if builds[i].Name != "" {
-			after[t.triple], pin.After = builds[i], builds[i].String()
+			after[t.triple] = builds[i]
+			pin.After = builds[i].String()
 		}
 		report.Pins = append(report.Pins, pin)
 		report.Behind = report.Behind || pin.Before != pin.After

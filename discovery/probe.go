@@ -63,7 +63,10 @@ func newProbe(dir string, inputs Inputs, commands bool, previous *probe) *probe 
 	p.opening, p.stopOpening = context.WithCancel(context.Background())
 	p.life, p.kill = context.WithCancel(context.Background())
 	if previous != nil {
-		previous.loop.Do(func() { p.before, p.revisedBefore = previous.models, previous.revised })
+		previous.loop.Do(func() {
+			p.before = previous.models
+			p.revisedBefore = previous.revised
+		})
 	}
 	return p
 }
@@ -126,7 +129,8 @@ func (p *probe) leave(waitCtx context.Context, cleanup time.Duration) (last bool
 	var useful bool
 	p.loop.Do(func() {
 		p.callers--
-		last, useful = p.callers == 0, p.modelsReady
+		last = p.callers == 0
+		useful = p.modelsReady
 	})
 	switch {
 	case !last || p.life.Err() != nil:
@@ -207,7 +211,9 @@ func (p *probe) ask(agent Agent) (session string, err error) {
 		if p.models == nil { // else a later list has overtaken the answer
 			p.models = first
 		}
-		p.opened, p.revised, p.doubtful = time.Now(), !slices.Equal(p.models, first), outlook.Doubtful
+		p.opened = time.Now()
+		p.revised = !slices.Equal(p.models, first)
+		p.doubtful = outlook.Doubtful
 		p.modelsReady = !hold || p.revised
 	})
 
@@ -224,7 +230,8 @@ func (p *probe) listen(limit time.Duration) {
 	<-ctx.Done()
 	cutShort := limit > 0 && p.work.Err() != nil
 	p.loop.Do(func() {
-		p.modelsReady, p.listened = true, true
+		p.modelsReady = true
+		p.listened = true
 		p.doubtful = p.doubtful || cutShort
 	})
 }
@@ -243,7 +250,8 @@ func (p *probe) onNotification(m acp.Message) {
 		if models := modelsOf(schema.ReadUpdate[schema.Session](m.Body()).Options); len(models) > 0 {
 			p.loop.Do(func() {
 				if !p.opened.IsZero() && !slices.Equal(models, p.models) {
-					p.revised, p.modelsReady = true, true
+					p.revised = true
+					p.modelsReady = true
 				}
 				p.models = models
 			})

@@ -13,26 +13,9 @@ import (
 // readSession reads the result of session/new. The id comes back even with an
 // error, so that the session can be deleted.
 func readSession(result json.RawMessage) (id string, models []Model, err error) {
-	var session struct {
-		schema.Session
-		// What agents sent before there were config options.
-		Legacy struct {
-			Current   string `json:"currentModelId"`
-			Available []struct {
-				ID   string `json:"modelId"`
-				Name string `json:"name"`
-			} `json:"availableModels"`
-		} `json:"models"`
-	}
+	var session schema.Session
 	err = json.Unmarshal(result, &session)
 	models = modelsOf(session.Options)
-	if len(models) == 0 {
-		legacy := schema.Option{Category: schema.CategoryModel, Current: session.Legacy.Current}
-		for _, model := range session.Legacy.Available {
-			legacy.Choices = append(legacy.Choices, schema.Choice{Value: model.ID, Name: model.Name})
-		}
-		models = modelsOf([]schema.Option{legacy})
-	}
 	// Unmarshal reads on past an odd field, which matters only if it hid the models.
 	if err != nil && len(models) == 0 {
 		return session.SessionID, nil, fmt.Errorf("the agent's answer to session/new is malformed: %w", err)

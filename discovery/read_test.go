@@ -17,10 +17,9 @@ func TestReadSession(t *testing.T) {
 		`"configOptions":[{"id":7,"options":{}},{"category":"model",` + choices + `}],"models":[]`:                                both,
 		`"configOptions":[{"category":"model","currentValue":"p/b","options":[
 			{"group":"p","name":"P","options":[{"value":"p/a","name":"A"}]},{"group":"q","options":[{"value":"p/a"},{"value":"p/b"}]}]}]`: both,
-		`"models":{"currentModelId":"p/b","availableModels":[{"modelId":"p/a","name":"A"},{"modelId":"p/b"}]}`: both,
-		`"configOptions":[{"type":"select",` + choices + `},{"type":"select"}]`:                                "[]",
-		`"configOptions":[{"category":"mode","type":"select",` + choices + `}]`:                                "[]",
-		`"configOptions":[{"category":"model","currentValue":"unknown/unknown","options":[]}]`:                 "[]",
+		`"configOptions":[{"type":"select",` + choices + `},{"type":"select"}]`:                "[]",
+		`"configOptions":[{"category":"mode","type":"select",` + choices + `}]`:                "[]",
+		`"configOptions":[{"category":"model","currentValue":"unknown/unknown","options":[]}]`: "[]",
 		`"configOptions":"none"`: "malformed",
 	} {
 		id, models, err := readSession(json.RawMessage(`{"sessionId":"s",` + members + `}`))

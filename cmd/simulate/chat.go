@@ -87,7 +87,8 @@ func nextLine(ctx context.Context, input *bufio.Scanner) (line string, ok bool, 
 func (s *simulation) say(ctx context.Context, prompt string) (interrupted bool) {
 	listening, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	began, shown := time.Now(), newTranscript(os.Stdout, s.out.style)
+	began := time.Now()
+	shown := newTranscript(os.Stdout, s.out.style)
 	running := s.session.Begin(prompt)
 	// The condition never holds, so this returns at the turn's end or on Ctrl-C.
 	_ = running.Await(listening, func(turn sim.Turn) bool { shown.catchUp(turn); return false })

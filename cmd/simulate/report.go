@@ -53,7 +53,9 @@ func (r *report) result(name string, took time.Duration, seen string, err error)
 	r.erasePending()
 	mark := r.paint(green, "✓")
 	if err != nil {
-		mark, seen, r.failed = r.paint(red, "✗"), "", true
+		mark = r.paint(red, "✗")
+		seen = ""
+		r.failed = true
 	}
 	line := fmt.Sprintf("%s %-19s %s  %s", mark, name, r.paint(dim, fmt.Sprintf("%7s", brief(took))), termtext.Clean(seen))
 	fmt.Println(strings.TrimSpace(line))

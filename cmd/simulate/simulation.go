@@ -120,7 +120,8 @@ func (s *simulation) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	s.cwd, s.workspace = cmp.Or(s.cwd, box.Workspace), box.Workspace
+	s.cwd = cmp.Or(s.cwd, box.Workspace)
+	s.workspace = box.Workspace
 	if s.live {
 		s.env = environ.Current().With("OPENCODE_DISABLE_AUTOUPDATE", "1").With(overrideVariable, override())
 		return nil

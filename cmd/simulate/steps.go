@@ -29,7 +29,8 @@ func (s *simulation) register(ctx context.Context) (string, error) {
 	}
 	config := sim.Config{Plugin: plugin, Env: s.env, TimeScale: s.timeScale, DrainRate: drainRate}
 	if s.trace {
-		config.OnFrame, config.OnLog = traceFrame, traceLog
+		config.OnFrame = traceFrame
+		config.OnLog = traceLog
 	}
 	if s.host, err = sim.Launch(ctx, config); err != nil {
 		return "", err
@@ -78,7 +79,8 @@ func (s *simulation) openSession(ctx context.Context) (_ string, err error) {
 }
 
 func (s *simulation) switchModel(ctx context.Context) (string, error) {
-	option, model := s.session.Option("model"), cmp.Or(s.model, sandbox.OtherModel)
+	option := s.session.Option("model")
+	model := cmp.Or(s.model, sandbox.OtherModel)
 	if !slices.Contains(option.Values, model) {
 		i := slices.IndexFunc(option.Values, func(id string) bool { return strings.EqualFold(id, model) })
 		if i < 0 {

@@ -59,7 +59,8 @@ func (t *transcript) showCard(card sim.Card) {
 		t.write("tool", dim, "  "+line+"\n")
 	}
 	if !known || len(fresh) > 0 {
-		t.card, t.cards[card.ID] = card.ID, text
+		t.card = card.ID
+		t.cards[card.ID] = text
 	}
 }
 
@@ -85,7 +86,9 @@ func (t *transcript) write(speaker string, c colour, text string) {
 		margin := "" // written with the words, or --trace could come between them
 		if t.speaker != speaker {
 			t.endLine()
-			t.speaker, t.card, margin = speaker, "", indent
+			t.speaker = speaker
+			t.card = ""
+			margin = indent
 		}
 		words, ends := strings.CutSuffix(line, "\n")
 		fmt.Fprint(t.w, margin+t.style.paint(c, words))

@@ -60,7 +60,7 @@ func (u turn) isAnswered() bool  { return u.last().Kind() == acp.Response }
 func (u turn) card() (status, text string) {
 	id := "call"
 	for _, m := range u.ToClient {
-		if m.Method() != acp.MethodUpdate {
+		if m.Update() != acp.UpdateToolCall && m.Update() != acp.UpdateToolProgress {
 			continue
 		}
 		card := schema.ReadUpdate[schema.ToolCall](m.Body())

@@ -74,6 +74,9 @@ func (u turn) ownCards() string {
 	var cards []schema.ToolCall
 	u.Do(func() {
 		for _, m := range u.ToClient {
+			if m.Update() != acp.UpdateToolCall && m.Update() != acp.UpdateToolProgress {
+				continue
+			}
 			switch card := schema.ReadUpdate[schema.ToolCall](m.Body()); {
 			case !strings.HasPrefix(card.ID, schema.OwnPrefix):
 			case card.Update == acp.UpdateToolCall:

@@ -94,9 +94,11 @@ func reviewIfNew(ctx context.Context, launcher *opencode.Launcher, e event) (rev
 		return review.Result{}, err
 	}
 	// Without a mark, as when the gate was turned on in mid-turn, the change is all that is uncommitted.
-	dir, scope := e.Dir, change.Scope{}
+	dir := e.Dir
+	scope := change.Scope{}
 	if mark, err := turnOf(launcher, e.Session).file.Load(); err == nil {
-		dir, scope.Since = cmp.Or(mark.Dir, mark.Root), &mark
+		dir = cmp.Or(mark.Dir, mark.Root)
+		scope.Since = &mark
 	}
 	c, err := change.Collect(ctx, launcher, dir, scope, review.Room(review.DefaultMaxParts))
 	if err != nil || c.Files == 0 {

@@ -114,7 +114,8 @@ func (t *transcript) add(line []byte) {
 	case r.Type == "user":
 		e.Text = t.typedIn(r.Message.Content)
 	case r.Type == "assistant":
-		e.Text, e.Model = paragraphs(t.textsIn(r.Message.Content)), "anthropic/"+cmp.Or(r.Message.Model, "claude")
+		e.Text = paragraphs(t.textsIn(r.Message.Content))
+		e.Model = "anthropic/" + cmp.Or(r.Message.Model, "claude")
 	case r.Attachment.Type == "queued_command" && r.Attachment.CommandMode == "prompt":
 		e.Text = t.typedIn(r.Attachment.Prompt) // It was typed while Claude worked.
 	default:
@@ -244,10 +245,12 @@ func (t *transcript) conversation() []opencode.PastMessage {
 // branch returns the entries with text that lead to the last thing said, newest
 // first. Other branches were left behind by a rewind or an edit.
 func (t *transcript) branch() []entry {
-	place, newestChild := map[string]int{}, map[string]int{}
+	place := map[string]int{}
+	newestChild := map[string]int{}
 	leaf := -1
 	for i, e := range t.entries {
-		place[e.id], newestChild[e.parent] = i, i
+		place[e.id] = i
+		newestChild[e.parent] = i
 		if e.Text != "" {
 			leaf = i
 		}

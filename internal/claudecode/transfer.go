@@ -85,7 +85,8 @@ func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript 
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { file.Close() })()
 	messages, leftOut, err := readTranscript(file)
-	done.Messages, done.LeftOut = len(messages), leftOut
+	done.Messages = len(messages)
+	done.LeftOut = leftOut
 	switch {
 	case err != nil:
 		return done, err
@@ -180,7 +181,8 @@ func newest(root, pattern string) (path string) {
 		match := filepath.Join(root, name)
 		// Older releases keep subagents' transcripts beside their parent's.
 		if info, err := os.Stat(match); err == nil && info.ModTime().After(latest) && !strings.HasPrefix(info.Name(), "agent-") {
-			path, latest = match, info.ModTime()
+			path = match
+			latest = info.ModTime()
 		}
 	}
 	return path

@@ -55,7 +55,8 @@ func (a *app) typedCommand() *cobra.Command {
 		}
 
 		// Claude puts the question to the user, and comes back with the answer.
-		inner, question := *a, ""
+		inner := *a
+		question := ""
 		inner.confirm = func(_ context.Context, text string) (bool, error) {
 			question = text
 			return false, errReported

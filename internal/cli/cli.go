@@ -149,6 +149,7 @@ func (a *app) launcher() *opencode.Launcher {
 }
 
 func (a *app) newLauncher(values settings.Values, log *slog.Logger) *opencode.Launcher {
+	slog.SetDefault(log)
 	return generations.NewLauncher(a.env, a.processes(), func() string { return values.CLIPath }, log)
 }
 

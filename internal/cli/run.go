@@ -121,7 +121,8 @@ var errRunCancelled = errors.New("cancelled")
 func (a *app) promptFrom(ctx context.Context, args []string, withStdin bool) (string, error) {
 	prompt := strings.Join(args, " ")
 	if prompt == "-" || len(args) == 0 && !isTerminal(a.stdin) {
-		prompt, withStdin = "", true
+		prompt = ""
+		withStdin = true
 	}
 	if withStdin {
 		piped, err := a.readStdin(ctx)

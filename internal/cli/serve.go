@@ -51,6 +51,7 @@ binary frames, and logs to stderr.`,
 		stderr := outbox.NewLog(a.stderr)
 		defer stderr.Flush()
 		log := ora.NewLogger(stderr)
+		slog.SetDefault(log)
 		if err := plugin.Serve(ctx, a.stdin, a.stdout, a.env, a.processes(), log); err != nil {
 			log.Error("the connection to Ora broke", "error", err)
 			return errReported
@@ -91,7 +92,8 @@ func (a *app) serveACP(ctx context.Context) error {
 		return badInvocation{errors.New("acp speaks the Agent Client Protocol to an editor, which must start it. " +
 			"To check your set-up, run: " + self.Command("doctor"))}
 	}
-	stderr, level := outbox.NewLog(a.stderr), slog.LevelInfo
+	stderr := outbox.NewLog(a.stderr)
+	level := slog.LevelInfo
 	defer stderr.Flush()
 	if a.verbose {
 		level = slog.LevelDebug

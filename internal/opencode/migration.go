@@ -50,7 +50,8 @@ func (m *migration) check() error {
 	defer m.mu.Unlock()
 	// A reading can fail while the CLI writes this much. The last one stands then.
 	if now, err := m.read(); err == nil && now != m.last {
-		m.last, m.advanced = now, time.Now()
+		m.last = now
+		m.advanced = time.Now()
 	}
 	switch {
 	case !m.last.Unfinished:
@@ -85,7 +86,8 @@ func (m *migration) await(ctx context.Context, gone <-chan struct{}) error {
 // is held only if sessions are left to copy. Two migrations at once set each other back
 // (2.2.5), and a session that is copied again loses what was said in it since.
 func (l *Launcher) lockMigration(ctx context.Context, cli locate.CLI) (*flock.Flock, error) {
-	lock, m := flock.New(filepath.Join(l.StateDir, "migration.lock")), l.migrationOf(cli)
+	lock := flock.New(filepath.Join(l.StateDir, "migration.lock"))
+	m := l.migrationOf(cli)
 	for waited := false; m.check() != nil; waited = true { // The holder lets go if it stalls.
 		_ = os.MkdirAll(l.StateDir, 0o700)
 		if ours, err := lock.TryLock(); ours || err != nil {

@@ -265,7 +265,8 @@ func (p *Process) run() {
 	if !p.stopping.Load() {
 		death := &ExitError{Exit: exit, Stderr: p.stderr.tail(), AtStart: true}
 		if p.isGreeted() {
-			death.Stderr, death.AtStart = p.stderr.lastWords(), false
+			death.Stderr = p.stderr.lastWords()
+			death.AtStart = false
 		}
 		p.err = death
 	}

@@ -174,7 +174,8 @@ func mendPermission(m acp.Message) (acp.Message, error) {
 		case !option.Get("optionId").IsString() || !slices.Contains(kinds, option.Get("kind").Text()):
 			changed = true
 		case !option.Get("name").IsString():
-			changed, usable = true, append(usable, json.RawMessage(option.With(option.Get("optionId"), "name")))
+			changed = true
+			usable = append(usable, json.RawMessage(option.With(option.Get("optionId"), "name")))
 		default:
 			usable = append(usable, json.RawMessage(option))
 		}

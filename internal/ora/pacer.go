@@ -142,7 +142,8 @@ func (p *pacer) abandon() {
 // pop writes a lane's first message. A turn that loses updates is reported as cancelled.
 func (p *pacer) pop(l *lane, dropUpdates bool) {
 	next := l.queue[0]
-	l.queue[0], l.queue = nil, l.queue[1:]
+	l.queue[0] = nil
+	l.queue = l.queue[1:]
 	p.backlog -= next.size
 	if dropUpdates && endsTurn(next.message) && next.message.Err() == nil {
 		next.message = next.message.With(schema.StopCancelled, "result", "stopReason")
@@ -190,7 +191,8 @@ func (l *lane) add(m acp.Message) {
 	if len(l.queue) > 0 {
 		last := l.queue[len(l.queue)-1]
 		if text, ok := continuation(&last.message, &m); ok && last.size+size <= maxMerged {
-			last.more, last.size = append(last.more, text), last.size+size
+			last.more = append(last.more, text)
+			last.size += size
 			return
 		}
 	}
@@ -202,6 +204,7 @@ func (l *lane) add(m acp.Message) {
 func continuation(first, next *acp.Message) (text []byte, ok bool) {
 	start, end, isText := first.TextSpan()
 	nextStart, nextEnd, nextIsText := next.TextSpan()
-	a, b := first.Bytes(), next.Bytes()
+	a := first.Bytes()
+	b := next.Bytes()
 	return b[nextStart:nextEnd], isText && nextIsText && bytes.Equal(a[:start], b[:nextStart]) && bytes.Equal(a[end:], b[nextEnd:])
 }

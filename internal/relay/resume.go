@@ -33,7 +33,8 @@ type resumption struct {
 func (s *Session) resume(child *Child) {
 	s.attach(child)
 	child.take(s.claim)
-	c, dir := s.Conn, s.Dir
+	c := s.Conn
+	dir := s.Dir
 	re := &resumption{session: s, child: child, before: s.Options, wanted: choicesIn(s.Options), unseen: s.Attached.IsZero()}
 	s.resumption = re
 	re.timer = c.After(StartLimit, func() { re.abandon(errResumeStalled) })
@@ -123,7 +124,8 @@ func (re *resumption) abandon(err error) {
 }
 
 func (re *resumption) end(err error) {
-	s, log := re.session, re.session.Conn.Log
+	s := re.session
+	log := re.session.Conn.Log
 	re.timer.Stop()
 	s.resumption = nil
 	switch {

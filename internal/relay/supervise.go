@@ -43,7 +43,8 @@ func (c *Conn) launch() *Child {
 }
 
 func (ch *Child) spawn() {
-	c, initialize := ch.Conn, ch.Conn.initialize
+	c := ch.Conn
+	initialize := ch.Conn.initialize
 	ctx, giveUp := context.WithCancelCause(ch.ctx)
 	ch.spawned = true
 	ch.timer = c.After(StartLimit, func() { giveUp(lang.Errorf("it was given %s", StartLimit)) })
@@ -70,7 +71,8 @@ func (ch *Child) Retire(reason string) {
 // retireIfStillStuck replaces the process that a cancelled prompt was waiting for, if it is still
 // at the same start or resume after cancelGrace. The next prompt would wait for it too.
 func (s *Session) retireIfStillStuck(ch *Child) {
-	re, starting := s.resumption, ch != nil && ch.spawned && ch.agent == nil
+	re := s.resumption
+	starting := ch != nil && ch.spawned && ch.agent == nil
 	s.Conn.After(cancelGrace, func() {
 		switch {
 		case re != nil && re == s.resumption:
@@ -124,13 +126,15 @@ func (ch *Child) sleepIfIdle() {
 	if c.config.Idle == nil || !ch.serving() || ch.retired || !ch.idle() {
 		return
 	}
-	idle, now := c.config.Idle(), c.Loop.Now()
+	idle := c.config.Idle()
+	now := c.Loop.Now()
 	switch due := ch.lastActive.Add(idle); {
 	case idle <= 0:
 	case !now.Before(due):
 		ch.Retire("it is idle")
 	case !ch.sleepDue.After(now) || due.Before(ch.sleepDue): // A timer that is due sooner can stay: it leads here again.
 		ch.sleepTimer.Stop()
-		ch.sleepTimer, ch.sleepDue = c.After(due.Sub(now), func() {}), due
+		ch.sleepTimer = c.After(due.Sub(now), func() {})
+		ch.sleepDue = due
 	}
 }

@@ -92,7 +92,9 @@ func Resolve(ctx context.Context, name, version string) (Package, error) {
 func run(ctx context.Context, dir string, result any, args ...string) error {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "npm", append(args, "--json", "--no-update-notifier")...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &stdout, &stderr
+	cmd.Dir = dir
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	cmd.WaitDelay = time.Second
 	switch err := cmd.Run(); {
 	case ctx.Err() != nil:

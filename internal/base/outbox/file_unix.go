@@ -15,7 +15,8 @@ var pipeBuf = map[string]int{"linux": 4096, "darwin": 512}[runtime.GOOS]
 // fileWriter returns the TryWrite for a file. A blocking one is asked for room first.
 // Making it non-blocking would change it for the process that we inherited it from too.
 func fileWriter(file syscall.RawConn) func([]byte) int {
-	flags, room := 0, 0
+	flags := 0
+	room := 0
 	_ = file.Control(func(fd uintptr) { flags, _ = unix.FcntlInt(fd, unix.F_GETFL, 0) })
 	return func(b []byte) (written int) {
 		_ = file.Control(func(fd uintptr) {

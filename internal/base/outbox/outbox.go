@@ -86,8 +86,10 @@ func (o *Outbox) flush() {
 	if o.Writing() || len(o.queued) == 0 {
 		return
 	}
-	buffer, rest := o.queued, o.queued[o.tryWrite(o.queued):]
-	o.queued, o.writing = nil, len(rest)
+	buffer := o.queued
+	rest := o.queued[o.tryWrite(o.queued):]
+	o.queued = nil
+	o.writing = len(rest)
 	if !o.Writing() {
 		o.reuse(buffer)
 		return
@@ -108,7 +110,8 @@ func (o *Outbox) written(buffer []byte, err error) {
 	o.writing = 0
 	o.reuse(buffer)
 	if err != nil {
-		o.queued, o.broken = nil, true
+		o.queued = nil
+		o.broken = true
 	}
 	o.loop.Then(o.flush)
 	if o.OnWritten != nil {

@@ -59,7 +59,9 @@ func createProcess(c Command, stdio [3]*os.File, job windows.Handle, flags uint3
 	startup := windows.StartupInfoEx{ProcThreadAttributeList: attributes.List()}
 	startup.Cb = uint32(unsafe.Sizeof(startup))
 	startup.Flags = windows.STARTF_USESTDHANDLES
-	startup.StdInput, startup.StdOutput, startup.StdErr = handles[0], handles[1], handles[2]
+	startup.StdInput = handles[0]
+	startup.StdOutput = handles[1]
+	startup.StdErr = handles[2]
 	flags |= windows.CREATE_NO_WINDOW | windows.CREATE_UNICODE_ENVIRONMENT | windows.EXTENDED_STARTUPINFO_PRESENT
 	var created windows.ProcessInformation
 	err = windows.CreateProcess(program16, line16, nil, nil, true, flags, &env16[0], dir16, &startup.StartupInfo, &created)

@@ -30,7 +30,8 @@ func (f *family) add(pid int) {
 
 // members picks the family out of table. The keeper is not one of them.
 func (f *family) members(table []proctable.Entry) []proctable.Entry {
-	children, sessions := map[int][]proctable.Entry{}, map[int][]proctable.Entry{}
+	children := map[int][]proctable.Entry{}
+	sessions := map[int][]proctable.Entry{}
 	var queue []proctable.Entry
 	for _, e := range table {
 		children[e.Parent] = append(children[e.Parent], e)

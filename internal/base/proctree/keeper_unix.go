@@ -113,7 +113,8 @@ type keeper struct {
 
 func (k *keeper) run() {
 	defer closeAll(k.files[:]...)
-	orders, reports := gob.NewDecoder(k.files[ordersFile]), gob.NewEncoder(k.files[reportsFile])
+	orders := gob.NewDecoder(k.files[ordersFile])
+	reports := gob.NewEncoder(k.files[reportsFile])
 	var l launch
 	if orders.Decode(&l) != nil {
 		return
@@ -160,7 +161,8 @@ func (k *keeper) start(l launch) syscall.Errno {
 		errors.As(err, &errno)
 		return errno
 	}
-	k.command, k.root = c, root
+	k.command = c
+	k.root = root
 	k.family.add(root)
 	return 0
 }

@@ -138,7 +138,8 @@ func Filter(ctx context.Context, s Spawner, c Command, input string) (stdout, st
 	})
 	stdout, err = io.ReadAll(io.LimitReader(p.Stdout(), maxStdout+1))
 	if len(stdout) > maxStdout {
-		stdout, err = stdout[:maxStdout], ErrTooMuchOutput
+		stdout = stdout[:maxStdout]
+		err = ErrTooMuchOutput
 	}
 	if err != nil {
 		p.Stop(outputGrace)

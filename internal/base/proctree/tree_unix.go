@@ -82,7 +82,8 @@ func (t *keptTree) connect(stdio *pipes) (files keeperFiles, err error) {
 	if t.reportsFile, files[reportsFile], err = os.Pipe(); err != nil {
 		return files, err
 	}
-	t.orders, t.reports = gob.NewEncoder(t.ordersFile), gob.NewDecoder(t.reportsFile)
+	t.orders = gob.NewEncoder(t.ordersFile)
+	t.reports = gob.NewDecoder(t.reportsFile)
 	if stdio == nil {
 		return files, nil
 	}

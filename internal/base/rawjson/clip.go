@@ -28,7 +28,9 @@ func (c *Clipper) Add(piece []byte) {
 		}
 		switch {
 		case b == '"' && c.escape == 0:
-			c.quoted, c.length, c.cut = !c.quoted, 0, false
+			c.quoted = !c.quoted
+			c.length = 0
+			c.cut = false
 		case c.quoted:
 			c.inString(b)
 		}
@@ -41,7 +43,8 @@ func (c *Clipper) Add(piece []byte) {
 func (c *Clipper) inString(b byte) {
 	c.length++
 	if c.length > clipAt && !c.cut && c.escape == 0 && utf8.RuneStart(b) {
-		c.out, c.cut = append(c.out, clipMark...), true
+		c.out = append(c.out, clipMark...)
+		c.cut = true
 	}
 	switch {
 	case c.escape < 0 && b == 'u':

@@ -174,7 +174,8 @@ func plainRun(data []byte) (n int) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; len(data)-n >= 8; n += 8 {
 		word := binary.LittleEndian.Uint64(data[n:])
-		quotes, slashes := word^(ones*'"'), word^(ones*'\\')
+		quotes := word ^ (ones * '"')
+		slashes := word ^ (ones * '\\')
 		if found := ((quotes - ones) | (slashes - ones) | (word - ones*' ')) &^ word & highs; found != 0 {
 			return n + bits.TrailingZeros64(found)/8
 		}

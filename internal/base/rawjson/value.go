@@ -145,7 +145,8 @@ func (v Value) member(key string) (last span, found bool) {
 	}
 	for m, ok := v.memberAt(1); ok; m, ok = v.memberAt(m.end) {
 		if v.named(m, key) {
-			last, found = m, true
+			last = m
+			found = true
 		}
 	}
 	return last, found
@@ -164,7 +165,8 @@ func (v Value) memberAt(at int) (m span, ok bool) {
 	if at >= len(v) || v[at] != '"' {
 		return m, false
 	}
-	m.key, m.keyEnd = at, skipString(v, at)
+	m.key = at
+	m.keyEnd = skipString(v, at)
 	at = skipSpace(v, m.keyEnd)
 	if at >= len(v) || v[at] != ':' {
 		return m, false
@@ -211,11 +213,13 @@ func skipValue(data []byte, at int) int {
 		case c == '"':
 			at = skipString(data, at)
 		case c == '{' || c == '[':
-			at, depth = at+1, depth+1
+			at++
+			depth++
 		case depth == 0 && (c == '}' || c == ']' || c == ',' || isSpace(c)):
 			return at
 		case c == '}' || c == ']':
-			at, depth = at+1, depth-1
+			at++
+			depth--
 		default:
 			at++
 			continue
@@ -231,7 +235,8 @@ func skipValue(data []byte, at int) int {
 // the end, where whatever came before it cannot confuse the count.
 func LastObject(data []byte) (start, end int, ok bool) {
 	end = bytes.LastIndexByte(data, '}') + 1
-	depth, quoted := 0, false
+	depth := 0
+	quoted := false
 	for start = end - 1; start >= 0; start-- {
 		switch c := data[start]; {
 		case c == '"' && (!quoted || !escaped(data, start)):

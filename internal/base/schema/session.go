@@ -3,7 +3,11 @@
 // them: it is edited in place with acp.Message.With.
 package schema
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+)
 
 // SessionRef names a session: the params of session/close and others.
 type SessionRef struct {
@@ -158,10 +162,15 @@ type Greeting struct {
 	} `json:"agentCapabilities"`
 }
 
-// Read returns as much of a T as data holds. A peer's member of the wrong type
-// reads as absent: whoever the message is for will judge it, not the relay.
+// OnMismatch is told of JSON that does not fit its type. Tests make that a failure.
+var OnMismatch = func(err error) { slog.Warn("a message has a member of an unexpected type", "error", err) }
+
+// Read returns as much of a T as data holds, which may be nothing. A member of the wrong type is
+// logged, and reads as absent: whoever the message is for will judge it, not the relay.
 func Read[T any](data json.RawMessage) (value T) {
-	_ = json.Unmarshal(data, &value)
+	if err := json.Unmarshal(data, &value); err != nil && len(data) > 0 {
+		OnMismatch(fmt.Errorf("reading %T: %w", value, err))
+	}
 	return value
 }
 

@@ -55,7 +55,8 @@ func Split(flags *pflag.FlagSet, line string) []string {
 		if flag == "" {
 			return append(args, "--", rest)
 		}
-		args, rest = append(args, flag), after
+		args = append(args, flag)
+		rest = after
 	}
 	return args
 }
@@ -68,7 +69,8 @@ func Words(flags *pflag.FlagSet, line string) []string {
 		if arg == "" {
 			arg, after = nextValue(rest)
 		}
-		args, rest = append(args, arg), after
+		args = append(args, arg)
+		rest = after
 	}
 	return args
 }

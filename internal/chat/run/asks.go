@@ -35,8 +35,10 @@ func newAsks(ctx context.Context, client *client, permit func(context.Context, P
 
 func (a *asks) add(request acp.Message) {
 	ctx, cancel := context.WithCancel(a.ctx)
-	earlier, decided := a.decided, make(chan struct{})
-	a.cancels[request.ID()], a.decided = cancel, decided
+	earlier := a.decided
+	decided := make(chan struct{})
+	a.cancels[request.ID()] = cancel
+	a.decided = decided
 	go func() {
 		defer close(decided)
 		defer cancel()

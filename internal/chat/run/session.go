@@ -63,7 +63,8 @@ func (r *runner) open(ctx context.Context) (*event.Opened, error) {
 	// 2.x spells a model and its variant as provider/model#variant.
 	model, variant, _ := strings.Cut(r.Model, "#")
 	if slices.Contains(state.Option(schema.CategoryModel).Values(), r.Model) {
-		model, variant = r.Model, ""
+		model = r.Model
+		variant = ""
 	}
 	// An agent may bring its model, and the model decides which variants there are.
 	for _, wanted := range []setting{

@@ -170,7 +170,8 @@ func (o *Terminal) printSubagent(e event.Event) {
 
 func (o *Terminal) say(text string) {
 	if o.broken && text != "" {
-		text, o.broken = strings.TrimPrefix(text, "\n"), false
+		text = strings.TrimPrefix(text, "\n")
+		o.broken = false
 	}
 	if text != "" {
 		o.write(o.Stdout, text)
@@ -181,7 +182,8 @@ func (o *Terminal) say(text string) {
 func (o *Terminal) endLine() {
 	if o.midLine {
 		o.write(o.Stdout, "\n")
-		o.midLine, o.broken = false, true
+		o.midLine = false
+		o.broken = true
 	}
 }
 
@@ -216,7 +218,8 @@ func (o *Terminal) Hold() (release func()) {
 		for _, e := range o.held {
 			o.print(e)
 		}
-		o.asking, o.held = false, nil
+		o.asking = false
+		o.held = nil
 	}
 }
 

@@ -92,7 +92,10 @@ func ResponsesIn(history []opencode.Utterance) Responses {
 			continue
 		}
 		r := flatten(said.Text)
-		r.Number, r.ID, r.created, r.prompt = len(responses)+1, said.ID, said.Created, prompt
+		r.Number = len(responses) + 1
+		r.ID = said.ID
+		r.created = said.Created
+		r.prompt = prompt
 		r.folded = sync.OnceValue(func() folded { return fold(r.Text) })
 		responses = append(responses, r)
 	}

@@ -87,7 +87,10 @@ func (b *bench) sayIn(session, text string) *bench {
 	}
 	c.Until(answered)
 	for _, m := range c.ToClient {
-		card := schema.ReadUpdate[schema.ToolCall](m.Body())
+		var card schema.ToolCall
+		if m.Update() == acp.UpdateToolCall || m.Update() == acp.UpdateToolProgress {
+			card = schema.ReadUpdate[schema.ToolCall](m.Body())
+		}
 		b.shown += m.Text("params", "update", "content", "text") + card.Title + card.Text()
 		if m.Err() != nil && b.end == nil {
 			b.t.Fatal(m.Err())

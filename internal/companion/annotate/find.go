@@ -38,7 +38,8 @@ func readings(quotation string) []string {
 // find returns the place of a quotation in the newest response that contains it.
 // There it prefers the very characters: in code, *p is not p.
 func (rs Responses) find(quotation string) (place, bool) {
-	keys, verbatim := readings(quotation), strings.TrimSpace(quotation)
+	keys := readings(quotation)
+	verbatim := strings.TrimSpace(quotation)
 	for _, response := range slices.Backward(rs) {
 		for span := range occurrences(response.Text, verbatim) {
 			if isWholeWords(response.Text, span) {
@@ -62,7 +63,8 @@ func (f folded) locate(text, key string) (span Range, found bool) {
 			return exact, true
 		}
 		if !found {
-			span, found = snap(text, exact), true
+			span = snap(text, exact)
+			found = true
 		}
 	}
 	return span, found
@@ -89,13 +91,16 @@ func (rs Responses) passage(at place) string {
 func (rs Responses) nearest(quotation string) (near place, found bool) {
 	const run = 3
 	key := fold(quotation).key
-	width, most := len(key)-run+1, 0
+	width := len(key) - run + 1
+	most := 0
 	for _, response := range slices.Backward(rs) {
 		missing := map[string]int{} // from the window; negative if it has too many
 		for at := range width {
 			missing[key[at:at+run]]++
 		}
-		text, shared, bestEnd := response.folded(), 0, 0
+		text := response.folded()
+		shared := 0
+		bestEnd := 0
 		count := func(at, change int) {
 			if n, wanted := missing[text.key[at:at+run]]; wanted {
 				missing[text.key[at:at+run]] = n - change
@@ -108,14 +113,16 @@ func (rs Responses) nearest(quotation string) (near place, found bool) {
 			}
 			count(at, 1)
 			if shared > most {
-				most, bestEnd = shared, at+run
+				most = shared
+				bestEnd = at + run
 			}
 		}
 		if bestEnd > 0 {
 			// A little more on each side shows how the passage really goes.
 			const context = 12
 			span := text.source(response.Text, max(0, bestEnd-len(key)-context), min(len(text.key), bestEnd+context))
-			near, found = place{response.Number, snap(response.Text, span)}, true
+			near = place{response.Number, snap(response.Text, span)}
+			found = true
 		}
 	}
 	return near, found
@@ -135,7 +142,8 @@ const markupChars = "*_`~\\" + Bullet + cellWall + unchecked + checked
 func fold(text string) folded {
 	var key []byte
 	var origin []int32
-	last, gap := rune(0), false
+	last := rune(0)
+	gap := false
 	for at, r := range text {
 		switch {
 		case unicode.IsSpace(r):
@@ -145,7 +153,9 @@ func fold(text string) folded {
 			if gap && last != 0 && !StandsAlone(last) && !StandsAlone(r) {
 				key = append(key, ' ')
 			}
-			key, last, gap = appendFolded(key, r), r, false
+			key = appendFolded(key, r)
+			last = r
+			gap = false
 			for len(origin) < len(key) {
 				origin = append(origin, int32(at))
 			}

@@ -106,7 +106,8 @@ func (f *flattener) list(n *ast.List) {
 	}
 	f.block(gap, func() {
 		for item := n.FirstChild(); item != nil; item = item.NextSibling() {
-			f.breaks, f.marker = max(f.breaks, 1), strings.Repeat("  ", min(f.depth, 8))+Bullet+" "
+			f.breaks = max(f.breaks, 1)
+			f.marker = strings.Repeat("  ", min(f.depth, 8)) + Bullet + " "
 			f.depth++
 			f.children(item)
 			f.depth--
@@ -127,7 +128,8 @@ func (f *flattener) block(breaks int, content func()) {
 // mark adds the place of content to ranges, in place of any that lie within it.
 func (f *flattener) mark(ranges *[]Range, content func()) {
 	f.write("")
-	start, before := f.out.Len(), len(*ranges)
+	start := f.out.Len()
+	before := len(*ranges)
 	content()
 	*ranges = append((*ranges)[:before], Range{start, f.out.Len()})
 }
@@ -137,5 +139,6 @@ func (f *flattener) write(text string) {
 		f.out.WriteString(strings.Repeat("\n", f.breaks))
 	}
 	f.out.WriteString(f.marker + text)
-	f.breaks, f.marker = 0, ""
+	f.breaks = 0
+	f.marker = ""
 }

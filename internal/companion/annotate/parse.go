@@ -69,19 +69,23 @@ func (p *pairParser) pairs(responses Responses) []pair {
 	var pairs []pair
 	commentStart := p.marks[closing].End
 	for opening := closing + 1; opening+1 < len(p.marks); opening++ {
-		comment, apart := p.text[commentStart:p.marks[opening].Start], false
+		comment := p.text[commentStart:p.marks[opening].Start]
+		apart := false
 		if withinCode(comment, p.text[p.marks[opening].Start:]) {
 			continue
 		}
 		if end := strings.LastIndexByte(comment, '\n'); end >= 0 && isLeadIn(comment[end:]) {
-			comment, apart = comment[:end], true
+			comment = comment[:end]
+			apart = true
 		} else if last, _ := utf8.DecodeLastRuneInString(comment); !unicode.IsSpace(last) && !StandsAlone(last) {
 			continue // An inch, or code such as f("x").
 		}
 		next, closing := p.quotation(opening)
 		if apart || p.beginsPair(tidy(comment), next, closing) {
 			current.comment = tidy(comment)
-			pairs, current, commentStart = append(pairs, current), next, p.marks[closing].End
+			pairs = append(pairs, current)
+			current = next
+			commentStart = p.marks[closing].End
 		}
 		opening = closing
 	}

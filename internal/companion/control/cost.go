@@ -23,7 +23,10 @@ type bill struct {
 	dollars float64
 }
 
-func (b *bill) add(u opencode.Usage) { b.Usage, b.dollars = b.Plus(u.InACP()), b.dollars+u.Cost }
+func (b *bill) add(u opencode.Usage) {
+	b.Usage = b.Plus(u.InACP())
+	b.dollars += u.Cost
+}
 
 func (b bill) row(name string, whole bool) string {
 	price := fmt.Sprintf("$%.4f", b.dollars)
@@ -62,14 +65,17 @@ func statement(spending opencode.Spending, model string, size int) string {
 		return lang.Sprintf("This chat has used no tokens yet.")
 	}
 	var unpriced []string
-	lastIsPriced, held := true, 0
+	lastIsPriced := true
+	held := 0
 	for _, request := range spending.Requests {
-		tokens, recent := request.InACP().Total, request.Created >= spending.Prompted
+		tokens := request.InACP().Total
+		recent := request.Created >= spending.Prompted
 		if recent {
 			last.add(request.Usage)
 		}
 		if request.Cost == 0 && tokens > 0 {
-			unpriced, lastIsPriced = append(unpriced, wording.Code(cmp.Or(request.Model, model))), lastIsPriced && !recent
+			unpriced = append(unpriced, wording.Code(cmp.Or(request.Model, model)))
+			lastIsPriced = lastIsPriced && !recent
 		}
 		switch {
 		case request.Subagent:

@@ -145,7 +145,8 @@ func (m move) changedByOthers(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	// A file that is already as it is to be has nothing to lose, as after a move that was cut short.
-	target, doubtful := m.trees(m.to), map[string]string{}
+	target := m.trees(m.to)
+	doubtful := map[string]string{}
 	for _, file := range slices.Concat(append(slices.Collect(maps.Values(unexpected)), suspects)...) {
 		doubtful[file] = target[file]
 	}
@@ -199,7 +200,8 @@ func (m move) unrestorable(ctx context.Context) string {
 		return ""
 	}
 	var files []string
-	unknown, restored := false, m.filesOf(m.turn())
+	unknown := false
+	restored := m.filesOf(m.turn())
 	for _, step := range m.turn().Steps {
 		edited, ran := m.workOf(step)
 		unknown = unknown || ran && step.Before == ""

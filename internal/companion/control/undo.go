@@ -117,7 +117,8 @@ func (m move) doubts(ctx context.Context) string {
 }
 
 func (m move) report(turn *chat.Turn, lost string, kept backup) string {
-	opening, closing := lang.Sprintf("Brought back this turn:"), lang.Sprintf("The model sees it again.")
+	opening := lang.Sprintf("Brought back this turn:")
+	closing := lang.Sprintf("The model sees it again.")
 	if m.undoes() {
 		opening = lang.Sprintf("Took back this turn:")
 		closing = lang.Sprintf("The model has forgotten that turn, though this window still shows it. Until your next prompt, `/redo` brings it back.")

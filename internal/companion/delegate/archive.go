@@ -58,7 +58,9 @@ func (f resultFile) read(limit int64) (Delegation, error) {
 	if err = errors.Join(unread, err); err != nil {
 		return d, lang.Errorf("%s cannot be read (%w): mend it, save it as UTF-8, or delete it", f, err)
 	}
-	d.ID, d.Chat, d.File = f.id(), f.chat(), string(f)
+	d.ID = f.id()
+	d.Chat = f.chat()
+	d.File = string(f)
 	return d, nil
 }
 
@@ -220,7 +222,8 @@ func parseResult(text string) (Delegation, error) {
 func describe(answer string) (title, summary string) {
 	answer = strings.TrimSpace(answer)
 	if first, rest, _ := strings.Cut(answer, "\n"); strings.HasPrefix(strings.TrimLeft(first, "#"), " ") {
-		title, answer = opening(first, longestTitle), rest
+		title = opening(first, longestTitle)
+		answer = rest
 	}
 	return title, opening(answer, longestSummary)
 }

@@ -53,7 +53,8 @@ func (s *Service) List(scope Scope) ([]Delegation, error) {
 		found, err := file.read(headBytes)
 		faults = append(faults, err)
 		if err == nil {
-			list, filed[[2]string{found.Chat, found.ID}] = append(list, found), true
+			list = append(list, found)
+			filed[[2]string{found.Chat, found.ID}] = true
 		}
 	}
 	for _, j := range jobs {
@@ -157,7 +158,8 @@ type task struct {
 }
 
 func (s *Service) draft(ctx context.Context, dir, agent, prompt string, timeout time.Duration) (t task, err error) {
-	t.prompt, t.timeout = strings.TrimSpace(prompt), timeout
+	t.prompt = strings.TrimSpace(prompt)
+	t.timeout = timeout
 	switch {
 	case t.prompt == "":
 		return t, lang.Errorf("the prompt is empty: say what to research")

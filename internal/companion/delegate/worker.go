@@ -98,7 +98,8 @@ func fromJob(j job.Job, output string) Delegation {
 	}
 	d.Partial = d.isPartial()
 	title, summary := describe(d.Answer)
-	d.Title, d.Summary = cmp.Or(title, j.Title, j.ID), summary
+	d.Title = cmp.Or(title, j.Title, j.ID)
+	d.Summary = summary
 	if d.Status == TimedOut {
 		d.Answer = strings.TrimSpace(d.Answer + "\n\n" + timeoutMarker)
 	}

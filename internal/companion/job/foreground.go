@@ -50,7 +50,8 @@ func (s *Store) Run(ctx context.Context, spec Spec, owner Owner) (Job, error) {
 	waitCtx, giveUp := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
 	defer giveUp()
 	if finished, err = s.Cancel(waitCtx, job.ID); waitCtx.Err() != nil {
-		finished.State, err = Cancelled, nil
+		finished.State = Cancelled
+		err = nil
 	}
 	return finished, err
 }

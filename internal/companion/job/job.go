@@ -186,14 +186,18 @@ func (f folder) update(change func(*Job)) error {
 // finish ends a job, unless another process has already ended it.
 func (e entry) finish(final State, reason string) error {
 	err := e.update(func(job *Job) {
-		job.State, job.Error, job.Ended = final, reason, time.Now()
-		job.Activity, job.Question = "", nil
+		job.State = final
+		job.Error = reason
+		job.Ended = time.Now()
+		job.Activity = ""
+		job.Question = nil
 		if e.kind.Finish == nil {
 			return
 		}
 		output, err := e.readOutput()
 		if err = errors.Join(err, e.kind.Finish(job, output)); err != nil {
-			job.State, job.Error = Failed, lang.Sprintf("saving the result: %v", err)
+			job.State = Failed
+			job.Error = lang.Sprintf("saving the result: %v", err)
 		}
 	})
 	if errors.Is(err, errOver) {

@@ -84,7 +84,10 @@ func (s *Store) Get(id string) (Job, error) {
 	}
 	reason := e.whyAbandoned()
 	if e.finish(Failed, reason) != nil { // A full disk must not hide the job. It is recorded later.
-		e.State, e.Error, e.Activity, e.Question = Failed, reason, "", nil
+		e.State = Failed
+		e.Error = reason
+		e.Activity = ""
+		e.Question = nil
 		return e.Job, nil
 	}
 	return e.record().LoadShared()

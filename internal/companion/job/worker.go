@@ -105,7 +105,8 @@ func (e entry) run(ctx context.Context, input string) error {
 	defer abort(nil)
 	w := &Worker{Input: input, folder: e.folder, abort: abort}
 	err := e.update(func(job *Job) {
-		job.State, job.Started = Running, time.Now()
+		job.State = Running
+		job.Started = time.Now()
 		w.Job = *job
 	})
 	if err != nil {

@@ -52,7 +52,8 @@ type part struct {
 }
 
 func (p *part) add(patch change.Patch) {
-	p.patches, p.size = append(p.patches, patch), p.size+len(patch.Text)
+	p.patches = append(p.patches, patch)
+	p.size += len(patch.Text)
 }
 
 func (p part) diff() string {
@@ -126,7 +127,8 @@ func cut(patch change.Patch, size int) (pieces []change.Patch) {
 	if len(patch.Text) <= size || first == 0 {
 		return []change.Patch{patch}
 	}
-	header, body := patch.Text[:first], patch.Text[first:]
+	header := patch.Text[:first]
+	body := patch.Text[first:]
 	var piece strings.Builder
 	flush := func() {
 		if piece.Len() > 0 {
@@ -155,7 +157,10 @@ func hunks(body string, size int) iter.Seq[string] {
 		flush := func() bool {
 			hunk := fmt.Sprintf("@@ -%d,%d +%d,%d @@\n%s", oldStart, oldCount, newStart, newCount, &lines)
 			empty := lines.Len() == 0
-			oldStart, oldCount, newStart, newCount = oldStart+oldCount, 0, newStart+newCount, 0
+			oldStart += oldCount
+			oldCount = 0
+			newStart += newCount
+			newCount = 0
 			lines.Reset()
 			return empty || yield(hunk)
 		}

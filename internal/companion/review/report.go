@@ -174,11 +174,13 @@ func lastReport(answer string) (found report, ok bool) {
 		}
 		// A list that follows a key belongs to an object, which could not be read.
 		if verdict != whole || rest[0] == '[' && strings.HasSuffix(strings.TrimSpace(before), `":`) {
-			broken, rest = broken || verdict == damaged, rest[1:]
+			broken = broken || verdict == damaged
+			rest = rest[1:]
 			continue
 		}
 		if len(candidate.findings) > 0 || len(found.findings) == 0 {
-			found, ok = candidate, true
+			found = candidate
+			ok = true
 		}
 		rest = rest[length:]
 	}

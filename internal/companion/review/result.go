@@ -106,7 +106,8 @@ func (r *Result) add(ctx context.Context, part report, tree *change.Tree) {
 	}
 	for _, f := range part.findings {
 		if file, line, placed := tree.Place(ctx, f.File, f.Line); placed {
-			f.File, f.Line = file, line
+			f.File = file
+			f.Line = line
 			r.Findings = append(r.Findings, f)
 		} else {
 			r.Unverified = append(r.Unverified, f)
@@ -115,7 +116,8 @@ func (r *Result) add(ctx context.Context, part report, tree *change.Tree) {
 }
 
 func (r *Result) conclude(reviewed bool) {
-	r.Findings, r.Unverified = merged(r.Findings), merged(r.Unverified)
+	r.Findings = merged(r.Findings)
+	r.Unverified = merged(r.Unverified)
 	switch {
 	case r.Outcome != "":
 	case len(r.Findings) == 0 && r.Unread.Files > 0:

@@ -139,7 +139,8 @@ func (r *reviewer) next(ctx context.Context) (p part, ok bool) {
 	if len(r.waiting) == 0 || ctx.Err() != nil || r.failure != nil && len(r.answers) == 0 && r.failure.isGeneral() {
 		return p, false
 	}
-	p, r.waiting = r.waiting[0], r.waiting[1:]
+	p = r.waiting[0]
+	r.waiting = r.waiting[1:]
 	return p, true
 }
 
@@ -201,7 +202,8 @@ func (r *reviewer) settle(p part, a answer) {
 	case a.isTooLarge() && p.size > smallestPart && spare > 0:
 		// A little over half, so that two usually do.
 		smaller, rest := plan(p.patches, p.size*3/5, spare+1)
-		r.waiting, r.parts = append(smaller, r.waiting...), r.parts+len(smaller)-1
+		r.waiting = append(smaller, r.waiting...)
+		r.parts = r.parts + len(smaller) - 1
 		r.omit(change.TooLarge, rest)
 	default:
 		r.failure = cmp.Or(r.failure, &a)
@@ -236,7 +238,8 @@ func (r *reviewer) result(ctx context.Context) (Result, error) {
 		result.Outcome = NoOutput
 		result.Model = failure.Model
 	case errors.Is(failure.err, errUnparsed):
-		result.Outcome, result.Raw = Unparsed, failure.Text
+		result.Outcome = Unparsed
+		result.Raw = failure.Text
 		result.Model = failure.Model
 	default:
 		return Result{Raw: failure.Text, StopReason: failure.StopReason}, failure.err

@@ -70,7 +70,8 @@ func (r Result) SARIF(failure string) any {
 	}
 	for _, f := range r.Findings {
 		var at sarifLocation
-		at.Physical.Artifact.URI, at.Physical.Region.StartLine = (&url.URL{Path: f.File}).String(), max(f.Line, 1)
+		at.Physical.Artifact.URI = (&url.URL{Path: f.File}).String()
+		at.Physical.Region.StartLine = max(f.Line, 1)
 		run.Results = append(run.Results, sarifResult{f.Severity, sarifLevels[f.Severity], sarifText{strings.TrimSpace(f.Title + "\n\n" + f.Body)}, []sarifLocation{at}})
 	}
 

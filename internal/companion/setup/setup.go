@@ -54,7 +54,8 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request R
 		report.Path, err = change(launcher.Env)
 		// That is all, since a new user may not have logged in yet.
 		if err != nil || request == (Request{path: request.path}) {
-			report.Ready, report.Checks = true, []doctor.Check{}
+			report.Ready = true
+			report.Checks = []doctor.Check{}
 			return report, err
 		}
 	}
@@ -70,7 +71,8 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request R
 			check = report.choose(ctx, launcher, dir, request.model, probe.IDs(examined.Models))
 		case name == doctor.Model && check.Status == doctor.Warning:
 			// OpenCode would answer with some other model, and not say so.
-			check.Status, check.Mend = doctor.Failed, lang.Sprintf("%s in setup's --model", check.Mend)
+			check.Status = doctor.Failed
+			check.Mend = lang.Sprintf("%s in setup's --model", check.Mend)
 		}
 		if check.Status != doctor.Skipped {
 			report.Checks = append(report.Checks, check)

@@ -116,9 +116,11 @@ func run(rounds int, only, against string) (err error) {
 		}
 		fmt.Fprintln(os.Stderr, "measuring", measure.name)
 		for _, r := range measure.run(b) {
-			mark, bound := "✓", "≤"
+			mark := "✓"
+			bound := "≤"
 			if !r.met() {
-				mark, err = "✗", errors.New("a target was missed")
+				mark = "✗"
+				err = errors.New("a target was missed")
 			}
 			if r.atLeast {
 				bound = "≥"
@@ -157,7 +159,8 @@ func (b *bench) install(checkout, name string) string {
 
 // export copies a commit's files into a new folder, and leaves the repository as it is.
 func (b *bench) export(commit string) string {
-	dir, archive := must(os.MkdirTemp(b.dir, "source-")), filepath.Join(b.dir, "source.tar")
+	dir := must(os.MkdirTemp(b.dir, "source-"))
+	archive := filepath.Join(b.dir, "source.tar")
 	b.exec("git", "archive", "--output", archive, "--end-of-options", commit)
 	b.exec("tar", "-xf", archive, "-C", dir)
 	return dir

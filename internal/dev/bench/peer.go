@@ -36,8 +36,10 @@ const relayOpen = `{"jsonrpc":"2.0","method":"agent/acp","params":`
 
 func (b *bench) spawn(box *sandbox.Sandbox, dir string, command ...string) *peer {
 	p := &peer{process: exec.CommandContext(b.ctx, command[0], command[1:]...)}
-	p.process.Dir, p.process.Env = dir, box.Env
-	p.stdin, p.stdout = must(p.process.StdinPipe()), bufio.NewReaderSize(must(p.process.StdoutPipe()), 64<<10)
+	p.process.Dir = dir
+	p.process.Env = box.Env
+	p.stdin = must(p.process.StdinPipe())
+	p.stdout = bufio.NewReaderSize(must(p.process.StdoutPipe()), 64<<10)
 	check(p.process.Start())
 	b.peers = append(b.peers, p)
 	return p
@@ -144,7 +146,8 @@ func (p *peer) read() rawjson.Value {
 		for more := true; more; {
 			piece, partial, err := p.stdout.ReadLine()
 			check(err)
-			p.frame, more = append(p.frame, piece...), partial
+			p.frame = append(p.frame, piece...)
+			more = partial
 		}
 		return p.frame
 	}

@@ -147,7 +147,8 @@ func (b *bench) scaling() (results []result) {
 			}
 		}
 		times := inTurn(b.rounds, sized(job.small), sized(10*job.small))
-		small, large := times[0], times[1]
+		small := times[0]
+		large := times[1]
 		// Proportion is 10; the rest is room for noise.
 		results = append(results,
 			result{what: "Time, ten times the " + job.what, value: ratio(large, small), unit: "×", target: 11, detail: fmt.Sprintf("%v, then %v", short(small), short(large))},

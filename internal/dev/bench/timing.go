@@ -49,7 +49,8 @@ func untilClear(rounds int, target float64, plugin, direct func() time.Duration)
 	var ratios []float64
 	var lead float64 // of the rounds above the target over those below
 	for n := 0; n < rounds || n < 10*rounds && !beyondChance(lead, n); n++ {
-		ours, theirs = append(ours, plugin()), append(theirs, direct())
+		ours = append(ours, plugin())
+		theirs = append(theirs, direct())
 		ratios = append(ratios, ratio(ours[n], theirs[n]))
 		lead += float64(cmp.Compare(ratios[n], target))
 	}

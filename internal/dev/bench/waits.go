@@ -45,7 +45,8 @@ func (b *bench) waits() (results []result) {
 			{"First answer in that chat", "answer", 1.1},
 			{"Chat from cold", "session", 0.75},
 		} {
-			ours, direct := median(times[row.what][1:]), median(times[row.of][1:]) // The first round fills the store.
+			ours := median(times[row.what][1:])
+			direct := median(times[row.of][1:]) // The first round fills the store.
 			results = append(results, result{what: row.what + ", " + generation, value: ratio(ours, direct), unit: "×", target: row.target, detail: beside(ours, direct)})
 		}
 	}
@@ -61,7 +62,8 @@ func (b *bench) waitOnce(box *sandbox.Sandbox, measure func(what string, work fu
 	b.closePeers()
 	time.Sleep(rest)
 
-	plugin, worktree := b.plugin(box), newWorkspace(box)
+	plugin := b.plugin(box)
+	worktree := newWorkspace(box)
 	measure("Picker after a restart", func() { plugin.discover(box.Workspace) })
 	plugin.awaitAlone()
 	measure("Picker in a new worktree", func() { plugin.discover(worktree) })

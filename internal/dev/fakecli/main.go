@@ -155,7 +155,10 @@ func (a *agent) spawnChild(attr *syscall.SysProcAttr) {
 	check(err)
 	defer ready.Close()
 	child := exec.Command(a.fake.Path, childArgument)
-	child.Stdin, child.Stdout, child.Stderr, child.SysProcAttr = childsEnd, os.Stdout, os.Stderr, attr
+	child.Stdin = childsEnd
+	child.Stdout = os.Stdout
+	child.Stderr = os.Stderr
+	child.SysProcAttr = attr
 	check(child.Start())
 	childsEnd.Close()
 	_, _ = ready.Read(make([]byte, 1)) // EOF is the message

@@ -137,13 +137,15 @@ type choice struct {
 func choiceOf(value string) choice { return choice{strings.ToUpper(value), value} }
 
 func newSession(c Config) session {
-	models, effort := c.Models, "low"
+	models := c.Models
+	effort := "low"
 	if len(models) == 0 {
 		models = []string{"mock/m1", "mock/m2"}
 	}
 	model := cmp.Or(c.CurrentModel, models[0])
 	if c.Shape == NoModels {
-		models, model = nil, "unknown/unknown"
+		models = nil
+		model = "unknown/unknown"
 	}
 	if c.isV2() {
 		effort = "default"
@@ -164,7 +166,9 @@ func newOption(id, name, category, current string, values []string) option {
 }
 
 func (c *call) setOption() {
-	s, id, value := c.sessions[c.params.SessionID], c.params.ConfigID, c.params.Value
+	s := c.sessions[c.params.SessionID]
+	id := c.params.ConfigID
+	value := c.params.Value
 	switch i := slices.IndexFunc(s, func(o option) bool { return o.ID == id }); {
 	case s == nil:
 		c.failUnknownSession()

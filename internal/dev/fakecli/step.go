@@ -193,7 +193,8 @@ func (c *call) perform(s Step) (open bool) {
 		return c.awaitGate(s.Text)
 	case "awaitCancel":
 		<-c.cancelled
-		c.cancelled, c.stopReason = nil, s.Text
+		c.cancelled = nil
+		c.stopReason = s.Text
 	case "ignoreCancel":
 		c.cancelled = nil
 	case "hang":

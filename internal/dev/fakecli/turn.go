@@ -36,7 +36,9 @@ func (c *call) beginTurn() bool {
 		}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	c.cancel, c.cancelled, c.turns[c] = cancel, ctx.Done(), true
+	c.cancel = cancel
+	c.cancelled = ctx.Done()
+	c.turns[c] = true
 	return true
 }
 

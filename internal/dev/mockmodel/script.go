@@ -205,8 +205,10 @@ func BackgroundSubagent(agent, description string, steps ...Step) Step {
 }
 
 func subagent(agent string, task Args) Step {
-	v1, v2 := maps.Clone(task), task
-	v1["subagent_type"], v2["agent"] = agent, agent
+	v1 := maps.Clone(task)
+	v2 := task
+	v1["subagent_type"] = agent
+	v2["agent"] = agent
 	return portable(invoke("task", v1), invoke("subagent", v2))
 }
 
@@ -215,7 +217,8 @@ var notInToolNames = regexp.MustCompile(`[^\w-]`)
 // MCP calls a tool of an MCP server: directly where it is offered so, and
 // otherwise through V2's execute tool.
 func MCP(server, tool string, args Args) Step {
-	server, tool = notInToolNames.ReplaceAllString(server, "_"), notInToolNames.ReplaceAllString(tool, "_")
+	server = notInToolNames.ReplaceAllString(server, "_")
+	tool = notInToolNames.ReplaceAllString(tool, "_")
 	direct := invoke(server+"_"+tool, args)
 	code := fmt.Sprintf("return await tools[%q][%q](%s)", server, tool, direct.Args)
 	return portable(direct, invoke("execute", Args{"code": code}))

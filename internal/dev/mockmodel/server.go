@@ -122,7 +122,10 @@ func (s *Server) choose(r Request) ([]Step, error) {
 		return []Step{Text("Mock title")}, nil
 	}
 	var respond func(Request) []Step
-	s.loop.Do(func() { s.requests, respond = append(s.requests, r), s.respond })
+	s.loop.Do(func() {
+		s.requests = append(s.requests, r)
+		respond = s.respond
+	})
 	if respond != nil {
 		if steps := respond(r); steps != nil {
 			return steps, nil

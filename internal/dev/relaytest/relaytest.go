@@ -31,7 +31,8 @@ type Conn struct {
 // New returns a Conn that is stopped with the test. Config may be empty.
 func New(t testing.TB, config relay.Config) *Conn {
 	c := &Conn{t: t}
-	config.Loop, config.Client = cmp.Or(config.Loop, loop.New()), cmp.Or[relay.Client](config.Client, client{c})
+	config.Loop = cmp.Or(config.Loop, loop.New())
+	config.Client = cmp.Or[relay.Client](config.Client, client{c})
 	config.Handler = cmp.Or[relay.Handler](config.Handler, Handler{})
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	config.Start = func(_ context.Context, initialize acp.Message, child *relay.Child) {
@@ -54,7 +55,10 @@ func (c *Conn) Open(id string) {
 		return slices.ContainsFunc(c.ToAgent, func(m acp.Message) bool { return m.ID() == request.ID() })
 	})
 	c.Child.Receive(request.Reply(struct{}{}))
-	c.Do(func() { c.ToClient, c.ToAgent = nil, nil })
+	c.Do(func() {
+		c.ToClient = nil
+		c.ToAgent = nil
+	})
 }
 
 // FromClient sends a message of the client's.

@@ -27,7 +27,8 @@ func (h *Host) Initialize(ctx context.Context) error {
 	if !isUnsigned(o["protocolVersion"]) {
 		return fmt.Errorf("initialize: the result has no protocolVersion: %s", result)
 	}
-	info, can := o.child("agentInfo"), o.child("agentCapabilities")
+	info := o.child("agentInfo")
+	can := o.child("agentCapabilities")
 	h.change(func() {
 		h.agent = Agent{
 			Name:     info.text("name"),

@@ -120,7 +120,8 @@ func storageError(code int64, kind, message string) *Error {
 // the ACP requests with the awaited ids were open. It returns those that still are.
 func Judge(stdout []byte, awaited ...string) (unanswered []string, err error) {
 	h := newHost(Config{}, nil)
-	h.registration, h.started = &Registration{Emits: []string{"agent/acp"}}, true
+	h.registration = &Registration{Emits: []string{"agent/acp"}}
+	h.started = true
 	for _, id := range awaited {
 		h.acp.expect(id, &call{})
 	}

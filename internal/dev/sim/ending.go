@@ -41,7 +41,10 @@ func (h *Host) KillGroup() { h.kill(h.process.KillGroup) }
 
 func (h *Host) kill(signal func()) {
 	h.noteProcesses()
-	h.change(func() { h.ending, h.killed = true, true })
+	h.change(func() {
+		h.ending = true
+		h.killed = true
+	})
 	signal()
 	<-h.process.Exited
 	<-h.life.Done()

@@ -74,7 +74,8 @@ func Launch(ctx context.Context, config Config) (*Host, error) {
 		return nil, fmt.Errorf("launch the plugin: %w", err)
 	}
 	h := newHost(config, plugin)
-	inbox, handled := newMailbox[arrival](), make(chan struct{})
+	inbox := newMailbox[arrival]()
+	handled := make(chan struct{})
 	h.workers.Go(h.writeFrames)
 	h.workers.Go(h.readLogs)
 	h.workers.Go(func() { h.readFrames(inbox) })

@@ -88,7 +88,8 @@ func (p *peer) settle(response object) error {
 		return nil
 	}
 	delete(p.pending, id)
-	c.result, c.err = response["result"], failure
+	c.result = response["result"]
+	c.err = failure
 	if c.onAnswer != nil {
 		c.onAnswer()
 	}

@@ -62,9 +62,11 @@ func (h *Host) handlePermission(id json.RawMessage, params object) error {
 // answerPermission returns what it answered. The caller holds h.mu.
 func (h *Host) answerPermission(id json.RawMessage, p Permission, kind string) string {
 	var result permissionResult
-	result.Outcome.Outcome, result.Outcome.OptionID = "selected", p.options[kind]
+	result.Outcome.Outcome = "selected"
+	result.Outcome.OptionID = p.options[kind]
 	if !p.options.has(kind) {
-		result.Outcome.Outcome, kind = "cancelled", "cancelled"
+		result.Outcome.Outcome = "cancelled"
+		kind = "cancelled"
 	}
 	h.post(h.acp, message{ID: id, Result: result})
 	return kind
@@ -72,7 +74,8 @@ func (h *Host) answerPermission(id json.RawMessage, p Permission, kind string) s
 
 // ask settles a permission request of this turn. The caller holds Host.mu.
 func (r *Running) ask(id json.RawMessage, p Permission) {
-	h, index := r.session.host, len(r.turn.Permissions)
+	h := r.session.host
+	index := len(r.turn.Permissions)
 	r.turn.Permissions = append(r.turn.Permissions, p)
 	settle := func(kind string) {
 		if r.turn.Permissions[index].Answer == "" {

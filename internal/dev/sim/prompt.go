@@ -119,7 +119,8 @@ var stopReasons = []string{"end_turn", "max_tokens", "max_turn_requests", "refus
 
 // attempt sends the prompt, for the first time or again.
 func (r *Running) attempt() (c *call, err error) {
-	s, h := r.session, r.session.host
+	s := r.session
+	h := r.session.host
 	c = &call{method: "session/prompt", params: promptParams{SessionID: s.ID, Prompt: r.prompt}}
 	c.onAnswer = func() {
 		s.enqueue()
@@ -139,7 +140,8 @@ func (r *Running) attempt() (c *call, err error) {
 			err = errors.New("a session takes one prompt at a time")
 			return
 		}
-		s.turn, r.busyTools = r, map[string]bool{}
+		s.turn = r
+		r.busyTools = map[string]bool{}
 		r.asking, r.stopAsking = context.WithCancel(r.life)
 		r.turn.Attempts++
 		r.turn.StopReason = ""
@@ -179,7 +181,8 @@ func (r *Running) follow(c *call) (last *call, err error) {
 }
 
 func (r *Running) finish(c *call, err error) {
-	s, h := r.session, r.session.host
+	s := r.session
+	h := r.session.host
 	h.change(func() {
 		if s.turn == r {
 			s.turn = nil
@@ -193,7 +196,8 @@ func (r *Running) finish(c *call, err error) {
 			h.begin(h.acp, &call{method: "session/close", params: sessionParams{s.ID}})
 		}
 		if err != nil {
-			r.turn.StopReason, r.err = "", fmt.Errorf("session/prompt: %w", err)
+			r.turn.StopReason = ""
+			r.err = fmt.Errorf("session/prompt: %w", err)
 		}
 		r.turn.messages = append(r.turn.messages, lastWord(c, err))
 		r.abort(nil)

@@ -49,7 +49,8 @@ func (h *Host) NewSession(ctx context.Context, cwd string, servers ...MCPServer)
 		if c.err != nil {
 			return
 		}
-		s.ID, s.options = result.text("sessionId"), parseOptions(result)
+		s.ID = result.text("sessionId")
+		s.options = parseOptions(result)
 		h.sessions[s.ID] = s
 		for _, held := range h.held {
 			if held.session == s.ID {
@@ -102,7 +103,8 @@ func (h *Host) LoadSession(ctx context.Context, id, cwd string, servers ...MCPSe
 func (s *Session) open(ctx context.Context, c *call, params openParams, servers []MCPServer) (*Session, error) {
 	h := s.host
 	params.MCPServers = append([]MCPServer{}, servers...)
-	c.params, c.limit = params, h.config.scaled(callLimit)
+	c.params = params
+	c.limit = h.config.scaled(callLimit)
 	if len(servers) > 0 {
 		c.limit = h.config.scaled(mcpSetupLimit)
 		overHTTP := slices.ContainsFunc(servers, func(server MCPServer) bool { return server["type"] == "http" })
@@ -166,7 +168,8 @@ func (s *Session) Updates() []Update { return snapshot(s.host, &s.updates) }
 // enqueue accounts for one more item in Ora's queue, and reports whether it
 // fits. The level follows from arrival times, so nothing is really delayed.
 func (s *Session) enqueue() bool {
-	now, rate := s.host.now, s.host.config.DrainRate
+	now := s.host.now
+	rate := s.host.config.DrainRate
 	s.queued = max(0, s.queued-rate*now.Sub(s.lastItem).Seconds()) + 1
 	s.lastItem = now
 	if rate == 0 || s.queued <= queueSize {

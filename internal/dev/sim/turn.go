@@ -167,9 +167,12 @@ func (c *Card) apply(o object) {
 func (r *Running) Turn() Turn {
 	return read(r.session.host, func() Turn {
 		turn := r.turn
-		turn.Text, turn.Thoughts = r.text.String(), r.thoughts.String()
-		turn.Cards, turn.Permissions = slices.Clone(turn.Cards), slices.Clone(turn.Permissions)
-		turn.Updates, turn.messages = slices.Clip(turn.Updates), slices.Clip(turn.messages)
+		turn.Text = r.text.String()
+		turn.Thoughts = r.thoughts.String()
+		turn.Cards = slices.Clone(turn.Cards)
+		turn.Permissions = slices.Clone(turn.Permissions)
+		turn.Updates = slices.Clip(turn.Updates)
+		turn.messages = slices.Clip(turn.messages)
 		return turn
 	})
 }

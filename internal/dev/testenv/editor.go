@@ -28,7 +28,9 @@ type Editor struct {
 func (r *Rig) Editor(program, capabilities string) *Editor {
 	r.t.Helper()
 	agent := exec.CommandContext(r.t.Context(), program, "acp")
-	agent.Dir, agent.Env, agent.WaitDelay = r.Workspace, r.Env, 10*time.Second
+	agent.Dir = r.Workspace
+	agent.Env = r.Env
+	agent.WaitDelay = 10 * time.Second
 	stdin, err := agent.StdinPipe()
 	Check(r.t, err)
 	stdout, err := agent.StdoutPipe()
@@ -57,7 +59,10 @@ func (r *Rig) Editor(program, capabilities string) *Editor {
 func (e *Editor) Call(method string, params any) (result json.RawMessage, messages [][]byte) {
 	e.rig.t.Helper()
 	Check(e.rig.t, e.client.Call(Context(e.rig.t), method, params, &result))
-	e.loop.Do(func() { messages, e.heard = e.heard, nil })
+	e.loop.Do(func() {
+		messages = e.heard
+		e.heard = nil
+	})
 	return result, append(messages, slices.Concat([]byte(`{"result":`), result, []byte("}")))
 }
 

@@ -88,7 +88,8 @@ func (r *Rig) Write(path, content string) {
 // returns the package's root.
 func (r *Rig) UseDeno() string {
 	r.t.Helper()
-	deno, root := Deno(r.t), filepath.Join(r.t.TempDir(), "paquet installé")
+	deno := Deno(r.t)
+	root := filepath.Join(r.t.TempDir(), "paquet installé")
 	Check(r.t, sim.StagePackage(root, Checkout(r.t), Double(r.t, Adapter)))
 	r.Host.Plugin = sim.ThroughDeno(deno, root)
 	return root
@@ -161,11 +162,13 @@ func finish(t testing.TB, host *sim.Host) {
 func (o *Ora) Subtest(t *testing.T, name string, test func(t *testing.T, rig *Rig, ora *Ora)) {
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
-		box, rig := *o.rig.Sandbox, *o.rig
+		box := *o.rig.Sandbox
+		rig := *o.rig
 		workspace, err := box.NewWorkspace(name)
 		Check(t, err)
 		box.Workspace = workspace
-		rig.Sandbox, rig.t = &box, t
+		rig.Sandbox = &box
+		rig.t = t
 		test(t, &rig, &Ora{o.Host, &rig})
 	})
 }
@@ -246,8 +249,11 @@ func (r *Rig) Run(input string, args ...string) Output {
 	r.t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(Context(r.t), Double(r.t, Adapter), args...)
-	cmd.Dir, cmd.Env = r.Workspace, r.Env
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
+	cmd.Dir = r.Workspace
+	cmd.Env = r.Env
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		r.t.Fatal(err)
 	}
@@ -261,7 +267,8 @@ func (r *Rig) Git(args ...string) {
 		r.t.Skip("git is not installed")
 	}
 	git := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
-	git.Dir, git.Env = r.Workspace, r.Env
+	git.Dir = r.Workspace
+	git.Env = r.Env
 	if output, err := git.CombinedOutput(); err != nil {
 		r.t.Fatalf("git %q: %v\n%s", args, err, output)
 	}

@@ -40,7 +40,8 @@ func NewTerminal(t testing.TB, rig *Rig, command ...string) *Terminal {
 func (term *Terminal) Tmux(args ...string) string {
 	term.t.Helper()
 	command := exec.Command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", term.socket}, args...)...)
-	command.Dir, command.Env = term.rig.Workspace, term.rig.Env
+	command.Dir = term.rig.Workspace
+	command.Env = term.rig.Env
 	output, err := command.CombinedOutput()
 	if err != nil {
 		term.t.Fatalf("tmux %v: %v: %s", args, err, output)

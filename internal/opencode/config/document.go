@@ -83,7 +83,8 @@ func readDocument(path string, parse func(io.Reader) Document) Document {
 	}
 	defer file.Close()
 	d := parse(file)
-	d.Path, d.stamp = path, current
+	d.Path = path
+	d.stamp = current
 	if cacheable {
 		documents.Add(path, d)
 	}

@@ -67,7 +67,9 @@ func (c editable) descend(value hujson.Value, setting string) (inner hujson.Valu
 			values = append(values, member.Value)
 			after, matches := strings.CutPrefix(setting+".", rawjson.Value(c.source(member.Name)).Text()+".")
 			if matches && (!found || len(after) <= len(rest)) {
-				inner, rest, found = member.Value, strings.TrimSuffix(after, "."), true
+				inner = member.Value
+				rest = strings.TrimSuffix(after, ".")
+				found = true
 			}
 		}
 	}

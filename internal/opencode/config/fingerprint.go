@@ -81,7 +81,8 @@ func (s Snapshot) ListKeys() (models, commands string) {
 	}
 
 	menu := newFingerprint()
-	menu.root, menu.only = sum.root, func(name string) bool { return strings.HasSuffix(name, ".md") }
+	menu.root = sum.root
+	menu.only = func(name string) bool { return strings.HasSuffix(name, ".md") }
 	menu.addFolders(s.Folders, agentDepth, "command", "commands")
 	menu.only = func(name string) bool { return name == "SKILL.md" }
 	menu.addFolders(s.Folders, agentDepth, "skill", "skills")
@@ -198,7 +199,8 @@ func (f *fingerprint) addSource(path string) {
 	}
 	d := readDocument(path, parseSource)
 	if filepath.Ext(path) == ".md" { // Prose reads no variable.
-		d.variables, d.references = nil, nil
+		d.variables = nil
+		d.references = nil
 	}
 	if len(d.references) > 0 {
 		f.sources = append(f.sources, path)

@@ -80,7 +80,8 @@ func (s Snapshot) decidingFile() (editable, error) {
 			return file, err
 		}
 	}
-	plain, commented := global[len(global)-2], global[len(global)-1]
+	plain := global[len(global)-2]
+	commented := global[len(global)-1]
 	if _, err := os.Stat(commented); err == nil {
 		return readEditable(commented)
 	}
@@ -206,7 +207,8 @@ func (c editable) withModel(model string) []byte {
 	}
 	comma := []byte(",")
 	if last.Value.AfterExtra != nil { // That is hujson's sign of a trailing comma.
-		comma, member = nil, append(member, ',')
+		comma = nil
+		member = append(member, ',')
 	}
 	at := last.Value.EndOffset
 	return slices.Concat(c.content[:at], comma, c.content[at:end], []byte(cmp.Or(separator, " ")), member, c.content[end:])

@@ -63,7 +63,8 @@ func (r reader) changesOfCommand(ctx context.Context) (changes []change) {
 			c.unread = errBefore != nil || errAfter != nil
 		}
 		if c.unread || r.seen[c.digest()].Before(r.step.Began) && (c.before != c.after || c.after.TooLarge) {
-			changes, size = append(changes, c), size+len(c.before.Text)+len(c.after.Text)
+			changes = append(changes, c)
+			size = size + len(c.before.Text) + len(c.after.Text)
 		}
 	}
 	return changes
@@ -107,9 +108,11 @@ func (r reader) changesOfTool(ctx context.Context, input json.RawMessage, card s
 		case c.before.Exists || t.created:
 		case t.patch != "" && !after.TooLarge:
 			text, ok := unpatch(after.Text, t.patch)
-			c.before, c.unknown = snapshot.File{Exists: true, Text: text}, !ok
+			c.before = snapshot.File{Exists: true, Text: text}
+			c.unknown = !ok
 		default:
-			c.before, c.unknown = latest.File, !shown
+			c.before = latest.File
+			c.unknown = !shown
 		}
 		changes = append(changes, c)
 	}
@@ -132,7 +135,8 @@ func describe(changes []change, dir string) (card schema.ToolCall) {
 			notes = append(notes, note)
 		}
 		if len(names) < maxDiffs {
-			names, card.Locations = append(names, name), append(card.Locations, schema.Location{Path: c.path, Line: c.firstLine()})
+			names = append(names, name)
+			card.Locations = append(card.Locations, schema.Location{Path: c.path, Line: c.firstLine()})
 		}
 	}
 	if more := len(changes) - len(card.Content) - len(notes); more > 0 {
@@ -170,7 +174,8 @@ func (c change) diff() json.RawMessage {
 
 // firstLine returns the number of the first line that differs, or 0 unless both texts exist.
 func (c change) firstLine() int {
-	before, after := c.before.Text, c.after.Text
+	before := c.before.Text
+	after := c.after.Text
 	if before == "" || after == "" {
 		return 0
 	}

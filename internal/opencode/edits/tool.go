@@ -64,7 +64,8 @@ func Explains(input, metadata json.RawMessage, dir, path, before, after string) 
 }
 
 func targetsOf(rawInput json.RawMessage, card schema.ToolCall, dir string) (targets []target) {
-	input, output := schema.Read[toolInput](rawInput), schema.Read[toolOutput](card.Output).Metadata
+	input := schema.Read[toolInput](rawInput)
+	output := schema.Read[toolOutput](card.Output).Metadata
 	absolute := func(path string) string {
 		if filepath.IsAbs(path) {
 			return filepath.Clean(path)
@@ -82,7 +83,8 @@ func targetsOf(rawInput json.RawMessage, card schema.ToolCall, dir string) (targ
 		if header[1] == "Move to" && targets != nil {
 			targets[len(targets)-1].movedTo = t.path
 		} else if len(patches) > 0 {
-			t.patch, patches = patches[0].Patch, patches[1:]
+			t.patch = patches[0].Patch
+			patches = patches[1:]
 		}
 		targets = append(targets, t)
 	}
@@ -95,13 +97,16 @@ var hunkHeader = regexp.MustCompile(`^@@ -\d+(?:,\d+)? \+(\d+)(,0)?`)
 // fit. It allows for what 1.x does to its diffs: they have no CR, and lack the indentation
 // that all their lines share.
 func unpatch(after, patch string) (before string, ok bool) {
-	lines, eol := slices.Collect(strings.Lines(after)), "\n"
+	lines := slices.Collect(strings.Lines(after))
+	eol := "\n"
 	if strings.Contains(after, "\r\n") {
 		eol = "\r\n"
 	}
 	var old []string
 	var restored []int // the indexes in old of lines that come from the patch
-	next, indent, previous := 0, "", byte(0)
+	next := 0
+	indent := ""
+	previous := byte(0)
 	for line := range strings.Lines(patch) {
 		text := strings.TrimRight(line[1:], "\r\n")
 		switch hunk := hunkHeader.FindStringSubmatch(line); {
@@ -113,11 +118,13 @@ func unpatch(after, patch string) (before string, ok bool) {
 			if start < next || start > len(lines) {
 				return "", false
 			}
-			old, next = append(old, lines[next:start]...), start
+			old = append(old, lines[next:start]...)
+			next = start
 		case previous == 0: // The header.
 			continue
 		case line[0] == '-':
-			restored, old = append(restored, len(old)), append(old, text+eol)
+			restored = append(restored, len(old))
+			old = append(old, text+eol)
 		case line[0] == '\\' && previous == '-':
 			old[len(old)-1] = strings.TrimSuffix(old[len(old)-1], eol)
 		case line[0] == ' ' || line[0] == '+':

@@ -50,7 +50,8 @@ type shellQuery struct {
 // shellFolders returns the login shell's PATH. Only a user's very first start
 // waits for it: later ones use the last answer until the new one is in.
 func (f *Finder) shellFolders(ctx context.Context) []string {
-	query, limit := f.loginShell(), shellWait
+	query := f.loginShell()
+	limit := shellWait
 	if query.cached != nil {
 		limit = 0
 	}

@@ -20,16 +20,19 @@ func (f *Finder) Installed() (path string) {
 	if f.PluginsDir == "" {
 		return ""
 	}
-	suffix, highest := "", ""
+	suffix := ""
+	highest := ""
 	if onWindows {
 		suffix = ".exe"
 	}
 	// The official plugin has the same identifier, but not our program.
 	ours, _ := fs.Glob(os.DirFS(f.PluginsDir), "*/*/*/assets/bin/"+product.Name+suffix)
 	for _, name := range ours {
-		candidate, version := filepath.Join(f.PluginsDir, filepath.Dir(name), program+suffix), "v"+strings.Split(name, "/")[2]
+		candidate := filepath.Join(f.PluginsDir, filepath.Dir(name), program+suffix)
+		version := "v" + strings.Split(name, "/")[2]
 		if executable(candidate) && semver.Compare(version, highest) > 0 {
-			path, highest = candidate, version
+			path = candidate
+			highest = version
 		}
 	}
 	return path

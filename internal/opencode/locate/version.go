@@ -40,7 +40,8 @@ func (f *Finder) withVersion(ctx context.Context, cli CLI) (CLI, error) {
 			return CLI{}, err
 		}
 	}
-	cli.Version, cli.Major = known.Version, known.Major
+	cli.Version = known.Version
+	cli.Major = known.Major
 	return cli, nil
 }
 
@@ -115,7 +116,8 @@ func parseVersion(output string) (knownVersion, bool) {
 		return knownVersion{}, false
 	}
 	match := matches[len(matches)-1]
-	named, version := match[1] != "", match[2]
+	named := match[1] != ""
+	version := match[2]
 	major, _ := strconv.Atoi(match[3])
 	// Previews and local builds have no major version, but only V2 prints its name.
 	if major == 0 {

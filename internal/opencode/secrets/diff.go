@@ -14,7 +14,8 @@ import (
 // Among returns the withheld ones among the paths of a diff. Those that are not on disk,
 // such as a deleted file's, are in none of git's lists, so git is asked about each.
 func (p *Policy) Among(ctx context.Context, names []string) (withheld map[string]bool, err error) {
-	withheld, gone := map[string]bool{}, map[*repository][]string{}
+	withheld = map[string]bool{}
+	gone := map[*repository][]string{}
 	for _, name := range names {
 		parent, err := p.folder(ctx, path.Dir(name))
 		if err != nil {

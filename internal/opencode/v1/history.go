@@ -111,14 +111,17 @@ func importCommand(c opencode.Conversation, id string, start time.Time) opencode
 			question = info.ID
 			message.Info = userInfo{info, refTo(c.Model)}
 		} else {
-			info.Role, info.Time.Completed = "assistant", at
+			info.Role = "assistant"
+			info.Time.Completed = at
 			message.Info = assistantInfo{messageInfo: info, modelRef: refTo(m.Model), Question: question, Mode: "build", Finish: "stop", Path: paths{c.Dir, c.Dir}}
 		}
 		a.Messages = append(a.Messages, message)
 		at++
 	}
-	a.Info.ID, a.Info.Slug = id, strings.ToLower(id)
-	a.Info.Title, a.Info.Version = c.Title, product.Version
+	a.Info.ID = id
+	a.Info.Slug = strings.ToLower(id)
+	a.Info.Title = c.Title
+	a.Info.Version = product.Version
 	a.Info.Time = session.Times{Created: start.UnixMilli(), Updated: at}
 	return opencode.Subcommand{Options: opencode.Options{Dir: c.Dir}, Args: []string{"import", "--pure"}, File: rawjson.Encode(a)}
 }

@@ -69,7 +69,9 @@ func (q questionRequest) form() field {
 			form.Properties[fmt.Sprintf("q%d_custom", i)] = field{Type: "string", Title: lang.Sprintf("%s (your own answer)", asked.Header)}
 		}
 		if asked.Multiple && choice.OneOf != nil {
-			choice.Type, choice.Items, choice.OneOf = "array", &field{AnyOf: choice.OneOf}, nil
+			choice.Type = "array"
+			choice.Items = &field{AnyOf: choice.OneOf}
+			choice.OneOf = nil
 		}
 		form.Properties[fmt.Sprint("q", i)] = choice
 	}

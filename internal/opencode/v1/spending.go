@@ -26,7 +26,8 @@ func (b *backend) Spending(ctx context.Context, s opencode.Session) (spending op
 		subagent := tree[0].ID != s.ID
 		messages, errMessages := get[[]recordedMessage](ctx, b.server, route(tree[0].ID)+"/message", s.Dir)
 		children, errChildren := get[[]storedSession](ctx, b.server, route(tree[0].ID)+"/children", s.Dir)
-		tree, err = append(tree, children...), cmp.Or(errMessages, errChildren)
+		tree = append(tree, children...)
+		err = cmp.Or(errMessages, errChildren)
 		spending.Sessions = append(spending.Sessions, tree[0].Usage)
 		for _, m := range messages {
 			if _, isPrompt := m.prompt(); isPrompt && !subagent {

@@ -38,19 +38,22 @@ func (c *coverage) begin() {
 
 func (c *coverage) end() {
 	if c.turn != nil {
-		c.turn.over, c.turn = true, nil
+		c.turn.over = true
+		c.turn = nil
 	}
 }
 
 func (c *coverage) note(root string, e wireEvent) {
-	session, ended := e.Data.Session, strings.HasPrefix(e.Type, "session.execution.") && e.Type != "session.execution.started"
+	session := e.Data.Session
+	ended := strings.HasPrefix(e.Type, "session.execution.") && e.Type != "session.execution.started"
 	switch creator := c.creators[session]; {
 	case e.Type == "session.created" && creator == nil && c.covers(root, e.Data.Parent):
 		creator = cmp.Or(c.creators[e.Data.Parent], c.turn)
 		if c.creators == nil {
 			c.creators = map[string]*coveredTurn{}
 		}
-		c.creators[session], creator.working[session] = creator, true
+		c.creators[session] = creator
+		creator.working[session] = true
 	case ended && creator != nil:
 		delete(creator.working, session)
 	case session != root:

@@ -161,7 +161,8 @@ func (b *backend) handleExecution(t *tree, session string, e wireEvent) {
 
 func (t *tree) handleText(session string, e wireEvent) {
 	data := e.Data
-	text := &event.Text{Header: live.About(session), Text: data.Delta, Thought: strings.Contains(e.Type, "reasoning")}
+	text := &event.Text{Header: live.About(session), Thought: strings.Contains(e.Type, "reasoning")}
+	text.Text = schema.Read[string](data.Delta)
 	text.Part = fmt.Sprint(text.Thought, data.Message, data.Ordinal)
 	if strings.HasSuffix(e.Type, ".ended") {
 		text.Text = data.Text

@@ -49,7 +49,8 @@ func (m message) utterance() opencode.Utterance {
 	said := opencode.Utterance{ID: m.ID, Created: time.UnixMilli(m.Time.Created)}
 	switch m.Type {
 	case "user":
-		said.ByUser, said.Text = true, m.Text
+		said.ByUser = true
+		said.Text = m.Text
 	case "assistant":
 		said.Text = session.TextOf(m.Content)
 	}
@@ -76,18 +77,23 @@ func importCommand(c opencode.Conversation, id string, start time.Time) opencode
 	for _, past := range c.Messages {
 		m := message{ID: session.NewID("msg", at), Time: session.Times{Created: at}}
 		if past.Model == "" {
-			m.Type, m.Text = "user", past.Text
+			m.Type = "user"
+			m.Text = past.Text
 		} else {
-			m.Type, m.Content = "assistant", []session.Part{{Type: "text", Text: past.Text}}
+			m.Type = "assistant"
+			m.Content = []session.Part{{Type: "text", Text: past.Text}}
 			m.Model.Provider, m.Model.ID, _ = strings.Cut(past.Model, "/")
-			m.Agent, m.Finish = "build", "stop"
+			m.Agent = "build"
+			m.Finish = "stop"
 			m.Time.Completed = at
 		}
 		a.Messages = append(a.Messages, m)
 		at++
 	}
-	a.Info.ID, a.Info.Title = id, c.Title
-	a.Info.Project, a.Info.Location.Directory = "global", c.Dir
+	a.Info.ID = id
+	a.Info.Title = c.Title
+	a.Info.Project = "global"
+	a.Info.Location.Directory = c.Dir
 	a.Info.Time = session.Times{Created: start.UnixMilli(), Updated: at}
 	return opencode.Subcommand{Options: opencode.Options{Dir: c.Dir}, Args: []string{"session", "import", standalone}, File: rawjson.Encode(a)}
 }

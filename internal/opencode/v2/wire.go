@@ -54,12 +54,12 @@ type eventData struct {
 	Finish   string   `json:"finish"`
 	Snapshot string   `json:"snapshot"`
 	opencode.Usage
-	Message string `json:"assistantMessageID"`
-	Ordinal int    `json:"ordinal"`
-	Delta   string `json:"delta"`
-	Text    string `json:"text"`
-	Attempt int    `json:"attempt"`
-	At      int64  `json:"at"` // in Unix milliseconds
+	Message string          `json:"assistantMessageID"`
+	Ordinal int             `json:"ordinal"`
+	Delta   json.RawMessage `json:"delta"` // not always text
+	Text    string          `json:"text"`
+	Attempt int             `json:"attempt"`
+	At      int64           `json:"at"` // in Unix milliseconds
 
 	// Of a tool call. Metadata is a toolMetadata, and more.
 	Name     string          `json:"name"`

@@ -77,13 +77,17 @@ func neutralDir(candidates ...string) string {
 }
 
 func (p *plugin) stop(json.RawMessage) rest {
-	agent, models, earlier := p.agent, p.models, p.stopped
+	agent := p.agent
+	models := p.models
+	earlier := p.stopped
 	if agent != nil {
 		p.skills.close()
 		p.ora.DropUpdates() // A full backlog would hold up the CLI's last messages.
 		agent.Stop(stopLimit)
 	}
-	p.agent, p.skills, p.models = nil, nil, probe.New(p.launcher)
+	p.agent = nil
+	p.skills = nil
+	p.models = probe.New(p.launcher)
 	stopped := sync.OnceFunc(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
 		defer cancel()

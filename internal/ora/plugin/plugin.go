@@ -80,7 +80,8 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, env environ.Env, sp
 		}
 	}()
 	conn := ora.NewConn(p.loop, in, out, log)
-	p.ora, p.settings = conn, newSavedSettings(ctx, conn, env, log)
+	p.ora = conn
+	p.settings = newSavedSettings(ctx, conn, env, log)
 	p.launcher = generations.NewLauncher(env, spawner, func() string { return p.settings.first().CLIPath }, log)
 	p.launcher.Stall = func() time.Duration { return p.settings.current().Stall }
 	p.models = probe.New(p.launcher)

@@ -38,7 +38,8 @@ type target struct {
 // have to recover the workspace by hand.
 
 func (p *plugin) coordinate(params json.RawMessage) rest {
-	id, skills := schema.Read[target](params).ID, p.skills
+	id := schema.Read[target](params).ID
+	skills := p.skills
 	if skills != nil {
 		skills.hold(id)
 	}

@@ -96,7 +96,8 @@ func (r Repository) ownFilters(ctx context.Context) (settings []string, err erro
 		return nil, err
 	}
 	for entry := range slices.Chunk(found, 2) {
-		scope, key := entry[0], entry[len(entry)-1]
+		scope := entry[0]
+		key := entry[len(entry)-1]
 		if scope != "local" && scope != "worktree" {
 			continue
 		}

@@ -51,9 +51,11 @@ func Capital(text string) string {
 
 // Link returns a link to a line of a file, or with 0 to the file. Path is from the workspace.
 func Link(path string, line int) string {
-	text, target := path, (&url.URL{Path: filepath.ToSlash(path)}).String()
+	text := path
+	target := (&url.URL{Path: filepath.ToSlash(path)}).String()
 	if line > 0 {
-		text, target = fmt.Sprintf("%s:%d", text, line), fmt.Sprintf("%s#L%d", target, line)
+		text = fmt.Sprintf("%s:%d", text, line)
+		target = fmt.Sprintf("%s#L%d", target, line)
 	}
 	return "[" + Plain(text) + "](" + strings.NewReplacer("(", "%28", ")", "%29").Replace(target) + ")"
 }

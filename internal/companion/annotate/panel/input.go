@@ -56,7 +56,8 @@ func (m *model) browse(key string) tea.Cmd {
 		m.turnPage(+1, "This is the newest response. Press r to look for a newer one.")
 	case "a":
 		if _, selected := m.page.selection(); selected {
-			m.mode, m.comment = commenting, editor{}
+			m.mode = commenting
+			m.comment = editor{}
 		} else {
 			m.notice = "Select some words first: drag over them, or press Space and move."
 		}
@@ -132,7 +133,8 @@ func (m *model) edit(key tea.KeyPressMsg) {
 		span, _ := m.page.selection()
 		annotation := m.Responses.Annotate(m.page.Number, span, m.comment.text())
 		if annotation.Comment == "" {
-			m.mode, m.notice = browsing, "There was no comment, so nothing was staged."
+			m.mode = browsing
+			m.notice = "There was no comment, so nothing was staged."
 		} else if m.refresh(m.Store.Add(annotation)) {
 			m.mode = browsing
 			m.page.deselect()
@@ -143,8 +145,11 @@ func (m *model) edit(key tea.KeyPressMsg) {
 }
 
 func (m *model) point(msg tea.MouseMsg) {
-	p, body, mouse := &m.page, m.frame().body, msg.Mouse()
-	x, y := mouse.X-body.x, mouse.Y-body.y
+	p := &m.page
+	body := m.frame().body
+	mouse := msg.Mouse()
+	x := mouse.X - body.x
+	y := mouse.Y - body.y
 	switch msg.(type) {
 	case tea.MouseWheelMsg:
 		p.scroll(map[tea.MouseButton]int{tea.MouseWheelUp: -wheelRows, tea.MouseWheelDown: wheelRows}[mouse.Button])
@@ -159,7 +164,8 @@ func (m *model) point(msg tea.MouseMsg) {
 		if m.dragging {
 			p.moveTo(p.wordAt(p.top+y, x), false)
 			p.moveTo(p.cursor, true)
-			m.dragBack, m.dragOn = p.cursor, p.wordFrom(p.top+y, x)
+			m.dragBack = p.cursor
+			m.dragOn = p.wordFrom(p.top+y, x)
 		}
 	case tea.MouseMotionMsg:
 		if m.dragging {
@@ -219,7 +225,8 @@ func (e *editor) press(key tea.KeyPressMsg) {
 
 func (e *editor) moveTo(offset int) {
 	text := e.text()
-	e.before, e.after = text[:offset], text[offset:]
+	e.before = text[:offset]
+	e.after = text[offset:]
 }
 
 func (e *editor) previousCharacter() (offset int) {
@@ -240,7 +247,8 @@ func isNotSpace(r rune) bool { return !unicode.IsSpace(r) }
 
 // view returns the part of the line around the cursor, and the cursor's column.
 func (e *editor) view(width int, measure ansi.Method) (line string, column int) {
-	before, after := strings.ReplaceAll(e.before, "\n", "↵"), strings.ReplaceAll(e.after, "\n", "↵")
+	before := strings.ReplaceAll(e.before, "\n", "↵")
+	after := strings.ReplaceAll(e.after, "\n", "↵")
 	// Two columns stay free for the cursor, and two for a wide character at the cut.
 	if excess := measure.StringWidth(before) - (width - 4); excess > 0 {
 		before = measure.TruncateLeft(before, excess, "…")

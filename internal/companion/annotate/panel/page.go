@@ -56,7 +56,8 @@ func newPage(response annotate.Response) page {
 		case open && !alone:
 			p.words[len(p.words)-1].End = g.End
 		default:
-			p.words, open = append(p.words, g.Range), !alone
+			p.words = append(p.words, g.Range)
+			open = !alone
 		}
 	}
 	return p
@@ -95,7 +96,8 @@ func (p *page) fit(width, height int, measure ansi.Method) {
 		if p.top < len(p.rows) {
 			first = p.rows[p.top].Start
 		}
-		p.width, p.measure = width, measure
+		p.width = width
+		p.measure = measure
 		p.wrap()
 		p.top = p.rowOf(first)
 	}
@@ -110,13 +112,18 @@ func (p *page) fit(width, height int, measure ansi.Method) {
 func (p *page) wrap() {
 	p.rows = nil
 	var current row
-	x, hang, word := 0, -1, 0
-	breakAt, breakX := 0, 0 // the latest start of a word
+	x := 0
+	hang := -1
+	word := 0
+	breakAt := 0
+	breakX := 0 // the latest start of a word
 	for g := range p.glyphs(annotate.Range{End: len(p.Text)}) {
 		if g.text == "\n" {
 			current.End = g.Start
 			p.rows = append(p.rows, current)
-			current, x, hang = row{Range: annotate.Range{Start: g.End}}, 0, -1
+			current = row{Range: annotate.Range{Start: g.End}}
+			x = 0
+			hang = -1
 			continue
 		}
 		if word < len(p.words) && g.Start == p.words[word].Start {
@@ -124,16 +131,19 @@ func (p *page) wrap() {
 			if hang < 0 {
 				hang = min(x, p.width/2)
 			} else {
-				breakAt, breakX = g.Start, x
+				breakAt = g.Start
+				breakX = x
 			}
 		}
 		for x+g.width > p.width && !isGap(g) && g.Start > current.Start {
 			if breakAt <= current.Start {
-				breakAt, breakX = g.Start, x
+				breakAt = g.Start
+				breakX = x
 			}
 			current.End = breakAt
 			p.rows = append(p.rows, current)
-			current, x = row{annotate.Range{Start: breakAt}, hang}, hang+x-breakX
+			current = row{annotate.Range{Start: breakAt}, hang}
+			x = hang + x - breakX
 		}
 		x += g.width
 	}
@@ -182,12 +192,16 @@ func (p *page) wordAt(rowIndex, x int) int {
 		return len(p.words) - 1
 	}
 	r := p.rows[rowIndex]
-	offset, column, met := r.Start, r.indent, false
+	offset := r.Start
+	column := r.indent
+	met := false
 	for g := range p.glyphs(r.Range) {
 		if column > x && met {
 			break
 		}
-		offset, column, met = g.Start, column+g.width, met || !isGap(g)
+		offset = g.Start
+		column += g.width
+		met = met || !isGap(g)
 	}
 	return max(0, sort.Search(len(p.words), func(i int) bool { return p.words[i].Start > offset })-1)
 }
@@ -197,7 +211,8 @@ func (p *page) wordRowsAway(rows int) int {
 	if len(p.words) == 0 {
 		return 0
 	}
-	step, column := max(-1, min(rows, 1)), p.cursorColumn()
+	step := max(-1, min(rows, 1))
+	column := p.cursorColumn()
 	for target := p.cursorRow() + rows; ; target += step {
 		word := p.wordAt(target, column)
 		if target < 0 || target >= len(p.rows) || word != p.cursor && p.words[word].Overlaps(p.rows[target].Range) {
@@ -224,7 +239,10 @@ func (p *page) toggleSelecting() {
 	p.moveTo(p.cursor, true)
 }
 
-func (p *page) deselect() { p.anchor, p.selecting = noAnchor, false }
+func (p *page) deselect() {
+	p.anchor = noAnchor
+	p.selecting = false
+}
 
 func (p *page) selection() (span annotate.Range, selected bool) {
 	if p.anchor == noAnchor || len(p.words) == 0 {

@@ -87,7 +87,8 @@ func (*model) Init() tea.Cmd { return nil }
 func (m *model) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		m.width, m.height = msg.Width, msg.Height
+		m.width = msg.Width
+		m.height = msg.Height
 	case tea.ModeReportMsg:
 		if msg.Mode == ansi.ModeUnicodeCore && (msg.Value.IsSet() || msg.Value == ansi.ModeReset) {
 			m.measure = ansi.GraphemeWidth
@@ -128,7 +129,8 @@ func (m *model) showNewest() {
 	if len(m.Responses) > 0 {
 		newest = m.Responses[len(m.Responses)-1]
 	}
-	m.page, m.dragging = newPage(newest), false
+	m.page = newPage(newest)
+	m.dragging = false
 }
 
 func (m *model) reload() tea.Cmd {
@@ -143,7 +145,8 @@ func (m *model) reload() tea.Cmd {
 }
 
 func (m *model) finishReload(outcome reloaded) {
-	m.reloading, m.arrived = false, nil
+	m.reloading = false
+	m.arrived = nil
 	if outcome.err != nil {
 		m.notice = outcome.err.Error()
 		return

@@ -55,12 +55,15 @@ type frame struct {
 }
 
 func (m *model) frame() frame {
-	width, height := max(m.width, leastWidth), max(m.height, leastHeight)
+	width := max(m.width, leastWidth)
+	height := max(m.height, leastHeight)
 	box := rectangle{width: width, height: height}
 	if !m.fullScreen {
 		// A small terminal has no room to spare.
-		box.width, box.height = min(max(width-8, min(width, 60)), compactWidth), min(max(height-4, min(height, 16)), compactHeight)
-		box.x, box.y = (width-box.width)/2, (height-box.height)/2
+		box.width = min(max(width-8, min(width, 60)), compactWidth)
+		box.height = min(max(height-4, min(height, 16)), compactHeight)
+		box.x = (width - box.width) / 2
+		box.y = (height - box.height) / 2
 	}
 	strip := max(1, min(len(m.staged), (box.height-chromeRows)/4))
 	return frame{box, rectangle{box.x + margin, box.y + 1, box.width - 2*margin, box.height - chromeRows - strip}, strip}
@@ -81,7 +84,8 @@ func (m *model) View() tea.View {
 	add(m.rule(f, "╭╮", accent.on("Annotate"), m.position()))
 	body := m.body()
 	for y := range f.body.height {
-		text, right := "", edge
+		text := ""
+		right := edge
 		if y < len(body) {
 			text = body[y]
 		}
@@ -173,14 +177,19 @@ func (p *page) paint(r row, notes []annotate.Annotation) string {
 		}
 		return plain
 	}
-	line, run, current, x := strings.Repeat(" ", r.indent), "", plain, r.indent
+	line := strings.Repeat(" ", r.indent)
+	run := ""
+	current := plain
+	x := r.indent
 	for g := range p.glyphs(r.Range) {
 		x += g.width
 		if x > p.width { // Only white space goes past the edge.
 			break
 		}
 		if next := styleOf(g); next != current {
-			line, run, current = line+current.on(run), "", next
+			line += current.on(run)
+			run = ""
+			current = next
 		}
 		run += strings.ReplaceAll(g.text, "\t", strings.Repeat(" ", tabWidth))
 	}

@@ -228,7 +228,8 @@ func (c *Change) fill(files []*file, room int, holdsKey func(*file, string) bool
 		}
 	}
 	slices.SortFunc(c.Omitted, func(a, b Omission) int { return cmp.Compare(a.Path, b.Path) })
-	c.Diff, c.Digest = diff.String(), fmt.Sprintf("%x", digest.Sum(nil))
+	c.Diff = diff.String()
+	c.Digest = fmt.Sprintf("%x", digest.Sum(nil))
 }
 
 // generated matches the paths of lock files, and of what tools usually write.

@@ -133,12 +133,15 @@ func (c *collector) compare(ctx context.Context, r git.Repository, prefix string
 		switch size, kind := c.sniff(section.path); {
 		case kind == binary:
 		case size > largestFile:
-			section.omitted, section.size = TooLarge, size
+			section.omitted = TooLarge
+			section.size = size
 		case kind == utf16 && (s.to == "" || s.since != nil): // Git cannot compare it, so all of it is shown.
-			section.omitted, section.size = "", size/2
+			section.omitted = ""
+			section.size = size / 2
 			section.load = func() (string, error) { return c.newFile(section.path) }
 		case kind == utf16:
-			section.omitted, section.size = Unreadable, size
+			section.omitted = Unreadable
+			section.size = size
 		default:
 			hidden[section.path] = section
 		}
@@ -161,17 +164,21 @@ func (c *collector) compare(ctx context.Context, r git.Repository, prefix string
 
 // diff compares all files, or only some as text.
 func (c *collector) diff(ctx context.Context, r git.Repository, prefix string, s span, asText []string) ([]*section, error) {
-	command, ends := []string{"diff-tree", "-r"}, []string{s.from, s.to, "--"}
+	command := []string{"diff-tree", "-r"}
+	ends := []string{s.from, s.to, "--"}
 	switch s.to {
 	case "":
-		command, ends = []string{"diff-index"}, []string{s.from, "--"}
+		command = []string{"diff-index"}
+		ends = []string{s.from, "--"}
 	case Index:
-		command, ends = []string{"diff-index", "--cached"}, []string{s.from, "--"}
+		command = []string{"diff-index", "--cached"}
+		ends = []string{s.from, "--"}
 	}
 	command = append(command, "--patch", "--full-index", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty",
 		"--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)
 	for _, name := range asText {
-		command, ends = append(command, "--text"), append(ends, ":(literal)"+strings.TrimPrefix(name, prefix))
+		command = append(command, "--text")
+		ends = append(ends, ":(literal)"+strings.TrimPrefix(name, prefix))
 	}
 	patches, err := os.CreateTemp(c.scratch, "")
 	if err != nil {

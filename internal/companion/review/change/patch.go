@@ -41,12 +41,14 @@ func readSections(patches *os.File, prefix string) (sections []*section, err err
 		case bytes.HasPrefix(piece, []byte(patchStart)):
 			inHunk = false
 			if string(piece) != header { // A file that became a link, or the reverse, has two patches.
-				header, current = string(piece), newSection(patches, offset, string(piece))
+				header = string(piece)
+				current = newSection(patches, offset, string(piece))
 				sections = append(sections, current)
 			}
 		case bytes.HasPrefix(piece, []byte(unmerged)):
 			name := strings.TrimSuffix(string(piece[len(unmerged):]), "\n")
-			header, current = "", &section{file: file{path: prefix + name, omitted: Unreadable}}
+			header = ""
+			current = &section{file: file{path: prefix + name, omitted: Unreadable}}
 			sections = append(sections, current)
 		case current == nil:
 		case piece[0] == '@':
@@ -62,7 +64,8 @@ func readSections(patches *os.File, prefix string) (sections []*section, err err
 			current.size += int64(len(piece))
 			current.hasNUL = current.hasNUL || bytes.IndexByte(piece, 0) >= 0
 		}
-		offset, midLine = offset+int64(len(piece)), err != nil
+		offset += int64(len(piece))
+		midLine = err != nil
 	}
 }
 
@@ -101,7 +104,8 @@ func (c Change) Patches() (patches []Patch) {
 		if end == 0 {
 			end = len(rest)
 		}
-		patches, rest = append(patches, Patch{pathOf(rest[:end]), rest[:end]}), rest[end:]
+		patches = append(patches, Patch{pathOf(rest[:end]), rest[:end]})
+		rest = rest[end:]
 	}
 	return patches
 }

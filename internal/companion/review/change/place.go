@@ -52,7 +52,8 @@ func (t *Tree) Place(ctx context.Context, written string, line int) (string, int
 	written = unquoted(strings.Trim(written, " `"))
 	if suffix := lineSuffix.FindStringSubmatch(written); suffix != nil {
 		number, _ := strconv.Atoi(suffix[1])
-		written, line = strings.TrimSuffix(written, suffix[0]), cmp.Or(line, number)
+		written = strings.TrimSuffix(written, suffix[0])
+		line = cmp.Or(line, number)
 	}
 	slashed := strings.ReplaceAll(written, `\`, "/")
 	for _, spelling := range []string{written, slashed, strings.TrimPrefix(slashed, "b/"), strings.TrimPrefix(slashed, "a/"), strings.TrimPrefix(slashed, "/")} {

@@ -114,7 +114,8 @@ func (s Scope) choose(files []*file, root, dir string) ([]*file, error) {
 		found := err == nil
 		for _, f := range files {
 			if name == "." || isAtOrBelow(f.path, name) || isAtOrBelow(f.oldPath, name) {
-				chosen[f], found = true, true
+				chosen[f] = true
+				found = true
 			}
 		}
 		if !found {

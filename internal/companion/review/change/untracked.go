@@ -33,7 +33,8 @@ func (c *collector) addUntracked(ctx context.Context, r git.Repository, prefix s
 		case err == nil && info.IsDir():
 			f.omitted = Repository
 		case err == nil && (info.Mode().IsRegular() || info.Mode().Type() == fs.ModeSymlink):
-			f.size, f.stamp = info.Size(), stamp.Of(info)
+			f.size = info.Size()
+			f.stamp = stamp.Of(info)
 		default:
 			f.omitted = Unreadable
 		}

@@ -105,7 +105,8 @@ func (w *watch) conclude(ctx context.Context) {
 	if err != nil {
 		w.details.Warnings = append(w.details.Warnings, lang.Sprintf("Its changes could not be collected: %v", err))
 	} else {
-		w.details.Changes, w.details.FilesChanged = changes[:min(len(changes), mostEffects)], new(len(changes))
+		w.details.Changes = changes[:min(len(changes), mostEffects)]
+		w.details.FilesChanged = new(len(changes))
 	}
 	w.details.FailedCalls = w.failed
 	for _, call := range w.failed {

@@ -115,7 +115,8 @@ func acceptRescue(r *Request, args []string) error {
 	case r.resume && r.worktree:
 		return lang.Errorf("--resume goes on where the rescue worked: leave out --worktree")
 	case r.text == "-":
-		r.text, r.stdin = "", true
+		r.text = ""
+		r.stdin = true
 	case r.text == "" && !r.stdin:
 		return errNoTask
 	}

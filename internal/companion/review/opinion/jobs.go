@@ -111,7 +111,8 @@ func (s *service) outcome(j job.Job) (command.Answer, error) {
 			return command.Answer{}, err
 		}
 		v.Output = &output
-		answer.Text, answer.Verbatim = output, j.Kind == kindRescue
+		answer.Text = output
+		answer.Verbatim = j.Kind == kindRescue
 		if !answer.Verbatim {
 			answer.Text = termtext.Clean(output)
 		}

@@ -75,7 +75,9 @@ func (s *service) rescue(ctx context.Context, r Request) (command.Answer, error)
 		return command.Answer{}, lang.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.spell("result --wait", thread.ID))
 	case r.resume:
 		earlier := detailsOf(thread)
-		data.Dir, data.Session, data.Worktree = earlier.Dir, earlier.Session, earlier.Worktree
+		data.Dir = earlier.Dir
+		data.Session = earlier.Session
+		data.Worktree = earlier.Worktree
 		if _, err := os.Stat(data.Dir); err != nil {
 			return command.Answer{}, lang.Errorf("%s worked in %s, which is gone: use --fresh", thread.ID, data.Dir)
 		}

@@ -109,7 +109,8 @@ func (w *work) review(ctx context.Context) error {
 	})
 	w.details.StopReason = result.StopReason
 	if err == nil {
-		w.details.Review, err = &result, result.Err()
+		w.details.Review = &result
+		err = result.Err()
 	}
 	w.SetData(w.details)
 	return err

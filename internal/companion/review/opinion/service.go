@@ -78,7 +78,9 @@ func (s *service) start(ctx context.Context, r Request, spec job.Spec, data deta
 		data.Model = cmp.Or(r.model, s.Turn.Session.JobModel)
 	}
 	data.Variant = r.variant
-	spec.Scope, spec.Data, spec.Title = s.scope, data, termtext.Brief(spec.Title, longestTitle)
+	spec.Scope = s.scope
+	spec.Data = data
+	spec.Title = termtext.Brief(spec.Title, longestTitle)
 	if err := ctx.Err(); err != nil {
 		return command.Answer{}, err
 	}

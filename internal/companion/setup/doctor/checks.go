@@ -57,13 +57,18 @@ func (f *facts) config() Check {
 		if len(check.Details) == 0 {
 			check.Details = errorLines(f.probeErr)
 		}
-		check.Status, check.Summary, check.Mend = Failed, lang.Sprintf("OpenCode refuses its config"), mend
+		check.Status = Failed
+		check.Summary = lang.Sprintf("OpenCode refuses its config")
+		check.Mend = mend
 	case slices.ContainsFunc(faults, func(c config.Fault) bool { return !c.Harmless }):
-		check.Status, check.Summary, check.Mend = Failed, lang.Sprintf("OpenCode cannot use part of its config"), mend
+		check.Status = Failed
+		check.Summary = lang.Sprintf("OpenCode cannot use part of its config")
+		check.Mend = mend
 	case len(f.files.configs) == 0:
 		check.Summary = lang.Sprintf("none, so OpenCode's defaults apply")
 	default:
-		check.Summary, check.Details = lang.Sprintf("no errors found"), slices.Concat(f.files.configs, check.Details)
+		check.Summary = lang.Sprintf("no errors found")
+		check.Details = slices.Concat(f.files.configs, check.Details)
 	}
 	return check
 }
@@ -114,13 +119,19 @@ func (f *facts) credentials() Check {
 	}
 	switch {
 	case f.files.loginsErr != nil:
-		check.Status, check.Summary, check.Mend = Failed, lang.Text(f.files.loginsErr), lang.Sprintf("Correct or remove it. %s", login)
+		check.Status = Failed
+		check.Summary = lang.Text(f.files.loginsErr)
+		check.Mend = lang.Sprintf("Correct or remove it. %s", login)
 	case f.probeErr != nil:
 		return skipped(lang.Sprintf("OpenCode did not list its providers"))
 	case len(providers) == 0:
-		check.Status, check.Summary, check.Mend = Failed, lang.Sprintf("no provider is available"), login
+		check.Status = Failed
+		check.Summary = lang.Sprintf("no provider is available")
+		check.Mend = login
 	case slices.Equal(providers, []string{opencode.FreeProvider}) && !slices.Contains(f.files.logins, opencode.FreeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
-		check.Status, check.Summary, check.Mend = Warning, lang.Sprintf("only OpenCode's free models are available"), login
+		check.Status = Warning
+		check.Summary = lang.Sprintf("only OpenCode's free models are available")
+		check.Mend = login
 	}
 	return check
 }
@@ -155,7 +166,9 @@ func (f *facts) logs() Check {
 		lang.Sprintf("our state: %s", f.launcher.StateDir),
 	}}
 	if err := f.launcher.Finder.CacheError(); err != nil {
-		check.Status, check.Summary, check.Mend = Warning, lang.Text(err), lang.Sprintf("Deleting that file loses nothing; until then each start is slower")
+		check.Status = Warning
+		check.Summary = lang.Text(err)
+		check.Mend = lang.Sprintf("Deleting that file loses nothing; until then each start is slower")
 	}
 	return check
 }

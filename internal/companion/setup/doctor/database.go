@@ -32,7 +32,9 @@ func (f *facts) database() Check {
 	skew := f.generation.Database.Skew(f.files.tables)
 	switch err := f.files.databaseErr; {
 	case err != nil && f.startErr != nil:
-		check.Status, check.Summary, check.Mend = Failed, lang.Text(err), databaseMend()
+		check.Status = Failed
+		check.Summary = lang.Text(err)
+		check.Mend = databaseMend()
 	case f.lockedOut:
 		check.Status = Warning
 		check.Summary = lang.Sprintf("OpenCode 2.x has made the database, and OpenCode 1.x cannot start on it")
@@ -40,12 +42,16 @@ func (f *facts) database() Check {
 		check.Mend = lang.Sprintf("Quit Ora and OpenCode, and run %s. It moves the chats and logins to the plugin's own database",
 			wording.Code(self.Command("doctor --repair")))
 	case errors.Is(f.migrationErr, opencode.ErrMigrationStalled):
-		check.Status, check.Summary = Warning, lang.Text(f.migrationErr)
+		check.Status = Warning
+		check.Summary = lang.Text(f.migrationErr)
 		check.Mend = lang.Sprintf("Look for \"V1 migration failed\" in %s. OpenCode 1.x still opens those chats", config.LogFolder(f.launcher.Env))
 	case skew != "":
-		check.Status, check.Summary, check.Mend = Warning, skew, align
+		check.Status = Warning
+		check.Summary = skew
+		check.Mend = align
 	case shared && f.installed.Version != "" && f.installed.Version != f.cli.Version:
-		check.Status, check.Mend = Warning, align
+		check.Status = Warning
+		check.Mend = align
 		check.Summary = lang.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older",
 			f.installed.Version, f.installed.Path)
 	}

@@ -111,7 +111,9 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 		if f.findErr == nil || step.name == Binary || step.name == Logs {
 			check = step.judge()
 		}
-		check.Name, check.Summary, check.Mend = step.name, scrub(check.Summary), scrub(check.Mend)
+		check.Name = step.name
+		check.Summary = scrub(check.Summary)
+		check.Mend = scrub(check.Mend)
 		for i, detail := range check.Details {
 			check.Details[i] = scrub(detail)
 		}

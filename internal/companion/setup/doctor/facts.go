@@ -124,9 +124,11 @@ func readFiles(s config.Snapshot) (f files) {
 		}
 	}
 	if model, path := s.DefaultModel(); !strings.Contains(model, "{") {
-		f.model, f.modelConfig = model, path
+		f.model = model
+		f.modelConfig = path
 	}
 	logins, _ := s.Rules.Logins(s.Env) // Its error is the database's.
-	f.logins, f.loginsErr = s.LoggedIn(), logins.Fault
+	f.logins = s.LoggedIn()
+	f.loginsErr = logins.Fault
 	return f
 }

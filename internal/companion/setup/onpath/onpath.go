@@ -112,7 +112,9 @@ func (r *record) copyTo(file string) error {
 	if _, inTheWay := errors.AsType[*os.LinkError](err); inTheWay && discard(file) == nil { // It runs, on Windows.
 		err = state.CopyProgram(self.Path(), file)
 	}
-	r.File, r.SHA256, r.Version = file, digestOf(file), product.Version
+	r.File = file
+	r.SHA256 = digestOf(file)
+	r.Version = product.Version
 	return err
 }
 

@@ -40,8 +40,11 @@ func Start(command []string, dir string, env []string, narrowStdout bool) (*Proc
 	defer closeFiles(theirs[:]...)
 
 	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Dir, cmd.Env = dir, append([]string{}, env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs[0], theirs[1], theirs[2]
+	cmd.Dir = dir
+	cmd.Env = append([]string{}, env...)
+	cmd.Stdin = theirs[0]
+	cmd.Stdout = theirs[1]
+	cmd.Stderr = theirs[2]
 	err := errors.Join(errs[:]...)
 	if err == nil && narrowStdout {
 		err = narrow(theirs[1])

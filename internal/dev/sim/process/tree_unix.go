@@ -24,7 +24,8 @@ type tree struct {
 }
 
 func (t *tree) start(cmd *exec.Cmd) error {
-	t.marker, t.known = "ORA_SIMULATOR_"+rand.Text()+"=1", map[proctable.Identity]bool{}
+	t.marker = "ORA_SIMULATOR_" + rand.Text() + "=1"
+	t.known = map[proctable.Identity]bool{}
 	cmd.Env = append(cmd.Env, t.marker)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd.Start()
@@ -43,7 +44,9 @@ func (t *tree) Family() (family []Info, err error) {
 		grew = false
 		for _, e := range all {
 			if !ours[e.Pid] && !e.Zombie && (t.known[e.Identity] || ours[e.Parent] || strings.Contains(environmentOf(e.Pid), t.marker)) {
-				ours[e.Pid], t.known[e.Identity], grew = true, true, true
+				ours[e.Pid] = true
+				t.known[e.Identity] = true
+				grew = true
 				family = append(family, Info{e.Pid, commandOf(e.Pid)})
 			}
 		}

@@ -16,7 +16,8 @@ type File struct {
 
 // Files compares, for each path, the first old text with the last new one among the completed cards.
 func (t *Turn) Files() (files []File) {
-	first, last := map[string]string{}, map[string]string{}
+	first := map[string]string{}
+	last := map[string]string{}
 	for _, card := range t.cards {
 		for _, diff := range card.diffs() {
 			if _, listed := first[diff.Path]; !listed {
@@ -56,7 +57,8 @@ func (c *Card) diffs() []Content {
 
 // compare returns the shortest diff of two texts: all their lines, each behind " ", "-" or "+".
 func compare(before, after string) (lines []string) {
-	a, b := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	a := slices.Collect(strings.Lines(before))
+	b := slices.Collect(strings.Lines(after))
 	for ; len(a) > 0 && len(b) > 0 && a[0] == b[0]; a, b = a[1:], b[1:] {
 		lines = append(lines, " "+a[0])
 	}
@@ -80,11 +82,15 @@ func compare(before, after string) (lines []string) {
 	for i, j := 0, 0; i < len(a) || j < len(b); {
 		switch {
 		case i < len(a) && j < len(b) && a[i] == b[j]:
-			lines, i, j = append(lines, " "+a[i]), i+1, j+1
+			lines = append(lines, " "+a[i])
+			i++
+			j++
 		case j == len(b) || i < len(a) && common[i+1][j] >= common[i][j+1]:
-			lines, i = append(lines, "-"+a[i]), i+1
+			lines = append(lines, "-"+a[i])
+			i++
 		default:
-			lines, j = append(lines, "+"+b[j]), j+1
+			lines = append(lines, "+"+b[j])
+			j++
 		}
 	}
 	return append(lines, tail...)

@@ -171,7 +171,10 @@ func (t *Turn) add(f *Feed, u update) {
 		i := slices.IndexFunc(cards, func(c *Card) bool { return c.ID == u.ToolCallID })
 		if i < 0 {
 			card := &Card{ID: u.ToolCallID, Kind: "other", Status: "pending"}
-			i, cards, f.Items, t.cards = len(cards), append(cards, card), append(f.Items, card), append(t.cards, card)
+			i = len(cards)
+			cards = append(cards, card)
+			f.Items = append(f.Items, card)
+			t.cards = append(t.cards, card)
 		}
 		cards[i].apply(u)
 	}
@@ -191,7 +194,9 @@ func (f *Feed) say(kind string, u update) {
 }
 
 func (c *Card) apply(u update) {
-	c.Kind, c.Title, c.Status = cmp.Or(u.Kind, c.Kind), cmp.Or(u.Title, c.Title), cmp.Or(u.Status, c.Status)
+	c.Kind = cmp.Or(u.Kind, c.Kind)
+	c.Title = cmp.Or(u.Title, c.Title)
+	c.Status = cmp.Or(u.Status, c.Status)
 	c.output = c.output || u.RawOutput != nil
 	if u.Locations != nil {
 		c.Locations = *u.Locations
