@@ -13,6 +13,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - nolintlint
@@ -23,28 +24,38 @@ linters:
   settings:
     # The layers, lowest first. A package imports only its own layer and those below:
     #
-    #   base, product < acp < discovery < relay < opencode < companion < claudecode < ora < cli < bundle, cmd, dev
+    #   base, product < acp < discovery < relay, event < opencode < chat < companion < claudecode < ora < cli
+    #   < bundle, cmd, dev
     #
+    # Only chat and what is above it may import the relay.
     # Each rule guards one import path, and denies it to all files but those listed.
     # Tests may import anything.
     depguard:
       rules:
         acp:
           list-mode: lax
-          files: ["!$test", "!${base-path}/{acp,discovery,bundle,cmd,internal/{relay,opencode,companion,claudecode,ora,cli,dev}}/**"]
+          files: ["!$test", "!${base-path}/{acp,discovery,bundle,cmd,internal/{relay,event,opencode,chat,companion,claudecode,ora,cli,dev}}/**"]
           deny: [{pkg: github.com/ora-space/opencode-agent/acp, desc: it is in a higher layer}]
         discovery:
           list-mode: lax
-          files: ["!$test", "!${base-path}/{discovery,bundle,cmd,internal/{relay,opencode,companion,claudecode,ora,cli,dev}}/**"]
+          files: ["!$test", "!${base-path}/{discovery,bundle,cmd,internal/{relay,event,opencode,chat,companion,claudecode,ora,cli,dev}}/**"]
           deny: [{pkg: github.com/ora-space/opencode-agent/discovery, desc: it is in a higher layer}]
         relay:
           list-mode: lax
-          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{relay,opencode,companion,claudecode,ora,cli,dev}}/**"]
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{relay,chat,companion,claudecode,ora,cli,dev}}/**"]
           deny: [{pkg: github.com/ora-space/opencode-agent/internal/relay, desc: it is in a higher layer}]
+        event:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{event,opencode,chat,companion,claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/event, desc: it is in a higher layer}]
         opencode:
           list-mode: lax
-          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{opencode,companion,claudecode,ora,cli,dev}}/**"]
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{opencode,chat,companion,claudecode,ora,cli,dev}}/**"]
           deny: [{pkg: github.com/ora-space/opencode-agent/internal/opencode, desc: it is in a higher layer}]
+        chat:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{chat,companion,claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/chat, desc: it is in a higher layer}]
         companion:
           list-mode: lax
           files: ["!$test", "!${base-path}/{bundle,cmd,internal/{companion,claudecode,ora,cli,dev}}/**"]
@@ -89,10 +100,10 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/review/**"]
           deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/review, desc: companions do not import each other}]
-        subagent:
+        control:
           list-mode: lax
-          files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/subagent/**"]
-          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/subagent, desc: companions do not import each other}]
+          files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/control/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/control, desc: companions do not import each other}]
 
         shipped:
           list-mode: lax
@@ -116,6 +127,9 @@ linters:
             - github.com/ora-space/opencode-agent/internal/base/loop
             - github.com/ora-space/opencode-agent/internal/dev/sandbox
             - github.com/ora-space/opencode-agent/internal/dev/sim
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled]
     nolintlint:
@@ -123,6 +137,8 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {path: _test\.go, linters: [lll]} # A test quotes whole messages, which read best on one line.
 
 formatters:
   enable: [gofmt, goimports]

@@ -56,7 +56,8 @@ func Parse(data []byte) (Message, error) {
 func (m *Message) readUpdate() {
 	at, update := m.body.Find("update")
 	m.update = update.Get("sessionUpdate").Text()
-	if m.kind != Notification || m.update != UpdateAgentMessage && m.update != UpdateAgentThought && m.update != UpdateUserMessage {
+	if m.kind != Notification ||
+		m.update != UpdateAgentMessage && m.update != UpdateAgentThought && m.update != UpdateUserMessage {
 		return
 	}
 	offset, content := update.Find("content")

@@ -28,7 +28,8 @@ func (r *release) compileAdapters(ctx context.Context) error {
 		needed = append(needed, p.targets...)
 	}
 	return inParallel(ctx, needed, func(ctx context.Context, t target) error {
-		_, err := r.goTool(ctx, t, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", r.stagedProgram(product.Name, t), adapterPackage)
+		_, err := r.goTool(ctx, t, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w",
+			"-o", r.stagedProgram(product.Name, t), adapterPackage)
 		return err
 	})
 }
@@ -63,7 +64,8 @@ func (p project) goTool(ctx context.Context, t target, args ...string) (string, 
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 2 * time.Second
 	if err := cmd.Run(); err != nil {
-		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("go %s for %s: %w\n%s", args[0], t.triple, err, bytes.TrimSpace(stderr.Bytes())))
+		return "", cmp.Or(context.Cause(ctx),
+			fmt.Errorf("go %s for %s: %w\n%s", args[0], t.triple, err, bytes.TrimSpace(stderr.Bytes())))
 	}
 	return stdout.String(), nil
 }
@@ -106,7 +108,8 @@ func notices(modules []module, openCode npm.Package) ([]byte, error) {
 		}
 		files = slices.DeleteFunc(files, func(f os.DirEntry) bool { return !isLicense(f) })
 		if len(files) == 0 {
-			return nil, fmt.Errorf("the module %s has no licence file, so it may not be shipped: take it out of the adapter", m.name)
+			return nil, fmt.Errorf(
+				"the module %s has no licence file, so it may not be shipped: take it out of the adapter", m.name)
 		}
 		for _, file := range files {
 			license, err := os.ReadFile(filepath.Join(m.dir, file.Name()))

@@ -75,7 +75,11 @@ func checkSetting(id string, setting map[string]json.RawMessage) error {
 		return err
 	}
 	kind := rawjson.Value(setting["type"]).Text()
-	isOfKind := map[string]func(json.RawMessage) bool{"string": is[string], "number": is[float64], "boolean": is[bool]}[kind]
+	isOfKind := map[string]func(json.RawMessage) bool{
+		"string":  is[string],
+		"number":  is[float64],
+		"boolean": is[bool],
+	}[kind]
 	if isOfKind == nil {
 		return errors.New(`its type must be "string", "number" or "boolean"`)
 	}
@@ -83,14 +87,18 @@ func checkSetting(id string, setting map[string]json.RawMessage) error {
 		key   string
 		limit int
 	}{{"title", 120}, {"description", 2000}} {
-		if text := rawjson.Value(setting[field.key]).Text(); strings.TrimSpace(text) == "" || utf8.RuneCountInString(text) > field.limit {
+		text := rawjson.Value(setting[field.key]).Text()
+		if strings.TrimSpace(text) == "" || utf8.RuneCountInString(text) > field.limit {
 			return fmt.Errorf("give it a %s of 1 to %d characters", field.key, field.limit)
 		}
 	}
 	for _, field := range []struct {
 		key, kind string
 		holds     func(json.RawMessage) bool
-	}{{"default", kind, isOfKind}, {"required", "boolean", is[bool]}, {"secret", "boolean", is[bool]}, {"order", "whole number", is[int64]}} {
+	}{
+		{"default", kind, isOfKind}, {"required", "boolean", is[bool]}, {"secret", "boolean", is[bool]},
+		{"order", "whole number", is[int64]},
+	} {
 		if value := setting[field.key]; value != nil && !field.holds(value) {
 			return fmt.Errorf("its %q must be a %s", field.key, field.kind)
 		}
@@ -106,7 +114,8 @@ func is[T any](raw json.RawMessage) bool {
 func onlyKeys(object map[string]json.RawMessage, known ...string) error {
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		if !slices.Contains(known, key) {
-			return fmt.Errorf("%q is not a known key: remove it, or rename it to one of %s", key, strings.Join(known, ", "))
+			return fmt.Errorf("%q is not a known key: remove it, or rename it to one of %s",
+				key, strings.Join(known, ", "))
 		}
 	}
 	return nil

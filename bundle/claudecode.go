@@ -74,8 +74,10 @@ func (r *release) readClaudeCodePlugin(context.Context) error {
 	if err != nil {
 		return err
 	}
-	if json.Unmarshal(files[claudeCodeManifest].text, &r.claudeCodeManifest) != nil || r.claudeCodeManifest["name"] == nil {
-		return fmt.Errorf("%s must hold an object with the plugin's name", r.path(path.Join(claudeCodeSource, claudeCodeManifest)))
+	if json.Unmarshal(files[claudeCodeManifest].text, &r.claudeCodeManifest) != nil ||
+		r.claudeCodeManifest["name"] == nil {
+		return fmt.Errorf("%s must hold an object with the plugin's name",
+			r.path(path.Join(claudeCodeSource, claudeCodeManifest)))
 	}
 	// Claude Code updates a plugin when its version changes.
 	r.claudeCodeManifest["version"] = r.manifest.Version
@@ -124,7 +126,9 @@ func (r *release) packClaudeCodePlugin(ctx context.Context) error {
 	source := marketplaceSource{SHA256: digest, Source: "archive", URL: r.downloads + filepath.Base(archive)}
 	return os.WriteFile(filepath.Join(r.stage, marketplace), indentedJSON(marketplaceFile{
 		Description: manifest["description"], Name: product.Name, Owner: manifest["author"],
-		Plugins: []marketplacePlugin{{Description: manifest["description"], Name: manifest["name"], Source: source, Version: r.manifest.Version}},
+		Plugins: []marketplacePlugin{
+			{Description: manifest["description"], Name: manifest["name"], Source: source, Version: r.manifest.Version},
+		},
 	}), 0o644)
 }
 

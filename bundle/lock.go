@@ -66,7 +66,8 @@ func (p project) readLocks() (map[string]lock, error) {
 	root.require("format", fmt.Sprint(lockFormat))
 	format, _ := lookUp[int64](root, "format", "write a whole number, without quotes")
 	if format > lockFormat {
-		return nil, fmt.Errorf("%s has format %d, and this orax reads up to %d: use the orax of that checkout", p.path(lockName), format, lockFormat)
+		return nil, fmt.Errorf("%s has format %d, and this orax reads up to %d: use the orax of that checkout",
+			p.path(lockName), format, lockFormat)
 	}
 	tables := []*table{root}
 	if format == lockFormat {
@@ -108,7 +109,8 @@ func (p project) writeLock(locked lock) error {
 	for _, major := range slices.Sorted(maps.Keys(locks)) {
 		for _, t := range targets {
 			if build, ok := locks[major][t.triple]; ok {
-				content = fmt.Appendf(content, "\n[%s.%s]\npackage = %q\nversion = %q\nintegrity = %q\n", major, t.triple, build.Name, build.Version, build.Integrity)
+				content = fmt.Appendf(content, "\n[%s.%s]\npackage = %q\nversion = %q\nintegrity = %q\n", major,
+					t.triple, build.Name, build.Version, build.Integrity)
 			}
 		}
 	}

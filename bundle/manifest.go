@@ -67,7 +67,9 @@ func parsePackedManifest(content []byte) (manifest, error) {
 	if table := root.child("artifact"); table != nil {
 		m.Artifact.Target = table.requiredText("target", "x86_64-unknown-linux-gnu", tripleRule)
 	}
-	for _, key := range []string{"sha256", "targets", "workbench", "webview", "marketplace_visible", "agent_configuration"} {
+	for _, key := range []string{
+		"sha256", "targets", "workbench", "webview", "marketplace_visible", "agent_configuration",
+	} {
 		if root.values[key] != nil {
 			root.faultf(key, "is refused in an agent's package: remove it")
 		}
@@ -104,9 +106,11 @@ var tripleRule = rule{oneOf(triples()...).wanted, oneOf(append(triples(), unsele
 
 var slug = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
-var identifierRule = rule{"one or two dot-separated names of a-z, 0-9 and inner hyphens, up to 63 bytes each", func(s string) bool {
+var identifierRule = rule{"one or two dot-separated names of a-z, 0-9 and inner hyphens, " +
+	"up to 63 bytes each", func(s string) bool {
 	slugs := strings.Split(s, ".")
-	return len(slugs) <= 2 && !slices.ContainsFunc(slugs, func(s string) bool { return len(s) > 63 || !slug.MatchString(s) })
+	return len(slugs) <= 2 &&
+		!slices.ContainsFunc(slugs, func(s string) bool { return len(s) > 63 || !slug.MatchString(s) })
 }}
 
 var versionRule = rule{`a full version without a "v", such as "1.2.3"`, func(s string) bool {
@@ -123,13 +127,15 @@ var licenseRule = rule{`up to 256 ASCII characters, such as "Apache-2.0"`, func(
 	return plainText(256).holds(s) && !strings.ContainsFunc(s, func(r rune) bool { return r > unicode.MaxASCII })
 }}
 
-var httpsRule = rule{"an https:// address of up to 2048 bytes, without credentials, query or fragment", func(s string) bool {
+var httpsRule = rule{"an https:// address of up to 2048 bytes, without credentials, " +
+	"query or fragment", func(s string) bool {
 	address, err := url.Parse(s)
 	return err == nil && len(s) <= 2048 && address.Scheme == "https" && address.Hostname() != "" &&
 		address.User == nil && !strings.ContainsAny(s, "?#")
 }}
 
-const comparator = ` *([<>]=?|[=~^])? *\d+(\.[*xX](\.[*xX])?|\.\d+(\.[*xX]|\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)?)? *`
+const comparator = ` *([<>]=?|[=~^])? *\d+(\.[*xX](\.[*xX])?|\.\d+(\.[*xX]|` +
+	`\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)?)? *`
 
 var rangeRule = rule{`a Cargo-style range, such as ">=0.6, <0.8"`,
 	regexp.MustCompile(`^( *[*xX] *|` + comparator + `(,` + comparator + `)*)$`).MatchString}

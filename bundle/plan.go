@@ -64,7 +64,8 @@ var sharedFiles = []struct {
 	{settingsName, settingsName, func(content []byte) error {
 		needsRecentOra, err := checkSettings(content)
 		if needsRecentOra {
-			return errors.New(`older releases of Ora could not start the plugin: use "schemaVersion": 1, and no "secret"`)
+			return errors.New(
+				`older releases of Ora could not start the plugin: use "schemaVersion": 1, and no "secret"`)
 		}
 		return err
 	}},
@@ -91,7 +92,8 @@ func (r *release) readSharedFiles(context.Context) error {
 		}
 		if file.to == "README.md" {
 			// The pages that it links to are not packed.
-			content = []byte(strings.NewReplacer("](docs/", "]("+r.sources+"docs/", "](../docs/", "]("+r.sources+"docs/").Replace(string(content)))
+			content = []byte(strings.NewReplacer("](docs/", "]("+r.sources+"docs/",
+				"](../docs/", "]("+r.sources+"docs/").Replace(string(content)))
 		}
 		r.shared[file.to] = member{text: content}
 	}
@@ -101,7 +103,8 @@ func (r *release) readSharedFiles(context.Context) error {
 func (r *release) choosePackages(context.Context) error {
 	if r.result.CLI == UserInstalled {
 		if len(r.options.Targets) > 0 {
-			return fmt.Errorf("%w: a %s release is one package for every platform: leave out --target", ErrInvalidOption, UserInstalled)
+			return fmt.Errorf("%w: a %s release is one package for every platform: leave out --target",
+				ErrInvalidOption, UserInstalled)
 		}
 		r.packages = []*pendingPackage{{targets: targets}}
 		return nil
@@ -115,7 +118,8 @@ func (r *release) choosePackages(context.Context) error {
 	if err != nil {
 		return err
 	}
-	mend := fmt.Sprintf("lock it with `%s --major %s`, on an npm registry that serves it", syncCommand, strings.TrimPrefix(r.upstream.major, "v"))
+	mend := fmt.Sprintf("lock it with `%s --major %s`, on an npm registry that serves it",
+		syncCommand, strings.TrimPrefix(r.upstream.major, "v"))
 	var unlocked []string
 	for _, t := range chosen {
 		if build, ok := locked[t.triple]; ok {
@@ -140,7 +144,8 @@ func chooseTargets(names []string) ([]target, error) {
 	for _, name := range names {
 		triple := strings.ToLower(strings.TrimSpace(name))
 		if !slices.Contains(triples(), triple) {
-			return nil, fmt.Errorf("%w: the target cannot be %q: use %s", ErrInvalidOption, name, oneOf(triples()...).wanted)
+			return nil, fmt.Errorf("%w: the target cannot be %q: use %s",
+				ErrInvalidOption, name, oneOf(triples()...).wanted)
 		}
 		wanted[triple] = true
 	}

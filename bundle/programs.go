@@ -39,7 +39,11 @@ type (
 
 func (r *release) packPrograms(ctx context.Context) error {
 	entry := registryEntry{
-		ID: product.Name, Name: product.Name, Version: r.manifest.Version, Repository: r.manifest.Homepage, License: r.manifest.License,
+		ID:          product.Name,
+		Name:        product.Name,
+		Version:     r.manifest.Version,
+		Repository:  r.manifest.Homepage,
+		License:     r.manifest.License,
 		Description: "Runs your installed OpenCode, with crash recovery, undo, reviews and background research",
 	}
 	entry.Distribution.Binary = map[string]registryBinary{}
@@ -53,7 +57,9 @@ func (r *release) packPrograms(ctx context.Context) error {
 			archive := r.programPath(t.triple)
 			program := t.program(product.Name)
 			digest, err := writeArchive(ctx, filepath.Join(r.stage, archive), map[string]member{
-				program: {program: r.stagedProgram(product.Name, t)}, "LICENSE": r.shared["LICENSE"], noticesName: {text: licenses},
+				program:     {program: r.stagedProgram(product.Name, t)},
+				"LICENSE":   r.shared["LICENSE"],
+				noticesName: {text: licenses},
 			})
 			if err != nil {
 				return err
@@ -61,7 +67,9 @@ func (r *release) packPrograms(ctx context.Context) error {
 			r.result.Programs = append(r.result.Programs, r.output(archive))
 			checksums = fmt.Appendf(checksums, "%s  %s\n", digest, filepath.Base(archive))
 			cpu, _, _ := strings.Cut(t.triple, "-")
-			entry.Distribution.Binary[t.goos+"-"+cpu] = registryBinary{r.downloads + filepath.Base(archive), digest, "./" + program, []string{"acp"}}
+			entry.Distribution.Binary[t.goos+"-"+cpu] = registryBinary{
+				r.downloads + filepath.Base(archive), digest, "./" + program, []string{"acp"},
+			}
 		}
 	}
 	write := func(name string, content []byte) error {

@@ -119,9 +119,11 @@ func (p project) withVersion(name, variable, next string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	assignment := regexp.MustCompile(`(?m)^(\s*` + variable + `\s*=\s*["'])` + regexp.QuoteMeta(p.manifest.Version) + `(["'])`)
+	assignment := regexp.MustCompile(`(?m)^(\s*` + variable + `\s*=\s*["'])` +
+		regexp.QuoteMeta(p.manifest.Version) + `(["'])`)
 	if !assignment.Match(content) {
-		return nil, fmt.Errorf("%s does not have the version in %s: give it the line %s = %q", p.path(name), manifestName, variable, p.manifest.Version)
+		return nil, fmt.Errorf("%s does not have the version in %s: give it the line %s = %q",
+			p.path(name), manifestName, variable, p.manifest.Version)
 	}
 	return assignment.ReplaceAll(content, []byte("${1}"+next+"${2}")), nil
 }

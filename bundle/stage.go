@@ -41,7 +41,8 @@ func (r *release) fetchOpenCode(ctx context.Context) (err error) {
 			}
 		}
 		if errors.Is(err, npm.ErrMismatch) {
-			return fmt.Errorf("%w; it is not the one in %s, so nothing was packed: fetch it again, from a source that you trust", err, lockName)
+			return fmt.Errorf("%w; it is not the one in %s, so nothing was packed: fetch it again, "+
+				"from a source that you trust", err, lockName)
 		}
 		if err != nil {
 			return err

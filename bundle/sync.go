@@ -143,7 +143,8 @@ func resolve(ctx context.Context, name, version string, locked npm.Package) (npm
 	case !integrityRule.holds(build.Integrity):
 		err = fmt.Errorf("the npm registry gives %s no sha512 digest: use one that does", build)
 	case build.String() == locked.String() && build != locked:
-		err = fmt.Errorf("the npm registry's digest of %s differs from the locked one, and a published version never changes: find out why, then remove its table from %s", build, lockName)
+		err = fmt.Errorf("the npm registry's digest of %s differs from the locked one, "+
+			"and a published version never changes: find out why, then remove its table from %s", build, lockName)
 	}
 	return build, err
 }

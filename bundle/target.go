@@ -30,7 +30,10 @@ var targets = []target{
 	{"aarch64-unknown-linux-gnu", "linux", "arm64", []string{"linux-arm64"}, "/lib/ld-linux-aarch64.so.1"},
 	{"x86_64-apple-darwin", "darwin", "amd64", []string{"darwin-x64-baseline", "darwin-x64"}, ""},
 	{"x86_64-pc-windows-msvc", "windows", "amd64", []string{"windows-x64-baseline", "windows-x64"}, ""},
-	{"x86_64-unknown-linux-gnu", "linux", "amd64", []string{"linux-x64-baseline", "linux-x64"}, "/lib64/ld-linux-x86-64.so.2"},
+	{
+		"x86_64-unknown-linux-gnu", "linux", "amd64", []string{"linux-x64-baseline", "linux-x64"},
+		"/lib64/ld-linux-x86-64.so.2",
+	},
 }
 
 // unselectedTriples are valid in a manifest, but no known build of Ora picks them.
@@ -130,10 +133,15 @@ func readELF(r io.ReaderAt) (header, error) {
 
 func readPE(r io.ReaderAt) (header, error) {
 	file, err := pe.NewFile(r)
-	if err != nil || file.Characteristics&(pe.IMAGE_FILE_EXECUTABLE_IMAGE|pe.IMAGE_FILE_DLL) != pe.IMAGE_FILE_EXECUTABLE_IMAGE {
+	if err != nil ||
+		file.Characteristics&(pe.IMAGE_FILE_EXECUTABLE_IMAGE|pe.IMAGE_FILE_DLL) != pe.IMAGE_FILE_EXECUTABLE_IMAGE {
 		return header{}, cmp.Or(err, errNoProgram)
 	}
-	cpus := map[uint16]string{pe.IMAGE_FILE_MACHINE_AMD64: "amd64", pe.IMAGE_FILE_MACHINE_ARM64: "arm64", pe.IMAGE_FILE_MACHINE_I386: "386"}
+	cpus := map[uint16]string{
+		pe.IMAGE_FILE_MACHINE_AMD64: "amd64",
+		pe.IMAGE_FILE_MACHINE_ARM64: "arm64",
+		pe.IMAGE_FILE_MACHINE_I386:  "386",
+	}
 	return header{format: formats["windows"], cpu: cmp.Or(cpus[file.Machine], fmt.Sprintf("%#x", file.Machine))}, nil
 }
 

@@ -34,7 +34,8 @@ func parseTOML(file string, content []byte) *table {
 		if syntax.LastKey != "" {
 			place += ", at " + syntax.LastKey
 		}
-		root.unreadable = fmt.Errorf(`%s: %s; write each key once, as key = "text" in straight quotes, and save as UTF-8`, place, syntax.Message)
+		root.unreadable = fmt.Errorf(
+			`%s: %s; write each key once, as key = "text" in straight quotes, and save as UTF-8`, place, syntax.Message)
 	}
 	return root
 }
@@ -96,7 +97,8 @@ func (t *table) requiredText(key, example string, r rule) string {
 func (t *table) number(key string, choices ...int64) int64 {
 	value, ok := lookUp[int64](t, key, "write a whole number, without quotes")
 	if ok && !slices.Contains(choices, value) {
-		t.faultf(key, "cannot be %d: use %s", value, strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", " or "))
+		t.faultf(key, "cannot be %d: use %s", value,
+			strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", " or "))
 	}
 	return value
 }
@@ -116,7 +118,8 @@ func (t *table) child(key string) *table {
 func (t *table) refuseUnknown() {
 	for _, key := range slices.Sorted(maps.Keys(t.values)) {
 		if !slices.Contains(t.known, key) {
-			t.faultf(toml.Key{key}.String(), "is not a known key: remove it, or rename it to one of %s", strings.Join(t.known, ", "))
+			t.faultf(toml.Key{key}.String(), "is not a known key: remove it, or rename it to one of %s",
+				strings.Join(t.known, ", "))
 		}
 	}
 	for _, child := range t.children {

@@ -130,7 +130,8 @@ func (p *openedPackage) collectWarnings(ctx context.Context) {
 		}
 	}
 	for _, entry := range p.archive.File {
-		if path.Dir(entry.Name) == programDir && path.Ext(entry.Name) == "" && entry.Mode().IsRegular() && !isProgram(entry) {
+		if path.Dir(entry.Name) == programDir && path.Ext(entry.Name) == "" &&
+			entry.Mode().IsRegular() && !isProgram(entry) {
 			p.warnf("%q has no execute bit, so it will not start", entry.Name)
 		}
 	}
@@ -173,7 +174,8 @@ func Install(ctx context.Context, file, oraDir string) (root string, err error) 
 	defer p.file.Close()
 	m := p.manifest
 	if triple := m.Artifact.Target; triple != "" && triple != hostTriple() {
-		return "", fmt.Errorf("%s was built for %s: install the package for this machine, %s", file, triple, hostTriple())
+		return "", fmt.Errorf("%s was built for %s: install the package for this machine, %s",
+			file, triple, hostTriple())
 	}
 	plugins, err := filepath.Abs(filepath.Join(oraDir, "plugins"))
 	if err != nil {
@@ -181,7 +183,8 @@ func Install(ctx context.Context, file, oraDir string) (root string, err error) 
 	}
 	root = filepath.Join(plugins, "installed", "local", m.Identifier, m.Version)
 	if _, err := os.Lstat(root); err == nil {
-		return "", fmt.Errorf("%s %s is already installed: to replace it, quit Ora and delete %s", m.Identifier, m.Version, root)
+		return "", fmt.Errorf("%s %s is already installed: to replace it, quit Ora and delete %s",
+			m.Identifier, m.Version, root)
 	}
 
 	// The draft grows outside the folder that Ora scans.

@@ -128,7 +128,13 @@ func New(source Source) *Service { return NewWithStore(source, nil) }
 // NewWithStore is [New] for a Service whose answers outlive it.
 func NewWithStore(source Source, store Store) *Service {
 	latest, _ := simplelru.NewLRU[string, *probe](maxWorkspaces, nil) // fails only for a size of 0
-	s := &Service{source: source, store: store, slots: make(chan struct{}, maxProbes), latest: latest, running: map[*probe]struct{}{}}
+	s := &Service{
+		source:  source,
+		store:   store,
+		slots:   make(chan struct{}, maxProbes),
+		latest:  latest,
+		running: map[*probe]struct{}{},
+	}
 	s.open, s.close = context.WithCancel(context.Background())
 	return s
 }

@@ -206,7 +206,8 @@ func (p *probe) ask(agent Agent) (session string, err error) {
 	}
 	outlook := agent.Outlook(first)
 	// A list that the last probe ended with is unlikely to be a placeholder.
-	hold := (outlook.Doubtful || p.revisedBefore || len(first) == 0) && (len(first) == 0 || !slices.Equal(first, p.before))
+	hold := (outlook.Doubtful || p.revisedBefore || len(first) == 0) &&
+		(len(first) == 0 || !slices.Equal(first, p.before))
 	p.loop.Do(func() {
 		if p.models == nil { // else a later list has overtaken the answer
 			p.models = first

@@ -50,7 +50,11 @@ func modelsOf(options []schema.Option) []Model {
 	for _, choice := range option.Offered() {
 		if !seen[choice.Value] {
 			seen[choice.Value] = true
-			models = append(models, Model{ID: choice.Value, DisplayName: cmp.Or(choice.Name, choice.Value), Default: option.Current == choice.Value})
+			models = append(models, Model{
+				ID:          choice.Value,
+				DisplayName: cmp.Or(choice.Name, choice.Value),
+				Default:     option.Current == choice.Value,
+			})
 		}
 	}
 	return models
@@ -59,7 +63,8 @@ func modelsOf(options []schema.Option) []Model {
 // modelOption returns the first option of the model category, or else the only
 // select, unless that says it is something else.
 func modelOption(options []schema.Option) schema.Option {
-	if i := slices.IndexFunc(options, func(o schema.Option) bool { return o.Category == schema.CategoryModel }); i >= 0 {
+	i := slices.IndexFunc(options, func(o schema.Option) bool { return o.Category == schema.CategoryModel })
+	if i >= 0 {
 		return options[i]
 	}
 	selects := slices.DeleteFunc(slices.Clone(options), func(o schema.Option) bool { return o.Type != "select" })

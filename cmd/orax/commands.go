@@ -38,8 +38,10 @@ func packageCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Tag, "tag", "", "the release's tag, `vX.Y.Z` (default: from the version in orax.toml)")
-	flags.StringVar(&options.Repo, "repo", "", "the GitHub repository that will serve it, `owner/name` (default: the homepage in orax.toml)")
-	flags.StringVar((*string)(&options.CLI), "cli", "", "the release's shape, `bundled|user_installed` (default: from bundle/bundle.toml)")
+	flags.StringVar(&options.Repo,
+		"repo", "", "the GitHub repository that will serve it, `owner/name` (default: the homepage in orax.toml)")
+	flags.StringVar((*string)(&options.CLI), "cli", "",
+		"the release's shape, `bundled|user_installed` (default: from bundle/bundle.toml)")
 	addMajorFlag(cmd, &options.Major)
 	flags.StringSliceVar(&options.Targets, "target", nil, "build only this `TRIPLE`; repeat it for more (default: all)")
 	flags.StringVar(&options.Out, "out", "", "the output `DIR` (default: dist in the checkout)")
@@ -68,7 +70,8 @@ func syncCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&options.Check, "check", false, "change nothing; exit 0 if the lock is current, 20 if it is behind")
+	cmd.Flags().BoolVar(&options.Check, "check", false,
+		"change nothing; exit 0 if the lock is current, 20 if it is behind")
 	cmd.Flags().BoolVar(&options.Bump, "bump", false, "if the lock changes, raise the plugin's patch version too")
 	addMajorFlag(cmd, &options.Major)
 	cmd.MarkFlagsMutuallyExclusive("check", "bump")
@@ -148,7 +151,8 @@ func report[T any](cmd *cobra.Command, result T, inWords func(io.Writer, T)) err
 
 func printPackage(w io.Writer, p bundle.Package) {
 	fmt.Fprintf(w, "ok       %s\n", p.Path)
-	fmt.Fprintf(w, "         %s %s, %s, %.1f MiB\n", p.Identifier, p.Version, cmp.Or(p.Target, "universal"), float64(p.Size)/(1<<20))
+	fmt.Fprintf(w, "         %s %s, %s, %.1f MiB\n", p.Identifier, p.Version, cmp.Or(p.Target, "universal"),
+		float64(p.Size)/(1<<20))
 	fmt.Fprintf(w, "         sha256 %s\n", p.SHA256)
 	for _, warning := range p.Warnings {
 		fmt.Fprintf(w, "warning  %s\n", warning)
@@ -164,7 +168,8 @@ func printRelease(w io.Writer, release bundle.Release) {
 		fmt.Fprintf(w, "ok       %s\n", path)
 	}
 	if plugin := release.ClaudeCode; plugin != nil {
-		fmt.Fprintf(w, "ok       %s\n         for Claude Code on %s\nok       %s\n", plugin.Path, strings.Join(plugin.Targets, ", "), plugin.Marketplace)
+		fmt.Fprintf(w, "ok       %s\n         for Claude Code on %s\nok       %s\n", plugin.Path,
+			strings.Join(plugin.Targets, ", "), plugin.Marketplace)
 	}
 	for _, skip := range release.Skipped {
 		fmt.Fprintf(w, "skipped  %s: %s\n", skip.Target, skip.Reason)

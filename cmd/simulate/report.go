@@ -57,7 +57,8 @@ func (r *report) result(name string, took time.Duration, seen string, err error)
 		seen = ""
 		r.failed = true
 	}
-	line := fmt.Sprintf("%s %-19s %s  %s", mark, name, r.paint(dim, fmt.Sprintf("%7s", brief(took))), termtext.Clean(seen))
+	line := fmt.Sprintf("%s %-19s %s  %s", mark, name,
+		r.paint(dim, fmt.Sprintf("%7s", brief(took))), termtext.Clean(seen))
 	fmt.Println(strings.TrimSpace(line))
 	fmt.Print(r.below.String())
 	r.below.Reset()

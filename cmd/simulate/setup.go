@@ -34,7 +34,8 @@ func override() string {
 func (s *simulation) buildAdapter(ctx context.Context) (string, error) {
 	checkout, found := sandbox.Checkout(".")
 	if !found {
-		return "", errors.New("this folder is outside the plugin's repository: run from there, or use --package or --adapter")
+		return "", errors.New(
+			"this folder is outside the plugin's repository: run from there, or use --package or --adapter")
 	}
 	const source = "./cmd/" + product.Name
 	s.adapter = filepath.Join(s.temp, "adapter", sandbox.Executable(product.Name))
@@ -63,7 +64,8 @@ func (s *simulation) findCLI(ctx context.Context) (string, error) {
 		}
 	}
 	named := s.env.Get(overrideVariable)
-	if _, err := os.Stat(filepath.Join(s.bundleDir, sandbox.Executable("opencode"))); err != nil && named == "" && !s.live {
+	if _, err := os.Stat(filepath.Join(s.bundleDir, sandbox.Executable("opencode"))); err != nil &&
+		named == "" && !s.live {
 		return s.useBundledVersion(ctx)
 	}
 	finder := &locate.Finder{Env: env, BundleDir: s.bundleDir, Spawner: proctree.Local{}}
@@ -106,7 +108,8 @@ func (s *simulation) plugin() (sim.Plugin, error) {
 	}
 	checkout, found := sandbox.Checkout(".")
 	if !found {
-		return sim.Plugin{}, errors.New("--deno needs assets/main.js: run from the plugin's repository, or use --package")
+		return sim.Plugin{}, errors.New(
+			"--deno needs assets/main.js: run from the plugin's repository, or use --package")
 	}
 	root := filepath.Join(s.temp, "package")
 	return sim.ThroughDeno(s.denoPath, root), sim.StagePackage(root, checkout, s.adapter)

@@ -128,7 +128,9 @@ func (s *simulation) prepare() (err error) {
 	}
 	s.env = box.Env.With(overrideVariable, override())
 	// The adapter's own settings apply, but not to the user's real state.
-	for _, name := range []string{"ORA_OPENCODE_IDLE_MINUTES", "ORA_OPENCODE_BACKGROUND_AGENTS", "ORA_OPENCODE_STALL_MINUTES"} {
+	for _, name := range []string{
+		"ORA_OPENCODE_IDLE_MINUTES", "ORA_OPENCODE_BACKGROUND_AGENTS", "ORA_OPENCODE_STALL_MINUTES",
+	} {
 		if value := os.Getenv(name); value != "" {
 			s.env = s.env.With(name, value)
 		}

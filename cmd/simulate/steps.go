@@ -211,13 +211,15 @@ func someOf(names []string) string {
 func (s *simulation) runSubagent(ctx context.Context) (string, error) {
 	const answer = "The subagent has finished."
 	turn, err := s.showTurn(ctx, mockmodel.Script(
-		mockmodel.Subagent("general", "Check the shell", mockmodel.Shell("echo ready"), mockmodel.Text("The shell is ready")),
+		mockmodel.Subagent("general", "Check the shell", mockmodel.Shell("echo ready"),
+			mockmodel.Text("The shell is ready")),
 		mockmodel.Text(answer)))
 	switch panels := view.All[*view.Panel](&turn.View().Feed); {
 	case err != nil:
 		return "", err
 	case len(turn.Permissions) != 1:
-		return "", fmt.Errorf("%s came from the subagent, not one", wording.Count(len(turn.Permissions), "permission request"))
+		return "", fmt.Errorf("%s came from the subagent, not one",
+			wording.Count(len(turn.Permissions), "permission request"))
 	case len(panels) != 1 || len(view.All[*view.Card](&panels[0].Feed)) != 1:
 		return "", errors.New("no panel shows the subagent's command")
 	case turn.Text != answer:
@@ -238,7 +240,9 @@ func (s *simulation) planBuildUndo(ctx context.Context) (string, error) {
 		{"/undo", nil, false},
 	} {
 		s.out.below.WriteString(indent + "> " + turn.typed + "\n")
-		s.mock.Respond(func(r mockmodel.Request) []mockmodel.Step { return turn.model[min(r.Replies(), len(turn.model)):] })
+		s.mock.Respond(func(r mockmodel.Request) []mockmodel.Step {
+			return turn.model[min(r.Replies(), len(turn.model)):]
+		})
 		_, err := s.showTurn(ctx, turn.typed)
 		s.mock.Respond(sayBack)
 		if err != nil {

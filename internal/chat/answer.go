@@ -43,7 +43,8 @@ func (t *Turn) mendRefusal(ctx context.Context, answer acp.Message) {
 		t.emit(&event.Notice{
 			Level: event.Warning,
 			Title: lang.Sprintf("Left out from now on"),
-			Text:  lang.Sprintf("So that the chat can go on, the model is no longer sent:") + "\n" + strings.Join(names, "\n"),
+			Text: lang.Sprintf("So that the chat can go on, the model is no longer sent:") + "\n" +
+				strings.Join(names, "\n"),
 		})
 	}
 }

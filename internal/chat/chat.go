@@ -133,7 +133,8 @@ func (c *Chat) tellOfLoss() {
 	c.emit(&event.Notice{
 		Level: event.Warning,
 		Title: lang.Sprintf("Some of OpenCode's work is out of sight"),
-		Text: lang.Sprintf("The connection to OpenCode's own server is down. The chat goes on, and it is being tried again. " +
-			"Until then, subagents may go unseen, and one that needs a permission may have to wait."),
+		Text: lang.Sprintf(
+			"The connection to OpenCode's own server is down. The chat goes on, and it is being tried again. " +
+				"Until then, subagents may go unseen, and one that needs a permission may have to wait."),
 	})
 }

@@ -89,7 +89,9 @@ func (t *Turn) runCommand(ctx context.Context, command Command, m acp.Message) a
 		return m.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn})
 	}
 
-	blocks := slices.DeleteFunc(prompt.Blocks(m), func(b json.RawMessage) bool { return rawjson.Value(b).Get("type").Text() == "text" })
+	blocks := slices.DeleteFunc(prompt.Blocks(m), func(b json.RawMessage) bool {
+		return rawjson.Value(b).Get("type").Text() == "text"
+	})
 	if *run.forward != "" {
 		blocks = slices.Insert(blocks, 0, prompt.TextBlock(*run.forward))
 	}
@@ -172,7 +174,8 @@ func (t *Turn) Permit(ctx context.Context, kind, title string) bool {
 	answered := make(chan json.RawMessage, 1)
 	withdraw := func() {}
 	t.do(func(c *Chat) {
-		withdraw = c.session.Ask(acp.MethodRequestPermission, request, func(result json.RawMessage) { answered <- result })
+		withdraw = c.session.Ask(acp.MethodRequestPermission, request,
+			func(result json.RawMessage) { answered <- result })
 	})
 	select {
 	case result := <-answered:

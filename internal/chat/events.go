@@ -155,7 +155,8 @@ func hideSecrets(e event.Event) {
 		end.Reason = secret.Redact(end.Reason)
 	} else if compaction, ok := e.(*event.Compaction); ok {
 		compaction.Error = secret.Redact(compaction.Error)
-	} else if call, ok := e.(*event.Call); ok && call.Kind == schema.KindSubagent && call.Change.Status == schema.StatusFailed {
+	} else if call, ok := e.(*event.Call); ok && call.Kind == schema.KindSubagent &&
+		call.Change.Status == schema.StatusFailed {
 		call.Answer = secret.Redact(call.Answer)
 		head.Source = redact(head.Source, "params", "update")
 	}

@@ -38,7 +38,8 @@ func Menu[T any](theirs []T, name func(T) string, ours []Command, entry func(Com
 	ours = beside(ours, names)
 	kept := slices.DeleteFunc(slices.Clone(theirs), func(command T) bool { return index(ours, name(command)) >= 0 })
 	var first, last []T
-	for _, command := range slices.SortedStableFunc(slices.Values(ours), func(a, b Command) int { return a.Rank - b.Rank }) {
+	byRank := func(a, b Command) int { return a.Rank - b.Rank }
+	for _, command := range slices.SortedStableFunc(slices.Values(ours), byRank) {
 		if command.Rank > 0 {
 			first = append(first, entry(command))
 		} else {

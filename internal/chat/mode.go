@@ -28,7 +28,9 @@ func (t *Turn) SetMode(ctx context.Context, mode string) error {
 	if err := options.chooseMode(ctx, mode); err != nil {
 		return err
 	}
-	options.applyDefaults(ctx, t.chat.noteChoice(schema.SetOption{ConfigID: before.Option(schema.CategoryMode).ID}, before))
+	options.applyDefaults(ctx, t.chat.noteChoice(schema.SetOption{
+		ConfigID: before.Option(schema.CategoryMode).ID,
+	}, before))
 	options.publish()
 	t.chat.saveMode(mode)
 	return nil
@@ -72,7 +74,10 @@ func (t *Turn) showMode() {
 		switch offered := c.session.Option(schema.CategoryMode).Values(); {
 		case len(offered) == 0 || mode == offered[0]:
 		case mode == "plan":
-			c.emit(&event.Notice{Level: event.Mode, Title: lang.Sprintf("Plan mode: no edits, but commands can still write")})
+			c.emit(&event.Notice{
+				Level: event.Mode,
+				Title: lang.Sprintf("Plan mode: no edits, but commands can still write"),
+			})
 		default:
 			c.emit(&event.Notice{Level: event.Mode, Title: lang.Sprintf("Agent: %s", termtext.Line(mode))})
 		}

@@ -120,8 +120,10 @@ func (t *Turn) checkPicker() (err error) {
 		if gone := c.choice.gone; gone != "" {
 			c.choice.gone = ""
 			err = &event.Failure{
-				What: lang.Sprintf("%s is no longer on offer, so your message was not sent", wording.Code(termtext.Line(gone))),
-				Remedy: lang.Sprintf("The list of models is being renewed. Choose another, or send your message again to use %s.",
+				What: lang.Sprintf("%s is no longer on offer, so your message was not sent",
+					wording.Code(termtext.Line(gone))),
+				Remedy: lang.Sprintf(
+					"The list of models is being renewed. Choose another, or send your message again to use %s.",
 					wording.Code(fmt.Sprint(option.Current))),
 			}
 		}

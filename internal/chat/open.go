@@ -144,7 +144,10 @@ func (c *Conn) explainRefusal(
 	case a.Generation.Probe.NoModels.In(string(refusal.Data)):
 		login := a.Launcher.LoginLine()
 		err := fmt.Errorf("%w. If no provider is logged in, run: %s", cmp.Or[error](explanation, refusal), login)
-		return answer.Fail(workspaceError(err, schema.ErrorData{NoModel: true, Words: event.NoModel(login).Error()})), nil
+		return answer.Fail(workspaceError(err, schema.ErrorData{
+			NoModel: true,
+			Words:   event.NoModel(login).Error(),
+		})), nil
 	case explanation != nil:
 		return answer.Fail(workspaceError(explanation, schema.ErrorData{Words: lang.Text(explanation)})), nil
 	}

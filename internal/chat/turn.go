@@ -228,7 +228,8 @@ func (t *Turn) requestFor(ctx context.Context, m acp.Message) *opencode.Request 
 	}
 	conn.Do(func() {
 		c := t.chat
-		request.Root = cmp.Or(c.root, &live.Root{State: c.state, Emit: func(event.Event) {}}) // The process may be gone.
+		// The process may be gone.
+		request.Root = cmp.Or(c.root, &live.Root{State: c.state, Emit: func(event.Event) {}})
 		request.Options.Options = c.session.Options
 		request.SkillsChanged = c.skillsSeen != t.agent.skillChanges
 		c.skillsSeen = t.agent.skillChanges
@@ -263,12 +264,16 @@ func (c *Chat) endTurn(answer acp.Message) acp.Message {
 	if t.briefed && t.relayed.Sent() {
 		c.briefing = nil
 	}
-	// OpenCode 1.19.5 counts only the last request (anomalyco/opencode#41660). Its count is the higher if events were lost.
-	if sum := c.state.Turn.Usage; answer.Err() == nil && sum.Total > schema.Read[schema.TurnEnd](answer.Body()).Usage.Total {
+	// OpenCode 1.19.5 counts only the last request (anomalyco/opencode#41660). Its count is the higher
+	// if events were lost.
+	sum := c.state.Turn.Usage
+	if answer.Err() == nil && sum.Total > schema.Read[schema.TurnEnd](answer.Body()).Usage.Total {
 		answer = answer.With(sum, "result", "usage")
 	}
 
-	end := &event.TurnEnded{Failure: diagnose.Failure(answer, t.relayed.Cause(), c.chosen(schema.CategoryModel), t.login)}
+	end := &event.TurnEnded{
+		Failure: diagnose.Failure(answer, t.relayed.Cause(), c.chosen(schema.CategoryModel), t.login),
+	}
 	if end.Failure != nil && end.Failure.Kind == event.BadLogin {
 		// Every Ora knows this code with exactly this message.
 		data := answer.Get("error", "data")

@@ -30,7 +30,9 @@ type unopened struct {
 
 // openAnyway opens a chat which OpenCode refuses to, so that its first turn can say why: Ora shows no
 // reason for anything else. Once the cause is mended, the session is made with the id that Ora already has.
-func (c *Conn) openAnyway(ctx context.Context, r *relay.Request, m, answer acp.Message, err error) (acp.Message, error) {
+func (c *Conn) openAnyway(
+	ctx context.Context, r *relay.Request, m, answer acp.Message, err error,
+) (acp.Message, error) {
 	if err != nil {
 		answer = m.Fail(err)
 	}
@@ -73,7 +75,9 @@ func (c *Chat) keepChoice(set schema.SetOption) {
 	if option.ID == schema.CategoryModel {
 		option.Category = schema.CategoryModel
 	}
-	others := slices.DeleteFunc(slices.Clone(c.session.Options), func(o schema.Option) bool { return o.ID == option.ID })
+	others := slices.DeleteFunc(slices.Clone(c.session.Options), func(o schema.Option) bool {
+		return o.ID == option.ID
+	})
 	c.session.Options = append(others, option) //nolint:gocritic // They are a copy.
 }
 
@@ -97,8 +101,10 @@ func (t *Turn) reopen(ctx context.Context) (*agent, error) {
 	if was.missing {
 		ctx, cancel := context.WithTimeout(ctx, relay.StartLimit)
 		defer cancel()
-		title := "New session - " + time.Now().UTC().Format("2006-01-02T15:04:05.000Z") // OpenCode replaces just such a title.
-		notMade = session.ImportAs(ctx, launcher, opencode.Conversation{Dir: t.Session.Dir, Title: title}, t.Session.ID, time.Now())
+		// OpenCode replaces just such a title.
+		title := "New session - " + time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
+		notMade = session.ImportAs(ctx, launcher, opencode.Conversation{Dir: t.Session.Dir, Title: title},
+			t.Session.ID, time.Now())
 		t.do(func(c *Chat) { c.unopened = &unopened{missing: notMade != nil} })
 	}
 

@@ -58,7 +58,10 @@ func handle(ctx context.Context, launcher *opencode.Launcher, input io.Reader) a
 		err = json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &e)
 	}
 	if err != nil {
-		return answer{Notice: fmt.Sprintf("The opencode plugin could not read Claude Code's event (%v), and did nothing: update the plugin.", err)}
+		return answer{
+			Notice: fmt.Sprintf("The opencode plugin could not read Claude Code's event (%v), and did nothing: "+
+				"update the plugin.", err),
+		}
 	}
 	switch e.Name {
 	case "UserPromptExpansion":

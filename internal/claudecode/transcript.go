@@ -201,7 +201,8 @@ func shorten(text string) (string, bool) {
 		return text, false
 	}
 	const half = longestMessage / 2
-	return strings.ToValidUTF8(text[:half]+"\n\n[The middle of this message was left out.]\n\n"+text[len(text)-half:], ""), true
+	return strings.ToValidUTF8(text[:half]+"\n\n[The middle of this message was left out.]\n\n"+
+		text[len(text)-half:], ""), true
 }
 
 // conversation returns as much of the current branch as fits, with what one side
@@ -216,7 +217,8 @@ func (t *transcript) conversation() []opencode.PastMessage {
 	t.leftOut.AbandonedMessages -= len(branch)
 
 	// The command that asks for this transfer is no part of the work.
-	if i := slices.IndexFunc(branch, func(e entry) bool { return e.Model == "" }); i >= 0 && strings.HasPrefix(branch[i].Text, "/"+commandPrefix+"transfer") {
+	if i := slices.IndexFunc(branch, func(e entry) bool { return e.Model == "" }); i >= 0 &&
+		strings.HasPrefix(branch[i].Text, "/"+commandPrefix+"transfer") {
 		branch = branch[i+1:]
 	}
 	size := 0

@@ -91,7 +91,8 @@ func Transfer(ctx context.Context, launcher *opencode.Launcher, dir, transcript 
 	case err != nil:
 		return done, err
 	case len(messages) == 0 && leftOut.UnreadableLines > 0:
-		return done, fmt.Errorf("%s is no transcript of Claude Code's, which has a JSON object on each line, in UTF-8: name another", transcript)
+		return done, fmt.Errorf("%s is no transcript of Claude Code's, which has a JSON object on each line, "+
+			"in UTF-8: name another", transcript)
 	case len(messages) == 0:
 		return done, fmt.Errorf("nothing has been said in %s yet: name another transcript", transcript)
 	}
@@ -143,7 +144,8 @@ func FindTranscript(env environ.Env, dir, typed string) (string, error) {
 				return path, nil
 			}
 		}
-		return "", fmt.Errorf("%s has no conversation that was held in %s: run this where Claude Code ran, or name a transcript", projects, dir)
+		return "", fmt.Errorf("%s has no conversation that was held in %s: run this where Claude Code ran, "+
+			"or name a transcript", projects, dir)
 	}
 	if info, err := os.Stat(named); err == nil && !info.IsDir() {
 		return filepath.Abs(named)
@@ -155,7 +157,8 @@ func FindTranscript(env environ.Env, dir, typed string) (string, error) {
 	if path := newest(projects, "*/"+strings.ToLower(named)+".jsonl"); path != "" {
 		return path, nil
 	}
-	return "", fmt.Errorf("%s has no conversation with the id %q: check the id, or name the transcript's file", projects, named)
+	return "", fmt.Errorf("%s has no conversation with the id %q: check the id, or name the transcript's file",
+		projects, named)
 }
 
 // folderPattern matches the name of the folder with dir's transcripts.
@@ -180,7 +183,8 @@ func newest(root, pattern string) (path string) {
 	for _, name := range names {
 		match := filepath.Join(root, name)
 		// Older releases keep subagents' transcripts beside their parent's.
-		if info, err := os.Stat(match); err == nil && info.ModTime().After(latest) && !strings.HasPrefix(info.Name(), "agent-") {
+		info, err := os.Stat(match)
+		if err == nil && info.ModTime().After(latest) && !strings.HasPrefix(info.Name(), "agent-") {
 			path = match
 			latest = info.ModTime()
 		}

@@ -26,7 +26,8 @@ type turn struct {
 }
 
 func turnOf(launcher *opencode.Launcher, session string) turn {
-	folder := filepath.Join(launcher.StateDir, stateFolder, "turns", fmt.Sprintf("%.12x", sha256.Sum256([]byte(session))))
+	folder := filepath.Join(launcher.StateDir, stateFolder,
+		"turns", fmt.Sprintf("%.12x", sha256.Sum256([]byte(session))))
 	return turn{launcher, folder, state.File[change.Mark]{Path: filepath.Join(folder, "mark.json"), Format: 1}}
 }
 

@@ -60,7 +60,11 @@ func (a *app) annotate(ctx context.Context, dir, session string) error {
 		return err
 	}
 	store := annotate.NewStore(reader.launcher.StateDir, reader.session)
-	if err := panel.Run(ctx, panel.Session{Store: store, Responses: responses, Reload: reader.read}, a.stdin, a.stdout, a.env); err != nil {
+	if err := panel.Run(ctx, panel.Session{
+		Store:     store,
+		Responses: responses,
+		Reload:    reader.read,
+	}, a.stdin, a.stdout, a.env); err != nil {
 		return err
 	}
 	switch staged, err := store.List(); {
@@ -69,7 +73,8 @@ func (a *app) annotate(ctx context.Context, dir, session string) error {
 	case len(staged) == 0:
 		fmt.Fprintln(a.stdout, "Nothing is staged.")
 	default:
-		fmt.Fprintf(a.stdout, "%s will go with your next message in %s.\n", wording.Count(len(staged), "annotation"), reader.session)
+		fmt.Fprintf(a.stdout, "%s will go with your next message in %s.\n",
+			wording.Count(len(staged), "annotation"), reader.session)
 	}
 	return nil
 }
@@ -97,7 +102,8 @@ func (r *historyReader) read(ctx context.Context) (annotate.Responses, error) {
 		return nil, err
 	}
 	if r.session == "" {
-		return nil, fmt.Errorf("there is no session in %s: run this in the chat's workspace, or name one with --session", r.dir)
+		return nil, fmt.Errorf(
+			"there is no session in %s: run this in the chat's workspace, or name one with --session", r.dir)
 	}
 	history, err := process.History(ctx, r.dir, r.session)
 	return annotate.ResponsesIn(history), err

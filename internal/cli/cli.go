@@ -86,7 +86,9 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, lang.Sprintf("log what happens to stderr"))
-	adapter := []*cobra.Command{a.serveCommand(), a.acpCommand(), a.loginCommand(), a.modelsCommand(), a.versionCommand()}
+	adapter := []*cobra.Command{
+		a.serveCommand(), a.acpCommand(), a.loginCommand(), a.modelsCommand(), a.versionCommand(),
+	}
 	companions := []*cobra.Command{a.runCommand(), a.annotateCommand()}
 	for _, spec := range specs() {
 		if spec.Name == "doctor" {
@@ -128,7 +130,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return statusDone
 	case mistaken || !running:
 		help := self.Command(strings.TrimSpace(strings.TrimPrefix(command.CommandPath(), product.Name) + " --help"))
-		fmt.Fprintf(a.stderr, "%s: %s\n%s\n", product.Name, lang.Text(argline.Explain(err)), lang.Sprintf("For usage, run: %s", help))
+		fmt.Fprintf(a.stderr, "%s: %s\n%s\n", product.Name, lang.Text(argline.Explain(err)),
+			lang.Sprintf("For usage, run: %s", help))
 		return statusBadInvocation
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintf(a.stderr, "%s: interrupted\n", product.Name)
@@ -192,7 +195,9 @@ func (a *app) withJSON(command *cobra.Command) *cobra.Command {
 // atMostOne refuses two of the named flags together.
 func atMostOne(command *cobra.Command, names ...string) {
 	command.Args = cobra.MatchAll(command.Args, func(*cobra.Command, []string) error {
-		given := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !command.Flags().Changed(name) })
+		given := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return !command.Flags().Changed(name)
+		})
 		if len(given) > 1 {
 			return fmt.Errorf("--%s and --%s cannot be used together", given[0], given[1])
 		}

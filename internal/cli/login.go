@@ -16,12 +16,14 @@ import (
 
 func (a *app) loginCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "login [-- ARGUMENTS]",
-		Short:   lang.Sprintf("Log in to a provider"),
-		Long:    lang.Sprintf("Run OpenCode's own login, and pass any arguments on to it. The key goes to\nOpenCode alone. Open chats need no restart."),
+		Use:   "login [-- ARGUMENTS]",
+		Short: lang.Sprintf("Log in to a provider"),
+		Long: lang.Sprintf("Run OpenCode's own login, and pass any arguments on to it. " +
+			"The key goes to\nOpenCode alone. Open chats need no restart."),
 		Example: "  ora-opencode login",
 	}
-	cli := command.Flags().String("cli", "", lang.Sprintf("log in to the OpenCode at this `PATH`, as the cliPath setting names it"))
+	cli := command.Flags().String("cli", "",
+		lang.Sprintf("log in to the OpenCode at this `PATH`, as the cliPath setting names it"))
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if *cli != "" {
 			a.env = a.env.With("ORA_OPENCODE_BIN", *cli)
@@ -37,7 +39,8 @@ func (a *app) login(ctx context.Context, args []string) error {
 		return err
 	}
 	if other := chatsProgram(ctx, launcher); other != "" {
-		fmt.Fprintln(a.stderr, lang.Sprintf("That was for your own OpenCode. Ora's chats use another major version, which keeps its logins apart. For them, run:"))
+		fmt.Fprintln(a.stderr, lang.Sprintf("That was for your own OpenCode. Ora's chats use another major version, "+
+			"which keeps its logins apart. For them, run:"))
 		fmt.Fprintln(a.stderr, self.Program(other), "login")
 		return nil
 	}

@@ -58,12 +58,15 @@ func TestReplay(t *testing.T) {
 	eachKindOfTurn(t, func(t *testing.T, kind kindOfTurn, major int) {
 		recorded, err := os.ReadFile(kind.file(major, "recording"))
 		testenv.Check(t, err)
-		var got string
+		var shown strings.Builder
 		for _, front := range []string{"Ora", "editor", "editor with subagents", "run"} {
 			if front != "editor with subagents" || bytes.Contains(recorded, []byte(`"general"`+",")) {
-				t.Run(front, func(t *testing.T) { got += "-- " + front + " --\n" + replay(t, kind, string(recorded), front) })
+				t.Run(front, func(t *testing.T) {
+					fmt.Fprintf(&shown, "-- %s --\n%s", front, replay(t, kind, string(recorded), front))
+				})
 			}
 		}
+		got := shown.String()
 		if *update {
 			testenv.Check(t, os.WriteFile(kind.file(major, "golden"), []byte(got), 0o644))
 		}

@@ -132,7 +132,8 @@ func (a *app) promptFrom(ctx context.Context, args []string, withStdin bool) (st
 		prompt += "\n\n" + piped
 	} else if isRedirected(a.stdin) {
 		// Reading it unasked would hang when a parent process leaves an unused pipe open.
-		fmt.Fprintf(a.stderr, "%s: warning: stdin is not read, because the arguments are the prompt: to send both, add --stdin\n", product.Name)
+		fmt.Fprintf(a.stderr, "%s: warning: stdin is not read, because the arguments are the prompt: to send both, "+
+			"add --stdin\n", product.Name)
 	}
 	prompt = strings.TrimSpace(prompt)
 	if prompt == "" {
@@ -147,7 +148,8 @@ func (a *app) readStdin(ctx context.Context) (string, error) {
 	var text []byte
 	go func() {
 		var err error
-		text, err = io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), longestPrompt+1))
+		text, err = io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)),
+			longestPrompt+1))
 		read <- err
 	}()
 	select {
@@ -160,7 +162,10 @@ func (a *app) readStdin(ctx context.Context) (string, error) {
 	}
 	switch {
 	case len(text) > longestPrompt:
-		return "", badInvocation{fmt.Errorf("the prompt is longer than %d MiB: save it as a file, and name that in the prompt", longestPrompt>>20)}
+		return "", badInvocation{
+			fmt.Errorf("the prompt is longer than %d MiB: save it as a file, and name that in the prompt",
+				longestPrompt>>20),
+		}
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		return "", badInvocation{errors.New("stdin is not UTF-8 text: save the prompt as UTF-8")}
 	}

@@ -36,8 +36,9 @@ binary frames, and logs to stderr.`,
 	parent := command.Flags().Int("parent", 0, "shut down when the parent process, whose `pid` this is, has gone")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if isTerminal(a.stdin) {
-			return badInvocation{errors.New("serve is the OpenCode plugin for Ora, which starts it and speaks to it in binary frames. " +
-				"To check your set-up, run: " + self.Command("doctor"))}
+			return badInvocation{errors.New(
+				"serve is the OpenCode plugin for Ora, which starts it and speaks to it in binary frames. " +
+					"To check your set-up, run: " + self.Command("doctor"))}
 		}
 		ctx, cancel := context.WithCancel(command.Context())
 		defer cancel()

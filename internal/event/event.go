@@ -35,7 +35,6 @@ type Header struct {
 
 // Head returns h.
 func (h *Header) Head() *Header { return h }
-func (*Header) sealed()         {}
 
 // Opened says that the client is given the session anew, perhaps with its history.
 type Opened struct {
@@ -301,3 +300,28 @@ type Progress struct {
 
 // NewID returns an id for a card or a message of ours.
 func NewID() string { return schema.OwnPrefix + strings.ToLower(rand.Text()[:12]) }
+
+// Each kind has this method of its own, so that a bare [Header] is no [Event].
+
+func (*Opened) sealed()             {}
+func (*TurnStarted) sealed()        {}
+func (*TurnEnded) sealed()          {}
+func (*Found) sealed()              {}
+func (*Started) sealed()            {}
+func (*Ended) sealed()              {}
+func (*Work) sealed()               {}
+func (*StepStarted) sealed()        {}
+func (*Snapshot) sealed()           {}
+func (*StepEnded) sealed()          {}
+func (*Activity) sealed()           {}
+func (*Text) sealed()               {}
+func (*Call) sealed()               {}
+func (*Retry) sealed()              {}
+func (*RetryEnded) sealed()         {}
+func (*Compaction) sealed()         {}
+func (*Title) sealed()              {}
+func (*PermissionAsked) sealed()    {}
+func (*PermissionAnswered) sealed() {}
+func (*Message) sealed()            {}
+func (*Notice) sealed()             {}
+func (*Progress) sealed()           {}

@@ -90,7 +90,8 @@ func (s *State) OfTurn() []*Agent {
 // reply to a subagent's report.
 func (s *State) Unanswered() bool {
 	awaitsReport := func(a *Agent) bool { return s.now().Before(a.reportDue) }
-	return s.Root.Working || len(s.OfTurn()) > 1 || awaitsReport(s.Root) || slices.ContainsFunc(s.Subagents, awaitsReport)
+	return s.Root.Working || len(s.OfTurn()) > 1 || awaitsReport(s.Root) ||
+		slices.ContainsFunc(s.Subagents, awaitsReport)
 }
 
 // Busy reports whether anything in the session needs OpenCode's process.

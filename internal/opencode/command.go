@@ -81,7 +81,9 @@ func (l *Launcher) Run(ctx context.Context, cli locate.CLI, sub Subcommand, read
 }
 
 // Spawn starts a subcommand that runs until it is stopped.
-func (l *Launcher) Spawn(ctx context.Context, cli locate.CLI, options Options, args ...string) (proctree.Process, error) {
+func (l *Launcher) Spawn(
+	ctx context.Context, cli locate.CLI, options Options, args ...string,
+) (proctree.Process, error) {
 	if err := l.lockMigrationUntilOver(ctx, cli); err != nil {
 		return nil, err
 	}
@@ -123,7 +125,9 @@ func (l *Launcher) Login(ctx context.Context, args []string, stdin io.Reader, st
 }
 
 // command describes one run of cli.
-func (l *Launcher) command(ctx context.Context, cli locate.CLI, options Options, args ...string) (proctree.Command, error) {
+func (l *Launcher) command(
+	ctx context.Context, cli locate.CLI, options Options, args ...string,
+) (proctree.Command, error) {
 	env, err := l.environment(ctx, cli, options)
 	if err != nil {
 		return proctree.Command{}, err

@@ -106,7 +106,8 @@ func (l *Launcher) copyDatabase(ctx context.Context, cli locate.CLI) error {
 		return ErrMigrating
 	case result := <-copied:
 		if result.Err != nil {
-			return lang.Errorf("the chats of your own OpenCode could not be copied (%w): make room in %s", result.Err, l.StateDir)
+			return lang.Errorf("the chats of your own OpenCode could not be copied (%w): make room in %s",
+				result.Err, l.StateDir)
 		}
 		return nil
 	}
@@ -133,7 +134,8 @@ func (l *Launcher) findDatabase(ctx context.Context, cli locate.CLI) {
 func (l *Launcher) askDatabaseName(ctx context.Context, cli locate.CLI) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, askNameLimit)
 	defer cancel()
-	command, err := l.command(ctx, cli, Options{Dir: l.Env.Home(), NoHistory: true}, l.GenerationOf(cli).Database.PathCommand...)
+	command, err := l.command(ctx, cli, Options{Dir: l.Env.Home(), NoHistory: true},
+		l.GenerationOf(cli).Database.PathCommand...)
 	if err != nil || command.Scratch == "" {
 		return "", cmp.Or(err, lang.Errorf("there is no temporary folder"))
 	}

@@ -41,7 +41,11 @@ func (e *ExitError) Error() string { return e.Words().Error() }
 
 // Explain returns the error as a chat shows it.
 func (e *ExitError) Explain() *event.Failure {
-	failure := &event.Failure{What: lang.Text(e.what()), Words: e.Stderr, Remedy: lang.Sprintf("The conversation is kept. Send a message to go on.")}
+	failure := &event.Failure{
+		What:   lang.Text(e.what()),
+		Words:  e.Stderr,
+		Remedy: lang.Sprintf("The conversation is kept. Send a message to go on."),
+	}
 	if e.AtStart {
 		failure.Remedy = lang.Sprintf("Mend that, and send your message again. `/opencode:doctor` looks for the cause.")
 	}

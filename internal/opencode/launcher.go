@@ -36,7 +36,9 @@ const startAttempts = 4
 
 // lostRace matches what a CLI says when another took the database or the port
 // first. V1 quotes a long CREATE TABLE, whose end may be all that we have kept.
-var lostRace = regexp.MustCompile(`(?i)database is locked|already exists|SQLITE_BUSY|Failed query|FOREIGN KEY \(|ServeError|before reporting readiness`)
+var lostRace = regexp.MustCompile(
+	`(?i)database is locked|already exists|SQLITE_BUSY|Failed query|FOREIGN KEY \(|` +
+		`ServeError|before reporting readiness`)
 
 // Launcher starts OpenCode. It is safe for concurrent use.
 type Launcher struct {
@@ -66,9 +68,28 @@ type Launcher struct {
 
 // NewLauncher returns a Launcher for this machine. Override gives the CLI that
 // the user has named, or "". Package generations calls it with the real generationOf.
-func NewLauncher(env environ.Env, spawner proctree.Spawner, override func() string, log *slog.Logger, generationOf func(locate.CLI) Generation) *Launcher {
-	l := &Launcher{Env: env, StateDir: state.Dir(env), Spawner: spawner, Log: log, override: override, GenerationOf: generationOf}
-	l.Finder = &locate.Finder{Env: env, BundleDir: bundleDir(), PluginsDir: filepath.Join(env.Home(), ".ora", "plugins", "installed"), StateDir: l.StateDir, Spawner: l.Spawner}
+func NewLauncher(
+	env environ.Env,
+	spawner proctree.Spawner,
+	override func() string,
+	log *slog.Logger,
+	generationOf func(locate.CLI) Generation,
+) *Launcher {
+	l := &Launcher{
+		Env:          env,
+		StateDir:     state.Dir(env),
+		Spawner:      spawner,
+		Log:          log,
+		override:     override,
+		GenerationOf: generationOf,
+	}
+	l.Finder = &locate.Finder{
+		Env:        env,
+		BundleDir:  bundleDir(),
+		PluginsDir: filepath.Join(env.Home(), ".ora", "plugins", "installed"),
+		StateDir:   l.StateDir,
+		Spawner:    l.Spawner,
+	}
 	values, _ := settings.Resolve(env, nil) // A value that cannot be used leaves the default.
 	l.Stall = func() time.Duration { return values.Stall }
 	return l
@@ -134,7 +155,9 @@ func (l *Launcher) Workspace(cli locate.CLI, dir string) config.Workspace {
 func (l *Launcher) Snapshots() snapshot.Store { return snapshot.Store{Env: l.Env, Spawner: l.Spawner} }
 
 // ReadConfig is [config.Read] for the folder dir.
-func ReadConfig[T any](ctx context.Context, l *Launcher, dir string, use func(config.Snapshot) T) (result T, err error) {
+func ReadConfig[T any](
+	ctx context.Context, l *Launcher, dir string, use func(config.Snapshot) T,
+) (result T, err error) {
 	cli, err := l.Find(ctx)
 	if err != nil {
 		return result, err
@@ -145,7 +168,8 @@ func ReadConfig[T any](ctx context.Context, l *Launcher, dir string, use func(co
 // WorkerEnv returns the environment in which a worker process of ours finds the
 // same CLI as l. The worker cannot read a path that was set in Ora's form.
 func (l *Launcher) WorkerEnv() environ.Env {
-	env := l.Env.With(settings.StallVariable, fmt.Sprint(l.Stall().Minutes())).With(settings.LanguageVariable, string(lang.Current()))
+	env := l.Env.With(settings.StallVariable, fmt.Sprint(l.Stall().Minutes())).With(settings.LanguageVariable,
+		string(lang.Current()))
 	if path := l.override(); path != "" {
 		return env.With("ORA_OPENCODE_BIN", path)
 	}
@@ -299,7 +323,10 @@ func ownInitialize() acp.Message {
 		Protocol     int                   `json:"protocolVersion"`
 		Capabilities json.RawMessage       `json:"clientCapabilities"`
 		Client       schema.Implementation `json:"clientInfo"`
-	}{1, json.RawMessage(`{"session":{"configOptions":{}}}`), schema.Implementation{Name: product.Name, Version: product.Version}})
+	}{
+		1, json.RawMessage(`{"session":{"configOptions":{}}}`),
+		schema.Implementation{Name: product.Name, Version: product.Version},
+	})
 }
 
 // Fingerprint returns text that changes when a new process would offer other models in dir. It starts

@@ -17,9 +17,10 @@ func (g Generation) checkVersion(cli locate.CLI) error {
 		return nil
 	}
 	return &locate.UnusableError{
-		CLI:      cli,
-		Reason:   lang.Errorf("version %s is too old: the oldest that works is %s", cli.Version, g.Oldest),
-		Advice:   lang.Errorf("Update it with `%s upgrade`, or use the plugin's package that brings its own", cli.Typed()),
+		CLI:    cli,
+		Reason: lang.Errorf("version %s is too old: the oldest that works is %s", cli.Version, g.Oldest),
+		Advice: lang.Errorf("Update it with `%s upgrade`, or use the plugin's package that brings its own",
+			cli.Typed()),
 		Hopeless: true,
 	}
 }
@@ -29,5 +30,6 @@ func (g Generation) Untested(cli locate.CLI) string {
 	if semver.Compare(semver.MajorMinor("v"+cli.Version), "v"+g.Tested) <= 0 {
 		return ""
 	}
-	return lang.Sprintf("OpenCode %s is untested: this plugin was tested with versions up to %s.x", cli.Version, g.Tested)
+	return lang.Sprintf("OpenCode %s is untested: this plugin was tested with versions up to %s.x",
+		cli.Version, g.Tested)
 }

@@ -68,7 +68,11 @@ type Conn struct {
 // and DropUpdates are for handlers of l.
 func NewConn(l *loop.Loop, in io.Reader, out io.Writer, log *slog.Logger) *Conn {
 	c := &Conn{
-		loop: l, in: bufio.NewReaderSize(in, 64<<10), out: outbox.New(l, out), log: log, openings: map[acp.ID]*loop.Timer{},
+		loop:       l,
+		in:         bufio.NewReaderSize(in, 64<<10),
+		out:        outbox.New(l, out),
+		log:        log,
+		openings:   map[acp.ID]*loop.Timer{},
 		complaints: rate.NewLimiter(1, 50), ended: make(chan error, 1), closed: make(chan struct{}),
 	}
 	c.pacer = newPacer(l, c.out)
@@ -159,7 +163,7 @@ func (s *stream) relay(payload rawjson.Value) error {
 			if m.Method() == acp.MethodInitialize {
 				s.newerKinds = declaredKinds(m)
 			}
-			s.pacer.hear(m)
+			s.pacer.observe(m)
 			(*Conn)(s).keepWaiting(m)
 			s.handler.Relay(m)
 		})

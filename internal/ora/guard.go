@@ -119,7 +119,8 @@ func mendUpdate(m acp.Message) (acp.Message, error) {
 		return m, checkContent(update.Get("content"))
 	case acp.UpdateToolCall:
 		if !update.Get("title").IsString() {
-			m = m.With(cmp.Or(update.Get("name").Text(), update.Get("kind").Text(), "Tool"), "params", "update", "title")
+			m = m.With(cmp.Or(update.Get("name").Text(), update.Get("kind").Text(), "Tool"),
+				"params", "update", "title")
 		}
 		fallthrough
 	case acp.UpdateToolProgress:
@@ -162,7 +163,8 @@ func checkContent(content rawjson.Value) error {
 // what one means: a wrong guess could allow something.
 func mendPermission(m acp.Message) (acp.Message, error) {
 	params := rawjson.Value(m.Body())
-	err := cmp.Or(needStrings(params, "sessionId"), needStrings(params.Get("toolCall"), "toolCallId"), needList(params, "options"))
+	err := cmp.Or(needStrings(params, "sessionId"), needStrings(params.Get("toolCall"), "toolCallId"),
+		needList(params, "options"))
 	if err != nil {
 		return m, err
 	}

@@ -78,9 +78,9 @@ func (p *pacer) send(m acp.Message) {
 	p.tick()
 }
 
-// hear takes a message of Ora's. After a cancel Ora must have the turn's answer
+// observe takes a message of Ora's. After a cancel Ora must have the turn's answer
 // soon, even at the price of the updates that still wait then.
-func (p *pacer) hear(m acp.Message) {
+func (p *pacer) observe(m acp.Message) {
 	switch m.Method() {
 	case acp.MethodCancel:
 		p.lane(m.Session()).dropAfter = p.loop.Now().Add(cancelDrain)
@@ -162,7 +162,8 @@ func (p *pacer) write(b *batch) {
 		return
 	}
 	_, end, _ := b.message.TextSpan()
-	_ = putFrame(p.out, slices.Concat([][]byte{[]byte(relayOpen), raw[:end]}, b.more, [][]byte{raw[end:], []byte(relayClose)})...)
+	_ = putFrame(p.out,
+		slices.Concat([][]byte{[]byte(relayOpen), raw[:end]}, b.more, [][]byte{raw[end:], []byte(relayClose)})...)
 }
 
 // allow spends the allowance for one message, if there is any.
@@ -206,5 +207,6 @@ func continuation(first, next *acp.Message) (text []byte, ok bool) {
 	nextStart, nextEnd, nextIsText := next.TextSpan()
 	a := first.Bytes()
 	b := next.Bytes()
-	return b[nextStart:nextEnd], isText && nextIsText && bytes.Equal(a[:start], b[:nextStart]) && bytes.Equal(a[end:], b[nextEnd:])
+	return b[nextStart:nextEnd], isText && nextIsText && bytes.Equal(a[:start], b[:nextStart]) &&
+		bytes.Equal(a[end:], b[nextEnd:])
 }

@@ -182,7 +182,7 @@ func TestABacklogDoesNotMakeACancelLate(t *testing.T) {
 		for n := range 8000 {
 			p.Send(toolCall("s", n))
 		}
-		p.loop.Do(func() { p.pacer.hear(acp.NewCancel("s")) })
+		p.loop.Do(func() { p.pacer.observe(acp.NewCancel("s")) })
 		p.Send(turnEnd("s"))
 		time.Sleep(10 * time.Second)
 		for n := range 200 {

@@ -192,7 +192,8 @@ func (r *Request) timeOut() {
 	}
 	var doctor string
 	r.check(func(context.Context) { doctor = self.Command("doctor") }, func() {
-		advice := lang.Errorf("A plugin, an MCP server or the download of its model catalogue may be stuck: run %s", doctor)
+		advice := lang.Errorf("A plugin, an MCP server or the download of its model catalogue may be stuck: run %s",
+			doctor)
 		if !r.sent {
 			r.fail(lang.Errorf("OpenCode has not finished starting. %w", advice))
 			return

@@ -18,7 +18,8 @@ const (
 	maxServing   = 12
 )
 
-var errNoRoom = lang.Errorf("%d chats with different MCP servers are at work, and each needs an OpenCode of its own: wait for one, or stop it", maxServing)
+var errNoRoom = lang.Errorf("%d chats with different MCP servers are at work, "+
+	"and each needs an OpenCode of its own: wait for one, or stop it", maxServing)
 
 // OpenCode (1.19.5, 2.2.5) gives every session of a folder the MCP servers of all of them. So a
 // process serves a folder with one set of servers, and a session with another set gets another.
@@ -70,7 +71,9 @@ func (c *Conn) makeRoom() bool {
 	}
 	idle := slices.DeleteFunc(slices.Clone(serving), func(ch *Child) bool { return !ch.idle() })
 	if len(idle) > 0 {
-		slices.MinFunc(idle, func(a, b *Child) int { return a.lastActive.Compare(b.lastActive) }).Retire("another set of MCP servers needs a process")
+		slices.MinFunc(idle, func(a, b *Child) int {
+			return a.lastActive.Compare(b.lastActive)
+		}).Retire("another set of MCP servers needs a process")
 	}
 	return len(idle) > 0 || len(serving) < maxServing
 }

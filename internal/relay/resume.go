@@ -35,7 +35,13 @@ func (s *Session) resume(child *Child) {
 	child.take(s.claim)
 	c := s.Conn
 	dir := s.Dir
-	re := &resumption{session: s, child: child, before: s.Options, wanted: choicesIn(s.Options), unseen: s.Attached.IsZero()}
+	re := &resumption{
+		session: s,
+		child:   child,
+		before:  s.Options,
+		wanted:  choicesIn(s.Options),
+		unseen:  s.Attached.IsZero(),
+	}
 	s.resumption = re
 	re.timer = c.After(StartLimit, func() { re.abandon(errResumeStalled) })
 	child.Go(func(ctx context.Context) {
@@ -98,7 +104,8 @@ func (re *resumption) chooseNext() {
 	for len(re.wanted) > 0 {
 		wanted := re.wanted[0]
 		re.wanted = re.wanted[1:]
-		if slices.ContainsFunc(now, func(o schema.Option) bool { return o.ID == wanted.ID && o.Current == wanted.Current }) {
+		isWanted := func(o schema.Option) bool { return o.ID == wanted.ID && o.Current == wanted.Current }
+		if slices.ContainsFunc(now, isWanted) {
 			continue
 		}
 		params := schema.SetOption{SessionID: re.session.ID, ConfigID: wanted.ID, Value: wanted.Current}
@@ -148,9 +155,13 @@ const NotFound = "session not found"
 // notFound words a refusal so that the client opens the session afresh, unless a new one
 // would be refused too.
 func notFound(refusal error) error {
-	if e, ok := errors.AsType[*acp.Error](refusal); ok && schema.Read[schema.ErrorData](e.Data).Kind == schema.WorkspaceError {
+	e, ok := errors.AsType[*acp.Error](refusal)
+	if ok && schema.Read[schema.ErrorData](e.Data).Kind == schema.WorkspaceError {
 		return refusal
 	}
-	cause := acp.Error{Code: acp.CodeInternal, Message: "OpenCode could not resume it after a restart: " + refusal.Error()}
+	cause := acp.Error{
+		Code:    acp.CodeInternal,
+		Message: "OpenCode could not resume it after a restart: " + refusal.Error(),
+	}
 	return &acp.Error{Code: acp.CodeInternal, Message: NotFound, Data: json.RawMessage(rawjson.Encode(cause))}
 }

@@ -22,7 +22,12 @@ var ErrStopped = lang.Errorf("OpenCode was stopped")
 
 // launch begins to start a process.
 func (c *Conn) launch() *Child {
-	ch := &Child{Conn: c, fingerprints: map[string]string{}, servers: map[string]string{}, overdue: map[acp.ID]*Request{}}
+	ch := &Child{
+		Conn:         c,
+		fingerprints: map[string]string{},
+		servers:      map[string]string{},
+		overdue:      map[acp.ID]*Request{},
+	}
 	ch.ctx, ch.cancel = context.WithCancelCause(context.Background())
 	c.children = append(c.children, ch)
 
@@ -84,7 +89,8 @@ func (s *Session) retireIfStillStuck(ch *Child) {
 }
 
 func (ch *Child) idle() bool {
-	return len(ch.requests) == 0 && ch.busy == 0 && !slices.ContainsFunc(ch.Conn.active, func(s *Session) bool { return s.awaits(ch) })
+	return len(ch.requests) == 0 && ch.busy == 0 &&
+		!slices.ContainsFunc(ch.Conn.active, func(s *Session) bool { return s.awaits(ch) })
 }
 
 func (ch *Child) stop(grace time.Duration) {
@@ -132,7 +138,8 @@ func (ch *Child) sleepIfIdle() {
 	case idle <= 0:
 	case !now.Before(due):
 		ch.Retire("it is idle")
-	case !ch.sleepDue.After(now) || due.Before(ch.sleepDue): // A timer that is due sooner can stay: it leads here again.
+	// A timer that is due sooner can stay: it leads here again.
+	case !ch.sleepDue.After(now) || due.Before(ch.sleepDue):
 		ch.sleepTimer.Stop()
 		ch.sleepTimer = c.After(due.Sub(now), func() {})
 		ch.sleepDue = due

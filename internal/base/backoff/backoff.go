@@ -52,7 +52,8 @@ func (f *Failures) Delay(fingerprint string, now time.Time) (time.Duration, erro
 	}
 	wait := f.at.Add(min(firstBackoff<<min(f.count-2, 10), longestBackoff)).Sub(now)
 	if wait > quietBackoff {
-		return 0, lang.Errorf("OpenCode has failed %d times in a row, so it is not started again for %s. The last time: %w",
+		return 0, lang.Errorf(
+			"OpenCode has failed %d times in a row, so it is not started again for %s. The last time: %w",
 			f.count, wait.Round(time.Second), f.cause)
 	}
 	return wait, nil

@@ -47,7 +47,13 @@ func FetchProgram(ctx context.Context, p Package, member string, progress io.Wri
 // Unless that is usable, produce makes it in a scratch folder, from which it
 // arrives in one step: an interrupted run leaves nothing under the final name.
 // Processes that want the same package wait for each other.
-func cached(ctx context.Context, p Package, name string, usable func(path string) bool, produce func(scratch string) (string, error)) (string, error) {
+func cached(
+	ctx context.Context,
+	p Package,
+	name string,
+	usable func(path string) bool,
+	produce func(scratch string) (string, error),
+) (string, error) {
 	if err := p.Validate(); err != nil {
 		return "", err
 	}

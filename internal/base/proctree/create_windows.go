@@ -39,7 +39,8 @@ func createProcess(c Command, stdio [3]*os.File, job windows.Handle, flags uint3
 	var handles [3]windows.Handle
 	for i, file := range stdio {
 		handles[i] = windows.Handle(file.Fd())
-		if err := windows.SetHandleInformation(handles[i], windows.HANDLE_FLAG_INHERIT, windows.HANDLE_FLAG_INHERIT); err != nil {
+		if err := windows.SetHandleInformation(handles[i], windows.HANDLE_FLAG_INHERIT,
+			windows.HANDLE_FLAG_INHERIT); err != nil {
 			return 0, os.NewSyscallError("SetHandleInformation", err)
 		}
 	}
@@ -64,7 +65,8 @@ func createProcess(c Command, stdio [3]*os.File, job windows.Handle, flags uint3
 	startup.StdErr = handles[2]
 	flags |= windows.CREATE_NO_WINDOW | windows.CREATE_UNICODE_ENVIRONMENT | windows.EXTENDED_STARTUPINFO_PRESENT
 	var created windows.ProcessInformation
-	err = windows.CreateProcess(program16, line16, nil, nil, true, flags, &env16[0], dir16, &startup.StartupInfo, &created)
+	err = windows.CreateProcess(program16, line16, nil, nil, true, flags, &env16[0], dir16,
+		&startup.StartupInfo, &created)
 	if errors.Is(err, windows.ERROR_BAD_EXE_FORMAT) || errors.Is(err, windows.ERROR_EXE_MACHINE_TYPE_MISMATCH) {
 		err = fmt.Errorf("%w: %w", syscall.ENOEXEC, err)
 	}
@@ -118,12 +120,14 @@ func closeHandle(h windows.Handle) { _ = windows.CloseHandle(h) }
 // line break and %NAME%, and none of those can be escaped there.
 func batchCommandLine(script string, args []string) (string, error) {
 	if strings.Count(script, "%") > 1 {
-		return "", fmt.Errorf("cmd.exe would read part of the path %s as a variable; use a folder without %% in its name, or an .exe", script)
+		return "", fmt.Errorf("cmd.exe would read part of the path %s as a variable; "+
+			"use a folder without %% in its name, or an .exe", script)
 	}
 	words := []string{`"` + script + `"`}
 	for i, arg := range args {
 		if strings.ContainsAny(arg, "\"%\r\n\x00") {
-			return "", fmt.Errorf("argument %d holds a quote, a %% or a line break, which cmd.exe cannot pass to %s; use an .exe", i+1, script)
+			return "", fmt.Errorf("argument %d holds a quote, a %% or a line break, "+
+				"which cmd.exe cannot pass to %s; use an .exe", i+1, script)
 		}
 		words = append(words, quoteForBatch(arg))
 	}

@@ -45,7 +45,10 @@ func startJanitor(scratch string) *janitor {
 		return nil
 	}
 	defer stdin.Close()
-	process, err := startDetached(Command{Path: self, Env: []string{janitorMarker + "=" + scratch, "GOMAXPROCS=1"}}, stdin)
+	process, err := startDetached(Command{
+		Path: self,
+		Env:  []string{janitorMarker + "=" + scratch, "GOMAXPROCS=1"},
+	}, stdin)
 	if err != nil {
 		lifeline.Close()
 		return nil

@@ -141,7 +141,12 @@ func (k *keeper) run() {
 
 func (k *keeper) start(l launch) syscall.Errno {
 	c := l.Command
-	attr := &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}}
+	attr := &syscall.ProcAttr{
+		Dir:   c.Dir,
+		Env:   c.Env,
+		Files: []uintptr{0, 1, 2},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	}
 	if !l.Detach {
 		stdio := k.files[stdinFile : stderrFile+1]
 		defer closeAll(stdio...)

@@ -123,7 +123,8 @@ func (v Value) With(value Value, keys ...string) Value {
 	if skipSpace(v, 1) < closer {
 		comma = Value(",")
 	}
-	return slices.Concat(v[:closer], comma, Encode(keys[0]), Value(":"), Value(nil).With(value, keys[1:]...), v[closer:])
+	return slices.Concat(v[:closer], comma, Encode(keys[0]), Value(":"),
+		Value(nil).With(value, keys[1:]...), v[closer:])
 }
 
 // Without returns a copy of the object v that has no member named key.

@@ -54,7 +54,13 @@ type Usage struct {
 
 // Plus returns the sum.
 func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.Thought + v.Thought, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.Total + v.Total}
+	u.Input += v.Input
+	u.Output += v.Output
+	u.Thought += v.Thought
+	u.CacheRead += v.CacheRead
+	u.CacheWrite += v.CacheWrite
+	u.Total += v.Total
+	return u
 }
 
 // ErrorData is what we read and write of the data of an error.

@@ -24,7 +24,8 @@ var credentialFiles = []string{
 	"id_{rsa,dsa,ecdsa,ed25519}", "id_{ecdsa,ed25519}_sk", ".ssh/**", ".gnupg/**",
 	"*.{key,pem,p8,p12,pfx,jks,keystore,ppk,kdbx,keytab}",
 	".npmrc", ".pypirc", "{.,_}netrc", ".git-credentials", ".pgpass", ".my.cnf", ".htpasswd", ".s3cfg", ".vault-token",
-	".aws/credentials", ".{gem,cargo}/credentials*", ".docker/config.json", ".kube/config", "kubeconfig", "gh/hosts.yml",
+	".aws/credentials", ".{gem,cargo}/credentials*", ".docker/config.json", ".kube/config",
+	"kubeconfig", "gh/hosts.yml",
 	"{,.,application_default_}credentials.json", "client_secret*.json", "{opencode,.codex}/auth.json",
 	"*.tfstate", "*.tfstate.backup", "*.tfrc.json", ".terraformrc",
 }
@@ -112,9 +113,10 @@ var (
 		`(?i)((?:key|token|secret|password|authorization)\\?["']?\s*(?::\s*\\?["']|=\s*\\?["']?)|bearer\s+)` +
 			`(?:bearer\s+)?[^\s"',&\\]+`)
 	// labelledValue needs a long value with a digit, since prose has a colon after these words too.
-	labelledValue = regexp.MustCompile(`(?i)((?:key|token|secret|password)(?: provided| is)?\s*[:：]\s*)[\w.*-]*\d[\w.*-]{7,}`)
-	urlLogin      = regexp.MustCompile(`://[^/\s"]+@`)
-	keyLike       = regexp.MustCompile(`\b(sk-|gh[pousr]_|github_pat_|glpat-|xai-|gsk_|hf_|AKIA|AIza|eyJ)[\w.-]{12,}`)
+	labelledValue = regexp.MustCompile(
+		`(?i)((?:key|token|secret|password)(?: provided| is)?\s*[:：]\s*)[\w.*-]*\d[\w.*-]{7,}`)
+	urlLogin = regexp.MustCompile(`://[^/\s"]+@`)
+	keyLike  = regexp.MustCompile(`\b(sk-|gh[pousr]_|github_pat_|glpat-|xai-|gsk_|hf_|AKIA|AIza|eyJ)[\w.-]{12,}`)
 )
 
 // Redact hides the keys, tokens and passwords in somebody else's words. It hides more than

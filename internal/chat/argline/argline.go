@@ -85,7 +85,8 @@ func nextFlag(flags *pflag.FlagSet, text string) (flag, rest string) {
 	if equals := strings.IndexAny(word, "=＝"); equals >= 0 {
 		_, size := utf8.DecodeRuneInString(word[equals:])
 		rest = text[equals+size:]
-	} else if known := flags.Lookup(strings.TrimPrefix(name, "--")); known == nil || known.NoOptDefVal != "" || rest == "" {
+	} else if known := flags.Lookup(strings.TrimPrefix(name, "--")); known == nil ||
+		known.NoOptDefVal != "" || rest == "" {
 		return name, rest
 	}
 	value, rest := nextValue(rest)
@@ -103,7 +104,17 @@ func nextWord(text string) (word, rest string) {
 	return text, ""
 }
 
-var closingQuotes = map[rune]string{'"': `"`, '\'': `'`, '`': "`", '“': "”", '‘': "’", '＂': "＂", '＇': "＇", '「': "」", '『': "』"}
+var closingQuotes = map[rune]string{
+	'"':  `"`,
+	'\'': `'`,
+	'`':  "`",
+	'“':  "”",
+	'‘':  "’",
+	'＂':  "＂",
+	'＇':  "＇",
+	'「':  "」",
+	'『':  "』",
+}
 
 // nextValue is nextWord for a word that may be in quotes.
 func nextValue(text string) (value, rest string) {

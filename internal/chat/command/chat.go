@@ -21,7 +21,9 @@ func InChat(launcher *opencode.Launcher, specs ...Spec) (commands []chat.Command
 	for _, spec := range specs {
 		if command := spec.InChat; command.Name != "" {
 			command.Description = cmp.Or(command.Description, spec.Summary+" · "+spec.Usage)
-			command.Run = func(ctx context.Context, turn *chat.Turn) error { return spec.runInChat(ctx, launcher, turn) }
+			command.Run = func(ctx context.Context, turn *chat.Turn) error {
+				return spec.runInChat(ctx, launcher, turn)
+			}
 			commands = append(commands, command)
 		}
 	}

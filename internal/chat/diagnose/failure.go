@@ -43,7 +43,8 @@ func Failure(answer acp.Message, cause error, model, login string) *event.Failur
 		return death.Explain()
 	}
 
-	words := termtext.Brief(stackFrame.ReplaceAllString(strings.TrimPrefix(err.Message, internalError+": "), ""), longestWords)
+	words := termtext.Brief(stackFrame.ReplaceAllString(strings.TrimPrefix(err.Message, internalError+": "), ""),
+		longestWords)
 	switch data := schema.Read[schema.ErrorData](err.Data); {
 	case data.NoModel:
 		return event.NoModel(login)
@@ -68,8 +69,9 @@ var stackFrame = regexp.MustCompile(`(?m)^\s+at .*$`)
 
 // Providers agree on few statuses, so their words count too.
 var (
-	aboutQuota   = regexp.MustCompile(`(?i)credit|billing|balance|quota|usage limit|rate.?limit`)
-	aboutModel   = regexp.MustCompile(`(?i)model.*(not.?found|not exist|unavailable|not available)|(invalid|unknown|no such) model`)
+	aboutQuota = regexp.MustCompile(`(?i)credit|billing|balance|quota|usage limit|rate.?limit`)
+	aboutModel = regexp.MustCompile(
+		`(?i)model.*(not.?found|not exist|unavailable|not available)|(invalid|unknown|no such) model`)
 	aboutContext = regexp.MustCompile(`(?i)context (length|window|size)|too (long|large)|too many tokens`)
 )
 

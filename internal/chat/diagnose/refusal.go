@@ -17,9 +17,11 @@ const leftOut = "[Left out, because the provider refused a request with it: "
 var (
 	aboutAccount  = regexp.MustCompile(`(?i)credit|billing|balance|quota|usage limit|api.?key`)
 	aboutMedia    = regexp.MustCompile(`(?i)image|pdf|media|vision|modal|\bfile|document`)
-	aboutSettings = regexp.MustCompile(`(?i)parameter|temperature|effort|model.*(not found|not exist|not supported)|(invalid|unknown) model`)
+	aboutSettings = regexp.MustCompile(
+		`(?i)parameter|temperature|effort|model.*(not found|not exist|not supported)|(invalid|unknown) model`)
 	// saidOnce matches what Ora adds to one prompt, and never sends again.
-	saidOnce = regexp.MustCompile(`(?s)<(available_skills\w*|ora_session_handoff)>.*?</(available_skills\w*|ora_session_handoff)>`)
+	saidOnce = regexp.MustCompile(
+		`(?s)<(available_skills\w*|ora_session_handoff)>.*?</(available_skills\w*|ora_session_handoff)>`)
 )
 
 // IsAboutAccount reports whether a provider's reason for a refusal has nothing to do with the conversation.

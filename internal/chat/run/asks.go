@@ -26,8 +26,16 @@ type asks struct {
 	decided chan struct{} // closed once the latest request is
 }
 
-func newAsks(ctx context.Context, client *client, permit func(context.Context, Permission) bool, fence workspace.Fence) *asks {
-	a := &asks{client: client, permit: permit, fence: fence, cancels: map[acp.ID]context.CancelFunc{}, decided: make(chan struct{})}
+func newAsks(
+	ctx context.Context, client *client, permit func(context.Context, Permission) bool, fence workspace.Fence,
+) *asks {
+	a := &asks{
+		client:  client,
+		permit:  permit,
+		fence:   fence,
+		cancels: map[acp.ID]context.CancelFunc{},
+		decided: make(chan struct{}),
+	}
 	a.ctx, a.cancel = context.WithCancel(ctx)
 	close(a.decided)
 	return a
@@ -61,7 +69,11 @@ func (a *asks) decide(ctx context.Context, request acp.Message) acp.Message {
 		return request.Cancelled()
 	}
 	a.client.conn.Loop.Do(func() {
-		a.client.Show(&event.PermissionAnswered{Kind: asked.Kind, Title: cmp.Or(asked.Title, asked.Kind), Allowed: allowed})
+		a.client.Show(&event.PermissionAnswered{
+			Kind:    asked.Kind,
+			Title:   cmp.Or(asked.Title, asked.Kind),
+			Allowed: allowed,
+		})
 	})
 	return request.Reply(params.Answer(allowed))
 }

@@ -48,9 +48,11 @@ func (r *runner) open(ctx context.Context) (*event.Opened, error) {
 	case data.Kind == schema.WorkspaceError && data.Words != "": // It has been explained.
 		return opened, errors.New(data.Words)
 	case refused && opened.Resumed:
-		return opened, lang.Errorf("%w with the id %q in %s (%w): check the id and the folder", ErrNoSession, opened.Session, r.Dir, err)
+		return opened, lang.Errorf("%w with the id %q in %s (%w): check the id and the folder",
+			ErrNoSession, opened.Session, r.Dir, err)
 	case refused:
-		return opened, lang.Errorf("OpenCode could not open a session in %s (%w): run %s", r.Dir, err, self.Command("doctor"))
+		return opened, lang.Errorf("OpenCode could not open a session in %s (%w): run %s",
+			r.Dir, err, self.Command("doctor"))
 	case err != nil:
 		return opened, err
 	case !opened.Resumed:
@@ -121,7 +123,10 @@ func (s setting) among(offered []string) (string, error) {
 	if slices.Contains(offered, s.value) {
 		return s.value, nil
 	}
-	if i := slices.IndexFunc(offered, func(value string) bool { return strings.EqualFold(value, strings.TrimSpace(s.value)) }); i >= 0 {
+	i := slices.IndexFunc(offered, func(value string) bool {
+		return strings.EqualFold(value, strings.TrimSpace(s.value))
+	})
+	if i >= 0 {
 		return offered[i], nil
 	}
 	if len(offered) == 0 {
@@ -131,7 +136,8 @@ func (s setting) among(offered []string) (string, error) {
 	wanted := strings.ToLower(s.value)
 	var likely, others []string
 	for _, value := range offered {
-		if lower := strings.ToLower(value); strings.Contains(lower, wanted) || opencode.ProviderOf(lower) == opencode.ProviderOf(wanted) {
+		lower := strings.ToLower(value)
+		if strings.Contains(lower, wanted) || opencode.ProviderOf(lower) == opencode.ProviderOf(wanted) {
 			likely = append(likely, value)
 		} else {
 			others = append(others, value)

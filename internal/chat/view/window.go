@@ -171,7 +171,8 @@ func (w *window) showNotice(e *event.Notice) {
 
 func (w *window) showProgress(e *event.Progress) {
 	card := schema.ToolCall{Status: e.Status, Title: e.Title, Content: w.prose(e.Text)}
-	if e.Status == schema.StatusCompleted && e.Title == "" { // Only a failure is explained by how far the work had come.
+	// Only a failure is explained by how far the work had come.
+	if e.Status == schema.StatusCompleted && e.Title == "" {
 		card.Content = []json.RawMessage{}
 	}
 	w.draw(e.ID, card)
@@ -214,7 +215,8 @@ func (w *window) endRetry(status string) {
 }
 
 func (w *window) showCompaction(e *event.Compaction) {
-	if e.Status == "started" || w.compaction == "" || w.State.Turn == nil && !e.Agent.Working { // A replay has only ends.
+	// A replay has only ends.
+	if e.Status == "started" || w.compaction == "" || w.State.Turn == nil && !e.Agent.Working {
 		w.compaction = event.NewID()
 	}
 	card := schema.ToolCall{Status: schema.StatusCompleted, Title: lang.Sprintf("Compacted the conversation")}

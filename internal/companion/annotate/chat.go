@@ -64,7 +64,8 @@ func remove(turn *chat.Turn, store Store, annotations []Annotation, left int) er
 	if err := store.Remove(annotations...); err != nil {
 		return err
 	}
-	turn.Say(lang.Sprintf("Removed %s, which leaves %d staged:\n\n%s", wording.Count(len(annotations), "annotation"), left, listing(annotations)))
+	turn.Say(lang.Sprintf("Removed %s, which leaves %d staged:\n\n%s",
+		wording.Count(len(annotations), "annotation"), left, listing(annotations)))
 	return nil
 }
 
@@ -88,7 +89,8 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 		case !p.found:
 			faults = append(faults, notFound(responses, p.quotation))
 		case p.comment == "":
-			faults = append(faults, lang.Sprintf("%s has no comment. Write one after the closing quote.", quoted(p.quotation)))
+			faults = append(faults,
+				lang.Sprintf("%s has no comment. Write one after the closing quote.", quoted(p.quotation)))
 		default:
 			annotations = append(annotations, responses.Annotate(p.place.response, p.place.span, p.comment))
 		}
@@ -110,7 +112,8 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 	}
 	turn.Say(overview(list))
 	for _, aside := range parser.asides {
-		turn.Say(lang.Sprintf("%s was read as part of a comment. If it is a span, begin a line with it.", quoted(aside)))
+		turn.Say(lang.Sprintf("%s was read as part of a comment. If it is a span, begin a line with it.",
+			quoted(aside)))
 	}
 	return nil
 }
@@ -118,7 +121,8 @@ func (a annotator) stage(ctx context.Context, turn *chat.Turn, store Store) erro
 func notFound(responses Responses, quotation string) string {
 	text := lang.Sprintf("%s was not found in any response.", quoted(quotation))
 	if near, found := responses.nearest(quotation); found {
-		text += lang.Sprintf(" The nearest passage is in response %d:\n\n> %s", near.response, quoted(responses.passage(near)))
+		text += lang.Sprintf(" The nearest passage is in response %d:\n\n> %s",
+			near.response, quoted(responses.passage(near)))
 	}
 	return text
 }
@@ -136,7 +140,8 @@ func sayDropped(turn *chat.Turn, stale []Annotation) {
 	for i, a := range stale {
 		lines[i] = "“" + a.Span + "” → " + termtext.Line(a.Comment)
 	}
-	turn.Warn(lang.Sprintf("A newer response made %s stale. Dropped, not sent:", wording.Count(len(stale), "annotation")), strings.Join(lines, "\n"))
+	turn.Warn(lang.Sprintf("A newer response made %s stale. Dropped, not sent:",
+		wording.Count(len(stale), "annotation")), strings.Join(lines, "\n"))
 }
 
 func listing(list []Annotation) string {

@@ -27,7 +27,9 @@ var strayMarkers = sync.OnceValue(func() *regexp.Regexp {
 // readings returns the keys that a quotation may stand for, the most literal first.
 func readings(quotation string) []string {
 	var keys []string
-	for _, text := range []string{quotation, flatten(quotation).Text, strayMarkers().ReplaceAllString(quotation, "$1")} {
+	for _, text := range []string{
+		quotation, flatten(quotation).Text, strayMarkers().ReplaceAllString(quotation, "$1"),
+	} {
 		if key := fold(text).key; key != "" && !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
@@ -148,7 +150,8 @@ func fold(text string) folded {
 		switch {
 		case unicode.IsSpace(r):
 			gap = true
-		case strings.ContainsRune(markupChars, r), r >= utf8.RuneSelf && unicode.In(r, unicode.Cf, unicode.Variation_Selector):
+		case strings.ContainsRune(markupChars, r), r >= utf8.RuneSelf &&
+			unicode.In(r, unicode.Cf, unicode.Variation_Selector):
 		default:
 			if gap && last != 0 && !StandsAlone(last) && !StandsAlone(r) {
 				key = append(key, ' ')
@@ -187,7 +190,8 @@ func StandsAlone(r rune) bool {
 	const firstThai = 0xE00
 	isWidePunctuation := 0x3001 <= r && r <= 0x303F || 0xFF01 <= r && r <= 0xFF65 || r == 'ー'
 	return r >= firstThai && (isWidePunctuation ||
-		unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
+		unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao,
+			unicode.Khmer, unicode.Myanmar))
 }
 
 // source returns where in text the bytes start to end of the key came from.

@@ -24,7 +24,8 @@ const (
 // flatten returns Markdown as a reader sees it. Only Text, Strong and Code are set.
 func flatten(markdown string) Response {
 	f := flattener{source: []byte(termtext.Clean(markdown))}
-	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList)).Parser()
+	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough,
+		extension.TaskList)).Parser()
 	f.node(parser.Parse(text.NewReader(f.source)))
 	return Response{Text: f.out.String(), Strong: f.strong, Code: f.code}
 }

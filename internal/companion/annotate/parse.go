@@ -19,7 +19,8 @@ const (
 // editors guess it, and languages disagree.
 const quotes = `"“”„‟«»「」『』＂`
 
-var errUsage = lang.Errorf("put the words that you mean in double quotes, then your comment, as in %s. There are also `/annotate undo`, `clear` and `send`", example)
+var errUsage = lang.Errorf("put the words that you mean in double quotes, then your comment, as in %s. "+
+	"There are also `/annotate undo`, `clear` and `send`", example)
 
 const example = "`/annotate \"retry three times\" Once is enough`"
 
@@ -49,7 +50,8 @@ func newPairParser(text string) (*pairParser, error) {
 	}
 	switch {
 	case len(text) > longestCommand || len(p.marks) > mostQuotes:
-		return nil, lang.Errorf("one message can hold %d KiB and %d quotation marks: split it up", longestCommand>>10, mostQuotes)
+		return nil, lang.Errorf("one message can hold %d KiB and %d quotation marks: split it up",
+			longestCommand>>10, mostQuotes)
 	case len(p.marks) < 2 || !isLeadIn(text[:p.marks[0].Start]):
 		return nil, errUsage
 	}
@@ -59,7 +61,9 @@ func newPairParser(text string) (*pairParser, error) {
 // isLeadIn reports whether text may stand before a span on its line: a list
 // marker, or the command's name once more.
 func isLeadIn(text string) bool {
-	text = strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("-*.)0123456789"+Bullet, r) })
+	text = strings.TrimFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune("-*.)0123456789"+Bullet, r)
+	})
 	return text == "" || strings.EqualFold(text, "/"+commandName)
 }
 
@@ -110,10 +114,12 @@ func withinCode(before, after string) bool {
 // if words stand on both sides, and it is from a response or begins a sentence.
 func (p *pairParser) beginsPair(before string, next pair, closing int) bool {
 	after, _, _ := strings.Cut(p.text[p.marks[closing].End:], "\n")
-	if before == "" || !strings.ContainsFunc(after, func(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Number) }) {
+	if before == "" ||
+		!strings.ContainsFunc(after, func(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Number) }) {
 		return false
 	}
-	if last, _ := utf8.DecodeLastRuneInString(before); next.found && !p.isFragment(next) || strings.ContainsRune(".;!?。；！？", last) {
+	last, _ := utf8.DecodeLastRuneInString(before)
+	if next.found && !p.isFragment(next) || strings.ContainsRune(".;!?。；！？", last) {
 		return true
 	}
 	p.asides = append(p.asides, next.quotation)

@@ -38,7 +38,9 @@ func stage(r *record.Record, list []Annotation) {
 }
 
 func unstage(r *record.Record, annotations []Annotation) {
-	stage(r, slices.DeleteFunc(stagedIn(r), func(a Annotation) bool { return slices.ContainsFunc(annotations, a.repeats) }))
+	stage(r, slices.DeleteFunc(stagedIn(r), func(a Annotation) bool {
+		return slices.ContainsFunc(annotations, a.repeats)
+	}))
 }
 
 // Add stages all of annotations, or none. One that is staged already stays one.

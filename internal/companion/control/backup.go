@@ -39,14 +39,17 @@ func (m move) backUp(ctx context.Context, stateDir string) (b backup, err error)
 			continue
 		}
 		content, err := os.ReadFile(file)
-		if err = cmp.Or(err, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700), os.WriteFile(filepath.Join(folder, name), content, 0o600)); err != nil {
+		err = cmp.Or(err, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700),
+			os.WriteFile(filepath.Join(folder, name), content, 0o600))
+		if err != nil {
 			return b, lang.Errorf("nothing was changed, because the files could not be copied first: %w", err)
 		}
 		b.folder = folder
 		if !bytes.Contains(content, []byte("\r\n")) || tree == "" {
 			continue
 		}
-		if recorded, err := m.snapshots.Read(ctx, tree, file); err == nil && recorded.Text != string(content) && snapshot.WithEndingsOf(string(content), recorded.Text) == string(content) {
+		if recorded, err := m.snapshots.Read(ctx, tree, file); err == nil && recorded.Text != string(content) &&
+			snapshot.WithEndingsOf(string(content), recorded.Text) == string(content) {
 			b.crlf = append(b.crlf, file)
 		}
 	}

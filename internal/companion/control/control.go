@@ -15,13 +15,44 @@ import (
 func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) chat.Companion {
 	u := undoer{launcher, working}
 	commands := []chat.Command{
-		{Name: "plan", Rank: 1, Hint: "[TEXT]", Description: lang.Sprintf("Switch to plan mode, which edits no files"), Run: switchTo("plan")},
-		{Name: "build", Rank: 2, Hint: "[TEXT]", Description: lang.Sprintf("Switch to build mode, which can edit files"), Run: switchTo("build")},
-		{Name: "undo", Rank: 3, Description: lang.Sprintf("Take back the last turn, and its changes to files"), Run: u.undo},
-		{Name: "compact", Rank: 5, Description: lang.Sprintf("Summarise the conversation, to make room in the context"), Run: compact},
+		{
+			Name:        "plan",
+			Rank:        1,
+			Hint:        "[TEXT]",
+			Description: lang.Sprintf("Switch to plan mode, which edits no files"),
+			Run:         switchTo("plan"),
+		},
+		{
+			Name:        "build",
+			Rank:        2,
+			Hint:        "[TEXT]",
+			Description: lang.Sprintf("Switch to build mode, which can edit files"),
+			Run:         switchTo("build"),
+		},
+		{
+			Name:        "undo",
+			Rank:        3,
+			Description: lang.Sprintf("Take back the last turn, and its changes to files"),
+			Run:         u.undo,
+		},
+		{
+			Name:        "compact",
+			Rank:        5,
+			Description: lang.Sprintf("Summarise the conversation, to make room in the context"),
+			Run:         compact,
+		},
 		{Name: "redo", Description: lang.Sprintf("Bring back the turn that /undo took back"), Run: u.redo},
-		{Name: "cost", Description: lang.Sprintf("Show the tokens and the cost of the last turn and of this chat"), Run: cost},
-		{Name: "agent", Hint: "[NAME [TEXT]]", Description: lang.Sprintf("Switch to one of OpenCode's agents, or list them"), Run: agent},
+		{
+			Name:        "cost",
+			Description: lang.Sprintf("Show the tokens and the cost of the last turn and of this chat"),
+			Run:         cost,
+		},
+		{
+			Name:        "agent",
+			Hint:        "[NAME [TEXT]]",
+			Description: lang.Sprintf("Switch to one of OpenCode's agents, or list them"),
+			Run:         agent,
+		},
 	}
 	for i := range commands {
 		commands[i].Yields = true

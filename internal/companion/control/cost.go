@@ -36,7 +36,8 @@ func (b bill) row(name string, whole bool) string {
 	case !whole:
 		price = lang.Sprintf("at least %s", price)
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s | %s |", name, grouped(b.Input), grouped(b.CacheRead+b.CacheWrite), grouped(b.Output+b.Thought), price)
+	return fmt.Sprintf("| %s | %s | %s | %s | %s |",
+		name, grouped(b.Input), grouped(b.CacheRead+b.CacheWrite), grouped(b.Output+b.Thought), price)
 }
 
 func grouped(n int) string { return message.NewPrinter(language.English).Sprint(n) }
@@ -94,7 +95,8 @@ func statement(spending opencode.Spending, model string, size int) string {
 	}
 	if unpriced != nil {
 		slices.Sort(unpriced)
-		paragraphs = append(paragraphs, lang.Sprintf("OpenCode knows no price for %s, unless it is free or part of a subscription.", strings.Join(slices.Compact(unpriced), ", ")))
+		paragraphs = append(paragraphs, lang.Sprintf("OpenCode knows no price for %s, "+
+			"unless it is free or part of a subscription.", strings.Join(slices.Compact(unpriced), ", ")))
 	}
 	return strings.Join(paragraphs, "\n\n")
 }

@@ -57,6 +57,7 @@ func (m move) explains(ctx context.Context, step opencode.PastStep, file string)
 	before, errBefore := m.snapshots.Read(ctx, step.Before, file)
 	after, errAfter := m.snapshots.Read(ctx, step.After, file)
 	call := step.Calls[0]
-	return errBefore != nil || errAfter != nil || !before.Exists || before.TooLarge || after.TooLarge || call.Metadata == nil ||
+	return errBefore != nil || errAfter != nil || !before.Exists || before.TooLarge || after.TooLarge ||
+		call.Metadata == nil ||
 		edits.Explains(call.Input, call.Metadata, m.dir, file, before.Text, after.Text)
 }

@@ -45,7 +45,8 @@ func choose(ctx context.Context, turn *chat.Turn, name, prompt string) error {
 		return strings.EqualFold(agent, strings.Trim(name, `"'“”‘’＂＇「」`))
 	})
 	if i < 0 {
-		return lang.Errorf("there is no agent %s: choose from %s", wording.Code(termtext.Brief(name, 80)), wording.Plain(strings.Join(offered, ", ")))
+		return lang.Errorf("there is no agent %s: choose from %s",
+			wording.Code(termtext.Brief(name, 80)), wording.Plain(strings.Join(offered, ", ")))
 	}
 	if err := turn.SetMode(ctx, offered[i]); err != nil {
 		return err
@@ -54,7 +55,8 @@ func choose(ctx context.Context, turn *chat.Turn, name, prompt string) error {
 	case prompt != "":
 		turn.Forward(prompt)
 	case offered[i] == "plan":
-		turn.Say(lang.Sprintf("**Plan mode.** The model's editing tools are off. Shell commands, MCP tools and subagents are not, and can still change files. `/build` switches back."))
+		turn.Say(lang.Sprintf("**Plan mode.** The model's editing tools are off. Shell commands, " +
+			"MCP tools and subagents are not, and can still change files. `/build` switches back."))
 	case offered[i] == "build":
 		turn.Say(lang.Sprintf("**Build mode.** The model can edit files."))
 	default:

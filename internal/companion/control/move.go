@@ -155,7 +155,10 @@ func (m move) changedByOthers(ctx context.Context) ([]string, error) {
 	if err == nil && m.ResetsAll && m.RedoTree != "" {
 		var others []string
 		others, err = m.snapshots.Differing(ctx, m.RedoTree)
-		changed = append(changed, slices.DeleteFunc(others, func(file string) bool { _, checked := expected[file]; return checked })...)
+		changed = append(changed, slices.DeleteFunc(others, func(file string) bool {
+			_, checked := expected[file]
+			return checked
+		})...)
 	}
 	return sorted(changed), err
 }
@@ -214,9 +217,11 @@ func (m move) unrestorable(ctx context.Context) string {
 	}
 	switch {
 	case files != nil:
-		return lang.Sprintf("OpenCode keeps no copies of files outside a git repository, or of those that git ignores. These cannot be restored:") + "\n\n" + m.list(sorted(files))
+		return lang.Sprintf("OpenCode keeps no copies of files outside a git repository, "+
+			"or of those that git ignores. These cannot be restored:") + "\n\n" + m.list(sorted(files))
 	case unknown:
-		return lang.Sprintf("OpenCode has no record of what that turn's commands did to files, so that cannot be restored.")
+		return lang.Sprintf(
+			"OpenCode has no record of what that turn's commands did to files, so that cannot be restored.")
 	}
 	return ""
 }

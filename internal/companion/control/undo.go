@@ -42,7 +42,8 @@ func (u undoer) redo(ctx context.Context, turn *chat.Turn) error { return u.move
 // move goes one turn back or forward.
 func (u undoer) move(ctx context.Context, turn *chat.Turn, by int) error {
 	if u.working(turn.Session) || !turn.AwaitRest(ctx, settleLimit) {
-		turn.Say(lang.Sprintf("Nothing was changed, because work of this chat still runs in the background. Wait for it or stop it, and try again."))
+		turn.Say(lang.Sprintf("Nothing was changed, because work of this chat still runs in the background. " +
+			"Wait for it or stop it, and try again."))
 		return nil
 	}
 	p, err := turn.Process(ctx)
@@ -68,14 +69,16 @@ func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Rever
 		turn.Say(lang.Sprintf("There is no turn to take back."))
 		return nil
 	case m.to > len(m.Turns):
-		turn.Say(lang.Sprintf("There is nothing to bring back. A turn that was taken back is kept only until the next prompt."))
+		turn.Say(lang.Sprintf(
+			"There is nothing to bring back. A turn that was taken back is kept only until the next prompt."))
 		return nil
 	}
 	if err := m.addRenamed(ctx); err != nil {
 		return err
 	}
 	if folders := m.folders(); len(folders) > 0 {
-		turn.Say(lang.Sprintf("Nothing was changed, because that would remove these folders, with all that is in them:") + "\n\n" + m.list(folders))
+		turn.Say(lang.Sprintf("Nothing was changed, because that would remove these folders, "+
+			"with all that is in them:") + "\n\n" + m.list(folders))
 		return nil
 	}
 	changed, err := m.changedByOthers(ctx)
@@ -83,12 +86,14 @@ func (m move) make(ctx context.Context, turn *chat.Turn, reverter opencode.Rever
 		return err
 	}
 	if changed != nil {
-		turn.Say(lang.Sprintf("Nothing was changed, because that would overwrite changes which are not that turn's, in:") + "\n\n" + m.list(changed))
+		turn.Say(lang.Sprintf("Nothing was changed, "+
+			"because that would overwrite changes which are not that turn's, in:") + "\n\n" + m.list(changed))
 		return nil
 	}
 	lost := m.unrestorable(ctx)
 	if warning := strings.TrimSpace(lost + "\n\n" + m.doubts(ctx)); warning != "" && turn.Text == "" {
-		turn.Say(warning + "\n\n" + lang.Sprintf("Nothing was changed. To take back the turn all the same, send `/undo anyway`."))
+		turn.Say(warning + "\n\n" +
+			lang.Sprintf("Nothing was changed. To take back the turn all the same, send `/undo anyway`."))
 		return nil
 	}
 	kept, err := m.backUp(ctx, stateDir)
@@ -113,7 +118,8 @@ func (m move) doubts(ctx context.Context) string {
 	if len(files) == 0 {
 		return ""
 	}
-	return lang.Sprintf("These would be restored or deleted too, but they may hold changes that are not that turn's:") + "\n\n" + m.list(files)
+	return lang.Sprintf("These would be restored or deleted too, "+
+		"but they may hold changes that are not that turn's:") + "\n\n" + m.list(files)
 }
 
 func (m move) report(turn *chat.Turn, lost string, kept backup) string {
@@ -121,14 +127,19 @@ func (m move) report(turn *chat.Turn, lost string, kept backup) string {
 	closing := lang.Sprintf("The model sees it again.")
 	if m.undoes() {
 		opening = lang.Sprintf("Took back this turn:")
-		closing = lang.Sprintf("The model has forgotten that turn, though this window still shows it. Until your next prompt, `/redo` brings it back.")
+		closing = lang.Sprintf("The model has forgotten that turn, though this window still shows it. " +
+			"Until your next prompt, `/redo` brings it back.")
 	}
-	paragraphs := []string{opening, "> " + wording.Plain(cmp.Or(termtext.Brief(turn.Recall(m.turn().Prompt, !m.undoes()), longestQuote), "…"))}
+	paragraphs := []string{
+		opening, "> " +
+			wording.Plain(cmp.Or(termtext.Brief(turn.Recall(m.turn().Prompt, !m.undoes()), longestQuote), "…")),
+	}
 	if files := m.filesOf(m.turn()); files != nil {
 		paragraphs = append(paragraphs, lang.Sprintf("Restored:"), m.list(files))
 	}
 	if kept.folder != "" && m.undoes() {
-		paragraphs = append(paragraphs, lang.Sprintf("For a week, a copy of the files as they were stays in %s.", wording.Code(kept.folder)))
+		paragraphs = append(paragraphs,
+			lang.Sprintf("For a week, a copy of the files as they were stays in %s.", wording.Code(kept.folder)))
 	}
 	if lost != "" {
 		paragraphs = append(paragraphs, lost)

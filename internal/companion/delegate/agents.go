@@ -35,14 +35,17 @@ type agents struct {
 func (a *agents) choose(ctx context.Context, dir, name string) (opencode.Agent, error) {
 	name = cmp.Or(typedName(name), defaultAgent)
 	if strings.EqualFold(name, defaultAgent) {
-		defined, err := opencode.ReadConfig(ctx, a.launcher, dir, func(s config.Snapshot) bool { return s.DefinesAgent(defaultAgent) })
+		defined, err := opencode.ReadConfig(ctx, a.launcher, dir, func(s config.Snapshot) bool {
+			return s.DefinesAgent(defaultAgent)
+		})
 		if !defined {
 			return opencode.Agent{Name: defaultAgent}, err
 		}
 	}
 	list, err := a.in(ctx, dir)
 	if err != nil {
-		return opencode.Agent{}, lang.Errorf("could not list OpenCode's agents (%w): run %s", err, self.Command("doctor"))
+		return opencode.Agent{}, lang.Errorf("could not list OpenCode's agents (%w): run %s",
+			err, self.Command("doctor"))
 	}
 	return among(list, name)
 }
@@ -96,8 +99,10 @@ func among(list []opencode.Agent, name string) (opencode.Agent, error) {
 	case i < 0:
 		return opencode.Agent{}, lang.Errorf("there is no agent %.70q. Valid agents: %s", name, choices)
 	case !slices.Contains(valid, list[i].Name):
-		return opencode.Agent{}, lang.Errorf("the agent %q can edit files or run commands, and undo cannot track background edits. "+
-			"Give it the work through OpenCode's own task tool (subagent in 2.x). Valid agents: %s", list[i].Name, choices)
+		return opencode.Agent{}, lang.Errorf(
+			"the agent %q can edit files or run commands, and undo cannot track background edits. "+
+				"Give it the work through OpenCode's own task tool (subagent in 2.x). Valid agents: %s",
+			list[i].Name, choices)
 	}
 	return list[i], nil
 }

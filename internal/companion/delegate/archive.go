@@ -137,7 +137,9 @@ func (a archive) rootCommits(dir string) []string {
 	if err != nil || exit.Code != 0 {
 		return nil
 	}
-	return slices.DeleteFunc(strings.Fields(string(output)), func(commit string) bool { return !plainName().MatchString(commit) })
+	return slices.DeleteFunc(strings.Fields(string(output)), func(commit string) bool {
+		return !plainName().MatchString(commit)
+	})
 }
 
 const (
@@ -196,7 +198,8 @@ func parseResult(text string) (Delegation, error) {
 	for _, found := range labelsAndRule().FindAllStringSubmatchIndex(text, 4) {
 		labels := map[string]string{}
 		for line := range strings.Lines(text[found[2]:found[3]]) {
-			if name, value, ok := strings.Cut(strings.Trim(line, "* \t"), ":**"); ok && strings.TrimSpace(value) != noValue {
+			name, value, ok := strings.Cut(strings.Trim(line, "* \t"), ":**")
+			if ok && strings.TrimSpace(value) != noValue {
 				labels[strings.ToLower(name)] = termtext.Line(value)
 			}
 		}
@@ -206,8 +209,11 @@ func parseResult(text string) (Delegation, error) {
 		title, summary, _ := strings.Cut(strings.TrimSpace(text[:found[0]]), "\n")
 		d := Delegation{
 			Title: termtext.Line(strings.TrimLeft(title, "#")), Summary: termtext.Line(summary),
-			Agent: labels["agent"], Status: Status(strings.ToLower(labels["status"])), Session: labels["session"], Error: labels["error"],
-			Answer: strings.Trim(text[found[1]:], "\n"), StopReason: labels["stopped"],
+			Agent:   labels["agent"],
+			Status:  Status(strings.ToLower(labels["status"])),
+			Session: labels["session"],
+			Error:   labels["error"],
+			Answer:  strings.Trim(text[found[1]:], "\n"), StopReason: labels["stopped"],
 		}
 		d.Partial = d.isPartial()
 		d.Started, _ = time.Parse(time.RFC3339, labels["started"]) // A result can do without its times.

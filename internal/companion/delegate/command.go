@@ -32,7 +32,9 @@ func (f *feature) delegateCommand() command.Spec {
 	}
 }
 
-func (f *feature) delegateForUser(ctx context.Context, caller *command.Caller, agent, prompt string) (command.Answer, error) {
+func (f *feature) delegateForUser(
+	ctx context.Context, caller *command.Caller, agent, prompt string,
+) (command.Answer, error) {
 	if prompt == "" {
 		return command.Answer{}, lang.Errorf("say what to research, as in `/delegate how are sessions stored?`")
 	}

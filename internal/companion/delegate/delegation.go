@@ -86,7 +86,8 @@ func (d Delegation) Gist() string { return cmp.Or(d.Error, d.Summary) }
 type Scope struct{ Chat, Dir string }
 
 const (
-	adjectives = `agile amiable bold brave breezy bright brisk calm candid cheerful clever cosy curious daring deft eager
+	adjectives = `agile amiable bold brave breezy bright brisk calm candid cheerful clever cosy curious daring deft
+		eager
 		earnest elegant fair fearless frank gentle glad graceful happy hardy hearty honest humble jolly keen kind
 		lively loyal lucid lucky mellow merry mighty modest neat nimble noble patient playful plucky polite proud
 		quick quiet ready serene sharp shy sincere sleek spry steady sturdy sunny swift tidy wise witty`

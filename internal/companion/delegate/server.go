@@ -61,7 +61,9 @@ func listen(f *feature) (*server, error) {
 func (s *server) entry(dir string) schema.MCPServer {
 	return schema.MCPServer{
 		Type: "http", Name: ServerName, URL: "http://" + s.listener.Addr().String() + "/mcp",
-		Headers: []schema.Header{{Name: "Authorization", Value: s.authorization}, {Name: dirHeader, Value: url.QueryEscape(dir)}},
+		Headers: []schema.Header{
+			{Name: "Authorization", Value: s.authorization}, {Name: dirHeader, Value: url.QueryEscape(dir)},
+		},
 	}
 }
 

@@ -164,7 +164,8 @@ func (s *Service) draft(ctx context.Context, dir, agent, prompt string, timeout 
 	case t.prompt == "":
 		return t, lang.Errorf("the prompt is empty: say what to research")
 	case len(t.prompt) > longestPrompt:
-		return t, lang.Errorf("the prompt is longer than 1 MiB: put the material in a file of the workspace, and name that")
+		return t, lang.Errorf(
+			"the prompt is longer than 1 MiB: put the material in a file of the workspace, and name that")
 	}
 	if t.agent, err = s.agents.choose(ctx, dir, agent); err != nil {
 		return t, err

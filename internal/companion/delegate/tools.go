@@ -31,7 +31,8 @@ const (
 const instructions = `Background research that outlives your context window.
 - delegate({prompt, agent?}) starts a read-only agent and returns an id at once. Carry on with other work; do not poll.
 - A <task-notification> arrives with the user's next message after it ends.
-- delegation_read({id}) returns the result, and waits if the work still runs. If the call is cut short, the work goes on: call it again.
+- delegation_read({id}) returns the result, and waits if the work still runs. If the call is cut short, the work
+  goes on: call it again.
 - delegation_list({}) finds this chat's earlier research, also after compaction. Look there before repeating any.`
 
 type delegateInput struct {
@@ -50,11 +51,18 @@ func (f *feature) addTools(server *mcp.Server) {
 			"The agent can read and search the workspace; it cannot edit, run commands or use the web. "+
 			"For work that changes anything, use the native task tool.")
 	add(f, server, readTool, f.read, "Get a delegation's result by its id. If the work still runs, this waits for it.")
-	add(f, server, listTool, f.list, "List this chat's delegations, newest first: id, status, unread mark, title and summary.")
+	add(f, server, listTool, f.list,
+		"List this chat's delegations, newest first: id, status, unread mark, title and summary.")
 }
 
 // add makes a tool of a function, which is told the chat that called it.
-func add[In any](f *feature, server *mcp.Server, name string, do func(context.Context, *mcp.CallToolRequest, chat.Session, In) (string, error), description string) {
+func add[In any](
+	f *feature,
+	server *mcp.Server,
+	name string,
+	do func(context.Context, *mcp.CallToolRequest, chat.Session, In) (string, error),
+	description string,
+) {
 	mcp.AddTool(server, &mcp.Tool{Name: name, Description: description},
 		func(ctx context.Context, request *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
 			ctx, stop := reportProgress(ctx, request)
@@ -82,7 +90,8 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (_ contex
 					return
 				case <-time.After(progressEvery):
 				}
-				if request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: count}) != nil {
+				if request.Session.NotifyProgress(ctx,
+					&mcp.ProgressNotificationParams{ProgressToken: token, Progress: count}) != nil {
 					return
 				}
 			}
@@ -91,16 +100,21 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (_ contex
 	return ctx, stop
 }
 
-func (f *feature) delegate(ctx context.Context, _ *mcp.CallToolRequest, owner chat.Session, input delegateInput) (string, error) {
+func (f *feature) delegate(
+	ctx context.Context, _ *mcp.CallToolRequest, owner chat.Session, input delegateInput,
+) (string, error) {
 	drafted, err := f.service.draft(ctx, owner.Dir, input.Agent, input.Prompt, f.settings().DelegationLimit)
 	if err = errors.Join(err, ctx.Err()); err == nil {
 		err = f.service.start(drafted, owner)
 	}
-	return fmt.Sprintf("Delegation started: %s\nAgent: %s\nCarry on; do not poll. You are notified with the user's next message after it ends. "+
+	return fmt.Sprintf("Delegation started: %s\nAgent: %s\nCarry on; do not poll. "+
+		"You are notified with the user's next message after it ends. "+
 		"If you cannot go on without it, %s waits for it.", drafted.id, drafted.agent.Name, readTool), err
 }
 
-func (f *feature) read(ctx context.Context, request *mcp.CallToolRequest, owner chat.Session, input readInput) (string, error) {
+func (f *feature) read(
+	ctx context.Context, request *mcp.CallToolRequest, owner chat.Session, input readInput,
+) (string, error) {
 	limit := longestWait
 	if request.Params.GetProgressToken() == nil {
 		limit = silentWait
@@ -114,7 +128,8 @@ func (f *feature) read(ctx context.Context, request *mcp.CallToolRequest, owner 
 	case err != nil:
 		return "", err
 	case !found.Status.Final():
-		return fmt.Sprintf("%s is still %s. Carry on and await its notification, or call %s again to wait longer.", found.ID, found.Status, readTool), nil
+		return fmt.Sprintf("%s is still %s. Carry on and await its notification, or call %s again to wait longer.",
+			found.ID, found.Status, readTool), nil
 	case found.Unread:
 		if err := f.service.markRead(owner.ID, found.ID); err != nil {
 			f.conn.Log.Warn("a delegation stays marked as unread", "error", err)
@@ -131,7 +146,8 @@ func (f *feature) list(_ context.Context, _ *mcp.CallToolRequest, owner chat.Ses
 		if d.Unread {
 			status += ", unread"
 		}
-		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("- %s [%s] %s: %s", d.ID, status, d.Title, d.Gist()), ": "))
+		lines = append(lines,
+			strings.TrimSuffix(fmt.Sprintf("- %s [%s] %s: %s", d.ID, status, d.Title, d.Gist()), ": "))
 	}
 	if len(lines) == 0 {
 		lines = []string{"This chat has no delegations."}

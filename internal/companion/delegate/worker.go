@@ -19,8 +19,10 @@ const kindName = "delegation"
 
 // briefing comes before the task, which therefore is never a slash command: a
 // command can run a shell, or choose an agent that is not confined.
-const briefing = `This is background research. You can read and search this workspace, and nothing else. Nobody can answer questions.
-Only your last message is kept, so put all your findings in it. Open it with a short title as a "# " heading, then one sentence that sums them up.
+const briefing = `This is background research. You can read and search this workspace, and nothing else. Nobody
+can answer questions.
+Only your last message is kept, so put all your findings in it. Open it with a short title as a "# " heading,
+then one sentence that sums them up.
 
 The task:
 
@@ -92,8 +94,11 @@ func (a archive) finish(j *job.Job, output string) error {
 func fromJob(j job.Job, output string) Delegation {
 	r := detailsOf(j)
 	d := Delegation{
-		ID: j.ID, Agent: r.Agent, Status: cmp.Or(renamed[j.State], Status(j.State)), Error: termtext.Brief(j.Error, longestError),
-		Chat: j.Scope.Conversation, Session: r.Session, Started: cmp.Or(j.Started, j.Created), Completed: j.Ended,
+		ID:     j.ID,
+		Agent:  r.Agent,
+		Status: cmp.Or(renamed[j.State], Status(j.State)),
+		Error:  termtext.Brief(j.Error, longestError),
+		Chat:   j.Scope.Conversation, Session: r.Session, Started: cmp.Or(j.Started, j.Created), Completed: j.Ended,
 		Answer: strings.TrimSpace(output[min(r.AnswerAt, len(output)):]), StopReason: r.StopReason,
 	}
 	d.Partial = d.isPartial()

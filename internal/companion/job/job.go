@@ -211,14 +211,16 @@ func (e entry) end(final State, reason string) error {
 	if e.finish(final, reason) == nil {
 		return nil
 	}
-	_ = errors.Join(os.Truncate(e.input(), 0), os.Rename(e.input(), e.unsavedMark())) // Without the mark, the worker counts as killed.
+	// Without the mark, the worker counts as killed.
+	_ = errors.Join(os.Truncate(e.input(), 0), os.Rename(e.input(), e.unsavedMark()))
 	return e.finish(final, reason)
 }
 
 // whyAbandoned says why a job has no worker and no end.
 func (f folder) whyAbandoned() string {
 	if _, err := os.Stat(f.unsavedMark()); err == nil {
-		return lang.Sprintf("its progress could not be saved, because the disk of %s is full or cannot be written", filepath.Dir(string(f)))
+		return lang.Sprintf("its progress could not be saved, because the disk of %s is full or cannot be written",
+			filepath.Dir(string(f)))
 	}
 	return lang.Sprintf("its worker ended before the work did: it was killed, or the machine shut down")
 }

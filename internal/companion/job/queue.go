@@ -55,7 +55,8 @@ func (s *Store) enqueue(id string) error {
 	return s.queue().Update(func(queue *[]string) error {
 		*queue = slices.DeleteFunc(*queue, func(other string) bool { return other == id || !s.busy(other) })
 		if len(*queue) >= maxQueued {
-			return lang.Errorf("%d jobs are unfinished, which is the most there can be: wait for some, or cancel them", len(*queue))
+			return lang.Errorf(
+				"%d jobs are unfinished, which is the most there can be: wait for some, or cancel them", len(*queue))
 		}
 		*queue = append(*queue, id)
 		return nil

@@ -60,7 +60,15 @@ func (s *Store) prepare(spec Spec) (folder, Job, error) {
 	}
 	s.prune()
 	id, f, err := s.reserve(spec.ID)
-	job := Job{ID: id, Kind: spec.Kind, Title: spec.Title, Scope: spec.Scope, State: Queued, Timeout: spec.Timeout, Created: time.Now()}
+	job := Job{
+		ID:      id,
+		Kind:    spec.Kind,
+		Title:   spec.Title,
+		Scope:   spec.Scope,
+		State:   Queued,
+		Timeout: spec.Timeout,
+		Created: time.Now(),
+	}
 	job.Data = json.RawMessage(rawjson.Encode(spec.Data))
 	return f, job, err
 }
@@ -68,7 +76,8 @@ func (s *Store) prepare(spec Spec) (folder, Job, error) {
 // reserve makes the folder of a new job.
 func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return "", "", lang.Errorf("there is no place for jobs (%w): set ORA_OPENCODE_STATE_DIR to a folder that you can write", err)
+		return "", "", lang.Errorf(
+			"there is no place for jobs (%w): set ORA_OPENCODE_STATE_DIR to a folder that you can write", err)
 	}
 	for {
 		id = chosen
@@ -123,7 +132,8 @@ func (s *Store) launch(f folder, job Job, spec Spec) (err error) {
 	if err := s.enqueue(job.ID); err != nil {
 		return err
 	}
-	if err := proctree.Detach(proctree.Command{Path: program, Args: []string{WorkerCommand, job.ID}, Env: env}); err != nil {
+	worker := proctree.Command{Path: program, Args: []string{WorkerCommand, job.ID}, Env: env}
+	if err := proctree.Detach(worker); err != nil {
 		return lang.Errorf("starting a worker: %w", err)
 	}
 	return nil

@@ -129,7 +129,8 @@ func (s *Store) prune() {
 		if info, err := os.Stat(string(f)); err != nil || time.Since(info.ModTime()) < KeptFor {
 			continue
 		}
-		if job, err := f.record().Load(); (err == nil && job.State.Final() || errors.Is(err, fs.ErrNotExist)) && !f.locked() {
+		if job, err := f.record().Load(); (err == nil && job.State.Final() || errors.Is(err, fs.ErrNotExist)) &&
+			!f.locked() {
 			_ = os.RemoveAll(string(f)) // What stays is tried again next time.
 		}
 	}

@@ -38,7 +38,8 @@ func (w *Worker) Print(text string) {
 
 // Report says, in a line, what the job is doing now.
 func (w *Worker) Report(activity string) {
-	_ = w.folder.update(func(job *Job) { job.Activity = activity }) // Progress that cannot be saved is no reason to stop.
+	// Progress that cannot be saved is no reason to stop.
+	_ = w.folder.update(func(job *Job) { job.Activity = activity })
 }
 
 // SetData replaces the job's Data. If it cannot be saved, the job fails.

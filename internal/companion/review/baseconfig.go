@@ -73,8 +73,11 @@ func (r *reviewer) isolate(ctx context.Context) (remove func(), err error) {
 }
 
 // changedFiles returns the files that the commits change, before and after, by their absolute paths.
-func changedFiles(ctx context.Context, r git.Repository, commits change.Commits) (before, after map[string]config.Original, err error) {
-	fields, err := r.Fields(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", commits.From, commits.To)
+func changedFiles(
+	ctx context.Context, r git.Repository, commits change.Commits,
+) (before, after map[string]config.Original, err error) {
+	fields, err := r.Fields(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none",
+		commits.From, commits.To)
 	before = map[string]config.Original{}
 	after = map[string]config.Original{}
 	for entry := range slices.Chunk(fields, 2) {
@@ -95,8 +98,9 @@ func blob(ctx context.Context, r git.Repository, name, mode, id string) config.O
 		case modeAbsent:
 			return nil, nil
 		case modeSubmodule:
-			return nil, lang.Errorf("the commits under review move the submodule %s, from which OpenCode loads config: "+
-				"review that change apart", name)
+			return nil, lang.Errorf(
+				"the commits under review move the submodule %s, from which OpenCode loads config: "+
+					"review that change apart", name)
 		}
 		content, err := r.Run(ctx, "cat-file", "blob", id)
 		return []byte(content), err
@@ -125,8 +129,10 @@ func (r *reviewer) readProposals(before, after map[string]config.Original) error
 			base, _ := config.ParseProposal(name, content) // A base that is broken names no model.
 			differs := func(p config.Proposal) bool { return p.Models != "" && p.Models != base.Models }
 			if r.options.Model == "" && slices.ContainsFunc(versions, differs) {
-				return lang.Errorf("nothing was sent, because %s names another model or provider than before the commits under "+
-					"review, and a change does not choose its own reviewer: pass --model, with one that is set up outside them", path)
+				return lang.Errorf(
+					"nothing was sent, because %s names another model or provider than before the commits under "+
+						"review, and a change does not choose its own reviewer: pass --model, "+
+						"with one that is set up outside them", path)
 			}
 		}
 	}

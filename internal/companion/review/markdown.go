@@ -72,7 +72,8 @@ func (r Result) Markdown(style Style) string {
 		paragraphs = append(paragraphs, finding.Markdown(style))
 	}
 	if len(r.Unverified) > 0 {
-		paragraphs = append(paragraphs, style.heading(lang.Sprintf("Unverified: these name no file and line that exist")))
+		paragraphs = append(paragraphs,
+			style.heading(lang.Sprintf("Unverified: these name no file and line that exist")))
 	}
 	for _, finding := range r.Unverified {
 		paragraphs = append(paragraphs, finding.markdown(style, wording.Code))
@@ -95,7 +96,7 @@ func (r Result) opening() string {
 	case r.Outcome == NothingToReview && r.Files > 0:
 		return lang.Sprintf("Nothing to review: there is no text that a model may read in %s.", subject)
 	case r.Outcome == NothingToReview && r.Base == "":
-		return lang.Sprintf("Nothing to review: there is no such change. For a branch's commits, add `--base main`.")
+		return lang.Sprintf("Nothing to review: no changes were found. For a branch's commits, add `--base main`.")
 	case r.Outcome == NothingToReview:
 		return lang.Sprintf("Nothing to review: nothing has changed since %s.", wording.Code(r.Base))
 	case r.Outcome == NoOutput:
@@ -122,14 +123,21 @@ func (u Unread) remedy() string {
 
 func (r Result) omissions(style Style) string {
 	reasons := map[string]string{
-		change.TooLarge: lang.Sprintf("too large"), change.Unreadable: lang.Sprintf("unreadable"), change.NotReviewed: lang.Sprintf("not reviewed"),
-		change.Binary: lang.Sprintf("not text"), change.Repository: lang.Sprintf("another repository"), change.Withheld: lang.Sprintf("withheld, as it may hold secrets"),
+		change.TooLarge:    lang.Sprintf("too large"),
+		change.Unreadable:  lang.Sprintf("unreadable"),
+		change.NotReviewed: lang.Sprintf("not reviewed"),
+		change.Binary:      lang.Sprintf("not text"),
+		change.Repository:  lang.Sprintf("another repository"),
+		change.Withheld:    lang.Sprintf("withheld, as it may hold secrets"),
 	}
-	lines := []string{style.heading(lang.Sprintf("Left out of the diff: %d of %s", len(r.Omitted), wording.Count(r.Files, "file")))}
+	lines := []string{
+		style.heading(lang.Sprintf("Left out of the diff: %d of %s", len(r.Omitted), wording.Count(r.Files, "file"))),
+	}
 	for _, omitted := range r.Omitted[:min(len(r.Omitted), mostNamed)] {
 		reason := reasons[omitted.Reason]
 		if omitted.ByRule {
-			reason = lang.Sprintf("withheld, as the `permission` in OpenCode's config does not say `allow` for reading it")
+			reason = lang.Sprintf(
+				"withheld, as the `permission` in OpenCode's config does not say `allow` for reading it")
 		}
 		lines = append(lines, "- "+wording.Code(change.Quoted(omitted.Path))+": "+reason)
 	}
@@ -156,16 +164,23 @@ func (f Finding) markdown(style Style, showPlace func(string) string) string {
 		facts = append(facts, showPlace(place))
 	}
 	if confidence := map[string]string{
-		"high": lang.Sprintf("(high confidence)"), "medium": lang.Sprintf("(medium confidence)"), "low": lang.Sprintf("(low confidence)"),
+		"high":   lang.Sprintf("(high confidence)"),
+		"medium": lang.Sprintf("(medium confidence)"),
+		"low":    lang.Sprintf("(low confidence)"),
 	}[f.Confidence]; confidence != "" {
 		facts = append(facts, confidence)
 	}
-	head := style.heading(fmt.Sprintf("[%s] %s", f.Severity.label(), termtext.Line(f.Title))) + "\n" + strings.Join(facts, " ")
+	head := style.heading(fmt.Sprintf("[%s] %s", f.Severity.label(), termtext.Line(f.Title))) + "\n" +
+		strings.Join(facts, " ")
 	return strings.TrimSpace(strings.TrimSpace(head) + "\n\n" + termtext.Clean(f.Body))
 }
 
 func (s Severity) label() string {
 	return map[Severity]string{
-		Critical: lang.Sprintf("critical"), High: lang.Sprintf("high"), Medium: lang.Sprintf("medium"), Low: lang.Sprintf("low"), Info: lang.Sprintf("info"),
+		Critical: lang.Sprintf("critical"),
+		High:     lang.Sprintf("high"),
+		Medium:   lang.Sprintf("medium"),
+		Low:      lang.Sprintf("low"),
+		Info:     lang.Sprintf("info"),
 	}[s]
 }

@@ -38,7 +38,8 @@ const (
 // Room is the most bytes of diff that so many parts can hold.
 func Room(maxParts int) int { return maxParts * largestPart }
 
-// partSize returns the bytes of diff for one request. It leaves a third of the context for the files that the model reads.
+// partSize returns the bytes of diff for one request. It leaves a third of the context for the files
+// that the model reads.
 func partSize(limits opencode.Limits) int {
 	window := cmp.Or(limits.Context, assumedContext)
 	usable := min(cmp.Or(limits.Input, window), window-min(max(limits.Output, reserve), 32_000, window*5/8))
@@ -64,7 +65,8 @@ func (p part) diff() string {
 	return diff.String()
 }
 
-// plan puts patches, of which the first matter most, into parts of at most size bytes. It returns what is left over too.
+// plan puts patches, of which the first matter most, into parts of at most size bytes. It returns what
+// is left over too.
 func plan(patches []change.Patch, size, maxParts int) (parts []part, rest []change.Patch) {
 	var pieces []change.Patch
 	for _, patch := range patches {

@@ -74,11 +74,17 @@ type rawFinding struct {
 
 // finding reports false for an object that says nothing.
 func (r rawFinding) finding() (Finding, bool) {
-	f := Finding{Title: string(r.Title), Body: string(cmp.Or(r.Body, r.Description)), File: string(cmp.Or(r.File, r.Path)), Confidence: confidence(r.Confidence)}
+	f := Finding{
+		Title:      string(r.Title),
+		Body:       string(cmp.Or(r.Body, r.Description)),
+		File:       string(cmp.Or(r.File, r.Path)),
+		Confidence: confidence(r.Confidence),
+	}
 	if f.Title == "" {
 		f.Title, f.Body, _ = strings.Cut(f.Body, "\n")
 	}
-	_, _ = fmt.Sscanf(strings.TrimLeft(string(cmp.Or(r.Line, r.LineStart)), "Ll"), "%d", &f.Line) // Of a range, the start.
+	// Of a range, the start.
+	_, _ = fmt.Sscanf(strings.TrimLeft(string(cmp.Or(r.Line, r.LineStart)), "Ll"), "%d", &f.Line)
 	f.Line = max(f.Line, 0)
 
 	severity := strings.ToLower(string(cmp.Or(r.Severity, r.Priority)))
@@ -88,7 +94,8 @@ func (r rawFinding) finding() (Finding, bool) {
 	}
 	if f.Severity == "" {
 		f.Severity = Medium
-		f.Body += "\n\n" + lang.Sprintf("(Shown as medium: the reviewer's severity was %q.)", cmp.Or(r.Severity, r.Priority))
+		f.Body += "\n\n" +
+			lang.Sprintf("(Shown as medium: the reviewer's severity was %q.)", cmp.Or(r.Severity, r.Priority))
 	}
 	f.Body = strings.TrimSpace(f.Body)
 	return f, f.Title != ""
@@ -198,7 +205,8 @@ const (
 // readObject reads the object that text begins with, and says how far it read.
 func readObject(text string) (found report, length int, v verdict) {
 	inside := strings.TrimLeft(text[1:], " \t\r\n")
-	if opening := strings.ToLower(strings.TrimLeft(inside[:min(len(inside), 16)], `"'“`)); strings.HasPrefix(opening, "summary") || strings.HasPrefix(opening, "findings") {
+	opening := strings.ToLower(strings.TrimLeft(inside[:min(len(inside), 16)], `"'“`))
+	if strings.HasPrefix(opening, "summary") || strings.HasPrefix(opening, "findings") {
 		v = damaged
 	}
 	if !strings.HasPrefix(inside, `"`) {

@@ -136,7 +136,9 @@ func merged(findings []Finding) []Finding {
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
 	seen := map[string]bool{}
 	return slices.DeleteFunc(findings, func(f Finding) bool {
-		words := strings.FieldsFunc(strings.ToLower(f.Title), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) })
+		words := strings.FieldsFunc(strings.ToLower(f.Title), func(r rune) bool {
+			return unicode.IsSpace(r) || unicode.IsPunct(r)
+		})
 		key := fmt.Sprint(f.File, ":", f.Line, words)
 		repeated := seen[key]
 		seen[key] = true

@@ -66,13 +66,18 @@ func (r Result) SARIF(failure string) any {
 	run := sarifRun{Results: []sarifResult{}}
 	run.Tool.Driver = sarifDriver{Name: product.Name, Version: product.Version}
 	for _, severity := range worstFirst {
-		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{severity, sarifText{"A reviewer's finding of severity " + string(severity)}})
+		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{
+			severity, sarifText{"A reviewer's finding of severity " + string(severity)},
+		})
 	}
 	for _, f := range r.Findings {
 		var at sarifLocation
 		at.Physical.Artifact.URI = (&url.URL{Path: f.File}).String()
 		at.Physical.Region.StartLine = max(f.Line, 1)
-		run.Results = append(run.Results, sarifResult{f.Severity, sarifLevels[f.Severity], sarifText{strings.TrimSpace(f.Title + "\n\n" + f.Body)}, []sarifLocation{at}})
+		run.Results = append(run.Results, sarifResult{
+			f.Severity, sarifLevels[f.Severity],
+			sarifText{strings.TrimSpace(f.Title + "\n\n" + f.Body)}, []sarifLocation{at},
+		})
 	}
 
 	invocation := sarifInvocation{Successful: failure == "" && r.Unread.Files == 0}

@@ -49,7 +49,8 @@ your global one. Nothing else in the file changes.`),
 }
 
 func bindDoctor(flags *pflag.FlagSet) command.Run {
-	repair := flags.Bool("repair", false, lang.Sprintf("first move aside a database that keeps OpenCode 1.x from starting"))
+	repair := flags.Bool("repair", false,
+		lang.Sprintf("first move aside a database that keeps OpenCode 1.x from starting"))
 	return func(ctx context.Context, caller *command.Caller, args []string) (command.Answer, error) {
 		dir, err := caller.Folder(args)
 		if err != nil {
@@ -94,7 +95,8 @@ func bindSetup(flags *pflag.FlagSet) command.Run {
 	request.bind(flags)
 	return func(ctx context.Context, caller *command.Caller, args []string) (command.Answer, error) {
 		if len(args) > 0 { // They are not repeated, since they may be a key.
-			mistake := lang.Errorf("setup takes only flags, such as --model provider/model or --gate off, and never a key")
+			mistake := lang.Errorf(
+				"setup takes only flags, such as --model provider/model or --gate off, and never a key")
 			return command.Answer{}, command.UsageError{Err: mistake}
 		}
 		caller.Progress(lang.Sprintf("Checking OpenCode"), "")
@@ -114,15 +116,17 @@ type Request struct{ model, gate, path string }
 
 // bind declares the flags that fill r. Parsing them refuses a bad value.
 func (r *Request) bind(flags *pflag.FlagSet) {
-	flags.Func("model", lang.Sprintf("make this `provider/model` the default, in OpenCode's own config"), func(value string) error {
-		r.model = strings.TrimSpace(value)
-		if r.model == "" || strings.HasPrefix(r.model, "--") {
-			return lang.Errorf("name a model, as provider/model")
-		}
-		return nil
-	})
+	flags.Func("model", lang.Sprintf("make this `provider/model` the default, in OpenCode's own config"),
+		func(value string) error {
+			r.model = strings.TrimSpace(value)
+			if r.model == "" || strings.HasPrefix(r.model, "--") {
+				return lang.Errorf("name a model, as provider/model")
+			}
+			return nil
+		})
 	flags.Func("gate", lang.Sprintf("turn Claude Code's review gate `on|off`, in every workspace"), onOrOff(&r.gate))
-	flags.Func("path", lang.Sprintf("make ora-opencode a command of your terminal; --path=off undoes that"), onOrOff(&r.path))
+	flags.Func("path", lang.Sprintf("make ora-opencode a command of your terminal; --path=off undoes that"),
+		onOrOff(&r.path))
 	flags.Lookup("path").NoOptDefVal = "on"
 }
 

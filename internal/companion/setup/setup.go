@@ -50,7 +50,8 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request R
 		return report, err
 	}
 
-	if change := map[string]func(environ.Env) ([]string, error){"on": onpath.Install, "off": onpath.Remove}[request.path]; change != nil {
+	change := map[string]func(environ.Env) ([]string, error){"on": onpath.Install, "off": onpath.Remove}[request.path]
+	if change != nil {
 		report.Path, err = change(launcher.Env)
 		// That is all, since a new user may not have logged in yet.
 		if err != nil || request == (Request{path: request.path}) {
@@ -87,7 +88,9 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string, request R
 }
 
 // choose saves the model, and then asks OpenCode whether it has taken it up.
-func (r *Report) choose(ctx context.Context, launcher *opencode.Launcher, dir, wanted string, offered []string) doctor.Check {
+func (r *Report) choose(
+	ctx context.Context, launcher *opencode.Launcher, dir, wanted string, offered []string,
+) doctor.Check {
 	gap := func(summary, mend string) doctor.Check {
 		return doctor.Check{Name: doctor.Model, Status: doctor.Failed, Summary: summary, Mend: mend}
 	}
@@ -104,7 +107,8 @@ func (r *Report) choose(ctx context.Context, launcher *opencode.Launcher, dir, w
 	models, _, err := probe.Ask(ctx, launcher, dir)
 	switch current := probe.Default(models); {
 	case err != nil:
-		return gap(lang.Sprintf("OpenCode no longer lists its models"), lang.Sprintf("Run %s to see why", wording.Code(self.Command("doctor"))))
+		return gap(lang.Sprintf("OpenCode no longer lists its models"),
+			lang.Sprintf("Run %s to see why", wording.Code(self.Command("doctor"))))
 	case current != model:
 		return gap(lang.Sprintf("OpenCode still starts with %s", current),
 			lang.Sprintf("Look for a model that is set for the default agent, by a plugin or by your organisation"))
@@ -125,10 +129,12 @@ func (r Report) Markdown() string {
 	case saved.Previous == "" || saved.Previous == saved.Model:
 		lines = append(lines, lang.Sprintf("%s is saved in %s.", code(saved.Model), code(saved.File)))
 	default:
-		lines = append(lines, lang.Sprintf("%s is saved in %s, in place of %s.", code(saved.Model), code(saved.File), code(saved.Previous)))
+		lines = append(lines, lang.Sprintf("%s is saved in %s, in place of %s.",
+			code(saved.Model), code(saved.File), code(saved.Previous)))
 	}
 	if r.Gate {
-		lines = append(lines, lang.Sprintf("Claude Code's review gate is on, in every workspace; `--gate off` turns it off."))
+		lines = append(lines,
+			lang.Sprintf("Claude Code's review gate is on, in every workspace; `--gate off` turns it off."))
 	} else {
 		lines = append(lines, lang.Sprintf("Claude Code's review gate is off."))
 	}
@@ -142,7 +148,8 @@ func (r Report) Markdown() string {
 func checksMarkdown(checks []doctor.Check, full bool) string {
 	var text strings.Builder
 	for _, check := range checks {
-		fmt.Fprintf(&text, "- %s\n", lang.Sprintf("%s, %s: %s", check.Name.Label(), check.Status.Label(), termtext.Line(check.Summary)))
+		fmt.Fprintf(&text, "- %s\n",
+			lang.Sprintf("%s, %s: %s", check.Name.Label(), check.Status.Label(), termtext.Line(check.Summary)))
 		for _, detail := range check.Details {
 			if full || check.Status != doctor.OK {
 				fmt.Fprintf(&text, "  - %s\n", code(detail))

@@ -28,7 +28,9 @@ var measures = []struct {
 	run  func(*bench) []result
 }{
 	{"burst", (*bench).burst},
+	{"live-burst", (*bench).liveBurst},
 	{"round-trip", (*bench).roundTrip},
+	{"lone-round-trip", (*bench).loneRoundTrip},
 	{"memory", (*bench).memory},
 	{"asleep", (*bench).asleep},
 	{"cached-list", (*bench).cachedList},
@@ -64,7 +66,7 @@ type bench struct {
 func main() {
 	rounds := flag.Int("rounds", 7, "how many times each side is measured, in turn")
 	only := flag.String("only", "", "run the measures whose names match this `pattern`")
-	against := flag.String("against", "", "also compare the burst and the round trip with those of this `commit`")
+	against := flag.String("against", "", "also compare the bursts and round trips with those of this `commit`")
 	flag.Parse()
 	if err := run(*rounds, *only, *against); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -125,7 +127,8 @@ func run(rounds int, only, against string) (err error) {
 			if r.atLeast {
 				bound = "≥"
 			}
-			fmt.Fprintf(table, "%s\t%s\t%.3g%s\t%s %g%s\t%s\n", mark, r.what, r.value, r.unit, bound, r.target, r.unit, r.detail)
+			fmt.Fprintf(table, "%s\t%s\t%.3g%s\t%s %g%s\t%s\n", mark, r.what, r.value, r.unit, bound,
+				r.target, r.unit, r.detail)
 		}
 		b.closePeers()
 	}
@@ -134,7 +137,10 @@ func run(rounds int, only, against string) (err error) {
 
 func (b *bench) prepare() {
 	b.deno = must(pinned.Deno.Fetch(b.ctx, os.Stderr))
-	b.real = map[string]string{"1.x": must(pinned.V1.Fetch(b.ctx, os.Stderr)), "2.x": must(pinned.V2.Fetch(b.ctx, os.Stderr))}
+	b.real = map[string]string{
+		"1.x": must(pinned.V1.Fetch(b.ctx, os.Stderr)),
+		"2.x": must(pinned.V2.Fetch(b.ctx, os.Stderr)),
+	}
 
 	b.root = b.install(".", "current")
 	if b.baseline != "" {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 )
 
 // settle is how long a process is left alone before its memory is read.
@@ -19,7 +21,7 @@ func (b *bench) memory() []result {
 	plugin.listModels(box.Workspace)
 	idle := plugin.footprint("Memory, idle", 20)
 
-	plugin.burst(session)
+	plugin.burst(session, fakecli.Chunks)
 	for range 50 {
 		plugin.echo(1 << 20)
 	}

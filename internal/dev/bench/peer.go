@@ -115,7 +115,8 @@ func (p *peer) control(method string, params any) rawjson.Value {
 
 func (p *peer) request(method string, params any) []byte {
 	p.calls++
-	return slices.Concat([]byte(`{"jsonrpc":"2.0","id":`+strconv.Itoa(p.calls)+`,"method":"`+method+`","params":`), rawjson.Encode(params), []byte("}"))
+	return slices.Concat([]byte(`{"jsonrpc":"2.0","id":`+strconv.Itoa(p.calls)+`,"method":"`+method+`","params":`),
+		rawjson.Encode(params), []byte("}"))
 }
 
 func (p *peer) writeFrame(parts ...[]byte) {
@@ -130,7 +131,8 @@ func (p *peer) result(method string) rawjson.Value {
 		case bytes.HasPrefix(m, []byte(`{"jsonrpc":"2.0","method"`)):
 			p.notes = append(append(p.notes, m...), '\n')
 		case m.Get("method").Text() == "ora/storage/read":
-			p.writeFrame([]byte(`{"jsonrpc":"2.0","error":{"code":-32004,"message":"not found"},"id":`), m.Get("id"), []byte("}"))
+			p.writeFrame([]byte(`{"jsonrpc":"2.0","error":{"code":-32004,"message":"not found"},"id":`),
+				m.Get("id"), []byte("}"))
 		case m.Get("result") != nil:
 			return m.Get("result")
 		default:

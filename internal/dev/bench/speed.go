@@ -18,28 +18,41 @@ const (
 	chunkSize   = 200
 	// rest comes between two starts of the real CLI. The server of 2.x ends a little later than its front.
 	rest = time.Second
+	// pause lets threads fall asleep, as they do between a user's actions.
+	pause = 20 * time.Millisecond
+	// asBefore is 1, with room for noise.
+	asBefore = 1.05
 )
 
 // compare times the same work on the fake CLI through the plugin, through a direct
-// pipe, and through the baseline's plugin. It returns a row for the last, if there is one.
-func (b *bench) compare(what string, prepare func(p *peer, dir string) func() time.Duration) (plugin, pipe time.Duration, rows []result) {
+// pipe, and through the baseline's plugin. It returns a row for the last, if there is one,
+// whose target is limit.
+func (b *bench) compare(
+	what string, limit float64, prepare func(p *peer, dir string) func() time.Duration,
+) (plugin, pipe time.Duration, rows []result) {
 	box := b.sandbox(b.fake)
-	sides := []func() time.Duration{prepare(b.plugin(box), box.Workspace), prepare(b.pipe(box, box.Root), box.Workspace)}
+	sides := []func() time.Duration{
+		prepare(b.plugin(box), box.Workspace), prepare(b.pipe(box, box.Root), box.Workspace),
+	}
 	if b.baseline != "" {
 		sides = append(sides, prepare(b.launch(b.sandbox(b.fake), b.baselineRoot), box.Workspace))
 	}
 	// These rounds are so short that one hiccup of the machine spoils them, so there are more.
 	times := inTurn(10*b.rounds, sides...)
 	if b.baseline != "" {
-		// Equal is 1; the rest is room for noise.
-		rows = append(rows, result{what: what + " against " + b.baseline, value: ratio(times[0], times[2]), unit: "×", target: 1.05,
-			detail: fmt.Sprintf("%v now, %v then", short(times[0]), short(times[2]))})
+		rows = append(rows, result{
+			what:   what + " against " + b.baseline,
+			value:  ratio(times[0], times[2]),
+			unit:   "×",
+			target: limit,
+			detail: fmt.Sprintf("%v now, %v then", short(times[0]), short(times[2])),
+		})
 	}
 	return times[0], times[1], rows
 }
 
-func (p *peer) burst(session string) time.Duration {
-	took := timed(func() { p.prompt(session, fakecli.Script(fakecli.Chunks(burstChunks, chunkSize))) })
+func (p *peer) burst(session string, chunks func(n, size int) fakecli.Step) time.Duration {
+	took := timed(func() { p.prompt(session, fakecli.Script(chunks(burstChunks, chunkSize))) })
 	if length := p.takeText(); length != burstChunks*chunkSize {
 		check(fmt.Errorf("%d bytes of the burst arrived", length))
 	}
@@ -54,19 +67,72 @@ func (p *peer) echo(size int) {
 }
 
 func (b *bench) burst() []result {
-	plugin, pipe, rows := b.compare("Time of the burst", func(p *peer, dir string) func() time.Duration {
+	plugin, pipe, rows := b.compare("Time of the burst", asBefore, func(p *peer, dir string) func() time.Duration {
 		session := p.initialize().newSession(dir)
-		return func() time.Duration { return p.burst(session) }
+		return func() time.Duration { return p.burst(session, fakecli.Chunks) }
 	})
-	return slices.Insert(rows, 0, result{what: "Rate of 100,000 chunks", value: ratio(pipe, plugin), unit: "×", target: 0.7, atLeast: true, detail: beside(plugin, pipe)})
+	return slices.Insert(rows, 0, result{
+		what:    "Rate of 100,000 chunks",
+		value:   ratio(pipe, plugin),
+		unit:    "×",
+		target:  0.7,
+		atLeast: true,
+		detail:  beside(plugin, pipe),
+	})
+}
+
+// liveBurst is a burst as the real OpenCode sends it: each piece of text comes on its event stream too.
+// The direct pipe is spared that stream.
+func (b *bench) liveBurst() []result {
+	plugin, pipe, rows := b.compare("Time of the live burst", asBefore, func(p *peer, dir string) func() time.Duration {
+		session := p.initialize().newSession(dir)
+		if !p.framed {
+			return func() time.Duration { return p.burst(session, fakecli.Chunks) }
+		}
+		return func() time.Duration { return p.burst(session, fakecli.StreamedChunks) }
+	})
+	return slices.Insert(rows, 0, result{
+		what:   "Time for each chunk, with a live event stream",
+		value:  ratio(plugin/burstChunks, time.Microsecond),
+		unit:   " µs",
+		target: 20,
+		detail: beside(plugin, pipe),
+	})
+}
+
+func (b *bench) loneRoundTrip() []result {
+	plugin, pipe, rows := b.compare("Lone round trip", 1.2, func(p *peer, _ string) func() time.Duration {
+		p.initialize()
+		return func() time.Duration {
+			var times []time.Duration
+			for range 9 {
+				time.Sleep(pause)
+				times = append(times, timed(func() { p.echo(16) }))
+			}
+			return median(times)
+		}
+	})
+	return slices.Insert(rows, 0, result{
+		what:   "Lone round trip, after a pause",
+		value:  ratio(plugin, pipe),
+		unit:   "×",
+		target: 3.5,
+		detail: beside(plugin, pipe),
+	})
 }
 
 func (b *bench) roundTrip() []result {
-	plugin, pipe, rows := b.compare("Round trip", func(p *peer, _ string) func() time.Duration {
+	plugin, pipe, rows := b.compare("Round trip", asBefore, func(p *peer, _ string) func() time.Duration {
 		p.initialize()
 		return func() time.Duration { return typical(2000, func() { p.echo(16) }) }
 	})
-	return slices.Insert(rows, 0, result{what: "Round trip", value: ratio(plugin, pipe), unit: "×", target: 3.5, detail: beside(plugin, pipe)})
+	return slices.Insert(rows, 0, result{
+		what:   "Round trip",
+		value:  ratio(plugin, pipe),
+		unit:   "×",
+		target: 3.5,
+		detail: beside(plugin, pipe),
+	})
 }
 
 func (b *bench) cachedList() (results []result) {
@@ -76,7 +142,12 @@ func (b *bench) cachedList() (results []result) {
 		plugin.listModels(box.Workspace)
 		plugin.awaitAlone()
 		took := typical(1000, func() { plugin.listModels(box.Workspace) })
-		results = append(results, result{what: "Cached model list, " + generation, value: ratio(took, time.Millisecond), unit: " ms", target: 1})
+		results = append(results, result{
+			what:   "Cached model list, " + generation,
+			value:  ratio(took, time.Millisecond),
+			unit:   " ms",
+			target: 1,
+		})
 	}
 	return results
 }
@@ -151,7 +222,13 @@ func (b *bench) scaling() (results []result) {
 		large := times[1]
 		// Proportion is 10; the rest is room for noise.
 		results = append(results,
-			result{what: "Time, ten times the " + job.what, value: ratio(large, small), unit: "×", target: 11, detail: fmt.Sprintf("%v, then %v", short(small), short(large))},
+			result{
+				what:   "Time, ten times the " + job.what,
+				value:  ratio(large, small),
+				unit:   "×",
+				target: 11,
+				detail: fmt.Sprintf("%v, then %v", short(small), short(large)),
+			},
 			result{what: "Peak memory, likewise", value: peaks[10*job.small] / peaks[job.small], unit: "×", target: 10,
 				detail: fmt.Sprintf("%.0f MiB, then %.0f MiB", peaks[job.small], peaks[10*job.small])})
 	}

@@ -47,7 +47,13 @@ func (b *bench) waits() (results []result) {
 		} {
 			ours := median(times[row.what][1:])
 			direct := median(times[row.of][1:]) // The first round fills the store.
-			results = append(results, result{what: row.what + ", " + generation, value: ratio(ours, direct), unit: "×", target: row.target, detail: beside(ours, direct)})
+			results = append(results, result{
+				what:   row.what + ", " + generation,
+				value:  ratio(ours, direct),
+				unit:   "×",
+				target: row.target,
+				detail: beside(ours, direct),
+			})
 		}
 	}
 	return results
@@ -57,7 +63,10 @@ func (b *bench) waitOnce(box *sandbox.Sandbox, measure func(what string, work fu
 	defer b.closePeers()
 	var cli *peer
 	var session string
-	measure("session", func() { cli = b.pipe(box, box.Workspace); session = cli.initialize().newSession(box.Workspace) })
+	measure("session", func() {
+		cli = b.pipe(box, box.Workspace)
+		session = cli.initialize().newSession(box.Workspace)
+	})
 	measure("answer", func() { cli.prompt(session, "hello") })
 	b.closePeers()
 	time.Sleep(rest)
@@ -79,7 +88,8 @@ func (b *bench) waitOnce(box *sandbox.Sandbox, measure func(what string, work fu
 }
 
 func (p *peer) discover(dir string) {
-	if found := p.control("agent/discover", map[string]any{"cwd": dir, "includeCommands": true}); found.Get("commands") == nil {
+	found := p.control("agent/discover", map[string]any{"cwd": dir, "includeCommands": true})
+	if found.Get("commands") == nil {
 		check(fmt.Errorf("the picker of %s has no commands", dir))
 	}
 }
@@ -90,7 +100,9 @@ func (b *bench) savedLists() []result {
 		box := b.sandbox(b.fake)
 		store := probe.NewStore(generations.NewLauncher(box.Env, proctree.Local{}, nil, slog.Default()))
 		for i := range n {
-			store.Save(fmt.Sprint(i), discovery.Inputs{Models: fmt.Sprint(i)}, discovery.Saved{Result: discovery.Result{Models: make([]discovery.Model, 100)}})
+			store.Save(fmt.Sprint(i), discovery.Inputs{Models: fmt.Sprint(i)}, discovery.Saved{
+				Result: discovery.Result{Models: make([]discovery.Model, 100)},
+			})
 		}
 		return func() time.Duration {
 			return typical(1000, func() {
@@ -101,6 +113,7 @@ func (b *bench) savedLists() []result {
 		}
 	}
 	times := inTurn(b.rounds, among(100), among(1000))
-	return []result{{what: "Saved list, ten times the workspaces", value: ratio(times[1], times[0]), unit: "×", target: 1.2,
+	return []result{{what: "Saved list, ten times the workspaces", value: ratio(times[1],
+		times[0]), unit: "×", target: 1.2,
 		detail: fmt.Sprintf("%v, then %v", short(times[0]), short(times[1]))}}
 }

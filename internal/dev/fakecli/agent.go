@@ -137,14 +137,17 @@ func (c *call) handle() {
 }
 
 func (c Config) initializeResult() string {
-	capabilities := `"mcpCapabilities":{"http":true,"sse":true},"sessionCapabilities":{"close":{},"fork":{},"list":{},"resume":{}}`
+	capabilities := `"mcpCapabilities":{"http":true,"sse":true},` +
+		`"sessionCapabilities":{"close":{},"fork":{},"list":{},"resume":{}}`
 	if c.isV2() {
 		capabilities = `"_meta":{"opencode/child-session-updates":true},"mcpCapabilities":{"http":true,"sse":false},` +
 			`"sessionCapabilities":{"additionalDirectories":{},"close":{},"delete":{},"fork":{},"list":{},"resume":{}}`
 	}
-	return `{"agentCapabilities":{"loadSession":true,"promptCapabilities":{"embeddedContext":true,"image":true},` + capabilities + `},` +
+	return `{"agentCapabilities":{"loadSession":true,"promptCapabilities":{"embeddedContext":true,"image":true},` +
+		capabilities + `},` +
 		`"agentInfo":{"name":"OpenCode","version":` + encode(c.version()) + `},"protocolVersion":1,` +
-		`"authMethods":[{"id":"opencode-login","name":"Login with opencode","description":` + encode("Run `opencode auth login` in the terminal") + `}]}`
+		`"authMethods":[{"id":"opencode-login","name":"Login with opencode","description":` +
+		encode("Run `opencode auth login` in the terminal") + `}]}`
 }
 
 // send writes one message in one write. A closed stdout is the reader's choice.

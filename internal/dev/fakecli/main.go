@@ -33,7 +33,13 @@ func Main() int {
 	config := fake.config()
 	dir, err := os.Getwd()
 	check(err)
-	a := &agent{fake: fake, config: config, sessions: map[string]session{}, turns: map[*call]bool{}, permissions: map[string]chan Message{}}
+	a := &agent{
+		fake:        fake,
+		config:      config,
+		sessions:    map[string]session{},
+		turns:       map[*call]bool{},
+		permissions: map[string]chan Message{},
+	}
 	a.watchSIGTERM()
 	a.record(event{Args: args, Dir: dir, Env: os.Environ()})
 
@@ -67,7 +73,8 @@ func serveAPI(args []string) {
 	if err != nil {
 		return // The adapter does without.
 	}
-	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:errcheck // It serves until we exit.
+	//nolint:errcheck // It serves until we exit.
+	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/global/event":
 			fmt.Fprint(w, `data: {"payload":{"type":"server.connected"}}`+"\n\n")

@@ -48,7 +48,10 @@ func (c *call) newSession() {
 		c.fail(invalidParams, "Invalid params: cwd and mcpServers are required")
 		return
 	case c.config.Shape == NoModels && c.config.isV2():
-		c.reply("error", []byte(`{"code":-32603,"message":"Internal error: No models are available","data":{"errorName":"CatalogNotReady"}}`))
+		c.reply("error",
+			[]byte(
+				`{"code":-32603,"message":"Internal error: No models are available",`+
+					`"data":{"errorName":"CatalogNotReady"}}`))
 		return
 	}
 	c.params.SessionID = "ses_" + strings.ToLower(rand.Text())
@@ -62,7 +65,8 @@ func (c *call) newSession() {
 func (c *call) reopenSession() {
 	switch cwd, history := c.stored(c.params.SessionID); {
 	case cwd == "" && !c.config.isV2():
-		c.reply("error", []byte(`{"code":-32603,"message":"Internal error: OpenCode service failure","data":{"service":"session"}}`))
+		c.reply("error",
+			[]byte(`{"code":-32603,"message":"Internal error: OpenCode service failure","data":{"service":"session"}}`))
 	case cwd == "":
 		c.failUnknownSession()
 	case cwd != c.params.Cwd && c.config.isV2():

@@ -91,13 +91,17 @@ func Subagent(kind string, steps ...Step) []Step {
 		return Event("message.part.updated", fmt.Sprintf(format, SessionID, status, kind))
 	}
 	card := func(members string) Step {
-		const format = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":{"toolCallId":"task",%s}}}`
+		const format = `{"jsonrpc":"2.0","method":"session/update",` +
+			`"params":{"sessionId":%q,"update":{"toolCallId":"task",%s}}}`
 		return Stdout(fmt.Sprintf(format+"\n", SessionID, members))
 	}
 	return slices.Concat(
 		[]Step{card(`"sessionUpdate":"tool_call","title":"task","kind":"think","status":"pending"`), part("running")},
 		steps,
-		[]Step{part("completed"), card(`"sessionUpdate":"tool_call_update","status":"completed","rawOutput":{` + metadata + `}`)},
+		[]Step{
+			part("completed"),
+			card(`"sessionUpdate":"tool_call_update","status":"completed","rawOutput":{` + metadata + `}`),
+		},
 	)
 }
 

@@ -101,8 +101,13 @@ func (c *call) stream(s Step) {
 		events <- []byte("data: " + strings.ReplaceAll(s.Text, SessionID, c.params.SessionID) + "\n\n")
 	case "toolCalls":
 		for i := range s.Number {
-			c.send(c.updateLine(fmt.Sprintf(`{"sessionUpdate":"tool_call","toolCallId":"call_%d","title":"bash","kind":"execute","status":"pending"}`, i)))
-			c.send(c.updateLine(fmt.Sprintf(`{"sessionUpdate":"tool_call_update","toolCallId":"call_%d","status":"completed"}`, i)))
+			c.send(
+				c.updateLine(
+					fmt.Sprintf(
+						`{"sessionUpdate":"tool_call","toolCallId":"call_%d","title":"bash",`+
+							`"kind":"execute","status":"pending"}`, i)))
+			c.send(c.updateLine(
+				fmt.Sprintf(`{"sessionUpdate":"tool_call_update","toolCallId":"call_%d","status":"completed"}`, i)))
 		}
 	}
 }
@@ -111,7 +116,8 @@ func (c *call) chunkLine(kind, text string) []byte {
 	if c.messageID == "" {
 		c.messageID = fmt.Sprintf("msg_%d_%d", os.Getpid(), c.messages.Add(1))
 	}
-	return c.updateLine(fmt.Sprintf(`{"sessionUpdate":%q,"messageId":%q,"content":{"type":"text","text":%s}}`, kind, c.messageID, encode(text)))
+	return c.updateLine(fmt.Sprintf(`{"sessionUpdate":%q,"messageId":%q,"content":{"type":"text","text":%s}}`,
+		kind, c.messageID, encode(text)))
 }
 
 // increment counts in place, so that a chunk costs little but its write.
@@ -133,11 +139,12 @@ func (c *call) writeRaw(to *os.File, writes [][]byte) {
 		if i > 0 {
 			time.Sleep(writeGap)
 		}
-		_, _ = to.WriteString(filler.ReplaceAllStringFunc(placeholders.Replace(string(write)), func(placeholder string) string {
-			size, err := strconv.Atoi(filler.FindStringSubmatch(placeholder)[1])
-			check(err)
-			return strings.Repeat("x", size)
-		}))
+		_, _ = to.WriteString(filler.ReplaceAllStringFunc(placeholders.Replace(string(write)),
+			func(placeholder string) string {
+				size, err := strconv.Atoi(filler.FindStringSubmatch(placeholder)[1])
+				check(err)
+				return strings.Repeat("x", size)
+			}))
 	}
 }
 

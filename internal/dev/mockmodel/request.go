@@ -104,7 +104,11 @@ func readRequest(req *http.Request) (Request, error) {
 	if err := json.Unmarshal(body, &wire); err != nil {
 		return Request{}, err
 	}
-	r := Request{Model: wire.Model, Session: cmp.Or(req.Header.Get("X-Opencode-Session-Id"), req.Header.Get("X-Session-Id")), Body: body}
+	r := Request{
+		Model:   wire.Model,
+		Session: cmp.Or(req.Header.Get("X-Opencode-Session-Id"), req.Header.Get("X-Session-Id")),
+		Body:    body,
+	}
 	r.Key = strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
 	for _, m := range wire.Messages {
 		r.Messages = append(r.Messages, Message{m.Role, string(m.Content)})

@@ -101,7 +101,11 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		r.Downloads.Add(1)
 		_, _ = w.Write(tarball)
 	case latest != "":
-		_ = json.NewEncoder(w).Encode(map[string]any{"name": name, "versions": versions, "dist-tags": map[string]string{"latest": latest}})
+		_ = json.NewEncoder(w).Encode(map[string]any{
+			"name":      name,
+			"versions":  versions,
+			"dist-tags": map[string]string{"latest": latest},
+		})
 	default:
 		http.NotFound(w, request)
 	}
@@ -123,5 +127,9 @@ func Pack(name, version string, files map[string][]byte) (npm.Package, []byte) {
 	archive.Close()
 	compressor.Close()
 	digest := sha512.Sum512(tarball.Bytes())
-	return npm.Package{Name: name, Version: version, Integrity: "sha512-" + base64.StdEncoding.EncodeToString(digest[:])}, tarball.Bytes()
+	return npm.Package{
+		Name:      name,
+		Version:   version,
+		Integrity: "sha512-" + base64.StdEncoding.EncodeToString(digest[:]),
+	}, tarball.Bytes()
 }

@@ -52,5 +52,6 @@ func (t Tool) Fetch(ctx context.Context, progress io.Writer) (executablePath str
 	if !ok {
 		return "", fmt.Errorf("%s has no build for %s", t, platform)
 	}
-	return npm.FetchProgram(ctx, npm.Package{Name: t.prefix + build, Version: t.Version}, sandbox.Executable(t.program), progress)
+	return npm.FetchProgram(ctx, npm.Package{Name: t.prefix + build, Version: t.Version},
+		sandbox.Executable(t.program), progress)
 }

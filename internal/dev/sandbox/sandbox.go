@@ -115,7 +115,8 @@ func (s *Sandbox) Write(path, content string) error {
 func (s *Sandbox) SkipInstall(configDir string) error {
 	return errors.Join(
 		s.Write(filepath.Join(configDir, "node_modules", ".keep"), ""),
-		s.Write(filepath.Join(configDir, "package-lock.json"), `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`))
+		s.Write(filepath.Join(configDir, "package-lock.json"),
+			`{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`))
 }
 
 // The models of a new sandbox.

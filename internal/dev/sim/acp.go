@@ -18,7 +18,8 @@ type Agent struct {
 // Initialize sends ACP's initialize with Ora's capabilities.
 func (h *Host) Initialize(ctx context.Context) error {
 	result, err := h.Request(ctx, "initialize", json.RawMessage(`{"protocolVersion":1,
-		"clientCapabilities":{"fs":{"readTextFile":false,"writeTextFile":false},"terminal":false,"session":{"configOptions":{}}},
+		"clientCapabilities":{"fs":{"readTextFile":false,"writeTextFile":false},
+			"terminal":false,"session":{"configOptions":{}}},
 		"clientInfo":{"name":"ora","version":"0.0.0"}}`))
 	if err != nil {
 		return err

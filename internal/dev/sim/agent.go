@@ -79,7 +79,11 @@ func (h *Host) Discover(ctx context.Context, cwd string, includeCommands bool) (
 	ctx, cancel := context.WithTimeoutCause(ctx, h.config.scaled(discoveryLimit), ErrTimeout)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
-	params := discoverParams{Cwd: cwd, IncludeCommands: includeCommands, Deadline: min(deadline.UnixMilli(), time.Now().Add(discoveryLimit).UnixMilli())}
+	params := discoverParams{
+		Cwd:             cwd,
+		IncludeCommands: includeCommands,
+		Deadline:        min(deadline.UnixMilli(), time.Now().Add(discoveryLimit).UnixMilli()),
+	}
 	if includeCommands {
 		params.Skills = json.RawMessage(`{"directories":[],"readRoots":[],"revision":"1"}`)
 	}
@@ -145,7 +149,12 @@ func (h *Host) Reactivate(ctx context.Context, target string) error {
 
 // VerifyReady calls effect/verify_ready.
 func (h *Host) VerifyReady(ctx context.Context, target string) error {
-	_, err := h.Call(ctx, "effect/verify_ready", verifyParams{TargetID: target, Generation: 1, ConsumerRevisionID: "1", ProjectionDigest: "0"})
+	_, err := h.Call(ctx, "effect/verify_ready", verifyParams{
+		TargetID:           target,
+		Generation:         1,
+		ConsumerRevisionID: "1",
+		ProjectionDigest:   "0",
+	})
 	return err
 }
 
@@ -205,7 +214,9 @@ func parseRegistration(params object) (r Registration, err error) {
 		return r, errors.New("effectResources must be a list")
 	}
 	for _, entry := range params.children("effectResources") {
-		resource := Resource{entry.text("workspaceRelativePath"), entry.text("materializationFormat"), entry.text("coordination")}
+		resource := Resource{
+			entry.text("workspaceRelativePath"), entry.text("materializationFormat"), entry.text("coordination"),
+		}
 		if err := resource.check(); err != nil {
 			return r, err
 		}

@@ -50,7 +50,13 @@ func (h *Host) readLogs() {
 			fault = errors.New("the line is longer than 64 KiB")
 		}
 		if fault != nil {
-			record = Log{Level: "INFO", Message: string(line), Target: "plugin.stderr", Line: string(line), Fault: fault}
+			record = Log{
+				Level:   "INFO",
+				Message: string(line),
+				Target:  "plugin.stderr",
+				Line:    string(line),
+				Fault:   fault,
+			}
 		}
 		if h.config.OnLog != nil {
 			h.config.OnLog(record)

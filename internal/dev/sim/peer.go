@@ -114,7 +114,8 @@ func (h *Host) begin(p *peer, c *call) {
 		p.lastID++
 	}
 	p.expect(strconv.Itoa(p.lastID), c)
-	h.post(p, message{ID: []byte(c.id), Method: c.method, Params: &c.params}) // By pointer, so that nil is sent as null.
+	// By pointer, so that nil is sent as null.
+	h.post(p, message{ID: []byte(c.id), Method: c.method, Params: &c.params})
 }
 
 // awaitAnswer returns nil once the call has an answer, even an error.

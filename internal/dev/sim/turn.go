@@ -130,7 +130,8 @@ func (t Turn) View() *view.Turn { return view.Fold(t.messages) }
 
 // show notes a notification for the view.
 func (r *Running) show(method string, params ...[]byte) {
-	r.turn.messages = append(r.turn.messages, slices.Concat([]byte(`{"method":"`+method+`","params":`), slices.Concat(params...), []byte("}")))
+	r.turn.messages = append(r.turn.messages,
+		slices.Concat([]byte(`{"method":"`+method+`","params":`), slices.Concat(params...), []byte("}")))
 }
 
 // A Card is a tool call, with its updates applied.
@@ -141,7 +142,12 @@ type Card struct {
 }
 
 func (c *Card) apply(o object) {
-	for key, field := range map[string]*string{"toolCallId": &c.ID, "title": &c.Title, "kind": &c.Kind, "status": &c.Status} {
+	for key, field := range map[string]*string{
+		"toolCallId": &c.ID,
+		"title":      &c.Title,
+		"kind":       &c.Kind,
+		"status":     &c.Status,
+	} {
 		if text, ok := asString(o[key]); ok {
 			*field = text
 		}

@@ -41,17 +41,19 @@ func (r *Rig) Editor(program, capabilities string) *Editor {
 	send := func(m acp.Message) { _, _ = stdin.Write(m.Line()) } // Its end fails the call.
 	e := &Editor{rig: r, client: acp.NewClient(send), loop: loop.New()}
 	go func() {
-		e.client.Close(cmp.Or(acp.Reader{Limit: 64 << 20, Refuse: send, Junk: func([]byte) {}, Deliver: func(m acp.Message) {
-			switch {
-			case e.client.Take(m):
-			case m.Kind() == acp.Request:
-				send(m.Reply(schema.Read[schema.Permission](m.Body()).Answer(true)))
-			default:
-				e.loop.Do(func() { e.heard = append(e.heard, m.Bytes()) })
-			}
-		}}.Read(stdout), io.EOF))
+		e.client.Close(
+			cmp.Or(acp.Reader{Limit: 64 << 20, Refuse: send, Junk: func([]byte) {}, Deliver: func(m acp.Message) {
+				switch {
+				case e.client.Take(m):
+				case m.Kind() == acp.Request:
+					send(m.Reply(schema.Read[schema.Permission](m.Body()).Answer(true)))
+				default:
+					e.loop.Do(func() { e.heard = append(e.heard, m.Bytes()) })
+				}
+			}}.Read(stdout), io.EOF))
 	}()
-	e.Greeting, _ = e.Call(acp.MethodInitialize, json.RawMessage(`{"protocolVersion":1,"clientCapabilities":`+capabilities+`}`))
+	e.Greeting, _ = e.Call(acp.MethodInitialize,
+		json.RawMessage(`{"protocolVersion":1,"clientCapabilities":`+capabilities+`}`))
 	return e
 }
 

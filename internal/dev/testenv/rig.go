@@ -266,7 +266,9 @@ func (r *Rig) Git(args ...string) {
 	if _, err := exec.LookPath("git"); err != nil {
 		r.t.Skip("git is not installed")
 	}
-	git := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
+	git := exec.Command("git", append([]string{
+		"-c", "user.name=Test", "-c", "user.email=test@example.com",
+	}, args...)...)
 	git.Dir = r.Workspace
 	git.Env = r.Env
 	if output, err := git.CombinedOutput(); err != nil {

@@ -25,7 +25,9 @@ func NewTerminal(t testing.TB, rig *Rig, command ...string) *Terminal {
 	dir, err := os.MkdirTemp("", "tmux") // The path of a socket must be short.
 	Check(t, err)
 	term := &Terminal{rig: rig, t: t, socket: filepath.Join(dir, "socket")}
-	term.Tmux(append([]string{"new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", `"$@"; echo "exit $?"; read -r _`, "sh"}, command...)...)
+	term.Tmux(append([]string{
+		"new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", `"$@"; echo "exit $?"; read -r _`, "sh",
+	}, command...)...)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(term.Screen())

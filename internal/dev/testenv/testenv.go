@@ -19,12 +19,15 @@ package testenv
 
 import (
 	"context"
+	"log"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 )
 
@@ -57,6 +60,12 @@ func Main(m *testing.M, programs Programs) {
 	status := m.Run()
 	reportSkips()
 	os.Exit(status)
+}
+
+// JSON that does not fit its type fails the test. It ends the process, since
+// the relay recovers from a panic, and so holds in the programs of [Main] too.
+func init() {
+	schema.OnMismatch = func(err error) { log.Fatalf("%v\n%s", err, debug.Stack()) }
 }
 
 // Double returns the path of one of [Main]'s programs, alone in a new folder.

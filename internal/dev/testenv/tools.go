@@ -115,7 +115,8 @@ func reportSkips() {
 		defer terminal.Close()
 		out = terminal
 	}
-	fmt.Fprintf(out, "skip\t%s: %s (scripts/test --full runs them)\n", filepath.Base(startDir), strings.Join(counts, ", "))
+	fmt.Fprintf(out, "skip\t%s: %s (scripts/test --full runs them)\n", filepath.Base(startDir),
+		strings.Join(counts, ", "))
 }
 
 // takeSlot waits until the machine has room for another test on the real

@@ -158,7 +158,8 @@ func fromDisk[T any](ctx context.Context, dir string, read func() T) (result T, 
 		case <-time.After(readLimit):
 		}
 	}
-	return result, lang.Errorf("OpenCode's config for %s was not read in %s: check that its drive is connected", dir, readLimit)
+	return result, lang.Errorf("OpenCode's config for %s was not read in %s: check that its drive is connected",
+		dir, readLimit)
 }
 
 // inlineVariable holds a config that OpenCode applies on top of the user's files.

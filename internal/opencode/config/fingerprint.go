@@ -60,9 +60,11 @@ func (s Snapshot) addModelInputs(sum *fingerprint) {
 	}
 }
 
-// telling matches the variables that may decide a list without a config or a plugin naming them:
+// providerVariable matches the variables that may decide a list without a config or a plugin naming them:
 // OpenCode's own, and the keys and addresses of all providers in its catalogue.
-var telling = regexp.MustCompile(`^(OPENCODE|AWS|AZURE|GOOGLE)_|KEY|TOKEN|SECRET|CREDENTIAL|_PAT$|URL|ENDPOINT|_HOST|REGION|PROJECT|PRODUCT|LOCATION|ACCOUNT|RESOURCE_NAME|GATEWAY|PROXY`)
+var providerVariable = regexp.MustCompile(
+	`^(OPENCODE|AWS|AZURE|GOOGLE)_|KEY|TOKEN|SECRET|CREDENTIAL|_PAT$|URL|ENDPOINT|_HOST|` +
+		`REGION|PROJECT|PRODUCT|LOCATION|ACCOUNT|RESOURCE_NAME|GATEWAY|PROXY`)
 
 // ListKeys returns the fingerprints of what decides the picker's models and its commands. They go
 // by content and not by place, so that equal worktrees have equal keys.
@@ -75,7 +77,9 @@ func (s Snapshot) ListKeys() (models, commands string) {
 	for _, entry := range slices.Sorted(slices.Values(s.Env)) {
 		name, value, _ := strings.Cut(entry, "=")
 		// The desktop gives each launch a new XDG_ACTIVATION_TOKEN.
-		if upper := strings.ToUpper(name); slices.Contains(sum.variables, name) || telling.MatchString(upper) && !strings.HasPrefix(upper, "XDG_") {
+		upper := strings.ToUpper(name)
+		if slices.Contains(sum.variables, name) ||
+			providerVariable.MatchString(upper) && !strings.HasPrefix(upper, "XDG_") {
 			sum.add(name, value)
 		}
 	}

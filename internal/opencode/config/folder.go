@@ -21,7 +21,8 @@ func CheckFolder(ctx context.Context, dir string) error {
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
-		for _, path := range append(FilesIn(dir, filepath.Join(dir, ".opencode")), filepath.Join(dir, "AGENTS.md"), dir) {
+		for _, path := range append(FilesIn(dir, filepath.Join(dir, ".opencode")),
+			filepath.Join(dir, "AGENTS.md"), dir) {
 			if file, err := os.Open(path); err == nil {
 				file.Close()
 			}
@@ -33,6 +34,7 @@ func CheckFolder(ctx context.Context, dir string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(readLimit):
-		return lang.Errorf("the folder %s has not answered in %s: check that its drive is connected, and try again", dir, readLimit)
+		return lang.Errorf("the folder %s has not answered in %s: check that its drive is connected, and try again",
+			dir, readLimit)
 	}
 }

@@ -62,7 +62,9 @@ func (w Workspace) Mirror(ctx context.Context, folder, root string, originals ma
 		folders = append(folders, above)
 	}
 	for _, folder := range folders {
-		for _, name := range []string{"opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md", "CONTEXT.md", "node_modules"} {
+		for _, name := range []string{
+			"opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md", "CONTEXT.md", "node_modules",
+		} {
 			m.copy(filepath.Join(folder, name))
 		}
 		m.copyConfigFolder(filepath.Join(folder, ".opencode"))

@@ -41,9 +41,11 @@ func (w Workspace) SetDefaultModel(ctx context.Context, model string) (ModelChan
 	case fileErr != nil:
 		return ModelChange{}, fileErr
 	case file.path == inlineVariable:
-		return ModelChange{}, lang.Errorf("%s sets the model, and overrides every file: change it there", inlineVariable)
+		return ModelChange{}, lang.Errorf("%s sets the model, and overrides every file: change it there",
+			inlineVariable)
 	case filepath.Dir(file.path) == ManagedFolder(w.Env):
-		return ModelChange{}, lang.Errorf("%s sets the model for everyone on this machine: ask its administrator to change it", file.path)
+		return ModelChange{}, lang.Errorf(
+			"%s sets the model for everyone on this machine: ask its administrator to change it", file.path)
 	}
 	change := ModelChange{Model: model, File: file.path, Previous: file.model()}
 	if change.Previous == model {
@@ -128,7 +130,8 @@ func readEditable(path string) (editable, error) {
 		return editable{}, err
 	}
 	if len(content) > maxFileSize {
-		return editable{}, lang.Errorf("%s is over %d MiB, too large to edit: set the model there yourself", path, maxFileSize>>20)
+		return editable{}, lang.Errorf("%s is over %d MiB, too large to edit: set the model there yourself",
+			path, maxFileSize>>20)
 	}
 	return parseEditable(path, content)
 }
@@ -211,7 +214,8 @@ func (c editable) withModel(model string) []byte {
 		member = append(member, ',')
 	}
 	at := last.Value.EndOffset
-	return slices.Concat(c.content[:at], comma, c.content[at:end], []byte(cmp.Or(separator, " ")), member, c.content[end:])
+	return slices.Concat(c.content[:at], comma, c.content[at:end], []byte(cmp.Or(separator, " ")),
+		member, c.content[end:])
 }
 
 // Expand fills in the variables that a config's value names.

@@ -109,7 +109,9 @@ func parseFrontMatter(content []byte) (rawjson.Value, error) {
 
 // take adds the settings of one agent, or the general ones.
 func (p *Proposal) take(agent string, settings rawjson.Value) error {
-	for _, key := range []string{"model", "small_model", "provider", "providers", "enabled_providers", "disabled_providers", "policies"} {
+	for _, key := range []string{
+		"model", "small_model", "provider", "providers", "enabled_providers", "disabled_providers", "policies",
+	} {
 		if value := settings.Get(key); value != nil {
 			p.Models += fmt.Sprintf("%s %s %s\n", agent, key, value)
 		}

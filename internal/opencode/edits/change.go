@@ -46,7 +46,8 @@ type reader struct {
 	seen  map[[sha256.Size]byte]time.Time
 }
 
-// changesOfCommand returns what has changed during the step, apart from what its own tools and its subagents have shown.
+// changesOfCommand returns what has changed during the step, apart from what its own tools and its
+// subagents have shown.
 func (r reader) changesOfCommand(ctx context.Context) (changes []change) {
 	snapshots, err := r.store.Open(ctx, r.dir, r.step.After)
 	if err != nil {

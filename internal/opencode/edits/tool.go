@@ -57,7 +57,8 @@ func Explains(input, metadata json.RawMessage, dir, path, before, after string) 
 	card := schema.ToolCall{Output: json.RawMessage(rawjson.Value("{}").With(rawjson.Value(metadata), "metadata"))}
 	for _, t := range targetsOf(input, card, dir) {
 		if found, ok := unpatch(after, t.patch); ok && t.patch != "" && resolve(t.path) == path {
-			return slices.Equal(strings.Fields(found), strings.Fields(before)) // 1.x's patches are loose about white space.
+			// 1.x's patches are loose about white space.
+			return slices.Equal(strings.Fields(found), strings.Fields(before))
 		}
 	}
 	return true

@@ -14,7 +14,9 @@ import (
 
 // NewLauncher returns a launcher for this machine, which can run any generation.
 // Override gives the CLI that the user has named, or "".
-func NewLauncher(env environ.Env, spawner proctree.Spawner, override func() string, log *slog.Logger) *opencode.Launcher {
+func NewLauncher(
+	env environ.Env, spawner proctree.Spawner, override func() string, log *slog.Logger,
+) *opencode.Launcher {
 	return opencode.NewLauncher(env, spawner, override, log, generationOf)
 }
 

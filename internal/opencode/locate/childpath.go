@@ -106,7 +106,12 @@ func (f *Finder) runShell(shell string) []string {
 		args = args[1:] // it takes -l only as its sole flag
 	}
 	// Failing rc files are common, so only the output counts.
-	output, _, _, _ := proctree.Output(ctx, f.Spawner, proctree.Command{Path: shell, Args: args, Dir: f.Env.Home(), Env: f.Env})
+	output, _, _, _ := proctree.Output(ctx, f.Spawner, proctree.Command{
+		Path: shell,
+		Args: args,
+		Dir:  f.Env.Home(),
+		Env:  f.Env,
+	})
 	_, variables, _ := strings.Cut(string(output), shellMarker+"\n")
 	for line := range strings.Lines(variables) {
 		if path, ok := strings.CutPrefix(line, "PATH="); ok {

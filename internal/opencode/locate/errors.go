@@ -35,7 +35,8 @@ func (e *NotFoundError) Remedy() error {
 	if e.Override != "" {
 		return lang.Errorf("Give the full path of the opencode program there, or clear it")
 	}
-	return lang.Errorf("Install it from https://opencode.ai, or give its path in the cliPath setting or ORA_OPENCODE_BIN")
+	return lang.Errorf(
+		"Install it from https://opencode.ai, or give its path in the cliPath setting or ORA_OPENCODE_BIN")
 }
 
 // Words implements [lang.Worded].
@@ -65,7 +66,8 @@ func (e *UnusableError) Remedy() error {
 	case e.Advice != nil:
 		return e.Advice
 	case e.CLI.Source == Bundled || e.CLI.Source == Installed:
-		return lang.Errorf("Reinstall the plugin, or name a working OpenCode in the cliPath setting or ORA_OPENCODE_BIN")
+		return lang.Errorf(
+			"Reinstall the plugin, or name a working OpenCode in the cliPath setting or ORA_OPENCODE_BIN")
 	}
 	return lang.Errorf("Reinstall OpenCode, or name a working OpenCode in the cliPath setting or ORA_OPENCODE_BIN")
 }
@@ -112,7 +114,8 @@ func ExplainSpawn(cli CLI, err error) error {
 	case errors.Is(err, fs.ErrNotExist):
 		explainMissingLoader(problem)
 	case wrongFormat(err):
-		problem.Reason = lang.Errorf("it is damaged or not made for %s on %s (it is %s)", runtime.GOOS, runtime.GOARCH, describe(cli.Path))
+		problem.Reason = lang.Errorf("it is damaged or not made for %s on %s (it is %s)",
+			runtime.GOOS, runtime.GOARCH, describe(cli.Path))
 	}
 	return problem
 }
@@ -138,8 +141,10 @@ func explainMissingLoader(problem *UnusableError) {
 			problem.Advice = lang.Errorf("Save the script with LF line ends instead of CRLF")
 		}
 	} else if loader := loaderOf(problem.CLI.Path); missing(loader) {
-		problem.Reason = lang.Errorf("its loader %s is missing, so it was built for another C library (glibc or musl)", loader)
-		problem.Advice = lang.Errorf("Install a build of OpenCode made for this system, and name it in the cliPath setting or ORA_OPENCODE_BIN")
+		problem.Reason = lang.Errorf(
+			"its loader %s is missing, so it was built for another C library (glibc or musl)", loader)
+		problem.Advice = lang.Errorf(
+			"Install a build of OpenCode made for this system, and name it in the cliPath setting or ORA_OPENCODE_BIN")
 	}
 }
 
@@ -205,17 +210,21 @@ func diagnoseExit(cli CLI, exit proctree.Exit) *UnusableError {
 	switch status := uint32(exit.Code); {
 	case diedOf(syscall.SIGILL), status == windowsIllegalInstruction:
 		problem.Reason = lang.Errorf("it used an instruction that this CPU lacks, probably AVX2")
-		problem.Advice = lang.Errorf("Install a build of OpenCode that suits the CPU (on x64, a -baseline one), and name it in the cliPath setting or ORA_OPENCODE_BIN")
+		problem.Advice = lang.Errorf("Install a build of OpenCode that suits the CPU (on x64, a -baseline one), " +
+			"and name it in the cliPath setting or ORA_OPENCODE_BIN")
 		problem.Hopeless = true
 	case diedOf(syscall.SIGKILL):
-		problem.Reason = lang.Errorf("the system killed it, as macOS does when a code signature is invalid, and any system when memory runs out")
+		problem.Reason = lang.Errorf(
+			"the system killed it, as macOS does when a code signature is invalid, and any system when memory runs out")
 	case diedOf(syscall.SIGSEGV), diedOf(syscall.SIGBUS), status == windowsAccessViolation:
 		problem.Reason = lang.Errorf("it crashed, so the file may be damaged")
 	case status == shellNotFound, status == windowsMissingLibrary:
 		problem.Reason = lang.Errorf("a library or program that it needs is missing")
-		problem.Advice = lang.Errorf("Install what is missing, or name a build made for this system in the cliPath setting or ORA_OPENCODE_BIN")
+		problem.Advice = lang.Errorf(
+			"Install what is missing, or name a build made for this system in the cliPath setting or ORA_OPENCODE_BIN")
 	case exit == proctree.Exit{}:
-		problem.Reason = lang.Errorf("it ended without an answer, as npm's wrapper does when the program behind it cannot load (a musl build needs libstdc++)")
+		problem.Reason = lang.Errorf("it ended without an answer, " +
+			"as npm's wrapper does when the program behind it cannot load (a musl build needs libstdc++)")
 	}
 	return problem
 }

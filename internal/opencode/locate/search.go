@@ -104,7 +104,8 @@ func (f *Finder) usualFolders() []string {
 		under(f.Env.Get("ProgramFiles"), "nodejs")
 		return folders
 	}
-	under(f.Env.Home(), ".npm-global/bin", ".local/share/pnpm", "Library/pnpm", ".volta/bin", ".local/share/mise/shims", ".nix-profile/bin")
+	under(f.Env.Home(), ".npm-global/bin", ".local/share/pnpm", "Library/pnpm",
+		".volta/bin", ".local/share/mise/shims", ".nix-profile/bin")
 	if f.systemFolders != nil {
 		return append(folders, f.systemFolders...)
 	}

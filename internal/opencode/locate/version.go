@@ -96,7 +96,10 @@ func (f *Finder) askVersion(ctx context.Context, cli CLI) (knownVersion, error) 
 	case ctx.Err() != nil:
 		return knownVersion{}, lang.Errorf("waiting for %s --version: %w", cli.Path, ctx.Err())
 	case errors.Is(err, context.DeadlineExceeded):
-		return knownVersion{}, &UnusableError{CLI: cli, Reason: lang.Errorf("it did not answer --version in %v", versionLimit)}
+		return knownVersion{}, &UnusableError{
+			CLI:    cli,
+			Reason: lang.Errorf("it did not answer --version in %v", versionLimit),
+		}
 	case err != nil:
 		return knownVersion{}, ExplainSpawn(cli, err)
 	}

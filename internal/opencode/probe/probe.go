@@ -36,7 +36,9 @@ func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) ([]discov
 }
 
 // List is like [Ask], but unless it is to refresh, a list from the last five minutes will do.
-func List(ctx context.Context, launcher *opencode.Launcher, dir string, refresh bool) ([]discovery.Model, []config.Fault, error) {
+func List(
+	ctx context.Context, launcher *opencode.Launcher, dir string, refresh bool,
+) ([]discovery.Model, []config.Fault, error) {
 	var faults []config.Fault // not read until the probe is gone
 	service := discovery.NewWithStore(Source{launcher, func(fault config.Fault) {
 		faults = append(faults, fault)
@@ -160,7 +162,9 @@ func (p *probe) Outlook(first []discovery.Model) discovery.Outlook {
 	}
 	rules := p.process.Generation.Probe
 	listen := rules.Lateness
-	likely := slices.ContainsFunc(providers, func(provider string) bool { return slices.Contains(rules.LateProviders, provider) })
+	likely := slices.ContainsFunc(providers, func(provider string) bool {
+		return slices.Contains(rules.LateProviders, provider)
+	})
 	return discovery.Outlook{Listen: listen, Doubtful: likely}
 }
 

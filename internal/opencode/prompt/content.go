@@ -147,7 +147,8 @@ func isOpaque(path string) bool {
 	}
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, sniffSize))
-	opaque := bytes.Contains(head, []byte{0}) || !utf8.Valid(head[:bytes.LastIndexAny(head, "\n ")+1]) // Its end may split a character.
+	// Its end may split a character.
+	opaque := bytes.Contains(head, []byte{0}) || !utf8.Valid(head[:bytes.LastIndexAny(head, "\n ")+1])
 	return opaque && !slices.Contains(mediaTypes, http.DetectContentType(head))
 }
 
@@ -167,7 +168,9 @@ func (p Slash) Input() (arguments string, files []File) {
 			files = append(files, File{URI: "data:" + block.MIME + ";base64," + block.Data, MIME: block.MIME})
 		case block.Resource.Blob != "":
 			mime := block.Resource.MIME
-			files = append(files, File{"data:" + mime + ";base64," + block.Resource.Blob, filepath.Base(block.Resource.URI), mime})
+			files = append(files, File{
+				"data:" + mime + ";base64," + block.Resource.Blob, filepath.Base(block.Resource.URI), mime,
+			})
 		case strings.HasPrefix(block.URI, "file:"):
 			files = append(files, File{URI: block.URI, Name: block.Name})
 		case block.URI != "":

@@ -36,7 +36,8 @@ func IsBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
 func Slashed(r acp.Message) (p Slash, ok bool) {
 	for block := range rawjson.Value(r.Body()).Get("prompt").Elements() {
 		// Some prompts are megabytes long, and few need to be decoded.
-		if opening := strings.TrimLeftFunc(block.Get("text").Opening(256), IsBlank); opening != "" && opening[0] != '/' {
+		opening := strings.TrimLeftFunc(block.Get("text").Opening(256), IsBlank)
+		if opening != "" && opening[0] != '/' {
 			return p, false
 		}
 		if p.Text = strings.TrimLeftFunc(block.Get("text").Text(), IsBlank); p.Text != "" {

@@ -70,7 +70,11 @@ type rule struct {
 
 func compile(permissions []config.Permission) (rules []rule) {
 	for _, p := range permissions {
-		r := rule{allows: p.Effect == config.Allow, absolute: filepath.IsAbs(p.Pattern), general: strings.Trim(p.Pattern, "*") == ""}
+		r := rule{
+			allows:   p.Effect == config.Allow,
+			absolute: filepath.IsAbs(p.Pattern),
+			general:  strings.Trim(p.Pattern, "*") == "",
+		}
 		if r.allows {
 			r.pattern = config.Wildcard(p.Pattern)
 		} else {

@@ -95,7 +95,9 @@ func (p *Policy) Forbids(name string) bool {
 	file := filepath.Join(p.Root, name)
 	asked, _ := filepath.Rel(p.base, file) // Both are absolute, if there are any rules.
 	fromDir, _ := filepath.Rel(p.dir, file)
-	return p.rulesForbid(spellings{filepath.ToSlash(asked), []string{name, filepath.ToSlash(fromDir)}, filepath.ToSlash(file)})
+	return p.rulesForbid(spellings{
+		filepath.ToSlash(asked), []string{name, filepath.ToSlash(fromDir)}, filepath.ToSlash(file),
+	})
 }
 
 func (p *Policy) rulesForbid(file spellings) bool {

@@ -111,7 +111,8 @@ func ImportAs(ctx context.Context, l *opencode.Launcher, c opencode.Conversation
 		return err
 	})
 	if death, ok := errors.AsType[*opencode.ExitError](err); ok && generation.Database.Foreign.In(death.Stderr) {
-		return lang.Errorf("this OpenCode cannot open the history that a newer one made: name that one in ORA_OPENCODE_BIN")
+		return lang.Errorf(
+			"this OpenCode cannot open the history that a newer one made: name that one in ORA_OPENCODE_BIN")
 	}
 	if err != nil {
 		return lang.Errorf("OpenCode %s did not import the session: %w", cli.Version, err)

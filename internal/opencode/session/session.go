@@ -51,7 +51,8 @@ func Latest(ctx context.Context, p *opencode.Process, dir string) (string, error
 	incomplete := p.AwaitMigration(ctx)
 	latest, err := latestListed(ctx, p, dir)
 	// A session that was used since the copying began is newer than any that is still missing.
-	if used, _ := time.Parse(time.RFC3339, latest.Updated); err == nil && incomplete != nil && used.Before(p.MigrationBegan()) {
+	used, _ := time.Parse(time.RFC3339, latest.Updated)
+	if err == nil && incomplete != nil && used.Before(p.MigrationBegan()) {
 		return "", lang.Errorf("%w: name a session with --session, or start a new one", incomplete)
 	}
 	return latest.ID, err

@@ -17,7 +17,10 @@ const pathsAtOnce = 50
 // Differing returns those of the paths at which the disk differs from a tree. Without any
 // paths, it looks at all that the tree has.
 func (r Repository) Differing(ctx context.Context, tree string, paths ...string) (differing []string, err error) {
-	diff := []string{"-c", "core.fsmonitor=", "diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules", "--"}
+	diff := []string{
+		"-c", "core.fsmonitor=", "diff", "-z", "--name-only", "--no-renames", "--no-ext-diff",
+		"--ignore-submodules", "--",
+	}
 	err = r.withIndexOf(ctx, tree, func(r Repository) error {
 		if paths == nil {
 			differing, err = r.paths(ctx, diff...)

@@ -147,7 +147,12 @@ func (r Repository) paths(ctx context.Context, args ...string) (paths []string, 
 func (r Repository) git(ctx context.Context, args ...string) (string, error) {
 	env := r.store.Env.With("GIT_DIR", r.dir).With("GIT_WORK_TREE", r.Root).With("GIT_LITERAL_PATHSPECS", "1")
 	env = env.With("GIT_INDEX_FILE", cmp.Or(r.index, filepath.Join(r.dir, "index")))
-	stdout, stderr, exit, err := proctree.Output(ctx, r.store.Spawner, proctree.Command{Path: "git", Args: args, Dir: r.Root, Env: env})
+	stdout, stderr, exit, err := proctree.Output(ctx, r.store.Spawner, proctree.Command{
+		Path: "git",
+		Args: args,
+		Dir:  r.Root,
+		Env:  env,
+	})
 	if err == nil && exit != (proctree.Exit{}) {
 		err = fmt.Errorf("git %s: %s", args[0], bytes.TrimSpace(stderr))
 	}

@@ -35,7 +35,11 @@ func (b *backend) Agents(ctx context.Context, s opencode.Session) (agents []open
 			agent.Model = a.Model.Provider + "/" + a.Model.ID
 		}
 		for _, rule := range a.Permission {
-			agent.Rules = append(agent.Rules, config.Permission{Tool: rule.Permission, Pattern: rule.Pattern, Effect: rule.Action})
+			agent.Rules = append(agent.Rules, config.Permission{
+				Tool:    rule.Permission,
+				Pattern: rule.Pattern,
+				Effect:  rule.Action,
+			})
 		}
 		agents = append(agents, agent)
 	}

@@ -50,7 +50,8 @@ func newBackend(p *opencode.Process, command *proctree.Command) (opencode.Backen
 
 	host, port, _ := net.SplitHostPort(address)
 	command.Args = append(command.Args, "--hostname", host, "--port", port)
-	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With("OPENCODE_SERVER_PASSWORD", b.server.Password)
+	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With("OPENCODE_SERVER_PASSWORD",
+		b.server.Password)
 	command.Env = environ.Env(command.Env).Without(questionVariable)
 	if rawjson.Value(p.Options.Initialize.Get("params", "clientCapabilities", "elicitation", "form")).IsObject() {
 		command.Env = environ.Env(command.Env).With(questionVariable, "1")

@@ -15,9 +15,10 @@ import (
 
 func (rules) Layout(env environ.Env, dir string) config.Layout {
 	l := config.Layout{
-		Files:     []string{filepath.Join(config.UserFolder(env), "config.json")},
-		Recent:    filepath.Join(env.StateHome(), "opencode", "model.json"),
-		Catalogue: cmp.Or(config.Resolve(dir, env.Get("OPENCODE_MODELS_PATH")), filepath.Join(env.CacheHome(), "opencode", "models.json")),
+		Files:  []string{filepath.Join(config.UserFolder(env), "config.json")},
+		Recent: filepath.Join(env.StateHome(), "opencode", "model.json"),
+		Catalogue: cmp.Or(config.Resolve(dir, env.Get("OPENCODE_MODELS_PATH")),
+			filepath.Join(env.CacheHome(), "opencode", "models.json")),
 	}
 	l.AddFolder(config.UserFolder(env))
 	l.AddProject(env, dir, func(folder string) bool {

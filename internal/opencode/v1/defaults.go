@@ -40,7 +40,9 @@ type modelHistory struct {
 }
 
 // Defaults implements [opencode.Backend].
-func (b *backend) Defaults(ctx context.Context, s opencode.Session, agent string) (defaults opencode.Defaults, err error) {
+func (b *backend) Defaults(
+	ctx context.Context, s opencode.Session, agent string,
+) (defaults opencode.Defaults, err error) {
 	agents, err := b.Agents(ctx, s)
 	if err != nil {
 		return defaults, err

@@ -21,7 +21,8 @@ type tree struct {
 	providerError *live.ProviderError
 	// texts has the types of the parts that are being streamed, which a delta does not name.
 	texts map[string]string
-	// ended has the parts of the calls that are over, and tasks those that have started a subagent. V1 tells both again.
+	// ended has the parts of the calls that are over, and tasks those that have started a subagent. V1
+	// tells both again.
 	ended, tasks map[string]bool
 	summaries    map[string]summary // by message
 	// asked has the open permission requests.
@@ -224,7 +225,12 @@ func (t *tree) handleDelta(session string, properties rawjson.Value) {
 	id := properties.Get("partID").Text()
 	t.Emit(&event.Activity{Header: about, Chunk: session == t.ID && t.texts[id] == "text"})
 	if session != t.ID && t.texts[id] != "" {
-		t.Emit(&event.Text{Header: about, Part: id, Text: properties.Get("delta").Text(), Thought: t.texts[id] == "reasoning"})
+		t.Emit(&event.Text{
+			Header:  about,
+			Part:    id,
+			Text:    properties.Get("delta").Text(),
+			Thought: t.texts[id] == "reasoning",
+		})
 	}
 }
 
@@ -250,7 +256,8 @@ func (b *backend) handleCall(t *tree, session string, p part) {
 		call.Output = cmp.Or(p.State.Error, p.State.Output)
 		call.Metadata = p.State.Metadata
 	}
-	if p.Tool == "invalid" && call.Status == schema.StatusCompleted { // V1 puts this in place of a call that it cannot make.
+	// V1 puts this in place of a call that it cannot make.
+	if p.Tool == "invalid" && call.Status == schema.StatusCompleted {
 		call.Status = schema.StatusFailed
 		call.Input = nil
 	}

@@ -46,7 +46,8 @@ func (b *backend) explain(ctx context.Context, dir string) error {
 	ctx, cancel := context.WithTimeout(ctx, explainLimit)
 	defer cancel()
 	var report configReport
-	if failure, ok := errors.AsType[*live.StatusError](b.server.Call(ctx, http.MethodGet, "/config", dir, nil, nil)); ok {
+	failure, ok := errors.AsType[*live.StatusError](b.server.Call(ctx, http.MethodGet, "/config", dir, nil, nil))
+	if ok {
 		_ = json.Unmarshal(failure.Body, &report) // Any other failure has no path.
 	}
 	if report.Data.Path == "" {

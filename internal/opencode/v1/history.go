@@ -50,7 +50,12 @@ func (b *backend) History(ctx context.Context, s opencode.Session) ([]opencode.U
 		if m.Info.Summary == true {
 			return opencode.Utterance{}
 		}
-		return opencode.Utterance{ID: m.Info.ID, ByUser: m.Info.Role == "user", Text: session.TextOf(m.Parts), Created: time.UnixMilli(m.Info.Time.Created)}
+		return opencode.Utterance{
+			ID:      m.Info.ID,
+			ByUser:  m.Info.Role == "user",
+			Text:    session.TextOf(m.Parts),
+			Created: time.UnixMilli(m.Info.Time.Created),
+		}
 	})
 }
 
@@ -104,7 +109,13 @@ func importCommand(c opencode.Conversation, id string, start time.Time) opencode
 	var question string
 	at := start.UnixMilli()
 	for _, m := range c.Messages {
-		info := messageInfo{ID: session.NewID("msg", at), Session: id, Role: "user", Agent: "build", Time: session.Times{Created: at}}
+		info := messageInfo{
+			ID:      session.NewID("msg", at),
+			Session: id,
+			Role:    "user",
+			Agent:   "build",
+			Time:    session.Times{Created: at},
+		}
 		part := archivedPart{session.Part{Type: "text", Text: m.Text}, session.NewID("prt", at), id, info.ID}
 		message := archivedMessage{Parts: []archivedPart{part}}
 		if m.Model == "" {
@@ -113,7 +124,14 @@ func importCommand(c opencode.Conversation, id string, start time.Time) opencode
 		} else {
 			info.Role = "assistant"
 			info.Time.Completed = at
-			message.Info = assistantInfo{messageInfo: info, modelRef: refTo(m.Model), Question: question, Mode: "build", Finish: "stop", Path: paths{c.Dir, c.Dir}}
+			message.Info = assistantInfo{
+				messageInfo: info,
+				modelRef:    refTo(m.Model),
+				Question:    question,
+				Mode:        "build",
+				Finish:      "stop",
+				Path:        paths{c.Dir, c.Dir},
+			}
 		}
 		a.Messages = append(a.Messages, message)
 		at++
@@ -123,5 +141,9 @@ func importCommand(c opencode.Conversation, id string, start time.Time) opencode
 	a.Info.Title = c.Title
 	a.Info.Version = product.Version
 	a.Info.Time = session.Times{Created: start.UnixMilli(), Updated: at}
-	return opencode.Subcommand{Options: opencode.Options{Dir: c.Dir}, Args: []string{"import", "--pure"}, File: rawjson.Encode(a)}
+	return opencode.Subcommand{
+		Options: opencode.Options{Dir: c.Dir},
+		Args:    []string{"import", "--pure"},
+		File:    rawjson.Encode(a),
+	}
 }

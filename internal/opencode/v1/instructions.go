@@ -29,7 +29,8 @@ var instructionsPlugin []byte
 func omitInstructions(command *proctree.Command) (err error) {
 	env := environ.Env(command.Env)
 	if !slices.Contains([]string{"", "0", "false"}, strings.ToLower(env.Get("OPENCODE_PURE"))) {
-		return lang.Errorf("an instruction file, such as AGENTS.md, is withheld from models, and OpenCode 1.x needs a plugin to leave it out: unset OPENCODE_PURE")
+		return lang.Errorf("an instruction file, such as AGENTS.md, is withheld from models, " +
+			"and OpenCode 1.x needs a plugin to leave it out: unset OPENCODE_PURE")
 	}
 	if command.Scratch == "" {
 		return lang.Errorf("there is no temporary folder")

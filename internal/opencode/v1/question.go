@@ -63,10 +63,17 @@ func (q questionRequest) form() field {
 	for i, asked := range q.Questions {
 		choice := field{Type: "string", Title: asked.Header, Description: asked.Text}
 		for _, option := range asked.Options {
-			choice.OneOf = append(choice.OneOf, field{Const: option.Label, Title: option.Label, Description: option.Description})
+			choice.OneOf = append(choice.OneOf, field{
+				Const:       option.Label,
+				Title:       option.Label,
+				Description: option.Description,
+			})
 		}
 		if choice.OneOf != nil {
-			form.Properties[fmt.Sprintf("q%d_custom", i)] = field{Type: "string", Title: lang.Sprintf("%s (your own answer)", asked.Header)}
+			form.Properties[fmt.Sprintf("q%d_custom", i)] = field{
+				Type:  "string",
+				Title: lang.Sprintf("%s (your own answer)", asked.Header),
+			}
 		}
 		if asked.Multiple && choice.OneOf != nil {
 			choice.Type = "array"
@@ -82,7 +89,9 @@ func (q questionRequest) form() field {
 func (q questionRequest) answers(content map[string]json.RawMessage) (all [][]string) {
 	for i, asked := range q.Questions {
 		given := content[fmt.Sprint("q", i)]
-		answers := slices.Concat(schema.Read[[]string](given), []string{schema.Read[string](given), schema.Read[string](content[fmt.Sprintf("q%d_custom", i)])})
+		answers := slices.Concat(schema.Read[[]string](given), []string{
+			schema.Read[string](given), schema.Read[string](content[fmt.Sprintf("q%d_custom", i)]),
+		})
 		answers = slices.DeleteFunc(answers, func(answer string) bool { return answer == "" })
 		if !asked.Multiple {
 			answers = answers[max(0, len(answers)-1):]
@@ -115,7 +124,12 @@ func (b *backend) ask(t *tree, q questionRequest) {
 		reply(nil)
 		return
 	}
-	params := elicitation{Mode: "form", Session: t.ID, Message: lang.Sprintf("The model has a question"), Schema: q.form()}
+	params := elicitation{
+		Mode:    "form",
+		Session: t.ID,
+		Message: lang.Sprintf("The model has a question"),
+		Schema:  q.form(),
+	}
 	if q.SessionID == t.ID {
 		params.Call = q.Tool.CallID
 	}

@@ -36,8 +36,12 @@ type sentPart struct {
 
 // aboutContent reports whether the provider, or V1's library for it, refused what it was sent.
 func (f failure) aboutContent() bool {
-	statuses := []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}
-	return slices.Contains(statuses, f.Data.Status) || f.Name == "ContextOverflowError" || strings.Contains(f.Data.Message, "functionality not supported")
+	statuses := []int{
+		http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType,
+		http.StatusUnprocessableEntity,
+	}
+	return slices.Contains(statuses, f.Data.Status) || f.Name == "ContextOverflowError" ||
+		strings.Contains(f.Data.Message, "functionality not supported")
 }
 
 // Refused implements [opencode.Backend]. A piece's id is its path below the session's messages.
@@ -85,7 +89,8 @@ func (b *backend) Replace(ctx context.Context, s opencode.Session, pieces []open
 			}
 			for p := range rawjson.Value(stored).Get("parts").Elements() {
 				if schema.Read[sentPart](json.RawMessage(p)).ID == id {
-					replacement = json.RawMessage(p.With(rawjson.Encode(piece.Text), "state", "output").With(rawjson.Value("[]"), "state", "attachments"))
+					replacement = json.RawMessage(p.With(rawjson.Encode(piece.Text),
+						"state", "output").With(rawjson.Value("[]"), "state", "attachments"))
 				}
 			}
 		}

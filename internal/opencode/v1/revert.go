@@ -66,7 +66,11 @@ func (m recordedMessage) step() opencode.PastStep {
 			step.Files = append(step.Files, p.Files...)
 		case "tool":
 			step.Calls = append(step.Calls, opencode.PastCall{
-				Tool: p.Tool, Input: p.State.Input, Metadata: p.State.Metadata, Began: time.UnixMilli(p.State.Time.Start), Done: p.State.Status == "completed",
+				Tool:     p.Tool,
+				Input:    p.State.Input,
+				Metadata: p.State.Metadata,
+				Began:    time.UnixMilli(p.State.Time.Start),
+				Done:     p.State.Status == "completed",
 			})
 		}
 	}

@@ -34,7 +34,11 @@ func (b *backend) Spending(ctx context.Context, s opencode.Session) (spending op
 				spending.Prompted = m.Info.Time.Created
 			} else if info := m.Info; info.Role == "assistant" {
 				spending.Requests = append(spending.Requests, opencode.Charge{
-					Usage: info.Usage, Model: info.Provider + "/" + info.modelRef.ID, Created: info.Time.Created, Subagent: subagent, Summary: info.Summary == true,
+					Usage:    info.Usage,
+					Model:    info.Provider + "/" + info.modelRef.ID,
+					Created:  info.Time.Created,
+					Subagent: subagent,
+					Summary:  info.Summary == true,
 				})
 			}
 		}

@@ -24,7 +24,8 @@ func (b *backend) Translate(root *live.Root, m acp.Message) live.Translation {
 	translation := root.Translate(m)
 	if call, ok := translation.Event.(*event.Call); ok {
 		// After one refusal V1 (1.19.5) fails all the calls that wait for a permission, but still sends their requests.
-		call.Refused = call.Change.Status == schema.StatusFailed && bytes.Contains(call.Change.Output, []byte(refusalWords))
+		call.Refused = call.Change.Status == schema.StatusFailed &&
+			bytes.Contains(call.Change.Output, []byte(refusalWords))
 	}
 	if asked, ok := translation.Event.(*event.PermissionAsked); ok && root.Grants != nil {
 		// ACP names only the tool call, so all that this call is asking for must be granted.

@@ -45,7 +45,8 @@ func chooseDatabase(theirs db.Tables, _ bool) opencode.Database {
 func skew(tables db.Tables) string {
 	switch {
 	case tables.OfV2() && !tables.OfV1():
-		return lang.Sprintf("OpenCode 2.x made it and this 1.x cannot open it, so chats go to a private database and history is not shared")
+		return lang.Sprintf("OpenCode 2.x made it and this 1.x cannot open it, " +
+			"so chats go to a private database and history is not shared")
 	case tables.OfV2():
 		return lang.Sprintf("OpenCode 2.x has migrated it, and this 1.x does not see the chats and logins made there")
 	}

@@ -34,7 +34,11 @@ func (b *backend) Agents(ctx context.Context, s opencode.Session) (agents []open
 			agent.Model = a.Model.Provider + "/" + a.Model.ID
 		}
 		for _, rule := range a.Permissions {
-			agent.Rules = append(agent.Rules, config.Permission{Tool: rule.Action, Pattern: rule.Resource, Effect: rule.Effect})
+			agent.Rules = append(agent.Rules, config.Permission{
+				Tool:    rule.Action,
+				Pattern: rule.Resource,
+				Effect:  rule.Effect,
+			})
 		}
 		agents = append(agents, agent)
 	}

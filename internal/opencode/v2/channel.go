@@ -44,7 +44,8 @@ func adapt(command *proctree.Command) (err error) {
 	if err := os.CopyFS(channelOf(command), plugin); err != nil {
 		return err
 	}
-	command.Env = environ.Env(command.Env).With(preloadVariable, filepath.Join(channelOf(command), "plugin", "triggers.js"))
+	command.Env = environ.Env(command.Env).With(preloadVariable,
+		filepath.Join(channelOf(command), "plugin", "triggers.js"))
 	return nil
 }
 

@@ -20,7 +20,9 @@ import (
 //
 // Most commands stand for a prompt, which then goes through ACP like any other. The work of the
 // rest, such as a subtask or a goal, is shown from the plugin's events.
-func (b *backend) runCommand(ctx context.Context, t *tree, r *opencode.Request, slash prompt.Slash) (acp.Message, error) {
+func (b *backend) runCommand(
+	ctx context.Context, t *tree, r *opencode.Request, slash prompt.Slash,
+) (acp.Message, error) {
 	done := r.Answer(&event.Ended{})
 	say := func(text string) (acp.Message, error) {
 		b.watcher.Do(func() { t.Emit(&event.Message{Markdown: text}) })

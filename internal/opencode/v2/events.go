@@ -54,7 +54,12 @@ func treeOf(root *live.Root) *tree {
 		return nil
 	}
 	if root.Notes == nil {
-		root.Notes = &tree{Root: root, calls: map[callKey]*call{}, outputs: map[string]string{}, asked: map[string]bool{}}
+		root.Notes = &tree{
+			Root:    root,
+			calls:   map[callKey]*call{},
+			outputs: map[string]string{},
+			asked:   map[string]bool{},
+		}
 	}
 	return root.Notes.(*tree)
 }
@@ -253,11 +258,21 @@ func (t *tree) handleStep(session string, e wireEvent) {
 		t.Emit(&event.Snapshot{Header: about, Tree: data.Snapshot})
 	case "session.step.ended", "session.step.failed":
 		finish := cmp.Or(data.Finish, event.FinishError)
-		t.Emit(&event.StepEnded{Header: about, Finish: finish, Usage: data.InACP(), Step: event.Step{After: data.Snapshot}})
+		t.Emit(&event.StepEnded{
+			Header: about,
+			Finish: finish,
+			Usage:  data.InACP(),
+			Step:   event.Step{After: data.Snapshot},
+		})
 	case "session.retry.scheduled":
 		if t.showsItself(session) { // Otherwise ACP tells, in order with the turn's text.
 			t.retrying = t.retrying || session == t.ID
-			t.Emit(&event.Retry{Header: about, Message: data.Error.Message, Attempt: data.Attempt, Next: time.UnixMilli(data.At)})
+			t.Emit(&event.Retry{
+				Header:  about,
+				Message: data.Error.Message,
+				Attempt: data.Attempt,
+				Next:    time.UnixMilli(data.At),
+			})
 		}
 	case "session.compaction.delta":
 		t.Emit(&event.Activity{Header: about})
@@ -275,13 +290,17 @@ func (b *backend) handleAsk(t *tree, session string, e wireEvent) {
 		t.Emit(&event.PermissionAnswered{Header: about, ID: data.Request, Allowed: data.Reply != schema.RejectOnce.ID})
 	case e.Type == "question.asked":
 		reply := questionReply{data.ID, covered}
-		b.watcher.Go(func(ctx context.Context) { _ = b.call(ctx, "/question", reply, nil) }) // Without one, it is allowed.
+		// Without one, it is allowed.
+		b.watcher.Go(func(ctx context.Context) { _ = b.call(ctx, "/question", reply, nil) })
 	case e.Type != "permission.asked":
 	case covered:
 		t.asked[session+":"+id] = true
 	default:
 		// Without the call, which may have begun before the stream did, the request describes itself.
-		card := schema.ToolCall{Title: data.Action + " " + strings.Join(data.Resources, ", "), Kind: live.KindOf(data.Action)}
+		card := schema.ToolCall{
+			Title: data.Action + " " + strings.Join(data.Resources, ", "),
+			Kind:  live.KindOf(data.Action),
+		}
 		if c := t.calls[callKey{session, id}]; c != nil {
 			card = c.Card(t.Dir)
 		}

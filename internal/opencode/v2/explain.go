@@ -103,7 +103,8 @@ func (b *backend) droppedAgentFiles(ctx context.Context, s config.Snapshot) []co
 		}
 		// An agent that is missing does no harm, unless another takes its place.
 		if i < 0 && file.Agent == s.DefaultAgent() || i >= 0 && slices.ContainsFunc(file.Patterns, isLacking) {
-			text := lang.Sprintf("OpenCode has dropped this agent's file, rules and all: check each value in its front matter")
+			text := lang.Sprintf(
+				"OpenCode has dropped this agent's file, rules and all: check each value in its front matter")
 			faults = append(faults, config.Fault{Source: file.Path, Text: text, Critical: true})
 		}
 	}

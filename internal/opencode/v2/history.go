@@ -59,7 +59,10 @@ func (m message) utterance() opencode.Utterance {
 
 // History runs an export, since only V2 itself knows its server's password.
 func (b *backend) History(ctx context.Context, s opencode.Session) (history []opencode.Utterance, err error) {
-	export := opencode.Subcommand{Options: opencode.Options{Dir: s.Dir}, Args: []string{"session", "export", standalone, s.ID}}
+	export := opencode.Subcommand{
+		Options: opencode.Options{Dir: s.Dir},
+		Args:    []string{"session", "export", standalone, s.ID},
+	}
 	err = b.Launcher.Run(ctx, b.CLI, export, func(stdout io.Reader) error {
 		stream := json.NewDecoder(stdout)
 		if err := session.SeekMember(stream, "messages"); err != nil {
@@ -95,5 +98,9 @@ func importCommand(c opencode.Conversation, id string, start time.Time) opencode
 	a.Info.Project = "global"
 	a.Info.Location.Directory = c.Dir
 	a.Info.Time = session.Times{Created: start.UnixMilli(), Updated: at}
-	return opencode.Subcommand{Options: opencode.Options{Dir: c.Dir}, Args: []string{"session", "import", standalone}, File: rawjson.Encode(a)}
+	return opencode.Subcommand{
+		Options: opencode.Options{Dir: c.Dir},
+		Args:    []string{"session", "import", standalone},
+		File:    rawjson.Encode(a),
+	}
 }

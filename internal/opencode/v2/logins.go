@@ -72,7 +72,9 @@ func originals(env environ.Env) (map[string]original, error) {
 	for _, login := range inFile.List {
 		provider := login.Provider
 		if value := fromV1(provider, login.Value); value != nil {
-			found[provider] = original{value, func(value rawjson.Value) error { return renewInFile(source, provider, value) }}
+			found[provider] = original{
+				value, func(value rawjson.Value) error { return renewInFile(source, provider, value) },
+			}
 		}
 	}
 	if !isOwn(env) {
@@ -103,8 +105,14 @@ func fromV1(provider string, login rawjson.Value) rawjson.Value {
 		take("key", "key")
 		take("metadata", "metadata")
 	case "oauth":
-		methods := map[string]string{"openai": "chatgpt-browser", "github-copilot": "device", "opencode": "device", "xai": "device"}
-		value = value.With(rawjson.Encode("oauth"), "type").With(rawjson.Encode(cmp.Or(methods[provider], "oauth")), "methodID")
+		methods := map[string]string{
+			"openai":         "chatgpt-browser",
+			"github-copilot": "device",
+			"opencode":       "device",
+			"xai":            "device",
+		}
+		value = value.With(rawjson.Encode("oauth"), "type").With(rawjson.Encode(cmp.Or(methods[provider], "oauth")),
+			"methodID")
 		for _, name := range tokenFields {
 			take(name, name)
 		}
@@ -194,7 +202,9 @@ func seenByMigration(env environ.Env, theirs map[string]original) map[string]lin
 // isOwn reports whether env names the database that we keep in place of the user's usual one.
 func isOwn(env environ.Env) bool { return filepath.Base(db.Path(env)) == ownDatabase }
 
-func syncAll(env environ.Env, theirs map[string]original, stored []db.Credential, links map[string]link) (map[string]link, error) {
+func syncAll(
+	env environ.Env, theirs map[string]original, stored []db.Credential, links map[string]link,
+) (map[string]link, error) {
 	updated := map[string]link{}
 	for provider, login := range theirs {
 		ours := slices.DeleteFunc(slices.Clone(stored), func(c db.Credential) bool { return c.Provider != provider })

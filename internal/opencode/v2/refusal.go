@@ -9,7 +9,9 @@ import (
 )
 
 // refusals are the kinds of failure that a request's content can cause.
-var refusals = []string{"provider.invalid-request", "provider.unsupported-operation", "provider.content-filter", schema.StopRefusal}
+var refusals = []string{
+	"provider.invalid-request", "provider.unsupported-operation", "provider.content-filter", schema.StopRefusal,
+}
 
 type replacement struct {
 	Session string           `json:"sessionID"`

@@ -41,7 +41,8 @@ func (b *backend) Reverter(ctx context.Context, s opencode.Session) (opencode.Re
 	r := reverter{server: live.Server{Password: rand.Text()}, route: "/api/session/" + url.PathEscape(s.ID)}
 	options := opencode.Options{Dir: s.Dir, NoMCP: true, Env: environ.Env{"OPENCODE_PASSWORD=" + r.server.Password}}
 	var err error
-	if r.process, err = b.Launcher.Spawn(ctx, b.CLI, options, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0"); err != nil {
+	r.process, err = b.Launcher.Spawn(ctx, b.CLI, options, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0")
+	if err != nil {
 		return nil, err
 	}
 	go io.Copy(io.Discard, r.process.Stderr()) //nolint:errcheck // It ends with the process.
@@ -78,11 +79,20 @@ type recordedMessage struct {
 }
 
 func (m recordedMessage) step() opencode.PastStep {
-	step := opencode.PastStep{Before: m.Snapshot.Start, After: m.Snapshot.End, Files: m.Snapshot.Files, Ended: time.UnixMilli(m.Time.Completed)}
+	step := opencode.PastStep{
+		Before: m.Snapshot.Start,
+		After:  m.Snapshot.End,
+		Files:  m.Snapshot.Files,
+		Ended:  time.UnixMilli(m.Time.Completed),
+	}
 	for _, part := range m.Content {
 		if part.Tool != "" {
 			step.Calls = append(step.Calls, opencode.PastCall{
-				Tool: part.Tool, Input: part.State.Input, Metadata: part.State.Metadata, Began: time.UnixMilli(part.Time.Created), Done: part.State.Status == "completed",
+				Tool:     part.Tool,
+				Input:    part.State.Input,
+				Metadata: part.State.Metadata,
+				Began:    time.UnixMilli(part.Time.Created),
+				Done:     part.State.Status == "completed",
 			})
 		}
 	}
@@ -111,7 +121,8 @@ func (r reverter) Timeline(ctx context.Context) (opencode.Timeline, error) {
 	timeline := opencode.Timeline{Reverted: stored.Data.Revert.Message, RedoTree: stored.Data.Revert.Snapshot}
 	for query := "order=asc"; err == nil; {
 		var raw json.RawMessage
-		err = r.server.Call(ctx, http.MethodGet, fmt.Sprintf("%s/message?limit=%d&%s", r.route, pageSize, query), "", nil, &raw)
+		err = r.server.Call(ctx, http.MethodGet, fmt.Sprintf("%s/message?limit=%d&%s", r.route, pageSize, query),
+			"", nil, &raw)
 		page := schema.Read[messagePage](raw)
 		for _, m := range page.Data {
 			switch m.Type {

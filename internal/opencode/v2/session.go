@@ -25,7 +25,9 @@ type agentRef struct {
 
 // Defaults implements [opencode.Backend]. V2 does not tell what its config names, only what it has
 // made of that, and it passes over a model that is not on offer.
-func (b *backend) Defaults(ctx context.Context, s opencode.Session, agent string) (defaults opencode.Defaults, err error) {
+func (b *backend) Defaults(
+	ctx context.Context, s opencode.Session, agent string,
+) (defaults opencode.Defaults, err error) {
 	if err := b.call(ctx, "/defaults", agentRef{s.ID, agent}, &defaults); err != nil {
 		return defaults, err
 	}
@@ -37,7 +39,8 @@ func (b *backend) Defaults(ctx context.Context, s opencode.Session, agent string
 	defaults.Configured = named != ""
 	isPlain := strings.Contains(named, "/") && !strings.Contains(named, "{")
 	// V2 knows two of V1's providers by other names.
-	named = strings.NewReplacer("azure-cognitive-services/", "azure/", "google-vertex-anthropic/", "google-vertex/").Replace(named)
+	named = strings.NewReplacer("azure-cognitive-services/",
+		"azure/", "google-vertex-anthropic/", "google-vertex/").Replace(named)
 	if isPlain {
 		defaults.Fallback = named
 	}

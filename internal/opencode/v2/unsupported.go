@@ -43,7 +43,8 @@ func (b *backend) holdForUnsupported(ctx context.Context, r *opencode.Request) e
 	}
 	if r.Unattended {
 		hold.Remedy = lang.Sprintf("To go on without them, run this again or set %s=1. "+
-			"If they are made for OpenCode 1.x, you can keep them by naming your own 1.x in ORA_OPENCODE_BIN.", goWithoutVariable)
+			"If they are made for OpenCode 1.x, you can keep them by naming your own 1.x in ORA_OPENCODE_BIN.",
+			goWithoutVariable)
 	}
 	return hold
 }
@@ -67,7 +68,8 @@ func (b *backend) unsupported(ctx context.Context, dir, session string) []string
 			}
 		}
 	}
-	files, _ := config.Read(ctx, b.Launcher.Workspace(b.CLI, dir), unreadFiles) // A check of the config has failed before.
+	// A check of the config has failed before.
+	files, _ := config.Read(ctx, b.Launcher.Workspace(b.CLI, dir), unreadFiles)
 	return slices.Compact(slices.Sorted(slices.Values(append(plugins, files...))))
 }
 

@@ -52,7 +52,9 @@ func (p *plugin) start(params json.RawMessage) rest {
 			Picker:          p,
 			InitializeLimit: initializeLimit,
 		}
-		p.agent = companion.NewConn(config, sync.OnceValue(func() string { return neutralDir(cwd, p.launcher.Env.Home()) }))
+		p.agent = companion.NewConn(config, sync.OnceValue(func() string {
+			return neutralDir(cwd, p.launcher.Env.Home())
+		}))
 		p.skills = &skills{agent: p.agent, holds: map[string]*loop.Timer{}, upToDate: map[string]bool{}}
 	}
 	return func() (any, error) {

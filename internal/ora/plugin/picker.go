@@ -41,7 +41,11 @@ func (p *plugin) discover(params json.RawMessage) rest {
 			ctx, cancel = context.WithDeadline(ctx, time.UnixMilli(int64(asked.Deadline)))
 			defer cancel()
 		}
-		result, err := models.Discover(ctx, discovery.Request{Dir: asked.Cwd, Commands: asked.IncludeCommands, Revision: string(asked.Skills.Revision)})
+		result, err := models.Discover(ctx, discovery.Request{
+			Dir:      asked.Cwd,
+			Commands: asked.IncludeCommands,
+			Revision: string(asked.Skills.Revision),
+		})
 		if result.Commands != nil {
 			ours := chat.Commands(companion.All(p.launcher, p.settings.current)...)
 			result.Commands = withOwnCommands(result.Commands, chat.BesideSkills(ours, asked.Cwd, asked.Skills.Folders))
@@ -54,9 +58,10 @@ func (p *plugin) discover(params json.RawMessage) rest {
 }
 
 func withOwnCommands(theirs []discovery.Command, ours []chat.Command) []discovery.Command {
-	return chat.Menu(theirs, func(c discovery.Command) string { return c.Name }, ours, func(c chat.Command) discovery.Command {
-		return discovery.Command{Name: c.Name, Description: c.Description, InputHint: c.Hint}
-	})
+	return chat.Menu(theirs, func(c discovery.Command) string { return c.Name }, ours,
+		func(c chat.Command) discovery.Command {
+			return discovery.Command{Name: c.Name, Description: c.Description, InputHint: c.Hint}
+		})
 }
 
 // picker is the list that Ora was last given.
@@ -90,7 +95,8 @@ func (p *plugin) Renew(dir string) {
 	p.picker = picker{}
 	if p.agent != nil {
 		p.agent.Go(func(ctx context.Context) {
-			_, _ = models.Discover(ctx, discovery.Request{Dir: dir, Refresh: true}) // If it fails, the next request asks again.
+			// If it fails, the next request asks again.
+			_, _ = models.Discover(ctx, discovery.Request{Dir: dir, Refresh: true})
 		})
 	}
 }

@@ -70,7 +70,9 @@ type plugin struct {
 
 // Serve speaks to Ora until it says to shut down, its input ends or ctx does.
 // Every process that was started is gone when it returns.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, env environ.Env, spawner proctree.Spawner, log *slog.Logger) error {
+func Serve(
+	ctx context.Context, in io.Reader, out io.Writer, env environ.Env, spawner proctree.Spawner, log *slog.Logger,
+) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p := &plugin{ctx: ctx, log: log, loop: loop.New(), stopped: func() {}}
@@ -87,7 +89,9 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, env environ.Env, sp
 	p.models = probe.New(p.launcher)
 
 	err := conn.Register(registration{
-		Methods: slices.Sorted(maps.Keys(methods)), Emits: []string{ora.MethodACP}, Resources: []resource{skillsResource},
+		Methods:   slices.Sorted(maps.Keys(methods)),
+		Emits:     []string{ora.MethodACP},
+		Resources: []resource{skillsResource},
 	}, p)
 	if err != nil {
 		return err
@@ -130,7 +134,8 @@ func (p *plugin) Relay(m acp.Message) {
 	if p.agent != nil {
 		p.agent.Receive(m)
 	} else if m.Kind() == acp.Request {
-		_ = p.ora.Send(m.Fail(errors.New("the agent is not running: agent/start comes first"))) // Only a request can be refused.
+		// Only a request can be refused.
+		_ = p.ora.Send(m.Fail(errors.New("the agent is not running: agent/start comes first")))
 	}
 }
 

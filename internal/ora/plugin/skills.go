@@ -26,7 +26,11 @@ type resource struct {
 }
 
 // skillsResource asks Ora, up to 0.6, to write Skills where OpenCode reads them.
-var skillsResource = resource{Path: ".opencode/skills", Format: "ora/skill-directory.v1", Coordination: "quiesce_before_mutation"}
+var skillsResource = resource{
+	Path:         ".opencode/skills",
+	Format:       "ora/skill-directory.v1",
+	Coordination: "quiesce_before_mutation",
+}
 
 // target is the params and the result of a call about one workspace's Skills.
 type target struct {

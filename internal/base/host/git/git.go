@@ -49,17 +49,21 @@ func IsNoMatch(err error) bool {
 // Said reports whether git failed with one of the phrases.
 func Said(err error, phrases ...string) bool {
 	failure, ok := errors.AsType[*Error](err)
-	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Stderr, phrase) })
+	return ok &&
+		slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Stderr, phrase) })
 }
 
 // Open returns the repository around dir.
 func Open(ctx context.Context, spawner proctree.Spawner, env environ.Env, dir string) (Repository, error) {
 	hookIndex := env.Get("GIT_INDEX_FILE")
-	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS", "GIT_CONFIG", "GIT_LITERAL_PATHSPECS"} {
+	for _, name := range []string{
+		"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS", "GIT_CONFIG", "GIT_LITERAL_PATHSPECS",
+	} {
 		env = env.Without(name)
 	}
 	r := Repository{Root: dir, spawner: spawner, env: env.With("LC_ALL", "C").With("GIT_ALLOW_PROTOCOL", "none")}
-	r = r.With("core.fsmonitor=", "core.hooksPath="+os.DevNull, "core.quotePath=false", "core.splitIndex=false", "diff.suppressBlankEmpty=false")
+	r = r.With("core.fsmonitor=", "core.hooksPath="+os.DevNull, "core.quotePath=false", "core.splitIndex=false",
+		"diff.suppressBlankEmpty=false")
 	top, err := r.Line(ctx, "rev-parse", "--show-toplevel")
 	if Said(err, "not a git repository", "work tree") {
 		return r, fmt.Errorf("%s %w", dir, ErrNoRepository)
@@ -103,7 +107,8 @@ func (r Repository) ownFilters(ctx context.Context) (settings []string, err erro
 		}
 		filter := key[:strings.LastIndexByte(key, '.')]
 		if strings.Contains(filter, "=") {
-			return nil, lang.Errorf("the repository's git config has a %q that cannot be switched off: rename it", filter)
+			return nil, lang.Errorf("the repository's git config has a %q that cannot be switched off: rename it",
+				filter)
 		}
 		settings = append(settings, "-c", filter+".clean=", "-c", filter+".process=", "-c", filter+".required=false")
 	}
@@ -160,7 +165,13 @@ func (r Repository) Query(ctx context.Context, input []string, args ...string) (
 }
 
 func (r Repository) run(ctx context.Context, input, file string, args []string) (string, error) {
-	command := proctree.Command{Path: "git", Args: slices.Concat(r.settings, r.noFilters, args), Dir: r.Root, Env: r.env, StdoutFile: file}
+	command := proctree.Command{
+		Path:       "git",
+		Args:       slices.Concat(r.settings, r.noFilters, args),
+		Dir:        r.Root,
+		Env:        r.env,
+		StdoutFile: file,
+	}
 	stdout, stderr, exit, err := proctree.Filter(ctx, r.spawner, command, input)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -19,14 +19,17 @@ func (r Repository) WithObjectsIn(ctx context.Context, folder string) (Repositor
 	if err != nil {
 		return r, err
 	}
-	err = errors.Join(os.MkdirAll(filepath.Join(folder, "info"), 0o700), os.WriteFile(filepath.Join(folder, "info", "alternates"), []byte(own+"\n"), 0o600))
+	err = errors.Join(os.MkdirAll(filepath.Join(folder, "info"), 0o700),
+		os.WriteFile(filepath.Join(folder, "info", "alternates"), []byte(own+"\n"), 0o600))
 	return r.WithEnv("GIT_OBJECT_DIRECTORY", folder), err
 }
 
 // WriteTree returns a tree of the files on disk that git does not ignore. It leaves the index alone.
 // Mask, if set, is given the files that differ from the index, and returns the text to store in
 // place of those whose content must not be copied.
-func (r Repository) WriteTree(ctx context.Context, mask func(names []string) (map[string]string, error)) (string, error) {
+func (r Repository) WriteTree(
+	ctx context.Context, mask func(names []string) (map[string]string, error),
+) (string, error) {
 	scratch, err := os.MkdirTemp(r.env.Get("TMPDIR"), product.Name+"-")
 	if err != nil {
 		return "", err

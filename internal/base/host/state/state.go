@@ -64,7 +64,8 @@ func (f File[T]) Load() (T, error) {
 	switch {
 	case err != nil:
 	case stored.Format > f.Format:
-		return value, lang.Errorf("%s has format %d, and this release reads up to %d: update ora-opencode", f.Path, stored.Format, f.Format)
+		return value, lang.Errorf("%s has format %d, and this release reads up to %d: update ora-opencode",
+			f.Path, stored.Format, f.Format)
 	case stored.Format < 1:
 		err = lang.Errorf("it names no format")
 	default:
@@ -87,7 +88,9 @@ var ErrLocked = lang.Errorf("is locked by another process")
 
 // lock takes the whole folder's lock with try, since a lock file can never be removed
 // safely and one for each file would pile up.
-func (f File[T]) lock(ctx context.Context, try func(*flock.Flock, context.Context, time.Duration) (bool, error)) (*flock.Flock, error) {
+func (f File[T]) lock(
+	ctx context.Context, try func(*flock.Flock, context.Context, time.Duration) (bool, error),
+) (*flock.Flock, error) {
 	lock := flock.New(filepath.Join(filepath.Dir(f.Path), ".lock"))
 	waitCtx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
@@ -95,7 +98,8 @@ func (f File[T]) lock(ctx context.Context, try func(*flock.Flock, context.Contex
 	case err == nil:
 		return lock, nil
 	case ctx.Err() == nil && waitCtx.Err() != nil:
-		return nil, lang.Errorf("%s %w, still after %v: try again, or end the ora-opencode that is stuck", f.Path, ErrLocked, lockTimeout)
+		return nil, lang.Errorf("%s %w, still after %v: try again, or end the ora-opencode that is stuck",
+			f.Path, ErrLocked, lockTimeout)
 	default:
 		return nil, fmt.Errorf("locking %s: %w", f.Path, err)
 	}

@@ -10,7 +10,9 @@ import (
 
 // checkInstructions looks at the files that OpenCode would send by itself, such as AGENTS.md.
 // If the model must do without them, it says why.
-func checkInstructions(ctx context.Context, snapshot config.Snapshot, policy *secrets.Policy, mirror *config.Mirror) string {
+func checkInstructions(
+	ctx context.Context, snapshot config.Snapshot, policy *secrets.Policy, mirror *config.Mirror,
+) string {
 	files, opaque := snapshot.Instructions()
 	if opaque != "" {
 		return lang.Sprintf("The model gets no instruction files, because those in %s cannot be checked for secrets: "+

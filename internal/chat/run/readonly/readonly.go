@@ -123,7 +123,8 @@ func (r *reader) checkInstructions(ctx context.Context, rules secrets.Rules) boo
 func (r *reader) prepare(ctx context.Context, p *opencode.Process, opened *event.Opened) (string, error) {
 	rules, err := r.askRules(ctx, p, opened.Session)
 	if err != nil {
-		return "", lang.Errorf("nothing was sent, because OpenCode did not tell which files your rules keep from models (%w): run %s",
+		return "", lang.Errorf(
+			"nothing was sent, because OpenCode did not tell which files your rules keep from models (%w): run %s",
 			err, self.Command("doctor"))
 	}
 	if r.checkInstructions(ctx, rules) {
@@ -146,7 +147,9 @@ func (r *reader) askRules(ctx context.Context, p *opencode.Process, session stri
 	// What we have added to the config is none of the user's rules.
 	agents = slices.DeleteFunc(agents, func(a opencode.Agent) bool { return a.Name == r.Agent && r.plain })
 	for i, agent := range agents {
-		agents[i].Rules = slices.DeleteFunc(agent.Rules, func(rule config.Permission) bool { return rule.Tool == anyTool })
+		agents[i].Rules = slices.DeleteFunc(agent.Rules, func(rule config.Permission) bool {
+			return rule.Tool == anyTool
+		})
 	}
 	chatAgents := []string{"", "build", r.Agent}
 	if i := slices.IndexFunc(agents, func(a opencode.Agent) bool { return a.Primary }); i >= 0 {
@@ -187,7 +190,8 @@ func (r *reader) propose(inline rawjson.Value) rawjson.Value {
 		if rules.Key == "permissions" {
 			section = "agents"
 		}
-		inline = inline.With(rawjson.Value(`{"mode":"subagent","hidden":true}`).With(rules.Value, rules.Key), section, name)
+		inline = inline.With(rawjson.Value(`{"mode":"subagent","hidden":true}`).With(rules.Value, rules.Key),
+			section, name)
 	}
 	return inline
 }
@@ -197,7 +201,8 @@ const anyTool = "*?*"
 // permission is an allow-list, since a list of denials misses subagents and the tools of MCP
 // servers and plugins. Its keys are spelt oddly because a key that the user's config also has,
 // such as "*", would keep its place there, ahead of whatever that allows.
-const permission = `{"` + anyTool + `":"deny","` + ServerName + `_read *":"allow","` + ServerName + `_grep *":"allow","` + ServerName + `_glob *":"allow"}`
+const permission = `{"` + anyTool + `":"deny","` + ServerName + `_read *":"allow","` + ServerName +
+	`_grep *":"allow","` + ServerName + `_glob *":"allow"}`
 
 // confine edits an inline config so that the named agent is a primary one that has our
 // tools and no others, whatever the user's config allows. It keeps its prompt and model.

@@ -40,26 +40,32 @@ func (t toolbox) serve() (entry serverEntry, stop func(), err error) {
 	offer(server, t, "grep", grep, "Search the workspace's files for a regular expression.")
 	offer(server, t, "glob", glob, "List the workspace's files whose paths match a pattern.")
 
-	protocol := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	protocol := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 	authorization := "Bearer " + rand.Text()
 	web := &http.Server{ReadHeaderTimeout: time.Minute, Handler: bearer.Require(authorization, protocol)}
 	go web.Serve(listener) //nolint:errcheck // It ends when it is closed.
 	return serverEntry{
-		Type: "remote", URL: "http://" + listener.Addr().String() + "/mcp", Headers: map[string]string{"Authorization": authorization},
+		Type:    "remote",
+		URL:     "http://" + listener.Addr().String() + "/mcp",
+		Headers: map[string]string{"Authorization": authorization},
 		Enabled: true, Timeout: int(2 * searchLimit.Milliseconds()),
 	}, func() { web.Close() }, nil
 }
 
-func offer[In any](server *mcp.Server, t toolbox, name string, do func(context.Context, files, In) (string, error), description string) {
+func offer[In any](
+	server *mcp.Server, t toolbox, name string, do func(context.Context, files, In) (string, error), description string,
+) {
 	tool := &mcp.Tool{Name: name, Description: description}
-	mcp.AddTool(server, tool, func(ctx context.Context, _ *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
-		ctx, cancel := context.WithTimeout(ctx, searchLimit)
-		defer cancel()
-		policy, err := t.policy()
-		if err != nil {
-			return nil, nil, err
-		}
-		text, err := do(ctx, files{policy, t}, input)
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
-	})
+	mcp.AddTool(server, tool,
+		func(ctx context.Context, _ *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
+			ctx, cancel := context.WithTimeout(ctx, searchLimit)
+			defer cancel()
+			policy, err := t.policy()
+			if err != nil {
+				return nil, nil, err
+			}
+			text, err := do(ctx, files{policy, t}, input)
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
+		})
 }

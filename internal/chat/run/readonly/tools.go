@@ -59,7 +59,7 @@ type readInput struct {
 
 type grepInput struct {
 	Pattern string `json:"pattern" jsonschema:"A regular expression, in RE2 syntax."`
-	Path    string `json:"path,omitempty" jsonschema:"A folder or file to search. Dependencies are searched only if this is inside them."`
+	Path    string `json:"path,omitempty" jsonschema:"A folder or file. Dependencies are skipped unless named."`
 	Include string `json:"include,omitempty" jsonschema:"Only files that match this, such as *.{ts,tsx}."`
 }
 

@@ -248,7 +248,10 @@ func (p *page) selection() (span annotate.Range, selected bool) {
 	if p.anchor == noAnchor || len(p.words) == 0 {
 		return span, false
 	}
-	return annotate.Range{Start: p.words[min(p.anchor, p.cursor)].Start, End: p.words[max(p.anchor, p.cursor)].End}, true
+	return annotate.Range{
+		Start: p.words[min(p.anchor, p.cursor)].Start,
+		End:   p.words[max(p.anchor, p.cursor)].End,
+	}, true
 }
 
 // reveal scrolls to the cursor's word, unless some of it is in view.

@@ -151,7 +151,8 @@ func (m *model) finishReload(outcome reloaded) {
 		m.notice = outcome.err.Error()
 		return
 	}
-	if !slices.EqualFunc(m.Responses, outcome.responses, func(a, b annotate.Response) bool { return a.ID == b.ID && a.Text == b.Text }) {
+	same := func(a, b annotate.Response) bool { return a.ID == b.ID && a.Text == b.Text }
+	if !slices.EqualFunc(m.Responses, outcome.responses, same) {
 		m.Responses = outcome.responses
 		m.showNewest()
 	}

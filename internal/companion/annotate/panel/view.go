@@ -66,7 +66,9 @@ func (m *model) frame() frame {
 		box.y = (height - box.height) / 2
 	}
 	strip := max(1, min(len(m.staged), (box.height-chromeRows)/4))
-	return frame{box, rectangle{box.x + margin, box.y + 1, box.width - 2*margin, box.height - chromeRows - strip}, strip}
+	return frame{
+		box, rectangle{box.x + margin, box.y + 1, box.width - 2*margin, box.height - chromeRows - strip}, strip,
+	}
 }
 
 func (m *model) View() tea.View {
@@ -134,7 +136,8 @@ func (m *model) rule(f frame, corners, left, right string) string {
 	right = label(right, room)
 	room -= m.measure.StringWidth(right)
 	ends := []rune(corners)
-	return faint.on(string(ends[0])+"─") + left + faint.on(strings.Repeat("─", room)) + right + faint.on("─"+string(ends[1]))
+	return faint.on(string(ends[0])+"─") + left + faint.on(strings.Repeat("─", room)) + right +
+		faint.on("─"+string(ends[1]))
 }
 
 func (m *model) position() string {
@@ -152,9 +155,12 @@ func (m *model) body() (lines []string) {
 			lines = append(lines, accent.on(m.fill(entry[0], 17))+entry[1])
 		}
 	case len(m.Responses) == 0:
-		lines = strings.Split(m.measure.Wrap("This session has no response yet. Press r once OpenCode has answered.", p.width, ""), "\n")
+		lines = strings.Split(m.measure.Wrap("This session has no response yet. Press r once OpenCode has answered.",
+			p.width, ""), "\n")
 	default:
-		notes := slices.DeleteFunc(slices.Clone(m.staged), func(a annotate.Annotation) bool { return a.Message != p.ID })
+		notes := slices.DeleteFunc(slices.Clone(m.staged), func(a annotate.Annotation) bool {
+			return a.Message != p.ID
+		})
 		for _, r := range p.rows[p.top:min(len(p.rows), p.top+p.height)] {
 			lines = append(lines, p.paint(r, notes))
 		}
@@ -177,7 +183,8 @@ func (p *page) paint(r row, notes []annotate.Annotation) string {
 		}
 		return plain
 	}
-	line := strings.Repeat(" ", r.indent)
+	var line strings.Builder
+	line.WriteString(strings.Repeat(" ", r.indent))
 	run := ""
 	current := plain
 	x := r.indent
@@ -187,13 +194,13 @@ func (p *page) paint(r row, notes []annotate.Annotation) string {
 			break
 		}
 		if next := styleOf(g); next != current {
-			line += current.on(run)
+			line.WriteString(current.on(run))
 			run = ""
 			current = next
 		}
 		run += strings.ReplaceAll(g.text, "\t", strings.Repeat(" ", tabWidth))
 	}
-	return line + current.on(run)
+	return line.String() + current.on(run)
 }
 
 // thumbAt reports whether the scroll bar's thumb covers a row of the view.
@@ -226,7 +233,8 @@ func (m *model) strip(f frame) (lines []string) {
 		comment := termtext.Line(a.Comment)
 		// The span gets what the comment leaves, and at least a third.
 		room := max(f.body.width/3, f.body.width-m.measure.StringWidth(comment)-len("[100] ''  -> "))
-		lines = append(lines, fmt.Sprintf("%s %s %s %s", faint.on(fmt.Sprintf("[%d]", i+1)), m.quote(a.Span, room), faint.on("→"), comment))
+		lines = append(lines, fmt.Sprintf("%s %s %s %s", faint.on(fmt.Sprintf("[%d]", i+1)), m.quote(a.Span, room),
+			faint.on("→"), comment))
 	}
 	return lines
 }

@@ -183,7 +183,8 @@ func (c Change) Withheld() (paths []string) {
 }
 
 // media matches the paths of binary files that hold no program.
-var media = regexp.MustCompile(`(?i)\.(png|jpe?g|gif|webp|avif|ico|icns|bmp|tiff?|pdf|woff2?|[ot]tf|eot|mp[34]|ogg|wav|webm|mov)$`)
+var media = regexp.MustCompile(
+	`(?i)\.(png|jpe?g|gif|webp|avif|ico|icns|bmp|tiff?|pdf|woff2?|[ot]tf|eot|mp[34]|ogg|wav|webm|mov)$`)
 
 func (f *file) names() []string {
 	return slices.Compact([]string{path.Clean(f.path), path.Clean(cmp.Or(f.oldPath, f.path))})
@@ -201,7 +202,8 @@ func (c *Change) fill(files []*file, room int, holdsKey func(*file, string) bool
 		}
 	}
 	slices.SortFunc(files, func(a, b *file) int {
-		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.crowd, b.crowd), cmp.Compare(a.size, b.size), cmp.Compare(a.path, b.path))
+		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a.crowd, b.crowd), cmp.Compare(a.size, b.size),
+			cmp.Compare(a.path, b.path))
 	})
 	c.Renamed = map[string]string{}
 	var diff strings.Builder
@@ -234,7 +236,8 @@ func (c *Change) fill(files []*file, room int, holdsKey func(*file, string) bool
 
 // generated matches the paths of lock files, and of what tools usually write.
 var generated = regexp.MustCompile(`(?i)(^|/)(node_modules|vendor|dist|generated|__generated__|__snapshots__)/|` +
-	`(\.lock|-lock\.\w+|\.lock\.\w+|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.\w+|_pb2\.py|[._](gen|generated)\.\w+)$`)
+	`(\.lock|-lock\.\w+|\.lock\.\w+|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.\w+|` +
+	`_pb2\.py|[._](gen|generated)\.\w+)$`)
 
 // patch returns the file's patch, or "" once it has noted why it is omitted.
 func (f *file) patch(room int) (patch string) {

@@ -94,7 +94,9 @@ func (c *collector) collect(ctx context.Context, r git.Repository, prefix string
 }
 
 // collectSubmodule takes the span of the repository above, and its section if the submodule's commit differs there.
-func (c *collector) collectSubmodule(ctx context.Context, r git.Repository, prefix string, above span, moved *section) (err error) {
+func (c *collector) collectSubmodule(
+	ctx context.Context, r git.Repository, prefix string, above span, moved *section,
+) (err error) {
 	s := span{since: above.since}
 	switch {
 	case s.since != nil:
@@ -121,8 +123,11 @@ func (c *collector) collectSubmodule(ctx context.Context, r git.Repository, pref
 func (c *collector) compare(ctx context.Context, r git.Repository, prefix string, s span) ([]*section, error) {
 	sections, err := c.diff(ctx, r, prefix, s, nil)
 	if git.Said(err, "promisor", "transport '") {
-		fetch := strings.Join(slices.DeleteFunc([]string{s.from, s.to}, func(end string) bool { return end == "" || end == Index }), " ")
-		return nil, lang.Errorf("this partial clone lacks some of the files' old contents: fetch them with 'git diff --stat %s' in %s", fetch, r.Root)
+		fetch := strings.Join(slices.DeleteFunc([]string{s.from, s.to}, func(end string) bool {
+			return end == "" || end == Index
+		}), " ")
+		return nil, lang.Errorf("this partial clone lacks some of the files' old contents: "+
+			"fetch them with 'git diff --stat %s' in %s", fetch, r.Root)
 	}
 	// Git also calls a file binary if it is very large, or an attribute says so.
 	hidden := map[string]*section{}
@@ -163,7 +168,9 @@ func (c *collector) compare(ctx context.Context, r git.Repository, prefix string
 }
 
 // diff compares all files, or only some as text.
-func (c *collector) diff(ctx context.Context, r git.Repository, prefix string, s span, asText []string) ([]*section, error) {
+func (c *collector) diff(
+	ctx context.Context, r git.Repository, prefix string, s span, asText []string,
+) ([]*section, error) {
 	command := []string{"diff-tree", "-r"}
 	ends := []string{s.from, s.to, "--"}
 	switch s.to {
@@ -174,7 +181,8 @@ func (c *collector) diff(ctx context.Context, r git.Repository, prefix string, s
 		command = []string{"diff-index", "--cached"}
 		ends = []string{s.from, "--"}
 	}
-	command = append(command, "--patch", "--full-index", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty",
+	command = append(command, "--patch", "--full-index", "--find-renames", "--no-ext-diff", "--no-textconv",
+		"--ignore-submodules=dirty",
 		"--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)
 	for _, name := range asText {
 		command = append(command, "--text")
@@ -185,7 +193,8 @@ func (c *collector) diff(ctx context.Context, r git.Repository, prefix string, s
 		return nil, err
 	}
 	c.opened = append(c.opened, patches)
-	if err := r.With(fmt.Sprint("core.bigFileThreshold=", largestFile)).RunInto(ctx, patches.Name(), append(command, ends...)...); err != nil {
+	if err := r.With(fmt.Sprint("core.bigFileThreshold=", largestFile)).RunInto(ctx, patches.Name(),
+		append(command, ends...)...); err != nil {
 		return nil, err
 	}
 	return readSections(patches, prefix)

@@ -33,12 +33,21 @@ type Mark struct {
 
 // NewMark marks the repository around dir, and writes only to folder, which the caller removes.
 // With rules, it stores nothing of the files that are withheld from models.
-func NewMark(ctx context.Context, launcher *opencode.Launcher, dir, folder string, rules *secrets.Rules) (*Mark, error) {
+func NewMark(
+	ctx context.Context, launcher *opencode.Launcher, dir, folder string, rules *secrets.Rules,
+) (*Mark, error) {
 	r, err := git.Open(ctx, launcher.Spawner, launcher.Env, dir)
 	if err != nil {
 		return nil, err
 	}
-	m := &Mark{Root: r.Root, Trees: map[string]string{}, Ignored: map[string]bool{}, Folder: folder, Rules: rules, Dir: dir}
+	m := &Mark{
+		Root:    r.Root,
+		Trees:   map[string]string{},
+		Ignored: map[string]bool{},
+		Folder:  folder,
+		Rules:   rules,
+		Dir:     dir,
+	}
 	return m, m.add(ctx, launcher, r, "")
 }
 
@@ -74,7 +83,9 @@ func (m *Mark) ignored(name string) bool {
 }
 
 // ends returns the trees of one repository at the mark and now, and a git that has both.
-func (m *Mark) ends(ctx context.Context, launcher *opencode.Launcher, r git.Repository, prefix string) (_ git.Repository, then, now string, err error) {
+func (m *Mark) ends(
+	ctx context.Context, launcher *opencode.Launcher, r git.Repository, prefix string,
+) (_ git.Repository, then, now string, err error) {
 	r, err = r.WithObjectsIn(ctx, filepath.Join(m.Folder, fmt.Sprintf("%.8x", sha256.Sum256([]byte(prefix)))))
 	if err != nil {
 		return r, "", "", err
@@ -101,7 +112,9 @@ func (m *Mark) rules() secrets.Rules {
 }
 
 // standIns returns, for the withheld ones among a repository's files, text that changes when they do.
-func (m *Mark) standIns(ctx context.Context, launcher *opencode.Launcher, prefix string, names []string) (map[string]string, error) {
+func (m *Mark) standIns(
+	ctx context.Context, launcher *opencode.Launcher, prefix string, names []string,
+) (map[string]string, error) {
 	paths := make([]string, len(names))
 	for i, name := range names {
 		paths[i] = path.Join(prefix, name)

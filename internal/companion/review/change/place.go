@@ -29,7 +29,14 @@ type Tree struct {
 
 // Tree returns the files as the change leaves them.
 func (c Change) Tree(launcher *opencode.Launcher) *Tree {
-	t := &Tree{change: c, launcher: launcher, changed: map[string]string{}, deleted: map[string]bool{}, shown: map[string]int{}, lines: map[string]int{}}
+	t := &Tree{
+		change:   c,
+		launcher: launcher,
+		changed:  map[string]string{},
+		deleted:  map[string]bool{},
+		shown:    map[string]int{},
+		lines:    map[string]int{},
+	}
 	for _, patch := range c.Patches() {
 		t.changed[strings.ToLower(patch.Path)] = patch.Path
 		t.deleted[patch.Path] = strings.Contains(patch.Text, "\ndeleted file mode ")
@@ -56,7 +63,10 @@ func (t *Tree) Place(ctx context.Context, written string, line int) (string, int
 		line = cmp.Or(line, number)
 	}
 	slashed := strings.ReplaceAll(written, `\`, "/")
-	for _, spelling := range []string{written, slashed, strings.TrimPrefix(slashed, "b/"), strings.TrimPrefix(slashed, "a/"), strings.TrimPrefix(slashed, "/")} {
+	for _, spelling := range []string{
+		written, slashed, strings.TrimPrefix(slashed, "b/"), strings.TrimPrefix(slashed, "a/"),
+		strings.TrimPrefix(slashed, "/"),
+	} {
 		exact, _ := workspace.Within(t.change.Root, t.change.Root, spelling) // It is "" for one outside.
 		for _, name := range []string{exact, t.changed[strings.ToLower(cmp.Or(exact, spelling))]} {
 			switch {

@@ -86,15 +86,18 @@ func commitSpan(ctx context.Context, r git.Repository, name string) (s span, err
 func forkPoint(ctx context.Context, r git.Repository, base string) (string, error) {
 	head, err := r.Commit(ctx, "HEAD")
 	if head == "" {
-		return "", cmp.Or(err, lang.Errorf("this branch has no commits yet, so it cannot be compared with %q: leave out --base", base))
+		return "", cmp.Or(err,
+			lang.Errorf("this branch has no commits yet, so it cannot be compared with %q: leave out --base", base))
 	}
 	other, err := r.Commit(ctx, base)
 	if other == "" {
-		return "", cmp.Or(err, lang.Errorf("the base %q is no branch, tag or commit of this repository: see 'git branch --all', or fetch it first", base))
+		return "", cmp.Or(err, lang.Errorf("the base %q is no branch, tag or commit of this repository: "+
+			"see 'git branch --all', or fetch it first", base))
 	}
 	fork, err := r.Line(ctx, "merge-base", other, head)
 	if git.IsNoMatch(err) {
-		err = lang.Errorf("the base %q shares no history with this branch: name another, or run 'git fetch --unshallow' in a shallow clone", base)
+		err = lang.Errorf("the base %q shares no history with this branch: name another, "+
+			"or run 'git fetch --unshallow' in a shallow clone", base)
 	}
 	return fork, err
 }

@@ -20,7 +20,8 @@ import (
 func (c *collector) addUntracked(ctx context.Context, r git.Repository, prefix string) error {
 	names, err := r.Fields(ctx, "ls-files", "--others", "--exclude-standard", "-z")
 	if errors.Is(err, proctree.ErrTooMuchOutput) {
-		return lang.Errorf("there are too many untracked files to list: add the folders that are not yours to .gitignore")
+		return lang.Errorf(
+			"there are too many untracked files to list: add the folders that are not yours to .gitignore")
 	}
 	crowds := map[string]int{}
 	for _, name := range names {

@@ -77,7 +77,12 @@ func (w *watch) note(e event.Event) {
 	case !ok || !tool.Change.Ended():
 	case tool.Change.Status == schema.StatusFailed || tool.Exit != 0:
 		if len(w.failed) < mostEffects {
-			w.failed = append(w.failed, failedCall{Tool: tool.Tool, Detail: tool.Detail, Exit: tool.Exit, kind: tool.Kind})
+			w.failed = append(w.failed, failedCall{
+				Tool:   tool.Tool,
+				Detail: tool.Detail,
+				Exit:   tool.Exit,
+				kind:   tool.Kind,
+			})
 		}
 	default:
 		for _, path := range tool.Paths {
@@ -111,7 +116,8 @@ func (w *watch) conclude(ctx context.Context) {
 	w.details.FailedCalls = w.failed
 	for _, call := range w.failed {
 		warning := lang.Sprintf("This failed, and was never made good: %s", call)
-		if !call.MadeGood && (call.kind == schema.KindEdit || call.kind == schema.KindCommand) && !slices.Contains(w.details.Warnings, warning) {
+		if !call.MadeGood && (call.kind == schema.KindEdit || call.kind == schema.KindCommand) &&
+			!slices.Contains(w.details.Warnings, warning) {
 			w.details.Warnings = append(w.details.Warnings, warning)
 		}
 	}

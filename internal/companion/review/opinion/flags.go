@@ -26,8 +26,10 @@ func reviewFlags(f *pflag.FlagSet, r *Request) {
 	f.StringVar(&r.scope.Base, "base", "", lang.Sprintf("also review the commits since the branch left `REF`"))
 	f.BoolVar(&r.scope.Staged, "staged", false, lang.Sprintf("review only what is staged"))
 	f.StringVar(&r.scope.Commit, "commit", "", lang.Sprintf("review only the commit `REF`"))
-	f.StringArrayVar(&r.scope.Paths, "path", nil, lang.Sprintf("review only this file or folder; repeat it for each `PATH`"))
-	f.IntVar(&r.maxParts, "max-parts", review.DefaultMaxParts, lang.Sprintf("split a large change into at most `N` requests"))
+	f.StringArrayVar(&r.scope.Paths, "path", nil,
+		lang.Sprintf("review only this file or folder; repeat it for each `PATH`"))
+	f.IntVar(&r.maxParts, "max-parts", review.DefaultMaxParts,
+		lang.Sprintf("split a large change into at most `N` requests"))
 	reportFlags(f, r)
 }
 
@@ -37,7 +39,8 @@ func resultFlags(f *pflag.FlagSet, r *Request) {
 }
 
 func reportFlags(f *pflag.FlagSet, r *Request) {
-	f.StringVar(&r.failOn, "fail-on", "", lang.Sprintf("exit with 1 on a verified finding of this `SEVERITY` or worse, or on unread text"))
+	f.StringVar(&r.failOn,
+		"fail-on", "", lang.Sprintf("exit with 1 on a verified finding of this `SEVERITY` or worse, or on unread text"))
 	f.StringVar(&r.format, "format", "", lang.Sprintf("print a review in this `FORMAT`: default, json or sarif"))
 }
 
@@ -66,7 +69,8 @@ func acceptText(r *Request, args []string) error {
 
 func acceptReview(r *Request, args []string) error {
 	if len(args) > 0 {
-		return lang.Errorf("review takes no text, and got %.40q: use --base for a branch, or adversarial-review for a focus", args[0])
+		return lang.Errorf(
+			"review takes no text, and got %.40q: use --base for a branch, or adversarial-review for a focus", args[0])
 	}
 	return acceptFocus(r, nil)
 }

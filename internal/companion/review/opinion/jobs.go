@@ -72,7 +72,8 @@ func (s *service) status(_ context.Context, r Request) (command.Answer, error) {
 		answer.Text += "\n" + lang.Sprintf("Latest: %s\n", s.Plain(termtext.Line(shown[0].Activity)))
 	}
 	if finished > mostFinished {
-		answer.Text += "\n" + lang.Sprintf("Not shown: %s, which `--json` lists.\n", wording.Count(finished-mostFinished, "older job"))
+		answer.Text += "\n" +
+			lang.Sprintf("Not shown: %s, which `--json` lists.\n", wording.Count(finished-mostFinished, "older job"))
 	}
 	return answer, nil
 }
@@ -86,7 +87,8 @@ func (s *service) result(ctx context.Context, r Request) (command.Answer, error)
 		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return !job.IsNumbered(j.ID) })
 	}
 	if len(jobs) == 0 {
-		return command.Answer{}, errors.New(strings.TrimSpace(fmt.Sprintf("there are no jobs in %s: start one with %s. %s", s.here(), s.spell(kindReview), note)))
+		return command.Answer{}, errors.New(strings.TrimSpace(
+			fmt.Sprintf("there are no jobs in %s: start one with %s. %s", s.here(), s.spell(kindReview), note)))
 	}
 	j := jobs[0]
 	if r.wait {
@@ -121,7 +123,8 @@ func (s *service) outcome(j job.Job) (command.Answer, error) {
 	switch j.State {
 	case job.Completed:
 	case job.Queued, job.Running:
-		answer.Note = lang.Sprintf("%s is still %s. Wait for it with %s.", j.ID, j.State.Label(), s.spell("result --wait", j.ID))
+		answer.Note = lang.Sprintf("%s is still %s. Wait for it with %s.",
+			j.ID, j.State.Label(), s.spell("result --wait", j.ID))
 	default:
 		answer.Note = s.ending(j.ID, j)
 	}

@@ -51,15 +51,18 @@ func (s *service) rescue(ctx context.Context, r Request) (command.Answer, error)
 	thread, found := s.latestThread()
 	recent := found && thread.State.Final() && time.Since(thread.Ended) <= recentFor
 	if recent && !r.resume && !r.fresh {
-		question := lang.Sprintf("The rescue “%s” ended %s. Continue its thread?", s.Plain(thread.Title), ago(thread.Ended))
+		question := lang.Sprintf("The rescue “%s” ended %s. Continue its thread?",
+			s.Plain(thread.Title), ago(thread.Ended))
 		switch {
 		case s.Turn != nil: // It is asked in words, because Ora answers permission requests by itself.
 			undecided.Store(s.Conversation, r)
-			how := lang.Sprintf("Send `/opencode:rescue --resume` to do so, or `/opencode:rescue --fresh` for a new one. " +
-				"Your task is kept.")
+			how := lang.Sprintf(
+				"Send `/opencode:rescue --resume` to do so, or `/opencode:rescue --fresh` for a new one. " +
+					"Your task is kept.")
 			return command.Answer{Text: question + " " + how}, nil
 		case s.Confirm == nil:
-			note = lang.Sprintf("This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
+			note = lang.Sprintf(
+				"This is a new thread, apart from that of %s. To continue the latest one, add --resume.", thread.ID)
 		default:
 			if r.resume, err = s.Confirm(ctx, question); err != nil {
 				return command.Answer{}, err
@@ -72,7 +75,8 @@ func (s *service) rescue(ctx context.Context, r Request) (command.Answer, error)
 	case r.resume && !found:
 		return command.Answer{}, lang.Errorf("there is no rescue here to resume: leave out --resume")
 	case r.resume && !thread.State.Final():
-		return command.Answer{}, lang.Errorf("%s is still at work: wait for it with %s, or use --fresh", thread.ID, s.spell("result --wait", thread.ID))
+		return command.Answer{}, lang.Errorf("%s is still at work: wait for it with %s, or use --fresh",
+			thread.ID, s.spell("result --wait", thread.ID))
 	case r.resume:
 		earlier := detailsOf(thread)
 		data.Dir = earlier.Dir
@@ -150,7 +154,8 @@ func (w *work) rescue(ctx context.Context) error {
 		w.SetData(w.details)
 		return lang.Errorf("%w. What it has changed stays, and rescue --resume goes on from there", err)
 	case errors.Is(err, run.ErrRefused):
-		return lang.Errorf("%w. To go on, allow that in OpenCode's config, or run rescue --resume where it can ask you: in a terminal or a chat, in the foreground", err)
+		return lang.Errorf("%w. To go on, allow that in OpenCode's config, "+
+			"or run rescue --resume where it can ask you: in a terminal or a chat, in the foreground", err)
 	case err == nil && strings.TrimSpace(result.Text) == "":
 		return lang.Errorf("the model returned no output")
 	}

@@ -28,14 +28,22 @@ func (s *service) review(ctx context.Context, r Request) (command.Answer, error)
 	}
 	if c.Files == 0 {
 		result, err := review.Run(ctx, s.Launcher, c, review.Options{})
-		return command.Answer{Text: result.Markdown(s.style(c.Root)), Data: jobView{Kind: r.verb, State: job.Completed, Workspace: s.scope.Workspace, Review: &result}}, err
+		return command.Answer{
+			Text: result.Markdown(s.style(c.Root)),
+			Data: jobView{Kind: r.verb, State: job.Completed, Workspace: s.scope.Workspace, Review: &result},
+		}, err
 	}
 	title := titleOf(r.scope)
 	if r.text != "" {
 		title += ": " + r.text
 	}
 	rounds := (r.maxParts + review.DefaultMaxParts - 1) / review.DefaultMaxParts
-	spec := job.Spec{Kind: r.verb, Title: title, Timeout: time.Duration(rounds) * reviewLimit, Input: string(rawjson.Encode(c))}
+	spec := job.Spec{
+		Kind:    r.verb,
+		Title:   title,
+		Timeout: time.Duration(rounds) * reviewLimit,
+		Input:   string(rawjson.Encode(c)),
+	}
 	spec.Transient = true // The diff still has the files that only OpenCode can tell are withheld.
 	return s.start(ctx, r, spec, details{Focus: r.text, MaxParts: r.maxParts})
 }

@@ -149,7 +149,8 @@ func (kinds AllKinds) bind(
 				r.judge(&answer)
 			}
 			if r.lateFlag != "" {
-				answer.Remark(lang.Sprintf("`%s` was taken as text, because it came after other words. Flags come first.", r.lateFlag))
+				answer.Remark(lang.Sprintf(
+					"`%s` was taken as text, because it came after other words. Flags come first.", r.lateFlag))
 			}
 			return answer, err
 		}
@@ -170,7 +171,8 @@ func flagsAsText(flags *pflag.FlagSet, text string) (late string, err error) {
 	}
 	for _, dash := range []string{"—", "–"} {
 		if flag, ok := known(words[0], dash); ok && flags.ArgsLenAtDash() < 0 {
-			return "", lang.Errorf("%.40q begins with a dash: write %s with two hyphens, or put -- before the text", words[0], flag)
+			return "", lang.Errorf("%.40q begins with a dash: write %s with two hyphens, or put -- before the text",
+				words[0], flag)
 		}
 	}
 	for _, word := range words[max(len(words)-2, 0):] {

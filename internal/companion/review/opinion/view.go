@@ -42,9 +42,21 @@ type jobView struct {
 func viewOf(j job.Job) jobView {
 	d := detailsOf(j)
 	return jobView{
-		ID: j.ID, Kind: j.Kind, Title: j.Title, State: j.State, Activity: j.Activity, Error: j.Error, Workspace: j.Scope.Workspace,
-		Warnings: d.Warnings, Model: d.Model, Session: d.Session, Created: j.Created, Started: j.Started, Ended: j.Ended, Review: d.Review,
-		Partial: d.StopReason != "", StopReason: d.StopReason, Worktree: d.Worktree, effects: d.effects,
+		ID:        j.ID,
+		Kind:      j.Kind,
+		Title:     j.Title,
+		State:     j.State,
+		Activity:  j.Activity,
+		Error:     j.Error,
+		Workspace: j.Scope.Workspace,
+		Warnings:  d.Warnings,
+		Model:     d.Model,
+		Session:   d.Session,
+		Created:   j.Created,
+		Started:   j.Started,
+		Ended:     j.Ended,
+		Review:    d.Review,
+		Partial:   d.StopReason != "", StopReason: d.StopReason, Worktree: d.Worktree, effects: d.effects,
 	}
 }
 
@@ -87,10 +99,12 @@ func (s *service) table(jobs []job.Job) string {
 		}
 		rows = append(rows, append(cells, "|"))
 	}
-	row(lang.Sprintf("Job"), lang.Sprintf("Kind"), lang.Sprintf("State"), lang.Sprintf("Asked"), lang.Sprintf("Subject"), lang.Sprintf("Progress"))
+	row(lang.Sprintf("Job"), lang.Sprintf("Kind"), lang.Sprintf("State"), lang.Sprintf("Asked"),
+		lang.Sprintf("Subject"), lang.Sprintf("Progress"))
 	row("---", "---", "---", "---", "---", "---")
 	for _, j := range jobs {
-		row(j.ID, j.Kind, j.State.Label(), ago(j.Created), s.Plain(termtext.Brief(j.Title, widestCell)), s.Plain(termtext.Brief(progressOf(j), widestCell)))
+		row(j.ID, j.Kind, j.State.Label(), ago(j.Created), s.Plain(termtext.Brief(j.Title, widestCell)),
+			s.Plain(termtext.Brief(progressOf(j), widestCell)))
 	}
 	return termtext.Columns(rows, " ")
 }

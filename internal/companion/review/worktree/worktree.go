@@ -43,7 +43,11 @@ func Add(ctx context.Context, launcher *opencode.Launcher, dir string) (*Worktre
 	if err != nil {
 		return nil, lang.Errorf("there can be no worktree: %w", err)
 	}
-	w := &Worktree{Origin: origin.Root, Path: filepath.Join(launcher.StateDir, "worktrees", filepath.Base(origin.Root)+"-"+strings.ToLower(rand.Text()[:6]))}
+	w := &Worktree{
+		Origin: origin.Root,
+		Path: filepath.Join(launcher.StateDir, "worktrees",
+			filepath.Base(origin.Root)+"-"+strings.ToLower(rand.Text()[:6])),
+	}
 	within, _ := workspace.Within(origin.Root, dir, ".")
 	w.Dir = filepath.Join(w.Path, within)
 	if w.Start, err = commitDisk(ctx, origin); err != nil {
@@ -76,7 +80,9 @@ func Add(ctx context.Context, launcher *opencode.Launcher, dir string) (*Worktre
 
 // configFiles returns the config files in force in dir that are inside the repository.
 // One above it that OpenCode would not find from the copy is an error.
-func (w *Worktree) configFiles(ctx context.Context, launcher *opencode.Launcher, dir string) (inside []string, err error) {
+func (w *Worktree) configFiles(
+	ctx context.Context, launcher *opencode.Launcher, dir string,
+) (inside []string, err error) {
 	here, errHere := opencode.ReadConfig(ctx, launcher, dir, config.Keep)
 	there, errThere := opencode.ReadConfig(ctx, launcher, w.Path, config.Keep)
 	for _, document := range here.Documents {
@@ -85,7 +91,8 @@ func (w *Worktree) configFiles(ctx context.Context, launcher *opencode.Launcher,
 		}
 		name, within := workspace.Within(w.Origin, dir, document.Path)
 		if !within {
-			return nil, lang.Errorf("a copy would work without the config %s, which is above the repository: leave out --worktree", document.Path)
+			return nil, lang.Errorf("a copy would work without the config %s, which is above the repository: "+
+				"leave out --worktree", document.Path)
 		}
 		inside = append(inside, name)
 	}
@@ -94,7 +101,8 @@ func (w *Worktree) configFiles(ctx context.Context, launcher *opencode.Launcher,
 
 func open(ctx context.Context, launcher *opencode.Launcher, dir string) (git.Repository, error) {
 	r, err := git.Open(ctx, launcher.Spawner, launcher.Env, dir)
-	return r.WithFilters().With("user.name="+product.Name, "user.email="+product.Name+"@localhost", "commit.gpgSign=false"), err
+	return r.WithFilters().With("user.name="+product.Name, "user.email="+product.Name+"@localhost",
+		"commit.gpgSign=false"), err
 }
 
 func commitDisk(ctx context.Context, r git.Repository) (string, error) {

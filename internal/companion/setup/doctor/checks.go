@@ -38,7 +38,11 @@ func (f *facts) binary() Check {
 			Mend: lang.Sprintf("Update the plugin, or use the OpenCode that its package brings"),
 		}
 	}
-	return Check{Status: OK, Summary: lang.Sprintf("OpenCode %s, %s", f.cli.Version, lang.Text(f.cli.Source.Words())), Details: []string{f.cli.Path}}
+	return Check{
+		Status:  OK,
+		Summary: lang.Sprintf("OpenCode %s, %s", f.cli.Version, lang.Text(f.cli.Source.Words())),
+		Details: []string{f.cli.Path},
+	}
 }
 
 func (f *facts) config() Check {
@@ -76,17 +80,37 @@ func (f *facts) config() Check {
 func (f *facts) server() Check {
 	switch {
 	case blamesConfig(f.startErr):
-		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode does not start with this config"), Mend: lang.Sprintf("Mend the config first")}
+		return Check{
+			Status:  Failed,
+			Summary: lang.Sprintf("OpenCode does not start with this config"),
+			Mend:    lang.Sprintf("Mend the config first"),
+		}
 	case blamesDatabase(f.startErr):
-		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode cannot use its database"), Details: errorLines(f.startErr), Mend: databaseMend()}
+		return Check{
+			Status:  Failed,
+			Summary: lang.Sprintf("OpenCode cannot use its database"),
+			Details: errorLines(f.startErr),
+			Mend:    databaseMend(),
+		}
 	case errors.Is(f.startErr, opencode.ErrMigrating) || errors.Is(f.migrationErr, opencode.ErrMigrating):
-		return Check{Status: Warning, Summary: lang.Text(opencode.ErrMigrating), Mend: lang.Sprintf("Wait a few minutes, and do not start your own OpenCode meanwhile")}
+		return Check{
+			Status:  Warning,
+			Summary: lang.Text(opencode.ErrMigrating),
+			Mend:    lang.Sprintf("Wait a few minutes, and do not start your own OpenCode meanwhile"),
+		}
 	case f.startErr != nil:
-		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode does not start"), Details: errorLines(f.startErr), Mend: f.seeLogs()}
+		return Check{
+			Status:  Failed,
+			Summary: lang.Sprintf("OpenCode does not start"),
+			Details: errorLines(f.startErr),
+			Mend:    f.seeLogs(),
+		}
 	case f.started > oraTimeout:
 		return Check{
-			Status: Warning, Summary: lang.Sprintf("starts in %.0f s, and Ora waits %.0f", f.started.Seconds(), oraTimeout.Seconds()),
-			Mend: lang.Sprintf("If this lasts, check the network: OpenCode installs what its plugins need as it starts"),
+			Status:  Warning,
+			Summary: lang.Sprintf("starts in %.0f s, and Ora waits %.0f", f.started.Seconds(), oraTimeout.Seconds()),
+			Mend: lang.Sprintf(
+				"If this lasts, check the network: OpenCode installs what its plugins need as it starts"),
 		}
 	}
 	return Check{Status: OK, Summary: lang.Sprintf("starts in %.1f s", f.started.Seconds())}
@@ -98,15 +122,19 @@ func (f *facts) channel() Check {
 		return skipped(lang.Sprintf("OpenCode did not open a session"))
 	case f.channelErr != nil:
 		return Check{
-			Status: Warning, Summary: lang.Sprintf("OpenCode's own server is out of reach, so some of its work will go unseen"), Details: errorLines(f.channelErr),
-			Mend: lang.Sprintf("Check that no firewall blocks connections to 127.0.0.1, that the temporary folder is writable, and that no policy forbids plugins"),
+			Status:  Warning,
+			Summary: lang.Sprintf("OpenCode's own server is out of reach, so some of its work will go unseen"),
+			Details: errorLines(f.channelErr),
+			Mend: lang.Sprintf("Check that no firewall blocks connections to 127.0.0.1, " +
+				"that the temporary folder is writable, and that no policy forbids plugins"),
 		}
 	}
 	return Check{Status: OK, Summary: lang.Sprintf("OpenCode's own server answers")}
 }
 
 func (f *facts) credentials() Check {
-	login := lang.Sprintf("Log in with %s, or set a provider's key in the environment or the config", wording.Code(f.launcher.LoginLine()))
+	login := lang.Sprintf("Log in with %s, or set a provider's key in the environment or the config",
+		wording.Code(f.launcher.LoginLine()))
 	var providers []string
 	for _, model := range f.models {
 		if provider := opencode.ProviderOf(model.ID); !slices.Contains(providers, provider) {
@@ -128,7 +156,8 @@ func (f *facts) credentials() Check {
 		check.Status = Failed
 		check.Summary = lang.Sprintf("no provider is available")
 		check.Mend = login
-	case slices.Equal(providers, []string{opencode.FreeProvider}) && !slices.Contains(f.files.logins, opencode.FreeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
+	case slices.Equal(providers, []string{opencode.FreeProvider}) &&
+		!slices.Contains(f.files.logins, opencode.FreeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
 		check.Status = Warning
 		check.Summary = lang.Sprintf("only OpenCode's free models are available")
 		check.Mend = login
@@ -141,11 +170,17 @@ func (f *facts) model() Check {
 	case f.startErr != nil || blamesConfig(f.probeErr):
 		return skipped(lang.Sprintf("OpenCode does not start"))
 	case f.probeErr != nil:
-		return Check{Status: Failed, Summary: lang.Sprintf("OpenCode did not list its models"), Details: errorLines(f.probeErr), Mend: f.seeLogs()}
+		return Check{
+			Status:  Failed,
+			Summary: lang.Sprintf("OpenCode did not list its models"),
+			Details: errorLines(f.probeErr),
+			Mend:    f.seeLogs(),
+		}
 	case len(f.models) == 0:
 		return Check{
 			Status: Failed, Summary: lang.Sprintf("OpenCode offers no models"),
-			Mend: lang.Sprintf("Log in to a provider, and check that the config's enabled_providers and disabled_providers leave it in"),
+			Mend: lang.Sprintf("Log in to a provider, " +
+				"and check that the config's enabled_providers and disabled_providers leave it in"),
 		}
 	}
 	ids := probe.IDs(f.models)
@@ -154,14 +189,16 @@ func (f *facts) model() Check {
 	if named != "" && !slices.Contains(ids, named) {
 		check.Status = Warning
 		check.Details = []string{lang.Sprintf("%s asks for %s, which is not on offer", f.files.modelConfig, named)}
-		check.Mend = lang.Sprintf("Log in to its provider, or name one that %s lists", wording.Code(self.Command("models")))
+		check.Mend = lang.Sprintf("Log in to its provider, or name one that %s lists",
+			wording.Code(self.Command("models")))
 	}
 	return check
 }
 
 func (f *facts) logs() Check {
 	check := Check{Status: OK, Summary: lang.Sprintf("where to look"), Details: []string{
-		lang.Sprintf("the plugin's log: %s", filepath.Join(f.launcher.Env.Home(), ".ora", "plugins", "logs", "<namespace>", "ora-space.opencode", "plugin.log")),
+		lang.Sprintf("the plugin's log: %s", filepath.Join(f.launcher.Env.Home(),
+			".ora", "plugins", "logs", "<namespace>", "ora-space.opencode", "plugin.log")),
 		lang.Sprintf("OpenCode's logs: %s", config.LogFolder(f.launcher.Env)),
 		lang.Sprintf("our state: %s", f.launcher.StateDir),
 	}}
@@ -174,7 +211,8 @@ func (f *facts) logs() Check {
 }
 
 func (f *facts) seeLogs() string {
-	return lang.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s", f.cli.Typed(), config.LogFolder(f.launcher.Env))
+	return lang.Sprintf("Run `%s` in this folder to see whether it works by itself, and read the newest file in %s",
+		f.cli.Typed(), config.LogFolder(f.launcher.Env))
 }
 
 func errorLines(err error) []string { return strings.Split(lang.Text(err), "\n") }

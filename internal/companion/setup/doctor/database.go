@@ -17,12 +17,14 @@ import (
 )
 
 func databaseMend() string {
-	return lang.Sprintf("Use the newest OpenCode that has opened it. If it is damaged, quit OpenCode and move it aside, " +
-		"which starts an empty history")
+	return lang.Sprintf(
+		"Use the newest OpenCode that has opened it. If it is damaged, quit OpenCode and move it aside, " +
+			"which starts an empty history")
 }
 
 func (f *facts) database() Check {
-	align := lang.Sprintf("To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN")
+	align := lang.Sprintf(
+		"To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN")
 	used := db.Path(f.launcher.DatabaseEnv(f.cli))
 	shared := used != f.launcher.OwnDatabase(f.cli)
 	check := Check{Status: OK, Summary: lang.Sprintf("shared with your own OpenCode"), Details: []string{used}}
@@ -39,12 +41,14 @@ func (f *facts) database() Check {
 		check.Status = Warning
 		check.Summary = lang.Sprintf("OpenCode 2.x has made the database, and OpenCode 1.x cannot start on it")
 		check.Details = []string{db.Path(f.launcher.Env)}
-		check.Mend = lang.Sprintf("Quit Ora and OpenCode, and run %s. It moves the chats and logins to the plugin's own database",
+		check.Mend = lang.Sprintf(
+			"Quit Ora and OpenCode, and run %s. It moves the chats and logins to the plugin's own database",
 			wording.Code(self.Command("doctor --repair")))
 	case errors.Is(f.migrationErr, opencode.ErrMigrationStalled):
 		check.Status = Warning
 		check.Summary = lang.Text(f.migrationErr)
-		check.Mend = lang.Sprintf("Look for \"V1 migration failed\" in %s. OpenCode 1.x still opens those chats", config.LogFolder(f.launcher.Env))
+		check.Mend = lang.Sprintf("Look for \"V1 migration failed\" in %s. OpenCode 1.x still opens those chats",
+			config.LogFolder(f.launcher.Env))
 	case skew != "":
 		check.Status = Warning
 		check.Summary = skew
@@ -52,7 +56,8 @@ func (f *facts) database() Check {
 	case shared && f.installed.Version != "" && f.installed.Version != f.cli.Version:
 		check.Status = Warning
 		check.Mend = align
-		check.Summary = lang.Sprintf("shared with OpenCode %s at %s, and the newer of the two may change it beyond the older",
+		check.Summary = lang.Sprintf(
+			"shared with OpenCode %s at %s, and the newer of the two may change it beyond the older",
 			f.installed.Version, f.installed.Path)
 	}
 	return check
@@ -101,7 +106,8 @@ func Repair(ctx context.Context, launcher *opencode.Launcher) (string, error) {
 		return "", lang.Errorf("%s belongs to an OpenCode 2.x of your own, and was left as it is", theirs)
 	}
 	if err := db.Consolidate(theirs); err != nil {
-		return "", lang.Errorf("nothing was changed, because the database is in use (%w): quit Ora and OpenCode, and run this again", err)
+		return "", lang.Errorf(
+			"nothing was changed, because the database is in use (%w): quit Ora and OpenCode, and run this again", err)
 	}
 	if err := errors.Join(os.MkdirAll(launcher.StateDir, 0o700), db.Copy(ctx, theirs, own)); err != nil {
 		return "", lang.Errorf("nothing was changed, because the database could not be copied: %w", err)
@@ -114,5 +120,6 @@ func Repair(ctx context.Context, launcher *opencode.Launcher) (string, error) {
 	if err := db.Copy(ctx, ownDatabase(launcher, 1), theirs); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	return lang.Sprintf("OpenCode 1.x can start again. The plugin's chats and logins are now in %s, and the old file stays as %s.", own, backup), nil
+	return lang.Sprintf("OpenCode 1.x can start again. The plugin's chats and logins are now in %s, "+
+		"and the old file stays as %s.", own, backup), nil
 }

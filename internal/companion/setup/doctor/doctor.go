@@ -82,14 +82,25 @@ func (r Report) Heading() string {
 // Label is the name for a person.
 func (n Name) Label() string {
 	return map[Name]string{
-		Binary: lang.Sprintf("binary"), Config: lang.Sprintf("config"), Server: lang.Sprintf("server"), Credentials: lang.Sprintf("credentials"),
-		Model: lang.Sprintf("model"), Database: lang.Sprintf("database"), Logs: lang.Sprintf("logs"), Channel: lang.Sprintf("channel"),
+		Binary:      lang.Sprintf("binary"),
+		Config:      lang.Sprintf("config"),
+		Server:      lang.Sprintf("server"),
+		Credentials: lang.Sprintf("credentials"),
+		Model:       lang.Sprintf("model"),
+		Database:    lang.Sprintf("database"),
+		Logs:        lang.Sprintf("logs"),
+		Channel:     lang.Sprintf("channel"),
 	}[n]
 }
 
 // Label is the status for a person.
 func (s Status) Label() string {
-	return map[Status]string{OK: lang.Sprintf("ok"), Warning: lang.Sprintf("warning"), Failed: lang.Sprintf("failed"), Skipped: lang.Sprintf("skipped")}[s]
+	return map[Status]string{
+		OK:      lang.Sprintf("ok"),
+		Warning: lang.Sprintf("warning"),
+		Failed:  lang.Sprintf("failed"),
+		Skipped: lang.Sprintf("skipped"),
+	}[s]
 }
 
 // Run examines the launcher's OpenCode in the workspace dir, which must exist.
@@ -99,7 +110,13 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 	}
 	f := examine(ctx, launcher, dir)
 	scrub := scrubber(launcher.Env)
-	report := Report{OK: true, Version: product.Version, Platform: runtime.GOOS + "/" + runtime.GOARCH, Workspace: scrub(dir), Models: f.models}
+	report := Report{
+		OK:        true,
+		Version:   product.Version,
+		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
+		Workspace: scrub(dir),
+		Models:    f.models,
+	}
 	for _, step := range []struct {
 		name  Name
 		judge func() Check

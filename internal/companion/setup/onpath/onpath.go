@@ -43,12 +43,14 @@ func Install(env environ.Env) (said []string, err error) {
 		// A link to this very program, or a copy of it, loses nothing by being replaced.
 		ours := r.File == file && r.isIntact() || digestOf(file) == digestOf(self.Path())
 		if _, err := os.Lstat(file); err == nil && !ours {
-			return lang.Errorf("%s is there already, and is not this command's copy: move it away first, or go on using it", file)
+			return lang.Errorf(
+				"%s is there already, and is not this command's copy: move it away first, or go on using it", file)
 		}
 		if err := r.copyTo(file); err != nil {
 			return err
 		}
-		said = append(said, lang.Sprintf("The command is %s, a copy that follows the plugin's updates.", wording.Code(file)))
+		said = append(said,
+			lang.Sprintf("The command is %s, a copy that follows the plugin's updates.", wording.Code(file)))
 		return nil
 	})
 	if err != nil {
@@ -57,15 +59,18 @@ func Install(env environ.Env) (said []string, err error) {
 	err = recordFile(env).Update(func(r *record) error {
 		place, err := addToPath(env, filepath.Dir(file))
 		if err != nil {
-			said = append(said, lang.Sprintf("Add %s to PATH yourself, since this did not work: %v.", wording.Code(filepath.Dir(file)), err))
+			said = append(said, lang.Sprintf("Add %s to PATH yourself, since this did not work: %v.",
+				wording.Code(filepath.Dir(file)), err))
 		}
 		if place != "" {
 			r.Edited = append(r.Edited, place)
-			said = append(said, lang.Sprintf("Its folder was added to PATH in %s. Open a new terminal to use it.", wording.Code(place)))
+			said = append(said,
+				lang.Sprintf("Its folder was added to PATH in %s. Open a new terminal to use it.", wording.Code(place)))
 		}
 		return nil
 	})
-	return append(said, lang.Sprintf("To undo this, run %s.", wording.Code(self.Program(file)+" setup --path=off"))), err
+	return append(said, lang.Sprintf("To undo this, run %s.", wording.Code(self.Program(file)+" setup --path=off"))),
+		err
 }
 
 // Remove undoes [Install].

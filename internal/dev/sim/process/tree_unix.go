@@ -43,7 +43,8 @@ func (t *tree) Family() (family []Info, err error) {
 	for grew := true; grew; {
 		grew = false
 		for _, e := range all {
-			if !ours[e.Pid] && !e.Zombie && (t.known[e.Identity] || ours[e.Parent] || strings.Contains(environmentOf(e.Pid), t.marker)) {
+			if !ours[e.Pid] && !e.Zombie &&
+				(t.known[e.Identity] || ours[e.Parent] || strings.Contains(environmentOf(e.Pid), t.marker)) {
 				ours[e.Pid] = true
 				t.known[e.Identity] = true
 				grew = true

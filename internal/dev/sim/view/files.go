@@ -49,7 +49,8 @@ func (c *Card) diffs() []Content {
 	}
 	diffs := slices.DeleteFunc(slices.Clone(c.Content), func(item Content) bool { return item.Type != "diff" })
 	var input struct{ Content *string }
-	if json.Unmarshal(c.input, &input) == nil && len(diffs) == 0 && c.Kind == "edit" && input.Content != nil && len(c.Locations) > 0 {
+	if json.Unmarshal(c.input, &input) == nil && len(diffs) == 0 && c.Kind == "edit" && input.Content != nil &&
+		len(c.Locations) > 0 {
 		return []Content{{Path: c.Locations[0].Path, NewText: *input.Content}} // Ora takes it for a new file.
 	}
 	return diffs

@@ -47,7 +47,9 @@ func (t *Turn) Footer(style Style) string {
 	for _, file := range t.Files() {
 		lines = append(lines, fmt.Sprintf("Edited: %s +%d -%d", style.path(file.Path), file.Added, file.Removed))
 	}
-	for _, fact := range [][2]string{{"Title", t.Title}, {"Context", t.Ring}, {"Run details", strings.Join(t.Details, ", ")}} {
+	for _, fact := range [][2]string{
+		{"Title", t.Title}, {"Context", t.Ring}, {"Run details", strings.Join(t.Details, ", ")},
+	} {
 		if fact[1] != "" {
 			lines = append(lines, fact[0]+": "+fact[1])
 		}
@@ -62,7 +64,8 @@ func (s Style) feed(t *Turn, f *Feed) (lines []string) {
 	for _, item := range f.Items {
 		switch item := item.(type) {
 		case *Message:
-			lines = append(lines, indented(map[string]string{"thought": "(thought) ", "user": "> "}[item.Kind], split(item.Text))...)
+			lines = append(lines,
+				indented(map[string]string{"thought": "(thought) ", "user": "> "}[item.Kind], split(item.Text))...)
 		case *Plan:
 			lines = append(lines, item.lines()...)
 		case *Card:
@@ -104,7 +107,8 @@ func (s Style) card(c *Card) []string {
 	if c.Status == "completed" {
 		arrow = "▸"
 	}
-	head := fmt.Sprintf("%s %s %s: %s", arrow, statuses[c.Status], cmp.Or(kinds[c.Kind], "Tool"), string(title[:min(len(title), titleWidth)]))
+	head := fmt.Sprintf("%s %s %s: %s", arrow, statuses[c.Status], cmp.Or(kinds[c.Kind], "Tool"),
+		string(title[:min(len(title), titleWidth)]))
 	if c.Status == "completed" && !s.Opened {
 		return []string{head}
 	}
@@ -114,7 +118,8 @@ func (s Style) card(c *Card) []string {
 	}
 	for _, item := range c.Content {
 		if item.Type == "diff" {
-			body = append(append(body, "diff "+s.path(item.Path)), hunks(compare(*cmp.Or(item.OldText, new("")), item.NewText))...)
+			body = append(append(body, "diff "+s.path(item.Path)),
+				hunks(compare(*cmp.Or(item.OldText, new("")), item.NewText))...)
 		} else {
 			body = append(body, split(item.Content.Text)...)
 		}
@@ -128,7 +133,8 @@ func (s Style) card(c *Card) []string {
 // hunks keeps the lines of a diff that are near a change.
 func hunks(lines []string) (near []string) {
 	for i, line := range lines {
-		if slices.ContainsFunc(lines[max(0, i-contextLines):min(len(lines), i+contextLines+1)], func(l string) bool { return l[0] != ' ' }) {
+		if slices.ContainsFunc(lines[max(0, i-contextLines):min(len(lines), i+contextLines+1)],
+			func(l string) bool { return l[0] != ' ' }) {
 			near = append(near, strings.TrimRight(line, "\r\n"))
 		}
 	}

@@ -185,7 +185,8 @@ func (f *Feed) say(kind string, u update) {
 	var block struct{ Text string }
 	_ = json.Unmarshal(u.Content, &block)
 	for i, item := range slices.Backward(f.Items) {
-		if m, ok := item.(*Message); ok && m.Kind == kind && m.id == u.MessageID && (m.id != "" || i == len(f.Items)-1) {
+		m, ok := item.(*Message)
+		if ok && m.Kind == kind && m.id == u.MessageID && (m.id != "" || i == len(f.Items)-1) {
 			m.Text += block.Text
 			return
 		}
