@@ -24,7 +24,7 @@ linters:
   settings:
     # The layers, lowest first. A package imports only its own layer and those below:
     #
-    #   base, product < acp < discovery < relay, event < opencode < chat < companion < claudecode < ora < cli
+    #   base, product < acp < discovery < relay, event, workspace < opencode < chat < companion < claudecode < ora < cli
     #   < bundle, cmd, dev
     #
     # Only chat and what is above it may import the relay.
@@ -48,6 +48,10 @@ linters:
           list-mode: lax
           files: ["!$test", "!${base-path}/{bundle,cmd,internal/{event,opencode,chat,companion,claudecode,ora,cli,dev}}/**"]
           deny: [{pkg: github.com/ora-space/opencode-agent/internal/event, desc: it is in a higher layer}]
+        workspace:
+          list-mode: lax
+          files: ["!$test", "!${base-path}/{bundle,cmd,internal/{workspace,opencode,chat,companion,claudecode,ora,cli,dev}}/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/workspace, desc: it is in a higher layer}]
         opencode:
           list-mode: lax
           files: ["!$test", "!${base-path}/{bundle,cmd,internal/{opencode,chat,companion,claudecode,ora,cli,dev}}/**"]
@@ -100,6 +104,10 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/review/**"]
           deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/review, desc: companions do not import each other}]
+        undo:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/undo/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/undo, desc: companions do not import each other}]
         control:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/control/**"]

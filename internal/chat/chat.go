@@ -1,15 +1,17 @@
 package chat
 
 import (
+	"context"
+
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat/briefing"
+	"github.com/ora-space/opencode-agent/internal/chat/gate"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/chat/watchdog"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/edits"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -27,17 +29,19 @@ type Chat struct {
 	// These are nil or zero while no process has the session.
 	agent      *agent
 	root       *live.Root
+	gate       *gate.Gate
 	skillsSeen int
 
 	asks      map[string]*ask // the permission requests that ACP has not made, by OpenCode's id
-	edits     *edits.Tracker
 	guard     watchdog.LoopGuard
 	choice    choice
 	unopened  *unopened // nil unless OpenCode has refused to open it
 	briefing  briefing.Blocks
 	replaying bool
-	// toldOfLoss is set once the user knows that the event stream is down.
-	toldOfLoss bool
+	// told has the titles of the warnings that are given once.
+	told map[string]bool
+	// unseen is what a command has reported after Stop, for the next turn to show.
+	unseen *event.Notice
 }
 
 // Session is a copy of what is known of a chat, for work in the background.
@@ -65,6 +69,7 @@ func (c *Conn) chatOf(s *relay.Session) *Chat {
 		record:  record.Open(c.config.Launcher.StateDir, s.ID),
 		state:   event.NewState(s.ID, s.Dir, c.Loop.Now),
 		asks:    map[string]*ask{},
+		told:    map[string]bool{},
 		guard:   watchdog.LoopGuard{},
 	}
 	chat.view = c.config.View.New(view.Screen{
@@ -111,6 +116,8 @@ func (c *Chat) attach() *live.Root {
 	}
 	c.agent = a
 	c.root = root
+	config := c.conn.config
+	c.gate = gate.New(config.Launcher, c.describe().InOpenCode(), config.Gate, !config.View.Unattended)
 	a.watcher.Attach(root)
 	return root
 }
@@ -119,22 +126,23 @@ func (c *Chat) detach() {
 	if c.agent != nil {
 		c.agent.watcher.Detach(c.root)
 		c.dismiss(nil)
+		go c.gate.EndTurn(context.Background())
 	}
 	c.agent = nil
 	c.root = nil
+	c.gate = nil
 	c.skillsSeen = 0
 }
 
 func (c *Chat) tellOfLoss() {
-	if c.toldOfLoss {
-		return
+	c.warnOnce(lang.Sprintf("Some of OpenCode's work is out of sight"), lang.Sprintf(
+		"The connection to OpenCode's own server is down. The chat goes on, and it is being tried again. "+
+			"Until then, subagents may go unseen, and one that needs a permission may have to wait."))
+}
+
+func (c *Chat) warnOnce(title, text string) {
+	if !c.told[title] {
+		c.told[title] = true
+		c.emit(&event.Notice{Level: event.Warning, Title: title, Text: text})
 	}
-	c.toldOfLoss = true
-	c.emit(&event.Notice{
-		Level: event.Warning,
-		Title: lang.Sprintf("Some of OpenCode's work is out of sight"),
-		Text: lang.Sprintf(
-			"The connection to OpenCode's own server is down. The chat goes on, and it is being tried again. " +
-				"Until then, subagents may go unseen, and one that needs a permission may have to wait."),
-	})
 }

@@ -15,25 +15,13 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 )
 
 // Command is a slash command that we answer ourselves.
-type Command struct {
-	// Name comes without the slash. It hides a command of OpenCode's by that name, unless it Yields.
-	Name string
-	// Yields lets a command of the user's own have the name. Ours always answers to [Prefix] and the name.
-	Yields      bool
-	Description string
-	// Hint shows what follows the name. Ora's menu has room for about 15 characters.
-	Hint string
-	// Rank, counted from 1, puts it at the top of the menu, of which Ora shows five rows.
-	Rank int
-	// Run does the work, and must return soon after ctx ends, which it does when
-	// the user presses Stop. An error is shown as the answer.
-	Run func(ctx context.Context, turn *Turn) error
-}
+type Command = menu.Command[*Turn]
 
 // commandRun is a command of ours that a turn is running, or has run.
 type commandRun struct {
@@ -52,26 +40,26 @@ func (t *Turn) findCommand(ctx context.Context, m acp.Message) (Command, bool) {
 		return Command{}, false
 	}
 	// A chat's first command must not overtake the menu, which may have one of the user's by that name.
-	i := index(commands, name)
-	var menu []string
+	i := menu.Index(commands, name)
+	var theirs []string
 	var params json.RawMessage
 	t.await(ctx, menuWait, func(c *Chat) bool {
-		menu = c.session.Commands
+		theirs = c.session.Commands
 		params = c.session.Params
-		return c.session.Listed || menu != nil || c.unopened != nil || i < 0 || !commands[i].Yields
+		return c.session.Listed || theirs != nil || c.unopened != nil || i < 0 || !commands[i].Yields
 	})
 	if t.workflow {
-		commands = withoutShortNames(commands)
+		commands = menu.WithoutShortNames(commands)
 	}
 	_, t.Text = prompt.SplitCommand(prompt.Typed(m))
-	return find(BesideSkills(commands, t.Session.Dir, skillFolders(params)), menu, name)
+	return menu.Find(menu.BesideSkills(commands, t.Session.Dir, menu.SkillFolders(params)), theirs, name)
 }
 
 // runCommand returns the turn's answer, or the prompt with which it goes on.
 func (t *Turn) runCommand(ctx context.Context, command Command, m acp.Message) acp.Message {
 	run := &commandRun{id: event.NewID()}
 	t.command = run
-	t.emit(&event.Title{Title: termtext.Brief(command.title(t.Text), longestTitle), Guess: true})
+	t.emit(&event.Title{Title: termtext.Brief(titleOf(command, t.Text), longestTitle), Guess: true})
 	err := command.Run(ctx, t)
 	isStopped := errors.Is(context.Cause(ctx), context.Canceled)
 	if run.working {
@@ -101,8 +89,8 @@ func (t *Turn) runCommand(ctx context.Context, command Command, m acp.Message) a
 // longestTitle is in characters.
 const longestTitle = 60
 
-// title names a chat that begins with the command, such as "Rescue: mend the build".
-func (c Command) title(arguments string) string {
+// titleOf names a chat that begins with the command, such as "Rescue: mend the build".
+func titleOf(c Command, arguments string) string {
 	if arguments == "" {
 		summary, _, _ := strings.Cut(c.Description, " · ") // Its usage may follow.
 		return summary
@@ -128,7 +116,7 @@ func (t *Turn) isOpenCodesCommand(m acp.Message) (is bool) {
 	t.do(func(c *Chat) {
 		// Without a process there is no menu. A word with no second slash is then likely a command.
 		isLikely := !c.session.Listed && !strings.Contains(name, "/")
-		is = name == compact || slices.Contains(c.session.Commands, name) || isLikely
+		is = name == menu.Compact || slices.Contains(c.session.Commands, name) || isLikely
 	})
 	return is
 }
@@ -139,6 +127,17 @@ func (t *Turn) inCommand() bool { return t.command != nil && !t.command.done }
 // OpenCode's history.
 func (t *Turn) Say(markdown string) {
 	t.emit(&event.Message{ID: t.command.id, Markdown: paragraph(markdown)})
+}
+
+// Report is [Turn.Say] for what a command has done that Stop could not prevent. Ora drops what comes
+// after a Stop, so the next turn then shows it, under the title.
+func (t *Turn) Report(title, markdown string) {
+	t.chat.conn.Do(func() {
+		if t.chat.turn != t || t.relayed.Cancelled() {
+			t.chat.unseen = &event.Notice{Level: event.Warning, Title: title, Text: markdown}
+		}
+	})
+	t.Say(markdown)
 }
 
 // Note tells the user something beside the model's answer.

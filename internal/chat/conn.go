@@ -19,12 +19,14 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
+	"github.com/ora-space/opencode-agent/internal/chat/gate"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
+	"github.com/ora-space/opencode-agent/internal/workspace/journal"
 )
 
 // Config describes a [Conn].
@@ -40,6 +42,7 @@ type Config struct {
 	Options func() opencode.Options
 	// Settings returns those in force, without waiting. Only Stall and Idle are used.
 	Settings func() settings.Values
+	Gate     gate.Config
 	// Picker is Ora's, or nil.
 	Picker Picker
 	// RequiredServer names an MCP server in OpenCode's config, for whose tools a prompt waits.
@@ -93,7 +96,11 @@ func (c *Conn) start(ctx context.Context, initialize acp.Message, child *relay.C
 	options.Watched = true
 	options.Client = client{a}
 	options.Watcher = a.watcher
+	if !c.config.Gate.Off {
+		options.Gate = c.pass
+	}
 	record.Prune(c.config.Launcher.StateDir)
+	go journal.Prune(c.config.Launcher.StateDir)
 	process, err := c.config.Launcher.Start(ctx, options)
 	if err == nil {
 		err = process.Err()

@@ -2,24 +2,17 @@ package chat
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
-	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/opencode/edits"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
-
-// diffLimit is for a slow disk. After it, a card goes on as OpenCode made it.
-const diffLimit = 10 * time.Second
 
 // receive takes a message of OpenCode's, when it is next to go to the client.
 func (c *Chat) receive(o *relay.Output) {
@@ -119,7 +112,7 @@ func (c *Chat) react(e event.Event) {
 	case *event.RetryEnded:
 		e.GivenUp = e.GivenUp || turn != nil && turn.Cancelled()
 	case *event.Opened, *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.StepStarted,
-		*event.Snapshot, *event.StepEnded, *event.Activity, *event.Text, *event.Retry, *event.Title,
+		*event.StepEnded, *event.Activity, *event.Text, *event.Retry, *event.Title,
 		*event.PermissionAsked, *event.Message, *event.Notice, *event.Progress:
 	}
 }
@@ -166,8 +159,8 @@ func hideSecrets(e event.Event) {
 func (c *Chat) show(place *relay.Output, events []event.Event) {
 	for _, e := range events {
 		place.Then(func(place *relay.Output) {
-			if work := c.diffWork(e); work != nil {
-				c.showWithDiffs(place, e, work)
+			if call, ok := e.(*event.Call); ok {
+				c.showCall(place, call)
 				return
 			}
 			c.view.Show(e)
@@ -176,51 +169,4 @@ func (c *Chat) show(place *relay.Output, events []event.Event) {
 			}
 		})
 	}
-}
-
-// diffWork returns the work that finds a call with diffs for an event, or nil if it has none.
-func (c *Chat) diffWork(e event.Event) func(context.Context) *event.Call {
-	if c.conn.config.View.Unattended || c.replaying {
-		return nil
-	}
-	if end, ok := e.(*event.StepEnded); ok {
-		if step := end.Step; step.MayWrite && step.Before != "" && step.After != "" && step.Before != step.After {
-			tracker := c.tracker()
-			return func(ctx context.Context) *event.Call { return tracker.OfCommands(ctx, end) }
-		}
-	}
-	call, ok := e.(*event.Call)
-	if !ok {
-		return nil
-	}
-	isEdit := call.Kind == schema.KindEdit && call.Change.Status == schema.StatusCompleted
-	if !isEdit && !slices.ContainsFunc(call.Change.Content, view.IsDiff) {
-		return nil
-	}
-	tracker := c.tracker()
-	filled := *call // The original is shown if this takes too long.
-	return func(ctx context.Context) *event.Call {
-		if isEdit {
-			tracker.Fill(ctx, &filled)
-		}
-		return &filled
-	}
-}
-
-func (c *Chat) tracker() *edits.Tracker {
-	if c.edits == nil {
-		c.edits = &edits.Tracker{Store: c.conn.config.Launcher.Snapshots(), Dir: c.state.Dir}
-	}
-	return c.edits
-}
-
-func (c *Chat) showWithDiffs(place *relay.Output, e event.Event, find func(context.Context) *event.Call) {
-	place.Work(diffLimit, func(ctx context.Context) func() {
-		call := find(ctx)
-		if call == nil {
-			return nil
-		}
-		c.view.FitDiffs(call)
-		return func() { e = call }
-	}, func() { c.view.Show(e) })
 }

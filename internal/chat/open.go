@@ -92,7 +92,9 @@ func (c *Chat) beginOpening(r *relay.Request, dir string) *live.Root {
 }
 
 func (c *Chat) endOpening(r *relay.Request, dir string) {
-	c.attach()
+	if c.attach() != nil && !c.conn.config.View.Unattended {
+		c.agent.child.Go(c.gate.Warm)
+	}
 	c.unopened = nil
 	if r.Calls(acp.MethodSessionNew, acp.MethodSessionFork) {
 		c.handle(&event.Opened{Dir: dir, Resumed: r.Calls(acp.MethodSessionFork)})

@@ -17,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat/briefing"
 	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
+	"github.com/ora-space/opencode-agent/internal/chat/gate"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/chat/watchdog"
 	"github.com/ora-space/opencode-agent/internal/event"
@@ -50,6 +51,7 @@ type Turn struct {
 	workflow bool
 	agent    *agent       // once the turn has needed one
 	lock     *flock.Flock // likewise
+	gate     *gate.Gate   // likewise
 	// deliveries note in the record that what was attached to the prompt has arrived.
 	deliveries []func(*record.Record)
 	command    *commandRun // while one of ours runs
@@ -73,8 +75,11 @@ func (c *Chat) beginTurn(r *relay.Request) relay.Serve {
 	}
 	t.watchdog = watchdog.Start(c.session, c.state, c.view, c.conn.config.Settings().Stall)
 	c.turn = t
-	c.edits = nil
 	c.emit(&event.TurnStarted{Workflow: t.workflow})
+	if c.unseen != nil {
+		c.emit(c.unseen)
+		c.unseen = nil
+	}
 	return func(ctx context.Context) (acp.Message, error) {
 		answer, err := t.serve(ctx, prompt)
 		t.conclude(ctx, answer, err)
@@ -98,6 +103,7 @@ func (t *Turn) serve(ctx context.Context, m acp.Message) (acp.Message, error) {
 	}
 	process.SyncLogins()
 	t.remarkOnVersion()
+	t.do(func(c *Chat) { c.tellOfNoRecord(process.NoGate) })
 	if err := t.checkModel(ctx); err != nil {
 		return m, err
 	}
@@ -146,7 +152,9 @@ func (t *Turn) Process(ctx context.Context) (*opencode.Process, error) {
 	}
 	// OpenCode would let two programs write to one session, and each would break the other's turn.
 	t.lock = t.Record.TurnLock()
-	if ours, err := t.lock.TryLock(); !ours && err == nil {
+	if ours, err := t.lock.TryLock(); err != nil {
+		t.Log.Warn("cannot tell whether another program has a turn in this session", "error", err)
+	} else if !ours {
 		return nil, &event.Failure{
 			What:   lang.Sprintf("nothing was sent, because another program has a turn running in this session"),
 			Remedy: lang.Sprintf("Wait for that turn to end or stop it, and send your message again."),
@@ -156,7 +164,13 @@ func (t *Turn) Process(ctx context.Context) (*opencode.Process, error) {
 	if t.agent, err = t.reopen(ctx); err != nil {
 		return nil, err
 	}
-	t.do(func(c *Chat) { c.attach() })
+	t.do(func(c *Chat) {
+		c.attach()
+		t.gate = c.gate
+	})
+	if t.gate != nil {
+		t.gate.BeginTurn()
+	}
 	return t.agent.Process, nil
 }
 
@@ -244,6 +258,9 @@ func (t *Turn) requestFor(ctx context.Context, m acp.Message) *opencode.Request 
 func (t *Turn) conclude(ctx context.Context, answer acp.Message, err error) {
 	if t.lock != nil {
 		defer t.lock.Close()
+	}
+	if t.gate != nil {
+		t.gate.EndTurn(ctx)
 	}
 	if a := t.agent; a != nil {
 		// The turn may have renewed a token, which the user's own OpenCode then needs.

@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
@@ -48,7 +49,7 @@ func (c *Conn) openAnyway(
 	failed.fingerprint = c.config.Launcher.Fingerprint(context.WithoutCancel(ctx), dir)
 	id := cmp.Or(m.Session(), session.NewSessionID(time.Now()))
 	c.Log.Warn("a chat is open without OpenCode; its next turn says why", "session", id, "error", failed.cause)
-	failed.menu = Menu(nil, nameIn, BesideSkills(c.commands, dir, skillFolders(m.Body())), Command.entry)
+	failed.menu = menu.InACP(nil, menu.BesideSkills(c.commands, dir, menu.SkillFolders(m.Body())))
 	c.Do(func() {
 		chat := c.chatOf(r.OpenAnyway(id))
 		if chat.unopened != nil {

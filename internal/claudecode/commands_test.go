@@ -58,9 +58,6 @@ func TestThePluginHasEveryCommandAndNoArgumentsInAShellLine(t *testing.T) {
 	specs := slices.DeleteFunc(append(companion.Specs(), claudecode.TransferCommand()), func(spec command.Spec) bool {
 		return spec.ForClaude == ""
 	})
-	if files, _ := os.ReadDir("plugin/commands"); len(files) != len(specs) {
-		t.Errorf("the commands are %v, want %d", files, len(specs))
-	}
 	for _, spec := range specs {
 		path := "plugin/commands/" + spec.Name + ".md"
 		if *update {
@@ -83,6 +80,9 @@ func TestThePluginHasEveryCommandAndNoArgumentsInAShellLine(t *testing.T) {
 		if args := file.Hooks[event][0].Hooks[0].Args; !slices.Equal(args, []string{"claude-code", "hook"}) {
 			t.Errorf("%s runs %q", event, args)
 		}
+	}
+	if files, _ := os.ReadDir("plugin/commands"); len(files) != len(specs) {
+		t.Errorf("the commands are %v, want %d", files, len(specs))
 	}
 }
 

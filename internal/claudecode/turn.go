@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -36,7 +35,7 @@ func (t turn) mark(ctx context.Context, dir string) error {
 	if err := os.RemoveAll(t.folder); err != nil {
 		return err
 	}
-	if _, err := git.Open(ctx, t.launcher.Spawner, t.launcher.Env, dir); err != nil {
+	if _, err := t.launcher.Git(ctx, dir); err != nil {
 		return err // Outside a repository, there is no need to ask for the rules.
 	}
 	rules, err := secrets.Ask(ctx, t.launcher, dir)

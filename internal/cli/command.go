@@ -10,8 +10,8 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/product"
@@ -71,7 +71,7 @@ func (a *app) caller(dir string, talk *dialogue) *command.Caller {
 		Stdin:   a.readStdin,
 	}
 	if caller.Conversation != "" {
-		caller.Prefix = "/" + chat.Prefix
+		caller.Prefix = "/" + menu.Prefix
 	}
 	if !isTerminal(a.stderr) {
 		return caller

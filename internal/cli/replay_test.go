@@ -84,15 +84,17 @@ func replay(t *testing.T, kind kindOfTurn, recorded, front string) string {
 	box, err := sandbox.New(root, "http://127.0.0.1:1")
 	testenv.Check(t, err)
 	kind.furnish(t, box)
-	for name, content := range kind.after {
-		testenv.Check(t, box.Write(name, content))
-	}
 	box.Env = box.Env.With("ORA_OPENCODE_BIN", os.Args[0]) // Any program will do, since the player stands in for it.
 	t.Chdir(box.Workspace)
 
 	var c *client
 	synctest.Test(t, func(t *testing.T) {
 		player := recording.NewPlayer(recorded, root)
+		player.Edit = func() {
+			for name, content := range kind.after {
+				testenv.Check(t, box.Write(name, content))
+			}
+		}
 		c = startClient(t.Context(), front, kind, box, player)
 		defer c.close()
 		prompts := kind.prompts

@@ -15,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
 	"github.com/ora-space/opencode-agent/internal/companion/setup"
+	"github.com/ora-space/opencode-agent/internal/companion/undo"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -22,7 +23,8 @@ import (
 // All returns their parts in a chat. Settings returns those in force, without waiting.
 func All(launcher *opencode.Launcher, settings func() settings.Values) []chat.Companion {
 	return []chat.Companion{
-		control.Companion(launcher, func(s chat.Session) bool { return opinion.Rescuing(launcher, s) }),
+		undo.Companion(launcher, func(s chat.Session) bool { return opinion.Rescuing(launcher, s) }),
+		control.Companion(),
 		annotate.Companion(),
 		opinion.Companion(launcher, Kinds),
 		setup.Companion(launcher),

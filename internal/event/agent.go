@@ -33,7 +33,6 @@ type Agent struct {
 	ended      *Ended    // its latest work
 	reportDue  time.Time // until when it may begin to reply to a subagent's report
 
-	step Step
 	// said and learned are set if the step has given an answer, or learned something from a tool.
 	said, learned bool
 	failures      map[string]bool // the calls that have failed since one last succeeded
@@ -44,10 +43,9 @@ type Agent struct {
 	lastWords string
 
 	// These go by the provider's id of a call, which some use again in each reply.
-	open    map[string]*Call  // shown, and not ended
-	uses    map[string]int    // how many calls have had it
-	told    map[string][]Step // the ends that the event stream has told, ahead of ACP
-	untold  map[string]int    // the ends that ACP has told first
+	open    map[string]*Call // shown, and not ended
+	uses    map[string]int   // how many calls have had it
+	told    map[string]int   // how many more ends the event stream has told than ACP
 	refused map[string]bool
 }
 
@@ -56,17 +54,6 @@ type InFlight struct {
 	Facts
 	// Running is unset while the model is still writing the call.
 	Running bool
-}
-
-// Step is one request to the model, and its tool calls.
-type Step struct {
-	Began time.Time
-	// Before and After name OpenCode's snapshots of the files, and are "" if it keeps none.
-	Before, After string
-	// MayWrite is that of any of its calls.
-	MayWrite bool
-	// Productive is set if it has given an answer, or learned something from a tool.
-	Productive bool
 }
 
 func newAgent(session string, parent *Agent) *Agent {
@@ -78,8 +65,7 @@ func newAgent(session string, parent *Agent) *Agent {
 		saidParts: map[string]bool{},
 		open:      map[string]*Call{},
 		uses:      map[string]int{},
-		told:      map[string][]Step{},
-		untold:    map[string]int{},
+		told:      map[string]int{},
 		refused:   map[string]bool{},
 	}
 }
@@ -113,10 +99,7 @@ func (a *Agent) beginStep(model string) {
 }
 
 func (a *Agent) endStep(e *StepEnded) {
-	a.step.After = e.Step.After
-	a.step.Productive = a.learned || a.said && (e.Finish == FinishStop || e.Finish == FinishLength)
-	e.Step = a.step
-	a.step = Step{}
+	e.Productive = a.learned || a.said && (e.Finish == FinishStop || e.Finish == FinishLength)
 	a.Model = ""
 	clear(a.Calls)
 }
@@ -127,7 +110,6 @@ func (a *Agent) note(e *Activity) []Event {
 	if e.Call == "" {
 		return nil
 	}
-	a.step.MayWrite = a.step.MayWrite || e.MayWrite
 	a.track(e.Call, e.Status, e.Facts)
 	switch e.Status {
 	case schema.StatusPending, schema.StatusInProgress:
@@ -141,11 +123,7 @@ func (a *Agent) note(e *Activity) []Event {
 		a.learned = a.learned || !a.failures[call]
 		a.failures[call] = true
 	}
-	if a.untold[e.Call] > 0 {
-		a.untold[e.Call]--
-	} else {
-		a.told[e.Call] = append(a.told[e.Call], a.step)
-	}
+	a.told[e.Call]++
 	return nil
 }
 

@@ -32,7 +32,7 @@ func (a *Agent) ShowsWork() bool {
 }
 
 // Told reports whether the event stream has told the end of a call whose end is yet to be shown.
-func (a *Agent) Told(id string) bool { return len(a.told[id]) > 0 }
+func (a *Agent) Told(id string) bool { return a.told[id] > 0 }
 
 // cardID returns the id under which the open call with the provider's id is shown, or else the next one.
 func (a *Agent) cardID(id string) string {
@@ -54,7 +54,6 @@ func (a *Agent) forgetCalls() {
 	clear(a.Calls)
 	clear(a.open)
 	clear(a.told)
-	clear(a.untold)
 	clear(a.refused)
 }
 
@@ -85,12 +84,7 @@ func (s *State) call(a *Agent, e *Call) []Event {
 	if !e.Change.Ended() {
 		return append(a.flush(), e)
 	}
-	if a.Told(id) {
-		e.Step = a.told[id][0]
-		a.told[id] = a.told[id][1:]
-	} else {
-		a.untold[id]++
-	}
+	a.told[id]--
 	if e.Refused {
 		a.refused[id] = true
 	}

@@ -112,20 +112,14 @@ type StepStarted struct {
 	Model string
 }
 
-// Snapshot names OpenCode's record of the files as the step finds them.
-type Snapshot struct {
-	Header
-	Tree string
-}
-
 // StepEnded has the outcome of a step.
 type StepEnded struct {
 	Header
 	// Finish is the provider's reason, which is usually one of the Finish constants.
 	Finish string
 	Usage  schema.Usage
-	// Step has only After, until [State.Apply] completes it.
-	Step Step
+	// Productive is set by [State.Apply] if the step has given an answer, or learned something from a tool.
+	Productive bool
 }
 
 // The usual reasons for the end of a step.
@@ -167,8 +161,6 @@ type Call struct {
 	ProviderID string
 	// First is set if the call is new, and Began when it has just begun to run.
 	First, Began bool
-	// Step is the one in which a completed edit was made.
-	Step Step
 }
 
 // Set changes a field of the update.
@@ -311,7 +303,6 @@ func (*Started) sealed()            {}
 func (*Ended) sealed()              {}
 func (*Work) sealed()               {}
 func (*StepStarted) sealed()        {}
-func (*Snapshot) sealed()           {}
 func (*StepEnded) sealed()          {}
 func (*Activity) sealed()           {}
 func (*Text) sealed()               {}

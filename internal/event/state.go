@@ -138,10 +138,6 @@ func (s *State) Apply(e Event) []Event {
 	case *StepStarted:
 		turn.Asked = turn.Asked || !a.IsSubagent()
 		a.beginStep(e.Model)
-	case *Snapshot:
-		a.step.Began = s.now()
-		a.step.Before = e.Tree
-		return nil
 	case *StepEnded:
 		turn.Usage = turn.Usage.Plus(e.Usage)
 		a.endStep(e)

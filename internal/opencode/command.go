@@ -151,7 +151,7 @@ func (l *Launcher) command(
 // environment is ours, with what cli and options need on top.
 func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Options) (environ.Env, error) {
 	env := unproxiedLoopback(l.Env).With("PATH", l.Finder.ChildPath(ctx))
-	// In a commit hook this names the index being committed, which OpenCode's snapshots would write to.
+	// In a commit hook this names the index being committed, which the model's git commands would write to.
 	env = env.Without("GIT_INDEX_FILE")
 	if cli.Source == locate.Bundled || cli.Source == locate.Installed {
 		env = env.With("OPENCODE_DISABLE_AUTOUPDATE", "1")
@@ -171,6 +171,9 @@ func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Opti
 			return nil, err
 		}
 		env = snapshot.WithoutServers(env)
+	}
+	if !options.NoPrompts {
+		env = config.WithoutSnapshots(env)
 	}
 	if options.Configure != nil {
 		return config.EditInline(env, options.Configure)

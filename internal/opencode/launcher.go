@@ -27,8 +27,9 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
-	"github.com/ora-space/opencode-agent/internal/opencode/snapshot"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/workspace/checkpoint"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // startAttempts covers a lost race for the database or a port.
@@ -47,6 +48,8 @@ type Launcher struct {
 	Finder   *locate.Finder
 	Spawner  proctree.Spawner
 	Log      *slog.Logger
+	// Checkpoints is our record of the files that it works on.
+	Checkpoints *checkpoint.Store
 	// GenerationOf returns the generation that a CLI belongs to.
 	GenerationOf func(locate.CLI) Generation
 	// Stall returns that setting, for runs and jobs. By default it is Env's.
@@ -89,6 +92,11 @@ func NewLauncher(
 		PluginsDir: filepath.Join(env.Home(), ".ora", "plugins", "installed"),
 		StateDir:   l.StateDir,
 		Spawner:    l.Spawner,
+	}
+	l.Checkpoints = &checkpoint.Store{
+		Folder: filepath.Join(env.CacheHome(), product.Name, "checkpoints"),
+		Home:   env.Home(),
+		Git:    l.Git,
 	}
 	values, _ := settings.Resolve(env, nil) // A value that cannot be used leaves the default.
 	l.Stall = func() time.Duration { return values.Stall }
@@ -151,8 +159,10 @@ func (l *Launcher) Workspace(cli locate.CLI, dir string) config.Workspace {
 	return config.Workspace{Dir: dir, Env: l.DatabaseEnv(cli), CLI: cli, Rules: l.GenerationOf(cli).Config}
 }
 
-// Snapshots returns OpenCode's record of the files that it works on.
-func (l *Launcher) Snapshots() snapshot.Store { return snapshot.Store{Env: l.Env, Spawner: l.Spawner} }
+// Git returns the repository around dir. Git gets OpenCode's PATH, on which its filters, such as git-lfs, are found.
+func (l *Launcher) Git(ctx context.Context, dir string) (git.Repository, error) {
+	return git.Open(ctx, l.Spawner, l.Env.With("PATH", l.Finder.ChildPath(ctx)), dir)
+}
 
 // ReadConfig is [config.Read] for the folder dir.
 func ReadConfig[T any](
@@ -203,6 +213,8 @@ type Options struct {
 	NoPrompts bool
 	// Watched opens the way to its own server.
 	Watched bool
+	// Gate, if set, stands before every tool call.
+	Gate Gate
 	// Initialize is the client's own request, sent in place of ours.
 	Initialize acp.Message
 	// Configure edits the config that the CLI gets on top of the user's files.
@@ -297,11 +309,13 @@ func (l *Launcher) startOnce(ctx context.Context, cli locate.CLI, options Option
 	}
 	p := newProcess(l, cli, options)
 	if p.Backend, err = p.Generation.NewBackend(p, &command); err != nil {
+		p.closeGate()
 		os.RemoveAll(command.Scratch)
 		return nil, err
 	}
 	tree, err := l.Spawner.Spawn(command)
 	if err != nil {
+		p.closeGate()
 		l.Finder.Forget(cli)
 		return nil, locate.ExplainSpawn(cli, err)
 	}

@@ -41,6 +41,8 @@ type Process struct {
 	Generation Generation
 	Backend    Backend
 	Options    Options
+	// NoGate, which a backend may set, says why no tool call will come to [Options.Gate].
+	NoGate error
 	// FilterStderr, which a backend may set, sees each line of stderr and reports whether it has dealt with it.
 	FilterStderr func(line string) bool
 
@@ -51,6 +53,7 @@ type Process struct {
 	client    *acp.Client
 	openings  map[acp.ID]opening // at the ordering point
 	migration *migration
+	closeGate func()
 
 	greeted  chan struct{} // closed once greeting is set
 	greeting acp.Message
@@ -69,6 +72,7 @@ func newProcess(l *Launcher, cli locate.CLI, options Options) *Process {
 		stderr:     newStderrLog(l.Log),
 		openings:   map[acp.ID]opening{},
 		migration:  l.migrationOf(cli),
+		closeGate:  func() {},
 		greeted:    make(chan struct{}),
 		done:       make(chan struct{}),
 	}
@@ -257,6 +261,7 @@ func (p *Process) run() {
 		p.tree.Stop(dyingGrace)
 	})
 	exit := p.tree.Wait()
+	p.closeGate()
 	pipes.Wait()
 	p.stderr.finish()
 	p.SyncLogins()

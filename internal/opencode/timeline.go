@@ -2,59 +2,54 @@ package opencode
 
 import (
 	"context"
-	"encoding/json"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
 
-// A Reverter takes back turns of one session, with OpenCode's own revert.
+// A Reverter takes turns out of one session's history, with OpenCode's own revert.
 type Reverter interface {
 	Timeline(ctx context.Context) (Timeline, error)
-	// Revert leaves out the turns from one on, and restores their files. With "" it brings all back.
+	// Revert leaves out the turns from one on. With "" it brings all back. It changes no file,
+	// unless one of those turns or the timeline has a snapshot.
 	Revert(ctx context.Context, turn string) error
 	Close()
 }
 
-// Timeline is a session's turns, with OpenCode's record of what each did to the files.
+// Timeline is a session's turns.
 type Timeline struct {
 	Turns []PastTurn
-	// Reverted is the id of the first turn that is left out, or "". RedoTree is then the
-	// snapshot of the files before any was.
-	Reverted, RedoTree string
-	// ResetsAll is set if a further revert begins by resetting every file to RedoTree.
-	ResetsAll bool
+	// Reverted is the id of the first turn that is left out, or "". HasSnapshot is set if that was done
+	// by an OpenCode that keeps snapshots, which none of ours does.
+	Reverted    string
+	HasSnapshot bool
 }
 
-// PastTurn is a prompt, and the steps that the model took for it.
+// PastTurn is a prompt, and what the model did for it.
 type PastTurn struct {
 	ID, Prompt string
-	Steps      []PastStep
+	Began      time.Time
+	// Writes counts the calls that succeeded and may have changed files.
+	Writes int
+	// HasSnapshot is set if it was made by an OpenCode that keeps snapshots.
+	HasSnapshot bool
 }
 
-// PastStep is one request to the model, and its tool calls.
-type PastStep struct {
-	// Before and After are snapshots, or "". A step that was stopped has no After.
-	Before, After string
-	// Files changed meanwhile, by anybody. They are absolute, or from the top of the repository.
-	Files []string
-	Calls []PastCall
-	Ended time.Time
+// AddTurn adds a prompt, with its time in Unix milliseconds.
+func (t *Timeline) AddTurn(id, prompt string, began int64) {
+	t.Turns = append(t.Turns, PastTurn{ID: id, Prompt: prompt, Began: time.UnixMilli(began)})
 }
 
-// PastCall is a tool call.
-type PastCall struct {
-	Tool  string
-	Input json.RawMessage
-	// Metadata is that of its result.
-	Metadata json.RawMessage
-	Began    time.Time
-	// Done is set if it succeeded.
-	Done bool
-}
-
-// AddStep adds a step to the latest turn, if there is one.
-func (t *Timeline) AddStep(step PastStep) {
-	if len(t.Turns) > 0 {
-		last := &t.Turns[len(t.Turns)-1]
-		last.Steps = append(last.Steps, step)
+// AddPart adds a part of a reply to the latest turn. Any of the three may be "".
+func (t *Timeline) AddPart(tool, status, snapshot string) {
+	if len(t.Turns) == 0 {
+		return
+	}
+	last := &t.Turns[len(t.Turns)-1]
+	last.HasSnapshot = last.HasSnapshot || snapshot != ""
+	if kind := live.KindOf(tool); status == "completed" &&
+		(kind == schema.KindEdit || kind == schema.KindCommand || kind == schema.KindSubagent) {
+		last.Writes++
 	}
 }

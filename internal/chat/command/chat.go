@@ -13,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/argline"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
@@ -71,7 +72,7 @@ func CallerIn(launcher *opencode.Launcher, turn *chat.Turn) *Caller {
 		Launcher:     launcher,
 		Conversation: turn.Session.ID,
 		Dir:          turn.Session.Dir,
-		Prefix:       "/" + chat.Prefix,
+		Prefix:       "/" + menu.Prefix,
 		Turn:         turn,
 		Progress:     turn.Working,
 		Announce:     turn.Say,

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -15,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 // client is a run's end of its connection: its outbox, and its view. The chat fills the inbox, at the
@@ -64,6 +64,7 @@ func (r *runner) connect(ctx context.Context) {
 		View:       view.Client{New: func(view.Screen) view.View { return &r.client }, Unattended: true},
 		Companions: r.Companions,
 		Launcher:   r.launcher,
+		Gate:       r.Gate,
 		Options: func() opencode.Options {
 			return opencode.Options{Dir: r.Dir, Configure: r.Configure, NoInstructions: r.NoInstructions}
 		},

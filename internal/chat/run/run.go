@@ -15,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/gate"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/session"
@@ -66,6 +67,7 @@ type Request struct {
 	// Configure and NoInstructions are those of [opencode.Options].
 	Configure      func(config rawjson.Value) rawjson.Value
 	NoInstructions bool
+	Gate           gate.Config
 	// Companions may attach text to the prompt.
 	Companions []chat.Companion
 	// Server names an MCP server that Configure adds. The prompt waits for its tools.

@@ -80,7 +80,7 @@ func (o *Terminal) print(e event.Event) {
 	case *event.PermissionAnswered:
 		o.printDecision(e)
 	case *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.Ended, *event.Work,
-		*event.StepStarted, *event.Snapshot, *event.StepEnded, *event.Activity, *event.RetryEnded, *event.Compaction,
+		*event.StepStarted, *event.StepEnded, *event.Activity, *event.RetryEnded, *event.Compaction,
 		*event.Title, *event.PermissionAsked, *event.Progress:
 	}
 }

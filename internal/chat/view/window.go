@@ -67,7 +67,7 @@ func (w *window) Show(e event.Event) {
 		w.showNotice(e)
 	case *event.Progress:
 		w.showProgress(e)
-	case *event.Opened, *event.Found, *event.Started, *event.Ended, *event.Work, *event.StepStarted, *event.Snapshot,
+	case *event.Opened, *event.Found, *event.Started, *event.Ended, *event.Work, *event.StepStarted,
 		*event.StepEnded, *event.Activity, *event.PermissionAsked, *event.PermissionAnswered:
 	}
 }

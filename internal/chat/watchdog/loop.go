@@ -48,10 +48,10 @@ func (g LoopGuard) Observe(state *event.State, e event.Event) error {
 	case *event.StepEnded: // It may be the last, so nothing is stopped yet.
 		g[a] = streak{current.requests, current.replies + 1, fruitless(e.Finish)}
 		// Between turns, the model may have nothing to say to one result after another.
-		if e.Step.Productive || state.Turn == nil && e.Finish == event.FinishStop {
+		if e.Productive || state.Turn == nil && e.Finish == event.FinishStop {
 			delete(g, a)
 		}
-	case *event.Opened, *event.TurnEnded, *event.Found, *event.Started, *event.Work, *event.Snapshot, *event.Activity,
+	case *event.Opened, *event.TurnEnded, *event.Found, *event.Started, *event.Work, *event.Activity,
 		*event.Text, *event.Call, *event.RetryEnded, *event.Compaction, *event.Title, *event.PermissionAsked,
 		*event.PermissionAnswered, *event.Message, *event.Notice, *event.Progress:
 	}

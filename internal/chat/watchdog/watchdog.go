@@ -83,7 +83,7 @@ func (w *Watchdog) Observe(e event.Event) {
 		isShown = isShown || !a.IsSubagent()
 	case *event.Activity, *event.StepEnded, *event.Ended:
 	case *event.Opened, *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.Work,
-		*event.StepStarted, *event.Snapshot, *event.RetryEnded, *event.Compaction, *event.Title,
+		*event.StepStarted, *event.RetryEnded, *event.Compaction, *event.Title,
 		*event.PermissionAsked, *event.PermissionAnswered, *event.Message, *event.Notice, *event.Progress:
 		return
 	}

@@ -1,5 +1,5 @@
 // Package control is the chat's commands for what OpenCode's terminal has and Ora has no
-// control for: modes and agents, undo, and the bill.
+// control for: modes and agents, and the bill.
 package control
 
 import (
@@ -8,12 +8,10 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// Companion returns the commands. Working reports whether a chat has a job that is not over.
-func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) chat.Companion {
-	u := undoer{launcher, working}
+// Companion returns the commands.
+func Companion() chat.Companion {
 	commands := []chat.Command{
 		{
 			Name:        "plan",
@@ -30,18 +28,11 @@ func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) cha
 			Run:         switchTo("build"),
 		},
 		{
-			Name:        "undo",
-			Rank:        3,
-			Description: lang.Sprintf("Take back the last turn, and its changes to files"),
-			Run:         u.undo,
-		},
-		{
 			Name:        "compact",
 			Rank:        5,
 			Description: lang.Sprintf("Summarise the conversation, to make room in the context"),
 			Run:         compact,
 		},
-		{Name: "redo", Description: lang.Sprintf("Bring back the turn that /undo took back"), Run: u.redo},
 		{
 			Name:        "cost",
 			Description: lang.Sprintf("Show the tokens and the cost of the last turn and of this chat"),

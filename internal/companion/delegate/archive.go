@@ -17,11 +17,10 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
-	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 const (
@@ -130,14 +129,12 @@ func (a archive) projects(dir string) []string {
 func (a archive) rootCommits(dir string) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), gitLimit)
 	defer cancel()
-	output, _, exit, err := proctree.Output(ctx, a.launcher.Spawner, proctree.Command{
-		Path: "git", Args: []string{"rev-list", "--max-parents=0", "--all", "--date-order", "--reverse"},
-		Dir: dir, Env: a.launcher.Env.Without("GIT_DIR").Without("GIT_WORK_TREE"),
-	})
-	if err != nil || exit.Code != 0 {
+	r, err := a.launcher.Git(ctx, dir)
+	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(strings.Fields(string(output)), func(commit string) bool {
+	output, _ := r.Run(ctx, "rev-list", "--max-parents=0", "--all", "--date-order", "--reverse") // There may be none.
+	return slices.DeleteFunc(strings.Fields(output), func(commit string) bool {
 		return !plainName().MatchString(commit)
 	})
 }

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // A change has no say in its own review. OpenCode runs a project's plugins, sends the user's keys to
@@ -41,7 +41,7 @@ func (r *reviewer) isolate(ctx context.Context) (remove func(), err error) {
 	if c.Commits.To == "" {
 		return remove, nil
 	}
-	repository, err := git.Open(ctx, r.launcher.Spawner, r.launcher.Env, c.Root)
+	repository, err := r.launcher.Git(ctx, c.Root)
 	if err != nil {
 		return remove, err
 	}

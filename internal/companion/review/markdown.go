@@ -124,6 +124,7 @@ func (u Unread) remedy() string {
 func (r Result) omissions(style Style) string {
 	reasons := map[string]string{
 		change.TooLarge:    lang.Sprintf("too large"),
+		change.NotUTF8:     lang.Sprintf("not UTF-8: declare its encoding in .gitattributes"),
 		change.Unreadable:  lang.Sprintf("unreadable"),
 		change.NotReviewed: lang.Sprintf("not reviewed"),
 		change.Binary:      lang.Sprintf("not text"),

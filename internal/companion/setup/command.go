@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/companion/setup/doctor"
 )
 
@@ -27,7 +28,7 @@ output is safe to paste into a bug report. The exit status is 1 if a check fails
 Only Ora can read its settings. If you have set cliPath there, use
 /opencode:doctor in a chat, or set ORA_OPENCODE_BIN to the same path.`),
 		Example: "  ora-opencode doctor\n  ora-opencode doctor ~/code/app --json",
-		InChat:  chat.Command{Name: chat.Prefix + "doctor", Description: doctorSummary},
+		InChat:  chat.Command{Name: menu.Prefix + "doctor", Description: doctorSummary},
 		Bind:    bindDoctor,
 	}, {
 		Name:    "setup",
@@ -42,7 +43,7 @@ your global one. Nothing else in the file changes.`),
 		Example: `  ora-opencode setup
   ora-opencode setup --model anthropic/claude-sonnet-4-5 --gate on
   ora-opencode setup --path`,
-		InChat:    chat.Command{Name: chat.Prefix + "setup", Hint: "[--model M]"},
+		InChat:    chat.Command{Name: menu.Prefix + "setup", Hint: "[--model M]"},
 		ForClaude: "Leave any mending to the user, and never ask for or look for a key.",
 		Bind:      bindSetup,
 	}}

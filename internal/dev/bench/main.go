@@ -36,6 +36,8 @@ var measures = []struct {
 	{"cached-list", (*bench).cachedList},
 	{"first-list", (*bench).firstList},
 	{"waits", (*bench).waits},
+	{"turns", (*bench).turns},
+	{"large-tree", (*bench).largeTree},
 	{"saved-lists", (*bench).savedLists},
 	{"scaling", (*bench).scaling},
 }
@@ -67,6 +69,7 @@ func main() {
 	rounds := flag.Int("rounds", 7, "how many times each side is measured, in turn")
 	only := flag.String("only", "", "run the measures whose names match this `pattern`")
 	against := flag.String("against", "", "also compare the bursts and round trips with those of this `commit`")
+	flag.StringVar(&ownTree, "tree", "", "also time turns in a clone of the repository in this `folder`")
 	flag.Parse()
 	if err := run(*rounds, *only, *against); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

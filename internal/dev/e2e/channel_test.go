@@ -22,16 +22,16 @@ const outOfSight = "out of sight"
 // pluginFile returns a file of the plugin's, in the rig's one process that has it.
 func pluginFile(t *testing.T, rig *testenv.Rig, name string) string {
 	t.Helper()
-	folders, _ := filepath.Glob(filepath.Join(rig.Env.Get("TMPDIR"), "*", "channel"))
+	folders, _ := filepath.Glob(filepath.Join(rig.Env.Get("TMPDIR"), "*", "address"))
 	if len(folders) != 1 {
 		t.Fatalf("the plugin is in %q", folders)
 	}
-	return filepath.Join(folders[0], name)
+	return filepath.Join(filepath.Dir(folders[0]), name)
 }
 
 func testV2Password(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	turn := ora.Chat().Play(mockmodel.Shell("env"))
-	if environment := turn.Cards[0].Text; !strings.Contains(environment, "HOME=") || strings.Contains(environment, "channel") {
+	if environment := turn.Cards[0].Text; !strings.Contains(environment, "HOME=") || strings.Contains(environment, "OPENCODE_CONFIG_CONTENT") {
 		t.Errorf("a command's environment is %s", environment)
 	}
 	if exists(pluginFile(t, rig, "options.json")) {

@@ -28,6 +28,11 @@ func TestPlanUndoAndCost(t *testing.T) {
 		ora.Subtest(t, "undo leaves what it cannot be sure of", testUndoInDoubt)
 		ora.Subtest(t, "undo keeps line endings and a hand-over", testUndoDetails)
 		ora.Subtest(t, "undo outside a repository", testUndoWithoutGit)
+		ora.Subtest(t, "undo takes back a rescue", testUndoARescue)
+		ora.Subtest(t, "undo through a link, from a subfolder", testUndoThroughALink)
+		ora.Subtest(t, "undo is finished after a failure or a Stop", testUndoIsFinished)
+		ora.Subtest(t, "undo of random edits", testUndoRandomEdits)
+		ora.Subtest(t, "an edit destroys no GBK file", testGBK)
 		ora.Subtest(t, "undo after a kill", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) { testUndoAfterKills(t, rig, ora, cli) })
 		ora.Subtest(t, "modes", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) { testModes(t, rig, ora, cli) })
 	})
@@ -135,7 +140,7 @@ func testUndo(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	chat.Say("two " + mock.Script(mock.Shell("rm gone; mv a b"), mock.Subagent("general", "Write", mock.Write("sub", "s"))))
 	const first, second = "a=1 gone=g né w=n", "b=1 né w=n sub=s"
 
-	wantAll(t, "the view", inSight(rig, chat.Say("/undo")), "> two ", "- [a](a)\n- `b`\n- [gone](gone)\n- `sub`", "The model has forgotten that turn")
+	wantAll(t, "the view", inSight(rig, chat.Say("/undo")), "> two ", "Restored:\n\n- [a](a)\n- [gone](gone)\n\nDeleted:\n\n- `b`\n- `sub`", "The model has forgotten that turn")
 	wantFiles(t, rig, first)
 	wantAll(t, "the view", chat.Say("/undo").Text, "> one ")
 	wantFiles(t, rig, "a=0 gone=g")
@@ -162,21 +167,18 @@ func testUndoKeepsWork(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	chat.Say("two " + mock.Script(mock.Write("a", "2")))
 	chat.Say("/undo")
 	wantAll(t, "the view", chat.Say("/undo").Text, refused, "[a](a)")
-	rig.Write("mine", "changed") // 1.x would reset it on a redo.
-	chat.Say("/redo")
-	rig.Write("a", "hand")
-	content, _ := os.ReadFile(filepath.Join(rig.Workspace, "mine"))
-	wantAll(t, "the user's file", string(content), "changed")
+	wantAll(t, "the view", chat.Say("/undo anyway").Text, "Took back part", "Left, because they have changed since:\n\n- [a](a)")
 
-	// A file that is saved while the model thinks is in OpenCode's record of the turn.
+	// The user saves a file while the model writes its answer.
 	chat = ora.Chat()
-	thinking := chat.Begin("one " + mock.Script(mock.Text("Hm "), mock.Hold("saved"), mock.Text("yes")))
+	chat.Say("one")
+	thinking := chat.Begin("two " + mock.Script(mock.Write("b", "1"), mock.Text("Hm "), mock.Hold("saved"), mock.Text("yes")))
 	testenv.Check(t, thinking.Await(testenv.Context(t), func(turn sim.Turn) bool { return turn.Text != "" }))
 	rig.Write("mine", "saved")
 	rig.Model.Release("saved")
 	_, err := thinking.Wait(testenv.Context(t))
 	testenv.Check(t, err)
-	wantAll(t, "the view", chat.Say("/undo").Text, refused, "[mine](mine)")
+	wantAll(t, "the view", chat.Say("/undo").Text, "Took back this turn", "`b`")
 
 	stopped := chat.Begin("two " + mock.Script(mock.Shell("printf s > stopped; sleep 600")))
 	testenv.Eventually(t, "the command has written", func() bool { return exists(rig.Workspace, "stopped") })
@@ -193,13 +195,11 @@ func testUndoKeepsWork(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 
 func testUndoWithoutGit(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	testenv.Check(t, os.RemoveAll(filepath.Join(rig.Workspace, ".git")))
+	rig.Write("a", "0")
 	chat := ora.Chat()
-	chat.Say("one " + mock.Script(mock.Write("a", "1")))
-	wantAll(t, "the view", chat.Say("/undo").Text, "cannot be restored", "[a](a)", "`/undo anyway`")
-	wantHistory(t, rig, chat, "one next")
-	wantAll(t, "the view", chat.Say("/undo").Text, "Took back", "> next")
-	wantAll(t, "the view", chat.Say("/undo anyway").Text, "Took back", "cannot be restored")
-	wantFiles(t, rig, "a=1")
+	chat.Say("one " + mock.Script(mock.Write("a", "1"), mock.Shell("echo > b")))
+	wantAll(t, "the view", chat.Say("/undo").Text, "Took back this turn")
+	wantFiles(t, rig, "a=0")
 	wantHistory(t, rig, chat, "next")
 }
 
@@ -221,6 +221,11 @@ func testUndoAfterKills(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli te
 		}
 	}
 	killAndWait(t, ora, cli)
+	crashed := chat.Begin("two " + mock.Script(mock.Shell("printf 1 > c; sleep 600")))
+	testenv.Eventually(t, "the command has written", func() bool { return exists(rig.Workspace, "c") })
+	killAndWait(t, ora, cli)
+	_, _ = crashed.Wait(testenv.Context(t))
+	wantAll(t, "the view", chat.Say("/undo").Text, "Took back this turn", "`c`")
 	killDuring("/undo", false)
 	wantFiles(t, rig, before)
 	killDuring("/redo", true)

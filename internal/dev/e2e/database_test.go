@@ -24,7 +24,7 @@ import (
 func startAndStop(ctx context.Context, l *opencode.Launcher) error {
 	p, err := l.Start(ctx, opencode.Options{Dir: l.Env.Home()})
 	if err == nil {
-		p.Stop(10 * time.Second)
+		stop(p)
 	}
 	return err
 }
@@ -140,4 +140,10 @@ func TestTheDatabaseOfAnotherChannelIsFound(t *testing.T) {
 			}
 		}
 	})
+}
+
+// stop also waits for the last line of the log, which must not come after the test.
+func stop(p *opencode.Process) {
+	p.Stop(10 * time.Second)
+	<-p.Done()
 }

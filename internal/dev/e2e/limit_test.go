@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -17,7 +16,7 @@ func TestAMessageThatWouldKillV2IsRefused(t *testing.T) {
 	testenv.Check(t, fake.Configure(fakecli.Config{Version: fakecli.V2}))
 	process, err := launcher(t, testenv.NewRig(t, fake.Path), testenv.RealCLI{Path: fake.Path}).Start(ctx, opencode.Options{})
 	testenv.Check(t, err)
-	defer process.Stop(time.Second)
+	defer stop(process)
 
 	err = process.Call(ctx, "_echo", strings.Repeat("x", 32<<20), nil)
 	if err == nil || !strings.Contains(err.Error(), "less than 32 MiB") {

@@ -115,7 +115,7 @@ func TestOneProcessMigratesAtATime(t *testing.T) {
 		l := launcher(t, rig, testenv.RealCLI{Path: fake.Path})
 		first, err := l.Start(testenv.Context(t), opencode.Options{Dir: rig.Workspace})
 		testenv.Check(t, err)
-		defer first.Stop(time.Second)
+		defer stop(first)
 
 		impatient, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()

@@ -64,7 +64,7 @@ func TestAWarmV1HasNoServicesLeftToStartForItsFirstPrompt(t *testing.T) {
 		rig, ctx := testenv.NewRig(t, cli.Path), testenv.Context(t)
 		p, err := launcher(t, rig, cli).Start(ctx, opencode.Options{Dir: rig.Root, Watched: true})
 		testenv.Check(t, err)
-		defer p.Stop(0)
+		defer stop(p)
 		testenv.Check(t, p.Warm(ctx, rig.Workspace))
 
 		var session schema.SessionRef

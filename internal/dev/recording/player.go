@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,6 +22,10 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
 
 // patience is how long the adapter gets, on the fake clock, to do what it did when it was recorded.
@@ -28,8 +33,13 @@ const patience = 20 * time.Second
 
 // Player is the recorded OpenCode. Use it inside a bubble of [synctest].
 type Player struct {
-	entries []entry
-	version string
+	// Edit changes the files, at the moment when an editing tool did.
+	Edit func()
+
+	gate          http.Handler
+	authorization string
+	entries       []entry
+	version       string
 
 	mu      sync.Mutex
 	process *process
@@ -85,6 +95,8 @@ func (p *Player) Play(cue func(name string) bool) error {
 			}
 		case answered:
 			p.answer(e.text)
+		case gated:
+			p.passGate(e.text)
 		}
 	}
 	synctest.Wait()
@@ -136,6 +148,22 @@ func (p *Player) answer(text string) {
 			delete(p.waiting, route)
 		})
 	}
+}
+
+// ServeGate implements [opencode.GateServer].
+func (p *Player) ServeGate(gate http.Handler) (string, func(), error) {
+	p.locked(func() { p.gate = gate })
+	return "127.0.0.1:1", func() {}, nil
+}
+
+func (p *Player) passGate(text string) {
+	call := schema.Read[opencode.ToolCall]([]byte(text))
+	if call.Done && live.KindOf(call.Tool) == schema.KindEdit {
+		p.Edit()
+	}
+	request := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(text))
+	request.Header.Set("Authorization", p.authorization)
+	p.gate.ServeHTTP(httptest.NewRecorder(), request)
 }
 
 // RoundTrip implements [http.RoundTripper].
@@ -203,9 +231,13 @@ func (p *Player) Spawn(command proctree.Command) (proctree.Process, error) {
 		started.Stop(0)
 		return started, nil
 	}
-	p.locked(func() { p.process = started })
+	way, _ := os.ReadFile(filepath.Join(command.Scratch, "plugin", "gate.json"))
+	p.locked(func() {
+		p.process = started
+		p.authorization = rawjson.Value(way).Get("authorization").Text()
+	})
 	// Our plugin for OpenCode 2.x would leave this file.
-	return started, state.WriteFile(filepath.Join(command.Scratch, "channel", "address"), []byte("127.0.0.1:1"))
+	return started, state.WriteFile(filepath.Join(command.Scratch, "address"), []byte("127.0.0.1:1"))
 }
 
 type process struct {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // Recorder starts real processes, and notes what `opencode acp` and its server say.
@@ -89,6 +90,16 @@ func (r *Recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 	copied := *response
 	copied.Body = io.NopCloser(bytes.NewReader(body))
 	return &copied, err
+}
+
+// ServeGate implements [opencode.GateServer].
+func (r *Recorder) ServeGate(gate http.Handler) (string, func(), error) {
+	return opencode.Loopback{}.ServeGate(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body) // The gate refuses what is cut short.
+		r.note(gated, string(body))
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		gate.ServeHTTP(w, request)
+	}))
 }
 
 // lines returns a writer that notes the rest of each line which has the prefix.

@@ -18,6 +18,8 @@ const (
 	streamed = "event"
 	// answered is "METHOD PATH STATUS BODY", at the moment of the server's answer.
 	answered = "http"
+	// gated is a tool call that has come to the gate.
+	gated = "gate"
 	// cued is something that the user did.
 	cued = "cue"
 	// started has OpenCode's version, and the time in Unix milliseconds.

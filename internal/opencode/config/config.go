@@ -112,8 +112,8 @@ func Read[T any](ctx context.Context, w Workspace, use func(Snapshot) T) (T, err
 		for _, path := range s.Files {
 			s.Documents = append(s.Documents, readDocument(path, parseConfig))
 		}
-		inline := parseConfig(strings.NewReader(w.Env.Get(inlineVariable)))
-		inline.Path = inlineVariable
+		inline := parseConfig(strings.NewReader(w.Env.Get(InlineVariable)))
+		inline.Path = InlineVariable
 		s.Documents = slices.DeleteFunc(append(s.Documents, inline), func(d Document) bool { return d.digest == "" })
 		return use(s)
 	})
@@ -162,17 +162,17 @@ func fromDisk[T any](ctx context.Context, dir string, read func() T) (result T, 
 		dir, readLimit)
 }
 
-// inlineVariable holds a config that OpenCode applies on top of the user's files.
-const inlineVariable = "OPENCODE_CONFIG_CONTENT"
+// InlineVariable holds a config that OpenCode applies on top of the user's files.
+const InlineVariable = "OPENCODE_CONFIG_CONTENT"
 
 // EditInline returns env with that config changed by edit, which is given what
 // the user has put there.
 func EditInline(env environ.Env, edit func(rawjson.Value) rawjson.Value) (environ.Env, error) {
-	inline, err := hujson.Minimize([]byte(cmp.Or(strings.TrimSpace(env.Get(inlineVariable)), "{}") + "\n"))
+	inline, err := hujson.Minimize([]byte(cmp.Or(strings.TrimSpace(env.Get(InlineVariable)), "{}") + "\n"))
 	if err != nil {
-		return nil, lang.Errorf("%s is not valid JSON, so nothing can be added to it: %w", inlineVariable, err)
+		return nil, lang.Errorf("%s is not valid JSON, so nothing can be added to it: %w", InlineVariable, err)
 	}
-	return env.With(inlineVariable, string(edit(inline))), nil
+	return env.With(InlineVariable, string(edit(inline))), nil
 }
 
 // AppendInline returns env with an entry added to the end of a list in that config.
@@ -181,6 +181,19 @@ func AppendInline(env environ.Env, key, entry string) (environ.Env, error) {
 		entries := schema.Read[[]any](json.RawMessage(inline.Get(key)))
 		return inline.With(rawjson.Encode(append(entries, entry)), key)
 	})
+}
+
+// WithoutSnapshots returns env with OpenCode's own record of files switched off. It is slow, copies
+// withheld files too, and does not keep the very bytes. An inline config that cannot be edited is left
+// for the CLI to deal with.
+func WithoutSnapshots(env environ.Env) environ.Env {
+	edited, err := EditInline(env, func(inline rawjson.Value) rawjson.Value {
+		return inline.Without("snapshots").With(rawjson.Value("false"), "snapshot")
+	})
+	if err != nil {
+		return env
+	}
+	return edited
 }
 
 // WithoutServers returns env with every MCP server switched off. An inline config
@@ -209,7 +222,7 @@ func (s Snapshot) DisableServers(inline rawjson.Value) rawjson.Value {
 // InOrder returns the documents so that each overrides those before it.
 func (s Snapshot) InOrder() []Document {
 	global, others := s.Rules.Precedence(s.Env, s.Dir)
-	order := slices.Concat(global, others, []string{inlineVariable}, FilesIn(ManagedFolder(s.Env)))
+	order := slices.Concat(global, others, []string{InlineVariable}, FilesIn(ManagedFolder(s.Env)))
 	return slices.SortedStableFunc(slices.Values(s.Documents), func(a, b Document) int {
 		return slices.Index(order, a.Path) - slices.Index(order, b.Path)
 	})

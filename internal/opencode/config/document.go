@@ -18,7 +18,6 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
@@ -197,7 +196,7 @@ func (d *Document) readSettings(config rawjson.Value) {
 			}
 		})
 	}
-	d.Offers = schema.Read[map[string]Offer](json.RawMessage(config.Get("provider")))
+	_ = json.Unmarshal(config.Get("provider"), &d.Offers) // OpenCode says what is wrong with it.
 	for entry := range config.Get("instructions").Elements() {
 		if !strings.Contains(entry.Text(), "://") {
 			d.instructions = append(d.instructions, cmp.Or(entry.Text(), string(entry)))

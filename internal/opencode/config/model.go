@@ -40,9 +40,9 @@ func (w Workspace) SetDefaultModel(ctx context.Context, model string) (ModelChan
 		return ModelChange{}, err
 	case fileErr != nil:
 		return ModelChange{}, fileErr
-	case file.path == inlineVariable:
+	case file.path == InlineVariable:
 		return ModelChange{}, lang.Errorf("%s sets the model, and overrides every file: change it there",
-			inlineVariable)
+			InlineVariable)
 	case filepath.Dir(file.path) == ManagedFolder(w.Env):
 		return ModelChange{}, lang.Errorf(
 			"%s sets the model for everyone on this machine: ask its administrator to change it", file.path)
@@ -72,7 +72,7 @@ func (s Snapshot) decidingFile() (editable, error) {
 			return managed, nil
 		}
 	}
-	if inline, _ := parseEditable(inlineVariable, []byte(s.Env.Get(inlineVariable))); inline.model() != "" {
+	if inline, _ := parseEditable(InlineVariable, []byte(s.Env.Get(InlineVariable))); inline.model() != "" {
 		return inline, nil
 	}
 	resolved, _ := filepath.EvalSymlinks(s.Dir)

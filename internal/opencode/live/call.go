@@ -14,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/product"
 )
 
 // Call is a tool call, as an event stream tells of it.
@@ -163,11 +164,12 @@ func IsPatch(call schema.ToolCall) bool {
 	return rawjson.Value(call.Input).Get("patchText") != nil || rawjson.Value(call.Input).Get("files") != nil
 }
 
-// MayChangeAnyFile reports whether a tool runs something of which only a snapshot tells what it has changed.
+// MayChangeAnyFile reports whether a tool runs something of which only a look at the files tells what it has changed.
 func MayChangeAnyFile(tool string) bool {
 	harmless := []string{"todowrite", "question", "skill", "websearch", "invalid"}
 	kind := KindOf(tool)
-	return kind == schema.KindCommand || kind == schema.KindOther && !slices.Contains(harmless, tool)
+	isOurs := strings.HasPrefix(tool, product.Name+"_") // Delegations only read.
+	return kind == schema.KindCommand || kind == schema.KindOther && !slices.Contains(harmless, tool) && !isOurs
 }
 
 // KindOf returns ACP's kind for a tool of either generation.

@@ -53,10 +53,9 @@ func (r *Root) translateCall(m acp.Message) Translation {
 	known, _ := r.Root.Shown(call.Change.ID)
 	call.Facts = describe(known, call.Change, r.Dir)
 
-	// The stream has a subagent's last words, and the snapshot from before an edit.
-	isEdit := call.Kind == schema.KindEdit && call.Change.Status == schema.StatusCompleted
+	// The stream has a subagent's last words.
 	isLive := r.Turn != nil || r.Root.Working // The stream says nothing of replayed history.
-	return Translation{Event: call, Early: (isEdit || call.Subagent != "") && isLive && !r.Root.Told(call.Change.ID)}
+	return Translation{Event: call, Early: call.Subagent != "" && isLive && !r.Root.Told(call.Change.ID)}
 }
 
 // ProviderError is a provider's own account of why it has refused a request.

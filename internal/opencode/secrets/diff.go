@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // Among returns the withheld ones among the paths of a diff. Those that are not on disk,

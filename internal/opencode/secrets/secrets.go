@@ -15,6 +15,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -23,11 +24,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/workspace"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // dependencyFolders hold other people's published source.
@@ -220,7 +221,7 @@ func (p *Policy) folder(ctx context.Context, name string) (f folder, err error) 
 
 // open asks the repository at a folder what it ignores or filters.
 func (p *Policy) open(ctx context.Context, name string) (*repository, error) {
-	opened, err := git.Open(ctx, p.launcher.Spawner, p.launcher.Env, filepath.Join(p.Root, name))
+	opened, err := p.launcher.Git(ctx, filepath.Join(p.Root, name))
 	if err != nil {
 		return nil, err
 	}
@@ -228,9 +229,24 @@ func (p *Policy) open(ctx context.Context, name string) (*repository, error) {
 	ignored, errIgnored := r.Ignored(ctx)
 	filtered, errFiltered := r.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--cached", "--",
 		".", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)", ":(exclude,attr:filter=lfs)")
-	for _, entry := range slices.Concat(ignored, filtered) {
+	for _, entry := range slices.AppendSeq(filtered, maps.Keys(ignored)) {
 		hidden := path.Join(name, entry)
 		r.hidden[workspace.Fold(hidden)] = append(r.hidden[workspace.Fold(hidden)], hidden)
 	}
 	return r, cmp.Or(errIgnored, errFiltered)
+}
+
+// Decode returns the text of a file that is not UTF-8, if git's attributes declare its encoding. Name is from the root.
+func (p *Policy) Decode(ctx context.Context, name, content string) (text string, ok bool) {
+	file := filepath.Join(p.Root, name)
+	r, err := p.launcher.Git(ctx, workspace.Root(filepath.Dir(file)))
+	if err != nil {
+		return "", false
+	}
+	declared := r.Encoding(ctx, file)
+	if declared == nil {
+		return "", false
+	}
+	text, err = declared.NewDecoder().String(content)
+	return text, err == nil
 }

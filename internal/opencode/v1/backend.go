@@ -50,14 +50,18 @@ func newBackend(p *opencode.Process, command *proctree.Command) (opencode.Backen
 
 	host, port, _ := net.SplitHostPort(address)
 	command.Args = append(command.Args, "--hostname", host, "--port", port)
-	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With("OPENCODE_SERVER_PASSWORD",
-		b.server.Password)
+	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With(passwordVariable, b.server.Password)
 	command.Env = environ.Env(command.Env).Without(questionVariable)
 	if rawjson.Value(p.Options.Initialize.Get("params", "clientCapabilities", "elicitation", "form")).IsObject() {
 		command.Env = environ.Env(command.Env).With(questionVariable, "1")
 	}
-	if p.Options.NoInstructions {
-		return b, omitInstructions(command)
+	if p.Options.Gate == nil && !p.Options.NoInstructions {
+		return b, nil
+	}
+	p.NoGate = b.addPlugin(command)
+	if p.NoGate != nil && p.Options.NoInstructions {
+		return nil, lang.Errorf("an instruction file, such as AGENTS.md, is withheld from models, "+
+			"and it takes a plugin to leave it out. %w", p.NoGate)
 	}
 	return b, nil
 }

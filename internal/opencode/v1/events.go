@@ -193,11 +193,9 @@ func (b *backend) handlePart(t *tree, session string, p part) {
 		t.handleText(session, p)
 	case "tool":
 		b.handleCall(t, session, p)
-	case "step-start":
-		t.Emit(&event.Snapshot{Header: about, Tree: p.Snapshot})
 	case "step-finish":
 		t.run(session).finish = p.Reason
-		t.Emit(&event.StepEnded{Header: about, Finish: p.Reason, Usage: p.InACP(), Step: event.Step{After: p.Snapshot}})
+		t.Emit(&event.StepEnded{Header: about, Finish: p.Reason, Usage: p.InACP()})
 	}
 }
 

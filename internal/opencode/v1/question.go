@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
@@ -88,10 +89,12 @@ func (q questionRequest) form() field {
 // answers returns a list for each question. Where only one answer is wanted, the user's own words win.
 func (q questionRequest) answers(content map[string]json.RawMessage) (all [][]string) {
 	for i, asked := range q.Questions {
-		given := content[fmt.Sprint("q", i)]
-		answers := slices.Concat(schema.Read[[]string](given), []string{
-			schema.Read[string](given), schema.Read[string](content[fmt.Sprintf("q%d_custom", i)]),
-		})
+		given := rawjson.Value(content[fmt.Sprint("q", i)])
+		answers := []string{given.Text()}
+		for answer := range given.Elements() {
+			answers = append(answers, answer.Text())
+		}
+		answers = append(answers, rawjson.Value(content[fmt.Sprintf("q%d_custom", i)]).Text())
 		answers = slices.DeleteFunc(answers, func(answer string) bool { return answer == "" })
 		if !asked.Multiple {
 			answers = answers[max(0, len(answers)-1):]

@@ -3,10 +3,8 @@ package v1
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
@@ -22,18 +20,12 @@ type recordedMessage struct {
 	} `json:"info"`
 	Parts []struct {
 		session.Part
-		Snapshot string   `json:"snapshot"`
-		Files    []string `json:"files"`
-		Command  string   `json:"command"` // of a subtask
-		Ignored  bool     `json:"ignored"`
-		Tool     string   `json:"tool"`
+		Snapshot string `json:"snapshot"`
+		Command  string `json:"command"` // of a subtask
+		Ignored  bool   `json:"ignored"`
+		Tool     string `json:"tool"`
 		State    struct {
-			Status   string          `json:"status"`
-			Input    json.RawMessage `json:"input"`
-			Metadata json.RawMessage `json:"metadata"`
-			Time     struct {
-				Start int64 `json:"start"`
-			} `json:"time"`
+			Status string `json:"status"`
 		} `json:"state"`
 	} `json:"parts"`
 }
@@ -52,29 +44,6 @@ func (m recordedMessage) prompt() (text string, ok bool) {
 		}
 	}
 	return strings.Join(texts, "\n"), m.Info.Role == "user" && (ok || texts != nil)
-}
-
-func (m recordedMessage) step() opencode.PastStep {
-	step := opencode.PastStep{Ended: time.UnixMilli(m.Info.Time.Completed)}
-	for _, p := range m.Parts {
-		switch p.Type {
-		case "step-start":
-			step.Before = cmp.Or(step.Before, p.Snapshot)
-		case "step-finish":
-			step.After = p.Snapshot
-		case "patch":
-			step.Files = append(step.Files, p.Files...)
-		case "tool":
-			step.Calls = append(step.Calls, opencode.PastCall{
-				Tool:     p.Tool,
-				Input:    p.State.Input,
-				Metadata: p.State.Metadata,
-				Began:    time.UnixMilli(p.State.Time.Start),
-				Done:     p.State.Status == "completed",
-			})
-		}
-	}
-	return step
 }
 
 type storedSession struct {
@@ -99,12 +68,13 @@ func (b *backend) Reverter(_ context.Context, s opencode.Session) (opencode.Reve
 func (r reverter) Timeline(ctx context.Context) (opencode.Timeline, error) {
 	stored, errSession := get[storedSession](ctx, r.server, r.route, r.dir)
 	messages, errMessages := get[[]recordedMessage](ctx, r.server, r.route+"/message", r.dir)
-	timeline := opencode.Timeline{Reverted: stored.Revert.Message, RedoTree: stored.Revert.Snapshot, ResetsAll: true}
+	timeline := opencode.Timeline{Reverted: stored.Revert.Message, HasSnapshot: stored.Revert.Snapshot != ""}
 	for _, m := range messages {
 		if prompt, ok := m.prompt(); ok {
-			timeline.Turns = append(timeline.Turns, opencode.PastTurn{ID: m.Info.messageInfo.ID, Prompt: prompt})
-		} else if m.Info.Role == "assistant" {
-			timeline.AddStep(m.step())
+			timeline.AddTurn(m.Info.messageInfo.ID, prompt, m.Info.Time.Created)
+		}
+		for _, part := range m.Parts {
+			timeline.AddPart(part.Tool, part.State.Status, part.Snapshot)
 		}
 	}
 	return timeline, cmp.Or(errSession, errMessages)

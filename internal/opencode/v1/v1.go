@@ -22,6 +22,7 @@ func Generation() opencode.Generation {
 		},
 		Probe:      opencode.ProbeRules{NeedsDatabase: needsDatabase},
 		NewBackend: newBackend,
+		Adapt:      adapt,
 		Import:     importCommand,
 		ReadsOnce:  true,
 		Login:      []string{"auth", "login"},

@@ -88,9 +88,8 @@ type part struct {
 	Tool      string    `json:"tool"`
 	State     toolState `json:"state"`
 
-	// These are of a step's start or end.
-	Snapshot string `json:"snapshot"`
-	Reason   string `json:"reason"`
+	// These are of a step's end.
+	Reason string `json:"reason"`
 	opencode.Usage
 }
 

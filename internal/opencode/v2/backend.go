@@ -48,8 +48,8 @@ func newBackend(p *opencode.Process, command *proctree.Command) (_ opencode.Back
 	if !options.Watched {
 		return b, nil
 	}
-	if err := b.addPlugin(command, options); err != nil {
-		b.Launcher.Log.Warn("OpenCode starts without our plugin", "error", err)
+	if p.NoGate = b.addPlugin(command, options); p.NoGate != nil {
+		b.Launcher.Log.Warn("OpenCode starts without our plugin", "error", p.NoGate)
 	}
 	return b, nil
 }

@@ -41,15 +41,13 @@ func adapt(command *proctree.Command) (err error) {
 	if command.Env, err = carryEnvironment(command.Env); err != nil || command.Scratch == "" {
 		return err
 	}
-	if err := os.CopyFS(channelOf(command), plugin); err != nil {
+	if err := os.CopyFS(command.Scratch, plugin); err != nil {
 		return err
 	}
 	command.Env = environ.Env(command.Env).With(preloadVariable,
-		filepath.Join(channelOf(command), "plugin", "triggers.js"))
+		filepath.Join(command.Scratch, "plugin", "triggers.js"))
 	return nil
 }
-
-func channelOf(command *proctree.Command) string { return filepath.Join(command.Scratch, "channel") }
 
 // pluginOptions is what our plugin is told as it starts.
 type pluginOptions struct {
@@ -62,7 +60,7 @@ type pluginOptions struct {
 
 // addPlugin names the plugin in the environment, behind any plugins that the user has named there.
 func (b *backend) addPlugin(command *proctree.Command, options opencode.Options) error {
-	dir := channelOf(command)
+	dir := command.Scratch
 	b.server = live.Server{Password: rand.Text(), Address: func() (string, error) {
 		address, err := os.ReadFile(filepath.Join(dir, "address"))
 		if err != nil {
@@ -75,10 +73,13 @@ func (b *backend) addPlugin(command *proctree.Command, options opencode.Options)
 		return lang.Errorf("there is no temporary folder")
 	}
 	told := pluginOptions{Password: b.server.Password, Lasting: options.Shared, Restored: map[string]string{}}
-	for _, name := range []string{db.Variable, printLogs, configVariable} {
+	for _, name := range []string{db.Variable, printLogs, configVariable, config.InlineVariable} {
 		told.Restored[name] = b.Launcher.Env.Get(name)
 	}
 	if err := os.WriteFile(filepath.Join(dir, "options.json"), rawjson.Encode(told), 0o600); err != nil {
+		return err
+	}
+	if err := b.OpenGate(filepath.Join(dir, "plugin")); err != nil {
 		return err
 	}
 	env, err := config.AppendInline(command.Env, "plugins", filepath.Join(dir, "plugin"))

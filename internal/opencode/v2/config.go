@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 func (rules) Layout(env environ.Env, dir string) config.Layout {

@@ -255,15 +255,9 @@ func (t *tree) handleStep(session string, e wireEvent) {
 			t.retrying = false
 			t.Emit(&event.RetryEnded{})
 		}
-		t.Emit(&event.Snapshot{Header: about, Tree: data.Snapshot})
 	case "session.step.ended", "session.step.failed":
 		finish := cmp.Or(data.Finish, event.FinishError)
-		t.Emit(&event.StepEnded{
-			Header: about,
-			Finish: finish,
-			Usage:  data.InACP(),
-			Step:   event.Step{After: data.Snapshot},
-		})
+		t.Emit(&event.StepEnded{Header: about, Finish: finish, Usage: data.InACP()})
 	case "session.retry.scheduled":
 		if t.showsItself(session) { // Otherwise ACP tells, in order with the turn's text.
 			t.retrying = t.retrying || session == t.ID

@@ -63,40 +63,14 @@ type recordedMessage struct {
 	Text     string        `json:"text"`
 	Time     session.Times `json:"time"`
 	Snapshot struct {
-		Start string   `json:"start"`
-		End   string   `json:"end"`
-		Files []string `json:"files"`
+		Start string `json:"start"`
 	} `json:"snapshot"`
 	Content []struct {
-		Tool  string        `json:"name"`
-		Time  session.Times `json:"time"`
+		Tool  string `json:"name"`
 		State struct {
-			Status   string          `json:"status"`
-			Input    json.RawMessage `json:"input"`
-			Metadata json.RawMessage `json:"metadata"`
+			Status string `json:"status"`
 		} `json:"state"`
 	} `json:"content"`
-}
-
-func (m recordedMessage) step() opencode.PastStep {
-	step := opencode.PastStep{
-		Before: m.Snapshot.Start,
-		After:  m.Snapshot.End,
-		Files:  m.Snapshot.Files,
-		Ended:  time.UnixMilli(m.Time.Completed),
-	}
-	for _, part := range m.Content {
-		if part.Tool != "" {
-			step.Calls = append(step.Calls, opencode.PastCall{
-				Tool:     part.Tool,
-				Input:    part.State.Input,
-				Metadata: part.State.Metadata,
-				Began:    time.UnixMilli(part.Time.Created),
-				Done:     part.State.Status == "completed",
-			})
-		}
-	}
-	return step
 }
 
 type storedSession struct {
@@ -118,18 +92,18 @@ type messagePage struct {
 func (r reverter) Timeline(ctx context.Context) (opencode.Timeline, error) {
 	var stored storedSession
 	err := r.server.Call(ctx, http.MethodGet, r.route, "", nil, &stored)
-	timeline := opencode.Timeline{Reverted: stored.Data.Revert.Message, RedoTree: stored.Data.Revert.Snapshot}
+	timeline := opencode.Timeline{Reverted: stored.Data.Revert.Message, HasSnapshot: stored.Data.Revert.Snapshot != ""}
 	for query := "order=asc"; err == nil; {
 		var raw json.RawMessage
 		err = r.server.Call(ctx, http.MethodGet, fmt.Sprintf("%s/message?limit=%d&%s", r.route, pageSize, query),
 			"", nil, &raw)
 		page := schema.Read[messagePage](raw)
 		for _, m := range page.Data {
-			switch m.Type {
-			case "user":
-				timeline.Turns = append(timeline.Turns, opencode.PastTurn{ID: m.ID, Prompt: m.Text})
-			case "assistant":
-				timeline.AddStep(m.step())
+			if m.Type == "user" {
+				timeline.AddTurn(m.ID, m.Text, m.Time.Created)
+			}
+			for _, part := range m.Content {
+				timeline.AddPart(part.Tool, part.State.Status, m.Snapshot.Start)
 			}
 		}
 		if len(page.Data) < pageSize || page.Cursor.Next == "" {
@@ -144,7 +118,8 @@ func (r reverter) Revert(ctx context.Context, turn string) error {
 	if turn == "" {
 		return r.server.Call(ctx, http.MethodDelete, r.route+"/revert", "", nil, nil)
 	}
-	return r.server.Call(ctx, http.MethodPost, r.route+"/revert/stage", "", map[string]string{"messageID": turn}, nil)
+	stage := map[string]any{"messageID": turn, "files": false}
+	return r.server.Call(ctx, http.MethodPost, r.route+"/revert/stage", "", stage, nil)
 }
 
 func (r reverter) Close() { r.process.Stop(serverStopGrace) }

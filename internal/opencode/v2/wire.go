@@ -50,9 +50,8 @@ type eventData struct {
 	Title  string `json:"title"`
 
 	// Of a step, or a text in it.
-	Model    modelRef `json:"model"`
-	Finish   string   `json:"finish"`
-	Snapshot string   `json:"snapshot"`
+	Model  modelRef `json:"model"`
+	Finish string   `json:"finish"`
 	opencode.Usage
 	Message string          `json:"assistantMessageID"`
 	Ordinal int             `json:"ordinal"`

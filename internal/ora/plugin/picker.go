@@ -9,6 +9,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/companion"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
 )
@@ -48,7 +49,7 @@ func (p *plugin) discover(params json.RawMessage) rest {
 		})
 		if result.Commands != nil {
 			ours := chat.Commands(companion.All(p.launcher, p.settings.current)...)
-			result.Commands = withOwnCommands(result.Commands, chat.BesideSkills(ours, asked.Cwd, asked.Skills.Folders))
+			result.Commands = withOwnCommands(result.Commands, menu.BesideSkills(ours, asked.Cwd, asked.Skills.Folders))
 		}
 		if err == nil {
 			p.loop.Do(func() { p.served(asked.Cwd, result.Models) })
@@ -58,7 +59,7 @@ func (p *plugin) discover(params json.RawMessage) rest {
 }
 
 func withOwnCommands(theirs []discovery.Command, ours []chat.Command) []discovery.Command {
-	return chat.Menu(theirs, func(c discovery.Command) string { return c.Name }, ours,
+	return menu.Merge(theirs, func(c discovery.Command) string { return c.Name }, ours,
 		func(c chat.Command) discovery.Command {
 			return discovery.Command{Name: c.Name, Description: c.Description, InputHint: c.Hint}
 		})

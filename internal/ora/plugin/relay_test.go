@@ -90,7 +90,7 @@ func TestALostAnswerFailsItsRequestAlone(t *testing.T) {
 	for answer, phrase := range map[string]string{
 		opening + `}`:                    "neither a result nor an error",
 		opening + `,"result":{"stopReas`: "not valid JSON",
-		opening + `,"result":"` + fakecli.Filler(17<<20) + `"}`:                                      "16 MiB",
+		opening + `,"result":{"stopReason":"` + fakecli.Filler(17<<20) + `"}}`:                       "16 MiB",
 		`{"jsonrpc":"2.0","result":"` + fakecli.Filler(40<<20) + `","id":` + fakecli.RequestID + `}`: "larger than the limit",
 	} {
 		_, err := chat.Prompt(testenv.Context(t), fakecli.Script(fakecli.Say("ok"), fakecli.Stdout(answer+"\n"), fakecli.NoAnswer()))

@@ -9,3 +9,5 @@ import (
 func identity(info fs.FileInfo) uint64 {
 	return uint64(info.Sys().(*syscall.Win32FileAttributeData).CreationTime.Nanoseconds())
 }
+
+func changed(fs.FileInfo) int64 { return 0 }

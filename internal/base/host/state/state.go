@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -184,6 +185,36 @@ func Prune(folder string, after time.Duration) {
 			_ = os.RemoveAll(filepath.Join(folder, entry.Name()))
 		}
 	}
+}
+
+// PruneToSize is [Prune] for a folder of folders. It also removes the oldest, until the rest hold at most size bytes.
+func PruneToSize(folder string, after time.Duration, size int64) {
+	Prune(folder, after)
+	opened, err := os.Open(folder)
+	if err != nil {
+		return
+	}
+	defer opened.Close()
+	infos, _ := opened.Readdir(-1)
+	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range infos {
+		path := filepath.Join(folder, info.Name())
+		if own := sizeOf(path); own <= size {
+			size -= own
+		} else {
+			_ = os.RemoveAll(path)
+		}
+	}
+}
+
+func sizeOf(folder string) (size int64) {
+	_ = filepath.Walk(folder, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
 }
 
 // WriteFile replaces path with content in one step, creating its folder.

@@ -74,6 +74,7 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request Request) (
 	r.plain = r.Agent == ""
 	r.Agent = cmp.Or(r.Agent, "read-only-"+strings.ToLower(rand.Text()[:8]))
 	r.Permit = nil
+	r.Gate.Off = true
 	r.Server = ServerName
 	r.Prepare = r.prepare
 	r.Configure = func(inline rawjson.Value) rawjson.Value {
@@ -215,7 +216,6 @@ func confine(inline rawjson.Value, name string, snapshot config.Snapshot) rawjso
 	}
 	section := snapshot.Rules.AgentSection()
 	return snapshot.DisableServers(inline).
-		With(rawjson.Value("false"), "snapshot"). // A snapshot would copy the withheld files too.
 		With(rawjson.Encode("primary"), section, name, "mode").
 		With(rawjson.Value("false"), section, name, "hidden").
 		With(rawjson.Value(permission), section, name, "permission")

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -79,6 +80,12 @@ func read(ctx context.Context, f files, in readInput) (string, error) {
 	text, err := f.text(name)
 	if err != nil {
 		return "", err
+	}
+	if !utf8.ValidString(text) {
+		var ok bool
+		if text, ok = f.Decode(ctx, name, text); !ok {
+			return "", errors.New("that file is not UTF-8, and git's attributes declare no encoding for it")
+		}
 	}
 	if secret.HoldsKey(text) {
 		return "", errWithheld

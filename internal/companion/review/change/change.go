@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -74,6 +75,8 @@ type Omission struct {
 const (
 	TooLarge   = "too large"
 	Unreadable = "unreadable"
+	// NotUTF8 is for a file whose encoding git's attributes do not declare.
+	NotUTF8 = "not UTF-8"
 	// NotReviewed is for a part of the diff that a review has failed on.
 	NotReviewed = "not reviewed"
 
@@ -84,7 +87,7 @@ const (
 
 // Unread reports whether it is text that a reviewer should have seen.
 func (o Omission) Unread() bool {
-	return o.Reason == TooLarge || o.Reason == Unreadable || o.Reason == NotReviewed || o.Reason == Repository
+	return slices.Contains([]string{TooLarge, Unreadable, NotUTF8, NotReviewed, Repository}, o.Reason)
 }
 
 // file is one path's part in the change.
@@ -125,8 +128,12 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 	if change.Dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return Change{}, err
 	}
-	if err := withhold(ctx, secrets.New(launcher, dir, scope.Since.rules()), c.files, scope.Since); err != nil {
+	policy := secrets.New(launcher, dir, scope.Since.rules())
+	if err := withhold(ctx, policy, c.files, scope.Since); err != nil {
 		return Change{}, err
+	}
+	for _, f := range c.files {
+		f.decodeWith(ctx, policy)
 	}
 	tree := change.Tree(launcher)
 	change.fill(c.files, room, func(f *file, patch string) bool {
@@ -249,6 +256,8 @@ func (f *file) patch(room int) (patch string) {
 		patch, err = f.load()
 	}
 	switch {
+	case errors.Is(err, errEncoding):
+		f.omitted = NotUTF8
 	case err != nil:
 		f.omitted = Unreadable
 	case patch == "" || len(patch) > room:

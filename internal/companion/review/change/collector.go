@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // collector gathers the files of a change. Git's patches may be of any size, so they
@@ -30,7 +30,7 @@ type collector struct {
 }
 
 func newCollector(ctx context.Context, launcher *opencode.Launcher, dir string) (*collector, error) {
-	top, err := git.Open(ctx, launcher.Spawner, launcher.Env, dir)
+	top, err := launcher.Git(ctx, dir)
 	if errors.Is(err, git.ErrNoRepository) {
 		err = lang.Errorf("%w, so it has no change to review: run this in one, or 'git init' here", err)
 	}

@@ -9,12 +9,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
 	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // Mark is the state of a repository's files at one moment.
@@ -36,7 +35,7 @@ type Mark struct {
 func NewMark(
 	ctx context.Context, launcher *opencode.Launcher, dir, folder string, rules *secrets.Rules,
 ) (*Mark, error) {
-	r, err := git.Open(ctx, launcher.Spawner, launcher.Env, dir)
+	r, err := launcher.Git(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -59,11 +58,8 @@ func (m *Mark) add(ctx context.Context, launcher *opencode.Launcher, r git.Repos
 	if err != nil {
 		return err
 	}
-	for i, name := range ignored {
-		// A folder that is listed with its content is not itself ignored.
-		if i+1 == len(ignored) || !strings.HasSuffix(name, "/") || !strings.HasPrefix(ignored[i+1], name) {
-			m.Ignored[path.Join(prefix, name)] = true
-		}
+	for name := range ignored {
+		m.Ignored[path.Join(prefix, name)] = true
 	}
 	submodules, err := r.Submodules(ctx)
 	for name, submodule := range submodules {
@@ -155,7 +151,7 @@ func (m *Mark) Counts(ctx context.Context, launcher *opencode.Launcher) (counts 
 
 // Unseen returns those of the paths that no mark holds: ones that git ignores, or outside the repository.
 func (m *Mark) Unseen(ctx context.Context, launcher *opencode.Launcher, paths []string) []string {
-	r, err := git.Open(ctx, launcher.Spawner, launcher.Env, m.Root)
+	r, err := launcher.Git(ctx, m.Root)
 	return slices.DeleteFunc(paths, func(path string) bool {
 		if err != nil || filepath.IsAbs(path) {
 			return false

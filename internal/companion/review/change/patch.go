@@ -3,11 +3,16 @@ package change
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 )
 
 const (
@@ -141,4 +146,27 @@ func Quoted(path string) string {
 		return quoted
 	}
 	return path
+}
+
+var errEncoding = errors.New("the encoding is unknown")
+
+// decodeWith has a patch that is not UTF-8 read by the encoding that is declared for its file.
+func (f *file) decodeWith(ctx context.Context, policy *secrets.Policy) {
+	load := f.load
+	f.load = func() (string, error) {
+		patch, err := load()
+		header, hunks, _ := strings.Cut(patch, "\n@@")
+		if err != nil || utf8.ValidString(hunks) {
+			return patch, err
+		}
+		// Lines that are only removed, as when a file is converted, need not be read to the letter.
+		isNeeded := func(line string) bool { return (line[0] == '+' || line[0] == ' ') && !utf8.ValidString(line) }
+		if !slices.ContainsFunc(slices.Collect(strings.Lines(hunks)), isNeeded) {
+			return patch, nil
+		}
+		if text, ok := policy.Decode(ctx, f.path, hunks); ok {
+			return header + "\n@@" + text, nil
+		}
+		return "", errEncoding
+	}
 }

@@ -10,9 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 // Tree is the files as a change leaves them. It is not safe for concurrent use.
@@ -96,7 +95,7 @@ func (t *Tree) read(ctx context.Context, name string) (string, error) {
 	file := filepath.Join(t.change.Root, name)
 	inSubmodule := workspace.Root(filepath.Dir(file)) != workspace.Root(t.change.Root)
 	if t.change.Tip != "" && !inSubmodule {
-		r, err := git.Open(ctx, t.launcher.Spawner, t.launcher.Env, t.change.Root)
+		r, err := t.launcher.Git(ctx, t.change.Root)
 		if err != nil {
 			return "", err
 		}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/workspace"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // Scope says which change is meant. The zero value is all that is uncommitted, untracked

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/workspace"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // mostEffects bounds the files and the calls that a job's record holds, and mostShown those that a person is shown.
@@ -58,6 +58,8 @@ type watch struct {
 	mark    *change.Mark
 	written map[string]bool
 	failed  []failedCall
+	// checkOrigin is nil unless it works on a copy.
+	checkOrigin func(context.Context)
 }
 
 func (w *work) watch(ctx context.Context) *watch {
@@ -68,7 +70,11 @@ func (w *work) watch(ctx context.Context) *watch {
 			w.warn(lang.Sprintf("Only the files that its tools wrote are listed: %v", err))
 		}
 	}
-	return &watch{work: w, mark: mark, written: map[string]bool{}}
+	watching := &watch{work: w, mark: mark, written: map[string]bool{}}
+	if w.details.Worktree != nil {
+		watching.checkOrigin = w.details.Worktree.WatchOrigin(ctx, w.launcher)
+	}
+	return watching
 }
 
 func (w *watch) note(e event.Event) {
@@ -104,8 +110,9 @@ func (w *watch) note(e event.Event) {
 // conclude saves the effects.
 func (w *watch) conclude(ctx context.Context) {
 	changes, err := w.changes(ctx)
-	if err == nil && w.details.Worktree != nil {
-		err = w.details.Worktree.Save(ctx, w.launcher)
+	if w.details.Worktree != nil {
+		w.checkOrigin(ctx)
+		w.details.Worktree.Save(ctx, w.launcher)
 	}
 	if err != nil {
 		w.details.Warnings = append(w.details.Warnings, lang.Sprintf("Its changes could not be collected: %v", err))

@@ -104,6 +104,9 @@ func (s *service) result(ctx context.Context, r Request) (command.Answer, error)
 // outcome shows what a job has produced, however far it came.
 func (s *service) outcome(j job.Job) (command.Answer, error) {
 	v := viewOf(j)
+	if v.Worktree != nil && j.State.Final() && v.FilesChanged == nil { // Its worker was killed before it could.
+		v.Worktree.Save(context.Background(), s.Launcher)
+	}
 	answer := command.Answer{Failed: j.State != job.Completed}
 	if v.Review != nil {
 		answer.Text = v.Review.Markdown(s.style(j.Scope.Workspace))

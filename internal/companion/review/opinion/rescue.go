@@ -11,10 +11,12 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
+	"github.com/ora-space/opencode-agent/internal/chat/gate"
 	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/worktree"
 	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/workspace/journal"
 )
 
 const (
@@ -97,7 +99,12 @@ func (s *service) rescue(ctx context.Context, r Request) (command.Answer, error)
 		}
 		data.Dir = data.Worktree.Dir
 	}
-	answer, err := s.start(ctx, r, job.Spec{Kind: kindRescue, Title: r.text, Timeout: rescueLimit, Input: r.text}, data)
+	spec := job.Spec{Kind: kindRescue, Title: r.text, Timeout: rescueLimit, Input: r.text}
+	if data.Worktree != nil {
+		spec.Input = data.Worktree.MapPaths(r.text, s.Dir)
+	}
+	data.IsTurn = s.Turn != nil
+	answer, err := s.start(ctx, r, spec, data)
 	if !answer.Failed {
 		answer.Remark(note)
 	}
@@ -131,11 +138,30 @@ func (s *service) latestThread() (job.Job, bool) {
 	return job.Job{}, false
 }
 
+// gate returns the config of a rescue's, and makes the rescue a turn of its chat.
+func (w *work) gate() (config gate.Config) {
+	turn := journal.Job{ID: w.Job.ID, Title: w.Job.Title, Began: w.Job.Created.UnixMilli()}
+	var gap string
+	if w.details.Worktree != nil {
+		config.Guard = w.details.Worktree.Guard
+		gap = lang.Sprintf("the rescue worked on a copy")
+	} else if w.details.IsTurn {
+		config.Chat = w.Job.Scope.Conversation
+		config.Job = turn
+	}
+	if w.details.IsTurn {
+		if err := journal.Open(w.launcher.StateDir, w.Job.Scope.Conversation).BeginJob(turn, gap); err != nil {
+			w.warn(lang.Sprintf("It cannot be undone: %v", err))
+		}
+	}
+	return config
+}
+
 func (w *work) rescue(ctx context.Context) error {
 	watch := w.watch(ctx)
 	result, err := run.Prompt(ctx, w.launcher, run.Request{
 		Dir: w.details.Dir, Prompt: w.Input, Session: w.details.Session, HideFromContinue: true,
-		Model: w.details.Model, Variant: w.details.Variant,
+		Model: w.details.Model, Variant: w.details.Variant, Gate: w.gate(),
 		OnEvent: func(e event.Event) {
 			w.record(e)
 			watch.note(e)

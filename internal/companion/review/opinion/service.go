@@ -44,6 +44,8 @@ func newService(caller *command.Caller, kinds AllKinds) *service {
 type details struct {
 	// Dir is where a rescue works.
 	Dir string `json:"dir,omitempty"`
+	// IsTurn is set for a rescue that a chat has begun, and can undo.
+	IsTurn bool `json:"isTurn,omitempty"`
 	// Focus is that of an adversarial review.
 	Focus string `json:"focus,omitempty"`
 	// MaxParts is as in [review.Options], and Parts how many there are.

@@ -10,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 )
 
@@ -63,7 +64,7 @@ func Specs(kinds AllKinds) []command.Spec {
 		Example: `  ora-opencode review
   ora-opencode review --staged --path src
   ora-opencode review --base main --fail-on high --format sarif`,
-		InChat:    chat.Command{Name: chat.Prefix + kindReview, Hint: "[--base REF]", Rank: 4},
+		InChat:    chat.Command{Name: menu.Prefix + kindReview, Hint: "[--base REF]", Rank: 4},
 		ForClaude: reviewForClaude,
 		Bind:      kinds.bind(kindReview, reviewFlags, acceptReview, (*service).review),
 	}, {
@@ -73,7 +74,7 @@ func Specs(kinds AllKinds) []command.Spec {
 		Help:      reviewHelp + "\n\nFlags come first. All that follows them is the focus.",
 		Example:   "  ora-opencode adversarial-review --base main is the cache worth having",
 		TakesText: true,
-		InChat:    chat.Command{Name: chat.Prefix + kindAdversarial, Hint: "[FOCUS]"},
+		InChat:    chat.Command{Name: menu.Prefix + kindAdversarial, Hint: "[FOCUS]"},
 		ForClaude: reviewForClaude,
 		Bind:      kinds.bind(kindAdversarial, reviewFlags, acceptFocus, (*service).review),
 	}, {
@@ -86,7 +87,7 @@ follows them is the task; with "-" it is read from stdin.`,
 		Example: `  ora-opencode rescue find out why TestLogin is flaky, and fix it
   ora-opencode rescue --resume now add a test`,
 		TakesText: true,
-		InChat:    chat.Command{Name: chat.Prefix + kindRescue, Hint: "TASK"},
+		InChat:    chat.Command{Name: menu.Prefix + kindRescue, Hint: "TASK"},
 		ForClaude: "The task is OpenCode's: do not work on it yourself.",
 		Bind:      kinds.bind(kindRescue, rescueFlags, acceptRescue, (*service).rescue),
 	}, {
@@ -95,7 +96,7 @@ follows them is the task; with "-" it is read from stdin.`,
 		Usage:     "[ID]",
 		Help:      scopeHelp,
 		Example:   "  ora-opencode status\n  ora-opencode status job_1a2b3c --json",
-		InChat:    chat.Command{Name: chat.Prefix + "status", Hint: "[ID]"},
+		InChat:    chat.Command{Name: menu.Prefix + "status", Hint: "[ID]"},
 		ForClaude: jobForClaude,
 		Bind:      kinds.bind("status", func(*pflag.FlagSet, *Request) {}, acceptID, (*service).status),
 	}, {
@@ -104,7 +105,7 @@ follows them is the task; with "-" it is read from stdin.`,
 		Usage:     "[--wait] [ID]",
 		Help:      "For a job that has not completed, it shows the output so far and exits with 1.\n\n" + scopeHelp,
 		Example:   "  ora-opencode result\n  ora-opencode result --wait job_1a2b3c",
-		InChat:    chat.Command{Name: chat.Prefix + "result", Hint: "[ID]"},
+		InChat:    chat.Command{Name: menu.Prefix + "result", Hint: "[ID]"},
 		ForClaude: jobForClaude,
 		Bind:      kinds.bind("result", resultFlags, acceptResult, (*service).result),
 	}, {
@@ -113,7 +114,7 @@ follows them is the task; with "-" it is read from stdin.`,
 		Usage:     "ID | --all",
 		Help:      "What the job has produced so far is kept.\n\n" + scopeHelp,
 		Example:   "  ora-opencode cancel job_1a2b3c\n  ora-opencode cancel --all",
-		InChat:    chat.Command{Name: chat.Prefix + "cancel", Hint: "ID | --all"},
+		InChat:    chat.Command{Name: menu.Prefix + "cancel", Hint: "ID | --all"},
 		ForClaude: jobForClaude,
 		Bind:      kinds.bind("cancel", cancelFlags, acceptCancel, (*service).cancel),
 	}}

@@ -60,7 +60,7 @@ func (w *work) record(e event.Event) {
 	case *event.Notice:
 		w.warn(view.WarningIn(e))
 	case *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.Ended, *event.Work,
-		*event.StepStarted, *event.Snapshot, *event.StepEnded, *event.Activity, *event.RetryEnded, *event.Compaction,
+		*event.StepStarted, *event.StepEnded, *event.Activity, *event.RetryEnded, *event.Compaction,
 		*event.Title, *event.PermissionAsked, *event.PermissionAnswered, *event.Message, *event.Progress:
 	}
 }

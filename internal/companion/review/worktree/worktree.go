@@ -12,15 +12,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/git"
-	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/workspace"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // Worktree is one copy.
@@ -34,6 +32,14 @@ type Worktree struct {
 	Start string `json:"start"`
 	// Patch is a file with all that has changed since, once that is saved. It goes with the worktree.
 	Patch string `json:"patch"`
+	// Unpatched has what the patch lacks: what git ignores, and what is in submodules.
+	Unpatched []string `json:"unpatched,omitempty"`
+	// Unsaved says why the patch could not be written, or is "".
+	Unsaved string `json:"unsaved,omitempty"`
+	// OriginChecked is set once the original has been compared with what it was before the latest
+	// rescue. OriginChanges has the files that differ, whoever has changed them.
+	OriginChecked bool     `json:"originChecked,omitempty"`
+	OriginChanges []string `json:"originChanges,omitempty"`
 }
 
 // Add copies the repository around dir as it is on disk, apart from what git ignores. OpenCode's
@@ -100,9 +106,9 @@ func (w *Worktree) configFiles(
 }
 
 func open(ctx context.Context, launcher *opencode.Launcher, dir string) (git.Repository, error) {
-	r, err := git.Open(ctx, launcher.Spawner, launcher.Env, dir)
+	r, err := launcher.Git(ctx, dir)
 	return r.WithFilters().With("user.name="+product.Name, "user.email="+product.Name+"@localhost",
-		"commit.gpgSign=false"), err
+		"commit.gpgSign=false", "core.safecrlf=false"), err
 }
 
 func commitDisk(ctx context.Context, r git.Repository) (string, error) {
@@ -120,6 +126,8 @@ func commitDisk(ctx context.Context, r git.Repository) (string, error) {
 
 // Resume starts the patch afresh if the user has taken it.
 func (w *Worktree) Resume(ctx context.Context, launcher *opencode.Launcher) error {
+	w.OriginChecked = false
+	w.OriginChanges = nil
 	origin, errOrigin := open(ctx, launcher, w.Origin)
 	copied, errCopied := open(ctx, launcher, w.Path)
 	if err := cmp.Or(errOrigin, errCopied); err != nil {
@@ -131,30 +139,4 @@ func (w *Worktree) Resume(ctx context.Context, launcher *opencode.Launcher) erro
 	start, err := commitDisk(ctx, copied)
 	w.Start = cmp.Or(start, w.Start)
 	return err
-}
-
-// Save writes the patch, and stages the copy's files so that git's diff shows the new ones.
-func (w *Worktree) Save(ctx context.Context, launcher *opencode.Launcher) error {
-	r, err := open(ctx, launcher, w.Path)
-	if err != nil {
-		return err
-	}
-	if _, err := r.Run(ctx, "add", "--all"); err != nil {
-		return err
-	}
-	_, err = r.Run(ctx, "diff-index", "--cached", "--binary", "--output="+w.Patch, w.Start)
-	return err
-}
-
-// Markdown says how to see, take or drop the result.
-func (w *Worktree) Markdown() string {
-	origin := "git -C " + self.Quote(w.Origin)
-	return strings.Join([]string{
-		lang.Sprintf("It worked on a copy, and your files are as they were. To see the result:"),
-		wording.Block("git -C " + self.Quote(w.Path) + " diff " + w.Start[:12]),
-		lang.Sprintf("To take it, apart from files that git ignores:"),
-		wording.Block(origin + " apply " + self.Quote(w.Patch)),
-		lang.Sprintf("To drop the copy, whether you took it or not:"),
-		wording.Block(origin + " worktree remove --force " + self.Quote(w.Path)),
-	}, "\n")
 }

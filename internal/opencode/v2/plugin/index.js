@@ -9,6 +9,7 @@ import process from "node:process";
 import { carryOver } from "./carry.js";
 import { command, holdPrompt } from "./command.js";
 import { broadcast, follow, state, streams } from "./events.js";
+import { pass } from "./gate.js";
 import { ready } from "./ready.js";
 import { replace, sent, watchRequests } from "./refused.js";
 import { defaults, limits, plans, spending } from "./session.js";
@@ -110,12 +111,6 @@ async function listen() {
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
   writeFileSync(join(channel, "address.new"), `127.0.0.1:${port}`);
   renameSync(join(channel, "address.new"), join(channel, "address"));
-
-  // The model's commands get the config without this plugin.
-  const config = JSON.parse(process.env.OPENCODE_CONFIG_CONTENT ?? "{}");
-  config.plugins?.pop();
-  if (!config.plugins?.length) delete config.plugins;
-  process.env.OPENCODE_CONFIG_CONTENT = JSON.stringify(config);
   return true;
 }
 
@@ -133,6 +128,19 @@ async function checkQuestion({ tool, sessionID, id }) {
   });
   questions.delete(id);
   if (!allowed) throw new Error("The user cannot be asked now. Make reasonable assumptions and state them.");
+}
+
+/**
+ * @param {Context} ctx
+ * @returns {Promise<void>}
+ */
+async function standAtGate(ctx) {
+  const dir = ctx.location.directory;
+  const parentOf = async (/** @type {string} */ sessionID) => (await ctx.session.get({ sessionID })).parentID;
+  await ctx.tool.hook("execute.before", ({ sessionID, id, tool, input }) => pass(sessionID, parentOf, { dir, id, tool, input }));
+  await ctx.tool.hook("execute.after", async ({ sessionID, id, tool, status }) => {
+    if (status === "completed") await pass(sessionID, parentOf, { dir, id, tool, done: true });
+  });
 }
 
 /** @type {Promise<boolean> | undefined} */
@@ -159,6 +167,7 @@ export default /** @type {any} */ (globalThis)[Symbol.for("ora-opencode")] ??= {
       if (options.lasting && /(schedule|automation)_create$/.test(tool)) allowSchedules();
     });
     await ctx.tool.hook("execute.before", checkQuestion);
+    await standAtGate(ctx);
     await ctx.session.hook("model.request", ({ sessionID, model, kind }) => {
       // The timer lets the events of the step before go first.
       if (kind === "primary") setTimeout(broadcast, 0, { type: "model.request", data: { sessionID, model } });

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/host/workspace"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 // ErrNoRepository is wrapped when a folder is in no git repository.
@@ -207,9 +207,20 @@ func (r Repository) EmptyTree(ctx context.Context) (string, error) {
 	return r.Line(ctx, "hash-object", "-t", "tree", "--stdin")
 }
 
-// Ignored returns the files on disk that git ignores, and with a slash the folders that have no others.
-func (r Repository) Ignored(ctx context.Context) ([]string, error) {
-	return r.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
+// Ignored returns the files and folders on disk that git ignores. It leaves out what is inside such a folder.
+func (r Repository) Ignored(ctx context.Context) (map[string]bool, error) {
+	names, err := r.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
+	if err != nil {
+		return nil, err
+	}
+	ignored := map[string]bool{}
+	for i, name := range names {
+		// A folder that is listed with its content is not itself ignored.
+		if i+1 == len(names) || !strings.HasSuffix(name, "/") || !strings.HasPrefix(names[i+1], name) {
+			ignored[strings.TrimSuffix(name, "/")] = true
+		}
+	}
+	return ignored, nil
 }
 
 // Submodules returns those that are checked out, by their paths.

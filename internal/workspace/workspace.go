@@ -1,9 +1,12 @@
-// Package workspace says where a workspace ends.
+// Package workspace is the user's files. It says where a workspace ends. Below it, package git runs
+// git, checkpoint keeps files as they are, and journal knows what each chat has done to them.
 package workspace
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -88,3 +91,41 @@ func (f Fence) holds(path string) bool {
 
 // Fold returns the spelling of a path in which letter case and the encoding of accents make no difference.
 func Fold(path string) string { return strings.ToLower(norm.NFC.String(path)) }
+
+// Resolve follows the links in a path, whose end need not exist. A link to nothing leads to where
+// a write would create the file.
+func Resolve(path string) string {
+	const mostLinks = 8 // There may be a loop.
+	return resolve(path, mostLinks)
+}
+
+func resolve(path string, links int) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || filepath.Dir(path) == path {
+		return cmp.Or(resolved, path)
+	}
+	path = filepath.Join(resolve(filepath.Dir(path), links), filepath.Base(path))
+	target, err := os.Readlink(path)
+	if err != nil || links == 0 {
+		return path
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(filepath.Dir(path), target)
+	}
+	return resolve(target, links-1)
+}
+
+// Path is an absolute one that keeps every byte in JSON, since a file's name need not be UTF-8.
+type Path string
+
+// MarshalText implements [encoding.TextMarshaler].
+func (p Path) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(string(p))
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (p *Path) UnmarshalText(text []byte) error {
+	path, err := strconv.Unquote(`"` + string(text) + `"`)
+	*p = Path(path)
+	return err
+}

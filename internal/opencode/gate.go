@@ -1,0 +1,88 @@
+package opencode
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"encoding/json"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/ora-space/opencode-agent/internal/base/bearer"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+)
+
+// A Gate is told of each tool call before it runs, and again once it has succeeded. The call waits for
+// it. An error keeps the call from running, and is what the model reads. The user's own rules are
+// applied afterwards, so a gate cannot loosen them.
+type Gate func(context.Context, ToolCall) error
+
+// ToolCall is one that has come to the gate.
+type ToolCall struct {
+	// Lineage has the session that makes the call, and then those above it.
+	Lineage []string `json:"lineage"`
+	// Dir is that session's folder.
+	Dir  string `json:"dir"`
+	ID   string `json:"id"`
+	Tool string `json:"tool"`
+	// Input is nil once the call is Done.
+	Input json.RawMessage `json:"input,omitempty"`
+	Done  bool            `json:"done,omitempty"`
+}
+
+// A GateServer is a spawner that carries the calls to the gate itself, as one for tests does.
+type GateServer interface {
+	// ServeGate returns the address that OpenCode is to use.
+	ServeGate(http.Handler) (address string, stop func(), err error)
+}
+
+// Loopback is the usual [GateServer].
+type Loopback struct{}
+
+// ServeGate implements [GateServer].
+func (Loopback) ServeGate(handler http.Handler) (address string, stop func(), err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, lang.Errorf("finding a free port for OpenCode: %w", err)
+	}
+	server := &http.Server{Handler: handler}
+	go server.Serve(listener) //nolint:errcheck // It ends with Close.
+	return listener.Addr().String(), func() { server.Close() }, nil
+}
+
+//go:embed gate.js
+var gateScript []byte
+
+// OpenGate serves [Options.Gate] for as long as the process lives. It leaves gate.js in the folder of
+// the generation's plugin, with a file that tells it the way.
+func (p *Process) OpenGate(pluginDir string) error {
+	if err := os.WriteFile(filepath.Join(pluginDir, "gate.js"), gateScript, 0o600); err != nil || p.Options.Gate == nil {
+		return err
+	}
+	server, ok := p.Launcher.Spawner.(GateServer)
+	if !ok {
+		server = Loopback{}
+	}
+	authorization := "Bearer " + rand.Text()
+	address, stop, err := server.ServeGate(bearer.Require(authorization, http.HandlerFunc(p.serveGate)))
+	if err != nil {
+		return err
+	}
+	p.closeGate = stop
+	way := map[string]string{"url": "http://" + address, "authorization": authorization}
+	return os.WriteFile(filepath.Join(pluginDir, "gate.json"), rawjson.Encode(way), 0o600)
+}
+
+func (p *Process) serveGate(w http.ResponseWriter, r *http.Request) {
+	var call ToolCall
+	err := json.NewDecoder(r.Body).Decode(&call)
+	if err == nil {
+		err = p.Options.Gate(r.Context(), call)
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusForbidden)
+	}
+}

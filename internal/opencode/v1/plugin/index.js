@@ -1,0 +1,49 @@
+// A plugin for OpenCode 1.x. It brings each tool call to ora-opencode's gate.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { pass } from "./gate.js";
+
+/** @typedef {{tool: string, sessionID: string, callID: string}} Call */
+/** @typedef {{session: {get: (request: object) => Promise<{data: {parentID?: string}}>}}} Client */
+
+/** @type {{noInstructions: boolean, restored: Record<string, string>}} See pluginOptions in Go. */
+const options = JSON.parse(readFileSync(join(import.meta.dirname ?? "", "options.json"), "utf8"));
+
+/**
+ * Cuts the system prompt at the first instruction file. That also drops the notes on skills and MCP
+ * servers which follow them, and a model that only reads has no use for those.
+ * @param {unknown} _request
+ * @param {{system: string[]}} prompt
+ * @returns {void}
+ */
+function cutInstructions(_request, { system }) {
+  if (options.noInstructions) system.forEach((text, i) => system[i] = text.split("Instructions from: ")[0]);
+}
+
+/**
+ * @param {unknown} _command
+ * @param {{env: Record<string, string | undefined>}} shell
+ * @returns {void}
+ */
+function restoreVariables(_command, { env }) {
+  for (const [name, value] of Object.entries(options.restored)) env[name] = value || undefined;
+}
+
+/**
+ * Is called once for each folder.
+ * @param {{client: Client, directory: string}} folder
+ * @returns {object} the hooks
+ */
+export default function ({ client, directory: dir }) {
+  const parentOf = async (/** @type {string} */ id) =>
+    (await client.session.get({ path: { id }, throwOnError: true })).data.parentID;
+  return {
+    "experimental.chat.system.transform": cutInstructions,
+    "shell.env": restoreVariables,
+    "tool.execute.before": (/** @type {Call} */ { tool, sessionID, callID: id }, /** @type {{args: unknown}} */ { args }) =>
+      pass(sessionID, parentOf, { dir, id, tool, input: args }),
+    "tool.execute.after": (/** @type {Call} */ { tool, sessionID, callID: id }) =>
+      pass(sessionID, parentOf, { dir, id, tool, done: true }),
+  };
+}
