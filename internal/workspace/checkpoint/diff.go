@@ -28,7 +28,7 @@ func (c *Checkpoint) MovedIn(changes []Change) map[workspace.Path]bool {
 	for _, change := range changes {
 		if change.After.HasContent() && !known[change.After.Digest] {
 			info, err := os.Lstat(string(change.Path))
-			movedIn[change.Path] = err == nil && c.taken.Sub(info.ModTime()) > tick(info)
+			movedIn[change.Path] = err == nil && c.Began.Sub(info.ModTime()) > tick(info)
 		}
 	}
 	return movedIn

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -85,7 +86,7 @@ func (s *scan) run(ctx context.Context) (*folder, error) {
 	}
 	top := entry{}
 	s.group = new(errgroup.Group)
-	s.group.SetLimit(runtime.GOMAXPROCS(0))
+	s.group.SetLimit(8 * runtime.GOMAXPROCS(0)) // With no goroutine waiting, a core would idle between folders.
 	s.group.Go(func() error { return s.walk(ctx, s.tree.Root, &top, s.tree.latest, nil, false) })
 	if err := s.group.Wait(); err != nil {
 		return nil, err
@@ -165,7 +166,8 @@ func named(name string) func(fs.FileInfo) bool {
 
 // list returns what is in a folder, sorted by name.
 func list(path string) ([]fs.FileInfo, error) {
-	opened, err := os.Open(path)
+	// The flag spares each folder several system calls, with which Go would try to poll it.
+	opened, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}

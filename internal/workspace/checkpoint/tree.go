@@ -78,11 +78,11 @@ type Checkpoint struct {
 	// Heads has what each repository has checked out.
 	Heads map[workspace.Path]Head
 	// Pack has the contents.
-	Pack *Pack
+	Pack  *Pack
+	Began time.Time
 
-	root  string
-	top   *folder
-	taken time.Time
+	root string
+	top  *folder
 }
 
 // Checkpoint looks at every file. It fails quickly for a tree that is past a limit.
@@ -108,7 +108,7 @@ func (t *Tree) Checkpoint(ctx context.Context) (*Checkpoint, error) {
 	if len(s.unread) >= worthSaving {
 		t.saveStamps()
 	}
-	return &Checkpoint{Heads: s.heads, Pack: t.pack, root: t.Root, top: top, taken: s.began}, nil
+	return &Checkpoint{Heads: s.heads, Pack: t.pack, Began: s.began, root: t.Root, top: top}, nil
 }
 
 // Warm takes a checkpoint, unless the tree has one.

@@ -34,6 +34,8 @@ const longestCall = time.Hour
 type Call struct {
 	Job   Job       `json:"job,omitzero"`
 	Began time.Time `json:"began"`
+	// Since is when the files were looked at before it, which may be a little earlier.
+	Since time.Time `json:"since"`
 	// Ended is zero while the call runs, and after a kill. An edit's changes then have no After.
 	Ended time.Time `json:"ended,omitzero"`
 	// Root is the top of the tree that was looked at for a command. It is "" for any other call.
@@ -114,7 +116,7 @@ func (j Journal) save(c Call) error {
 // BeginJob makes a job a turn of the chat's, even if it changes nothing. Gap is that of [Call].
 func (j Journal) BeginJob(job Job, gap string) error {
 	now := time.Now()
-	return j.save(Call{Job: job, Began: now, Ended: now, Gap: gap})
+	return j.save(Call{Job: job, Began: now, Since: now, Ended: now, Gap: gap})
 }
 
 // Calls returns those that began between two times, oldest first.

@@ -2,7 +2,10 @@ package journal
 
 import (
 	"context"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +63,7 @@ type effect struct {
 }
 
 func effectOf(call Call, c Change) effect {
-	return effect{Change: c, began: call.Began, ended: call.end()}
+	return effect{Change: c, began: call.Since, ended: call.end()}
 }
 
 // then adds the effect of a call that began later.
@@ -106,7 +109,7 @@ func (c claims) have(own effect, margin Evidence) bool {
 		return overlaps(other.began, other.ended) && (own.isBroken || other.Evidence >= own.Evidence+margin)
 	}
 	mayBeRival := func(call Call) bool {
-		return overlaps(call.Began, call.end()) && Meanwhile >= own.Evidence+margin &&
+		return overlaps(call.Since, call.end()) && Meanwhile >= own.Evidence+margin &&
 			strings.HasPrefix(string(own.Path), string(call.Root))
 	}
 	return slices.ContainsFunc(c.effects[own.Path], isRival) || slices.ContainsFunc(c.unfinished, mayBeRival)
@@ -139,7 +142,7 @@ func (j Journal) PlanUndo(ctx context.Context, tree *checkpoint.Tree, calls []Ca
 		}
 	}
 
-	others := claimsOf(j.others(calls[0].Job, calls[0].Began, time.Now()))
+	others := claimsOf(j.others(calls[0].Job, calls[0].Since, time.Now()))
 	for _, path := range slices.Sorted(maps.Keys(effects)) {
 		switch e := effects[path]; {
 		case e.Before == e.After:
@@ -187,15 +190,25 @@ func (p *Plan) noteGaps(call Call) {
 
 // add reports whether a step has anything to do, and can be taken.
 func (p *Plan) add(step checkpoint.Change) bool {
-	now, _ := checkpoint.Read(string(step.Path))
-	if now != step.Before && now != step.After {
+	switch now, _ := checkpoint.Read(string(step.Path)); {
+	case now == step.Before:
+		p.Steps = append(p.Steps, step)
+		return true
+	case now != step.After:
 		p.leave(step, ChangedSince)
-		return false
+	case step.After.Exists && !isSpelledSo(string(step.Path)):
+		// Letter case is ignored here, and the file is that of another step, which is about to delete it.
+		p.Steps = append(p.Steps, step)
 	}
-	// A step that seems to have been taken stays in. Where letter case is ignored, its file may be
-	// that of another step, which is about to be deleted.
-	p.Steps = append(p.Steps, step)
-	return now == step.Before
+	return false
+}
+
+// isSpelledSo reports whether the folders have a path's names to the letter.
+func isSpelledSo(path string) bool {
+	above := filepath.Dir(path)
+	entries, _ := os.ReadDir(above) // In doubt the step is kept, which does no harm.
+	isListed := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == filepath.Base(path) })
+	return above == path || isListed && isSpelledSo(above)
 }
 
 func (p *Plan) leave(c checkpoint.Change, reason Reason) {

@@ -189,7 +189,7 @@ func (w *world) undoATurn() {
 		case !isOurs:
 			w.t.Errorf("%q is not the turn's, and went from %q to %q", name, after[name], now[name])
 		case now[name] == first && (!w.foreign[name] || now[name] == after[name] || !w.isWorkOfOther(path)):
-		case now[name] == after[name] && w.isTangled(name) && (isLeft || w.foreign[name]):
+		case now[name] == after[name] && (isLeft && (w.isTangled(name) || isIgnored(name)) || w.foreign[name]):
 		default:
 			w.t.Errorf("%q went from %q by %q to %q; %s", name, first, after[name], now[name], w.describe(plan))
 		}

@@ -43,8 +43,10 @@ type Recorder struct {
 	pack    *checkpoint.Pack
 
 	// mu is held while files are read, so that the calls' times tell the order of their versions.
-	mu      sync.Mutex
-	running map[string]*running
+	mu          sync.Mutex
+	running     map[string]*running
+	latest      *checkpoint.Checkpoint
+	latestEnded time.Time
 	// unshown has the calls that have ended, until [Recorder.Show] takes them. It is nil if nobody will.
 	unshown map[string][]Call
 	shown   map[workspace.Path]shownVersion
@@ -73,17 +75,25 @@ func (j Journal) Recorder(tree *checkpoint.Tree, job Job, shows bool) *Recorder 
 
 // Begin keeps what an action may change. After an error the action can still run, but cannot be taken back.
 func (r *Recorder) Begin(ctx context.Context, action Action) error {
+	arrived := time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.abandon(ctx, r.running[action.Key])
 	run := &running{Action: action, call: Call{Job: r.job, Began: time.Now()}}
+	run.call.Since = run.call.Began
 	r.running[action.Key] = run
 
 	var err error
 	switch {
 	case action.Command != "":
 		run.call.Root = workspace.Path(r.tree.Root)
-		run.before, err = r.checkpoint(ctx)
+		// Commands that come together share the checkpoint that they have waited for.
+		if run.before = r.latest; r.latestEnded.Before(arrived) {
+			run.before, err = r.checkpoint(ctx)
+		}
+		if err == nil {
+			run.call.Since = run.before.Began
+		}
 	case action.Targets != nil:
 		run.targets, err = r.keepTargets(action.Targets)
 		run.call.Changes = run.targets
@@ -104,7 +114,12 @@ func (r *Recorder) Begin(ctx context.Context, action Action) error {
 func (r *Recorder) checkpoint(ctx context.Context) (*checkpoint.Checkpoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkpointLimit)
 	defer cancel()
-	return r.tree.Checkpoint(ctx)
+	taken, err := r.tree.Checkpoint(ctx)
+	if err == nil {
+		r.latest = taken
+		r.latestEnded = time.Now()
+	}
+	return taken, err
 }
 
 // keepTargets stores files as they are, and notes the folders that would have to be made for them.

@@ -27,14 +27,14 @@ func (r *Recorder) Show(key string) (changes []checkpoint.Change) {
 	isCommand := call.Root != ""
 	var others claims
 	if isCommand && call.Changes != nil {
-		others = claimsOf(r.journal.others(r.job, call.Began, call.Ended))
+		others = claimsOf(r.journal.others(r.job, call.Since, call.Ended))
 	}
 	for _, c := range call.Changes {
 		if c.IsOfFolder() || isCommand && (r.isEditedAlongside(call, c) || others.have(effectOf(call, c), 1)) {
 			continue
 		}
 		shown := shownVersion{c.After, call.Ended}
-		if earlier := r.shown[c.Path]; earlier.at.After(call.Began) {
+		if earlier := r.shown[c.Path]; earlier.at.After(call.Since) {
 			c.Before = earlier.version
 			if earlier.at.After(call.Ended) {
 				shown = earlier
@@ -54,7 +54,7 @@ func (r *Recorder) isEditedAlongside(command Call, c Change) bool {
 	for _, calls := range r.unshown {
 		for _, call := range calls {
 			isSame := func(edit Change) bool { return edit.Change == c.Change }
-			if call.Root == "" && call.Ended.After(command.Began) && slices.ContainsFunc(call.Changes, isSame) {
+			if call.Root == "" && call.Ended.After(command.Since) && slices.ContainsFunc(call.Changes, isSame) {
 				return true
 			}
 		}
