@@ -55,6 +55,7 @@ func (s *simulation) play(ctx context.Context) bool {
 		{"Switch model", s.model != "" || tour && !s.live, s.switchModel},
 		{"Run a tool", tour && !s.live, s.runTool},
 		{"Run a subagent", tour && !s.live, s.runSubagent},
+		{"Refuse, and answer", tour && !s.live, s.refuseAndAnswer},
 		{"Plan, build, undo", tour && !s.live && s.cwd == s.workspace, s.planBuildUndo},
 		{"Ask the model", tour && s.live, s.askModel},
 		{"Cancel a turn", tour, s.cancelTurn},
@@ -135,7 +136,7 @@ func (s *simulation) prepare() (err error) {
 			s.env = s.env.With(name, value)
 		}
 	}
-	return box.Configure(`{"permission":{"bash":"ask"}}`)
+	return box.Configure(`{"permission":{"bash":{"git push*":"ask"}}}`)
 }
 
 // sayBack answers a prompt without a script by showing what reached the model.

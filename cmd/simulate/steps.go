@@ -118,8 +118,6 @@ func (s *simulation) runTool(ctx context.Context) (string, error) {
 	switch chosen := s.session.Option("model").Current; {
 	case "mock/"+last.Model != chosen:
 		return "", fmt.Errorf("the prompt went to %s, not %s", last.Model, chosen)
-	case len(turn.Permissions) != 1:
-		return "", fmt.Errorf("%s came, not one", wording.Count(len(turn.Permissions), "permission request"))
 	case len(turn.Cards) != 1 || turn.Cards[0].Status != "completed":
 		return "", errors.New("no card shows the completed command")
 	case !strings.Contains(strings.Join(last.ToolResults(), ""), greeting):
@@ -127,7 +125,7 @@ func (s *simulation) runTool(ctx context.Context) (string, error) {
 	case turn.Text != answer:
 		return "", fmt.Errorf("the answer was %q, not %q", turn.Text, answer)
 	}
-	return wording.Count(len(turn.Updates), "update") + " streamed, 1 permission granted", nil
+	return wording.Count(len(turn.Updates), "update") + " streamed", nil
 }
 
 func (s *simulation) askModel(ctx context.Context) (string, error) {
@@ -217,15 +215,36 @@ func (s *simulation) runSubagent(ctx context.Context) (string, error) {
 	switch panels := view.All[*view.Panel](&turn.View().Feed); {
 	case err != nil:
 		return "", err
-	case len(turn.Permissions) != 1:
-		return "", fmt.Errorf("%s came from the subagent, not one",
-			wording.Count(len(turn.Permissions), "permission request"))
 	case len(panels) != 1 || len(view.All[*view.Card](&panels[0].Feed)) != 1:
 		return "", errors.New("no panel shows the subagent's command")
 	case turn.Text != answer:
 		return "", fmt.Errorf("the answer was %q, not %q", turn.Text, answer)
 	}
-	return "1 panel, 1 permission granted", nil
+	return "1 panel", nil
+}
+
+func (s *simulation) refuseAndAnswer(ctx context.Context) (string, error) {
+	const reason = "Not before the review"
+	question := mockmodel.Args{"question": "What instead?", "header": "Next", "options": []mockmodel.Args{
+		{"label": "Wait", "description": "Leave it for today"},
+		{"label": "Review", "description": "Ask a second model"},
+	}}
+	script := mockmodel.Script(mockmodel.Shell("git push"),
+		mockmodel.Tool("question", mockmodel.Args{"questions": []any{question}}), mockmodel.Text("Then I wait."))
+	for i, typed := range []string{script, reason, "1"} {
+		if i > 0 {
+			s.out.below.WriteString(indent + "> " + typed + "\n")
+		}
+		if _, err := s.showTurn(ctx, typed); err != nil {
+			return "", err
+		}
+	}
+	requests := s.mock.Requests()
+	results := strings.Join(requests[len(requests)-1].ToolResults(), "")
+	if !strings.Contains(results, reason) || !strings.Contains(results, `"Wait"`) {
+		return "", errors.New("the refusal or the answer never reached the model")
+	}
+	return "1 command refused, 1 question answered", nil
 }
 
 func (s *simulation) planBuildUndo(ctx context.Context) (string, error) {

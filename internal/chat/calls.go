@@ -1,17 +1,24 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/ask"
+	"github.com/ora-space/opencode-agent/internal/chat/briefing"
 	"github.com/ora-space/opencode-agent/internal/chat/gate"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
@@ -21,26 +28,30 @@ const diffLimit = 10 * time.Second
 var errStopped = errors.New("the user has stopped this turn")
 
 // pass is the [opencode.Gate] of all our processes.
-func (c *Conn) pass(ctx context.Context, call opencode.ToolCall) error {
+func (c *Conn) pass(ctx context.Context, call opencode.ToolCall) (err error) {
 	var chat *Chat
 	var g *gate.Gate
+	var isPlanning bool
 	c.Do(func() {
 		for _, id := range slices.Backward(call.Lineage) {
 			if s := c.Session(id); s != nil && c.chatOf(s).attach() != nil {
 				chat = c.chatOf(s)
 				g = chat.gate
+				isPlanning = chat.isPlanning()
 			}
 		}
 	})
 	if chat == nil { // It is a schedule's session, or a plugin's.
 		return nil
 	}
-	if err := g.Check(call); err != nil {
-		return err
+	if !call.Done {
+		request, err := g.Judge(ctx, call, isPlanning)
+		if err = cmp.Or(err, chat.permit(ctx, call, request)); err != nil {
+			return err
+		}
 	}
 
 	unrecorded := g.Record(ctx, call)
-	var err error
 	c.Do(func() {
 		chat.tellOfNoRecord(unrecorded)
 		if !call.Done && chat.turn != nil && chat.turn.relayed.Cancelled() {
@@ -48,6 +59,53 @@ func (c *Conn) pass(ctx context.Context, call opencode.ToolCall) error {
 		}
 	})
 	return err
+}
+
+// permit puts the gate's request for a call to the user, unless it is nil.
+func (c *Chat) permit(ctx context.Context, call opencode.ToolCall, request *ask.Request) (err error) {
+	c.conn.Do(func() {
+		c.asker.NoteApproval(call.Lineage[0], call.ID, false)
+		switch turn := c.state.Turn; {
+		case call.Tool == "question" && turn != nil && turn.Workflow:
+			err = ask.ErrNobody
+		case request == nil:
+		case !c.conn.config.Settings().AllowsAll:
+			request.Agent = c.state.Agent(call.Lineage[0])
+		case request.Permission == gate.Credentials:
+			request = nil
+		default:
+			err = gate.ErrUnasked
+		}
+	})
+	if err != nil || request == nil {
+		return err
+	}
+	if answer := c.asker.Await(ctx, request); !answer.Allowed {
+		return errors.New(answer.Reason)
+	}
+	c.conn.Do(func() { c.asker.NoteApproval(call.Lineage[0], call.ID, true) })
+	return nil
+}
+
+// interpret is [ask.Asker.Interpret]. A command, an attachment or a workflow's step is for a turn of its own.
+func (c *Chat) interpret(m acp.Message) (text string, mayAnswer bool) {
+	isStep := briefing.IsWorkflowStep(m)
+	m, blocks := briefing.Take(m)
+	c.briefing = c.briefing.With(blocks)
+	name := prompt.CommandIn(m)
+	_, isOurs := menu.Find(c.conn.commands, c.session.Commands, name)
+	if isStep {
+		return "", false
+	}
+	return prompt.Typed(m), !isOurs && !slices.Contains(c.session.Commands, name) && !prompt.HasAttachments(m)
+}
+
+// agentName is [ask.Asker.AgentName]. One of OpenCode's commands may have an agent of its own.
+func (c *Chat) agentName(a *event.Agent) string {
+	if a.IsSubagent() || c.turn == nil || c.turn.kept != nil {
+		return a.Kind()
+	}
+	return c.chosen(schema.CategoryMode)
 }
 
 func (c *Chat) tellOfNoRecord(cause error) {
@@ -82,4 +140,16 @@ func (c *Chat) showCall(place *relay.Output, call *event.Call) {
 			c.view.Show(card)
 		}
 	})
+}
+
+// checkGate keeps a prompt in plan mode from a process whose calls would not come to the gate.
+func (t *Turn) checkGate() (err error) {
+	t.do(func(c *Chat) {
+		if cause := t.agent.NoGate; cause != nil && c.isPlanning() {
+			err = lang.Errorf("nothing was sent, because plan mode cannot be enforced: %w", cause)
+		} else {
+			c.tellOfNoRecord(cause)
+		}
+	})
+	return err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/ask"
 	"github.com/ora-space/opencode-agent/internal/chat/briefing"
 	"github.com/ora-space/opencode-agent/internal/chat/gate"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
@@ -32,7 +33,7 @@ type Chat struct {
 	gate       *gate.Gate
 	skillsSeen int
 
-	asks      map[string]*ask // the permission requests that ACP has not made, by OpenCode's id
+	asker     *ask.Asker
 	guard     watchdog.LoopGuard
 	choice    choice
 	unopened  *unopened // nil unless OpenCode has refused to open it
@@ -68,7 +69,6 @@ func (c *Conn) chatOf(s *relay.Session) *Chat {
 		session: s,
 		record:  record.Open(c.config.Launcher.StateDir, s.ID),
 		state:   event.NewState(s.ID, s.Dir, c.Loop.Now),
-		asks:    map[string]*ask{},
 		told:    map[string]bool{},
 		guard:   watchdog.LoopGuard{},
 	}
@@ -79,6 +79,15 @@ func (c *Conn) chatOf(s *relay.Session) *Chat {
 		HasText:     func() bool { return s.Turn != nil && s.Turn.Chunks > 0 },
 		IsReplaying: func() bool { return chat.replaying },
 	})
+	chat.asker = &ask.Asker{
+		Session:   s,
+		State:     chat.state,
+		View:      chat.view,
+		InWords:   c.config.View.GrantsAll,
+		Settings:  c.config.Settings,
+		Interpret: chat.interpret,
+		AgentName: chat.agentName,
+	}
 	s.Chat = chat
 	return chat
 }
@@ -104,8 +113,9 @@ func (c *Chat) attach() *live.Root {
 	}
 	root := &live.Root{
 		State:      c.state,
-		Ask:        c.session.Ask,
+		Ask:        c.asker.AskForm,
 		Declares:   c.conn.Declares,
+		TakesAsks:  c.asker.TakesAsks,
 		Lost:       c.tellOfLoss,
 		ShowsCards: !c.conn.config.View.Unattended,
 	}
@@ -117,7 +127,8 @@ func (c *Chat) attach() *live.Root {
 	c.agent = a
 	c.root = root
 	config := c.conn.config
-	c.gate = gate.New(config.Launcher, c.describe().InOpenCode(), config.Gate, !config.View.Unattended)
+	c.gate = gate.New(a.Process, c.describe().InOpenCode(), config.Gate, !config.View.Unattended)
+	c.asker.Attach(a.Backend, a.child)
 	a.watcher.Attach(root)
 	return root
 }
@@ -125,7 +136,7 @@ func (c *Chat) attach() *live.Root {
 func (c *Chat) detach() {
 	if c.agent != nil {
 		c.agent.watcher.Detach(c.root)
-		c.dismiss(nil)
+		c.asker.Detach()
 		go c.gate.EndTurn(context.Background())
 	}
 	c.agent = nil

@@ -15,6 +15,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/ask"
 	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
@@ -165,24 +166,18 @@ func (t *Turn) Working(title, detail string) {
 
 // Permit asks the user's permission for something of that ACP kind, such as "execute". Call [Turn.Working] first.
 func (t *Turn) Permit(ctx context.Context, kind, title string) bool {
-	request := schema.Permission{
-		SessionID: t.Session.ID,
-		ToolCall:  schema.ToolCall{ID: t.command.id, Kind: cmp.Or(kind, schema.KindOther), Title: title},
-		Options:   []schema.PermissionOption{schema.AllowOnce, schema.RejectOnce},
+	request := &ask.Request{
+		Call:  schema.ToolCall{ID: t.command.id, Kind: cmp.Or(kind, schema.KindOther), Title: title},
+		Why:   lang.Sprintf("OpenCode asks for this."),
+		ByACP: t.workflow,
 	}
-	answered := make(chan json.RawMessage, 1)
-	withdraw := func() {}
-	t.do(func(c *Chat) {
-		withdraw = c.session.Ask(acp.MethodRequestPermission, request,
-			func(result json.RawMessage) { answered <- result })
-	})
-	select {
-	case result := <-answered:
-		return schema.Read[schema.PermissionAnswer](result).Selected() == schema.AllowOnce.ID
-	case <-ctx.Done():
-		t.chat.conn.Do(withdraw)
-		return false
-	}
+	return t.chat.asker.Await(ctx, request).Allowed
+}
+
+// Permissions is [ask.Asker.Permissions].
+func (t *Turn) Permissions() (markdown string) {
+	t.do(func(c *Chat) { markdown = c.asker.Permissions(t.Text) })
+	return markdown
 }
 
 // Forward makes the command's turn go on to the model with text, its images and files, and

@@ -40,7 +40,7 @@ type Config struct {
 	Launcher   *opencode.Launcher
 	// Options returns how to start OpenCode. It may wait.
 	Options func() opencode.Options
-	// Settings returns those in force, without waiting. Only Stall and Idle are used.
+	// Settings returns those in force, without waiting. Only Stall, Idle and AllowsAll are used.
 	Settings func() settings.Values
 	Gate     gate.Config
 	// Picker is Ora's, or nil.
@@ -93,6 +93,10 @@ func (c *Conn) start(ctx context.Context, initialize acp.Message, child *relay.C
 	a := &agent{child: child, watcher: &live.Watcher{Loop: c.Loop, Do: c.Do, Go: child.Go, Log: c.Log}}
 	options := c.config.Options()
 	options.Initialize = initialize
+	if c.config.View.GrantsAll && initialize.Kind() != 0 { // We show the model's questions ourselves.
+		options.Initialize = initialize.With(struct{}{}, "params", "clientCapabilities", "elicitation", "form")
+	}
+	options.RefusesInWords = c.config.View.GrantsAll
 	options.Watched = true
 	options.Client = client{a}
 	options.Watcher = a.watcher

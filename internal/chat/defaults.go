@@ -78,6 +78,11 @@ func (c *Chat) setOption(ctx context.Context, r *relay.Request, m acp.Message) (
 			c.keepChoice(set)
 		}
 		before = schema.Session{SessionID: c.session.ID, Options: c.session.Options}
+		if c.turn != nil && c.turn.kept != nil {
+			c.turn.kept.Options = slices.DeleteFunc(c.turn.kept.Options, func(o schema.Option) bool {
+				return o.ID == cmp.Or(set.ConfigID, before.Option(schema.CategoryMode).ID)
+			})
+		}
 	})
 	if isKept {
 		return m.Reply(before), nil

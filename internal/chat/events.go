@@ -2,12 +2,15 @@ package chat
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/ask"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
@@ -22,14 +25,20 @@ func (c *Chat) receive(o *relay.Output) {
 		c.extendMenu(o)
 	case o.Method() == "fs/write_text_file" && !c.conn.Declares("fs", "writeTextFile"):
 		// OpenCode 1.19.5 asks all the same, before it writes the file itself, and prints a page of source if refused.
-		c.answer(o, o.Reply(struct{}{}))
+		done := o.Reply(struct{}{})
+		o.Take()(done)
+	case o.Method() == ask.MethodElicit && c.asker.InWords:
+		request := o.Message
+		reply := o.Take()
+		c.asker.AskForm(rawjson.Value(request.Body()), func(result json.RawMessage) { reply(request.Reply(result)) })
 	case root != nil:
 		// This is where the two streams are joined: a message waits for what the other must tell first.
 		a := c.agent
 		var meaning live.Translation
 		isDue := func() bool {
 			meaning = a.Backend.Translate(root, o.Message)
-			return !meaning.Early || !a.watcher.Connected
+			asked, asks := meaning.Event.(*event.PermissionAsked)
+			return !meaning.Early && (!asks || !c.asker.IsEarly(asked)) || !a.watcher.Connected
 		}
 		o.Await(live.StreamLag, isDue, func() { c.pass(o, meaning) })
 	}
@@ -42,7 +51,8 @@ func (c *Chat) pass(o *relay.Output, meaning live.Translation) {
 	case meaning.Drop:
 		o.Drop()
 	case asks:
-		c.forwardAsk(o, asked)
+		c.handle(asked)
+		c.asker.Forward(o, asked)
 	case meaning.Event != nil:
 		o.Drop()
 		c.show(o, c.handle(meaning.Event))
@@ -52,12 +62,6 @@ func (c *Chat) pass(o *relay.Output, meaning live.Translation) {
 		c.view.Show(&event.Text{Header: event.Header{Agent: c.state.Root, Source: o.Message}})
 		o.Drop()
 	}
-}
-
-// answer answers a request of OpenCode's in the client's place.
-func (c *Chat) answer(o *relay.Output, answer acp.Message) {
-	o.Drop()
-	c.conn.Loop.Then(func() { c.conn.Receive(answer) })
 }
 
 // emit takes an event that has not come by ACP.
@@ -98,13 +102,17 @@ func (c *Chat) react(e event.Event) {
 			c.session.WithdrawAsks(e.ProviderID)
 		}
 	case *event.Ended:
-		c.dismiss(e.Agent)
+		c.asker.Dismiss(e.Agent)
 		c.conn.After(event.StopLag, c.noteBusy)
 		c.conn.After(event.ReplyLag, c.noteBusy)
 	case *event.Work:
 		c.conn.After(event.ReplyLag, c.noteBusy)
+	case *event.PermissionAsked:
+		if e.ID != "" {
+			c.asker.Raise(e)
+		}
 	case *event.PermissionAnswered:
-		c.settle(e.ID)
+		c.asker.Settle(e.ID)
 	case *event.Compaction:
 		if turn != nil { // Its summary may come as if it were the answer.
 			turn.InspectText = true
@@ -113,7 +121,7 @@ func (c *Chat) react(e event.Event) {
 		e.GivenUp = e.GivenUp || turn != nil && turn.Cancelled()
 	case *event.Opened, *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.StepStarted,
 		*event.StepEnded, *event.Activity, *event.Text, *event.Retry, *event.Title,
-		*event.PermissionAsked, *event.Message, *event.Notice, *event.Progress:
+		*event.Pause, *event.Message, *event.Notice, *event.Progress:
 	}
 }
 
@@ -164,9 +172,6 @@ func (c *Chat) show(place *relay.Output, events []event.Event) {
 				return
 			}
 			c.view.Show(e)
-			if asked, ok := e.(*event.PermissionAsked); ok {
-				c.raise(asked)
-			}
 		})
 	}
 }

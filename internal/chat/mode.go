@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -73,13 +74,47 @@ func (t *Turn) showMode() {
 		mode := c.chosen(schema.CategoryMode)
 		switch offered := c.session.Option(schema.CategoryMode).Values(); {
 		case len(offered) == 0 || mode == offered[0]:
-		case mode == "plan":
+		case mode == planMode:
 			c.emit(&event.Notice{
 				Level: event.Mode,
-				Title: lang.Sprintf("Plan mode: no edits, but commands can still write"),
+				Title: lang.Sprintf("Plan mode: nothing is changed unless you allow it. `/build` switches back."),
 			})
 		default:
 			c.emit(&event.Notice{Level: event.Mode, Title: lang.Sprintf("Agent: %s", termtext.Line(mode))})
 		}
 	})
+}
+
+const planMode = "plan"
+
+func (c *Chat) isPlanning() bool {
+	wasPlanning := c.turn != nil && c.turn.kept != nil && c.turn.kept.Option(schema.CategoryMode).Current == planMode
+	return wasPlanning || c.chosen(schema.CategoryMode) == planMode
+}
+
+// keepOptions is for one of OpenCode's commands. In 2.2.5, one that names an agent or a model leaves the session
+// with those. Restore puts the user's back, unless they have chosen others meanwhile.
+func (t *Turn) keepOptions() (restore func(context.Context)) {
+	t.do(func(c *Chat) { t.kept = &schema.Session{Options: slices.Clone(c.session.Options)} })
+	return func(ctx context.Context) {
+		var kept *schema.Session
+		var now []schema.Option
+		t.do(func(c *Chat) {
+			kept = t.kept
+			now = c.session.Options
+		})
+		if kept == nil {
+			return
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+		defer cancel()
+		options := t.chat.chooserFor(t.agent, json.RawMessage(rawjson.Encode(now)))
+		for _, category := range []string{schema.CategoryMode, schema.CategoryModel, schema.CategoryEffort} {
+			value, _ := kept.Option(category).Current.(string)
+			if err := options.choose(ctx, category, value); err != nil {
+				t.Log.Warn("a command has left the chat with its own agent or model", "error", err)
+			}
+		}
+		options.publish()
+	}
 }

@@ -56,7 +56,9 @@ type Turn struct {
 	deliveries []func(*record.Record)
 	command    *commandRun // while one of ours runs
 
-	// These are for the ordering point. Login is the command that logs in, once the turn has failed.
+	// These are for the ordering point. Kept has the options that one of OpenCode's commands must not change
+	// for good. Login is the command that logs in, once the turn has failed.
+	kept    *schema.Session
 	login   string
 	briefed bool
 }
@@ -75,12 +77,14 @@ func (c *Chat) beginTurn(r *relay.Request) relay.Serve {
 	}
 	t.watchdog = watchdog.Start(c.session, c.state, c.view, c.conn.config.Settings().Stall)
 	c.turn = t
+	c.asker.BeginTurn()
 	c.emit(&event.TurnStarted{Workflow: t.workflow})
 	if c.unseen != nil {
 		c.emit(c.unseen)
 		c.unseen = nil
 	}
 	return func(ctx context.Context) (acp.Message, error) {
+		defer context.AfterFunc(ctx, func() { t.do(func(c *Chat) { c.asker.RefuseAll() }) })()
 		answer, err := t.serve(ctx, prompt)
 		t.conclude(ctx, answer, err)
 		return answer, err
@@ -103,11 +107,16 @@ func (t *Turn) serve(ctx context.Context, m acp.Message) (acp.Message, error) {
 	}
 	process.SyncLogins()
 	t.remarkOnVersion()
-	t.do(func(c *Chat) { c.tellOfNoRecord(process.NoGate) })
+	if err := t.checkGate(); err != nil {
+		return m, err
+	}
 	if err := t.checkModel(ctx); err != nil {
 		return m, err
 	}
 
+	if t.isOpenCodesCommand(m) {
+		defer t.keepOptions()(ctx)
+	}
 	request := t.requestFor(ctx, m)
 	answer, err := process.Backend.Prompt(ctx, request)
 	answer, err = t.awaitBackground(ctx, request, answer, err)
@@ -277,6 +286,7 @@ func (t *Turn) conclude(ctx context.Context, answer acp.Message, err error) {
 // endTurn runs at the ordering point, as the answer leaves. It returns the answer as the client is to get it.
 func (c *Chat) endTurn(answer acp.Message) acp.Message {
 	t := c.turn
+	c.asker.RefuseAll()
 	t.watchdog.Stop(t.relayed.Cancelled() || answer.Err() != nil)
 	if t.briefed && t.relayed.Sent() {
 		c.briefing = nil

@@ -76,6 +76,9 @@ func (a *Agent) IsSubagent() bool { return a != nil && a.Parent != nil }
 // HasEnded reports whether it has worked before, and stopped.
 func (a *Agent) HasEnded() bool { return a.ended != nil }
 
+// Kind returns a subagent's name in OpenCode, or "" if that is unknown.
+func (a *Agent) Kind() string { return a.kind }
+
 // Label names a subagent, as in "Explore 1".
 func (a *Agent) Label() string { return fmt.Sprintf("%s %d", a.Name, a.N) }
 

@@ -232,12 +232,33 @@ type PermissionAsked struct {
 	Header
 	ID   string
 	Call schema.ToolCall
+	// Wish is known only of a request that the event stream has told. AlsoByACP is set if ACP makes
+	// that request too, which it is told of only for a client that cannot be asked by ACP.
+	Wish      Wish
+	AlsoByACP bool
 	// Granted is set if the user has already allowed it for good.
 	Granted bool
 	// Card is the id under which the call is shown, and Stale is set if the call has been refused
 	// meanwhile. [State.Apply] sets both.
 	Card  string
 	Stale bool
+}
+
+// Wish is what a request is for, in the terms of OpenCode's rules.
+type Wish struct {
+	Permission string
+	// Subjects are what the rules are matched against, such as a path or each part of a command.
+	// Always has the patterns that OpenCode proposes for a lasting grant.
+	Subjects, Always []string
+	// Diff is that of an edit.
+	Diff string
+}
+
+// Pause says that the client's turn ends with a question, while OpenCode's waits for the answer.
+type Pause struct {
+	Header
+	// Markdown is the question. It is "" once the next prompt has come, and the turn goes on.
+	Markdown string
 }
 
 // PermissionAnswered says that a request is settled, by anybody.
@@ -313,6 +334,7 @@ func (*Compaction) sealed()         {}
 func (*Title) sealed()              {}
 func (*PermissionAsked) sealed()    {}
 func (*PermissionAnswered) sealed() {}
+func (*Pause) sealed()              {}
 func (*Message) sealed()            {}
 func (*Notice) sealed()             {}
 func (*Progress) sealed()           {}

@@ -165,7 +165,7 @@ func (s *State) Apply(e Event) []Event {
 		s.Grants = append(s.Grants, e.Grants...)
 	case *Message:
 		turn.Said = true
-	case *Found, *RetryEnded, *Notice, *Progress:
+	case *Found, *Pause, *RetryEnded, *Notice, *Progress:
 	}
 	return []Event{e}
 }

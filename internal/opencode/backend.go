@@ -27,8 +27,9 @@ type Backend interface {
 	Open(ctx context.Context, r *Request) (acp.Message, error)
 	// Prompt has OpenCode work on a prompt, and returns the answer as it should have been.
 	Prompt(ctx context.Context, r *Request) (acp.Message, error)
-	// Reply answers a permission request that ACP has not made, with the id of an option.
-	Reply(ctx context.Context, s Session, request, option string) error
+	// Reply answers a permission request past ACP, with the id of an option. After a refusal
+	// with a reason, the model reads that and goes on.
+	Reply(ctx context.Context, s Session, request, option, reason string) error
 	// Interrupt stops a session's work, even between turns.
 	Interrupt(ctx context.Context, s Session) error
 	Delete(ctx context.Context, s Session) error

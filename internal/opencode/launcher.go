@@ -215,6 +215,8 @@ type Options struct {
 	Watched bool
 	// Gate, if set, stands before every tool call.
 	Gate Gate
+	// RefusesInWords is set if a refused permission comes with a reason, after which the model is to go on.
+	RefusesInWords bool
 	// Initialize is the client's own request, sent in place of ours.
 	Initialize acp.Message
 	// Configure edits the config that the CLI gets on top of the user's files.

@@ -53,7 +53,8 @@ func (a *ask) withdrawal() acp.Message {
 
 // Asking reports whether the client owes the session an answer.
 func (s *Session) Asking() bool {
-	return slices.ContainsFunc(s.Conn.asks, func(a *ask) bool { return a.reply != nil && a.request.Session() == s.ID })
+	return s.Turn.IsPaused() ||
+		slices.ContainsFunc(s.Conn.asks, func(a *ask) bool { return a.reply != nil && a.request.Session() == s.ID })
 }
 
 // relayAsk notes a process's request, and returns it as the client is to get it.
@@ -68,6 +69,23 @@ func (ch *Child) relayAsk(m acp.Message) acp.Message {
 	a.id = m.ID()
 	c.asks = append(c.asks, a)
 	return m
+}
+
+// Take keeps a request of the process's from the client. Reply answers it, and does nothing the second time.
+func (o *Output) Take() (reply func(acp.Message)) {
+	c := o.Session.Conn
+	a := &ask{}
+	if i := c.findAsk(o.ID()); i >= 0 {
+		a = c.asks[i]
+		c.asks = remove(c.asks, a)
+	}
+	for _, later := range o.Session.outputs {
+		if later.Method() == acp.MethodCancelRequest && acp.ID(later.Get("params", "requestId")) == o.ID() {
+			later.Drop()
+		}
+	}
+	o.Drop()
+	return a.answer
 }
 
 // withdrawAsk takes a process's $/cancel_request. The client gets it with the id that

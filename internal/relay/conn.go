@@ -118,9 +118,11 @@ func (c *Conn) HoldPrompts(held bool) {
 	c.wake()
 }
 
-// TurnRuns reports whether an agent is working on any turn.
+// TurnRuns reports whether an agent is working on any turn that the client waits for.
 func (c *Conn) TurnRuns() bool {
-	return slices.ContainsFunc(c.active, func(s *Session) bool { return s.Turn != nil && s.Turn.prompt.child != nil })
+	return slices.ContainsFunc(c.active, func(s *Session) bool {
+		return s.Turn != nil && s.Turn.prompt.child != nil && !s.Turn.IsPaused()
+	})
 }
 
 // Agents returns the processes that take requests.

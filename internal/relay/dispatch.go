@@ -15,7 +15,7 @@ func (s *Session) dispatch() {
 	for len(s.queue) > 0 {
 		switch r := s.queue[0]; {
 		case r.IsPrompt() && s.Turn == nil:
-			s.Turn = &Turn{prompt: r}
+			s.Turn = &Turn{prompt: r, owed: r.Stub()}
 		case r.IsPrompt() && s.Turn.prompt != r:
 			return
 		case !r.offered:

@@ -16,7 +16,8 @@
 //  2. A session's requests reach the agent in the order in which they came, and
 //     its output reaches the client likewise. A request that waits holds back no
 //     other session. Cancels and answers never wait.
-//  3. A session has at most one [Turn], which ends when its answer leaves.
+//  3. A session has at most one [Turn], which ends when its answer leaves. One that
+//     pauses spans several prompts, of which only the first reaches an agent.
 //  4. A session is attached to at most one process, which is alive. What another
 //     process says about it goes no further.
 //  5. A session that is not open leaves the table once nothing of it is under way.

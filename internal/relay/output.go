@@ -37,7 +37,7 @@ type wait struct {
 // Then adds a step.
 func (o *Output) Then(step func(*Output)) { o.steps = append(o.steps, step) }
 
-// Drop keeps the message from the client. Whoever drops a request must answer it, through [Conn.Receive].
+// Drop keeps the message from the client. For a request, see [Output.Take].
 func (o *Output) Drop() { o.Message = acp.Message{} }
 
 // Await holds the output, and that behind it, until ready is true or limit has passed, and

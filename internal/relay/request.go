@@ -126,6 +126,10 @@ func (c *Conn) accept(m acp.Message) {
 	} else {
 		s = c.row(m.Session())
 	}
+	if s.Turn.take(m) {
+		s.activate()
+		return
+	}
 	r := s.newRequest(m)
 	switch {
 	case c.shutdown != nil:
@@ -204,12 +208,12 @@ func (r *Request) finish(answer acp.Message) {
 	if r.child != nil {
 		r.child.requests = remove(r.child.requests, r)
 	}
-	if turn := r.Turn(); turn != nil {
+	switch turn := r.Turn(); {
+	case turn != nil:
 		turn.end(answer)
-	}
-	if r.done != nil {
+	case r.done != nil:
 		r.done(answer)
-	} else {
+	default:
 		c.toClient(answer)
 	}
 }

@@ -23,6 +23,7 @@ type client struct {
 	calls       map[int]*call // unanswered, by id
 	permissions []acp.Message // unanswered
 	asked       map[string]bool
+	paused      map[int]bool // the prompts whose turns have outlasted their answers
 }
 
 type chat struct {
@@ -56,7 +57,7 @@ type stamp struct {
 }
 
 func newClient(w *world, l *loop.Loop) *client {
-	c := &client{w: w, calls: map[int]*call{}, asked: map[string]bool{}}
+	c := &client{w: w, calls: map[int]*call{}, asked: map[string]bool{}, paused: map[int]bool{}}
 	c.out = w.newOutbox(l, c.read)
 	return c
 }
@@ -176,7 +177,7 @@ func (c *client) read(m acp.Message) {
 
 func (c *client) readOutput(m acp.Message, stamp stamp) {
 	turn := c.calls[stamp.Turn]
-	if stamp.Background && turn == nil {
+	if turn == nil && (stamp.Background || c.paused[stamp.Turn]) {
 		return // Work may outlast a turn that has not finished. For one that has, the updates are counted.
 	}
 	if turn == nil {
@@ -231,6 +232,8 @@ func (c *client) judgeTurn(turn *call, answer acp.Message) {
 		return
 	case answer.Text("result", "stopReason") == schema.StopCancelled:
 		c.w.note("cancelled turns")
+		return
+	case c.paused[stamp.Turn]:
 		return
 	case stamp.Turn == 0:
 		c.w.note("turns that the handler served")

@@ -106,6 +106,8 @@ func (h *handler) interfere(s *Session) {
 		s.Interject().Then(func(o *Output) { o.Work(time.Second, func(context.Context) func() { return nil }, nil) })
 	case s.Turn != nil && h.w.fault("aborts", 1):
 		s.Turn.Abort(errors.New("the handler ended the turn"))
+	case h.w.fault("wishes to pause", 3):
+		s.Interject().Then(func(*Output) { h.pause(s.Turn) })
 	case h.w.fault("own permissions", 1):
 		answers := 0
 		request := schema.Permission{SessionID: s.ID, Options: []schema.PermissionOption{schema.AllowOnce}}
@@ -116,4 +118,25 @@ func (h *handler) interfere(s *Session) {
 		})
 		s.Conn.After(50*time.Millisecond, withdraw)
 	}
+}
+
+// pause has the client's next prompt go on with the turn, or replace it. The turn ends if none comes.
+func (h *handler) pause(turn *Turn) {
+	if !turn.CanPause() {
+		return
+	}
+	h.w.note("paused turns")
+	h.w.client.paused[serialOf(turn.prompt.ID())] = true
+	expiry := h.w.conn.After(time.Minute, func() { turn.Abort(errors.New("nobody has answered")) })
+	turn.Pause(func(prompt acp.Message) bool {
+		expiry.Stop()
+		if h.w.rand.IntN(4) == 0 {
+			h.w.note("prompts that replace a paused turn")
+			turn.Abort(errors.New("another prompt has come"))
+			return false
+		}
+		h.w.note("resumed turns")
+		h.w.client.calls[serialOf(prompt.ID())].reached = true // No agent may get it now.
+		return true
+	})
 }

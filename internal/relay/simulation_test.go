@@ -54,6 +54,7 @@ func TestSimulation(t *testing.T) {
 		"finished turns", "cancelled turns", "failed turns", "crashes", "failed starts", "resumes", "sleeps",
 		"skill changes", "slow writes", "ignored cancels", "permissions", "withdrawn permissions",
 		"stuck starts", "stuck resumes", "pings of a frozen process", "turns that wait for background work", "deaf handlers",
+		"paused turns", "resumed turns", "prompts that replace a paused turn",
 	} {
 		if seen[what] == 0 {
 			t.Errorf("the simulation had no %s", what)

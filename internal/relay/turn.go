@@ -32,6 +32,42 @@ type Turn struct {
 	cancelled bool
 	cause     error       // why the handler ended it
 	deadline  *loop.Timer // of a cancel
+	// owed is the client's prompt that the turn's answer is for. It is zero during a pause.
+	owed   acp.Message
+	resume func(prompt acp.Message) bool
+}
+
+// Pause answers the client's prompt, though the turn goes on. That is how to ask something of a client
+// which can only reply with a message. Call it in a step of the session's output, if [Turn.CanPause].
+//
+// Resume gets the next prompt, which never reaches the agent and gets the turn's answer. If resume
+// reports false, it has ended the turn, and the prompt begins the next. A turn that ends during a pause has no answer.
+func (t *Turn) Pause(resume func(prompt acp.Message) bool) {
+	t.prompt.Session.Conn.toClient(t.owed.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn}))
+	t.owed = acp.Message{}
+	t.resume = resume
+}
+
+// CanPause reports whether the turn goes on, and the client waits for it. Between turns t is nil.
+func (t *Turn) CanPause() bool { return t.GoesOn() && !t.IsPaused() }
+
+// GoesOn reports whether the turn has neither its answer nor a cancel. Between turns t is nil.
+func (t *Turn) GoesOn() bool { return t != nil && !t.cancelled && !t.prompt.answered }
+
+// IsPaused reports whether the client takes the turn to be over. Between turns t is nil.
+func (t *Turn) IsPaused() bool { return t != nil && t.owed.Kind() == 0 }
+
+// take reports whether a request of the client's has ended a pause.
+func (t *Turn) take(m acp.Message) (taken bool) {
+	if !t.IsPaused() || !t.GoesOn() || m.Kind() != acp.Request || m.Method() != acp.MethodPrompt {
+		return false
+	}
+	t.owed = m.Stub()
+	t.prompt.Session.Conn.safely(func() { taken = t.resume(m) })
+	if !taken {
+		t.owed = acp.Message{}
+	}
+	return taken
 }
 
 // Abort cancels the turn at the agent, and fails it with cause. If the client
@@ -56,7 +92,9 @@ func (t *Turn) Sent() bool { return t.prompt.sent }
 func (t *Turn) isWithAgent() bool { return t.prompt.sent && !t.prompt.resolved }
 
 // passesText reports whether the agent's text may go straight to the client. Between turns t is nil.
-func (t *Turn) passesText() bool { return t != nil && t.isWithAgent() && !t.InspectText }
+func (t *Turn) passesText() bool {
+	return t != nil && t.isWithAgent() && !t.InspectText && !t.IsPaused()
+}
 
 func (s *Session) cancelled() bool { return s.Turn != nil && s.Turn.cancelled }
 
@@ -159,5 +197,8 @@ func (t *Turn) end(answer acp.Message) {
 	t.deadline.Stop()
 	if t.prompt.sent && !t.cancelled && answer.Err() == nil {
 		s.Conn.failures = backoff.Failures{}
+	}
+	if !t.IsPaused() {
+		s.Conn.toClient(answer.Answering(t.owed))
 	}
 }

@@ -1,14 +1,11 @@
-// Package gate stands before every tool call of a chat and of its subagents. It refuses an edit
-// that would destroy a file, and has the journal keep what the call is about to change.
+// Package gate stands before every tool call of a chat and of its subagents. It says whether the call
+// may go on, must be asked about or is refused, and has the journal keep what it is about to change.
 package gate
 
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -35,6 +32,7 @@ type Config struct {
 // Gate is one chat's, for as long as a process has its session. Its methods wait, and are safe for concurrent use.
 type Gate struct {
 	config   Config
+	process  *opencode.Process
 	home     string
 	tree     func() *checkpoint.Tree
 	recorder func() *journal.Recorder
@@ -42,8 +40,9 @@ type Gate struct {
 
 // New returns the gate of a session. With showsCards, it keeps each call's changes for [Gate.Changes].
 // It touches no file.
-func New(launcher *opencode.Launcher, s opencode.Session, config Config, showsCards bool) *Gate {
-	g := &Gate{config: config, home: launcher.Env.Home()}
+func New(process *opencode.Process, s opencode.Session, config Config, showsCards bool) *Gate {
+	launcher := process.Launcher
+	g := &Gate{config: config, process: process, home: launcher.Env.Home()}
 	g.tree = sync.OnceValue(func() *checkpoint.Tree { return launcher.Checkpoints.Tree(s.Dir) })
 	g.recorder = sync.OnceValue(func() *journal.Recorder {
 		return journal.Open(launcher.StateDir, cmp.Or(config.Chat, s.ID)).Recorder(g.tree(), config.Job, showsCards)
@@ -53,39 +52,6 @@ func New(launcher *opencode.Launcher, s opencode.Session, config Config, showsCa
 
 // Warm takes the tree's first checkpoint, which reads every file, so that no command has to wait for that.
 func (g *Gate) Warm(ctx context.Context) { g.tree().Warm(ctx) }
-
-// Check returns the reason, for the model, if a call must not run.
-func (g *Gate) Check(call opencode.ToolCall) error {
-	if live.KindOf(call.Tool) != schema.KindEdit {
-		return nil
-	}
-	for _, target := range live.Targets(rawjson.Value(call.Input), call.Dir, g.home) {
-		path := workspace.Resolve(target.Path)
-		if g.config.Guard != nil {
-			if err := g.config.Guard(path); err != nil {
-				return err
-			}
-		}
-		// OpenCode (1.19.5, 2.2.5) would write U+FFFD for each byte that it cannot decode
-		// (anomalyco/opencode#45924, #49600).
-		if !target.IsDeleted && !isUTF8(path) {
-			return fmt.Errorf("%s is not UTF-8, and this tool would destroy its other characters, so it was not "+
-				"changed. Find out its encoding, such as GBK or Latin-1, and change it with a shell command that "+
-				"reads and writes that encoding. Do not convert the file unless the user has asked for that",
-				target.Path)
-		}
-	}
-	return nil
-}
-
-// isUTF8 is also true of what is no file.
-func isUTF8(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return true
-	}
-	content, _ := os.ReadFile(path) // The tool will say if it cannot be read.
-	return utf8.Valid(content)
-}
 
 // Record keeps what a call may change, or once it is done what it has changed. After an error the
 // call may still run, but cannot be undone.
@@ -103,7 +69,7 @@ func (g *Gate) Record(ctx context.Context, call opencode.ToolCall) error {
 		for _, target := range live.Targets(input, call.Dir, g.home) {
 			action.Targets = append(action.Targets, target.Path)
 		}
-	case kind == schema.KindSubagent: // Its own calls come later. This one shows that the turn has a record.
+	case kind == schema.KindSubagent || g.onlyReads(ctx, call): // It only shows that the turn has a record.
 	default:
 		command := live.CommandIn(input, call.Dir)
 		action.Command = command.Text

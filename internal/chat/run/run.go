@@ -77,6 +77,8 @@ type Request struct {
 	// FollowUp is asked after a turn that came to its natural end. If it returns
 	// a prompt, the run goes on with that.
 	FollowUp func(Result) string
+	// Check, if set, is asked once the last turn has come to its natural end. An error is the run's.
+	Check func(context.Context, *opencode.Process, opencode.Session) error
 	// Permit decides permission requests, one at a time. It must return when ctx
 	// ends. Without it all are refused, as is any other request of the CLI's.
 	Permit func(ctx context.Context, request Permission) bool
@@ -221,6 +223,8 @@ func (r *runner) turn(ctx, lingering context.Context, id string) error {
 		return lang.Errorf("the answer is partial, because %w (%s)", partialReasons[end.StopReason], end.StopReason)
 	case r.refused != "":
 		return fmt.Errorf("%w: %s", ErrRefused, r.refused)
+	case end.StopReason == schema.StopEndTurn && r.Check != nil:
+		return r.Check(ctx, r.process, opencode.Session{ID: id, Dir: r.Dir})
 	case end.StopReason == schema.StopEndTurn:
 		return nil
 	}

@@ -11,11 +11,12 @@ import (
 )
 
 // Ora is Ora's window.
-var Ora = Client{New: newOra, HidesErrors: true}
+var Ora = Client{New: newOra, HidesErrors: true, GrantsAll: true}
 
 type ora struct {
 	window
 	diffs diffLimit
+	open  openCards
 	send  func(acp.Message)
 	// Ora discards what comes between turns, so that is held for the next.
 	inTurn   bool
@@ -40,12 +41,24 @@ func newOra(screen Screen) View {
 
 // Show implements [View].
 func (v *ora) Show(e event.Event) {
-	if _, starts := e.(*event.TurnStarted); starts {
+	_, starts := e.(*event.TurnStarted)
+	_, ends := e.(*event.TurnEnded)
+	pause, isPause := e.(*event.Pause)
+	pauses := isPause && pause.Markdown != ""
+	switch {
+	case starts:
 		v.inTurn = true
+		v.open = nil
+		v.showHeld()
+	case pauses:
+		v.open.markUnfinished(v.send)
+	case isPause:
+		v.inTurn = true
+		v.open.showAgain(v.send)
 		v.showHeld()
 	}
 	v.window.Show(e)
-	if _, ends := e.(*event.TurnEnded); ends {
+	if ends || pauses {
 		v.inTurn = false
 		v.diffs.reset()
 	}
@@ -54,6 +67,7 @@ func (v *ora) Show(e event.Event) {
 func (v *ora) sendOrHold(m acp.Message) {
 	if v.inTurn || m.Update() == acp.UpdateSessionInfo || v.IsReplaying() {
 		v.send(m)
+		v.open.note(m)
 		return
 	}
 	if v.heldSize < maxHeld {
@@ -73,7 +87,7 @@ func (v *ora) showHeld() {
 		if v.workflow && m.Update() == acp.UpdateAgentMessage { // A program reads this turn's text as its answer.
 			m = set(m, "sessionUpdate", acp.UpdateAgentThought)
 		}
-		v.send(m)
+		v.sendOrHold(m)
 	}
 	if v.heldSize >= maxHeld {
 		title := lang.Sprintf("The rest is not shown, because it was more than %d MiB", maxHeld>>20)

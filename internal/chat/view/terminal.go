@@ -81,7 +81,7 @@ func (o *Terminal) print(e event.Event) {
 		o.printDecision(e)
 	case *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.Ended, *event.Work,
 		*event.StepStarted, *event.StepEnded, *event.Activity, *event.RetryEnded, *event.Compaction,
-		*event.Title, *event.PermissionAsked, *event.Progress:
+		*event.Title, *event.Pause, *event.PermissionAsked, *event.Progress:
 	}
 }
 

@@ -63,6 +63,10 @@ func (w *window) Show(e event.Event) {
 		w.inform(e, schema.SessionInfo{Title: e.Title})
 	case *event.Message:
 		w.update(schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: e.ID, Content: schema.Text(e.Markdown)})
+	case *event.Pause:
+		if e.Markdown != "" {
+			w.say(e.Markdown)
+		}
 	case *event.Notice:
 		w.showNotice(e)
 	case *event.Progress:
@@ -155,16 +159,16 @@ func (w *window) showNotice(e *event.Notice) {
 	card := schema.ToolCall{Status: schema.StatusCompleted, Title: e.Title, Content: w.prose(e.Text)}
 	switch e.Level {
 	case event.Info:
-	case event.Mode:
-		card.Kind = "switch_mode"
 	case event.Warning:
 		card.Status = schema.StatusFailed
-	case event.Remark:
+	case event.Remark, event.Mode:
 		if !w.workflow { // Ora folds cards out of sight.
 			w.say("> " + wording.Prose(e.Title) + "\n\n")
 			return
 		}
-		card.Status = schema.StatusFailed
+		if e.Level == event.Remark {
+			card.Status = schema.StatusFailed
+		}
 	}
 	w.draw(event.NewID(), card)
 }

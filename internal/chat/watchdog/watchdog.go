@@ -84,7 +84,7 @@ func (w *Watchdog) Observe(e event.Event) {
 	case *event.Activity, *event.StepEnded, *event.Ended:
 	case *event.Opened, *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.Work,
 		*event.StepStarted, *event.RetryEnded, *event.Compaction, *event.Title,
-		*event.PermissionAsked, *event.PermissionAnswered, *event.Message, *event.Notice, *event.Progress:
+		*event.Pause, *event.PermissionAsked, *event.PermissionAnswered, *event.Message, *event.Notice, *event.Progress:
 		return
 	}
 	w.arrived = w.now()

@@ -1,5 +1,5 @@
 // Package control is the chat's commands for what OpenCode's terminal has and Ora has no
-// control for: modes and agents, and the bill.
+// control for: modes and agents, permissions, and the bill.
 package control
 
 import (
@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/ask"
 )
 
 // Companion returns the commands.
@@ -44,6 +45,19 @@ func Companion() chat.Companion {
 			Description: lang.Sprintf("Switch to one of OpenCode's agents, or list them"),
 			Run:         agent,
 		},
+		{
+			Name:        ask.Allow,
+			Hint:        "[always]",
+			Description: lang.Sprintf("Allow what the model has asked for"),
+			Run:         tooLate,
+		},
+		{Name: ask.Deny, Hint: "[REASON]", Description: lang.Sprintf("Refuse what the model has asked for"), Run: tooLate},
+		{
+			Name:        ask.Permissions,
+			Hint:        "[withdraw N]",
+			Description: lang.Sprintf("List or withdraw what is always allowed in this chat"),
+			Run:         permissions,
+		},
 	}
 	for i := range commands {
 		commands[i].Yields = true
@@ -54,5 +68,16 @@ func Companion() chat.Companion {
 // compact is OpenCode's own, which 1.x does not list.
 func compact(_ context.Context, turn *chat.Turn) error {
 	turn.Forward(strings.TrimSpace("/compact " + turn.Text))
+	return nil
+}
+
+// tooLate is for an answer to nothing. One that a request waits for never begins a turn.
+func tooLate(_ context.Context, turn *chat.Turn) error {
+	turn.Say(ask.TooLate())
+	return nil
+}
+
+func permissions(_ context.Context, turn *chat.Turn) error {
+	turn.Say(turn.Permissions())
 	return nil
 }

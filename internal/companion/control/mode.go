@@ -55,8 +55,8 @@ func choose(ctx context.Context, turn *chat.Turn, name, prompt string) error {
 	case prompt != "":
 		turn.Forward(prompt)
 	case offered[i] == "plan":
-		turn.Say(lang.Sprintf("**Plan mode.** The model's editing tools are off. Shell commands, " +
-			"MCP tools and subagents are not, and can still change files. `/build` switches back."))
+		turn.Say(lang.Sprintf("**Plan mode.** The model and its subagents cannot edit files. " +
+			"A command or a tool that is not known to only read runs only if you allow it. `/build` switches back."))
 	case offered[i] == "build":
 		turn.Say(lang.Sprintf("**Build mode.** The model can edit files."))
 	default:

@@ -170,6 +170,7 @@ func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits, secret
 				r.options.OnEvent(e)
 			}
 		},
+		Check: requireNoSummary,
 		FollowUp: func(result run.Result) string {
 			if _, err := readAnswer(result); !errors.Is(err, errUnparsed) || firstTry != "" {
 				return ""
@@ -190,6 +191,15 @@ func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits, secret
 		a.report, a.err = readAnswer(a.Result)
 	}
 	return a
+}
+
+// requireNoSummary finds a compaction that the event stream has not told, as when it opened late.
+func requireNoSummary(ctx context.Context, p *opencode.Process, s opencode.Session) error {
+	spending, _ := p.Backend.Spending(ctx, s) // Without an answer, the stream's word stands.
+	if slices.ContainsFunc(spending.Requests, func(c opencode.Charge) bool { return c.Summary }) {
+		return errCompacted
+	}
+	return nil
 }
 
 // settle records an answer, or splits the part if it was too much for the model.

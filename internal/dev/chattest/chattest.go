@@ -3,6 +3,7 @@ package chattest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -39,10 +40,13 @@ type Conn struct {
 	ToClient, ToAgent []acp.Message
 	// Interrupted has the sessions whose work has been stopped past ACP.
 	Interrupted []string
+	// OnReply gets the answers to the stream's permission requests, at the ordering point.
+	OnReply func(request, option string)
 
 	t       testing.TB
 	process *process
 	watcher *live.Watcher
+	gate    opencode.Gate
 }
 
 // New returns a Conn that is stopped with the test. Config may be empty, which is Ora without
@@ -58,6 +62,7 @@ func New(t testing.TB, config chat.Config) *Conn {
 		generation.Adapt = nil
 		generation.NewBackend = func(p *opencode.Process, _ *proctree.Command) (opencode.Backend, error) {
 			c.watcher = p.Options.Watcher
+			c.gate = p.Options.Gate
 			return backend{conn: c}, nil
 		}
 		return generation
@@ -130,6 +135,21 @@ func (c *Conn) Emit(root string, events ...event.Event) {
 // Report is [live.Root.Report] for a call that ACP does not show.
 func (c *Conn) Report(root string, call live.Call) {
 	c.Do(func() { c.watcher.RootOf(root).Report(call, true) })
+}
+
+// Gate brings a call to the gate. It returns once that has decided, or the process has ended.
+func (c *Conn) Gate(call opencode.ToolCall) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	ended := c.process.ended
+	go func() {
+		select {
+		case <-ended:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return cmp.Or(c.gate(ctx, call), ctx.Err())
 }
 
 // Crash ends OpenCode's process.
@@ -236,5 +256,16 @@ func (b backend) Interrupt(_ context.Context, s opencode.Session) error {
 			root.Emit(&event.Ended{Header: live.About(s.ID), Outcome: event.Interrupted})
 		}
 	})
+	return nil
+}
+
+func (backend) Agents(context.Context, opencode.Session) ([]opencode.Agent, error) { return nil, nil }
+
+func (backend) Defaults(context.Context, opencode.Session, string) (opencode.Defaults, error) {
+	return opencode.Defaults{}, nil
+}
+
+func (b backend) Reply(_ context.Context, _ opencode.Session, request, option, _ string) error {
+	b.conn.Do(func() { b.conn.OnReply(request, option) })
 	return nil
 }

@@ -39,16 +39,16 @@ func TestPlanUndoAndCost(t *testing.T) {
 }
 
 func testModes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.RealCLI) {
-	const card = "✓ Switch: Plan mode"
+	const card = "> Plan mode: nothing is changed"
 	rig.Write("opencode.json", `{"agent":{"audit":{"mode":"primary","description":"Looks closely","prompt":"You audit."}}}`)
 	chat := ora.Chat()
 	wantAll(t, "the list", inSight(rig, chat.Say("/agent")), "`build` **(current)**", "`audit` Looks closely")
 	wantAll(t, "the view", inSight(rig, chat.Say("/agent nobody")), "no agent `nobody`", "audit")
-	wantAll(t, "the view", inSight(rig, chat.Say("/agent AUDIT look here")), "✓ Switch: Agent: audit\nok")
+	wantAll(t, "the view", inSight(rig, chat.Say("/agent AUDIT look here")), "> Agent: audit")
 	if request := lastRequest(t, rig); !request.Contains("You audit.") || request.Prompt() != "look here" || chat.Option("mode").Current != "audit" {
 		t.Errorf("the model got %q, and the picker has %s", request.Prompt(), chat.Option("mode").Current)
 	}
-	wantAll(t, "the view", inSight(rig, chat.Say("/opencode:plan")), "**Plan mode.**", "can still change files")
+	wantAll(t, "the view", inSight(rig, chat.Say("/opencode:plan")), "**Plan mode.**", "only if you allow it")
 
 	// No prompt has used the mode yet.
 	testenv.Check(t, ora.Stop(testenv.Context(t)))
@@ -59,7 +59,7 @@ func testModes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.Rea
 	if exists(rig.Workspace, "a.txt") {
 		t.Error("a file was written in plan mode")
 	}
-	wantNone(t, "the view", inSight(rig, chat.Say("/build "+mock.Script(mock.Write("a.txt", "a")))), "Switch")
+	wantNone(t, "the view", inSight(rig, chat.Say("/build "+mock.Script(mock.Write("a.txt", "a")))), "Plan mode")
 	wantAll(t, "the view", inSight(rig, chat.Say("/opencode:compact")), "Compacted the conversation")
 	if !exists(rig.Workspace, "a.txt") {
 		t.Error("no file was written in build mode")
@@ -81,7 +81,7 @@ func testOwnCommandWins(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 				t.Errorf("the hint of /%s does not fit the menu: %s", command.Name, command.Hint)
 			}
 		}
-		wantAll(t, "the menu", fmt.Sprint(names), "[opencode:plan build undo opencode:review compact ", " plan ", " redo cost agent ")
+		wantAll(t, "the menu", fmt.Sprint(names), "[opencode:plan build undo opencode:review compact ", " plan ", " redo cost agent allow deny permissions ")
 	}
 }
 

@@ -31,6 +31,8 @@ type Document struct {
 
 	Providers  []string
 	MCPServers []string
+	// Shell is the one that it names for commands, or "".
+	Shell string
 	// SwitchedOff has the MCP servers that it switches off without defining them.
 	SwitchedOff []string
 	// Offers has the limits that it puts on providers' models, by provider.
@@ -185,6 +187,7 @@ func syntaxFault(err error, text []byte) string {
 // keys matters, and encoding/json would let a key "MCP" hide "mcp".
 func (d *Document) readSettings(config rawjson.Value) {
 	d.Providers = keys(config.Get("provider"), config.Get("providers"))
+	d.Shell = config.Get("shell").Text()
 	d.defaultAgent = config.Get("default_agent").Text()
 	d.agents = keys(config.Get("agent"), config.Get("agents"), config.Get("mode"))
 	for _, servers := range []rawjson.Value{config.Get("mcp"), config.Get("mcp", "servers")} {

@@ -72,13 +72,14 @@ func (c Call) Card(dir string) schema.ToolCall {
 		Title:  cmp.Or(input.Get("command").Text(), input.Get("description").Text(), named),
 		Input:  c.Input,
 	}
-	if path := pathIn(input); path != "" {
+	if path := PathIn(input); path != "" {
 		card.Locations = []schema.Location{{Path: absolute(dir, path)}}
 	}
 	return card
 }
 
-func pathIn(input rawjson.Value) string {
+// PathIn returns the one that a tool's input names, or "".
+func PathIn(input rawjson.Value) string {
 	return cmp.Or(input.Get("filePath").Text(), input.Get("path").Text())
 }
 
@@ -166,7 +167,9 @@ func IsPatch(call schema.ToolCall) bool {
 
 // MayChangeAnyFile reports whether a tool runs something of which only a look at the files tells what it has changed.
 func MayChangeAnyFile(tool string) bool {
-	harmless := []string{"todowrite", "question", "skill", "websearch", "invalid"}
+	harmless := []string{
+		"todowrite", "question", "skill", "websearch", "codesearch", "list", "lsp", "plan_enter", "plan_exit", "invalid",
+	}
 	kind := KindOf(tool)
 	isOurs := strings.HasPrefix(tool, product.Name+"_") // Delegations only read.
 	return kind == schema.KindCommand || kind == schema.KindOther && !slices.Contains(harmless, tool) && !isOurs

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/event"
 )
 
@@ -49,10 +50,12 @@ type Root struct {
 	*event.State
 	// Emit applies an event, and has it shown.
 	Emit func(event.Event)
-	// Ask puts a request to the client. Reply gets the result, or nil.
-	Ask func(method string, params any, reply func(json.RawMessage)) (withdraw func())
+	// Ask puts the params of elicitation/create to the user. Reply gets the result, or nil.
+	Ask func(params rawjson.Value, reply func(json.RawMessage)) (withdraw func())
 	// Declares reports whether the client has a capability.
 	Declares func(capability ...string) bool
+	// TakesAsks reports whether it wants to hear of the permission requests that ACP makes too.
+	TakesAsks func() bool
 	// Lost is told that the stream cannot be opened while a turn runs.
 	Lost func()
 	// ShowsCards is unset if nobody looks at a running call.

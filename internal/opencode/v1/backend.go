@@ -55,6 +55,9 @@ func newBackend(p *opencode.Process, command *proctree.Command) (opencode.Backen
 	if rawjson.Value(p.Options.Initialize.Get("params", "clientCapabilities", "elicitation", "form")).IsObject() {
 		command.Env = environ.Env(command.Env).With(questionVariable, "1")
 	}
+	if p.Options.RefusesInWords {
+		goOnAfterRefusals(command)
+	}
 	if p.Options.Gate == nil && !p.Options.NoInstructions {
 		return b, nil
 	}
@@ -90,9 +93,9 @@ func (b *backend) Open(ctx context.Context, r *opencode.Request) (acp.Message, e
 }
 
 // Reply implements [opencode.Backend].
-func (b *backend) Reply(ctx context.Context, s opencode.Session, request, option string) error {
+func (b *backend) Reply(ctx context.Context, s opencode.Session, request, option, reason string) error {
 	path := "/permission/" + url.PathEscape(request) + "/reply"
-	return b.server.Call(ctx, http.MethodPost, path, s.Dir, map[string]string{"reply": option}, nil)
+	return b.server.Call(ctx, http.MethodPost, path, s.Dir, permissionReply{option, reason}, nil)
 }
 
 // Interrupt implements [opencode.Backend].

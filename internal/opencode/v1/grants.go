@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
@@ -33,12 +35,19 @@ func covers(grants []event.Grant, requests ...permissionRequest) bool {
 // handlePermission asks the client for a subagent. V1 does that itself for a session that the client has opened.
 func (t *tree) handlePermission(request permissionRequest) {
 	t.asked[request.ID] = request
-	if request.SessionID != t.ID {
+	if isOwn := request.SessionID == t.ID; !isOwn || t.TakesAsks() {
 		t.Emit(&event.PermissionAsked{
-			Header:  live.About(request.SessionID),
-			ID:      request.ID,
-			Call:    request.toolCall(t.Dir),
-			Granted: covers(t.Grants, request),
+			Header: live.About(request.SessionID),
+			ID:     request.ID,
+			Call:   request.toolCall(t.Dir),
+			Wish: event.Wish{
+				Permission: request.Permission,
+				Subjects:   request.Patterns,
+				Always:     request.Always,
+				Diff:       schema.Read[permissionMetadata](request.Metadata).Diff,
+			},
+			AlsoByACP: isOwn,
+			Granted:   covers(t.Grants, request),
 		})
 	}
 }
@@ -75,4 +84,15 @@ func (p permissionRequest) toolCall(dir string) schema.ToolCall {
 		call.Locations, _ = live.AbsoluteLocations(dir, []schema.Location{{Path: facts.Path}})
 	}
 	return call
+}
+
+// goOnAfterRefusals is for calls that ask together. V1 (1.19.5) gives the reason for a refusal only to
+// the first, refuses the others without one, and would end the turn for that.
+func goOnAfterRefusals(command *proctree.Command) {
+	env, err := config.EditInline(command.Env, func(inline rawjson.Value) rawjson.Value {
+		return inline.With(rawjson.Value("true"), "experimental", "continue_loop_on_deny")
+	})
+	if err == nil { // Otherwise the CLI says what is wrong with its config.
+		command.Env = env
+	}
 }

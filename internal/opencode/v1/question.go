@@ -123,10 +123,6 @@ func (b *backend) ask(t *tree, q questionRequest) {
 			}
 		})
 	}
-	if !t.Declares("elicitation", "form") {
-		reply(nil)
-		return
-	}
 	params := elicitation{
 		Mode:    "form",
 		Session: t.ID,
@@ -136,7 +132,7 @@ func (b *backend) ask(t *tree, q questionRequest) {
 	if q.SessionID == t.ID {
 		params.Call = q.Tool.CallID
 	}
-	t.questions[q.ID] = t.Ask("elicitation/create", params, reply)
+	t.questions[q.ID] = t.Ask(rawjson.Encode(params), reply)
 }
 
 // withdrawQuestions takes back those that the client has not answered.

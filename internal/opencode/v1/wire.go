@@ -34,6 +34,12 @@ type permissionRequest struct {
 type permissionMetadata struct {
 	Command string `json:"command"`
 	Path    string `json:"filepath"`
+	Diff    string `json:"diff"`
+}
+
+type permissionReply struct {
+	Option string `json:"reply"`
+	Reason string `json:"message,omitempty"`
 }
 
 // sessionInfo describes a session, or in message.updated a message.

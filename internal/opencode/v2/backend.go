@@ -86,8 +86,8 @@ func (b *backend) Open(ctx context.Context, r *opencode.Request) (acp.Message, e
 }
 
 // Reply implements [opencode.Backend].
-func (b *backend) Reply(ctx context.Context, s opencode.Session, request, option string) error {
-	return b.call(ctx, "/permission", permissionReply{s.ID, request, option}, nil)
+func (b *backend) Reply(ctx context.Context, s opencode.Session, request, option, reason string) error {
+	return b.call(ctx, "/permission", permissionReply{s.ID, request, option, reason}, nil)
 }
 
 // Interrupt implements [opencode.Backend].

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
@@ -287,9 +288,10 @@ func (b *backend) handleAsk(t *tree, session string, e wireEvent) {
 		// Without one, it is allowed.
 		b.watcher.Go(func(ctx context.Context) { _ = b.call(ctx, "/question", reply, nil) })
 	case e.Type != "permission.asked":
-	case covered:
+	case covered && !t.TakesAsks():
 		t.asked[session+":"+id] = true
 	default:
+		t.asked[session+":"+id] = covered
 		// Without the call, which may have begun before the stream did, the request describes itself.
 		card := schema.ToolCall{
 			Title: data.Action + " " + strings.Join(data.Resources, ", "),
@@ -301,7 +303,11 @@ func (b *backend) handleAsk(t *tree, session string, e wireEvent) {
 		card.Update = ""
 		card.ID = id
 		card.Status = schema.StatusPending
-		t.Emit(&event.PermissionAsked{Header: about, ID: data.ID, Call: card})
+		wish := event.Wish{Permission: data.Action, Subjects: data.Resources, Always: data.Save}
+		for file := range rawjson.Value(data.Metadata).Get("files").Elements() {
+			wish.Diff += file.Get("patch").Text()
+		}
+		t.Emit(&event.PermissionAsked{Header: about, ID: data.ID, Call: card, Wish: wish, AlsoByACP: covered})
 	}
 }
 

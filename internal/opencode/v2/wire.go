@@ -69,6 +69,7 @@ type eventData struct {
 	// Of a permission request, and of its reply.
 	Action    string   `json:"action"`
 	Resources []string `json:"resources"`
+	Save      []string `json:"save"`
 	Source    struct {
 		ID string `json:"id"`
 	} `json:"source"`
@@ -96,6 +97,7 @@ type permissionReply struct {
 	Session  string `json:"sessionID"`
 	Request  string `json:"requestID"`
 	Decision string `json:"decision"`
+	Reason   string `json:"message,omitempty"`
 }
 
 type questionReply struct {

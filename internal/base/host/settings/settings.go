@@ -30,6 +30,8 @@ type Values struct {
 	DelegationLimit time.Duration
 	// Stall is how long a turn may go on with nothing arriving; 0 is for ever.
 	Stall time.Duration
+	// AllowsAll leaves permissions to the client, which in Ora grants them all.
+	AllowsAll bool
 	// Language is that of what we say to the user.
 	Language lang.Language
 }
@@ -64,6 +66,7 @@ func Resolve(env environ.Env, store []byte) (Values, error) {
 		{"backgroundAgents", "ORA_OPENCODE_BACKGROUND_AGENTS", into(&values.BackgroundAgents, Switch)},
 		{"delegationMinutes", "ORA_OPENCODE_DELEGATION_MINUTES", into(&values.DelegationLimit, Minutes)},
 		{"stallMinutes", StallVariable, into(&values.Stall, Minutes)},
+		{"permissions", "ORA_OPENCODE_PERMISSIONS", into(&values.AllowsAll, allowsAll)},
 		{"language", LanguageVariable, into(&values.Language, language)},
 	} {
 		for _, source := range [][2]string{
@@ -99,6 +102,16 @@ func Switch(text string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%q is neither on nor off", text)
+}
+
+func allowsAll(text string) (bool, error) {
+	switch strings.ToLower(bare(text)) {
+	case "allow":
+		return true, nil
+	case "ask":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither ask nor allow", text)
 }
 
 func bare(text string) string { return strings.Trim(width.Fold.String(text), " \t\r\n\"'“”‘’") }

@@ -13,8 +13,8 @@ import (
 )
 
 func TestResolve(t *testing.T) {
-	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2,"language":"zh-CN"}}`
-	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute, lang.Chinese}
+	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2,"language":"zh-CN","permissions":"“Allow”"}}`
+	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute, true, lang.Chinese}
 	defaults := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute, Language: lang.English}
 	for name, c := range map[string]struct {
 		env   environ.Env
@@ -27,7 +27,7 @@ func TestResolve(t *testing.T) {
 		"saved with a BOM": {store: "\ufeff" + saved + "\r\n", want: fromStore},
 		"damaged":          {store: `{"values":`, want: defaults, fault: "damaged"},
 		"environment wins": {
-			env:   environ.Env{"ORA_OPENCODE_BIN=/oc", "ORA_OPENCODE_IDLE_MINUTES= 0 ", "ORA_OPENCODE_BACKGROUND_AGENTS=OFF", "ORA_OPENCODE_DELEGATION_MINUTES=0", "ORA_OPENCODE_STALL_MINUTES=０", "ORA_OPENCODE_LANGUAGE=en"},
+			env:   environ.Env{"ORA_OPENCODE_BIN=/oc", "ORA_OPENCODE_IDLE_MINUTES= 0 ", "ORA_OPENCODE_BACKGROUND_AGENTS=OFF", "ORA_OPENCODE_DELEGATION_MINUTES=0", "ORA_OPENCODE_STALL_MINUTES=０", "ORA_OPENCODE_LANGUAGE=en", "ORA_OPENCODE_PERMISSIONS=ask"},
 			store: saved, want: Values{CLIPath: "/oc", Language: lang.English},
 		},
 		"blank variables": {env: environ.Env{"ORA_OPENCODE_BIN= "}, store: saved, want: fromStore},

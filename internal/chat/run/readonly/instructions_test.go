@@ -45,7 +45,7 @@ func TestInstructionsAreSentUnlessOneIsWithheld(t *testing.T) {
 		testenv.Check(t, ask())
 
 		rig.Setenv("OPENCODE_PURE", "1")
-		if err := ask(); err != nil && !strings.Contains(err.Error(), "unset OPENCODE_PURE") {
+		if err := ask(); err != nil && !strings.Contains(err.Error(), "OPENCODE_PURE is set: unset it") {
 			t.Errorf("without plugins: %v", err)
 		}
 		if sent("CANARY") {

@@ -169,10 +169,11 @@ func TestRenamesBinariesAndOddNames(t *testing.T) {
 		want = append(want, change.Omission{Path: name, Reason: change.Binary}, change.Omission{Path: name + ".new", Reason: change.Binary})
 	}
 	r.Write("latin1.txt", "caf\xe9\nBinary files differ\ndiff --git a/z b/z\n")
+	r.Write(".git/info/attributes", "latin1.txt encoding=ISO-8859-1\n")
 	r.Git("add", "latin1.txt")
 
 	c := r.collect()
-	expect(t, c, len(want)+3, "rename from before.txt\nrename to after é.txt", "-gone", "+caf?\n")
+	expect(t, c, len(want)+3, "rename from before.txt\nrename to after é.txt", "-gone", "+café\n")
 	slices.SortFunc(want, func(a, b change.Omission) int { return strings.Compare(a.Path, b.Path) })
 	if !slices.Equal(c.Omitted, want) {
 		t.Errorf("left out\n%v, want\n%v", c.Omitted, want)

@@ -61,7 +61,7 @@ func (w *work) record(e event.Event) {
 		w.warn(view.WarningIn(e))
 	case *event.TurnStarted, *event.TurnEnded, *event.Found, *event.Started, *event.Ended, *event.Work,
 		*event.StepStarted, *event.StepEnded, *event.Activity, *event.RetryEnded, *event.Compaction,
-		*event.Title, *event.PermissionAsked, *event.PermissionAnswered, *event.Message, *event.Progress:
+		*event.Title, *event.Pause, *event.PermissionAsked, *event.PermissionAnswered, *event.Message, *event.Progress:
 	}
 }
 

@@ -1,0 +1,252 @@
+package ask
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/secret"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
+)
+
+// This file takes OpenCode's own permission requests. They come by ACP, on the event stream, or both ways.
+
+const (
+	replyAttempts = 4
+	firstPause    = 100 * time.Millisecond
+)
+
+// forwarder is what an [Asker] knows of the session's process.
+type forwarder struct {
+	backend opencode.Backend // nil while there is none
+	child   *relay.Child
+	// streamed has the requests that the stream has told, by OpenCode's id, until it is done with them.
+	streamed map[string]*streamedRequest
+	// expected counts, by call, those of them that ACP has yet to repeat.
+	expected map[callKey]int
+	// approved has the calls that the user has just let through our gate.
+	approved map[callKey]bool
+}
+
+type callKey struct{ session, id string }
+
+type streamedRequest struct {
+	*event.PermissionAsked
+	// option is the id of the chosen one, or "" while withdraw can still take the request back.
+	option, reason string
+	withdraw       func()
+	// repeats answer ACP's copies. To answer one any sooner would decide the request.
+	repeats []func()
+}
+
+func keyOf(e *event.PermissionAsked) callKey { return callKey{e.Agent.Session, e.Call.ID} }
+
+// Attach names the process that has the session.
+func (a *Asker) Attach(backend opencode.Backend, child *relay.Child) {
+	a.forwarder = forwarder{backend, child, map[string]*streamedRequest{}, map[callKey]int{}, map[callKey]bool{}}
+}
+
+// Detach ends the process's requests, because it has lost the session.
+func (a *Asker) Detach() {
+	a.Dismiss(nil)
+	a.forwarder = forwarder{}
+}
+
+// BeginTurn forgets the calls of the turn before.
+func (a *Asker) BeginTurn() {
+	clear(a.expected)
+	clear(a.approved)
+}
+
+// NoteApproval says whether the user has approved a call at our gate. If so, OpenCode's rules do not ask them again.
+func (a *Asker) NoteApproval(session, call string, isApproved bool) {
+	if a.approved != nil {
+		a.approved[callKey{session, call}] = isApproved
+	}
+}
+
+// IsEarly reports whether ACP has made a request that the stream has yet to tell.
+func (a *Asker) IsEarly(e *event.PermissionAsked) bool {
+	return a.TakesAsks() && a.expected[callKey{cmp.Or(e.Session, a.State.ID), e.Call.ID}] == 0
+}
+
+// Forward takes a request that has come by ACP, once it has been applied.
+func (a *Asker) Forward(o *relay.Output, e *event.PermissionAsked) {
+	request := o.Message
+	permission := schema.Read[schema.Permission](request.Body())
+	switch key := keyOf(e); {
+	case a.expected[key] > 0:
+		a.expected[key]--
+		a.hold(key, o)
+	case e.Stale:
+		o.Take()(request.Cancelled())
+	case e.Granted || a.approved[key]:
+		o.Take()(request.Reply(permission.Answer(true)))
+	case a.TakesAsks(): // The stream is down, and with it all that tells which rule asks.
+		reply := o.Take()
+		a.Ask(&Request{Call: e.Call, Agent: e.Agent, Why: lang.Sprintf("OpenCode asks for this.")},
+			func(answer Answer) { reply(request.Reply(permission.Answer(answer.Allowed))) })
+	default:
+		o.Message = e.Source
+		params := rawjson.Value(e.Source.Body())
+		if addressed := a.View.Address(e, params); !bytes.Equal(addressed, params) {
+			o.Message = o.With(addressed, "params")
+		}
+	}
+}
+
+// hold answers ACP's copy of a request once OpenCode is done with that.
+func (a *Asker) hold(key callKey, o *relay.Output) {
+	moot := o.Cancelled()
+	reply := o.Take()
+	for _, r := range a.streamed {
+		if keyOf(r.PermissionAsked) == key {
+			r.repeats = append(r.repeats, func() { reply(moot) })
+			return
+		}
+	}
+	reply(moot)
+}
+
+// Raise takes a request that the stream has told, which it may do again after a gap.
+func (a *Asker) Raise(e *event.PermissionAsked) {
+	if a.backend == nil {
+		return
+	}
+	if known := a.streamed[e.ID]; known != nil {
+		a.reply(known) // It may have been lost with the stream.
+		return
+	}
+	r := &streamedRequest{PermissionAsked: e, withdraw: func() {}}
+	a.streamed[e.ID] = r
+	if e.AlsoByACP {
+		a.expected[keyOf(e)]++
+	}
+	switch {
+	case e.Granted || a.approved[keyOf(e)]:
+		a.decide(r, Answer{Allowed: true})
+	case e.AlsoByACP || a.TakesAsks():
+		a.askInWords(r)
+	default:
+		a.askClient(r)
+	}
+}
+
+func (a *Asker) askClient(r *streamedRequest) {
+	params := rawjson.Encode(schema.Permission{
+		SessionID: a.State.ID,
+		ToolCall:  r.Call,
+		Options:   []schema.PermissionOption{schema.AllowOnce, schema.AllowAlways, schema.RejectOnce},
+	})
+	params = a.View.Address(r.PermissionAsked, params)
+	r.withdraw = a.Session.Ask(acp.MethodRequestPermission, params, func(result json.RawMessage) {
+		r.option = schema.Read[schema.PermissionAnswer](result).Selected()
+		if r.option != schema.AllowOnce.ID && r.option != schema.AllowAlways.ID {
+			r.option = schema.RejectOnce.ID
+		}
+		a.reply(r)
+	})
+}
+
+// askInWords first asks OpenCode for its rules, since only the user's own are put to them.
+func (a *Asker) askInWords(r *streamedRequest) {
+	backend := a.backend
+	name := a.AgentName(r.Agent)
+	turn := a.Session.Turn
+	a.child.Go(func(ctx context.Context) {
+		agents, _ := backend.Agents(ctx, opencode.Session{ID: a.State.ID, Dir: a.State.Dir}) // Without them, it asks.
+		why, asks := explain(r.Wish, agents, name)
+		// The gate has asked about a file of credentials, unless it is down.
+		asks = asks || r.Wish.Permission == "read" && slices.ContainsFunc(r.Wish.Subjects, secret.IsCredentialFile)
+		a.Session.Conn.Do(func() {
+			switch {
+			case a.streamed[r.ID] != r || r.option != "":
+			case turn != a.Session.Turn && turn != nil || turn != nil && turn.Cancelled():
+				a.decide(r, Answer{Reason: ended})
+			case asks:
+				request := &Request{Wish: r.Wish, Call: r.Call, Agent: r.Agent, Why: why}
+				r.withdraw = a.Ask(request, func(answer Answer) { a.decide(r, answer) })
+			default:
+				a.decide(r, Answer{Allowed: true})
+			}
+		})
+	})
+}
+
+func (a *Asker) decide(r *streamedRequest, answer Answer) {
+	r.option = schema.AllowOnce.ID
+	if !answer.Allowed {
+		r.option = schema.RejectOnce.ID
+		r.reason = answer.Reason
+	}
+	if r.reason == ended { // With a reason, the model would go on.
+		r.reason = ""
+	}
+	a.reply(r)
+}
+
+// Settle forgets a request that OpenCode has an answer to.
+func (a *Asker) Settle(id string) {
+	r := a.streamed[id]
+	if r == nil {
+		return
+	}
+	delete(a.streamed, id)
+	if r.option == "" {
+		r.withdraw()
+	}
+	for _, other := range a.streamed {
+		if keyOf(other.PermissionAsked) == keyOf(r.PermissionAsked) { // The copies may be of either.
+			other.repeats = append(other.repeats, r.repeats...)
+			return
+		}
+	}
+	for _, answer := range r.repeats {
+		answer()
+	}
+}
+
+// Dismiss refuses the requests of an agent that has stopped, or with nil those of all. OpenCode
+// might otherwise list them for ever.
+func (a *Asker) Dismiss(stopped *event.Agent) {
+	for id, r := range a.streamed {
+		if stopped != nil && r.Agent != stopped {
+			continue
+		}
+		if a.Settle(id); r.option == "" {
+			a.decide(r, Answer{Reason: ended})
+		}
+	}
+}
+
+// reply persists, because a reply that is lost leaves the model waiting.
+func (a *Asker) reply(r *streamedRequest) {
+	if a.backend == nil || r.option == "" {
+		return
+	}
+	backend := a.backend
+	session := opencode.Session{ID: r.Agent.Session, Dir: a.State.Dir}
+	option := r.option
+	reason := r.reason
+	a.child.Go(func(ctx context.Context) {
+		err := backend.Reply(ctx, session, r.ID, option, reason)
+		pause := firstPause
+		for attempt := 1; err != nil && attempt < replyAttempts && loop.Sleep(ctx, pause) == nil; attempt++ {
+			err = backend.Reply(ctx, session, r.ID, option, reason)
+			pause *= 4
+		}
+		if err != nil && ctx.Err() == nil {
+			a.Session.Conn.Log.Info("OpenCode did not take the answer to a permission request", "error", err)
+		}
+	})
+}
