@@ -18,6 +18,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/chat/briefing"
 	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
 	"github.com/ora-space/opencode-agent/internal/chat/gate"
+	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/chat/watchdog"
 	"github.com/ora-space/opencode-agent/internal/event"
@@ -251,6 +252,7 @@ func (t *Turn) requestFor(ctx context.Context, m acp.Message) *opencode.Request 
 	}
 	conn.Do(func() {
 		c := t.chat
+		t.relayed.InspectText = prompt.CommandIn(m) == menu.Compact // Its summary may come as if it were the answer.
 		// The process may be gone.
 		request.Root = cmp.Or(c.root, &live.Root{State: c.state, Emit: func(event.Event) {}})
 		request.Options.Options = c.session.Options

@@ -20,8 +20,8 @@ type Reverter interface {
 // Timeline is a session's turns.
 type Timeline struct {
 	Turns []PastTurn
-	// Reverted is the id of the first turn that is left out, or "". HasSnapshot is set if that was done
-	// by an OpenCode that keeps snapshots, which none of ours does.
+	// Reverted is the id of the first turn that is left out, or "". HasSnapshot is set if another OpenCode
+	// has done that, and a further revert would write files from its snapshot.
 	Reverted    string
 	HasSnapshot bool
 }

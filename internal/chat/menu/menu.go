@@ -38,7 +38,7 @@ const Prefix = "opencode:"
 const maxMenu = 500
 
 // Compact is a command of OpenCode's that ours stands in for.
-const Compact = "Compact"
+const Compact = "compact"
 
 // Merge returns OpenCode's commands and ours as one list: those with a rank, then as many
 // of OpenCode's as fit and are not hidden by ours, then the rest.

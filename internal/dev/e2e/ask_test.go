@@ -46,7 +46,7 @@ func TestAsking(t *testing.T) {
 			chat.Play(mock.Shell("touch a"))
 			killAndWait(t, ora, cli)
 			wantAll(t, "the view", inSight(rig, chat.Say("/allow")), "too late")
-			wantFiles(t, rig, `opencode.json={"permission":{"bash":"ask"}}`)
+			wantFiles(t, rig, "")
 		})
 	})
 }
@@ -98,9 +98,9 @@ func testRequestsComeTogether(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) 
 	work := mock.Parallel(mock.Shell("touch a"), mock.Shell("touch b"), mock.Subagent("general", "Work", mock.Shell("touch c")))
 	wantAll(t, "the requests", answerAll(chat.Play(work, mock.Text("Done.")), "/deny not now"),
 		"touch a", "touch b", "General 1 asks to run", "Your answer is for all")
-	wantFiles(t, rig, `opencode.json={"permission":{"bash":"ask"}}`)
+	wantFiles(t, rig, "")
 	answerAll(chat.Play(work, mock.Text("Done.")), "yes")
-	wantFiles(t, rig, `a= b= c= opencode.json={"permission":{"bash":"ask"}}`)
+	wantFiles(t, rig, "a= b= c=")
 }
 
 func testCredentialsAsk(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
@@ -165,14 +165,14 @@ func testPlanWritesNothing(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	turn := chat.Play(mock.Read("opencode.json"), write, mock.Subagent("general", "Write", write), mock.Shell("ls | head"),
 		mock.Write(".opencode/plans/plan.md", "The plan"), mock.Text("Done."))
 	wantAll(t, "the view", turn.Text, "> Plan mode", "Done.")
-	for _, step := range []mock.Step{mock.Shell("sed -i s/a/b/ opencode.json"), mock.Shell("> a"), mock.MCP("tools", "ping", mock.Args{})} {
+	for _, step := range []mock.Step{mock.Shell("sed -i s/plan/x/ .opencode/plans/plan.md"), mock.Shell("> a"), mock.MCP("tools", "ping", mock.Args{})} {
 		wantAll(t, "the view", chat.Play(step).Text, "not known to only read")
 		chat.Say("/deny")
 	}
 	wantNone(t, "the results", toolResults(t, rig), "pong")
 	chat.Say("/go " + mock.Script(write))
 	wantAll(t, "the view", chat.Play(write).Text, "> Plan mode")
-	wantFiles(t, rig, "opencode.json="+config)
+	wantFiles(t, rig, "")
 	if content(rig, ".opencode/plans/plan.md") != "The plan" || chat.Option("mode").Current != "plan" {
 		t.Errorf("the plan is not written, or the mode is %s", chat.Option("mode").Current)
 	}
@@ -200,7 +200,7 @@ func TestNoCommandChangesATreeInPlanMode(t *testing.T) {
 	}
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
-		rig.Setenv("ORA_OPENCODE_PERMISSIONS", "allow")
+		rig.LeavePermissionsToOra()
 		for _, name := range []string{"a.txt", "src/b.go", "script.sh", "ls", "-delete", "-omade"} {
 			rig.Write(name, "touch made\none\n")
 		}

@@ -22,11 +22,11 @@ const outOfSight = "out of sight"
 // pluginFile returns a file of the plugin's, in the rig's one process that has it.
 func pluginFile(t *testing.T, rig *testenv.Rig, name string) string {
 	t.Helper()
-	folders, _ := filepath.Glob(filepath.Join(rig.Env.Get("TMPDIR"), "*", "address"))
+	folders, _ := filepath.Glob(filepath.Join(rig.Env.Get("TMPDIR"), "*", "plugin", "triggers.js"))
 	if len(folders) != 1 {
 		t.Fatalf("the plugin is in %q", folders)
 	}
-	return filepath.Join(filepath.Dir(folders[0]), name)
+	return filepath.Join(filepath.Dir(filepath.Dir(folders[0])), name)
 }
 
 func testV2Password(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
@@ -50,6 +50,7 @@ func TestAChatOutlivesItsChannelAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
+		rig.LeavePermissionsToOra()
 		rig.Configure(askForShell)
 		// The user's own plugin is loaded beside ours.
 		rig.Write("mine/index.js", `import {writeFileSync} from "node:fs"

@@ -100,13 +100,13 @@ func testCost(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	}
 }
 
-// wantFiles compares the workspace with a list such as "a=1 b=2".
+// wantFiles compares the workspace, without its config, with a list such as "a=1 b=2".
 func wantFiles(t *testing.T, rig *testenv.Rig, want string) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(rig.Workspace, "[^.]*"))
 	testenv.Check(t, err)
 	var files []string
-	for _, path := range paths {
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "opencode.json") }) {
 		content, err := os.ReadFile(path)
 		testenv.Check(t, err)
 		files = append(files, filepath.Base(path)+"="+string(content))

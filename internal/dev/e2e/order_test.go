@@ -58,6 +58,7 @@ func TestAPermissionRequestFollowsItsToolCallWhileASubagentTalks(t *testing.T) {
 	testenv.OnCLI(t, 1, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Setenv("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "1")
+		rig.LeavePermissionsToOra()
 		rig.Configure(`{"permission":{"edit":"ask","bash":"allow"}}`)
 		ora, stall := startStalling(t, rig)
 

@@ -48,6 +48,7 @@ func TestTheUsersServiceResumesNoTurnOfOurs(t *testing.T) {
 	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.CreateDatabase()
+		rig.LeavePermissionsToOra()
 		rig.Configure(askForShell)
 		rig.Host.Permit = func(context.Context, sim.Permission) string { return "reject_once" }
 		ora := rig.Start()

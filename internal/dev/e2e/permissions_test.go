@@ -38,6 +38,7 @@ func TestARunAnswersAResumedSubagentByItsPolicy(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
+		rig.LeavePermissionsToOra()
 		rig.Configure(askForShell)
 		rig.Run("", "run", mockmodel.Script(mockmodel.Subagent("general", "First", mockmodel.Text("Done")), mockmodel.Text("Asked")))
 		card := sim.Card{Output: []byte(lastRequest(t, rig).ToolResults()[0])}

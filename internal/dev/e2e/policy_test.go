@@ -50,6 +50,7 @@ func TestWorkOutOfSightIsAnsweredOnceByThePolicy(t *testing.T) {
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
 		rig.Setenv("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "1")
+		rig.LeavePermissionsToOra()
 		rig.Configure(`{"permission":{"bash":"ask","edit":"ask"},"command":{"errand":{"template":"$ARGUMENTS","agent":"general","subtask":true}}}`)
 
 		// The subtask comes first. The reply to it starts background work, and waits for that.
@@ -97,6 +98,7 @@ func TestNobodyIsAskedAboutACallThatIsOver(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
+		rig.LeavePermissionsToOra()
 		rig.Configure(askForShell)
 		var calls []mockmodel.Step
 		for i := range 6 {

@@ -33,6 +33,7 @@ func TestWhatTheUserSendsAndChooses(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
+		rig.LeavePermissionsToOra()
 		rig.Configure(seeingModels)
 		rig.Host.Permit = func(_ context.Context, request sim.Permission) string {
 			if strings.Contains(request.Tool.Title, "always") {

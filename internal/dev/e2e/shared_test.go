@@ -17,6 +17,7 @@ func TestInOneProcess(t *testing.T) {
 		// A user may have these set, and they make OpenCode offer its question tool.
 		rig.Setenv("OPENCODE_ENABLE_QUESTION_TOOL", "1")
 		rig.Setenv("OPENCODE_CLIENT", "desktop")
+		rig.LeavePermissionsToOra()
 		rig.Host.Permit = allowUnlessUnanswered
 		ora := rig.Start()
 

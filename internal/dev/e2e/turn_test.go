@@ -23,5 +23,7 @@ func testOpenPermissionAndQuestion(t *testing.T, rig *testenv.Rig, ora *testenv.
 	}
 
 	question := mockmodel.Args{"question": "Tea?", "header": "Tea", "options": []mockmodel.Args{{"label": "Yes", "description": "Please"}}}
-	wantAnswer(t, chat.Play(mockmodel.Tool("question", mockmodel.Args{"questions": []any{question}}), mockmodel.Text("went on")), "went on")
+	asked := chat.Play(mockmodel.Tool("question", mockmodel.Args{"questions": []any{question}}), mockmodel.Text("went on"))
+	wantAll(t, "the question", asked.Text, "Tea?")
+	wantAnswer(t, chat.Say("yes"), "went on")
 }

@@ -180,7 +180,6 @@ func testBriefing(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 }
 
 func testCrashWords(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.RealCLI) {
-	rig.Write("opencode.json", `{"permission":{"edit":"ask"}}`)
 	running := ora.Chat().Begin(mock.Script(mock.Write("a.txt", "a\n"), mock.Hold("crash")))
 	testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), "crash", 1))
 	killCLI(t, ora, cli)

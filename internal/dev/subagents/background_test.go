@@ -55,6 +55,7 @@ func TestATurnLastsUntilItsWorkIsAnswered(t *testing.T) {
 			reply{mock.Hold("woken"), mock.Write("notes.txt", "concluded\n")},
 			reply{mock.Shell("echo woken")},
 			reply{mock.Text("All done.")})
+		rig.LeavePermissionsToOra()
 		rig.Configure(askForShell)
 		chat := rig.Start().Chat()
 

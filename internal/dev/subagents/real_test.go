@@ -59,6 +59,7 @@ func TestFanOutInATerminal(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
+		rig.LeavePermissionsToOra()
 		rig.Configure(askForShell)
 		prompt := mock.Script(fanOut(rig)...)
 
@@ -95,6 +96,7 @@ func TestInOra(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		rig := testenv.NewRig(t, cli.Path)
+		rig.LeavePermissionsToOra()
 		rig.Configure(askForShell)
 		rig.Configure(`{"agent":{"team-lead":{"mode":"subagent","description":"Leads","permission":{"task":"allow"}}}}`)
 		rig.Configure(map[int]string{1: `{"subagent_depth":2}`, 2: `{"experimental":{"subagent_depth":2}}`}[cli.Major])

@@ -60,6 +60,9 @@ func NewRigIn(t testing.TB, root, cliPath string) *Rig {
 
 const catalogueVariable = "OPENCODE_MODELS_PATH"
 
+// LeavePermissionsToOra has them asked by ACP, as an editor's are, and not in words.
+func (r *Rig) LeavePermissionsToOra() { r.Setenv("ORA_OPENCODE_PERMISSIONS", "allow") }
+
 // UseCatalogue gives OpenCode back its own catalogue of providers and models.
 func (r *Rig) UseCatalogue() { r.Env = r.Env.Without(catalogueVariable) }
 

@@ -23,6 +23,7 @@ func TestOneScriptServesBothGenerations(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLIInBothTiers(t, func(t *testing.T, opencode testenv.RealCLI) {
 		rig := testenv.NewRig(t, opencode.Path)
+		rig.LeavePermissionsToOra()
 		rig.Configure(`{"permission":{"bash":"ask"}}`)
 		chat := rig.Start().Chat(sim.MCPServer{
 			"name": "my-io.x", "command": testenv.Double(t, "echo-mcp"), "args": []string{}, "env": []string{},

@@ -25,6 +25,8 @@ type tree struct {
 	// tells both again.
 	ended, tasks map[string]bool
 	summaries    map[string]summary // by message
+	// compacts is set if the latest prompt has asked for a summary.
+	compacts bool
 	// asked has the open permission requests.
 	asked map[string]permissionRequest
 	// questions has what withdraws each of the model's from the client.

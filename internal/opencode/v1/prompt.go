@@ -29,6 +29,7 @@ func (b *backend) Prompt(ctx context.Context, r *opencode.Request) (acp.Message,
 	b.watcher.Do(func() {
 		t = treeOf(r.Root)
 		t.beginTurn()
+		t.compacts = prompt.CommandIn(r.Message) == "compact"
 	})
 	defer b.watcher.Do(t.withdrawQuestions)
 
@@ -61,7 +62,7 @@ func (b *backend) correctStopReason(ctx context.Context, t *tree, answer acp.Mes
 			stop = t.Turn.End.Stop
 			return true
 		}
-		return !replied && t.run(t.ID).message == ""
+		return !replied && !t.compacts && t.run(t.ID).message == ""
 	})
 	if stop == "" && replied { // The stream has missed it.
 		ctx, cancel := context.WithTimeout(ctx, live.StreamLag)

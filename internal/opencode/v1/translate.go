@@ -51,7 +51,10 @@ func (t *tree) translateText(m acp.Message) live.Translation {
 	}
 	audience := string(m.Get("params", "update", "content", "annotations", "audience"))
 	isAdded := chunk.Kind == acp.UpdateUserMessage && audience == `["assistant"]`
-	return live.Translation{Drop: isSummary || isAdded || chunk.Content.Text == prompt.WordGuard}
+	return live.Translation{
+		Drop:  isSummary || isAdded || chunk.Content.Text == prompt.WordGuard,
+		Early: t.compacts && t.Turn != nil && len(t.summaries) == 0,
+	}
 }
 
 // summary says how far the message of a compaction has come.

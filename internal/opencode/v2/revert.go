@@ -76,8 +76,9 @@ type recordedMessage struct {
 type storedSession struct {
 	Data struct {
 		Revert struct {
-			Message  string `json:"messageID"`
-			Snapshot string `json:"snapshot"`
+			Message string `json:"messageID"`
+			// Files are those that it has restored, and would write again.
+			Files []json.RawMessage `json:"files"`
 		} `json:"revert"`
 	} `json:"data"`
 }
@@ -92,7 +93,7 @@ type messagePage struct {
 func (r reverter) Timeline(ctx context.Context) (opencode.Timeline, error) {
 	var stored storedSession
 	err := r.server.Call(ctx, http.MethodGet, r.route, "", nil, &stored)
-	timeline := opencode.Timeline{Reverted: stored.Data.Revert.Message, HasSnapshot: stored.Data.Revert.Snapshot != ""}
+	timeline := opencode.Timeline{Reverted: stored.Data.Revert.Message, HasSnapshot: len(stored.Data.Revert.Files) > 0}
 	for query := "order=asc"; err == nil; {
 		var raw json.RawMessage
 		err = r.server.Call(ctx, http.MethodGet, fmt.Sprintf("%s/message?limit=%d&%s", r.route, pageSize, query),

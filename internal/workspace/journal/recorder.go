@@ -203,6 +203,13 @@ func (r *Recorder) record(ctx context.Context, run *running, ended time.Time, su
 	}
 	call.Ended = time.Now()
 	_ = r.journal.save(call) // The call then stays without an end, and an undo says so.
+	if call.Changes == nil { // An edit that has changed nothing still needs a diff that says so.
+		for _, c := range run.targets {
+			if c.After = c.Before; c.After.HasContent() && c.After.Mode.IsRegular() {
+				call.Changes = append(call.Changes, c)
+			}
+		}
+	}
 	if r.unshown != nil && (succeeded || run.Command != "") {
 		r.unshown[run.Key] = append(r.unshown[run.Key], call)
 	}

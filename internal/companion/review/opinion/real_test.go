@@ -100,6 +100,7 @@ func TestInTheChat(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		u := newUser(t, cli.Path)
+		u.LeavePermissionsToOra()
 		u.Configure(`{"permission": {"bash": "ask"}}`)
 		u.Host.Permit = func(context.Context, sim.Permission) string { return "allow_once" }
 		ora := u.Start()
