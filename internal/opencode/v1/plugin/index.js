@@ -43,7 +43,8 @@ export default function ({ client, directory: dir }) {
     "shell.env": restoreVariables,
     "tool.execute.before": (/** @type {Call} */ { tool, sessionID, callID: id }, /** @type {{args: unknown}} */ { args }) =>
       pass(sessionID, parentOf, { dir, id, tool, input: args }),
+    // If Stop finds a command's subtask waiting here, OpenCode (1.19.5) runs it again at the next prompt.
     "tool.execute.after": (/** @type {Call} */ { tool, sessionID, callID: id }) =>
-      pass(sessionID, parentOf, { dir, id, tool, done: true }),
+      tool === "task" || pass(sessionID, parentOf, { dir, id, tool, done: true }),
   };
 }
