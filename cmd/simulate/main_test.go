@@ -89,7 +89,7 @@ func TestTheTourPassesOnTheRealOpenCode(t *testing.T) {
 					args = append(args, "--deno")
 				}
 				u.simulate(args, 0, `✓ Register +\d`, "✓ Start the agent", "mock/m1, mock/m2", "the same models",
-					"mock/m1 → mock/m2", "1 command refused", "│ Hello from OpenCode", "The shell says hello",
+					"mock/m1 → mock/m2", "│ Hello from OpenCode", "The shell says hello", "1 command refused",
 					"✓ Cancel a turn", "✓ Stop", `0 of \d processes left`, "Passed")
 			})
 		})

@@ -69,7 +69,7 @@ func (c *Chat) permit(ctx context.Context, call opencode.ToolCall, request *ask.
 		case call.Tool == "question" && turn != nil && turn.Workflow:
 			err = ask.ErrNobody
 		case request == nil:
-		case !c.conn.config.Settings().AllowsAll:
+		case !c.asker.InWords || !c.conn.config.Settings().AllowsAll:
 			request.Agent = c.state.Agent(call.Lineage[0])
 		case request.Permission == gate.Credentials:
 			request = nil

@@ -128,7 +128,7 @@ func (c *Chat) attach() *live.Root {
 	c.root = root
 	config := c.conn.config
 	c.gate = gate.New(a.Process, c.describe().InOpenCode(), config.Gate, !config.View.Unattended)
-	c.asker.Attach(a.Backend, a.child)
+	c.asker.Attach(a.Backend, a.child, c.gate.Resume)
 	a.watcher.Attach(root)
 	return root
 }

@@ -167,9 +167,9 @@ func (t *Turn) Working(title, detail string) {
 // Permit asks the user's permission for something of that ACP kind, such as "execute". Call [Turn.Working] first.
 func (t *Turn) Permit(ctx context.Context, kind, title string) bool {
 	request := &ask.Request{
-		Call:  schema.ToolCall{ID: t.command.id, Kind: cmp.Or(kind, schema.KindOther), Title: title},
-		Why:   lang.Sprintf("OpenCode asks for this."),
-		ByACP: t.workflow,
+		Call:          schema.ToolCall{ID: t.command.id, Kind: cmp.Or(kind, schema.KindOther), Title: title},
+		TakesNoReason: true,
+		ByACP:         t.workflow,
 	}
 	return t.chat.asker.Await(ctx, request).Allowed
 }

@@ -118,3 +118,9 @@ func (t *Turn) keepOptions() (restore func(context.Context)) {
 		options.publish()
 	}
 }
+
+// IsPlanning reports whether the chat is in plan mode.
+func (t *Turn) IsPlanning() (is bool) {
+	t.do(func(c *Chat) { is = c.isPlanning() })
+	return is
+}

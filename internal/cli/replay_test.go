@@ -84,7 +84,8 @@ func replay(t *testing.T, kind kindOfTurn, recorded, front string) string {
 	box, err := sandbox.New(root, "http://127.0.0.1:1")
 	testenv.Check(t, err)
 	kind.furnish(t, box)
-	box.Env = box.Env.With("ORA_OPENCODE_BIN", os.Args[0]) // Any program will do, since the player stands in for it.
+	box.Env = box.Env.With("ORA_OPENCODE_BIN", os.Args[0])      // Any program will do, since the player stands in for it.
+	box.Env = box.Env.With("ORA_OPENCODE_PERMISSIONS", "allow") // The recordings have a client that is asked by ACP.
 	t.Chdir(box.Workspace)
 
 	var c *client

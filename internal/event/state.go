@@ -120,8 +120,10 @@ func (s *State) Apply(e Event) []Event {
 		if s.Dir != e.Dir { // Work in the background reads it.
 			s.Dir = e.Dir
 		}
-		a.forgetCalls()
-		clear(a.uses)
+		if s.Turn == nil {
+			a.forgetCalls()
+			clear(a.uses)
+		}
 	case *TurnStarted:
 		s.Turn = &Turn{Workflow: e.Workflow}
 		if !a.Working {

@@ -59,7 +59,8 @@ var gateScript []byte
 // OpenGate serves [Options.Gate] for as long as the process lives. It leaves gate.js in the folder of
 // the generation's plugin, with a file that tells it the way.
 func (p *Process) OpenGate(pluginDir string) error {
-	if err := os.WriteFile(filepath.Join(pluginDir, "gate.js"), gateScript, 0o600); err != nil || p.Options.Gate == nil {
+	if err := os.WriteFile(filepath.Join(pluginDir, "gate.js"), gateScript, 0o600); err != nil ||
+		p.Options.Gate == nil {
 		return err
 	}
 	server, ok := p.Launcher.Spawner.(GateServer)

@@ -42,8 +42,10 @@ type Request struct {
 	Call schema.ToolCall
 	// Agent is the one that wants it, or nil.
 	Agent *event.Agent
-	// Why is a sentence about what makes it ask.
-	Why string
+	// Rules are those of the user's that ask for it, in Markdown. Without any, Why is a sentence about what does.
+	Rules, Why string
+	// TakesNoReason is set if whoever asks can only be told yes or no.
+	TakesNoReason bool
 	// ByACP leaves it to the client, even to one that grants all.
 	ByACP bool
 
@@ -63,7 +65,7 @@ type Answer struct {
 // These reasons are for the model.
 const (
 	nobody  = "Nobody can be asked now. Do without, or make reasonable assumptions and state them."
-	refused = "The user has refused this. Do not try it in another way."
+	refused = "This was not allowed. Do not try it in another way."
 	ended   = "The turn has ended."
 )
 
@@ -198,7 +200,8 @@ func (a *Asker) pause(markdown string) {
 	a.View.Show(&event.Pause{Header: event.Header{Agent: a.State.Root}, Markdown: markdown})
 	turn.Pause(a.resume)
 	a.expiry = a.Session.Conn.After(Patience, func() {
-		turn.Abort(lang.Errorf("the request was refused, because it had no answer within %s", wording.Duration(Patience)))
+		turn.Abort(lang.Errorf("the request was refused, because it had no answer within %s",
+			wording.Duration(Patience)))
 		a.RefuseAll()
 	})
 }
@@ -208,7 +211,7 @@ func (a *Asker) resume(prompt acp.Message) bool {
 	a.expiry.Stop()
 	text, mayAnswer := a.Interpret(prompt)
 	said := parseWords(text)
-	if a.shown == 0 && !said.isCommand || !mayAnswer && !said.isCommand {
+	if !said.isCommand && (a.shown == 0 || !mayAnswer || said.rest != "" && a.open[0].TakesNoReason) {
 		a.Session.Turn.Abort(lang.Errorf("the request was refused, because you went on with something else"))
 		a.RefuseAll()
 		return false
@@ -235,8 +238,8 @@ func (a *Asker) answerShown(said words) {
 	shown := a.open[:a.shown]
 	a.open = slices.Clone(a.open[a.shown:])
 	a.shown = 0
-	if shown[0].form != nil && !said.isCommand {
-		answerQuestions(shown, said.text)
+	if shown[0].form != nil {
+		answerQuestions(shown, said)
 		return
 	}
 	answer := Answer{Allowed: said.verb == verbAllow || said.verb == verbAlways, Reason: refused}

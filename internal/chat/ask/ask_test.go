@@ -32,13 +32,15 @@ func TestAnswersToQuestions(t *testing.T) {
 	for text, want := range map[string]string{
 		"2 1":                `{"q0":"Blue","q1":["Large"]}`,
 		"“blue”\r\n１，round":  `{"q0":"Blue","q1":["Large","Round"]}`,
-		"1; tiny":            `{"q0":"1","q1_custom":"tiny"}`,
+		"1; round":           `{"q0":"1","q1":["Round"]}`,
+		"Hmm, neither":       `{"q0_custom":"Hmm, neither","q1_custom":"Hmm, neither"}`,
+		"/deny too early":    `{"q0_custom":"too early","q1_custom":"too early"}`,
 		"9\n2":               `{"q0_custom":"9","q1":["Round"]}`,
 		"whatever you think": `{"q0_custom":"whatever you think","q1_custom":"whatever you think"}`,
 	} {
 		var got string
 		request := &Request{form: parseForm(rawjson.Value(params)), reply: func(a Answer) { got = string(a.content) }}
-		if answerQuestions([]*Request{request}, text); got != want {
+		if answerQuestions([]*Request{request}, parseWords(text)); got != want {
 			t.Errorf("%q gives %s, want %s", text, got, want)
 		}
 	}

@@ -24,7 +24,10 @@ const MethodElicit = "elicitation/create"
 const customSuffix = "_custom"
 
 // form is the model's questions, or those of an MCP server.
-type form struct{ questions []question }
+type form struct {
+	questions []question
+	isModels  bool
+}
 
 type question struct {
 	field, text, kind string
@@ -62,8 +65,8 @@ func (a *Asker) AskForm(params rawjson.Value, reply func(json.RawMessage)) (with
 }
 
 func parseForm(params rawjson.Value) *form {
-	f := &form{}
 	fields := params.Get("requestedSchema", "properties")
+	f := &form{isModels: fields.Get("q0") != nil}
 	rawjson.Scan(fields, func(name string, field rawjson.Value) {
 		if strings.HasSuffix(name, customSuffix) {
 			return
@@ -108,47 +111,51 @@ func describeQuestions(requests []*Request) string {
 	}
 	how := lang.Sprintf("Answer with a number, a label or your own words. `/deny` gives no answer.")
 	if len(questions) > 1 {
-		how = lang.Sprintf("Answer each on a line of its own, with a number, a label or your own words. `/deny` gives no answer.")
+		how = lang.Sprintf(
+			"Answer each on a line of its own, with a number, a label or your own words. `/deny` gives no answer.")
 	}
 	return strings.Join(append(lines, how), "\n")
 }
 
-func answerQuestions(requests []*Request, text string) {
-	answers := splitAnswers(text, len(questionsOf(requests)))
+// unanswered is for the model. If its question were declined, OpenCode (2.2.5) would end the turn.
+const unanswered = "The user gives no answer. Make reasonable assumptions and state them."
+
+func answerQuestions(requests []*Request, said words) {
+	questions := questionsOf(requests)
+	answers := splitAnswers(said.text, questions)
+	if said.isCommand {
+		answers = slices.Repeat([]string{cmp.Or(said.rest, unanswered)}, len(questions))
+	}
 	for _, r := range requests {
 		content := rawjson.Value("{}")
 		for _, q := range r.form.questions {
 			content = q.fill(content, answers[0])
 			answers = answers[1:]
 		}
-		r.reply(Answer{Allowed: true, content: content})
+		if said.isCommand && !r.form.isModels {
+			content = nil
+		}
+		r.reply(Answer{content: content})
 	}
 }
 
 var (
-	betweenAnswers = []*regexp.Regexp{
-		regexp.MustCompile(`\s*\n\s*`), regexp.MustCompile(`\s*[;；]\s*`), regexp.MustCompile(`\s*[,，、]\s*`),
-	}
-	betweenChoices = betweenAnswers[2]
-	onlyNumbers    = regexp.MustCompile(`^[\d ]+$`)
+	betweenAnswers = regexp.MustCompile(`\s*\n\s*`)
+	betweenChoices = regexp.MustCompile(`\s*[,，、;；]\s*`)
+	betweenWords   = regexp.MustCompile(`[\s,，、;；]+`)
 )
 
-// splitAnswers returns one for each of n questions. If text has no such parts, each gets all of it,
-// and the model sorts that out.
-func splitAnswers(text string, n int) []string {
-	if numbers := strings.Fields(bare(text)); len(numbers) == n && onlyNumbers.MatchString(bare(text)) {
-		return numbers
+// splitAnswers returns one for each question: a line, or a word that names an option. If text has no
+// such parts, each gets all of it, and the model sorts that out.
+func splitAnswers(text string, questions []question) []string {
+	if lines := betweenAnswers.Split(text, -1); len(lines) == len(questions) {
+		return lines
 	}
-	for _, separator := range betweenAnswers {
-		parts := separator.Split(text, -1)
-		if len(parts) == n {
-			return parts
-		}
-		if len(parts) > 1 {
-			break
-		}
+	choices := betweenWords.Split(text, -1)
+	if slices.EqualFunc(questions, choices, func(q question, choice string) bool { return q.choose(choice) != "" }) {
+		return choices
 	}
-	return slices.Repeat([]string{text}, n)
+	return slices.Repeat([]string{text}, len(questions))
 }
 
 // fill adds an answer to a form's content.
@@ -172,7 +179,8 @@ func (q question) fill(content rawjson.Value, answer string) rawjson.Value {
 		return content.With(rawjson.Encode(answer), q.field+customSuffix)
 	case q.kind == "boolean":
 		return content.With(rawjson.Encode(slices.Contains(yes, bare(answer))), q.field)
-	case (q.kind == "number" || q.kind == "integer") && notNumber == nil && !math.IsInf(number, 0) && !math.IsNaN(number):
+	case (q.kind == "number" || q.kind == "integer") && notNumber == nil &&
+		!math.IsInf(number, 0) && !math.IsNaN(number):
 		return content.With(rawjson.Encode(number), q.field)
 	}
 	return content.With(rawjson.Encode(answer), q.field)

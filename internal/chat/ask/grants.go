@@ -17,17 +17,31 @@ import (
 type grant struct {
 	permission, pattern string
 	isLiteral           bool
+	// rules keeps it from lifting the user's other ones. OpenCode proposes "*" for any edit.
+	rules string
 }
 
-func (g grant) covers(permission, subject string) bool {
-	if g.isLiteral {
-		return g.permission == permission && g.pattern == subject
+func (g grant) covers(r *Request, subject string) bool {
+	switch {
+	case g.permission != r.Permission || g.rules != r.Rules:
+		return false
+	case g.isLiteral:
+		return g.pattern == subject
 	}
-	return g.permission == permission && config.Wildcard(g.pattern).MatchString(strings.ReplaceAll(subject, `\`, "/"))
+	return config.Wildcard(g.pattern).MatchString(strings.ReplaceAll(subject, `\`, "/"))
 }
 
 func (g grant) String() string {
-	return termtext.Line(g.permission) + " " + wording.Code(termtext.Brief(g.pattern, longestPattern))
+	pattern := wording.Code(termtext.Brief(g.pattern, longestPattern))
+	switch {
+	case g.rules != "" && g.pattern == "*":
+		return lang.Sprintf("all that %s asks about", g.rules)
+	case g.rules != "":
+		return lang.Sprintf("%s, where %s asks", pattern, g.rules)
+	case g.isLiteral:
+		return pattern
+	}
+	return wording.Plain(termtext.Line(g.permission)) + " " + pattern
 }
 
 // longestPattern is in characters. The request itself is shown whole.
@@ -35,7 +49,7 @@ const longestPattern = 200
 
 func (r *Request) grants() (grants []grant) {
 	for _, pattern := range r.Always {
-		grants = append(grants, grant{r.Permission, pattern, r.IsLiteral})
+		grants = append(grants, grant{r.Permission, pattern, r.IsLiteral, r.Rules})
 	}
 	return grants
 }
@@ -53,7 +67,7 @@ func addGrants(grants []grant, r *Request) []grant {
 
 func (a *Asker) isGranted(r *Request) bool {
 	isUncovered := func(subject string) bool {
-		return !slices.ContainsFunc(a.grants, func(g grant) bool { return g.covers(r.Permission, subject) })
+		return !slices.ContainsFunc(a.grants, func(g grant) bool { return g.covers(r, subject) })
 	}
 	return len(r.Subjects) > 0 && !slices.ContainsFunc(r.Subjects, isUncovered)
 }
@@ -61,9 +75,9 @@ func (a *Asker) isGranted(r *Request) bool {
 // Permissions carries out the command of that name, and returns its answer.
 func (a *Asker) Permissions(arguments string) string {
 	var lines []string
-	which := strings.TrimSpace(strings.TrimPrefix(bare(arguments), "withdraw"))
+	which, withdraws := strings.CutPrefix(strings.Join(strings.Fields(bare(arguments)), " "), "withdraw ")
 	switch n, err := strconv.Atoi(which); {
-	case arguments == "":
+	case !withdraws:
 	case which == "all":
 		a.grants = nil
 	case err == nil && 1 <= n && n <= len(a.grants):
@@ -80,5 +94,6 @@ func (a *Asker) Permissions(arguments string) string {
 		lines = append(lines, fmt.Sprintf("%d. %s", i+1, g))
 	}
 	return strings.Join(append(lines, "",
-		lang.Sprintf("Withdraw one with `/permissions withdraw NUMBER`, or all with `/permissions withdraw all`.")), "\n")
+		lang.Sprintf("Withdraw one with `/permissions withdraw NUMBER`, or all with `/permissions withdraw all`.")),
+		"\n")
 }

@@ -1,6 +1,7 @@
 package ask
 
 import (
+	"cmp"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -26,22 +27,33 @@ func describePermissions(requests []*Request, dir string) string {
 			diff := termtext.Shorten(strings.ReplaceAll(r.Diff, "\r\n", "\n"), longestDiff)
 			paragraphs = append(paragraphs, wording.Block(spellOut(diff)))
 		}
-		paragraphs = append(paragraphs, r.Why)
+		paragraphs = append(paragraphs, r.why())
 		grants = addGrants(grants, r)
 	}
 	for _, g := range grants {
 		lasting = append(lasting, g.String())
 	}
 
-	how := lang.Sprintf("Answer `/allow` or `/deny`. Any other message refuses, and the model reads it as your reason.")
+	how := lang.Sprintf("Answer `/allow` or `/deny`.")
+	if !requests[0].TakesNoReason {
+		how += " " + lang.Sprintf("Any other message refuses, and the agent that has asked reads it as your reason.")
+	}
 	if len(requests) > 1 {
 		how += " " + lang.Sprintf("Your answer is for all %d.", len(requests))
 	}
 	if lasting != nil {
-		how += " " + lang.Sprintf("`/allow always` also allows this from now on, until the chat is closed or Ora quits: %s.",
-			strings.Join(lasting, ", "))
+		how += " " +
+			lang.Sprintf("`/allow always` also allows this from now on, until the chat is closed or Ora quits: %s.",
+				strings.Join(lasting, ", "))
 	}
 	return strings.Join(append(paragraphs, how), "\n\n")
+}
+
+func (r *Request) why() string {
+	if r.Rules != "" {
+		return lang.Sprintf("Your rule %s asks for this.", r.Rules)
+	}
+	return cmp.Or(r.Why, lang.Sprintf("OpenCode asks for this."))
 }
 
 func (r *Request) heading() string {

@@ -13,7 +13,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -28,8 +27,9 @@ const (
 
 // forwarder is what an [Asker] knows of the session's process.
 type forwarder struct {
-	backend opencode.Backend // nil while there is none
-	child   *relay.Child
+	backend    opencode.Backend // nil while there is none
+	child      *relay.Child
+	resumeCall func(ctx context.Context, session, call string) error
 	// streamed has the requests that the stream has told, by OpenCode's id, until it is done with them.
 	streamed map[string]*streamedRequest
 	// expected counts, by call, those of them that ACP has yet to repeat.
@@ -45,15 +45,25 @@ type streamedRequest struct {
 	// option is the id of the chosen one, or "" while withdraw can still take the request back.
 	option, reason string
 	withdraw       func()
+	hasWaited      bool // for the user
 	// repeats answer ACP's copies. To answer one any sooner would decide the request.
 	repeats []func()
 }
 
 func keyOf(e *event.PermissionAsked) callKey { return callKey{e.Agent.Session, e.Call.ID} }
 
-// Attach names the process that has the session.
-func (a *Asker) Attach(backend opencode.Backend, child *relay.Child) {
-	a.forwarder = forwarder{backend, child, map[string]*streamedRequest{}, map[callKey]int{}, map[callKey]bool{}}
+// Attach names the process that has the session. ResumeCall is asked before a call runs that has waited for the user.
+func (a *Asker) Attach(
+	backend opencode.Backend, child *relay.Child, resumeCall func(ctx context.Context, session, call string) error,
+) {
+	a.forwarder = forwarder{
+		backend:    backend,
+		child:      child,
+		resumeCall: resumeCall,
+		streamed:   map[string]*streamedRequest{},
+		expected:   map[callKey]int{},
+		approved:   map[callKey]bool{},
+	}
 }
 
 // Detach ends the process's requests, because it has lost the session.
@@ -94,7 +104,7 @@ func (a *Asker) Forward(o *relay.Output, e *event.PermissionAsked) {
 		o.Take()(request.Reply(permission.Answer(true)))
 	case a.TakesAsks(): // The stream is down, and with it all that tells which rule asks.
 		reply := o.Take()
-		a.Ask(&Request{Call: e.Call, Agent: e.Agent, Why: lang.Sprintf("OpenCode asks for this.")},
+		a.Ask(&Request{Call: e.Call, Agent: e.Agent, TakesNoReason: true},
 			func(answer Answer) { reply(request.Reply(permission.Answer(answer.Allowed))) })
 	default:
 		o.Message = e.Source
@@ -165,7 +175,7 @@ func (a *Asker) askInWords(r *streamedRequest) {
 	turn := a.Session.Turn
 	a.child.Go(func(ctx context.Context) {
 		agents, _ := backend.Agents(ctx, opencode.Session{ID: a.State.ID, Dir: a.State.Dir}) // Without them, it asks.
-		why, asks := explain(r.Wish, agents, name)
+		rules, asks := rulesFor(r.Wish, agents, name)
 		// The gate has asked about a file of credentials, unless it is down.
 		asks = asks || r.Wish.Permission == "read" && slices.ContainsFunc(r.Wish.Subjects, secret.IsCredentialFile)
 		a.Session.Conn.Do(func() {
@@ -174,7 +184,8 @@ func (a *Asker) askInWords(r *streamedRequest) {
 			case turn != a.Session.Turn && turn != nil || turn != nil && turn.Cancelled():
 				a.decide(r, Answer{Reason: ended})
 			case asks:
-				request := &Request{Wish: r.Wish, Call: r.Call, Agent: r.Agent, Why: why}
+				request := &Request{Wish: r.Wish, Call: r.Call, Agent: r.Agent, Rules: rules}
+				r.hasWaited = !a.isGranted(request)
 				r.withdraw = a.Ask(request, func(answer Answer) { a.decide(r, answer) })
 			default:
 				a.decide(r, Answer{Allowed: true})
@@ -186,13 +197,16 @@ func (a *Asker) askInWords(r *streamedRequest) {
 func (a *Asker) decide(r *streamedRequest, answer Answer) {
 	r.option = schema.AllowOnce.ID
 	if !answer.Allowed {
-		r.option = schema.RejectOnce.ID
-		r.reason = answer.Reason
-	}
-	if r.reason == ended { // With a reason, the model would go on.
-		r.reason = ""
+		r.refuse(answer.Reason)
 	}
 	a.reply(r)
+}
+
+func (r *streamedRequest) refuse(reason string) {
+	r.option = schema.RejectOnce.ID
+	if reason != ended { // With a reason, the model would go on.
+		r.reason = reason
+	}
 }
 
 // Settle forgets a request that OpenCode has an answer to.
@@ -238,7 +252,16 @@ func (a *Asker) reply(r *streamedRequest) {
 	session := opencode.Session{ID: r.Agent.Session, Dir: a.State.Dir}
 	option := r.option
 	reason := r.reason
+	resumeCall := a.resumeCall
+	hasWaited := r.hasWaited
 	a.child.Go(func(ctx context.Context) {
+		if hasWaited && option != schema.RejectOnce.ID {
+			if refusal := resumeCall(ctx, session.ID, r.Call.ID); refusal != nil {
+				option = schema.RejectOnce.ID
+				reason = refusal.Error()
+				a.Session.Conn.Do(func() { r.refuse(reason) }) // The reply may be sent again.
+			}
+		}
 		err := backend.Reply(ctx, session, r.ID, option, reason)
 		pause := firstPause
 		for attempt := 1; err != nil && attempt < replyAttempts && loop.Sleep(ctx, pause) == nil; attempt++ {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -24,27 +23,28 @@ var (
 	lastShipped = config.Permission{Tool: "read", Pattern: "*.env.example", Effect: config.Allow}
 )
 
-// explain says which rule makes a wish ask. It reports false if only OpenCode's shipped ones do. Name is that
-// of the agent that asks. If there is no such agent, the rules of all count.
-func explain(wish event.Wish, agents []opencode.Agent, name string) (why string, asks bool) {
+// rulesFor returns the user's rules that make a wish ask, in Markdown. It reports false if only OpenCode's
+// shipped ones do. Name is that of the agent that asks. If there is no such agent, the rules of all count.
+func rulesFor(wish event.Wish, agents []opencode.Agent, name string) (markdown string, asks bool) {
 	if i := slices.IndexFunc(agents, func(a opencode.Agent) bool { return a.Name == name }); i >= 0 {
 		agents = agents[i : i+1]
 	}
-	isShippedOnly := false
+	var rules []string
+	hasShipped := false
 	for _, agent := range agents {
 		for _, subject := range wish.Subjects {
-			i := deciding(agent.Rules, wish.Permission, subject)
-			if i < 0 || agent.Rules[i].Effect != config.Ask {
-				continue
+			switch i := deciding(agent.Rules, wish.Permission, subject); {
+			case i < 0 || agent.Rules[i].Effect != config.Ask:
+			case isShipped(agent, i):
+				hasShipped = true
+			default:
+				rule := agent.Rules[i]
+				rules = append(rules, wording.Code(fmt.Sprintf("%q: {%q: %q}", rule.Tool, rule.Pattern, rule.Effect)))
 			}
-			if rule := agent.Rules[i]; !isShipped(agent, i) {
-				return lang.Sprintf("Your rule %s asks for this.",
-					wording.Code(fmt.Sprintf("%q: {%q: %q}", rule.Tool, rule.Pattern, rule.Effect))), true
-			}
-			isShippedOnly = true
 		}
 	}
-	return lang.Sprintf("OpenCode asks for this."), !isShippedOnly
+	slices.Sort(rules)
+	return strings.Join(slices.Compact(rules), ", "), rules != nil || !hasShipped
 }
 
 // deciding returns the place of the last rule that matches, or -1.

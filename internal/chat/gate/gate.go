@@ -5,6 +5,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -77,6 +78,15 @@ func (g *Gate) Record(ctx context.Context, call opencode.ToolCall) error {
 		action.Detached = command.IsDetached
 	}
 	return g.recorder().Begin(ctx, action)
+}
+
+// Resume is for a call that the user has just allowed. It returns the reason, for the model, if it must
+// not run after all.
+func (g *Gate) Resume(ctx context.Context, session, call string) error {
+	if changed := g.recorder().Resume(ctx, session+" "+call+" "); changed != "" {
+		return fmt.Errorf("%s has changed while this edit waited, so it was not made: read the file again", changed)
+	}
+	return nil
 }
 
 // key leaves out the name of a tool whose kind is known, since OpenCode may put another name in

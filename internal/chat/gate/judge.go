@@ -1,16 +1,19 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -38,7 +41,10 @@ var errPlanMode = errors.New("this chat is in plan mode, in which no file may be
 // Judge returns an error, for the model, if a call must not run. It returns a request if the user must be asked first.
 func (g *Gate) Judge(ctx context.Context, call opencode.ToolCall, isPlanning bool) (*ask.Request, error) {
 	input := rawjson.Value(call.Input)
-	request := &ask.Request{Call: live.Call{ID: call.ID, Tool: call.Tool, Input: call.Input}.Card(call.Dir), IsLiteral: true}
+	request := &ask.Request{
+		Call:      live.Call{ID: call.ID, Tool: call.Tool, Input: call.Input}.Card(call.Dir),
+		IsLiteral: true,
+	}
 	request.Call.Update = ""
 	request.Call.Status = schema.StatusPending
 	switch kind := live.KindOf(call.Tool); {
@@ -47,13 +53,15 @@ func (g *Gate) Judge(ctx context.Context, call opencode.ToolCall, isPlanning boo
 	case kind == "read" || call.Tool == "grep":
 		request.Permission = Credentials
 		request.Call.Kind = "read"
-		request.Subjects = g.credentialsIn(call)
+		request.Subjects = g.credentialsIn(ctx, call)
+		request.Call.Title = strings.Join(request.Subjects, ", ")
 		request.Why = lang.Sprintf("That is a file of credentials, and the model's provider would get what is in it.")
 	case !isPlanning || !live.MayChangeAnyFile(call.Tool) || g.onlyReads(ctx, call):
 	case call.Tool == "execute": // It only calls other tools, each of which comes here.
 	case kind == schema.KindCommand:
 		request.Permission = inPlanMode
-		request.Subjects = []string{input.Get("command").Text()}
+		command := live.CommandIn(input, call.Dir)
+		request.Subjects = []string{lang.Sprintf("%s (in %s)", command.Text, command.Dir)}
 		request.Why = lang.Sprintf("This chat is in plan mode, and the command is not known to only read.")
 	default:
 		request.Permission = inPlanMode
@@ -118,7 +126,7 @@ func isUTF8(path string) bool {
 
 // credentialsIn returns the files of those that a call names, also through a link. A search counts
 // if it is aimed at one, or at a folder of them.
-func (g *Gate) credentialsIn(call opencode.ToolCall) (paths []string) {
+func (g *Gate) credentialsIn(ctx context.Context, call opencode.ToolCall) (paths []string) {
 	input := rawjson.Value(call.Input)
 	targets := live.Targets(input, call.Dir, g.home)
 	if targets == nil {
@@ -126,18 +134,37 @@ func (g *Gate) credentialsIn(call opencode.ToolCall) (paths []string) {
 	}
 	for _, target := range targets {
 		resolved := workspace.Resolve(target.Path)
-		names := []string{target.Path, resolved}
 		switch info, err := os.Stat(resolved); {
 		case err != nil || info.IsDir() && call.Tool != "grep": // There is nothing to give away but names.
-			continue
-		case info.IsDir():
-			resolved = filepath.Join(resolved, cmp.Or(input.Get("include").Text(), "*"))
-			names = []string{strings.TrimSuffix(resolved, "*"), strings.ReplaceAll(resolved, "*", "x")}
-		}
-		if slices.ContainsFunc(names, g.isCredential) {
+		case !info.IsDir() && (g.isCredential(target.Path) || g.isCredential(resolved)),
+			info.IsDir() && g.isCredential(filepath.Join(resolved, "anything")):
 			paths = append(paths, resolved)
+		case info.IsDir():
+			paths = append(paths, g.credentialsIncluded(ctx, resolved, input.Get("include").Text())...)
 		}
 	}
+	return paths
+}
+
+// credentialsIncluded returns the files in a folder that a search's pattern takes in, which it does even
+// if git ignores them. Most patterns could match none, and cost no look at the folder.
+func (g *Gate) credentialsIncluded(ctx context.Context, folder, pattern string) (paths []string) {
+	matches := func(name string) bool { return doublestar.MatchUnvalidated(path.Base(pattern), name) }
+	typical := []string{".env", ".env.local", "a.env", ".npmrc", "a.pem", "a.key", "credentials.json", "id_rsa"}
+	if pattern == "" ||
+		!slices.ContainsFunc(typical, matches) && !g.isCredential(strings.ReplaceAll(pattern, "*", "a")) {
+		return nil
+	}
+	_ = filepath.WalkDir(folder, func(file string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil: // The search cannot read it either.
+		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
+			return fs.SkipDir
+		case entry.Type().IsRegular() && matches(entry.Name()) && g.isCredential(file):
+			paths = append(paths, file)
+		}
+		return ctx.Err()
+	})
 	return paths
 }
 

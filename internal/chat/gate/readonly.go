@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,11 +33,18 @@ var careful = map[string]func(args []string) bool{
 	"xargs":  xargsOnlyReads,
 }
 
+const (
+	sedText    = `[^/\\\[]*/`
+	sedAddress = `(\d+|\$|/` + sedText + `)`
+)
+
 var (
-	plainFormat     = regexp.MustCompile(`^([^%*-]|%s)([^%*]|%s)*$`)
-	plainSedScript  = regexp.MustCompile(`^((\d+|\$|/[^/\\\[]*/)(,(\d+|\$|/[^/\\\[]*/))?[pdq]|s/[^/\\\[]*/[^/\\\[]*/g?)$`)
-	findActions     = regexp.MustCompile(`^-(delete|exec|ok|fprint|fls)`)
-	plainXargsFlag  = regexp.MustCompile(`^-([0r]+|[nL]\d+)$`)
+	plainFormat    = regexp.MustCompile(`^([^%*-]|%s)([^%*]|%s)*$`)
+	plainSedScript = regexp.MustCompile(fmt.Sprintf(`^(%s(,%[1]s)?[pdq]|s/%s%[2]sg?)$`, sedAddress, sedText))
+	findActions    = regexp.MustCompile(`^-(delete|exec|ok|fprint|fls)`)
+	plainXargsFlag = regexp.MustCompile(`^-([0r]+|[nL]\d+)$`)
+	// ambiguous matches what shells, and our parser, do not all read alike.
+	ambiguous       = regexp.MustCompile("(?s)[\x00-\x08\x0b-\x1f]|\\\\\n|`.*\\\\|<<")
 	plainParameter  = regexp.MustCompile(`^\$(\w+|\{\w+\}|\?)$`)
 	harmlessSetting = regexp.MustCompile(`^(LC_[A-Z]+|LANG|TZ|NO_COLOR)$`)
 )
@@ -44,7 +52,7 @@ var (
 // OnlyReads reports whether every part of a command for a POSIX shell is known to change no file.
 func OnlyReads(command string) bool {
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
-	if err != nil {
+	if err != nil || ambiguous.MatchString(command) {
 		return false
 	}
 	onlyReads := true
@@ -59,8 +67,12 @@ func OnlyReads(command string) bool {
 func nodeOnlyReads(node syntax.Node) bool {
 	switch node := node.(type) {
 	case nil, *syntax.File, *syntax.BinaryCmd, *syntax.Block, *syntax.Subshell, *syntax.IfClause, *syntax.CmdSubst,
-		*syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+		*syntax.Word, *syntax.Lit:
 		return true
+	case *syntax.SglQuoted:
+		return !node.Dollar
+	case *syntax.DblQuoted:
+		return !node.Dollar
 	case *syntax.Stmt:
 		return !node.Background && !node.Coprocess
 	case *syntax.ParamExp:
@@ -81,11 +93,11 @@ func redirectOnlyReads(r *syntax.Redirect) bool {
 		return false
 	}
 	switch target := r.Word.Lit(); r.Op {
-	case syntax.RdrIn, syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
+	case syntax.RdrIn:
 		return true
 	case syntax.DplOut:
 		return target == "1" || target == "2"
-	case syntax.RdrOut, syntax.AppOut, syntax.RdrAll:
+	case syntax.RdrOut, syntax.AppOut:
 		return target == "/dev/null"
 	default:
 		return false
@@ -136,10 +148,10 @@ func textOfPart(part syntax.WordPart) (text string, isQuoted, isKnown bool) {
 	case *syntax.Lit:
 		return part.Value, false, !strings.Contains(part.Value, `\`)
 	case *syntax.SglQuoted:
-		return part.Value, true, !part.Dollar
+		return part.Value, true, true
 	case *syntax.DblQuoted:
 		text = (&syntax.Word{Parts: part.Parts}).Lit()
-		return text, true, !part.Dollar && (text != "" || part.Parts == nil) && !strings.Contains(text, "\\\n")
+		return text, true, text != "" || part.Parts == nil
 	}
 	return "", false, false
 }
@@ -150,7 +162,8 @@ func without(short string, long ...string) func([]string) bool {
 		return !slices.ContainsFunc(args, func(arg string) bool {
 			if name, isLong := strings.CutPrefix(arg, "--"); isLong {
 				name, _, _ = strings.Cut(name, "=")
-				return name != "" && slices.ContainsFunc(long, func(flag string) bool { return strings.HasPrefix(flag, name) })
+				return name != "" &&
+					slices.ContainsFunc(long, func(flag string) bool { return strings.HasPrefix(flag, name) })
 			}
 			return strings.HasPrefix(arg, "-") && strings.ContainsAny(arg, short)
 		})

@@ -56,8 +56,7 @@ func (*client) FitDiffs(*event.Call) {}
 func (c *client) send(m acp.Message) { c.conn.Loop.Do(func() { c.conn.Receive(m) }) }
 
 func (r *runner) connect(ctx context.Context) {
-	values, _ := settings.Resolve(r.launcher.Env, nil) // A value that cannot be used leaves the default.
-	values = settings.Values{Stall: r.launcher.Stall(), AllowsAll: values.AllowsAll}
+	stall := r.launcher.Stall()
 	r.conn = chat.New(chat.Config{
 		Loop:       loop.New(),
 		Log:        r.launcher.Log,
@@ -69,7 +68,7 @@ func (r *runner) connect(ctx context.Context) {
 		Options: func() opencode.Options {
 			return opencode.Options{Dir: r.Dir, Configure: r.Configure, NoInstructions: r.NoInstructions}
 		},
-		Settings:       func() settings.Values { return values },
+		Settings:       func() settings.Values { return settings.Values{Stall: stall} },
 		RequiredServer: r.Server,
 	})
 	r.asks = newAsks(ctx, &r.client, r.Permit, workspace.Around(r.Dir, r.launcher.Env.Home()))

@@ -53,7 +53,7 @@ func (g LoopGuard) Observe(state *event.State, e event.Event) error {
 		}
 	case *event.Opened, *event.TurnEnded, *event.Found, *event.Started, *event.Work, *event.Activity,
 		*event.Text, *event.Call, *event.RetryEnded, *event.Compaction, *event.Title, *event.PermissionAsked,
-		*event.PermissionAnswered, *event.Message, *event.Notice, *event.Progress:
+		*event.PermissionAnswered, *event.Pause, *event.Message, *event.Notice, *event.Progress:
 	}
 	return nil
 }

@@ -51,7 +51,12 @@ func Companion() chat.Companion {
 			Description: lang.Sprintf("Allow what the model has asked for"),
 			Run:         tooLate,
 		},
-		{Name: ask.Deny, Hint: "[REASON]", Description: lang.Sprintf("Refuse what the model has asked for"), Run: tooLate},
+		{
+			Name:        ask.Deny,
+			Hint:        "[REASON]",
+			Description: lang.Sprintf("Refuse what the model has asked for"),
+			Run:         tooLate,
+		},
 		{
 			Name:        ask.Permissions,
 			Hint:        "[withdraw N]",

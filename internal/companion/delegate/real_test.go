@@ -239,6 +239,7 @@ func TestTheUserDelegatesAndOraQuits(t *testing.T) {
 		launcher := generations.NewLauncher(o.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
 		bare, err := run.Prompt(testenv.Context(t), launcher, run.Request{Dir: o.Workspace, Prompt: "hello"})
 		testenv.Check(t, err)
+		withUs.Tools = slices.DeleteFunc(withUs.Tools, func(tool string) bool { return tool == "question" && cli.Major == 1 })
 		if want := o.lastRequest(bare.Session).Tools; len(want) == 0 || !slices.Equal(withUs.Tools, want) {
 			t.Errorf("the model had %v, want %v", withUs.Tools, want)
 		}

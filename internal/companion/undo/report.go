@@ -25,6 +25,14 @@ type paragraphs []string
 func (p *paragraphs) add(paragraph ...string) { *p = append(*p, paragraph...) }
 func (p paragraphs) String() string           { return strings.Join(p, "\n\n") }
 
+func commandOf(isRedo bool, argument string) string {
+	name := "/undo"
+	if isRedo {
+		name = "/redo"
+	}
+	return wording.Code(strings.TrimSpace(name + " " + argument))
+}
+
 // doubts says why a plain command must change nothing, or is "".
 func (m *mover) doubts(plan journal.Plan) string {
 	var p paragraphs
@@ -39,11 +47,8 @@ func (m *mover) doubts(plan journal.Plan) string {
 	if p == nil {
 		return ""
 	}
-	command := "`/undo " + anyway + "`"
-	if m.redo {
-		command = "`/redo " + anyway + "`"
-	}
-	p.add(lang.Sprintf("Nothing was changed. To go on all the same, after a backup, send %s.", command))
+	p.add(lang.Sprintf("Nothing was changed. To go on all the same, after a backup, send %s.",
+		commandOf(m.redo, anyway)))
 	return p.String()
 }
 
@@ -54,8 +59,8 @@ func (m *mover) remarks(plan journal.Plan) (p paragraphs) {
 	}
 	p.add(describeGaps(plan)...)
 	if plan.HasCommands {
-		p.add(lang.Sprintf("Anything that its commands did outside the workspace, " +
-			"or in folders that git ignores, stays."))
+		p.add(lang.Sprintf("Anything that its commands did in the background, outside the workspace, " +
+			"to what git ignores or to what is staged, stays."))
 	}
 	return p
 }
@@ -68,8 +73,10 @@ func describeGaps(plan journal.Plan) (p paragraphs) {
 }
 
 func (m *mover) describeMoved(moved journal.Moved) string {
-	return lang.Sprintf("Git in %s has gone from %s to %s since that turn began. Commits and branches are never undone.",
-		wording.Code(termtext.Line(filepath.Base(string(moved.Root)))), describeHead(moved.Before), describeHead(moved.Now))
+	return lang.Sprintf(
+		"Git in %s has gone from %s to %s since that turn began. Commits and branches are never undone.",
+		wording.Code(termtext.Line(filepath.Base(string(moved.Root)))), describeHead(moved.Before),
+		describeHead(moved.Now))
 }
 
 func describeHead(head checkpoint.Head) string {
@@ -77,7 +84,8 @@ func describeHead(head checkpoint.Head) string {
 		return lang.Sprintf("no repository")
 	}
 	const shortID = 7
-	return wording.Code(strings.TrimSpace(termtext.Line(head.Branch) + " " + head.Commit[:min(len(head.Commit), shortID)]))
+	return wording.Code(
+		strings.TrimSpace(termtext.Line(head.Branch) + " " + head.Commit[:min(len(head.Commit), shortID)]))
 }
 
 func (m *mover) report(move journal.Move) string {
@@ -117,8 +125,8 @@ func (m *mover) report(move journal.Move) string {
 func (m *mover) unfinished(move journal.Move, cause error) string {
 	p := paragraphs{lang.Sprintf("It could not be finished: %s.", wording.Plain(termtext.Line(lang.Text(cause))))}
 	m.listFiles(&p, move)
-	p.add(lang.Sprintf("No file is half written. Once that is mended, `/undo` finishes the rest. " +
-		"`/undo anyway` leaves what cannot be written."))
+	p.add(lang.Sprintf("No file is half written. Once that is mended, %s finishes the rest. "+
+		"%s leaves what cannot be written.", commandOf(move.Redo, ""), commandOf(move.Redo, anyway)))
 	return p.String()
 }
 

@@ -93,7 +93,7 @@ func (m *mover) run(ctx context.Context) error {
 	}
 
 	if pending := m.history.Pending; pending != nil && !m.isVoid(*pending) {
-		return m.commit(ctx, *pending)
+		return m.finish(ctx, *pending)
 	}
 	move, err := m.prepare(ctx)
 	if reason, refused := errors.AsType[refusal](err); refused {
@@ -108,6 +108,26 @@ func (m *mover) run(ctx context.Context) error {
 		return lang.Errorf("nothing was changed: %w", err)
 	}
 	return m.commit(ctx, move)
+}
+
+// finish goes on with a move that was cut short. It leaves the files that a later turn has changed.
+func (m *mover) finish(ctx context.Context, pending journal.Move) error {
+	if pending.Redo != m.redo {
+		m.turn.Say(
+			lang.Sprintf("Nothing was changed, because an earlier %s was cut short. Send that first, to finish it.",
+				commandOf(pending.Redo, "")))
+		return nil
+	}
+	later, err := m.journal.Calls(pending.At, time.Now())
+	if err != nil {
+		return err
+	}
+	pending.Leave(later)
+	if m.hasTurnSince(pending.At) {
+		m.turn.Say(lang.Sprintf("This only finishes an earlier %s that was cut short. The turns since then stay.",
+			commandOf(pending.Redo, "")))
+	}
+	return m.commit(ctx, pending)
 }
 
 // prepare plans a move, and backs up its files.

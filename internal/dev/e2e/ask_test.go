@@ -56,7 +56,7 @@ func toolResults(t *testing.T, rig *testenv.Rig) string {
 }
 
 func testARuleAsks(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
-	rig.Write("opencode.json", `{"permission":{"bash":{"touch*":"ask"},"edit":"ask","external_directory":"ask"}}`)
+	rig.Write("opencode.json", `{"permission":{"bash":{"touch*":"ask"},"edit":{"a":"ask","prod.yml":"ask"},"external_directory":"ask"}}`)
 	chat := ora.Chat()
 	asked := inSight(rig, chat.Play(mock.Shell("echo free"), mock.Shell("echo x && touch a"), mock.Shell("touch b"),
 		mock.Shell("touch c"), mock.Shell("touch d"), mock.Text("Done.")))
@@ -77,8 +77,14 @@ func testARuleAsks(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	wantAll(t, "the view", chat.Play(mock.Shell("touch e")).Text, howToAnswer)
 	chat.Say("/deny")
 
+	chat.Play(mock.Write("a", "lost"))
+	rig.Write("a", "by hand\n")
+	chat.Say("/allow")
+	wantAll(t, "the file and the results", content(rig, "a")+toolResults(t, rig), "by hand", "read the file again")
 	wantAll(t, "the view", chat.Play(mock.Write("a", "new line\n")).Text, "asks to change", "+new line")
-	wantAll(t, "the view", inSight(rig, chat.Say("/allow")), "Edited: a +1 -0")
+	wantAll(t, "the view", inSight(rig, chat.Say("/allow always")), "Edited: a +1 -1")
+	wantAll(t, "another rule's request", chat.Play(mock.Write("prod.yml", "")).Text, howToAnswer)
+	chat.Say("no")
 	wantAll(t, "the view", chat.Play(mock.Read(filepath.Join(rig.Root, "catalogue.json"))).Text, "outside the workspace")
 	chat.Say("no")
 	wantNone(t, "the history", fmt.Sprint(lastRequest(t, rig).Messages), "/allow", "好的")
@@ -115,7 +121,7 @@ func testCredentialsAsk(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 
 	for _, step := range []mock.Step{
 		mock.Read(key), mock.Read("notes"), mock.Read(".env"), mock.Subagent("explore", "Look", mock.Read(".env")),
-		mock.Tool("grep", mock.Args{"pattern": ".", "path": filepath.Dir(key)}),
+		mock.Tool("grep", mock.Args{"pattern": ".", "path": filepath.Dir(key)}), mock.Tool("grep", mock.Args{"pattern": ".", "include": "*.{env,yml}"}),
 	} {
 		wantAll(t, "the view", chat.Play(step).Text, "asks to read", "file of credentials")
 		wantNone(t, "the view", chat.Say("/deny").Text, howToAnswer)
@@ -140,9 +146,9 @@ func testQuestions(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	wantAll(t, "the view", inSight(rig, chat.Play(two, mock.Text("Done."))), "**Colour?**", "2. Blue: about Blue", "**Size?**")
 	wantAnswer(t, chat.Say("2\nrather small"), "Done.")
 	wantAll(t, "the results", toolResults(t, rig), `"Blue"`, "rather small")
-	chat.Play(two)
-	wantNone(t, "the view", chat.Say("/deny").Text, "Colour?")
-	wantAnswer(t, chat.Say("and now?"), "ok")
+	chat.Play(two, mock.Text("Done."))
+	wantAnswer(t, ora.Load(chat).Say("/deny"), "Done.")
+	wantAll(t, "the results", toolResults(t, rig), "gives no answer")
 }
 
 func testWorkflowAsksNobody(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
@@ -170,6 +176,7 @@ func testPlanWritesNothing(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 		chat.Say("/deny")
 	}
 	wantNone(t, "the results", toolResults(t, rig), "pong")
+	wantAll(t, "the view", chat.Say("/opencode:rescue "+mock.Script(write)).Text, "in plan mode")
 	chat.Say("/go " + mock.Script(write))
 	wantAll(t, "the view", chat.Play(write).Text, "> Plan mode")
 	wantFiles(t, rig, "")
@@ -193,6 +200,7 @@ func TestNoCommandChangesATreeInPlanMode(t *testing.T) {
 		return strings.Split(strings.TrimSpace(strings.ReplaceAll(string(text), "\r", "")), "\n")
 	}
 	reading, asked := lines("reading.txt"), lines("asked.txt")
+	asked = append(asked, "echo a \\\r\ntouch made", "echo a\r# ; touch made", "echo \"$\\\n(touch made)\"", "cat <<E\nE\\\n\ntouch made\nE")
 	for _, command := range slices.Concat(reading, asked) {
 		if gate.OnlyReads(command) != slices.Contains(reading, command) {
 			t.Errorf("%q is taken for the other kind", command)

@@ -100,6 +100,7 @@ func testUndoIsFinished(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 
 	chat.Play(mock.Write("f300", "newer\n"), mock.Write("f301", "newer\n"))
 	wantAll(t, "the view", chat.Say("/undo").Text, "could not be finished", "[f300](f300)")
+	wantAll(t, "the view", chat.Say("/redo").Text, nothingChanged, "cut short")
 	testenv.Check(t, os.RemoveAll(obstacle))
 	wantAll(t, "the view", chat.Say("/undo").Text, "Took back this turn")
 	if got := content(rig, "f300") + content(rig, "f301"); got != "new\nnew\n" {

@@ -168,7 +168,8 @@ func IsPatch(call schema.ToolCall) bool {
 // MayChangeAnyFile reports whether a tool runs something of which only a look at the files tells what it has changed.
 func MayChangeAnyFile(tool string) bool {
 	harmless := []string{
-		"todowrite", "question", "skill", "websearch", "codesearch", "list", "lsp", "plan_enter", "plan_exit", "invalid",
+		"todowrite", "question", "skill", "websearch", "codesearch", "list", "lsp", "plan_enter",
+		"plan_exit", "invalid",
 	}
 	kind := KindOf(tool)
 	isOurs := strings.HasPrefix(tool, product.Name+"_") // Delegations only read.

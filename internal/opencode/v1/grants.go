@@ -2,6 +2,7 @@ package v1
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -44,7 +45,7 @@ func (t *tree) handlePermission(request permissionRequest) {
 				Permission: request.Permission,
 				Subjects:   request.Patterns,
 				Always:     request.Always,
-				Diff:       schema.Read[permissionMetadata](request.Metadata).Diff,
+				Diff:       request.diff(),
 			},
 			AlsoByACP: isOwn,
 			Granted:   covers(t.Grants, request),
@@ -95,4 +96,16 @@ func goOnAfterRefusals(command *proctree.Command) {
 	if err == nil { // Otherwise the CLI says what is wrong with its config.
 		command.Env = env
 	}
+}
+
+// diff adds the moves of a patch, which V1 (1.19.5) leaves out of its diff.
+func (p permissionRequest) diff() string {
+	facts := schema.Read[permissionMetadata](p.Metadata)
+	var moves strings.Builder
+	for _, file := range facts.Files {
+		if file.MovedTo != "" {
+			fmt.Fprintf(&moves, "rename from %s\nrename to %s\n", file.Path, file.MovedTo)
+		}
+	}
+	return moves.String() + facts.Diff
 }

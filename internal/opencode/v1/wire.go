@@ -35,6 +35,11 @@ type permissionMetadata struct {
 	Command string `json:"command"`
 	Path    string `json:"filepath"`
 	Diff    string `json:"diff"`
+	// Files are those of a patch.
+	Files []struct {
+		Path    string `json:"filePath"`
+		MovedTo string `json:"movePath"`
+	} `json:"files"`
 }
 
 type permissionReply struct {

@@ -17,18 +17,20 @@ func Diff(from, to *Checkpoint) []Change {
 	return changes
 }
 
-// MovedIn returns those of the changes since c whose files are older than c, and were not in it under any
-// name. They have come from where it did not look, and may be the only copy.
+// MovedIn returns those of the changes since c whose files may have come from where it did not look, and
+// so be the only copy. They were not in c under any name, and are older than it or a file without a copy is gone.
 func (c *Checkpoint) MovedIn(changes []Change) map[workspace.Path]bool {
 	known := map[Digest]bool{}
+	isUnkeptGone := false
 	for _, change := range changes {
+		isUnkeptGone = isUnkeptGone || change.Before.Unkept && !change.After.Exists
 		known[change.Before.Digest] = true
 	}
 	movedIn := map[workspace.Path]bool{}
 	for _, change := range changes {
 		if change.After.HasContent() && !known[change.After.Digest] {
 			info, err := os.Lstat(string(change.Path))
-			movedIn[change.Path] = err == nil && c.Began.Sub(info.ModTime()) > tick(info)
+			movedIn[change.Path] = isUnkeptGone || err == nil && c.Began.Sub(info.ModTime()) > tick(info)
 		}
 	}
 	return movedIn
@@ -52,7 +54,8 @@ func diff(changes []Change, path string, from, to *folder) []Change {
 func diffEntry(changes []Change, path string, before, after entry) []Change {
 	change := Change{workspace.Path(path), before.Version, after.Version}
 	// A file that git has begun or ceased to ignore has another version, though nobody has touched it.
-	isUntouched := before.Stamp != 0 && before.Stamp == after.Stamp
+	isUntouched := before.Stamp != 0 && before.Stamp == after.Stamp ||
+		before.Ignored != after.Ignored && before.Version.Mode.IsDir() && after.Version.Mode.IsDir()
 	if before.Version != after.Version && !isUntouched {
 		changes = append(changes, change)
 	}

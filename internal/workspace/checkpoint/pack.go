@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
@@ -29,7 +29,7 @@ var ErrLost = lang.Errorf("its copy is lost")
 
 // Pack holds contents by their digests, in one file that only grows: to create a file for each would
 // take many times as long. A record is a digest, a 32-bit big-endian length, and that many bytes
-// in the S2 format. Any number of goroutines and processes may use a pack at once.
+// in Snappy's format. Any number of goroutines and processes may use a pack at once.
 type Pack struct {
 	folder string
 
@@ -52,7 +52,7 @@ func (p *Pack) Put(v Version, content []byte) error {
 	if !v.HasContent() || p.has(v.Digest) {
 		return nil
 	}
-	compressed := s2.Encode(nil, content)
+	compressed := snappy.Encode(nil, content)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.batched[v.Digest] = len(p.batch)
@@ -155,7 +155,7 @@ func (p *Pack) Get(v Version) ([]byte, error) {
 
 	_, length, errHeader := p.header(offset)
 	compressed, errRead := io.ReadAll(io.NewSectionReader(p.file, offset+int64(headerSize), length))
-	content, errDecode := s2.Decode(nil, compressed)
+	content, errDecode := snappy.Decode(nil, compressed)
 	if cmp.Or(errHeader, errRead, errDecode) != nil || digestOf(content) != v.Digest {
 		delete(p.offsets, v.Digest) // So the next Put stores it afresh.
 		return nil, ErrLost

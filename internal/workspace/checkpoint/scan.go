@@ -112,7 +112,9 @@ func (s *scan) checkLimits() error {
 }
 
 // walk fills in the entry of the folder at path. RulesChanged is set below a .gitignore that has changed.
-func (s *scan) walk(ctx context.Context, path string, own *entry, old *folder, rules *ignoreRules, rulesChanged bool) error {
+func (s *scan) walk(
+	ctx context.Context, path string, own *entry, old *folder, rules *ignoreRules, rulesChanged bool,
+) error {
 	infos, err := list(path)
 	if err != nil {
 		own.Version.Unkept = true

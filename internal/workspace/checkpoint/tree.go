@@ -23,6 +23,8 @@ const (
 	storeKeptFor = 14 * 24 * time.Hour
 	maxStore     = 3 << 30
 
+	refusalHolds = 2 * time.Minute
+
 	// worthSaving is how many files a checkpoint must have read for its stamps to be saved.
 	worthSaving = 1000
 )
@@ -50,8 +52,9 @@ type Tree struct {
 	mu     sync.Mutex
 	pack   *Pack
 	latest *folder
-	// refusal says why the tree is past a limit.
+	// refusal says why the tree is past a limit. It holds until then, since to find out takes a while.
 	refusal error
+	until   time.Time
 }
 
 // Tree returns the repository around dir, or else dir. Its users share it for as long as one of them holds it.
@@ -63,9 +66,6 @@ func (s *Store) Tree(dir string) *Tree {
 		return t
 	}
 	t := &Tree{Root: root, store: s}
-	if root == workspace.Resolve(s.Home) || root == filepath.Dir(root) {
-		t.refusal = lang.Errorf("the workspace is your home folder, or a whole disk")
-	}
 	if s.trees == nil {
 		s.trees = map[string]weak.Pointer[Tree]{}
 	}
@@ -89,7 +89,10 @@ type Checkpoint struct {
 func (t *Tree) Checkpoint(ctx context.Context) (*Checkpoint, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.refusal != nil {
+	if t.Root == workspace.Resolve(t.store.Home) || t.Root == filepath.Dir(t.Root) {
+		return nil, lang.Errorf("the workspace is your home folder, or a whole disk")
+	}
+	if t.refusal != nil && time.Now().Before(t.until) {
 		return nil, t.refusal
 	}
 	if t.pack == nil || t.pack.size() > maxStore {
@@ -102,6 +105,7 @@ func (t *Tree) Checkpoint(ctx context.Context) (*Checkpoint, error) {
 	top, err := s.run(ctx)
 	if err != nil {
 		t.refusal = s.checkLimits()
+		t.until = time.Now().Add(refusalHolds)
 		return nil, err
 	}
 	t.latest = top

@@ -57,17 +57,17 @@ func TestWhatAnUndoLeavesOrDoubts(t *testing.T) {
 		},
 		"others-work: b": func(d *desk) { // The other chat's command still runs.
 			check(t, d.other.recorder.Begin(t.Context(), Action{Command: "make"}))
-			long(d, "make", func() { d.write("b", "whose?") })
+			d.chat.do(Action{Command: "make"}, false, func() { d.write("b", "whose?") })
 			d.chat.edit("a", "ours")
 		},
 		"doubtful: a":      func(d *desk) { d.chat.edit("a", "1"); d.write("a", "by hand"); d.chat.edit("a", "2") },
 		"others-work: a":   func(d *desk) { d.chat.edit("a", "1"); d.other.edit("a", "theirs"); d.chat.edit("a", "2") },
 		"changed-since: a": func(d *desk) { d.chat.edit("a", "1"); d.write("a", "by hand") },
-		"no-copy: build; no-copy: notes.log": func(d *desk) {
+		"no-copy: notes.log": func(d *desk) {
 			d.chat.run("echo > .gitignore; echo more >> notes.log")
 		},
 		"no-copy: huge":                   func(d *desk) { d.chat.run("dd if=/dev/null of=huge bs=1048576 seek=33") },
-		"doubtful: c; no-copy: notes.log": func(d *desk) { d.chat.run("mv notes.log c") },
+		"doubtful: c; no-copy: notes.log": func(d *desk) { d.chat.run("mv notes.log c; echo more >> c") },
 		"moved: workspace":                func(d *desk) { d.chat.run("git add -A; git commit -qm Save") },
 		"moved: made":                     func(d *desk) { d.chat.run("git init -q made") },
 		"doubtful: a; the plugin was ended while a command ran": func(d *desk) {

@@ -47,6 +47,17 @@ func (m Move) Covers(c Call) bool {
 	return c.Job == m.Job && !c.Began.Before(m.From) && c.Began.Before(m.To)
 }
 
+// Leave takes out the steps for the files that some calls have changed.
+func (m *Move) Leave(calls []Call) {
+	changed := claimsOf(calls).effects
+	m.Steps = slices.DeleteFunc(m.Steps, func(step checkpoint.Change) bool {
+		if changed[step.Path] != nil && !step.IsOfFolder() {
+			m.Left = append(m.Left, Left{step.Path, ChangedSince})
+		}
+		return changed[step.Path] != nil
+	})
+}
+
 func (j Journal) historyFile() state.File[History] {
 	return state.File[History]{Path: filepath.Join(j.folder, "undo.json"), Format: 1}
 }
@@ -72,7 +83,8 @@ func (j Journal) BackUp(m *Move, root, folder string) error {
 		}
 		name, inside := workspace.Within(root, root, string(step.Path))
 		if !inside {
-			name = filepath.Join("outside the workspace", string(step.Path[len(filepath.VolumeName(string(step.Path))):]))
+			name = filepath.Join("outside the workspace",
+				string(step.Path[len(filepath.VolumeName(string(step.Path))):]))
 		}
 		copied := filepath.Join(folder, name)
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(copied), 0o700), os.WriteFile(copied, content, 0o600)); err != nil {

@@ -66,6 +66,10 @@ func effectOf(call Call, c Change) effect {
 	return effect{Change: c, began: call.Since, ended: call.end()}
 }
 
+func (e effect) overlaps(began, ended time.Time) bool {
+	return began.Before(e.ended) && ended.After(e.began)
+}
+
 // then adds the effect of a call that began later.
 func (e effect) then(next effect) effect {
 	switch overlaps := next.began.Before(e.ended); {
@@ -102,17 +106,24 @@ func claimsOf(calls []Call) claims {
 	return c
 }
 
-// have reports whether another's call has seen the same file change, with evidence that is better by margin.
-func (c claims) have(own effect, margin Evidence) bool {
-	overlaps := func(began, ended time.Time) bool { return began.Before(own.ended) && ended.After(own.began) }
-	isRival := func(other effect) bool {
-		return overlaps(other.began, other.ended) && (own.isBroken || other.Evidence >= own.Evidence+margin)
+// mayHave reports whether a change could as well be another's. However brief our own command was,
+// theirs may have written at that moment.
+func (c claims) mayHave(own effect) bool {
+	if own.Evidence == Brief {
+		own.Evidence = Meanwhile
 	}
 	mayBeRival := func(call Call) bool {
-		return overlaps(call.Since, call.end()) && Meanwhile >= own.Evidence+margin &&
-			strings.HasPrefix(string(own.Path), string(call.Root))
+		return own.Evidence == Meanwhile && own.overlaps(call.Since, call.end()) &&
+			strings.HasPrefix(string(own.Path), string(call.Root)+string(filepath.Separator))
 	}
-	return slices.ContainsFunc(c.effects[own.Path], isRival) || slices.ContainsFunc(c.unfinished, mayBeRival)
+	return c.have(own, own.Evidence) || slices.ContainsFunc(c.unfinished, mayBeRival)
+}
+
+// have reports whether another's call has seen the same file change meanwhile, with at least that evidence.
+func (c claims) have(own effect, evidence Evidence) bool {
+	return slices.ContainsFunc(c.effects[own.Path], func(other effect) bool {
+		return own.overlaps(other.began, other.ended) && (own.isBroken || other.Evidence >= evidence)
+	})
 }
 
 // PlanUndo compares some calls of one job, oldest first, with the disk and with what others have done.
@@ -148,7 +159,7 @@ func (j Journal) PlanUndo(ctx context.Context, tree *checkpoint.Tree, calls []Ca
 		case e.Before == e.After:
 		case !e.IsKept():
 			p.Left = append(p.Left, Left{path, NoCopy})
-		case others.have(e, 0):
+		case others.mayHave(e):
 			p.leave(e.Change.Change, OthersWork)
 		default:
 			isPlanned := p.add(checkpoint.Change{Path: path, Before: e.After, After: e.Before})
@@ -207,7 +218,9 @@ func (p *Plan) add(step checkpoint.Change) bool {
 func isSpelledSo(path string) bool {
 	above := filepath.Dir(path)
 	entries, _ := os.ReadDir(above) // In doubt the step is kept, which does no harm.
-	isListed := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == filepath.Base(path) })
+	isListed := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return entry.Name() == filepath.Base(path)
+	})
 	return above == path || isListed && isSpelledSo(above)
 }
 

@@ -47,6 +47,9 @@ type Recorder struct {
 	running     map[string]*running
 	latest      *checkpoint.Checkpoint
 	latestEnded time.Time
+	began       time.Time // the latest call
+	// edited has each file as the latest editing tool of this turn has left it.
+	edited map[workspace.Path]checkpoint.Version
 	// unshown has the calls that have ended, until [Recorder.Show] takes them. It is nil if nobody will.
 	unshown map[string][]Call
 	shown   map[workspace.Path]shownVersion
@@ -65,7 +68,14 @@ type running struct {
 
 // Recorder returns one for calls in a tree. With shows, each call that ends is kept for [Recorder.Show].
 func (j Journal) Recorder(tree *checkpoint.Tree, job Job, shows bool) *Recorder {
-	r := &Recorder{journal: j, job: job, tree: tree, pack: checkpoint.OpenPack(j.folder), running: map[string]*running{}}
+	r := &Recorder{
+		journal: j,
+		job:     job,
+		tree:    tree,
+		pack:    checkpoint.OpenPack(j.folder),
+		running: map[string]*running{},
+		edited:  map[workspace.Path]checkpoint.Version{},
+	}
 	if shows {
 		r.unshown = map[string][]Call{}
 		r.shown = map[workspace.Path]shownVersion{}
@@ -79,8 +89,10 @@ func (r *Recorder) Begin(ctx context.Context, action Action) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.abandon(ctx, r.running[action.Key])
-	run := &running{Action: action, call: Call{Job: r.job, Began: time.Now()}}
-	run.call.Since = run.call.Began
+	if r.began = r.began.Add(time.Microsecond); r.began.Before(arrived) { // A coarse clock would name two calls alike.
+		r.began = arrived
+	}
+	run := &running{Action: action, call: Call{Job: r.job, Began: r.began, Since: time.Now()}}
 	r.running[action.Key] = run
 
 	var err error
@@ -143,6 +155,38 @@ func (r *Recorder) keepTargets(paths []string) (targets []Change, err error) {
 		}
 	}
 	return targets, cmp.Or(err, r.pack.Flush())
+}
+
+// Resume is for the actions whose keys begin so, once they have waited for the user. What the user has
+// changed meanwhile is then not taken for a command's work. It returns such a file if an edit would overwrite it.
+func (r *Recorder) Resume(ctx context.Context, prefix string) (changed workspace.Path) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, run := range r.running {
+		if !strings.HasPrefix(key, prefix) || run.isRecorded {
+			continue
+		}
+		for _, target := range run.targets {
+			now, _ := checkpoint.Read(string(target.Path))
+			edited, known := r.edited[target.Path]
+			if now != target.Before && (!known || now != edited) && !now.Mode.IsDir() {
+				delete(r.running, key)
+				run.call.Changes = nil
+				run.call.Ended = time.Now()
+				_ = r.journal.save(run.call) // Otherwise an undo asks about the file.
+				return target.Path
+			}
+		}
+		if run.before == nil {
+			continue
+		}
+		if now, err := r.checkpoint(ctx); err == nil {
+			run.before = now
+			run.call.Since = now.Began
+			run.started = time.Now()
+		}
+	}
+	return ""
 }
 
 // End records what an action that has succeeded has changed. It does not wait for the checkpoint
@@ -223,6 +267,7 @@ func (r *Recorder) compareTargets(targets []Change, succeeded bool) (changes []C
 		}
 		if succeeded {
 			c.Evidence = Edited
+			r.edited[c.Path] = c.After
 		}
 		changes = append(changes, c)
 		err = cmp.Or(err, r.pack.Put(c.After, content))

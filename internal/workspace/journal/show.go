@@ -30,7 +30,8 @@ func (r *Recorder) Show(key string) (changes []checkpoint.Change) {
 		others = claimsOf(r.journal.others(r.job, call.Since, call.Ended))
 	}
 	for _, c := range call.Changes {
-		if c.IsOfFolder() || isCommand && (r.isEditedAlongside(call, c) || others.have(effectOf(call, c), 1)) {
+		if c.IsOfFolder() ||
+			isCommand && (r.isEditedAlongside(call, c) || others.have(effectOf(call, c), c.Evidence+1)) {
 			continue
 		}
 		shown := shownVersion{c.After, call.Ended}
@@ -71,4 +72,5 @@ func (r *Recorder) ForgetCards() {
 	defer r.mu.Unlock()
 	clear(r.unshown)
 	clear(r.shown)
+	clear(r.edited)
 }

@@ -30,7 +30,7 @@ type Values struct {
 	DelegationLimit time.Duration
 	// Stall is how long a turn may go on with nothing arriving; 0 is for ever.
 	Stall time.Duration
-	// AllowsAll leaves permissions to the client, which in Ora grants them all.
+	// AllowsAll lets Ora grant every permission. Other clients ask their users in any case.
 	AllowsAll bool
 	// Language is that of what we say to the user.
 	Language lang.Language

@@ -44,6 +44,10 @@ func (s *service) decide(choice Request) (r Request, ok bool) {
 }
 
 func (s *service) rescue(ctx context.Context, r Request) (command.Answer, error) {
+	if s.Turn != nil && s.Turn.IsPlanning() {
+		return command.Answer{}, lang.Errorf(
+			"a rescue changes files, and this chat is in plan mode: send `/build` first")
+	}
 	undecided.Delete(s.Conversation)
 	var err error
 	if r.text, err = s.task(ctx, r); err != nil {

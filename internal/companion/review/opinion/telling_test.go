@@ -50,6 +50,7 @@ func TestARetryShowsItsCause(t *testing.T) {
 
 func TestAQuestionGoesWithItsJob(t *testing.T) {
 	u, _ := newFakeUser(t)
+	u.LeavePermissionsToOra()
 	asked := make(chan struct{})
 	u.Host.Permit = func(ctx context.Context, _ sim.Permission) string {
 		close(asked)

@@ -111,7 +111,8 @@ func (w *Worktree) Markdown() string {
 	var lines []string
 	switch {
 	case !w.OriginChecked:
-		lines = append(lines, lang.Sprintf("It worked on a copy. Whether a command has changed your own files was not checked."))
+		lines = append(lines,
+			lang.Sprintf("It worked on a copy. Whether a command has changed your own files was not checked."))
 	case w.OriginChanges != nil:
 		lines = append(lines, lang.Sprintf("It worked on a copy, but meanwhile these files of yours have changed, "+
 			"by your hand or by one of its commands: %s.", list(w.OriginChanges)))
@@ -129,8 +130,9 @@ func (w *Worktree) Markdown() string {
 		lang.Sprintf("To see the result:"), wording.Block("git -C "+self.Quote(w.Path)+" diff "+w.Start[:12]),
 		lang.Sprintf("To take it:"), wording.Block(origin+" apply "+self.Quote(w.Patch)))
 	if len(w.Unpatched) > 0 {
-		lines = append(lines, lang.Sprintf("These are only in the copy, because git ignores them or they are submodules: %s.",
-			list(w.Unpatched)))
+		lines = append(lines,
+			lang.Sprintf("These are only in the copy, because git ignores them or they are submodules: %s.",
+				list(w.Unpatched)))
 	}
 	return strings.Join(append(lines, lang.Sprintf("To drop the copy, whether you took it or not:"),
 		wording.Block(origin+" worktree remove --force "+self.Quote(w.Path))), "\n")
