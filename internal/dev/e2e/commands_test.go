@@ -70,7 +70,7 @@ func testV2Commands(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	if request.Session != chat.ID || request.Model != "m2" || !request.Contains("/init is no command here: two words") {
 		t.Errorf("%s of %s got %q", request.Model, request.Session, request.Prompt())
 	}
-	if model, mode := chat.Option("model").Current, chat.Option("mode").Current; model != "mock/m2" || mode != "plan" {
+	if model, mode := chat.Option("model").Current, chat.Option("mode").Current; model != "mock/m1" || mode != "build" {
 		t.Errorf("the pickers show %s and %s", model, mode)
 	}
 

@@ -432,6 +432,7 @@ func randomRules(random *rand.Rand, rig *testenv.Rig) string {
 // readableInAChat has OpenCode's own tool read each file, and returns those that it read without asking.
 func readableInAChat(t *testing.T, rig *testenv.Rig, names []string) map[string]bool {
 	rig.Model.Respond(nil)
+	rig.LeavePermissionsToOra()
 	ora := rig.Start()
 	chat := ora.Chat()
 	readable := map[string]bool{}

@@ -124,6 +124,7 @@ func TestNoUpdateFollowsTheAnswerToAnIgnoredCancel(t *testing.T) {
 func TestAWithdrawalFollowsItsRequestWhileOraIsBehind(t *testing.T) {
 	t.Parallel()
 	rig, _ := rigWithFake(t, fakecli.V1)
+	rig.LeavePermissionsToOra()
 	ora := rig.Start()
 
 	ora.Chat().Say(fakecli.Script(fallBehind(), fakecli.Stdout(

@@ -54,7 +54,10 @@ func wantOthers(t *testing.T, request mockmodel.Request) {
 	}
 }
 
-const auditAgent = `{"agent":{"audit":{"mode":"primary","prompt":"You are the auditor."}}}`
+const (
+	auditAgent = `{"agent":{"audit":{"mode":"primary","prompt":"You are the auditor."}}}`
+	asAuditor  = "> Agent: audit\n\n"
+)
 
 func TestChatsOutliveAKilledCLI(t *testing.T) {
 	t.Parallel()
@@ -76,13 +79,13 @@ func TestChatsOutliveAKilledCLI(t *testing.T) {
 		}
 
 		seen, asked := len(ora.Received()), len(rig.Model.Requests())
-		wantAnswer(t, used.Play(mockmodel.MCP("tools", "ping", nil), mockmodel.Text("back")), "back")
+		wantAnswer(t, used.Play(mockmodel.MCP("tools", "ping", nil), mockmodel.Text("back")), asAuditor+"back")
 		request := lastRequest(t, rig)
 		wantOthers(t, request)
 		wantAll(t, "the conversation", fmt.Sprint(request.Messages), "remember the walrus", "noted")
 		wantAll(t, "the tool's result", fmt.Sprint(request.ToolResults()), "pong")
 
-		wantAnswer(t, unused.Say("hello"), "ok")
+		wantAnswer(t, unused.Say("hello"), asAuditor+"ok")
 		wantOthers(t, lastRequest(t, rig))
 		if n := len(rig.Model.Requests()) - asked; n != 3 {
 			t.Errorf("the model was asked %d times, want 3", n)
@@ -139,7 +142,7 @@ func TestAConversationContinuesAfterSleep(t *testing.T) {
 		chooseOthers(chat)
 
 		testenv.Eventually(t, "the CLI sleeps", func() bool { return len(running(t, ora, cli.Path)) == 0 })
-		wantAnswer(t, chat.Say("/etc/hosts is what?"), "ok")
+		wantAnswer(t, chat.Say("/etc/hosts is what?"), asAuditor+"ok")
 		request := lastRequest(t, rig)
 		wantOthers(t, request)
 		wantAll(t, "the conversation", fmt.Sprint(request.Messages), "remember the walrus")

@@ -176,7 +176,7 @@ func TestOnlyAClientThatAskedGetsChildUpdates(t *testing.T) {
 	rig, fake := newFakeRig(t, fakecli.Config{Version: fakecli.V2})
 	const (
 		flag     = `"_meta":{"opencode/child-session-updates":true}`
-		greeting = `{"protocolVersion":1.0, "clientCapabilities":{"z":"\u00e9"%s},"a":[ ]}`
+		greeting = `{"protocolVersion":1.0, "clientCapabilities":{"z":"\u00e9","elicitation":{"form":{}}%s},"a":[ ]}`
 	)
 	for i, asked := range []bool{false, true} {
 		ora := rig.Launch()

@@ -136,7 +136,8 @@ func TestInOra(t *testing.T) {
 		})
 
 		t.Run("a cancel clears a request", func(t *testing.T) {
-			running := chat.Begin(mock.Script(mock.Subagent("general", "Wait", mock.Shell("echo undecided"))))
+			// On 1.x the refusal may overtake the Stop, which then finds the subagent waiting for its model.
+			running := chat.Begin(mock.Script(mock.Subagent("general", "Wait", mock.Shell("echo undecided"), mock.Hold("never"))))
 			testenv.Check(t, running.Await(testenv.Context(t), func(turn sim.Turn) bool {
 				return len(turn.Permissions) == 1 && cardWith(turn, "echo undecided").Status == "in_progress"
 			}))
@@ -159,7 +160,11 @@ func TestInOra(t *testing.T) {
 			lines, _ := linesOn(turn.Cards[0])
 			wantLines(t, "the first card", lines, "Team Lead 1: -> task Deep", "General 1: -> bash echo deep", "General 1: Deep down")
 			lines, _ = linesOn(turn.Cards[1])
-			wantLines(t, "the second card", lines, "General 3: -> bash echo refused > refused.txt", "**** [GENERAL INTERRUPTED] ****")
+			refused := []string{"General 3: -> bash echo refused > refused.txt"}
+			if cli.Major == 2 { // On 1.x a subagent goes on after a refusal.
+				refused = append(refused, "**** [GENERAL INTERRUPTED] ****")
+			}
+			wantLines(t, "the second card", lines, refused...)
 			if _, err := os.Stat(filepath.Join(rig.Workspace, "refused.txt")); err == nil {
 				t.Error("the refused command ran")
 			}

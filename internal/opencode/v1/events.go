@@ -39,8 +39,6 @@ type run struct {
 	message, model, finish string
 	failure                failure
 	retrying               bool
-	// refused is set after a refused permission, which ends a subagent's work unless it is told to go on.
-	refused bool
 	// compacted is set once the conversation has been summarised. V1 then tells the
 	// model to go on, and does so for ever if the context stays too full. So from
 	// there on, words alone are no progress.
@@ -132,7 +130,9 @@ func (t *tree) handleStatus(session string, now status) {
 	if now.Type == "idle" {
 		delete(t.runs, session)
 		end := work.failure.end(session, work.finish)
-		if work.refused && end.Outcome == event.Completed {
+		// A refusal, or a Stop between two steps, leaves no error. But the model has not had the last word.
+		isCutShort := work.message != "" && (work.finish == "" || work.finish == event.FinishTools)
+		if isCutShort && agent.IsSubagent() && end.Outcome == event.Completed {
 			end.Outcome = event.Interrupted
 		}
 		t.Emit(end)
@@ -148,7 +148,6 @@ func (t *tree) handleStatus(session string, now status) {
 		return
 	}
 	work.failure = failure{}
-	work.refused = false
 	if wasRetrying {
 		t.Emit(&event.StepStarted{Header: about, Model: work.model})
 	}

@@ -64,7 +64,6 @@ func (b *backend) handleReply(t *tree, session, id, reply string) {
 		}
 		b.approved[t.Dir] = append(b.approved[t.Dir], answered.Grants...)
 	}
-	t.run(session).refused = !answered.Allowed
 	t.Emit(answered)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -16,6 +17,9 @@ import (
 
 // unreadGuard is a block that V1 counts when it looks for a slash, but keeps from the model.
 const unreadGuard = `{"type":"text","text":"` + prompt.WordGuard + `","annotations":{"audience":["user"]}}`
+
+// stopLimit is shorter than the relay waits for a cancelled turn.
+const stopLimit = 3 * time.Second
 
 // Prompt implements [opencode.Backend].
 func (b *backend) Prompt(ctx context.Context, r *opencode.Request) (acp.Message, error) {
@@ -46,10 +50,19 @@ func (b *backend) Prompt(ctx context.Context, r *opencode.Request) (acp.Message,
 
 	answer := r.Send(m)
 	if ctx.Err() != nil {
+		b.awaitStop(ctx, r)
 		return answer, nil
 	}
 	answer = b.correctStopReason(ctx, t, answer)
 	return b.watcher.CompleteError(ctx, answer, func() *live.ProviderError { return t.providerError }), nil
+}
+
+// awaitStop keeps a Stop from reaching the next turn. V1 (1.19.5) stops the subagents first, and the
+// turn may end by itself meanwhile. Ours is answered once all has stopped.
+func (b *backend) awaitStop(ctx context.Context, r *opencode.Request) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+	defer cancel()
+	_ = b.Interrupt(ctx, opencode.Session{ID: r.Root.ID, Dir: r.Dir}) // The process may be gone.
 }
 
 // correctStopReason waits until the stream has told the turn's last step. If that was cut off it says

@@ -75,12 +75,14 @@ func withoutPromptWork(env environ.Env) environ.Env {
 func (b *backend) Open(ctx context.Context, r *opencode.Request) (acp.Message, error) {
 	b.carryOver(ctx, r.Dir)
 	var reopens bool
-	b.watcher.Do(func() {
-		// A turn that waits for the user's answer goes on as it was.
-		if reopens = r.Root != nil && treeOf(r.Root).turn == nil; reopens {
-			treeOf(r.Root).reopen()
-		}
-	})
+	if r.Root != nil {
+		b.watcher.Do(func() {
+			// A turn that waits for the user's answer goes on as it was.
+			if reopens = treeOf(r.Root).turn == nil; reopens {
+				treeOf(r.Root).reopen()
+			}
+		})
+	}
 	if reopens {
 		defer b.watcher.Do(func() { treeOf(r.Root).withACP = false })
 	}
