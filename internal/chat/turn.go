@@ -62,6 +62,8 @@ type Turn struct {
 	kept    *schema.Session
 	login   string
 	briefed bool
+	// emptyVariables are those that the config uses, once the turn has failed.
+	emptyVariables []string
 }
 
 // beginTurn runs at the ordering point.
@@ -124,6 +126,11 @@ func (t *Turn) serve(ctx context.Context, m acp.Message) (acp.Message, error) {
 	if err != nil {
 		return m, err
 	}
+	if answer.Err() != nil {
+		// Only a hint.
+		empty, _ := opencode.ReadConfig(ctx, process.Launcher, t.Session.Dir, config.Snapshot.EmptyVariables)
+		t.do(func(*Chat) { t.emptyVariables = empty })
+	}
 	t.mendRefusal(ctx, answer)
 	return answer, t.requireAnswer(m, answer)
 }
@@ -139,6 +146,10 @@ func (t *Turn) prepare(ctx context.Context, m acp.Message) (acp.Message, error) 
 		if m = t.runCommand(ctx, command, m); m.Kind() == acp.Response {
 			return m, nil
 		}
+	}
+	if slash, _ := prompt.Slashed(m); slash.Name == menu.Compact && strings.TrimSpace(slash.Text) != "/"+menu.Compact {
+		return m, lang.Errorf("nothing was done, because OpenCode would ignore the words after `/compact`. " +
+			"Say in a message what matters, then send `/compact` alone")
 	}
 	if err := t.checkPicker(); err != nil {
 		return m, err
@@ -303,6 +314,7 @@ func (c *Chat) endTurn(answer acp.Message) acp.Message {
 	end := &event.TurnEnded{
 		Failure: diagnose.Failure(answer, t.relayed.Cause(), c.chosen(schema.CategoryModel), t.login),
 	}
+	diagnose.NameEmpty(end.Failure, t.emptyVariables)
 	if end.Failure != nil && end.Failure.Kind == event.BadLogin {
 		// Every Ora knows this code with exactly this message.
 		data := answer.Get("error", "data")

@@ -150,7 +150,7 @@ func (l *Launcher) command(
 
 // environment is ours, with what cli and options need on top.
 func (l *Launcher) environment(ctx context.Context, cli locate.CLI, options Options) (environ.Env, error) {
-	env := unproxiedLoopback(l.Env).With("PATH", l.Finder.ChildPath(ctx))
+	env := unproxiedLoopback(l.UserEnv()).With("PATH", l.Finder.ChildPath(ctx))
 	// In a commit hook this names the index being committed, which the model's git commands would write to.
 	env = env.Without("GIT_INDEX_FILE")
 	if cli.Source == locate.Bundled || cli.Source == locate.Installed {

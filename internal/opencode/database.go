@@ -43,15 +43,15 @@ const (
 func (l *Launcher) UserDatabaseEnv(cli locate.CLI) environ.Env {
 	known, _ := l.databaseNames.Load(cli)
 	if name, _ := known.(string); name != "" {
-		return l.Env.With(db.Variable, name)
+		return l.UserEnv().With(db.Variable, name)
 	}
-	return l.Env
+	return l.UserEnv()
 }
 
 // DatabaseEnv is like [Launcher.UserDatabaseEnv], for the database that we have cli open.
 func (l *Launcher) DatabaseEnv(cli locate.CLI) environ.Env {
 	if choice, _ := l.chooseDatabase(cli); choice != SharedDatabase { // A start reports the error.
-		return l.Env.With(db.Variable, l.OwnDatabase(cli))
+		return l.UserEnv().With(db.Variable, l.OwnDatabase(cli))
 	}
 	return l.UserDatabaseEnv(cli)
 }

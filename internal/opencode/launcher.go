@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -54,7 +55,11 @@ type Launcher struct {
 	GenerationOf func(locate.CLI) Generation
 	// Stall returns that setting, for runs and jobs. By default it is Env's.
 	Stall func() time.Duration
+	// UsesProfile reports whether children get the login shell's variables. By default they do not,
+	// since a command in a terminal has them already.
+	UsesProfile func() bool
 
+	profile  atomic.Pointer[environ.Env]
 	override func() string
 	// refusedDatabase holds each locate.CLI that has failed to open the user's database.
 	refusedDatabase sync.Map
@@ -85,6 +90,7 @@ func NewLauncher(
 		Log:          log,
 		override:     override,
 		GenerationOf: generationOf,
+		UsesProfile:  func() bool { return false },
 	}
 	l.Finder = &locate.Finder{
 		Env:        env,
@@ -114,6 +120,11 @@ func bundleDir() string {
 
 // Find returns the CLI that [Launcher.Start] would run.
 func (l *Launcher) Find(ctx context.Context) (locate.CLI, error) {
+	l.awaitProfile(ctx)
+	return l.find(ctx)
+}
+
+func (l *Launcher) find(ctx context.Context) (locate.CLI, error) {
 	cli, err := l.Finder.Find(ctx, l.override())
 	if err != nil {
 		return cli, err
@@ -161,7 +172,8 @@ func (l *Launcher) Workspace(cli locate.CLI, dir string) config.Workspace {
 
 // Git returns the repository around dir. Git gets OpenCode's PATH, on which its filters, such as git-lfs, are found.
 func (l *Launcher) Git(ctx context.Context, dir string) (git.Repository, error) {
-	return git.Open(ctx, l.Spawner, l.Env.With("PATH", l.Finder.ChildPath(ctx)), dir)
+	l.awaitProfile(ctx)
+	return git.Open(ctx, l.Spawner, l.UserEnv().With("PATH", l.Finder.ChildPath(ctx)), dir)
 }
 
 // ReadConfig is [config.Read] for the folder dir.
@@ -178,7 +190,7 @@ func ReadConfig[T any](
 // WorkerEnv returns the environment in which a worker process of ours finds the
 // same CLI as l. The worker cannot read a path that was set in Ora's form.
 func (l *Launcher) WorkerEnv() environ.Env {
-	env := l.Env.With(settings.StallVariable, fmt.Sprint(l.Stall().Minutes())).With(settings.LanguageVariable,
+	env := l.UserEnv().With(settings.StallVariable, fmt.Sprint(l.Stall().Minutes())).With(settings.LanguageVariable,
 		string(lang.Current()))
 	if path := l.override(); path != "" {
 		return env.With("ORA_OPENCODE_BIN", path)

@@ -26,6 +26,8 @@ const (
 	saidMark = " It said: "
 	// longestWords is in characters.
 	longestWords = 1000
+	// connectAttempts take some 6 s, in which a local server may restart.
+	connectAttempts = 3
 )
 
 // Failure describes the answer to a prompt, or returns nil if there is nothing to say. Cause is why we, and
@@ -49,6 +51,9 @@ func Failure(answer acp.Message, cause error, model, login string) *event.Failur
 	case data.NoModel:
 		return event.NoModel(login)
 	case err.Code == schema.CodeAuthRequired || data.Status == http.StatusUnauthorized:
+		if aboutBalance.MatchString(words) { // Relays keep a balance for each key, and refuse the key when it is spent.
+			return providerFailure(named(model), http.StatusPaymentRequired, words)
+		}
 		return &event.Failure{
 			Kind:    event.BadLogin,
 			What:    lang.Sprintf("there is no valid login for %s", named(model)),
@@ -69,24 +74,36 @@ var stackFrame = regexp.MustCompile(`(?m)^\s+at .*$`)
 
 // Providers agree on few statuses, so their words count too.
 var (
-	aboutQuota = regexp.MustCompile(`(?i)credit|billing|balance|quota|usage limit|rate.?limit`)
-	aboutModel = regexp.MustCompile(
-		`(?i)model.*(not.?found|not exist|unavailable|not available)|(invalid|unknown|no such) model`)
-	aboutContext = regexp.MustCompile(`(?i)context (length|window|size)|too (long|large)|too many tokens`)
+	aboutBalance = regexp.MustCompile(`(?i)credit|billing|balance\b|quota|usage limit|余额|额度|配额|欠费`)
+	aboutRate    = regexp.MustCompile(`(?i)rate.?limit`)
+	aboutModel   = regexp.MustCompile(
+		`(?i)model.*(not.?found|not exist|unavailable|not available)|(invalid|unknown|no such) model|模型.*(不存在|不可用)`)
+	aboutContext = regexp.MustCompile(`(?i)context (length|window|size)|too (long|large)|too many tokens|上下文|[过超]长`)
+	// These are names from the protocols, which read the same in any language.
+	aboutOutputLimit = regexp.MustCompile(`(?i)\bmax_?(completion_|output_?)?tokens\b`)
+	closedPort       = regexp.MustCompile(`(?i)ECONNREFUSED|ConnectionRefused|Unable to connect`)
 )
 
 func providerFailure(model string, status int, words string) *event.Failure {
 	f := &event.Failure{Words: words}
-	if status == http.StatusRequestEntityTooLarge || aboutContext.MatchString(words) {
+	if status == http.StatusRequestEntityTooLarge || aboutContext.MatchString(words) && !isAboutOutputLimit(words) {
 		f.Kind = event.TooLong
 	}
 	switch {
-	case status == http.StatusPaymentRequired || status == http.StatusTooManyRequests || aboutQuota.MatchString(words):
+	case status == http.StatusPaymentRequired || status == http.StatusTooManyRequests ||
+		aboutBalance.MatchString(words) || aboutRate.MatchString(words):
 		f.What = lang.Sprintf("your account has reached a limit for %s", model)
 		f.Remedy = lang.Sprintf("Check your plan with the provider, try again later, or choose another model.")
-	case status == http.StatusNotFound || aboutModel.MatchString(words):
+	case isAboutOutputLimit(words):
+		f.What = lang.Sprintf("the provider does not allow answers as long as OpenCode asks for")
+		f.Remedy = lang.Sprintf("Lower `limit.output` for %s in OpenCode's config.", model)
+	case aboutModel.MatchString(words):
 		f.What = lang.Sprintf("the model was not found")
 		f.Remedy = lang.Sprintf("Choose another model, or correct its name in OpenCode's config.")
+	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
+		f.What = lang.Sprintf("the provider has nothing at the address for %s", model)
+		f.Remedy = lang.Sprintf(
+			"Check its `baseURL` in OpenCode's config, which usually ends in `/v1`, and the model's name.")
 	case status == http.StatusForbidden:
 		f.What = lang.Sprintf("the provider does not let you use %s", model)
 		f.Remedy = lang.Sprintf("Check your account's access to it, or choose another model.")
@@ -101,6 +118,34 @@ func providerFailure(model string, status int, words string) *event.Failure {
 		f.Remedy = lang.Sprintf("Send your message again, or choose another model.")
 	}
 	return f
+}
+
+// isAboutOutputLimit is false if the limit is only named as part of a context that is too long.
+func isAboutOutputLimit(words string) bool {
+	return aboutOutputLimit.MatchString(words) && !strings.Contains(strings.ToLower(words), "context")
+}
+
+// Unreachable returns the failure of a model whose provider has refused the connection that often, or
+// nil if another attempt is worth the wait. Words are OpenCode's reason for the attempt.
+func Unreachable(model string, attempt int, words string) *event.Failure {
+	if attempt <= connectAttempts || !closedPort.MatchString(words) {
+		return nil
+	}
+	return &event.Failure{
+		What:  lang.Sprintf("the provider of %s cannot be reached", named(model)),
+		Words: words,
+		Remedy: lang.Sprintf(
+			"Check that its server and your proxy are running, and its `baseURL` in OpenCode's config."),
+	}
+}
+
+// NameEmpty adds to a provider's failure the variables that the config uses, and that are empty.
+func NameEmpty(f *event.Failure, variables []string) {
+	if f != nil && f.Words != "" && variables != nil {
+		f.Remedy = lang.Sprintf("OpenCode's config uses variables that are empty: %s. "+
+			"Export them in your shell's profile, and restart Ora.", wording.Code(strings.Join(variables, ", "))) +
+			"\n\n" + f.Remedy
+	}
 }
 
 func named(model string) string {

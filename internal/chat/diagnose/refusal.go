@@ -15,17 +15,19 @@ const leftOut = "[Left out, because the provider refused a request with it: "
 // Providers also answer 400 to what has nothing to do with the conversation, and only
 // their words tell.
 var (
-	aboutAccount  = regexp.MustCompile(`(?i)credit|billing|balance|quota|usage limit|api.?key`)
+	aboutKey      = regexp.MustCompile(`(?i)api.?key|密钥|令牌`)
 	aboutMedia    = regexp.MustCompile(`(?i)image|pdf|media|vision|modal|\bfile|document`)
 	aboutSettings = regexp.MustCompile(
-		`(?i)parameter|temperature|effort|model.*(not found|not exist|not supported)|(invalid|unknown) model`)
+		`(?i)parameter|temperature|effort|encrypted_content|model.*not supported|参数`)
 	// saidOnce matches what Ora adds to one prompt, and never sends again.
 	saidOnce = regexp.MustCompile(
 		`(?s)<(available_skills\w*|ora_session_handoff)>.*?</(available_skills\w*|ora_session_handoff)>`)
 )
 
 // IsAboutAccount reports whether a provider's reason for a refusal has nothing to do with the conversation.
-func IsAboutAccount(reason string) bool { return aboutAccount.MatchString(reason) }
+func IsAboutAccount(reason string) bool {
+	return aboutBalance.MatchString(reason) || aboutKey.MatchString(reason)
+}
 
 // StandIns returns the pieces of a refused request that are to be left out, each with the text that
 // takes its place, and a list of them for the user.
@@ -61,7 +63,7 @@ func suspects(pieces []opencode.Piece, reason string) []opencode.Piece {
 		return freshMedia
 	case oldMedia != nil && (again || aboutMedia.MatchString(reason)):
 		return oldMedia
-	case aboutSettings.MatchString(reason):
+	case aboutSettings.MatchString(reason) || aboutModel.MatchString(reason) || isAboutOutputLimit(reason):
 		return nil
 	}
 	return freshText

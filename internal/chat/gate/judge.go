@@ -38,6 +38,13 @@ const (
 var errPlanMode = errors.New("this chat is in plan mode, in which no file may be changed. " +
 	"Describe the change instead: the user sends /build when it is to be made")
 
+// moveTool (2.2.5) would take the session from the folder in which the client shows changes and looks for it.
+const moveTool = "opencode_session_move"
+
+// errMove is for the model.
+var errMove = errors.New("this chat belongs to its folder, so the session cannot be moved. " +
+	"Work elsewhere with absolute paths, or ask the user to open a chat there")
+
 // Judge returns an error, for the model, if a call must not run. It returns a request if the user must be asked first.
 func (g *Gate) Judge(ctx context.Context, call opencode.ToolCall, isPlanning bool) (*ask.Request, error) {
 	input := rawjson.Value(call.Input)
@@ -50,6 +57,8 @@ func (g *Gate) Judge(ctx context.Context, call opencode.ToolCall, isPlanning boo
 	switch kind := live.KindOf(call.Tool); {
 	case kind == schema.KindEdit:
 		return nil, g.judgeEdit(call, isPlanning)
+	case call.Tool == moveTool:
+		return nil, errMove
 	case kind == "read" || call.Tool == "grep":
 		request.Permission = Credentials
 		request.Call.Kind = "read"

@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/relay"
@@ -105,7 +106,10 @@ func (w *Watchdog) observeRetry(e *event.Retry) {
 		w.endWait(true)
 		w.shown = w.now().Add(pause)
 	}
-	if wait := pause.Round(time.Second); wait > longestRetry {
+	failure := diagnose.Unreachable(e.Agent.Model, e.Attempt, view.Reason(e))
+	if failure != nil && !e.Agent.IsSubagent() {
+		w.turn.Abort(failure)
+	} else if wait := pause.Round(time.Second); wait > longestRetry {
 		w.turn.Abort(&event.Failure{
 			What:   lang.Sprintf("the provider cannot be tried again for %s", wording.Duration(wait)),
 			Words:  view.Reason(e),

@@ -132,7 +132,8 @@ func testFailures(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 		{mock.Fail(400), []string{"The provider refused the request.", "mock error 400", "choose another model", internal}},
 		{mock.Fail(402), []string{"Your account has reached a limit", "mock error 402", internal}},
 		{mock.Fail(403), []string{"does not let you use `mock/m1`", "mock error 403", internal}},
-		{mock.Fail(404), []string{"The model was not found.", "mock error 404", internal}},
+		{mock.Fail(404), []string{"nothing at the address for `mock/m1`", "`baseURL`", "mock error 404", internal}},
+		{mock.Fail(404).Saying("模型 m1 不存在"), []string{"The model was not found.", internal}},
 		{mock.Fail(429).RetryAfter(time.Hour), []string{"The provider cannot be tried again for ", "mock error 429\n\nSend your message again later"}},
 	} {
 		turn, err := ora.Chat().Prompt(testenv.Context(t), mock.Script(c.step))

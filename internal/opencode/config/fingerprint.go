@@ -66,23 +66,37 @@ var providerVariable = regexp.MustCompile(
 	`^(OPENCODE|AWS|AZURE|GOOGLE)_|KEY|TOKEN|SECRET|CREDENTIAL|_PAT$|URL|ENDPOINT|_HOST|` +
 		`REGION|PROJECT|PRODUCT|LOCATION|ACCOUNT|RESOURCE_NAME|GATEWAY|PROXY`)
 
-// ListKeys returns the fingerprints of what decides the picker's models and its commands. They go
+// ListKeys are the fingerprints of what decides the picker's models and its commands. They go
 // by content and not by place, so that equal worktrees have equal keys.
-func (s Snapshot) ListKeys() (models, commands string) {
+type ListKeys struct {
+	Models, Commands string
+	// named are the variables that configs and plugins read.
+	named []string
+}
+
+// Reads reports whether that variable may decide the lists.
+func (k ListKeys) Reads(name string) bool {
+	upper := strings.ToUpper(name)
+	// The desktop gives each launch a new XDG_ACTIVATION_TOKEN, and the Starship prompt each shell a key.
+	isNewEachTime := strings.HasPrefix(upper, "XDG_") || upper == "STARSHIP_SESSION_KEY"
+	return slices.Contains(k.named, name) || name == "XDG_CONFIG_HOME" ||
+		providerVariable.MatchString(upper) && !isNewEachTime
+}
+
+// ListKeys returns the workspace's.
+func (s Snapshot) ListKeys() ListKeys {
 	sum := newFingerprint()
 	sum.root = cmp.Or(s.top(), s.Dir)
 	s.addModelInputs(sum)
 	sum.addFolders(s.Folders, agentDepth, agentFolders()...) // An agent may bring the default.
 	sum.addFile(s.Recent, 0)
+	keys := ListKeys{named: sum.variables}
 	for _, entry := range slices.Sorted(slices.Values(s.Env)) {
-		name, value, _ := strings.Cut(entry, "=")
-		// The desktop gives each launch a new XDG_ACTIVATION_TOKEN.
-		upper := strings.ToUpper(name)
-		if slices.Contains(sum.variables, name) ||
-			providerVariable.MatchString(upper) && !strings.HasPrefix(upper, "XDG_") {
+		if name, value, _ := strings.Cut(entry, "="); keys.Reads(name) {
 			sum.add(name, value)
 		}
 	}
+	keys.Models = sum.String()
 
 	menu := newFingerprint()
 	menu.root = sum.root
@@ -91,7 +105,8 @@ func (s Snapshot) ListKeys() (models, commands string) {
 	menu.only = func(name string) bool { return name == "SKILL.md" }
 	menu.addFolders(s.Folders, agentDepth, "skill", "skills")
 	menu.addFolders(append(s.Project, s.Env.Home()), agentDepth, ".claude/skills", ".agents/skills")
-	return sum.String(), menu.String()
+	keys.Commands = menu.String()
+	return keys
 }
 
 // top returns the top of the repository as the workspace's path spells it, or "".

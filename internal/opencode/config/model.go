@@ -218,6 +218,18 @@ func (c editable) withModel(model string) []byte {
 		member, c.content[end:])
 }
 
+// EmptyVariables returns the variables that the configs name, and that have no value.
+func (s Snapshot) EmptyVariables() (names []string) {
+	for _, d := range s.Documents {
+		for _, name := range d.variables {
+			if s.Env.Get(name) == "" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 // Expand fills in the variables that a config's value names.
 func (s Snapshot) Expand(value string) string {
 	return placeholder.ReplaceAllStringFunc(value, func(match string) string {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -87,6 +88,17 @@ func TestTheLoginShellIsAskedOnceAndItsChatterIgnored(t *testing.T) {
 	}
 	if n := len(runs(shell)); n != 1 {
 		t.Errorf("the shell ran %d times", n)
+	}
+}
+
+func TestTheProfileAddsToOurVariablesAndMovesNoData(t *testing.T) {
+	m := newMachine(t)
+	m.useShell(`export KEY=secret HOME=/elsewhere XDG_DATA_HOME=/d OPENCODE_DB=/d ORA_OPENCODE_BIN=/d; trap 'echo BYE=1' EXIT`)
+	if got := m.finder().Profile(t.Context()); !slices.Equal(got, []string{"KEY=secret"}) {
+		t.Errorf("the profile adds %q", got)
+	}
+	if names, known := m.finder().LastProfile(); !known || !slices.Equal(names, []string{"KEY"}) {
+		t.Errorf("the next process knows of %q", names)
 	}
 }
 

@@ -24,7 +24,7 @@ func (f *Finder) search(ctx context.Context, name string) (CLI, error) {
 		{OnPath, func() []string { return filepath.SplitList(f.Env.Get("PATH")) }},
 		{UsualFolder, f.usualFolders},
 		{LoginShell, func() []string { return f.shellFolders(ctx) }},
-		{LoginShell, func() []string { return f.loginShell().await(ctx, shellLimit) }},
+		{LoginShell, func() []string { return pathIn(f.loginShell().await(ctx, shellLimit)) }},
 	} {
 		for _, folder := range place.folders() {
 			// A relative entry would run whatever the workspace holds.

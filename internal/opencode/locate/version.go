@@ -135,8 +135,9 @@ func parseVersion(output string) (knownVersion, bool) {
 // cache is kept on disk for our next process. All of it can be learnt again, so
 // a file that cannot be read or written costs only time.
 type cache struct {
-	Versions  map[string]knownVersion `json:"versions,omitempty"` // by path
-	ShellPath []string                `json:"shellPath,omitempty"`
+	Versions   map[string]knownVersion `json:"versions,omitempty"` // by path
+	ShellPath  []string                `json:"shellPath,omitempty"`
+	ShellNames []string                `json:"shellNames,omitempty"` // of its variables
 }
 
 type knownVersion struct {

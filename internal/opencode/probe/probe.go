@@ -64,10 +64,8 @@ type Source struct {
 
 // Inputs returns the fingerprints of what decides a probe's answer in dir.
 func (s Source) Inputs(ctx context.Context, dir string) (discovery.Inputs, error) {
-	return opencode.ReadConfig(ctx, s.Launcher, dir, func(c config.Snapshot) discovery.Inputs {
-		models, commands := c.ListKeys()
-		return discovery.Inputs{Models: models, Commands: commands}
-	})
+	keys, err := s.Launcher.ListKeys(ctx, dir)
+	return discovery.Inputs{Models: keys.Models, Commands: keys.Commands}, err
 }
 
 // Open starts a probe in dir.

@@ -22,7 +22,7 @@ func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) (Rules, e
 	}
 	var inputs string
 	snapshot, err := opencode.ReadConfig(ctx, launcher, dir, func(s config.Snapshot) config.Snapshot {
-		inputs, _ = s.ListKeys()
+		inputs = s.ListKeys().Models
 		return s
 	})
 	if err != nil {

@@ -52,7 +52,7 @@ func (b *backend) addPlugin(command *proctree.Command) (err error) {
 	dir := pluginDir(command)
 	told := pluginOptions{NoInstructions: b.Options.NoInstructions, Restored: map[string]string{}}
 	for _, name := range []string{config.InlineVariable, passwordVariable} {
-		told.Restored[name] = b.Launcher.Env.Get(name)
+		told.Restored[name] = b.Launcher.UserEnv().Get(name)
 	}
 	err = cmp.Or(os.WriteFile(filepath.Join(dir, "options.json"), rawjson.Encode(told), 0o600), b.OpenGate(dir))
 	if err != nil {

@@ -34,7 +34,7 @@ func newBackend(p *opencode.Process, command *proctree.Command) (_ opencode.Back
 	p.FilterStderr = b.filterStderr
 	command.StopWithSignal = true
 	command.Env = environ.Env(command.Env).With(printLogs, "1")
-	if level := strings.ToUpper(b.Launcher.Env.Get("OPENCODE_LOG_LEVEL")); level == "ERROR" {
+	if level := strings.ToUpper(b.Launcher.UserEnv().Get("OPENCODE_LOG_LEVEL")); level == "ERROR" {
 		command.Env = environ.Env(command.Env).With("OPENCODE_LOG_LEVEL", "WARN") // Faults are warnings.
 	}
 	if options.NoPrompts {

@@ -74,7 +74,7 @@ func (b *backend) addPlugin(command *proctree.Command, options opencode.Options)
 	}
 	told := pluginOptions{Password: b.server.Password, Lasting: options.Shared, Restored: map[string]string{}}
 	for _, name := range []string{db.Variable, printLogs, configVariable, config.InlineVariable} {
-		told.Restored[name] = b.Launcher.Env.Get(name)
+		told.Restored[name] = b.Launcher.UserEnv().Get(name)
 	}
 	if err := os.WriteFile(filepath.Join(dir, "options.json"), rawjson.Encode(told), 0o600); err != nil {
 		return err

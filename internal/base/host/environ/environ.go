@@ -27,6 +27,15 @@ func (e Env) Get(name string) string {
 	return ""
 }
 
+// Names returns the names of the variables that are set.
+func (e Env) Names() (names []string) {
+	for _, entry := range e {
+		name, _, _ := strings.Cut(entry, "=")
+		names = append(names, name)
+	}
+	return names
+}
+
 // With returns a copy in which name is set to value.
 func (e Env) With(name, value string) Env {
 	return append(e.Without(name), name+"="+value)

@@ -34,6 +34,8 @@ type Values struct {
 	AllowsAll bool
 	// Language is that of what we say to the user.
 	Language lang.Language
+	// ShellEnvironment gives OpenCode the variables of the user's login shell.
+	ShellEnvironment bool
 }
 
 // The variables with which a worker process is given the settings that it needs.
@@ -47,6 +49,7 @@ const (
 // can be.
 func Resolve(env environ.Env, store []byte) (Values, error) {
 	values := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute}
+	values.ShellEnvironment = true
 	language := func(text string) (lang.Language, error) { return lang.Parse(bare(text), env.Get) }
 	values.Language, _ = language("auto")
 	var faults []error
@@ -67,6 +70,7 @@ func Resolve(env environ.Env, store []byte) (Values, error) {
 		{"delegationMinutes", "ORA_OPENCODE_DELEGATION_MINUTES", into(&values.DelegationLimit, Minutes)},
 		{"stallMinutes", StallVariable, into(&values.Stall, Minutes)},
 		{"permissions", "ORA_OPENCODE_PERMISSIONS", into(&values.AllowsAll, allowsAll)},
+		{"shellEnvironment", "ORA_OPENCODE_SHELL_ENVIRONMENT", into(&values.ShellEnvironment, Switch)},
 		{"language", LanguageVariable, into(&values.Language, language)},
 	} {
 		for _, source := range [][2]string{

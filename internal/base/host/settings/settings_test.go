@@ -13,9 +13,9 @@ import (
 )
 
 func TestResolve(t *testing.T) {
-	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2,"language":"zh-CN","permissions":"“Allow”"}}`
-	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute, true, lang.Chinese}
-	defaults := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute, Language: lang.English}
+	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2,"shellEnvironment":false,"language":"zh-CN","permissions":"“Allow”"}}`
+	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute, true, lang.Chinese, false}
+	defaults := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute, Language: lang.English, ShellEnvironment: true}
 	for name, c := range map[string]struct {
 		env   environ.Env
 		store string
@@ -48,7 +48,7 @@ func TestTheFormShowsTheRealDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	var store rawjson.Value
-	for _, id := range []string{"idleMinutes", "backgroundAgents", "delegationMinutes", "stallMinutes"} {
+	for _, id := range []string{"idleMinutes", "backgroundAgents", "delegationMinutes", "stallMinutes", "shellEnvironment"} {
 		store = store.With(rawjson.Value(form).Get("settings", id, "default"), "values", id)
 	}
 	shown, err := Resolve(nil, store)

@@ -68,6 +68,10 @@ func (f *facts) config() Check {
 		check.Status = Failed
 		check.Summary = lang.Sprintf("OpenCode cannot use part of its config")
 		check.Mend = mend
+	case f.files.empty != nil:
+		check.Status = Warning
+		check.Summary = lang.Sprintf("it uses variables that are empty: %s", strings.Join(f.files.empty, ", "))
+		check.Mend = lang.Sprintf("Export them in your shell's profile, then restart Ora or open a new terminal")
 	case len(f.files.configs) == 0:
 		check.Summary = lang.Sprintf("none, so OpenCode's defaults apply")
 	default:
@@ -157,7 +161,7 @@ func (f *facts) credentials() Check {
 		check.Summary = lang.Sprintf("no provider is available")
 		check.Mend = login
 	case slices.Equal(providers, []string{opencode.FreeProvider}) &&
-		!slices.Contains(f.files.logins, opencode.FreeProvider) && f.launcher.Env.Get("OPENCODE_API_KEY") == "":
+		!slices.Contains(f.files.logins, opencode.FreeProvider) && f.launcher.UserEnv().Get("OPENCODE_API_KEY") == "":
 		check.Status = Warning
 		check.Summary = lang.Sprintf("only OpenCode's free models are available")
 		check.Mend = login

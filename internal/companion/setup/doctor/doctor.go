@@ -109,7 +109,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 		dir = absolute
 	}
 	f := examine(ctx, launcher, dir)
-	scrub := scrubber(launcher.Env)
+	scrub := scrubber(launcher.UserEnv())
 	report := Report{
 		OK:        true,
 		Version:   product.Version,

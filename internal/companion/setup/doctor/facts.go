@@ -106,6 +106,7 @@ func (f *facts) tryStart(ctx context.Context, dir string) error {
 type files struct {
 	configs   []string // those that say something
 	faults    []config.Fault
+	empty     []string // variables that the configs use
 	logins    []string // by provider
 	loginsErr error
 
@@ -117,6 +118,7 @@ type files struct {
 }
 
 func readFiles(s config.Snapshot) (f files) {
+	f.empty = s.EmptyVariables()
 	for _, document := range s.Documents {
 		f.configs = append(f.configs, document.Path)
 		if document.Fault != "" {
