@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -12,8 +13,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/generations"
 )
 
 const profileKey = "only-in-the-profile"
@@ -71,4 +76,30 @@ func TestAnEmptyVariableIsNamed(t *testing.T) {
 		wantAll(t, "the failure", turn.Text, "variables that are empty: `RELAY_KEY`")
 		wantAll(t, "the doctor", rig.Run("", "doctor").Stdout, "variables that are empty: RELAY_KEY")
 	})
+}
+
+func TestSavedListsWaitOnlyForAProfileThatDecidesThem(t *testing.T) {
+	t.Parallel()
+	rig, fake := rigWithFake(t, fakecli.V1)
+	rig.Setenv("SHELL", "/bin/bash")
+	// listKey is what a new process finds under that profile.
+	listKey := func(profile string) (string, *opencode.Launcher) {
+		rig.Write(filepath.Join(rig.Env.Home(), ".bash_profile"), profile)
+		l := generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return fake.Path }, slog.New(slog.DiscardHandler))
+		l.UsesProfile = func() bool { return true }
+		keys, err := l.ListKeys(testenv.Context(t), rig.Workspace)
+		testenv.Check(t, err)
+		return keys.Models, l
+	}
+
+	first, _ := listKey("export EDITOR=ed")
+	second, l := listKey("until [ -e go ]; do sleep 0.05; done; export EDITOR=ed RELAY_KEY=a")
+	rig.Write(filepath.Join(rig.Env.Home(), "go"), "")
+	if profile := l.Finder.Profile(testenv.Context(t)); second != first || profile.Get("EDITOR") == "" {
+		t.Errorf("the key went from %s to %s, and the shell gave %q", first, second, profile)
+	}
+	withA, _ := listKey("export RELAY_KEY=a")
+	if withB, _ := listKey("export RELAY_KEY=b"); withA == first || withB == withA {
+		t.Error("a provider's key in the profile does not count")
+	}
 }

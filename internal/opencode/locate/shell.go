@@ -82,6 +82,8 @@ func (f *Finder) loginShell() *shellQuery {
 			defer close(query.done)
 			if query.answer = f.runShell(shell); query.answer != nil {
 				f.remember(query)
+			} else if query.last.ShellNames == nil { // So that no later list waits for a shell that hangs.
+				f.updateCache(func(c *cache) { c.ShellNames = f.Env.Names() })
 			}
 		}()
 	})
