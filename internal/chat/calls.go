@@ -118,7 +118,7 @@ func (c *Chat) tellOfNoRecord(cause error) {
 // showCall shows a call once it has the diffs of the files that it has changed.
 func (c *Chat) showCall(place *relay.Output, call *event.Call) {
 	g := c.gate
-	hasChanges := g != nil && !c.conn.config.Gate.Off && gate.HasChanges(call)
+	hasChanges := g != nil && !c.conn.config.Gate.Off && g.HasChanges(call)
 	if c.replaying || !hasChanges && !slices.ContainsFunc(call.Change.Content, view.IsDiff) {
 		c.view.Show(call)
 		return

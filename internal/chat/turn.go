@@ -147,11 +147,7 @@ func (t *Turn) prepare(ctx context.Context, m acp.Message) (acp.Message, error) 
 			return m, nil
 		}
 	}
-	if slash, _ := prompt.Slashed(m); slash.Name == menu.Compact && strings.TrimSpace(slash.Text) != "/"+menu.Compact {
-		return m, lang.Errorf("nothing was done, because OpenCode would ignore the words after `/compact`. " +
-			"Say in a message what matters, then send `/compact` alone")
-	}
-	if err := t.checkPicker(); err != nil {
+	if err := cmp.Or(menu.CheckCompact(m), t.checkPicker()); err != nil {
 		return m, err
 	}
 	t.chat.conn.offerServers(t.Session.Dir)
@@ -166,6 +162,8 @@ func (t *Turn) prepare(ctx context.Context, m acp.Message) (acp.Message, error) 
 	return t.fit(ctx, m), ctx.Err()
 }
 
+const lockWait = 3 * time.Second
+
 // Process returns the session's own process. It wakes that if need be, and keeps it awake until the turn ends.
 func (t *Turn) Process(ctx context.Context) (*opencode.Process, error) {
 	if t.agent != nil {
@@ -173,7 +171,10 @@ func (t *Turn) Process(ctx context.Context) (*opencode.Process, error) {
 	}
 	// OpenCode would let two programs write to one session, and each would break the other's turn.
 	t.lock = t.Record.TurnLock()
-	if ours, err := t.lock.TryLock(); err != nil {
+	// A turn of our own that was answered early, after a Stop, may still be letting go.
+	patience, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	if ours, err := t.lock.TryLockContext(patience, lockWait/100); err != nil && patience.Err() == nil {
 		t.Log.Warn("cannot tell whether another program has a turn in this session", "error", err)
 	} else if !ours {
 		return nil, &event.Failure{

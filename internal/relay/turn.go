@@ -62,6 +62,9 @@ func (t *Turn) take(m acp.Message) (taken bool) {
 	if !t.IsPaused() || !t.GoesOn() || m.Kind() != acp.Request || m.Method() != acp.MethodPrompt {
 		return false
 	}
+	if ch := t.prompt.child; ch != nil && ch.err != nil { // The turn is about to fail, and would take m with it.
+		return false
+	}
 	t.owed = m.Stub()
 	t.prompt.Session.Conn.safely(func() { taken = t.resume(m) })
 	if !taken {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -37,6 +38,8 @@ type Gate struct {
 	home     string
 	tree     func() *checkpoint.Tree
 	recorder func() *journal.Recorder
+	// isUsed is set once a call has been recorded. Until then, no card need wait for its changes.
+	isUsed atomic.Bool
 }
 
 // New returns the gate of a session. With showsCards, it keeps each call's changes for [Gate.Changes].
@@ -61,6 +64,7 @@ func (g *Gate) Record(ctx context.Context, call opencode.ToolCall) error {
 	if kind != schema.KindEdit && kind != schema.KindSubagent && !live.MayChangeAnyFile(call.Tool) {
 		return nil
 	}
+	g.isUsed.Store(true)
 	action := journal.Action{Key: key(call.Lineage[0], call.ID, call.Tool)}
 	switch input := rawjson.Value(call.Input); {
 	case call.Done:
@@ -99,8 +103,8 @@ func key(session, id, tool string) string {
 }
 
 // HasChanges reports whether [Gate.Changes] is to be called for a call.
-func HasChanges(call *event.Call) bool {
-	return call.Change.Ended() && (call.Kind == schema.KindEdit || call.MayWrite)
+func (g *Gate) HasChanges(call *event.Call) bool {
+	return g.isUsed.Load() && call.Change.Ended() && (call.Kind == schema.KindEdit || call.MayWrite)
 }
 
 // Changes takes the news that a call has ended, and returns the files for its card.

@@ -11,8 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 )
 
 // Command is a slash command that we answer ourselves.
@@ -133,4 +136,13 @@ func SkillFolders(params json.RawMessage) []string {
 // InACP is [Merge] for the entries of an available_commands_update.
 func InACP[T any](theirs []json.RawMessage, ours []Command[T]) []json.RawMessage {
 	return Merge(theirs, nameIn, ours, Command[T].entry)
+}
+
+// CheckCompact refuses a prompt that has words after [Compact], which OpenCode (1.19.5, 2.2.5) would drop.
+func CheckCompact(m acp.Message) error {
+	if slash, _ := prompt.Slashed(m); slash.Name != Compact || strings.TrimSpace(slash.Text) == "/"+Compact {
+		return nil
+	}
+	return lang.Errorf("nothing was done, because OpenCode would ignore the words after `/compact`. " +
+		"Say in a message what matters, then send `/compact` alone")
 }

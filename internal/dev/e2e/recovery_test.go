@@ -108,8 +108,9 @@ func TestASubagentThatDiesWithOpenCodeSaysSo(t *testing.T) {
 		ora := rig.Start()
 		chat := ora.Chat()
 		begin := func(hold string) *sim.Running {
-			running := chat.Begin(mockmodel.Script(mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold(hold))))
-			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), hold, 1))
+			subagent := mockmodel.BackgroundSubagent("general", "Later", mockmodel.Hold(hold))
+			running := chat.Begin(mockmodel.Script(subagent, mockmodel.Text("Started."), mockmodel.Hold(hold)))
+			testenv.Check(t, rig.Model.AwaitHeld(testenv.Context(t), hold, 2))
 			testenv.Check(t, running.Await(testenv.Context(t), func(turn sim.Turn) bool { return turn.Text != "" }))
 			return running
 		}

@@ -48,21 +48,18 @@ func (b *backend) Prompt(ctx context.Context, r *opencode.Request) (acp.Message,
 		m = slash.WithText(slash.Text + "\n")
 	}
 
+	stopping, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopLimit, giveUp) })()
 	answer := r.Send(m)
 	if ctx.Err() != nil {
-		b.awaitStop(ctx, r)
+		// V1 (1.19.5) stops the subagents first. If the turn ends by itself meanwhile, the Stop would
+		// reach the next one. So we ask too, and are answered once all has stopped.
+		_ = b.Interrupt(stopping, opencode.Session{ID: r.Root.ID, Dir: r.Dir}) // The process may be gone.
 		return answer, nil
 	}
 	answer = b.correctStopReason(ctx, t, answer)
 	return b.watcher.CompleteError(ctx, answer, func() *live.ProviderError { return t.providerError }), nil
-}
-
-// awaitStop keeps a Stop from reaching the next turn. V1 (1.19.5) stops the subagents first, and the
-// turn may end by itself meanwhile. Ours is answered once all has stopped.
-func (b *backend) awaitStop(ctx context.Context, r *opencode.Request) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
-	defer cancel()
-	_ = b.Interrupt(ctx, opencode.Session{ID: r.Root.ID, Dir: r.Dir}) // The process may be gone.
 }
 
 // correctStopReason waits until the stream has told the turn's last step. If that was cut off it says

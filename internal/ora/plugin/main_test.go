@@ -26,7 +26,9 @@ func newRig(t *testing.T, config fakecli.Config) *rig {
 	t.Helper()
 	fake := fakecli.Fake{Path: testenv.Double(t, testenv.FakeCLI)}
 	testenv.Check(t, fake.Configure(config))
-	return &rig{testenv.NewRig(t, fake.Path), t, fake}
+	r := &rig{testenv.NewRig(t, fake.Path), t, fake}
+	r.LeavePermissionsToOra()
+	return r
 }
 
 // eachVersion runs a test on a fake of each generation.

@@ -35,7 +35,8 @@ func TestACrashFailsWhatIsOpenAndTheNextPromptResumes(t *testing.T) {
 		wantError(t, err, -32603, "ended unexpectedly")
 
 		seen := len(ora.Received())
-		equal(t, "options", play(chat, fakecli.SayOptions()).Text, "mock/m2 high plan")
+		_, options, _ := strings.Cut(play(chat, fakecli.SayOptions()).Text, "\n\n")
+		equal(t, "options, after the line about plan mode", options, "mock/m2 high plan")
 		equal(t, "messages that Ora saw: the mode, a chunk and the answer", len(ora.Received())-seen, 3)
 
 		launches := r.wantLaunches(2)

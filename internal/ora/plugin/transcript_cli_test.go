@@ -3,6 +3,7 @@ package plugin_test
 import (
 	"bufio"
 	"io"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -113,4 +114,9 @@ func (c *scriptedCLI) Stop(time.Duration) {
 func (c *scriptedCLI) Wait() proctree.Exit {
 	<-c.ended
 	return c.exit
+}
+
+// ServeGate opens no port, since waiting on one would keep the fake clock from moving.
+func (*player) ServeGate(http.Handler) (address string, stop func(), err error) {
+	return "127.0.0.1:1", func() {}, nil
 }

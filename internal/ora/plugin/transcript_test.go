@@ -77,7 +77,8 @@ func newPlayer(t *testing.T) *player {
 	cli := filepath.Join(home, "opencode.exe")
 	testenv.Check(t, os.WriteFile(cli, nil, 0o755))
 	env := environ.Env{"HOME=" + home, "USERPROFILE=" + home, "LOCALAPPDATA=" + home, "TMPDIR=" + home, "ORA_OPENCODE_BIN=" + cli}
-	env = env.With("OPENCODE_DB", ":memory:") // Or else each start would be the first, and take turns.
+	env = env.With("OPENCODE_DB", ":memory:")           // Or else each start would be the first, and take turns.
+	env = env.With("ORA_OPENCODE_PERMISSIONS", "allow") // So that requests are relayed.
 
 	in, toPlugin := io.Pipe()
 	p.toPlugin = toPlugin
