@@ -190,7 +190,7 @@ func TestANewerResponseMakesTheSetStale(t *testing.T) {
 }
 
 func TestCommandsAndAnnotatedPromptsAreLeftAlone(t *testing.T) {
-	for _, text := range []string{"/review", "/compact now", header + " Mine."} {
+	for _, text := range []string{"/review", "/compact", header + " Mine."} {
 		newBench(t).say(stageMutex).say(text).sends(text).leaves(1)
 	}
 	newBench(t).say(stageMutex).say("/etc/hosts is odd").sends(mutexSent + "/etc/hosts is odd")
