@@ -171,10 +171,17 @@ func twoChats(o *office, first, second *testenv.Chat, id string) {
 
 	// On V1 one may be told to call again, which the script does in any case.
 	o.together("lists", []mockmodel.Step{listThem(), listThem(), listThem()}, first, second)
-	wantIn(t, o.answers(first), id, firsts+" [queued]")
-	wantNotIn(t, o.answers(first), seconds)
-	wantIn(t, o.answers(second), seconds+" [queued]")
-	wantNotIn(t, o.answers(second), id, firsts)
+	listsOf := func(chat *testenv.Chat) string {
+		if answers := o.answers(chat); strings.Count(answers, "call it again") < 3 {
+			return answers
+		}
+		return o.play(chat, listThem()) // The same chat has lost each time.
+	}
+	ofFirst, ofSecond := listsOf(first), listsOf(second)
+	wantIn(t, ofFirst, id, firsts+" [queued]")
+	wantNotIn(t, ofFirst, seconds)
+	wantIn(t, ofSecond, seconds+" [queued]")
+	wantNotIn(t, ofSecond, id, firsts)
 
 	wantIn(t, o.terminal(0, firsts, "--cancel"), "was cancelled")
 	wantIn(t, second.Say("/delegations --cancel "+seconds).Text, "was cancelled")

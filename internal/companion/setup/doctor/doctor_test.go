@@ -149,6 +149,7 @@ func TestOnlyTheModelInForceMustBeOnOffer(t *testing.T) {
 
 func TestConfigsAsPeopleSaveThem(t *testing.T) {
 	p := newPatient(t, fake(t, fakecli.Config{}))
+	p.Setenv("N", "1")
 	for content, fault := range map[string]string{
 		"\ufeff// note\r\n{\"a\": [1,],\r\n\"b\": {env:N}}\r\n": "",
 		"\n\n{\"a\": " + secret + "}":                           "line 3, column 7",
