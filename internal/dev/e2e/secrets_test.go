@@ -61,7 +61,10 @@ func TestNoSecretReachesAReviewerOrADelegation(t *testing.T) {
 			mockmodel.Parallel(ours("read", mockmodel.Args{"path": "node_modules/pkg/index.js"}), ours("grep", mockmodel.Args{"pattern": "the wo.k"}), ours("glob", mockmodel.Args{"pattern": "*.txt"})),
 			mockmodel.Text(`{"findings":[]}`),
 		}
-		rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step { return script[min(r.Replies(), len(script)-1):] })
+		follow := func(script []mockmodel.Step) {
+			rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step { return script[min(r.Replies(), len(script)-1):] })
+		}
+		follow(script)
 		check := func(who string) {
 			t.Helper()
 			for _, request := range rig.Model.Requests() {
@@ -85,7 +88,8 @@ func TestNoSecretReachesAReviewerOrADelegation(t *testing.T) {
 
 		rig.Write("app/opencode.json", `{"permission": {"read": {"creds.txt": "deny"}}}`)
 		rig.Write("app/creds.txt", "CANARY\n")
-		script[0] = mockmodel.Parallel(ours("read", mockmodel.Args{"path": "app/creds.txt"}), ours("grep", mockmodel.Args{"pattern": "CAN.RY"}))
+		first := mockmodel.Parallel(ours("read", mockmodel.Args{"path": "app/creds.txt"}), ours("grep", mockmodel.Args{"pattern": "CAN.RY"}))
+		follow(append([]mockmodel.Step{first}, script[1:]...))
 		testenv.Check(t, os.Symlink(".env", filepath.Join(rig.Workspace, "AGENTS.md")))
 		rig.Workspace = filepath.Join(rig.Workspace, "app")
 		printed = rig.Run("", "review")

@@ -174,7 +174,8 @@ func (t *tree) handleMessage(session string, info sessionInfo) {
 	// V1 (1.19.5) does not tell ACP that it compacts.
 	switch stage := t.summaries[info.ID]; {
 	case session != t.ID || info.Role != "assistant" || info.Agent != "compaction" || stage > summarising:
-	case stage == 0 && info.Time.Completed == nil:
+	// A busy V1 sends a message as it is by then, so even the first news of a summary may say that it is done.
+	case stage == 0 && (info.Time.Completed == nil || t.compacts && t.Turn != nil && len(t.summaries) == 0):
 		t.summaries[info.ID] = summarising
 		t.Emit(&event.Compaction{Status: "started"})
 	case stage == 0:
