@@ -41,7 +41,8 @@ type call struct {
 	chat      *chat
 	updates   int
 	cancelled time.Time
-	reached   bool // an agent
+	reached   bool   // an agent
+	model     string // that it chooses
 }
 
 // stamp is what the simulation's agents add to their messages.
@@ -108,7 +109,9 @@ func (c *client) act() {
 	case w.rand.IntN(20) == 0:
 		c.call(nil, acp.MethodSessionList, struct{}{})
 	case w.rand.IntN(5) == 0:
-		c.call(chat, acp.MethodSetConfigOption, schema.SetOption{SessionID: chat.id, ConfigID: "model", Value: "m" + strconv.Itoa(w.next())})
+		model := "m" + strconv.Itoa(w.next())
+		c.call(chat, acp.MethodSetConfigOption, schema.SetOption{SessionID: chat.id, ConfigID: "model", Value: model})
+		chat.calls[len(chat.calls)-1].model = model
 	default:
 		c.turns++
 		w.seen["turns"]++
@@ -249,7 +252,9 @@ func (c *client) judgeTurn(turn *call, answer acp.Message) {
 			latest = max(latest, id)
 		}
 	}
-	if want := turn.chat.models[latest]; stamp.Model != want {
+	// A choice may be in force before its own answer has come.
+	isChosen := func(c *call) bool { return latest < c.id && c.id < turn.id && c.model == stamp.Model }
+	if want := turn.chat.models[latest]; stamp.Model != want && !slices.ContainsFunc(turn.chat.calls, isChosen) {
 		c.w.failf("turn %d ran on model %s, but request %d chose %s", turn.id, stamp.Model, latest, want)
 	}
 }
