@@ -1,51 +1,60 @@
 package chat
 
 import (
+	"cmp"
 	"context"
-	"strings"
-	"time"
+	"net/http"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
+	"github.com/ora-space/opencode-agent/internal/chat/mend"
 	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 )
 
-const mendLimit = 15 * time.Second
-
-// mendRefusal takes what a provider has refused out of the conversation. OpenCode (1.19.5,
-// 2.2.5) would send it with every later prompt, and all would fail: anomalyco/opencode#21668.
-func (t *Turn) mendRefusal(ctx context.Context, answer acp.Message) {
-	kind := answer.Text("error", "data", "errorName")
-	reason := answer.Text("error", "message")
-	t.do(func(*Chat) {
-		if t.relayed.Chunks == 0 && answer.Text("result", "stopReason") == schema.StopRefusal {
-			kind = schema.StopRefusal
+// mend is the [opencode.Mender] of all our processes.
+func (c *Conn) mend(r opencode.ModelRequest) opencode.Mend {
+	var chat *Chat
+	known := mend.Chat{Log: c.Log}
+	c.Do(func() {
+		if chat = c.chatIn(r.Lineage); chat != nil && chat.turn != nil {
+			chat.origin = cmp.Or(r.Origin, chat.origin)
+			known.Prompt = chat.turn.texts
+			chat.turn.searched = chat.turn.searched || r.Status != 0
 		}
 	})
-	if kind == "" || ctx.Err() != nil || diagnose.IsAboutAccount(reason) {
+	if chat == nil {
+		return opencode.Mend{}
+	}
+	known.Record = chat.record
+	answer, notice := known.Answer(r)
+	if notice != nil {
+		c.Do(func() { chat.emit(notice) })
+	}
+	return answer
+}
+
+// mendAfterwards is [mend.Afterwards], for a turn that needs it.
+func (t *Turn) mendAfterwards(ctx context.Context, answer acp.Message) {
+	var kind string
+	status := schema.Read[schema.ErrorData](answer.Get("error", "data")).Status
+	t.do(func(c *Chat) {
+		if !c.state.Turn.Answered && answer.Text("result", "stopReason") == schema.StopRefusal {
+			kind = schema.StopRefusal
+		} else if !t.searched && (status == 0 || status == http.StatusBadRequest) {
+			kind = answer.Text("error", "data", "errorName")
+		}
+	})
+	if kind == "" || ctx.Err() != nil || diagnose.IsAboutAccount(answer.Text("error", "message")) {
 		return
 	}
-
-	ctx, cancel := context.WithTimeout(ctx, mendLimit)
-	defer cancel()
-	session := t.Session.InOpenCode()
-	pieces, err := t.agent.Backend.Refused(ctx, session, kind)
-	pieces, names := diagnose.StandIns(pieces, reason)
-	if names != nil {
-		err = t.agent.Backend.Replace(ctx, session, pieces)
-	}
-	if err != nil {
+	if notice, err := mend.Afterwards(ctx, t.agent.Backend, t.Session.InOpenCode(), kind); err != nil {
 		t.Log.Warn("could not look for what the provider refused", "error", err)
-	} else if names != nil {
-		t.emit(&event.Notice{
-			Level: event.Warning,
-			Title: lang.Sprintf("Left out from now on"),
-			Text: lang.Sprintf("So that the chat can go on, the model is no longer sent:") + "\n" +
-				strings.Join(names, "\n"),
-		})
+	} else if notice != nil {
+		t.emit(notice)
 	}
 }
 
@@ -60,7 +69,7 @@ func (t *Turn) requireAnswer(m, answer acp.Message) (err error) {
 	t.do(func(c *Chat) {
 		turn := c.state.Turn
 		switch {
-		case t.relayed.Cancelled() || t.relayed.Answered || stop == schema.StopEndTurn && turn.UsedTool:
+		case t.relayed.Cancelled() || turn.Answered || stop == schema.StopEndTurn && turn.UsedTool:
 		case !t.relayed.Sent() && stop == schema.StopEndTurn:
 			if name := prompt.CommandIn(m); !turn.Said {
 				c.emit(&event.Message{Markdown: lang.Sprintf("`/%s` is done.", name)})

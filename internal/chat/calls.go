@@ -33,12 +33,9 @@ func (c *Conn) pass(ctx context.Context, call opencode.ToolCall) (err error) {
 	var g *gate.Gate
 	var isPlanning bool
 	c.Do(func() {
-		for _, id := range slices.Backward(call.Lineage) {
-			if s := c.Session(id); s != nil && c.chatOf(s).attach() != nil {
-				chat = c.chatOf(s)
-				g = chat.gate
-				isPlanning = chat.isPlanning()
-			}
+		if chat = c.chatIn(call.Lineage); chat != nil {
+			g = chat.gate
+			isPlanning = chat.isPlanning()
 		}
 	})
 	if chat == nil { // It is a schedule's session, or a plugin's.
@@ -59,6 +56,16 @@ func (c *Conn) pass(ctx context.Context, call opencode.ToolCall) (err error) {
 		}
 	})
 	return err
+}
+
+// chatIn returns the nearest chat among a session and those above it, or nil.
+func (c *Conn) chatIn(lineage []string) *Chat {
+	for _, id := range lineage {
+		if s := c.Session(id); s != nil && c.chatOf(s).attach() != nil {
+			return c.chatOf(s)
+		}
+	}
+	return nil
 }
 
 // permit puts the gate's request for a call to the user, unless it is nil.

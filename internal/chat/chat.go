@@ -39,6 +39,8 @@ type Chat struct {
 	unopened  *unopened // nil unless OpenCode has refused to open it
 	briefing  briefing.Blocks
 	replaying bool
+	// origin is where its requests to the model go.
+	origin string
 	// told has the titles of the warnings that are given once.
 	told map[string]bool
 	// unseen is what a command has reported after Stop, for the next turn to show.

@@ -10,15 +10,13 @@ package chat
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"log/slog"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/base/secret"
+	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
 	"github.com/ora-space/opencode-agent/internal/chat/gate"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
@@ -91,6 +89,7 @@ type agent struct {
 // start runs a process, and returns when it is gone.
 func (c *Conn) start(ctx context.Context, initialize acp.Message, child *relay.Child) {
 	a := &agent{child: child, watcher: &live.Watcher{Loop: c.Loop, Do: c.Do, Go: child.Go, Log: c.Log}}
+	a.watcher.Retire = child.Retire
 	options := c.config.Options()
 	options.Initialize = initialize
 	if c.config.View.GrantsAll && initialize.Kind() != 0 { // We show the model's questions ourselves.
@@ -100,6 +99,7 @@ func (c *Conn) start(ctx context.Context, initialize acp.Message, child *relay.C
 	options.Watched = true
 	options.Client = client{a}
 	options.Watcher = a.watcher
+	options.Mend = c.mend
 	if !c.config.Gate.Off {
 		options.Gate = c.pass
 	}
@@ -190,7 +190,7 @@ func (h handler) Output(o *relay.Output) {
 
 func (h handler) Finish(r *relay.Request, answer acp.Message) acp.Message {
 	if answer.Err() != nil {
-		answer = redact(answer, "error") // A provider's error may quote the key that it was sent.
+		answer = diagnose.Redact(answer, "error") // A provider's error may quote the key that it was sent.
 	}
 	if chat, _ := r.Session.Chat.(*Chat); chat != nil && chat.turn != nil && chat.turn.request == r {
 		return chat.endTurn(answer)
@@ -208,12 +208,4 @@ func (h handler) Detach(s *relay.Session) {
 	if chat, _ := s.Chat.(*Chat); chat != nil {
 		chat.detach()
 	}
-}
-
-// redact returns m without the secrets in one of its members.
-func redact(m acp.Message, place ...string) acp.Message {
-	if redacted, changed := secret.RedactJSON(rawjson.Value(m.Get(place...))); changed {
-		return m.With(json.RawMessage(redacted), place...)
-	}
-	return m
 }

@@ -6,11 +6,10 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat/ask"
+	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
@@ -59,8 +58,12 @@ func (c *Chat) pass(o *relay.Output, meaning live.Translation) {
 	case o.Update() == acp.UpdateUserMessage:
 		c.stripAttached(o)
 	case isText:
-		c.view.Show(&event.Text{Header: event.Header{Agent: c.state.Root, Source: o.Message}})
+		text := event.NewText(o.Message)
 		o.Drop()
+		c.show(o, c.handle(text))
+		if turn := c.session.Turn; turn != nil && !text.Thought && c.state.Root.IsAnswering() {
+			turn.Plain = []byte(text.Part)
+		}
 	}
 }
 
@@ -76,7 +79,7 @@ func (c *Chat) emit(e event.Event) {
 
 // handle applies an event, and acts on it. It returns what is to be shown.
 func (c *Chat) handle(e event.Event) []event.Event {
-	hideSecrets(e)
+	diagnose.HideSecrets(e)
 	shown := c.state.Apply(e)
 	if e.Head().Agent == nil {
 		return nil
@@ -143,25 +146,6 @@ func (c *Chat) stop(a *event.Agent, cause error) {
 }
 
 func (c *Chat) noteBusy() { c.session.SetBusy(c.state.Busy()) }
-
-// hideSecrets redacts the events that may quote a provider's error, which may quote the key that it was sent.
-func hideSecrets(e event.Event) {
-	head := e.Head()
-	if head.Source.Update() == acp.UpdateSessionInfo {
-		head.Source = redact(head.Source, "params", "update", "_meta")
-	}
-	if retry, ok := e.(*event.Retry); ok {
-		retry.Message = secret.Redact(retry.Message)
-	} else if end, ok := e.(*event.Ended); ok {
-		end.Reason = secret.Redact(end.Reason)
-	} else if compaction, ok := e.(*event.Compaction); ok {
-		compaction.Error = secret.Redact(compaction.Error)
-	} else if call, ok := e.(*event.Call); ok && call.Kind == schema.KindSubagent &&
-		call.Change.Status == schema.StatusFailed {
-		call.Answer = secret.Redact(call.Answer)
-		head.Source = redact(head.Source, "params", "update")
-	}
-}
 
 // show has the view show events, one after another, at a place in the session's output.
 func (c *Chat) show(place *relay.Output, events []event.Event) {

@@ -65,7 +65,6 @@ func (c *Conn) openInOpenCode(ctx context.Context, r *relay.Request, m acp.Messa
 		if rejection := a.CheckConfig(ctx, dir); rejection != nil {
 			_ = a.DeleteSession(ctx, dir, id) // At worst an empty session stays in the history.
 			a.retire("its config was rejected")
-			c.Do(func() { c.Forget(id) })
 			return answer.Fail(workspaceError(rejection, schema.ErrorData{Words: lang.Text(rejection)})), nil
 		}
 	}

@@ -64,6 +64,9 @@ type Turn struct {
 	briefed bool
 	// emptyVariables are those that the config uses, once the turn has failed.
 	emptyVariables []string
+	// texts are those of the prompt. Searched is set once a refusal of it has been looked into.
+	texts    []string
+	searched bool
 }
 
 // beginTurn runs at the ordering point.
@@ -131,7 +134,7 @@ func (t *Turn) serve(ctx context.Context, m acp.Message) (acp.Message, error) {
 		empty, _ := opencode.ReadConfig(ctx, process.Launcher, t.Session.Dir, config.Snapshot.EmptyVariables)
 		t.do(func(*Chat) { t.emptyVariables = empty })
 	}
-	t.mendRefusal(ctx, answer)
+	t.mendAfterwards(ctx, answer)
 	return answer, t.requireAnswer(m, answer)
 }
 
@@ -262,8 +265,13 @@ func (t *Turn) requestFor(ctx context.Context, m acp.Message) *opencode.Request 
 		})
 		return listed
 	}
+	var texts []string
+	for _, block := range prompt.Blocks(m) {
+		texts = append(texts, rawjson.Value(block).Get("text").Text())
+	}
 	conn.Do(func() {
 		c := t.chat
+		t.texts = texts
 		t.relayed.InspectText = prompt.CommandIn(m) == menu.Compact // Its summary may come as if it were the answer.
 		// The process may be gone.
 		request.Root = cmp.Or(c.root, &live.Root{State: c.state, Emit: func(event.Event) {}})
@@ -315,6 +323,7 @@ func (c *Chat) endTurn(answer acp.Message) acp.Message {
 	end := &event.TurnEnded{
 		Failure: diagnose.Failure(answer, t.relayed.Cause(), c.chosen(schema.CategoryModel), t.login),
 	}
+	diagnose.NameAddress(end.Failure, c.origin)
 	diagnose.NameEmpty(end.Failure, t.emptyVariables)
 	if end.Failure != nil && end.Failure.Kind == event.BadLogin {
 		// Every Ora knows this code with exactly this message.

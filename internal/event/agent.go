@@ -41,6 +41,7 @@ type Agent struct {
 	pieces    strings.Builder
 	saidParts map[string]bool
 	lastWords string
+	speech    speech
 
 	// These go by the provider's id of a call, which some use again in each reply.
 	open    map[string]*Call // shown, and not ended
@@ -139,10 +140,14 @@ func (a *Agent) track(id, status string, facts Facts) {
 	}
 }
 
-// say joins the pieces of a subagent's text.
+// say takes reasoning out of an answer, and joins the pieces of a subagent's text.
 func (a *Agent) say(e *Text) (shown []Event) {
-	if !a.IsSubagent() {
+	switch {
+	case a.IsSubagent():
+	case e.Thought:
 		return []Event{e}
+	default:
+		return a.speech.split(e)
 	}
 	if e.Part != a.text.Part {
 		shown = a.flush()
@@ -169,8 +174,15 @@ func (a *Agent) flush() []Event {
 	whole.Text = a.pieces.String()
 	a.pieces.Reset()
 	a.saidParts[whole.Part] = true
-	if !whole.Thought {
-		a.lastWords = whole.Text
+	if whole.Thought {
+		return []Event{&whole}
 	}
-	return []Event{&whole}
+	var message speech
+	shown := append(message.split(&whole), message.flush()...)
+	for _, e := range shown {
+		if text := e.(*Text); !text.Thought {
+			a.lastWords = text.Text
+		}
+	}
+	return shown
 }

@@ -32,6 +32,8 @@ const (
 	TooLong
 	// NoAnswer means that the model came to its end without a word.
 	NoAnswer
+	// WrongAddress means that no provider answers where the config says.
+	WrongAddress
 )
 
 func (f *Failure) Error() string {

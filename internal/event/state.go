@@ -46,8 +46,8 @@ type Turn struct {
 	Usage schema.Usage
 	// Asked is set once the model has been, and UsedTool once it has called a tool.
 	Asked, UsedTool bool
-	// Said is set once there has been a [Message].
-	Said bool
+	// Answered is set once it has said more than white space, and Said once there has been a [Message].
+	Answered, Said bool
 	// Chunks counts the pieces of text that ACP is known to send.
 	Chunks int
 	// Detached is set once a subagent of this turn has gone to the background.
@@ -126,11 +126,12 @@ func (s *State) Apply(e Event) []Event {
 		}
 	case *TurnStarted:
 		s.Turn = &Turn{Workflow: e.Workflow}
+		a.speech = speech{}
 		if !a.Working {
 			a.forgetCalls()
 		}
 	case *TurnEnded:
-		return append(s.endTurn(), e)
+		return slices.Concat(a.speech.flush(), s.endTurn(), []Event{e})
 	case *Started:
 		return s.start(a, e)
 	case *Ended:
@@ -149,10 +150,12 @@ func (s *State) Apply(e Event) []Event {
 		}
 		return a.note(e)
 	case *Text:
-		return a.say(e)
+		shown := a.say(e)
+		turn.Answered = turn.Answered || a.IsAnswering()
+		return shown
 	case *Call:
 		turn.UsedTool = turn.UsedTool || !a.IsSubagent()
-		return s.call(a, e)
+		return append(a.speech.flush(), s.call(a, e)...)
 	case *Retry:
 		clear(a.Calls)
 		return append(a.flush(), e)

@@ -3,7 +3,7 @@ package opencode
 import (
 	"context"
 	"crypto/rand"
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"net"
 	"net/http"
@@ -53,28 +53,39 @@ func (Loopback) ServeGate(handler http.Handler) (address string, stop func(), er
 	return listener.Addr().String(), func() { server.Close() }, nil
 }
 
-//go:embed gate.js
-var gateScript []byte
+//go:embed plugin/*.js
+var sharedScripts embed.FS
 
-// OpenGate serves [Options.Gate] for as long as the process lives. It leaves gate.js in the folder of
-// the generation's plugin, with a file that tells it the way.
-func (p *Process) OpenGate(pluginDir string) error {
-	if err := os.WriteFile(filepath.Join(pluginDir, "gate.js"), gateScript, 0o600); err != nil ||
-		p.Options.Gate == nil {
+// OpenGate serves [Options.Gate] and [Options.Mend] for as long as the process lives. It adds the scripts
+// that call them to the folder "plugin" in scratch, with a file that tells them the way.
+func (p *Process) OpenGate(scratch string) error {
+	if err := os.CopyFS(scratch, sharedScripts); err != nil || p.Options.Mend == nil {
 		return err
 	}
 	server, ok := p.Launcher.Spawner.(GateServer)
 	if !ok {
 		server = Loopback{}
 	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("/", p.serveGate)
+	routes.HandleFunc("/mend", p.serveMend)
 	authorization := "Bearer " + rand.Text()
-	address, stop, err := server.ServeGate(bearer.Require(authorization, http.HandlerFunc(p.serveGate)))
+	address, stop, err := server.ServeGate(bearer.Require(authorization, routes))
 	if err != nil {
 		return err
 	}
 	p.closeGate = stop
-	way := map[string]string{"url": "http://" + address, "authorization": authorization}
-	return os.WriteFile(filepath.Join(pluginDir, "gate.json"), rawjson.Encode(way), 0o600)
+	way := map[string]any{"url": "http://" + address, "authorization": authorization, "calls": p.Options.Gate != nil}
+	return os.WriteFile(filepath.Join(scratch, "plugin", "gate.json"), rawjson.Encode(way), 0o600)
+}
+
+func (p *Process) serveMend(w http.ResponseWriter, r *http.Request) {
+	var request ModelRequest
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	_, _ = w.Write(rawjson.Encode(p.Options.Mend(request))) // OpenCode may be gone.
 }
 
 func (p *Process) serveGate(w http.ResponseWriter, r *http.Request) {

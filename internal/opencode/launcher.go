@@ -227,6 +227,8 @@ type Options struct {
 	Watched bool
 	// Gate, if set, stands before every tool call.
 	Gate Gate
+	// Mend, if set, has a say in the requests to providers.
+	Mend Mender
 	// RefusesInWords is set if a refused permission comes with a reason, after which the model is to go on.
 	RefusesInWords bool
 	// Initialize is the client's own request, sent in place of ours.

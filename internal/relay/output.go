@@ -183,7 +183,7 @@ func (ch *Child) receiveText(m acp.Message) {
 	}
 	s.heard = ch.lastActive
 	s.LastText = ch.lastActive
-	if !s.Turn.passesText() {
+	if !s.Turn.passesText(m) {
 		s.push(m, observe)
 		return
 	}

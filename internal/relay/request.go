@@ -204,6 +204,12 @@ func (r *Request) finish(answer acp.Message) {
 	s.unanswered--
 	if r.creates() {
 		c.opening--
+		// The client cannot close a session that it is never told of.
+		if made := c.sessions[r.outcome.Text("result", "sessionId")]; made != nil && made.ID != "" &&
+			made.ID != answer.Text("result", "sessionId") {
+			made.open = false
+			made.activate()
+		}
 	}
 	if r.child != nil {
 		r.child.requests = remove(r.child.requests, r)

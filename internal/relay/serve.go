@@ -15,7 +15,7 @@ type Handler interface {
 	// Request is told that a request is first in its session's queue. If it returns nil, the
 	// request goes to the agent as it is.
 	Request(*Request) Serve
-	// Output sees the agent's notifications and requests, apart from the text of a running turn.
+	// Output sees the agent's notifications and requests, apart from most of a running turn's text.
 	Output(*Output)
 	// Finish sees an answer as it leaves, whoever has given it, and may change it.
 	Finish(r *Request, answer acp.Message) acp.Message

@@ -217,11 +217,3 @@ func (s *Session) chooseMode(mode string) {
 		}
 	}
 }
-
-// Forget closes a session that the client will never be told of.
-func (c *Conn) Forget(id string) {
-	if s := c.sessions[id]; s != nil {
-		s.open = false
-		s.activate()
-	}
-}

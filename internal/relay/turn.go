@@ -1,9 +1,9 @@
 package relay
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -23,10 +23,10 @@ var errStuck = lang.Errorf("OpenCode was stuck in a cancelled turn, and is being
 type Turn struct {
 	// Chunks counts the pieces of the agent's answer so far.
 	Chunks int
-	// Answered is set once one of them has more than white space.
-	Answered bool
-	// InspectText has the handler see the turn's text too.
+	// InspectText has the handler see all of the turn's text.
 	InspectText bool
+	// Plain is the id of a message whose further text the handler need not see. It is nil until there is one.
+	Plain []byte
 
 	prompt    *Request
 	cancelled bool
@@ -94,9 +94,10 @@ func (t *Turn) Sent() bool { return t.prompt.sent }
 
 func (t *Turn) isWithAgent() bool { return t.prompt.sent && !t.prompt.resolved }
 
-// passesText reports whether the agent's text may go straight to the client. Between turns t is nil.
-func (t *Turn) passesText() bool {
-	return t != nil && t.isWithAgent() && !t.InspectText && !t.IsPaused()
+// passesText reports whether a piece of text may go straight to the client. Between turns t is nil.
+func (t *Turn) passesText(m acp.Message) bool {
+	return t != nil && t.isWithAgent() && !t.InspectText && !t.IsPaused() &&
+		(t.Plain != nil && bytes.Contains(m.Bytes(), t.Plain) || m.Update() != acp.UpdateAgentMessage)
 }
 
 func (s *Session) cancelled() bool { return s.Turn != nil && s.Turn.cancelled }
@@ -184,13 +185,8 @@ func (t *Turn) outcome(answer acp.Message) acp.Message {
 
 // Count notes an update. Between turns t is nil.
 func (t *Turn) Count(m acp.Message) {
-	if t == nil || m.Update() != acp.UpdateAgentMessage {
-		return
-	}
-	t.Chunks++
-	if !t.Answered {
-		content := schema.ReadUpdate[schema.Chunk](m.Body()).Content
-		t.Answered = content.Type != "text" || strings.TrimSpace(content.Text) != ""
+	if t != nil && m.Update() == acp.UpdateAgentMessage {
+		t.Chunks++
 	}
 }
 

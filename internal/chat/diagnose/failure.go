@@ -84,9 +84,14 @@ var (
 	closedPort       = regexp.MustCompile(`(?i)ECONNREFUSED|ConnectionRefused|Unable to connect`)
 )
 
+// Retried describes a failure after which OpenCode would try again. Words are its reason.
+func Retried(model, words string) *event.Failure {
+	return cmp.Or(Unreachable(model, connectAttempts+1, words), providerFailure(named(model), 0, words))
+}
+
 func providerFailure(model string, status int, words string) *event.Failure {
 	f := &event.Failure{Words: words}
-	if status == http.StatusRequestEntityTooLarge || aboutContext.MatchString(words) && !isAboutOutputLimit(words) {
+	if status == http.StatusRequestEntityTooLarge || aboutContext.MatchString(words) && !IsAboutOutputLimit(words) {
 		f.Kind = event.TooLong
 	}
 	switch {
@@ -94,13 +99,14 @@ func providerFailure(model string, status int, words string) *event.Failure {
 		aboutBalance.MatchString(words) || aboutRate.MatchString(words):
 		f.What = lang.Sprintf("your account has reached a limit for %s", model)
 		f.Remedy = lang.Sprintf("Check your plan with the provider, try again later, or choose another model.")
-	case isAboutOutputLimit(words):
+	case IsAboutOutputLimit(words):
 		f.What = lang.Sprintf("the provider does not allow answers as long as OpenCode asks for")
 		f.Remedy = lang.Sprintf("Lower `limit.output` for %s in OpenCode's config.", model)
 	case aboutModel.MatchString(words):
 		f.What = lang.Sprintf("the model was not found")
 		f.Remedy = lang.Sprintf("Choose another model, or correct its name in OpenCode's config.")
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
+		f.Kind = event.WrongAddress
 		f.What = lang.Sprintf("the provider has nothing at the address for %s", model)
 		f.Remedy = lang.Sprintf(
 			"Check its `baseURL` in OpenCode's config, which usually ends in `/v1`, and the model's name.")
@@ -112,7 +118,7 @@ func providerFailure(model string, status int, words string) *event.Failure {
 		f.Remedy = lang.Sprintf("Send less, use `/compact`, or choose a model with a larger context.")
 	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:
 		f.What = lang.Sprintf("the provider refused the request")
-		f.Remedy = lang.Sprintf("Change your message, or choose another model.")
+		f.Remedy = lang.Sprintf("Try again with another message, or choose another model.")
 	default:
 		f.What = lang.Sprintf("the request to %s failed", model)
 		f.Remedy = lang.Sprintf("Send your message again, or choose another model.")
@@ -120,8 +126,8 @@ func providerFailure(model string, status int, words string) *event.Failure {
 	return f
 }
 
-// isAboutOutputLimit is false if the limit is only named as part of a context that is too long.
-func isAboutOutputLimit(words string) bool {
+// IsAboutOutputLimit is false if the limit is only named as part of a context that is too long.
+func IsAboutOutputLimit(words string) bool {
 	return aboutOutputLimit.MatchString(words) && !strings.Contains(strings.ToLower(words), "context")
 }
 
@@ -132,10 +138,18 @@ func Unreachable(model string, attempt int, words string) *event.Failure {
 		return nil
 	}
 	return &event.Failure{
+		Kind:  event.WrongAddress,
 		What:  lang.Sprintf("the provider of %s cannot be reached", named(model)),
 		Words: words,
 		Remedy: lang.Sprintf(
 			"Check that its server and your proxy are running, and its `baseURL` in OpenCode's config."),
+	}
+}
+
+// NameAddress adds to a failure where the provider was looked for, if that matters and is known.
+func NameAddress(f *event.Failure, origin string) {
+	if f != nil && f.Kind == event.WrongAddress && origin != "" {
+		f.What += " (" + wording.Code(termtext.Line(origin)) + ")"
 	}
 }
 

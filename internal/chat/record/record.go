@@ -36,6 +36,18 @@ type Record struct {
 	Untold []string `json:"untold,omitempty"`
 	// Unread has the delegations whose result the model has not fetched.
 	Unread []string `json:"unread,omitempty"`
+	// Mends are the changes without which a provider has refused the conversation.
+	Mends []Mend `json:"mends,omitempty"`
+}
+
+// Mend is a change to each request to a model.
+type Mend struct {
+	Model string `json:"model"`
+	// Limit, if set, is the most tokens to ask for.
+	Limit int `json:"limit,omitempty"`
+	// Pieces has the hashes of those that are left out, or only shortened.
+	Pieces   map[string]bool `json:"pieces,omitempty"`
+	Shortens bool            `json:"shortens,omitempty"`
 }
 
 // Store holds one chat's record. Any number of processes may use it at once.

@@ -231,9 +231,8 @@ func (r *runner) turn(ctx, lingering context.Context, id string) error {
 	return lang.Errorf("the turn stopped before its end (%s)", end.StopReason)
 }
 
-// thought matches the reasoning that some providers put at the start of a message's text. A chat
-// template may have supplied the opening tag, and a thought that was cut off has no closing one.
-var thought = regexp.MustCompile(`(?s)^\s*<think(ing)?>.*?(</think(ing)?>|$)|^(.*?\n)?</think(ing)?>`)
+// thought matches reasoning whose opening tag a chat template has supplied. Only the whole message can show that.
+var thought = regexp.MustCompile(`(?s)^(.*?\n)?</think(ing)?>`)
 
 // Answer returns the last message without any reasoning in it.
 func (r Result) Answer() string { return r.LastMessage[len(thought.FindString(r.LastMessage)):] }

@@ -21,9 +21,9 @@ func Specs() []command.Spec {
 	return []command.Spec{{
 		Name:    "doctor",
 		Summary: doctorSummary,
-		Usage:   "[DIR]",
-		Help: lang.Sprintf(`It checks the workspace DIR, or the current folder. It sends no prompt, and its
-output is safe to paste into a bug report. The exit status is 1 if a check fails.
+		Usage:   "[--online] [DIR]",
+		Help: lang.Sprintf(`It checks the workspace DIR, or the current folder. Only --online sends a prompt.
+Its output is safe to paste into a bug report. The exit status is 1 if a check fails.
 
 Only Ora can read its settings. If you have set cliPath there, use
 /opencode:doctor in a chat, or set ORA_OPENCODE_BIN to the same path.`),
@@ -52,6 +52,7 @@ your global one. Nothing else in the file changes.`),
 func bindDoctor(flags *pflag.FlagSet) command.Run {
 	repair := flags.Bool("repair", false,
 		lang.Sprintf("first move aside a database that keeps OpenCode 1.x from starting"))
+	online := flags.Bool("online", false, lang.Sprintf("send the model one tiny request"))
 	return func(ctx context.Context, caller *command.Caller, args []string) (command.Answer, error) {
 		dir, err := caller.Folder(args)
 		if err != nil {
@@ -66,6 +67,13 @@ func bindDoctor(flags *pflag.FlagSet) command.Run {
 		}
 		caller.Progress(lang.Sprintf("Checking OpenCode"), "")
 		report := doctor.Run(ctx, caller.Launcher, dir)
+		if *online {
+			var model string
+			if caller.Turn != nil {
+				model = caller.Turn.Session.Model
+			}
+			report.Ask(ctx, caller.Launcher, dir, model)
+		}
 		answer := command.Answer{Text: columns(report), Data: report, Failed: !report.OK}
 		if caller.Turn != nil {
 			answer.Text = wording.Plain(report.Heading()) + "\n\n" + checksMarkdown(report.Checks, true)

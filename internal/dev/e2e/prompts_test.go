@@ -44,7 +44,6 @@ func TestWhatTheUserSendsAndChooses(t *testing.T) {
 		ora := rig.Start()
 
 		ora.Subtest(t, "each part of a prompt arrives or is named", testContent)
-		ora.Subtest(t, "a refusal costs one turn", testRefusals)
 		ora.Subtest(t, "a prompt past the context costs one turn", testOverflow)
 		ora.Subtest(t, "a command takes files and can be stopped", testCommandWithFiles)
 		ora.Subtest(t, "defaults are those of opencode run", func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
@@ -118,26 +117,6 @@ func testContent(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	}
 }
 
-// refuse makes the provider answer 400 to any request that holds one of the texts.
-func refuse(t *testing.T, rig *testenv.Rig, texts ...string) {
-	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
-		for _, text := range texts {
-			if strings.Contains(string(r.Body), text) {
-				return []mockmodel.Step{mockmodel.Fail(400)}
-			}
-		}
-		return nil
-	})
-	t.Cleanup(func() { rig.Model.Respond(nil) })
-}
-
-func wantRefusal(t *testing.T, chat *testenv.Chat, named string, blocks ...any) {
-	t.Helper()
-	if turn, err := send(t, chat, blocks...); err == nil || !strings.Contains(fmt.Sprint(turn.Cards), named) {
-		t.Errorf("the turn showed %+v and ended with %v, want a failure that names %q", turn.Cards, err, named)
-	}
-}
-
 func testOverflow(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
 		if r.Contains("far too long") { // The words are llama.cpp's.
@@ -150,31 +129,6 @@ func testOverflow(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	turn, _ := chat.Prompt(testenv.Context(t), "far too long")
 	wantAll(t, "the turn", turn.Text, "too long for `mock/m1`")
 	wantAnswer(t, chat.Play(mockmodel.Text("Hello")), "Hello")
-}
-
-func testRefusals(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
-	refuse(t, rig, "data:image/", encoded(somePDF), "forbidden")
-	rig.Write("a.png", somePNG(t))
-	rig.Write("a.txt", "forbidden")
-	chat := ora.Chat()
-	chat.Say("remember the walrus", mockmodel.Script(mockmodel.Text("noted")))
-	for _, c := range []struct {
-		named, kept string
-		blocks      []any
-	}{
-		{"an attachment (image/png)", "what is this?", []any{textBlock("what is this?"), imageBlock(t)}},
-		{"an attachment (application/pdf)", "sum it up", []any{textBlock("sum it up"), blobBlock("a.pdf", "application/pdf", somePDF)}},
-		{"a tool's attachment (image/png)", "a.png", []any{textBlock(mockmodel.Script(mockmodel.Read("a.png")))}},
-		{"the result of a tool", "a.txt", []any{textBlock(mockmodel.Script(mockmodel.Read("a.txt")))}},
-		{"the text of a prompt", skillsBlock, []any{textBlock(skillsBlock), textBlock("something forbidden")}},
-	} {
-		wantRefusal(t, chat, c.named, c.blocks...)
-		wantAnswer(t, chat.Say("and now?"), "ok")
-		wantAll(t, "the conversation", fmt.Sprint(lastRequest(t, rig).Messages), "remember the walrus", "noted")
-		if request := lastRequest(t, rig); !request.Contains(c.kept) && !bytes.Contains(request.Body, []byte(c.kept)) {
-			t.Errorf("%q was lost with %s", c.kept, c.named)
-		}
-	}
 }
 
 func testCommandWithFiles(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
@@ -195,9 +149,9 @@ func testCommandWithFiles(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 		t.Errorf("it took %d permissions; the image was sent: %t", len(turn.Permissions), sent)
 	}
 
-	refuse(t, rig, encoded(somePDF))
-	wantRefusal(t, chat, "application/pdf", textBlock("/explain"), blobBlock("a.pdf", "application/pdf", somePDF))
-	wantAnswer(t, chat.Say("and now?"), "ok")
+	gateway(rig, sending(encoded(somePDF)))
+	defer rig.Model.Respond(nil)
+	wantMended(t, rig, chat, "attachments", textBlock("/explain"), blobBlock("a.pdf", "application/pdf", somePDF))
 	wantAll(t, "the request", string(lastRequest(t, rig).Body), "data:image/png")
 }
 
@@ -259,9 +213,10 @@ var workspaces atomic.Int32
 
 func testRestart(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testenv.RealCLI) {
 	rig.Write("opencode.json", askForShell)
-	refuse(t, rig, "data:image/")
+	gateway(rig, sending("data:image/"))
+	defer rig.Model.Respond(nil)
 	chat := ora.Chat()
-	wantRefusal(t, chat, "image/png", textBlock("what is this?"), imageBlock(t))
+	wantMended(t, rig, chat, "attachments", textBlock("what is this?"), imageBlock(t))
 	given := chat.Play(mockmodel.Shell("touch always"), mockmodel.Shell("mkdir once"), mockmodel.Subagent("general", "Grant", mockmodel.Shell("ls always")))
 	if len(given.Permissions) != 3 {
 		t.Fatalf("the first turn took %d permissions", len(given.Permissions))

@@ -1,12 +1,16 @@
 package mockmodel
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // A Request is what the model was asked.
@@ -88,52 +92,58 @@ func readRequest(req *http.Request) (Request, error) {
 	if err != nil {
 		return Request{}, err
 	}
-	var wire struct {
-		Model    string
-		Messages []struct {
-			Role    string
-			Content content
-		}
-		Tools []struct {
-			Function struct {
-				Name       string
-				Parameters struct{ Properties map[string]json.RawMessage }
-			}
-		}
-	}
-	if err := json.Unmarshal(body, &wire); err != nil {
-		return Request{}, err
-	}
+	wire := rawjson.Value(body)
 	r := Request{
-		Model:   wire.Model,
+		Model:   wire.Get("model").Text(),
 		Session: cmp.Or(req.Header.Get("X-Opencode-Session-Id"), req.Header.Get("X-Session-Id")),
+		Key:     cmp.Or(req.Header.Get("X-Api-Key"), strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")),
 		Body:    body,
 	}
-	r.Key = strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
-	for _, m := range wire.Messages {
-		r.Messages = append(r.Messages, Message{m.Role, string(m.Content)})
+	if !json.Valid(body) {
+		return r, errors.New("the request is not JSON")
 	}
-	for _, tool := range wire.Tools {
-		name := tool.Function.Name
+	if system := textOf(wire.Get("system")) + wire.Get("instructions").Text(); system != "" {
+		r.Messages = append(r.Messages, Message{"system", system})
+	}
+	for _, key := range []string{"messages", "input"} {
+		for m := range wire.Get(key).Elements() {
+			r.add(m)
+		}
+	}
+	for tool := range wire.Get("tools").Elements() {
+		name := tool.Get("name").Text() + tool.Get("function", "name").Text()
 		r.Tools = append(r.Tools, name)
-		r.v1 = r.v1 || name == "bash" || name == "task" ||
-			name == "read" && tool.Function.Parameters.Properties["filePath"] != nil
+		r.v1 = r.v1 || name == "bash" || name == "task" || name == "read" && bytes.Contains(tool, []byte(`"filePath"`))
 	}
 	return r, nil
 }
 
-// content is a message's text, which comes as a string or as a list of parts.
-type content string
+// add takes a message of any format, as chat completions would have it.
+func (r *Request) add(m rawjson.Value) {
+	role := strings.Replace(m.Get("role").Text(), "developer", "system", 1)
+	switch kind := m.Get("type").Text(); {
+	case kind == "function_call_output":
+		r.Messages = append(r.Messages, Message{"tool", textOf(m.Get("output"))})
+	case kind == "function_call" && r.Messages[len(r.Messages)-1].Role != "assistant":
+		r.Messages = append(r.Messages, Message{Role: "assistant"})
+	case role != "":
+		before := len(r.Messages)
+		for block := range m.Get("content").Elements() {
+			if block.Get("type").Text() == "tool_result" {
+				r.Messages = append(r.Messages, Message{"tool", textOf(block.Get("content"))})
+			}
+		}
+		if text := textOf(m.Get("content")); len(r.Messages) == before || strings.TrimSpace(text) != "" {
+			r.Messages = append(r.Messages, Message{role, text})
+		}
+	}
+}
 
-func (c *content) UnmarshalJSON(data []byte) error {
-	var parts []struct{ Text string }
-	if json.Unmarshal(data, &parts) != nil {
-		return json.Unmarshal(data, (*string)(c))
+// textOf takes a string, or a list of parts.
+func textOf(content rawjson.Value) string {
+	var texts []string
+	for part := range content.Elements() {
+		texts = append(texts, part.Get("text").Text())
 	}
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		texts[i] = part.Text
-	}
-	*c = content(strings.Join(texts, "\n"))
-	return nil
+	return content.Text() + strings.Join(texts, "\n")
 }

@@ -25,6 +25,7 @@ type Step struct {
 	Duration time.Duration `json:"duration,omitempty"`
 	CallID   string        `json:"id,omitempty"`
 	Reason   string        `json:"finish,omitempty"`
+	Page     string        `json:"page,omitempty"`
 	Bodiless bool          `json:"noBody,omitempty"`
 
 	Status   int           `json:"status,omitempty"`
@@ -49,6 +50,15 @@ func NoBody() Step { return Step{Bodiless: true} }
 // "length", "content_filter" or "eos". If OpenCode then asks again, the same
 // reply is played again.
 func Finish(reason string) Step { return Step{Reason: reason} }
+
+// NoReason has [Finish] end a chat completion without any.
+const NoReason = "none"
+
+// Sealed is the signature, or the encrypted content, of reasoning in the formats that have one.
+const Sealed = "mock-sealed-reasoning"
+
+// WebPage answers with status 200 and that HTML.
+func WebPage(html string) Step { return Step{Page: html} }
 
 // Pause sends nothing for that long. At the start of a reply, not even headers.
 func Pause(d time.Duration) Step { return Step{Duration: d} }

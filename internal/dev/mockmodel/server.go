@@ -1,4 +1,5 @@
-// Package mockmodel is a scripted, OpenAI-compatible provider on loopback.
+// Package mockmodel is a scripted provider on loopback. It speaks OpenAI's chat completions and responses,
+// and Anthropic's messages.
 //
 // The script rides in the prompt (see [Script]), and the conversation shows
 // how far it has come, so one server plays any number of sessions, subagents
@@ -8,17 +9,14 @@ package mockmodel
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"math"
+	"io"
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/loop"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // A Server is a running provider.
@@ -55,7 +53,11 @@ func Start() (*Server, error) {
 		failures: map[failure]int{},
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("POST /v1/chat/completions", s.complete)
+	for path, format := range formats {
+		routes.HandleFunc("POST /v1/"+path, func(w http.ResponseWriter, req *http.Request) {
+			s.complete(&reply{w: w, format: format()}, req)
+		})
+	}
 	s.http = &http.Server{Handler: routes}
 	go s.http.Serve(listener) //nolint:errcheck // It ends with Close.
 	return s, nil
@@ -103,9 +105,9 @@ func (s *Server) Await(ctx context.Context, match func(Request) bool) (Request, 
 	return found, nil
 }
 
-func (s *Server) complete(w http.ResponseWriter, req *http.Request) {
+func (s *Server) complete(out *reply, req *http.Request) {
 	r, err := readRequest(req)
-	out := &reply{w: w, request: r}
+	out.request = r
 	var steps []Step
 	if err == nil {
 		steps, err = s.choose(r)
@@ -149,6 +151,10 @@ func (s *Server) play(ctx context.Context, out *reply, steps []Step) {
 		case step.Bodiless:
 			out.w.Header().Set("Content-Type", "text/event-stream")
 			return
+		case step.Page != "":
+			out.w.Header().Set("Content-Type", "text/html")
+			_, _ = io.WriteString(out.w, step.Page)
+			return
 		case step.Duration > 0:
 			pause(ctx, step.Duration)
 		case step.Status != 0:
@@ -161,8 +167,8 @@ func (s *Server) play(ctx context.Context, out *reply, steps []Step) {
 				return
 			}
 		default:
-			out.words("reasoning_content", step.Reasoning)
-			out.words("content", step.Text)
+			out.words(step.Reasoning, true)
+			out.words(step.Text, false)
 		}
 	}
 	out.finish("stop")
@@ -188,81 +194,4 @@ func pause(ctx context.Context, d time.Duration) {
 	case <-time.After(d):
 	case <-ctx.Done():
 	}
-}
-
-type object = map[string]any
-
-// A reply writes one chat completion. Write errors are ignored: they only mean
-// that the turn was cancelled.
-type reply struct {
-	w         http.ResponseWriter
-	request   Request
-	streaming bool
-}
-
-func (r *reply) words(field, text string) {
-	for word := range strings.SplitAfterSeq(text, " ") {
-		if word != "" {
-			r.chunk(object{field: word}, nil)
-		}
-	}
-}
-
-// callTools spreads the arguments of each call over the step's duration, if it has one.
-func (r *reply) callTools(ctx context.Context, step Step) {
-	duration := step.Duration
-	for i, c := range step.Calls {
-		tool := c.spelledFor(r.request)
-		var later []rune
-		if duration > 0 {
-			tool.Args, later = nil, []rune(string(tool.Args))
-		}
-		r.chunk(object{"tool_calls": []object{{
-			"index": i, "id": cmp.Or(step.CallID, "call_"+rand.Text()[:12]), "type": "function",
-			"function": object{"name": tool.Name, "arguments": string(tool.Args)},
-		}}}, nil)
-		for _, char := range later {
-			pause(ctx, duration/time.Duration(len(later)))
-			r.chunk(object{"tool_calls": []object{{"index": i, "function": object{"arguments": string(char)}}}}, nil)
-		}
-	}
-	r.finish("tool_calls")
-}
-
-func (r *reply) finish(reason string) {
-	r.chunk(object{}, &reason)
-	r.event([]byte("[DONE]"))
-}
-
-func (r *reply) fail(status int, retryAfter time.Duration, message string) {
-	if r.streaming {
-		panic(http.ErrAbortHandler)
-	}
-	if retryAfter > 0 {
-		r.w.Header().Set("Retry-After", fmt.Sprint(int(math.Ceil(retryAfter.Seconds()))))
-	}
-	r.w.Header().Set("Content-Type", "application/json")
-	r.w.WriteHeader(status)
-	_, _ = r.w.Write(rawjson.Encode(object{"error": object{"message": message, "type": "mock_error"}}))
-}
-
-func (r *reply) chunk(delta object, finishReason *string) {
-	if !r.streaming {
-		r.streaming = true
-		r.w.Header().Set("Content-Type", "text/event-stream")
-		delta["role"] = "assistant"
-	}
-	chunk := object{
-		"id": "chatcmpl-mock", "object": "chat.completion.chunk", "created": 1, "model": r.request.Model,
-		"choices": []object{{"index": 0, "delta": delta, "finish_reason": finishReason}},
-	}
-	if finishReason != nil {
-		chunk["usage"] = object{"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
-	}
-	r.event(rawjson.Encode(chunk))
-}
-
-func (r *reply) event(data []byte) {
-	_, _ = fmt.Fprintf(r.w, "data: %s\n\n", data)
-	_ = http.NewResponseController(r.w).Flush()
 }

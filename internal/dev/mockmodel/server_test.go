@@ -81,7 +81,7 @@ func TestStepsAreSpelledForTheToolsOnOffer(t *testing.T) {
 	prompt := "user: " + mockmodel.Script(mockmodel.Parallel(
 		mockmodel.Write("a", "b"), mockmodel.Subagent("general", "Job"), mockmodel.MCP("my.io", "echo", nil)))
 	want(t, ask(server, []string{"bash", "write"}, prompt), `filePath`, `"task"`, `"my_io_echo"`)
-	want(t, ask(server, []string{"shell", "write"}, prompt), `\"path\"`, `"subagent"`, `my_io`, `"execute"`)
+	want(t, ask(server, []string{"shell", "write"}, prompt), `\"path\"`, `"subagent"`, `"execute"`, `my_io`)
 	want(t, ask(server, []string{"shell", "my_io_echo"}, prompt), `"subagent"`, `"my_io_echo"`)
 }
 

@@ -33,6 +33,8 @@ type Watcher struct {
 	// Go runs work in the background, for as long as the process lives.
 	Go  func(func(context.Context))
 	Log *slog.Logger
+	// Retire has the process replaced once its work is done. Its sessions then open anew, as they were.
+	Retire func(reason string)
 	// Read follows the stream until it is lost. Once the stream is open, it calls
 	// [Watcher.Connect] and asks for what it has missed.
 	Read func(ctx context.Context) error

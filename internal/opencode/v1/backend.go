@@ -1,13 +1,16 @@
 package v1
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -58,7 +61,7 @@ func newBackend(p *opencode.Process, command *proctree.Command) (opencode.Backen
 	if p.Options.RefusesInWords {
 		goOnAfterRefusals(command)
 	}
-	if p.Options.Gate == nil && !p.Options.NoInstructions {
+	if p.Options.Mend == nil && !p.Options.NoInstructions {
 		return b, nil
 	}
 	p.NoGate = b.addPlugin(command)
@@ -81,6 +84,10 @@ func get[T any](ctx context.Context, s live.Server, path, dir string) (T, error)
 
 // Open implements [opencode.Backend].
 func (b *backend) Open(ctx context.Context, r *opencode.Request) (acp.Message, error) {
+	if r.Root != nil && b.hasLostFolder(ctx, r) {
+		const reason = "the session's folder has been moved or deleted"
+		return r.Fail(&acp.Error{Code: acp.CodeInvalidParams, Message: reason}), nil
+	}
 	if r.Method() == acp.MethodSessionLoad && r.ShowsHistory {
 		b.findSummaries(ctx, r)
 	}
@@ -90,6 +97,15 @@ func (b *backend) Open(ctx context.Context, r *opencode.Request) (acp.Message, e
 		return answer, b.explain(ctx, r.Dir)
 	}
 	return answer, nil
+}
+
+// hasLostFolder reports whether the folder in which a session was made is gone. V1 (1.19.5) would open
+// the session in another, and then fail each prompt: anomalyco/opencode#46276.
+func (b *backend) hasLostFolder(ctx context.Context, r *opencode.Request) bool {
+	// If this fails, the opening says what is wrong.
+	stored, _ := get[struct{ Directory string }](ctx, b.server, route(r.Root.ID), r.Dir)
+	_, err := os.Stat(cmp.Or(stored.Directory, r.Dir))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Reply implements [opencode.Backend].

@@ -54,8 +54,8 @@ func (b *backend) addPlugin(command *proctree.Command) (err error) {
 	for _, name := range []string{config.InlineVariable, passwordVariable} {
 		told.Restored[name] = b.Launcher.UserEnv().Get(name)
 	}
-	err = cmp.Or(os.WriteFile(filepath.Join(dir, "options.json"), rawjson.Encode(told), 0o600), b.OpenGate(dir))
-	if err != nil {
+	err = os.WriteFile(filepath.Join(dir, "options.json"), rawjson.Encode(told), 0o600)
+	if err := cmp.Or(err, b.OpenGate(command.Scratch)); err != nil {
 		return err
 	}
 	link := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(dir), "/") + "/index.js"}

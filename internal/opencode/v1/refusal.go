@@ -76,30 +76,32 @@ func (b *backend) Refused(ctx context.Context, s opencode.Session, kind string) 
 	return pieces, nil
 }
 
-// Replace implements [opencode.Backend]. It changes the stored parts, as V1 has no other way.
+// Replace implements [opencode.Backend]. It changes the stored parts, and keeps what each was in its metadata.
 func (b *backend) Replace(ctx context.Context, s opencode.Session, pieces []opencode.Piece) error {
 	messages := route(s.ID) + "/message/"
 	for _, piece := range pieces {
 		message, id, _ := strings.Cut(piece.ID, "/part/")
-		var replacement any = textPart{ID: id, Session: s.ID, Message: message, Type: "text", Text: piece.Text}
-		if piece.Tool {
-			stored, err := get[json.RawMessage](ctx, b.server, messages+message, s.Dir)
-			if err != nil {
-				return err
+		stored, err := get[json.RawMessage](ctx, b.server, messages+message, s.Dir)
+		for p := range rawjson.Value(stored).Get("parts").Elements() {
+			if p.Get("id").Text() != id {
+				continue
 			}
-			for p := range rawjson.Value(stored).Get("parts").Elements() {
-				if schema.Read[sentPart](json.RawMessage(p)).ID == id {
-					replacement = json.RawMessage(p.With(rawjson.Encode(piece.Text),
-						"state", "output").With(rawjson.Value("[]"), "state", "attachments"))
-				}
+			part := rawjson.Encode(textPart{ID: id, Session: s.ID, Message: message, Type: "text", Text: piece.Text})
+			part = part.With(p, "metadata", replacedKey)
+			if piece.Tool {
+				part = p.With(p.Get("state"), "state", "metadata", replacedKey).
+					With(rawjson.Encode(piece.Text), "state", "output").With(rawjson.Value("[]"), "state", "attachments")
 			}
+			err = b.server.Call(ctx, http.MethodPatch, messages+piece.ID, s.Dir, part, nil)
 		}
-		if err := b.server.Call(ctx, http.MethodPatch, messages+piece.ID, s.Dir, replacement, nil); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+const replacedKey = "ora-opencode.replaced"
 
 type textPart struct {
 	ID      string `json:"id"`

@@ -79,7 +79,7 @@ func (b *backend) addPlugin(command *proctree.Command, options opencode.Options)
 	if err := os.WriteFile(filepath.Join(dir, "options.json"), rawjson.Encode(told), 0o600); err != nil {
 		return err
 	}
-	if err := b.OpenGate(filepath.Join(dir, "plugin")); err != nil {
+	if err := b.OpenGate(dir); err != nil {
 		return err
 	}
 	env, err := config.AppendInline(command.Env, "plugins", filepath.Join(dir, "plugin"))

@@ -90,6 +90,10 @@ func (b *backend) handle(e wireEvent) {
 	if e.Type == "session.created" || e.Type == "session.found" {
 		b.watcher.Adopt(data.Session, data.Parent, data.Agent)
 	}
+	if e.Type == "location.unloaded" {
+		// V2 (2.2.5) has forgotten the MCP servers of that folder's sessions, and ACP does not add them again.
+		b.watcher.Retire("it has unloaded a folder")
+	}
 	if e.Type == "shell.exited" {
 		for _, r := range b.watcher.Active() {
 			r.Emit(&event.Work{ID: data.ID, Over: true, ReplyFollows: true})
@@ -148,6 +152,9 @@ func (b *backend) handleExecution(t *tree, session string, e wireEvent) {
 		end.Outcome = event.Interrupted
 		end.Stop = schema.StopCancelled
 	case "session.execution.failed":
+		if strings.Contains(failure.Message, answeredAlready) {
+			break
+		}
 		cause := live.ProviderError{Status: failure.Status, Message: failure.Message}
 		end.Outcome = event.Failed
 		end.Reason = failure.Message

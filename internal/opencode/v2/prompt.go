@@ -21,6 +21,9 @@ var stopReasons = map[string]string{
 	"provider.content-filter": schema.StopRefusal,
 }
 
+// answeredAlready is in the error with which reminder.js ends work that is complete.
+const answeredAlready = "ora-opencode: the prompt has been answered already"
+
 // Prompt implements [opencode.Backend].
 func (b *backend) Prompt(ctx context.Context, r *opencode.Request) (acp.Message, error) {
 	var t *tree
@@ -54,6 +57,9 @@ func (b *backend) send(ctx context.Context, t *tree, r *opencode.Request, m acp.
 	b.watcher.Await(ctx, func() bool { return t.turn == nil || mayNotHaveRun && !t.delivered })
 	b.watcher.Do(t.end)
 
+	if strings.Contains(answer.Text("error", "message"), answeredAlready) {
+		return r.Answer(&event.Ended{})
+	}
 	if reason := stopReasons[answer.Text("error", "data", "errorName")]; reason != "" {
 		return answer.Reply(schema.TurnEnd{StopReason: reason})
 	}

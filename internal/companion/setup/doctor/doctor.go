@@ -1,6 +1,6 @@
 // Package doctor checks that OpenCode is ready for a chat, the way the plugin
-// would run it, and says how to mend what is not. It sends no prompt, so it
-// cannot tell whether a provider accepts a key.
+// would run it, and says how to mend what is not. Only [Report.Ask] sends
+// a prompt, and so can tell whether a provider accepts a key.
 //
 // A [Report] is safe to paste into a bug report: it names files, providers and
 // settings, and holds no value from a config or a login.
@@ -36,6 +36,7 @@ const (
 	Database    Name = "database"
 	Logs        Name = "logs"
 	Channel     Name = "channel"
+	Provider    Name = "provider"
 )
 
 // Status is how a check came out.
@@ -90,6 +91,7 @@ func (n Name) Label() string {
 		Database:    lang.Sprintf("database"),
 		Logs:        lang.Sprintf("logs"),
 		Channel:     lang.Sprintf("channel"),
+		Provider:    lang.Sprintf("provider"),
 	}[n]
 }
 
@@ -128,16 +130,20 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 		if f.findErr == nil || step.name == Binary || step.name == Logs {
 			check = step.judge()
 		}
-		check.Name = step.name
-		check.Summary = scrub(check.Summary)
-		check.Mend = scrub(check.Mend)
-		for i, detail := range check.Details {
-			check.Details[i] = scrub(detail)
-		}
-		report.Checks = append(report.Checks, check)
-		report.OK = report.OK && check.Status != Failed
+		report.add(step.name, check, scrub)
 	}
 	return report
+}
+
+func (r *Report) add(name Name, check Check, scrub func(string) string) {
+	check.Name = name
+	check.Summary = scrub(check.Summary)
+	check.Mend = scrub(check.Mend)
+	for i, detail := range check.Details {
+		check.Details[i] = scrub(detail)
+	}
+	r.Checks = append(r.Checks, check)
+	r.OK = r.OK && check.Status != Failed
 }
 
 const hidden = "[hidden]"

@@ -10,8 +10,10 @@ import { carryOver } from "./carry.js";
 import { command, holdPrompt } from "./command.js";
 import { broadcast, follow, state, streams } from "./events.js";
 import { pass } from "./gate.js";
+import { settle, withhold } from "./provider.js";
 import { ready } from "./ready.js";
 import { replace, sent, watchRequests } from "./refused.js";
+import { answerOnce } from "./reminder.js";
 import { defaults, limits, plans, spending } from "./session.js";
 import { allowSchedules } from "./triggers.js";
 
@@ -141,6 +143,30 @@ async function standAtGate(ctx) {
   await ctx.tool.hook("execute.after", async ({ sessionID, id, tool, status }) => {
     if (status === "completed") await pass(sessionID, parentOf, { dir, id, tool, done: true });
   });
+  await ctx.session.hook("http.request", async (call) => {
+    const { sessionID: session, request, kind } = call;
+    if (kind === "title") return;
+    const body = await withhold({ session, parentOf, origin: new URL(request.url).origin }, () => request.clone().text());
+    if (body) call.request = withBody(request, body);
+  });
+  await ctx.session.hook("http.response", async (call) => {
+    const { sessionID: session, request, kind } = call;
+    if (kind === "title") return;
+    const post = (/** @type {string} */ body) => fetch(withBody(request, body));
+    const asker = { session, parentOf, summary: kind === "compaction" };
+    call.response = await settle(asker, call.response, () => request.clone().text(), post);
+  });
+}
+
+/**
+ * @param {Request} request
+ * @param {string} body
+ * @returns {Request}
+ */
+function withBody(request, body) {
+  const changed = new Request(request, { body });
+  changed.headers.delete("content-length");
+  return changed;
 }
 
 /** @type {Promise<boolean> | undefined} */
@@ -157,6 +183,7 @@ export default /** @type {any} */ (globalThis)[Symbol.for("ora-opencode")] ??= {
     if (!await (listening ??= listen())) return;
     contexts.set(ctx.location.directory, latest = ctx);
     await ctx.session.hook("prompt", holdPrompt);
+    await ctx.session.hook("context", answerOnce);
     await watchRequests(ctx);
     await carryOver(ctx, channel);
     await ctx.shell.hook("create.before", ({ env }) => {
@@ -175,6 +202,7 @@ export default /** @type {any} */ (globalThis)[Symbol.for("ora-opencode")] ??= {
     follow(contexts);
     return () => {
       if (contexts.get(ctx.location.directory) === ctx) contexts.delete(ctx.location.directory);
+      if (!contexts.has(ctx.location.directory)) broadcast({ type: "location.unloaded", data: {} });
       follow(contexts);
     };
   },

@@ -1,4 +1,4 @@
-// Brings a tool call to ora-opencode's gate. The plugins for both generations of OpenCode import this file.
+// The way to ora-opencode's gate. The plugins for both generations of OpenCode import the files in this folder.
 
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
@@ -8,7 +8,7 @@ import { join } from "node:path";
 
 /**
  * Reads the way to the gate, and deletes it, so that the model's commands cannot.
- * @returns {{url: string, authorization: string} | undefined} nothing if this process has no gate
+ * @returns {{url: string, authorization: string, calls: boolean} | undefined} nothing if this process has no gate
  */
 function findGate() {
   const file = join(import.meta.dirname ?? "", "gate.json");
@@ -39,6 +39,24 @@ async function lineageOf(session, parentOf) {
 }
 
 /**
+ * @param {string} path
+ * @param {string} session
+ * @param {ParentOf} parentOf
+ * @param {object} question
+ * @returns {Promise<Response | undefined>} nothing if this process has no gate
+ */
+export async function ask(path, session, parentOf, question) {
+  if (!gate) return;
+  const request = {
+    method: "POST",
+    headers: { authorization: gate.authorization },
+    body: JSON.stringify({ ...question, lineage: await lineageOf(session, parentOf) }),
+    timeout: false, // Bun would give up after five minutes.
+  };
+  return await fetch(gate.url + path, request);
+}
+
+/**
  * Returns once the call may go on, and throws the reason if it may not.
  * @param {string} session
  * @param {ParentOf} parentOf
@@ -46,14 +64,7 @@ async function lineageOf(session, parentOf) {
  * @returns {Promise<void>}
  */
 export async function pass(session, parentOf, call) {
-  if (!gate) return;
-  const request = {
-    method: "POST",
-    headers: { authorization: gate.authorization },
-    body: JSON.stringify({ ...call, lineage: await lineageOf(session, parentOf) }),
-    timeout: false, // Bun would give up after five minutes.
-  };
-  const answer = await fetch(gate.url, request);
-  const reason = await answer.text();
-  if (!answer.ok) throw new Error(reason.trim());
+  const answer = gate?.calls ? await ask("/", session, parentOf, call) : undefined;
+  const reason = await answer?.text();
+  if (answer && !answer.ok) throw new Error(reason?.trim());
 }

@@ -1,0 +1,222 @@
+// Package mend keeps a chat alive when its provider objects to something in it. OpenCode (1.19.5, 2.2.5)
+// would send the same with every later prompt, and all would fail: anomalyco/opencode#21668.
+//
+// Providers often do not say what they object to, so the request is sent again with one change at a time,
+// the least lossy first. A change that is taken then goes for the chat's later requests to that model.
+// Only requests are changed, never the stored conversation.
+package mend
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+const (
+	// MostSteps is how many changes are tried for one request.
+	MostSteps = 10
+	// keptEnds is how many characters stay at each end of a text that is shortened.
+	keptEnds = 300
+)
+
+// Chat is what a mend needs to know of one.
+type Chat struct {
+	Record record.Store
+	// Prompt has the texts of the turn's prompt, which are never changed.
+	Prompt []string
+	Log    *slog.Logger
+}
+
+// Answer returns what to send, and what to tell the user or nil.
+func (c Chat) Answer(r opencode.ModelRequest) (opencode.Mend, *event.Notice) {
+	body := rawjson.Value(r.Body)
+	model := body.Get("model").Text()
+	if r.Status == 0 {
+		stored, _ := c.Record.Load(context.Background()) // What cannot be read is found again.
+		if stored.Mends == nil {
+			return opencode.Mend{Clean: true}, nil
+		}
+		for _, mend := range stored.Mends {
+			if mend.Model == model || body.IsArray() {
+				body = apply(mend, body, false)
+			}
+		}
+		return opencode.Mend{Body: string(body)}, nil
+	}
+
+	steps := c.plan(r)
+	if r.Step >= min(len(steps), MostSteps) {
+		return opencode.Mend{}, nil
+	}
+	step := steps[r.Step]
+	if !r.Taken {
+		return opencode.Mend{Body: string(apply(step.Mend, body, true))}, nil
+	}
+	step.Model = model
+	err := c.Record.Update(func(stored *record.Record) error {
+		stored.Mends = append(stored.Mends, step.Mend)
+		return nil
+	})
+	if err != nil {
+		c.Log.Warn("what the provider refuses will have to be found again", "error", err)
+	}
+	title := lang.Sprintf("The provider refused a request, and took it with a change")
+	return opencode.Mend{}, &event.Notice{Level: event.Warning, Title: title, Text: step.done}
+}
+
+// apply leaves fresh pieces alone unless it is told otherwise: what the user sends again gets another chance.
+func apply(mend record.Mend, body rawjson.Value, toFresh bool) rawjson.Value {
+	for _, key := range limitKeys {
+		if limit, _ := strconv.Atoi(string(body.Get(key))); mend.Limit > 0 && limit > mend.Limit {
+			body = body.With(rawjson.Encode(mend.Limit), key)
+		}
+	}
+	return rewrite(body, func(p piece) rawjson.Value {
+		if p.fresh && !toFresh {
+			return p.Value
+		}
+		switch text := []rune(p.Text()); {
+		case !mend.Pieces[p.id()]:
+			return p.Value
+		case p.kind == reasoning:
+			return nil
+		case p.kind == attachment:
+			return p.asText(diagnose.StandIn("an attachment", ""))
+		case !mend.Shortens:
+			return rawjson.Encode(diagnose.StandIn("a text", p.Text()))
+		default:
+			kept := max(keptEnds, len(text)/8)
+			return rawjson.Encode(string(text[:kept]) + "\n[Shortened to fit]\n" + string(text[len(text)-kept:]))
+		}
+	})
+}
+
+// A step is a change to try, and what to say if it works.
+type step struct {
+	record.Mend
+	done string
+}
+
+// plan returns the steps for a refused request. It is the same each time that it is asked.
+func (c Chat) plan(r opencode.ModelRequest) (steps []step) {
+	if diagnose.IsAboutAccount(r.Words) {
+		return nil
+	}
+	all := c.changeable(r)
+	try := func(pieces []piece, shortens bool, done string) {
+		mend := record.Mend{Pieces: map[string]bool{}, Shortens: shortens}
+		for _, p := range pieces {
+			mend.Pieces[p.id()] = true
+		}
+		isPlanned := func(s step) bool { return s.Shortens == shortens && maps.Equal(s.Pieces, mend.Pieces) }
+		if len(pieces) > 0 && !slices.ContainsFunc(steps, isPlanned) {
+			steps = append(steps, step{mend, done})
+		}
+	}
+	where := func(holds func(piece) bool) []piece {
+		return slices.DeleteFunc(slices.Clone(all), func(p piece) bool { return !holds(p) })
+	}
+	unanswered := where(func(p piece) bool { return p.kind == prompt && p.fresh && !r.Summary })
+	leaveOutPrompts := func() {
+		done := lang.Sprintf("The model no longer gets an earlier message of yours, which was never answered.")
+		for _, p := range unanswered[:min(2, len(unanswered))] {
+			try([]piece{p}, false, done)
+		}
+		try(unanswered, false, done)
+	}
+	if !r.Summary && diagnose.IsOverflow(r.Status, r.Words) { // OpenCode has the conversation summarised.
+		leaveOutPrompts()
+		return steps
+	}
+
+	if limit := lowerLimit(r); limit > 0 {
+		steps = append(steps, step{record.Mend{Limit: limit}, lang.Sprintf(
+			"Answers are limited to %d tokens. Set `limit.output` for this model in OpenCode's config.", limit)})
+	}
+	try(where(func(p piece) bool { return p.kind == reasoning }), false,
+		lang.Sprintf("The model no longer gets its earlier reasoning."))
+	try(where(func(p piece) bool { return p.kind == attachment && p.fresh }), false,
+		lang.Sprintf("The model does not get the latest attachments."))
+	try(where(func(p piece) bool { return p.kind == attachment }), false,
+		lang.Sprintf("The model no longer gets this chat's attachments."))
+	shortened := lang.Sprintf("Long texts in the conversation were shortened. Use `/compact`, " +
+		"and lower `limit.context` for this model in OpenCode's config.")
+	long := where(func(p piece) bool { return len([]rune(p.Text())) > 4*keptEnds })
+	try(oldestHalf(long), true, shortened)
+	leaveOutPrompts()
+	try(long, true, shortened)
+	try(where(func(p piece) bool { return p.kind == result && p.fresh }), false,
+		lang.Sprintf("The model does not get the latest results of its tools."))
+	return steps
+}
+
+// changeable returns a request's pieces, newest first, without the prompt that is being answered.
+func (c Chat) changeable(r opencode.ModelRequest) (pieces []piece) {
+	rewrite(rawjson.Value(r.Body), func(p piece) rawjson.Value {
+		pieces = append(pieces, p)
+		return p.Value
+	})
+	// A command's prompt is not what the user has typed.
+	latest := slices.IndexFunc(pieces, func(p piece) bool { return p.kind == prompt && !isNote(p) })
+	if latest < 0 || r.Summary {
+		return pieces
+	}
+	answered := pieces[latest].Text()
+	return slices.DeleteFunc(pieces, func(p piece) bool {
+		return p.kind == prompt && (isNote(p) || p.Text() == answered || slices.Contains(c.Prompt, p.Text()))
+	})
+}
+
+// isNote reports whether a text in the user's role is OpenCode's, or ours.
+func isNote(p piece) bool {
+	return strings.HasPrefix(p.Text(), "<system-") || diagnose.IsStandIn(p.Text())
+}
+
+// oldestHalf returns the oldest answers and results that make up half of all.
+func oldestHalf(pieces []piece) (half []piece) {
+	pieces = slices.DeleteFunc(slices.Clone(pieces), func(p piece) bool { return p.kind == prompt || p.fresh })
+	rest := 0
+	for _, p := range pieces {
+		rest += len(p.Value)
+	}
+	for _, p := range slices.Backward(pieces) {
+		if rest > 0 {
+			half = append(half, p)
+		}
+		rest -= 2 * len(p.Value)
+	}
+	return half
+}
+
+var number = regexp.MustCompile(`\b\d{4,6}\b`)
+
+// lowerLimit returns a limit on output that is worth a try, or 0. A provider that refuses one
+// usually names its own, in whatever language.
+func lowerLimit(r opencode.ModelRequest) (lower int) {
+	const widelyAllowed = 8192
+	asked := 0
+	for _, key := range limitKeys {
+		limit, _ := strconv.Atoi(string(rawjson.Value(r.Body).Get(key)))
+		asked = max(asked, limit)
+	}
+	for _, digits := range number.FindAllString(r.Words, -1) {
+		if named, _ := strconv.Atoi(digits); named < asked && diagnose.IsAboutOutputLimit(r.Words) {
+			lower = max(lower, named)
+		}
+	}
+	if lower == 0 && asked > widelyAllowed {
+		return widelyAllowed
+	}
+	return lower
+}

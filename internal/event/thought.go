@@ -1,0 +1,103 @@
+package event
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
+
+// Some providers put the model's reasoning between tags at the start of a message's text, and OpenCode
+// (1.19.5, 2.2.5) shows it as the answer: anomalyco/opencode#4033.
+var openingTag = regexp.MustCompile(`^\s*<(think|thinking)>`)
+
+// speech tells that reasoning from the answer in one message, whose text comes in pieces.
+type speech struct {
+	last *Text // piece
+	// held may turn out to be part of a tag. Closing is the tag that ends the thought, once that has begun.
+	held, closing      string
+	thought, answering bool
+}
+
+// split returns what is now known of the message.
+func (s *speech) split(piece *Text) (known []Event) {
+	if s.last != nil && s.last.Part != piece.Part {
+		known = s.flush()
+		*s = speech{}
+	}
+	s.last = piece
+	if s.answering {
+		return append(known, piece)
+	}
+
+	s.held += piece.Text
+	if tag := openingTag.FindStringSubmatch(s.held); tag != nil && !s.thought {
+		s.thought = true
+		s.closing = "</" + tag[1] + ">"
+		s.held = s.held[len(tag[0]):]
+	}
+	if s.closing != "" {
+		end := strings.Index(s.held, s.closing)
+		if end < 0 {
+			return append(known, s.release(len(s.held)-overlap(s.held, s.closing))...)
+		}
+		known = append(known, s.release(end)...)
+		s.held = s.held[len(s.closing):]
+		s.closing = ""
+	}
+
+	start := strings.TrimLeft(s.held, " \t\r\n")
+	if s.thought {
+		s.held = strings.TrimLeft(s.held, "\r\n")
+	}
+	mayOpen := !s.thought && (strings.HasPrefix("<think>", start) || strings.HasPrefix("<thinking>", start))
+	if s.answering = start != "" && !mayOpen; s.answering {
+		known = append(known, s.flush()...)
+	}
+	return known
+}
+
+// overlap returns how much of the start of tag stands at the end of text.
+func overlap(text, tag string) int {
+	n := len(tag)
+	for !strings.HasSuffix(text, tag[:n]) {
+		n--
+	}
+	return n
+}
+
+func (s *speech) flush() []Event { return s.release(len(s.held)) }
+
+// release returns the first n bytes of what is held.
+func (s *speech) release(n int) []Event {
+	if n == 0 {
+		return nil
+	}
+	piece := *s.last
+	piece.Text = s.held[:n]
+	s.held = s.held[n:]
+	piece.Thought = s.closing != ""
+	if piece.Source.Kind() == 0 || piece.Text == s.last.Text && !piece.Thought {
+		return []Event{&piece}
+	}
+	if piece.Thought {
+		piece.Source = piece.Source.With(acp.UpdateAgentThought, "params", "update", "sessionUpdate")
+	}
+	piece.Source = piece.Source.With(piece.Text, "params", "update", "content", "text")
+	return []Event{&piece}
+}
+
+// NewText returns the event for a chunk of ACP's.
+func NewText(chunk acp.Message) *Text {
+	read := schema.ReadUpdate[schema.Chunk](chunk.Body())
+	return &Text{
+		Header:  Header{Source: chunk},
+		Part:    read.MessageID,
+		Text:    read.Content.Text,
+		Thought: read.Kind == acp.UpdateAgentThought,
+	}
+}
+
+// IsAnswering reports whether the rest of the latest message is known to be part of the answer.
+func (a *Agent) IsAnswering() bool { return a.speech.answering }
