@@ -38,7 +38,7 @@ func (c *Conn) pass(ctx context.Context, call opencode.ToolCall) (err error) {
 			isPlanning = chat.isPlanning()
 		}
 	})
-	if chat == nil { // It is a schedule's session, or a plugin's.
+	if chat == nil || chat.conn.config.Gate.Off { // Without a chat, it is a schedule's session or a plugin's.
 		return nil
 	}
 	if !call.Done {
@@ -73,7 +73,7 @@ func (c *Chat) permit(ctx context.Context, call opencode.ToolCall, request *ask.
 	c.conn.Do(func() {
 		c.asker.NoteApproval(call.Lineage[0], call.ID, false)
 		switch turn := c.state.Turn; {
-		case call.Tool == "question" && turn != nil && turn.Workflow:
+		case call.Tool == "question" && (turn != nil && turn.Workflow || c.conn.config.View.Unattended):
 			err = ask.ErrNobody
 		case request == nil:
 		case !c.asker.InWords || !c.conn.config.Settings().AllowsAll:

@@ -66,6 +66,7 @@ func (c *Conn) chatOf(s *relay.Session) *Chat {
 	if chat, known := s.Chat.(*Chat); known {
 		return chat
 	}
+	c = s.Handler().(handler).Conn // It may be a guest's.
 	chat := &Chat{
 		conn:    c,
 		session: s,

@@ -12,13 +12,14 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat/ask"
+	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
 	"github.com/ora-space/opencode-agent/internal/chat/menu"
+	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
+	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // Command is a slash command that we answer ourselves.
@@ -60,7 +61,7 @@ func (t *Turn) findCommand(ctx context.Context, m acp.Message) (Command, bool) {
 func (t *Turn) runCommand(ctx context.Context, command Command, m acp.Message) acp.Message {
 	run := &commandRun{id: event.NewID()}
 	t.command = run
-	t.emit(&event.Title{Title: termtext.Brief(titleOf(command, t.Text), longestTitle), Guess: true})
+	t.emit(&event.Title{Title: command.Title(t.Text), Guess: true})
 	err := command.Run(ctx, t)
 	isStopped := errors.Is(context.Cause(ctx), context.Canceled)
 	if run.working {
@@ -71,7 +72,7 @@ func (t *Turn) runCommand(ctx context.Context, command Command, m acp.Message) a
 		t.emit(end)
 	}
 	if err != nil && !isStopped {
-		t.Say("`/" + command.Name + "`: " + wordsOf(err))
+		t.Say("`/" + command.Name + "`: " + diagnose.WordsOf(err))
 	}
 	run.done = true
 	if run.forward == nil || run.working || err != nil || ctx.Err() != nil {
@@ -85,27 +86,6 @@ func (t *Turn) runCommand(ctx context.Context, command Command, m acp.Message) a
 		blocks = slices.Insert(blocks, 0, prompt.TextBlock(*run.forward))
 	}
 	return m.With(blocks, "params", "prompt")
-}
-
-// longestTitle is in characters.
-const longestTitle = 60
-
-// titleOf names a chat that begins with the command, such as "Rescue: mend the build".
-func titleOf(c Command, arguments string) string {
-	if arguments == "" {
-		summary, _, _ := strings.Cut(c.Description, " · ") // Its usage may follow.
-		return summary
-	}
-	name := c.Name[strings.LastIndexByte(c.Name, ':')+1:]
-	return strings.ToUpper(name[:1]) + name[1:] + ": " + arguments
-}
-
-// wordsOf returns why a command has failed. OpenCode's refusal of a folder has been explained.
-func wordsOf(err error) string {
-	if refusal, ok := errors.AsType[*acp.Error](err); ok && schema.Read[schema.ErrorData](refusal.Data).Words != "" {
-		return wording.Prose(schema.Read[schema.ErrorData](refusal.Data).Words)
-	}
-	return lang.Text(err)
 }
 
 // isOpenCodesCommand reports whether a prompt runs one. OpenCode always knows /compact, and does not always list it.
@@ -187,4 +167,27 @@ func (t *Turn) Forward(text string) { t.command.forward = &text }
 // AwaitRest reports whether all work in the session ends within limit.
 func (t *Turn) AwaitRest(ctx context.Context, limit time.Duration) bool {
 	return t.await(ctx, limit, func(c *Chat) bool { return !c.state.Busy() })
+}
+
+// Tell shows Markdown ahead of the model's answer. A workflow's step, whose text a program reads, gets a card.
+func (t *Turn) Tell(title, markdown string) {
+	if t.workflow {
+		t.Note(title, markdown)
+		return
+	}
+	t.emit(&event.Message{ID: event.NewID(), Markdown: paragraph("**" + wording.Plain(title) + "**\n\n" + markdown)})
+}
+
+// ShowChanges gives the files that a command has changed a card.
+func (t *Turn) ShowChanges(files []view.FileChange) {
+	card := view.Edits(t.Session.ID, files, t.Session.Dir)
+	card.Agent = t.chat.state.Root
+	t.chat.view.FitDiffs(card)
+	t.do(func(c *Chat) { c.session.Interject().Then(func(*relay.Output) { c.view.Show(card) }) })
+}
+
+// Hosting returns what a job needs to have a session beside this chat's: its connection, and its MCP servers.
+func (t *Turn) Hosting() (conn *Conn, servers []json.RawMessage) {
+	t.do(func(c *Chat) { servers = schema.Read[schema.OpenSession](c.session.Params).MCPServers })
+	return t.chat.conn, servers
 }

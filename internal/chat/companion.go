@@ -71,3 +71,15 @@ func (t *Turn) confirmDeliveries() {
 }
 
 func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\n" }
+
+// SaveBill brings the record's account of what the chat has paid up to date, and returns that record.
+// Counted is OpenCode's own total, if that is known.
+func (t *Turn) SaveBill(counted schema.Usage) (saved record.Record, err error) {
+	err = t.Record.Update(func(r *record.Record) error {
+		t.chat.conn.Do(func() { r.Paid = r.Paid.Plus(t.chat.state.TakeBill()) })
+		r.Counted = r.Counted.Max(counted)
+		saved = *r
+		return nil
+	})
+	return saved, err
+}

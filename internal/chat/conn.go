@@ -10,6 +10,7 @@ package chat
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"log/slog"
 	"time"
 
@@ -133,9 +134,26 @@ func route(r *relay.Request, m acp.Message) (*agent, error) {
 	return a, err
 }
 
-// UseProcess calls use with a process, which it starts if need be and keeps alive meanwhile. It waits.
-func (c *Conn) UseProcess(ctx context.Context, use func(*opencode.Process) error) error {
-	return c.UseAgent(ctx, func(a relay.Agent) error { return use(a.(*agent).Process) })
+// UseProcess is [relay.Conn.UseAgent].
+func (c *Conn) UseProcess(ctx context.Context, params json.RawMessage, use func(*opencode.Process) error) error {
+	return c.UseAgent(ctx, params, func(a relay.Agent) error { return use(a.(*agent).Process) })
+}
+
+// ProcessOf returns the process that has an open session, or nil. It waits.
+func (c *Conn) ProcessOf(session string) (p *opencode.Process) {
+	c.Do(func() {
+		if s := c.Session(session); s != nil && s.Agent() != nil {
+			p = s.Agent().(*agent).Process
+		}
+	})
+	return p
+}
+
+// Guest admits a further client to c's processes. Only Outbox, View, Companions, Gate and RequiredServer count.
+func (c *Conn) Guest(config Config) *relay.Guest {
+	config.Launcher = c.config.Launcher
+	config.Settings = c.config.Settings
+	return &relay.Guest{Client: config.Outbox, Handler: handler{&Conn{Conn: c.Conn, config: config}}}
 }
 
 // SkillsChanged has the next prompts go with the Skills that are on disk now.
@@ -174,8 +192,6 @@ func (h handler) Request(r *relay.Request) relay.Serve {
 		serve = h.chatOf(s).setOption
 	case r.Calls(acp.MethodSessionList, acp.MethodSessionDelete):
 		serve = h.useHistory
-	case r.Calls(acp.MethodInitialize) && h.config.View.LogsIn:
-		serve = h.offerLogin
 	default:
 		return nil
 	}
@@ -197,6 +213,9 @@ func (h handler) Finish(r *relay.Request, answer acp.Message) acp.Message {
 	}
 	if r.Opens() && !r.Restores() {
 		h.sendOwnMenu(answer)
+	}
+	if r.Calls(acp.MethodInitialize) && h.config.View.LogsIn && answer.Err() == nil {
+		return answer.With(view.LoginMethods(h.Declares), "result", "authMethods")
 	}
 	if r.Calls(acp.MethodSessionList) {
 		return h.retitle(answer)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
@@ -170,23 +169,10 @@ func (c *chooser) choose(ctx context.Context, category, value string) error {
 	set := schema.SetOption{SessionID: c.chat.state.ID, ConfigID: option.ID, Value: value}
 	err := c.agent.Call(ctx, acp.MethodSetConfigOption, set, &result)
 	if err == nil && result.Options != nil {
-		c.options = withChoice(result.Options, option.ID, value)
+		c.options = schema.WithChoice(result.Options, option.ID, value)
 		c.changed = true
 	}
 	return err
-}
-
-// withChoice mends OpenCode's answer to a choice. In 2.2.5 the echo of the choice before can set it
-// back for a moment, until its own echo comes.
-func withChoice(options json.RawMessage, id, value string) json.RawMessage {
-	var mended []json.RawMessage
-	for option := range rawjson.Value(options).Elements() {
-		if option.Get("id").Text() == id {
-			option = option.With(rawjson.Encode(value), "currentValue")
-		}
-		mended = append(mended, json.RawMessage(option))
-	}
-	return json.RawMessage(rawjson.Encode(mended))
 }
 
 // publish tells the client of what has been chosen. OpenCode may have told it of a state in between.

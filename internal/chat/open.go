@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -65,7 +66,7 @@ func (c *Conn) openInOpenCode(ctx context.Context, r *relay.Request, m acp.Messa
 		if rejection := a.CheckConfig(ctx, dir); rejection != nil {
 			_ = a.DeleteSession(ctx, dir, id) // At worst an empty session stays in the history.
 			a.retire("its config was rejected")
-			return answer.Fail(workspaceError(rejection, schema.ErrorData{Words: lang.Text(rejection)})), nil
+			return answer.Fail(diagnose.WorkspaceError(rejection, schema.ErrorData{Words: lang.Text(rejection)})), nil
 		}
 	}
 
@@ -145,20 +146,14 @@ func (c *Conn) explainRefusal(
 	case a.Generation.Probe.NoModels.In(string(refusal.Data)):
 		login := a.Launcher.LoginLine()
 		err := fmt.Errorf("%w. If no provider is logged in, run: %s", cmp.Or[error](explanation, refusal), login)
-		return answer.Fail(workspaceError(err, schema.ErrorData{
+		return answer.Fail(diagnose.WorkspaceError(err, schema.ErrorData{
 			NoModel: true,
 			Words:   event.NoModel(login).Error(),
 		})), nil
 	case explanation != nil:
-		return answer.Fail(workspaceError(explanation, schema.ErrorData{Words: lang.Text(explanation)})), nil
+		return answer.Fail(diagnose.WorkspaceError(explanation, schema.ErrorData{Words: lang.Text(explanation)})), nil
 	}
 	return answer, nil
-}
-
-// workspaceError is a refusal to open any session in a folder.
-func workspaceError(cause error, data schema.ErrorData) *acp.Error {
-	data.Kind = schema.WorkspaceError
-	return &acp.Error{Code: acp.CodeInternal, Message: cause.Error(), Data: json.RawMessage(rawjson.Encode(data))}
 }
 
 // useHistory serves session/list and session/delete.

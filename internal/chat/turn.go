@@ -29,12 +29,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-const (
-	// menuWait is ample for the menu that follows the opening of a session.
-	menuWait = 5 * time.Second
-	// fitLimit is for linked files on a slow disk.
-	fitLimit = 5 * time.Second
-)
+// menuWait is ample for the menu that follows the opening of a session.
+const menuWait = 5 * time.Second
 
 // Turn is one prompt of the client's, from its arrival to its answer. Its methods are for the
 // background, where commands and attachers run too.
@@ -226,27 +222,14 @@ func (t *Turn) remarkOnVersion() {
 
 // fit puts the prompt's attachments into forms that reach the model, and names those that have none.
 func (t *Turn) fit(ctx context.Context, m acp.Message) acp.Message {
-	if !prompt.HasAttachments(m) {
-		return m
-	}
-	fitted := make(chan acp.Message, 1)
-	go func() {
-		m, lost := prompt.Fit(m)
-		if lost != nil {
-			t.emit(&event.Notice{
-				Level: event.Warning,
-				Title: lang.Sprintf("Not sent to the model"),
-				Text: "- " + strings.Join(lost, "\n- ") + "\n" +
-					lang.Sprintf("OpenCode takes text, PDF files, and PNG, JPEG, GIF and WebP images."),
-			})
-		}
-		fitted <- m
-	}()
-	select {
-	case m := <-fitted:
-		return m
-	case <-time.After(fitLimit):
-	case <-ctx.Done():
+	m, lost := prompt.FitInTime(ctx, m)
+	if lost != nil {
+		t.emit(&event.Notice{
+			Level: event.Warning,
+			Title: lang.Sprintf("Not sent to the model"),
+			Text: "- " + strings.Join(lost, "\n- ") + "\n" +
+				lang.Sprintf("OpenCode takes text, PDF files, and PNG, JPEG, GIF and WebP images."),
+		})
 	}
 	return m
 }
@@ -316,6 +299,7 @@ func (c *Chat) endTurn(answer acp.Message) acp.Message {
 	// OpenCode 1.19.5 counts only the last request (anomalyco/opencode#41660). Its count is the higher
 	// if events were lost.
 	sum := c.state.Turn.Usage
+	sum.Cost = 0
 	if answer.Err() == nil && sum.Total > schema.Read[schema.TurnEnd](answer.Body()).Usage.Total {
 		answer = answer.With(sum, "result", "usage")
 	}
@@ -334,6 +318,9 @@ func (c *Chat) endTurn(answer acp.Message) acp.Message {
 		}
 	}
 	c.turn = nil
+	if t.agent != nil && t.relayed.Sent() && !c.conn.config.Gate.Off { // A session that only reads is thrown away.
+		c.conn.Go(func(context.Context) { _, _ = t.SaveBill(schema.Usage{}) }) // /cost reports a fault.
+	}
 	for _, e := range c.handle(end) {
 		c.view.Show(e)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
 	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -40,7 +41,7 @@ func (c *Conn) openAnyway(
 	var stopping bool
 	c.Do(func() { stopping = c.Stopping() })
 	isNew := m.Method() == acp.MethodSessionNew
-	if stopping || !isNew && isSessionSpecific(answer.Err()) {
+	if stopping || !isNew && diagnose.IsSessionSpecific(answer.Err()) {
 		return answer, err
 	}
 
@@ -59,13 +60,6 @@ func (c *Conn) openAnyway(
 		chat.handle(&event.Opened{Dir: dir, Resumed: true})
 	})
 	return m.Reply(schema.SessionRef{SessionID: id}), nil
-}
-
-// isSessionSpecific reports whether OpenCode has refused one session, and would open another.
-func isSessionSpecific(refusal error) bool {
-	e, _ := errors.AsType[*acp.Error](refusal)
-	isOfWorkspace := schema.Read[schema.ErrorData](e.Data).Kind == schema.WorkspaceError
-	return !isOfWorkspace && (e.Data != nil || e.Code != acp.CodeInternal)
 }
 
 // keepChoice notes a choice in an unopened chat, which the relay makes when the session is opened.

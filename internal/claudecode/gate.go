@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -27,9 +28,22 @@ const (
 	howToStop = "/opencode:setup --gate off"
 )
 
-// beginTurn notes how Claude finds the files, if the gate is on.
+// beginTurn keeps the mark of a turn that was interrupted, for which no Stop hook has run. Its edits
+// are then reviewed with the next turn's.
 func beginTurn(ctx context.Context, launcher *opencode.Launcher, e event) answer {
+	t := turnOf(launcher, e.Session)
+	if t.is(begun) {
+		t.note(carried)
+		return answer{}
+	}
+	defer t.note(begun)
+	return markFiles(ctx, launcher, e)
+}
+
+// markFiles notes how Claude finds the files, if the gate is on.
+func markFiles(ctx context.Context, launcher *opencode.Launcher, e event) answer {
 	if on, _ := setup.GateIn(launcher.StateDir).On(); !on { // The turn's end reports a fault.
+		_ = os.RemoveAll(turnOf(launcher, e.Session).folder) // A mark that stays makes a later review wider.
 		return answer{}
 	}
 	if err := turnOf(launcher, e.Session).mark(ctx, e.Dir); err != nil && !errors.Is(err, git.ErrNoRepository) {
@@ -46,8 +60,8 @@ func endTurn(ctx context.Context, launcher *opencode.Launcher, e event, reviewed
 	if reviewed {
 		a = runGate(ctx, launcher, e, gateLimit)
 	}
-	if turnOf(launcher, e.Session).file.Exists() {
-		beginTurn(ctx, launcher, e)
+	if t := turnOf(launcher, e.Session); t.file.Exists() && (reviewed || !t.is(carried)) {
+		markFiles(ctx, launcher, e)
 	}
 	return a
 }
@@ -111,7 +125,7 @@ func reviewIfNew(ctx context.Context, launcher *opencode.Launcher, e event) (rev
 		dir = cmp.Or(mark.Dir, mark.Root)
 		scope.Since = &mark
 	}
-	c, err := change.Collect(ctx, launcher, dir, scope, review.Room(review.DefaultMaxParts))
+	c, err := change.Collect(ctx, launcher, dir, scope, review.Room(0))
 	if err != nil || c.Files == 0 {
 		return review.Result{}, err
 	}
@@ -120,7 +134,7 @@ func reviewIfNew(ctx context.Context, launcher *opencode.Launcher, e event) (rev
 	if isNew, err := gate.MarkReviewed(c.Digest); err != nil || !isNew {
 		return review.Result{}, err
 	}
-	return review.Run(ctx, launcher, c, review.Options{})
+	return review.Run(ctx, launcher, c, review.Options{Model: launcher.Settings().ReviewModel})
 }
 
 // objection quotes the findings in a block, since they are another model's words

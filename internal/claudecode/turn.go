@@ -48,3 +48,18 @@ func (t turn) mark(ctx context.Context, dir string) error {
 	}
 	return t.file.Save(*mark)
 }
+
+// What can be noted beside a mark, and goes with it: that a prompt has come since, and that it
+// covers an interrupted turn.
+const (
+	begun   = "begun"
+	carried = "carried"
+)
+
+// note does nothing without a mark.
+func (t turn) note(fact string) { _ = os.WriteFile(filepath.Join(t.folder, fact), nil, 0o600) }
+
+func (t turn) is(fact string) bool {
+	_, err := os.Stat(filepath.Join(t.folder, fact))
+	return err == nil
+}

@@ -106,5 +106,5 @@ func (r *historyReader) read(ctx context.Context) (annotate.Responses, error) {
 			"there is no session in %s: run this in the chat's workspace, or name one with --session", r.dir)
 	}
 	history, err := process.History(ctx, r.dir, r.session)
-	return annotate.ResponsesIn(history), err
+	return annotate.ResponsesIn(annotate.NewStore(process.Launcher.StateDir, r.session).WithReports(history)), err
 }

@@ -101,7 +101,7 @@ func (a *app) formatAnswer(answer command.Answer) string {
 	for line := range strings.Lines(text) {
 		if heading, ok := strings.CutPrefix(line, "### "); ok {
 			style := "1"
-			if strings.HasPrefix(heading, "[critical]") || strings.HasPrefix(heading, "[high]") {
+			if strings.Contains(heading, "[critical] ") || strings.Contains(heading, "[high] ") {
 				style = "1;31"
 			}
 			line = "\x1b[" + style + "m" + strings.TrimSuffix(heading, "\n") + "\x1b[0m\n"

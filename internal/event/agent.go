@@ -27,6 +27,7 @@ type Agent struct {
 	Calls map[string]InFlight
 
 	kind       string
+	lastModel  string
 	call       string // that gave it its task
 	background bool
 	turn       *Turn     // that it works for
@@ -96,6 +97,7 @@ func displayName(kind string) string {
 
 func (a *Agent) beginStep(model string) {
 	a.Model = model
+	a.lastModel = model
 	a.said = false
 	a.learned = false
 	a.reportDue = time.Time{}

@@ -118,6 +118,8 @@ type StepEnded struct {
 	// Finish is the provider's reason, which is usually one of the Finish constants.
 	Finish string
 	Usage  schema.Usage
+	// Model is set by [State.Apply].
+	Model string
 	// Productive is set by [State.Apply] if the step has given an answer, or learned something from a tool.
 	Productive bool
 }

@@ -35,6 +35,7 @@ type State struct {
 	title  string
 	isNew  bool // the client has made the session, and not loaded it
 	work   map[string]bool
+	paid   schema.Bill // since it was last taken
 	// awakeUntil leaves the model time to begin its reply to work that has just ended.
 	awakeUntil time.Time
 }
@@ -142,7 +143,8 @@ func (s *State) Apply(e Event) []Event {
 		turn.Asked = turn.Asked || !a.IsSubagent()
 		a.beginStep(e.Model)
 	case *StepEnded:
-		turn.Usage = turn.Usage.Plus(e.Usage)
+		e.Model = a.lastModel
+		s.pay(a, e.Usage)
 		a.endStep(e)
 	case *Activity:
 		if e.Chunk {
@@ -160,7 +162,7 @@ func (s *State) Apply(e Event) []Event {
 		clear(a.Calls)
 		return append(a.flush(), e)
 	case *Compaction:
-		turn.Usage = turn.Usage.Plus(e.Usage)
+		s.pay(a, e.Usage)
 	case *Title:
 		return s.retitle(e)
 	case *PermissionAsked:
@@ -173,6 +175,22 @@ func (s *State) Apply(e Event) []Event {
 	case *Found, *Pause, *RetryEnded, *Notice, *Progress:
 	}
 	return []Event{e}
+}
+
+func (s *State) pay(a *Agent, usage schema.Usage) {
+	if s.Turn != nil {
+		s.Turn.Usage = s.Turn.Usage.Plus(usage)
+	}
+	if usage.Total > 0 {
+		s.paid = s.paid.Plus(schema.Bill{a.lastModel: usage})
+	}
+}
+
+// TakeBill returns what has been paid since it was last called.
+func (s *State) TakeBill() schema.Bill {
+	paid := s.paid
+	s.paid = nil
+	return paid
 }
 
 // outlastsWork reports whether an event counts for a subagent that is not known to be at work.

@@ -42,6 +42,28 @@ type Backend interface {
 	Transcript
 }
 
+// A Sharer is a [Backend] in whose process a job can have a session beside the chats.
+type Sharer interface {
+	// Create makes a session, of which ACP tells nothing until it is resumed.
+	Create(ctx context.Context, dir, title string) (id string, err error)
+	Confine(ctx context.Context, s Session, c Confinement) error
+}
+
+// Confinement keeps a session, and its subagents, from tools that the others have.
+type Confinement struct {
+	// Hidden names MCP servers.
+	Hidden []string `json:"hidden"`
+	// Only, if set, has all of the session's tools. No other session gets them.
+	Only *ToolServer `json:"only,omitempty"`
+}
+
+// ToolServer is an MCP server of ours, which keeps no state.
+type ToolServer struct {
+	Name    string            `json:"name"`
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers"`
+}
+
 // Folder tells how OpenCode has understood a workspace that it has loaded.
 type Folder interface {
 	// Faults returns what it has passed over in the config.

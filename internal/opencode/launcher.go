@@ -53,8 +53,8 @@ type Launcher struct {
 	Checkpoints *checkpoint.Store
 	// GenerationOf returns the generation that a CLI belongs to.
 	GenerationOf func(locate.CLI) Generation
-	// Stall returns that setting, for runs and jobs. By default it is Env's.
-	Stall func() time.Duration
+	// Settings returns those in force, for runs and jobs. By default they are Env's.
+	Settings func() settings.Values
 	// UsesProfile reports whether children get the login shell's variables. By default they do not,
 	// since a command in a terminal has them already.
 	UsesProfile func() bool
@@ -105,7 +105,7 @@ func NewLauncher(
 		Git:    l.Git,
 	}
 	values, _ := settings.Resolve(env, nil) // A value that cannot be used leaves the default.
-	l.Stall = func() time.Duration { return values.Stall }
+	l.Settings = func() settings.Values { return values }
 	return l
 }
 
@@ -190,8 +190,8 @@ func ReadConfig[T any](
 // WorkerEnv returns the environment in which a worker process of ours finds the
 // same CLI as l. The worker cannot read a path that was set in Ora's form.
 func (l *Launcher) WorkerEnv() environ.Env {
-	env := l.UserEnv().With(settings.StallVariable, fmt.Sprint(l.Stall().Minutes())).With(settings.LanguageVariable,
-		string(lang.Current()))
+	env := l.UserEnv().With(settings.StallVariable, fmt.Sprint(l.Settings().Stall.Minutes())).
+		With(settings.LanguageVariable, string(lang.Current()))
 	if path := l.override(); path != "" {
 		return env.With("ORA_OPENCODE_BIN", path)
 	}

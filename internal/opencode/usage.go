@@ -21,7 +21,7 @@ func (u Usage) InACP() schema.Usage {
 	t := u.Tokens
 	return schema.Usage{
 		Input: t.Input, Output: t.Output, Thought: t.Reasoning, CacheRead: t.Cache.Read, CacheWrite: t.Cache.Write,
-		Total: t.Input + t.Output + t.Reasoning + t.Cache.Read + t.Cache.Write,
+		Total: t.Input + t.Output + t.Reasoning + t.Cache.Read + t.Cache.Write, Cost: u.Cost,
 	}
 }
 

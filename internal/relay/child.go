@@ -26,13 +26,6 @@ type Agent interface {
 	Stop(grace time.Duration)
 }
 
-// usualGreeting is what both generations would answer to initialize, less what
-// only one offers. It stands in while no process can answer for itself.
-var usualGreeting = json.RawMessage(`{"protocolVersion":1,"agentCapabilities":{"loadSession":true,` +
-	`"mcpCapabilities":{"http":true},"promptCapabilities":{"embeddedContext":true,"image":true},` +
-	`"sessionCapabilities":{"close":{},"list":{},"resume":{}}},"authMethods":[],` +
-	`"agentInfo":{"name":"OpenCode","version":"unknown"}}`)
-
 // Child is one agent process, from before its start until it is gone. Whoever
 // starts it calls Ready, then Receive for each message, and in any case Exit.
 type Child struct {
@@ -176,13 +169,13 @@ func (ch *Child) put(m acp.Message) error {
 	return ch.agent.Send(m)
 }
 
-// UseAgent calls use with a process, which it starts if need be and
-// keeps alive meanwhile. It waits.
-func (c *Conn) UseAgent(ctx context.Context, use func(Agent) error) error {
+// UseAgent calls use with a process that could open a session with these params, which may be nil. It
+// starts one if need be, and keeps it alive meanwhile. It waits.
+func (c *Conn) UseAgent(ctx context.Context, params json.RawMessage, use func(Agent) error) error {
 	var ch *Child
 	c.Do(func() {
 		if c.shutdown == nil {
-			if ch = c.find(claim{}); ch == nil {
+			if ch = c.find(claimOf(params)); ch == nil {
 				ch = c.launch()
 			}
 			ch.busy++

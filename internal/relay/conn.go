@@ -92,7 +92,10 @@ func New(config Config) *Conn {
 }
 
 // Receive takes a message from the client.
-func (c *Conn) Receive(m acp.Message) {
+func (c *Conn) Receive(m acp.Message) { c.ReceiveFrom(nil, m) }
+
+// ReceiveFrom takes one from a guest.
+func (c *Conn) ReceiveFrom(guest *Guest, m acp.Message) {
 	c.wake()
 	switch {
 	case m.Kind() == acp.Response:
@@ -102,7 +105,7 @@ func (c *Conn) Receive(m acp.Message) {
 	case m.Kind() == acp.Notification && m.Method() == acp.MethodCancelRequest:
 		c.withdrawRequest(m)
 	default:
-		c.accept(m)
+		c.accept(guest, m)
 	}
 }
 

@@ -192,7 +192,7 @@ func (ch *Child) receiveText(m acp.Message) {
 		return
 	}
 	s.Turn.Count(m)
-	c.toClient(m)
+	s.toClient(m)
 }
 
 // push adds a message, which may be zero, with a step, which may be nil.
@@ -222,7 +222,7 @@ func (s *Session) deliver() {
 			s.outputs[0] = nil
 			s.outputs = s.outputs[1:]
 			if o.Kind() != 0 {
-				s.Conn.toClient(o.Message)
+				s.toClient(o.Message)
 			}
 		}
 	}
@@ -253,7 +253,7 @@ func observe(o *Output) {
 		s.Turn.Count(o.Message)
 	}
 	if o.Kind() != 0 {
-		s.Conn.config.Handler.Output(o)
+		s.Handler().Output(o)
 	}
 }
 

@@ -23,6 +23,8 @@ var errNoRoom = lang.Errorf("%d chats with different MCP servers are at work, "+
 
 // OpenCode (1.19.5, 2.2.5) gives every session of a folder the MCP servers of all of them. So a
 // process serves a folder with one set of servers, and a session with another set gets another.
+// Rules for each session cannot replace that: servers go by name, so two of one name would have to be
+// renamed, and the user's rules for their tools would no longer match.
 
 // claim is what a session needs of its process. The zero claim is met by any.
 type claim struct{ dir, servers string }

@@ -92,7 +92,7 @@ func (r *Request) fail(err error) {
 	case r.answered:
 	case r.Calls(acp.MethodInitialize) && c.shutdown == nil:
 		c.Log.Warn("answering initialize in OpenCode's place", "error", err)
-		r.resolve(r.Reply(usualGreeting))
+		r.resolve(r.Reply(schema.UsualGreeting))
 	default:
 		if !r.resolved {
 			r.cause = err
@@ -115,7 +115,7 @@ func (r *Request) orphan(err error) {
 	r.fail(err)
 }
 
-func (c *Conn) accept(m acp.Message) {
+func (c *Conn) accept(guest *Guest, m acp.Message) {
 	if m.Kind() == acp.Request && c.requests[m.ID()] != nil {
 		c.Log.Warn("dropped a request whose id is still in use", "method", m.Method())
 		return
@@ -125,6 +125,9 @@ func (c *Conn) accept(m acp.Message) {
 		s = &Session{Conn: c} // Its wait must hold up nobody else.
 	} else {
 		s = c.row(m.Session())
+	}
+	if !s.open {
+		s.giveTo(guest)
 	}
 	if s.Turn.take(m) {
 		s.activate()
@@ -199,7 +202,7 @@ func (r *Request) dequeue() {
 func (r *Request) finish(answer acp.Message) {
 	s := r.Session
 	c := s.Conn
-	c.safely(func() { answer = c.config.Handler.Finish(r, answer) })
+	c.safely(func() { answer = s.Handler().Finish(r, answer) })
 	delete(c.requests, r.ID())
 	s.unanswered--
 	if r.creates() {
@@ -220,7 +223,7 @@ func (r *Request) finish(answer acp.Message) {
 	case r.done != nil:
 		r.done(answer)
 	default:
-		c.toClient(answer)
+		s.toClient(answer)
 	}
 }
 

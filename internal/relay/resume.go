@@ -39,7 +39,7 @@ func (s *Session) resume(child *Child) {
 		session: s,
 		child:   child,
 		before:  s.Options,
-		wanted:  choicesIn(s.Options),
+		wanted:  schema.ChoicesIn(s.Options),
 		unseen:  s.Attached.IsZero(),
 	}
 	s.resumption = re
@@ -62,21 +62,6 @@ func (s *Session) resume(child *Child) {
 	})
 }
 
-// choicesIn lists the model first, since it decides which efforts there are.
-func choicesIn(options []schema.Option) (choices []schema.Option) {
-	for _, option := range options {
-		switch option.Current.(type) {
-		case string, bool:
-			if option.Category == schema.CategoryModel {
-				choices = slices.Insert(choices, 0, option)
-			} else {
-				choices = append(choices, option)
-			}
-		}
-	}
-	return choices
-}
-
 // call makes a request, and calls next unless the resumption is over by its answer.
 func (re *resumption) call(method string, params any, next func(error)) {
 	s := re.session
@@ -84,7 +69,6 @@ func (re *resumption) call(method string, params any, next func(error)) {
 	re.pending = s.newCall(method, params, func(answer acp.Message) {
 		if s.attachment != attachment || re.child.err != nil { // The process's end answers for the session.
 			re.timer.Stop()
-			s.Options = re.before
 			return
 		}
 		if options := schema.Read[schema.OptionsUpdate](answer.Body()).Options; options != nil {
@@ -100,7 +84,7 @@ func (re *resumption) call(method string, params any, next func(error)) {
 }
 
 func (re *resumption) chooseNext() {
-	now := choicesIn(schema.Read[[]schema.Option](re.latest))
+	now := schema.ChoicesIn(schema.Read[[]schema.Option](re.latest))
 	for len(re.wanted) > 0 {
 		wanted := re.wanted[0]
 		re.wanted = re.wanted[1:]
@@ -122,9 +106,8 @@ func (re *resumption) chooseNext() {
 // is nil, go to the next one.
 func (re *resumption) abandon(err error) {
 	re.child.Retire("it did not resume a session")
-	if s := re.session; err == nil {
-		s.Options = re.before
-		s.detach()
+	if err == nil {
+		re.session.detach()
 	}
 	re.end(err)
 	re.pending.fail(errResumeStalled)
@@ -145,7 +128,7 @@ func (re *resumption) end(err error) {
 		if re.refused {
 			log.Warn("a resumed session could not keep all of its settings", "session", s.ID)
 		}
-		s.Conn.Send(acp.NewUpdate(s.ID, schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: re.latest}))
+		s.toClient(acp.NewUpdate(s.ID, schema.OptionsUpdate{Kind: acp.UpdateOptions, Options: re.latest}))
 	}
 }
 

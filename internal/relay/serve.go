@@ -35,7 +35,7 @@ func (r *Request) offer() {
 	c := r.Session.Conn
 	r.offered = true
 	var serve Serve
-	c.safely(func() { serve = c.config.Handler.Request(r) })
+	c.safely(func() { serve = r.Session.Handler().Request(r) })
 	if serve == nil {
 		return
 	}

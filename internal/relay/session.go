@@ -33,7 +33,8 @@ type Session struct {
 	// Turn is nil between turns.
 	Turn *Turn
 
-	open       bool // for the client, even while no process has it
+	guest      *Guest // nil for the client's own
+	open       bool   // for the client, even while no process has it
 	claim      claim
 	child      *Child
 	resumption *resumption // nil unless that process is reopening it
@@ -145,9 +146,12 @@ func (s *Session) detach() {
 	if s.child == nil {
 		return
 	}
-	s.Conn.safely(func() { s.Conn.config.Handler.Detach(s) })
+	s.Conn.safely(func() { s.Handler().Detach(s) })
 	s.SetBusy(false)
 	s.child = nil
+	if s.resumption != nil { // The next process must get the user's choices, and not how far this one came.
+		s.Options = s.resumption.before
+	}
 	s.resumption = nil
 	s.Listed = false
 	s.attachment++
@@ -196,6 +200,7 @@ func (s *Session) opened(r *Request) {
 // request is then treated as after a restart. R is the request that has failed.
 func (r *Request) OpenAnyway(id string) *Session {
 	s := r.Session.Conn.row(id)
+	s.giveTo(r.Session.guest)
 	s.open = true
 	s.Dir = r.Dir()
 	s.Params = r.With(id, "params", "sessionId").Body()

@@ -49,7 +49,7 @@ func (w *world) startAgent(ctx context.Context, _ acp.Message, child *Child) {
 	w.agents = append(w.agents, a)
 }
 
-var greeting = acp.NewRequest("hello", acp.MethodInitialize, struct{}{}).Reply(usualGreeting)
+var greeting = acp.NewRequest("hello", acp.MethodInitialize, struct{}{}).Reply(schema.UsualGreeting)
 
 func (*agent) Greeting() acp.Message                               { return greeting }
 func (*agent) DeleteSession(context.Context, string, string) error { return nil }

@@ -43,7 +43,7 @@ type Turn struct {
 // Resume gets the next prompt, which never reaches the agent and gets the turn's answer. If resume
 // reports false, it has ended the turn, and the prompt begins the next. A turn that ends during a pause has no answer.
 func (t *Turn) Pause(resume func(prompt acp.Message) bool) {
-	t.prompt.Session.Conn.toClient(t.owed.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn}))
+	t.prompt.Session.toClient(t.owed.Reply(schema.TurnEnd{StopReason: schema.StopEndTurn}))
 	t.owed = acp.Message{}
 	t.resume = resume
 }
@@ -198,6 +198,6 @@ func (t *Turn) end(answer acp.Message) {
 		s.Conn.failures = backoff.Failures{}
 	}
 	if !t.IsPaused() {
-		s.Conn.toClient(answer.Answering(t.owed))
+		s.toClient(answer.Answering(t.owed))
 	}
 }

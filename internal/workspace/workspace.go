@@ -129,3 +129,16 @@ func (p *Path) UnmarshalText(text []byte) error {
 	*p = Path(path)
 	return err
 }
+
+// MainCheckout returns that of the repository whose linked worktree root is, or "" if it is none.
+func MainCheckout(root string) string {
+	pointer, _ := os.ReadFile(filepath.Join(root, ".git")) // A main checkout has a folder there.
+	gitDir := strings.TrimSpace(strings.TrimPrefix(string(pointer), "gitdir:"))
+	if filepath.Base(filepath.Dir(gitDir)) != "worktrees" {
+		return ""
+	}
+	if !filepath.IsAbs(gitDir) {
+		gitDir = filepath.Join(root, gitDir)
+	}
+	return Resolve(filepath.Join(gitDir, "..", "..", ".."))
+}

@@ -2,6 +2,8 @@ package schema
 
 import (
 	"encoding/json"
+	"maps"
+	"math"
 	"strings"
 )
 
@@ -50,17 +52,48 @@ type Usage struct {
 	CacheRead  int `json:"cachedReadTokens,omitempty"`
 	CacheWrite int `json:"cachedWriteTokens,omitempty"`
 	Total      int `json:"totalTokens"`
+	// Cost is in dollars. It is ours, and ACP does not get it.
+	Cost float64 `json:"cost,omitempty"`
 }
 
-// Plus returns the sum.
-func (u Usage) Plus(v Usage) Usage {
-	u.Input += v.Input
-	u.Output += v.Output
-	u.Thought += v.Thought
-	u.CacheRead += v.CacheRead
-	u.CacheWrite += v.CacheWrite
-	u.Total += v.Total
-	return u
+// Plus returns the sum of two.
+func (u Usage) Plus(v Usage) Usage { return u.with(v, func(a, b float64) float64 { return a + b }) }
+
+// Max returns the higher of each figure.
+func (u Usage) Max(v Usage) Usage { return u.with(v, math.Max) }
+
+// Beyond returns by how much each figure exceeds v's.
+func (u Usage) Beyond(v Usage) Usage { return u.with(v, math.Dim) }
+
+func (u Usage) with(v Usage, join func(a, b float64) float64) Usage {
+	count := func(a, b int) int { return int(join(float64(a), float64(b))) }
+	return Usage{
+		count(u.Input, v.Input), count(u.Output, v.Output), count(u.Thought, v.Thought),
+		count(u.CacheRead, v.CacheRead), count(u.CacheWrite, v.CacheWrite), count(u.Total, v.Total),
+		join(u.Cost, v.Cost),
+	}
+}
+
+// Bill is what has been paid for each model.
+type Bill map[string]Usage
+
+// Plus returns the sum of two. It may change b.
+func (b Bill) Plus(other Bill) Bill {
+	if b == nil {
+		return maps.Clone(other)
+	}
+	for model, usage := range other {
+		b[model] = b[model].Plus(usage)
+	}
+	return b
+}
+
+// Total returns the sum over all models.
+func (b Bill) Total() (total Usage) {
+	for _, usage := range b {
+		total = total.Plus(usage)
+	}
+	return total
 }
 
 // ErrorData is what we read and write of the data of an error.

@@ -15,6 +15,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 )
 
@@ -145,4 +147,14 @@ func CheckCompact(m acp.Message) error {
 	}
 	return lang.Errorf("nothing was done, because OpenCode would ignore the words after `/compact`. " +
 		"Say in a message what matters, then send `/compact` alone")
+}
+
+// Title names a chat that begins with the command, such as "Rescue: mend the build" or "Plan".
+func (c Command[T]) Title(arguments string) string {
+	const longest = 60
+	title := wording.Capital(strings.ReplaceAll(strings.TrimPrefix(c.Name, Prefix), "-", " "))
+	if arguments != "" {
+		title += ": " + arguments
+	}
+	return termtext.Brief(title, longest)
 }

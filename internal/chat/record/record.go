@@ -18,6 +18,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // keptFor is how long a chat's folder stays after its last turn or change.
@@ -36,6 +38,13 @@ type Record struct {
 	Untold []string `json:"untold,omitempty"`
 	// Unread has the delegations whose result the model has not fetched.
 	Unread []string `json:"unread,omitempty"`
+	// Paid is for the chat's own requests, and JobsPaid for those of its jobs. Counted is the highest total
+	// that OpenCode has given, which also has titles and what was done without us.
+	Paid     schema.Bill  `json:"paid,omitempty"`
+	JobsPaid schema.Bill  `json:"jobsPaid,omitempty"`
+	Counted  schema.Usage `json:"counted,omitzero"`
+	// Reports are the latest jobs that the chat has shown, with a review's text. OpenCode's history lacks them.
+	Reports []opencode.Utterance `json:"reports,omitempty"`
 	// Mends are the changes without which a provider has refused the conversation.
 	Mends []Mend `json:"mends,omitempty"`
 }

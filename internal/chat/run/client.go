@@ -2,29 +2,30 @@ package run
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/host/settings"
-	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/relay"
 	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
 // client is a run's end of its connection: its outbox, and its view. The chat fills the inbox, at the
 // ordering point, and the run's goroutine empties it.
 type client struct {
+	host    *Host
 	conn    *chat.Conn
+	guest   *relay.Guest
 	inbox   []arrival
 	backlog int
 
-	calls  int
 	answer acp.Message // to the latest call
 }
 
@@ -38,6 +39,7 @@ type arrival struct {
 func (c *client) Send(m acp.Message) error {
 	c.inbox = append(c.inbox, arrival{message: m})
 	c.backlog += len(m.Bytes())
+	c.host.backlog += len(m.Bytes())
 	return nil
 }
 
@@ -53,22 +55,16 @@ func (*client) Address(_ *event.PermissionAsked, params rawjson.Value) rawjson.V
 // FitDiffs implements [view.View].
 func (*client) FitDiffs(*event.Call) {}
 
-func (c *client) send(m acp.Message) { c.conn.Loop.Do(func() { c.conn.Receive(m) }) }
+func (c *client) send(m acp.Message) { c.conn.Loop.Do(func() { c.conn.ReceiveFrom(c.guest, m) }) }
 
 func (r *runner) connect(ctx context.Context) {
-	stall := r.launcher.Stall()
-	r.conn = chat.New(chat.Config{
-		Loop:       loop.New(),
-		Log:        r.launcher.Log,
-		Outbox:     &r.client,
-		View:       view.Client{New: func(view.Screen) view.View { return &r.client }, Unattended: true},
-		Companions: r.Companions,
-		Launcher:   r.launcher,
-		Gate:       r.Gate,
-		Options: func() opencode.Options {
-			return opencode.Options{Dir: r.Dir, Configure: r.Configure, NoInstructions: r.NoInstructions}
-		},
-		Settings:       func() settings.Values { return settings.Values{Stall: stall} },
+	r.host = r.Host
+	r.conn = r.Host.conn
+	r.guest = r.conn.Guest(chat.Config{
+		Outbox:         &r.client,
+		View:           view.Client{New: func(view.Screen) view.View { return &r.client }, Unattended: true},
+		Companions:     r.Companions,
+		Gate:           r.Gate,
 		RequiredServer: r.Server,
 	})
 	r.asks = newAsks(ctx, &r.client, r.Permit, workspace.Around(r.Dir, r.launcher.Env.Home()))
@@ -76,8 +72,7 @@ func (r *runner) connect(ctx context.Context) {
 
 // call makes a request, and takes in whatever else comes until its answer does.
 func (r *runner) call(ctx context.Context, method string, params, result any) error {
-	r.calls++
-	request := acp.NewRequest(r.calls, method, params)
+	request := acp.NewRequest("run:"+rand.Text(), method, params)
 	r.send(request)
 	for r.answer.ID() != request.ID() {
 		if err := r.conn.Loop.Await(ctx, func() bool { return len(r.inbox) > 0 }); err != nil {
@@ -108,6 +103,7 @@ func (r *runner) receive() {
 	r.conn.Loop.Do(func() {
 		inbox = r.inbox
 		r.inbox = nil
+		r.host.backlog -= r.backlog
 		r.backlog = 0
 	})
 	for _, arrived := range inbox {
@@ -175,8 +171,6 @@ func (r *runner) emit(e event.Event) {
 
 func (r *runner) close() {
 	r.asks.cancel()
-	r.conn.Loop.Do(func() { r.conn.Stop(stopGrace) })
-	r.conn.Wait()
 	r.receive()
 	<-r.asks.decided
 }

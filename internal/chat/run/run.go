@@ -1,8 +1,9 @@
-// Package run is a chat of one prompt, on an OpenCode of its own, whose client is a Go function.
+// Package run is a chat of one prompt, whose client is a Go function.
 package run
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -32,6 +33,7 @@ const (
 var (
 	// ErrNoSession is wrapped when there is no session to resume.
 	ErrNoSession = lang.Errorf("there is no session to continue")
+	errReplaced  = lang.Errorf("OpenCode was replaced by another version meanwhile: try again")
 	// ErrRefused is wrapped when the turn ended at a permission that was refused.
 	ErrRefused = lang.Errorf("the turn stopped because a permission was refused")
 )
@@ -64,13 +66,15 @@ type Request struct {
 	// AgentOptional leaves the agent as it is if that one is not on offer.
 	AgentOptional bool
 
-	// Configure and NoInstructions are those of [opencode.Options].
-	Configure      func(config rawjson.Value) rawjson.Value
-	NoInstructions bool
-	Gate           gate.Config
+	// Host is where it runs. Without one, it gets an OpenCode of its own.
+	Host *Host
+	// Title names a new session on a chat's host, and Tools, if set, are all that it has there.
+	Title string
+	Tools *opencode.ToolServer
+	Gate  gate.Config
 	// Companions may attach text to the prompt.
 	Companions []chat.Companion
-	// Server names an MCP server that Configure adds. The prompt waits for its tools.
+	// Server names an MCP server in the host's config. The prompt waits for its tools.
 	Server string
 	// Prepare, if set, returns the prompt once the session is open. An error ends the run.
 	Prepare func(context.Context, *opencode.Process, *event.Opened) (string, error)
@@ -105,7 +109,7 @@ type Result struct {
 	StopReason string
 }
 
-// Prompt runs request, and returns when all its processes are gone. The error
+// Prompt runs request, and returns when any process of its own is gone. The error
 // is nil only if the turn came to its natural end, which it can without text.
 // If ctx ends first, the turn is cancelled and the error is ctx's cause.
 func Prompt(ctx context.Context, launcher *opencode.Launcher, request Request) (Result, error) {
@@ -113,9 +117,14 @@ func Prompt(ctx context.Context, launcher *opencode.Launcher, request Request) (
 	if request.Dir, err = filepath.Abs(request.Dir); err != nil {
 		return Result{}, err
 	}
+	if request.Host == nil {
+		request.Host = NewHost(launcher, opencode.Options{Dir: request.Dir}, request.Gate)
+		request.Host.isForOne = true
+		defer request.Host.Close()
+	}
 	r := &runner{Request: request, launcher: launcher}
 	r.connect(ctx)
-	err = r.conn.UseProcess(ctx, func(process *opencode.Process) error {
+	err = r.conn.UseProcess(ctx, json.RawMessage(rawjson.Encode(r.opening(""))), func(process *opencode.Process) error {
 		r.process = process
 		return r.run(ctx)
 	})
@@ -162,6 +171,10 @@ func (r *runner) run(ctx context.Context) error {
 	if r.HideFromContinue {
 		defer session.PutBack(r.launcher, opened.Session)
 	}
+	if !r.Host.isForOne && opened.Session != "" {
+		// If this fails, the session goes with its process.
+		defer r.call(lingering, acp.MethodSessionClose, schema.SessionRef{SessionID: opened.Session}, new(any)) //nolint:errcheck
+	}
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		r.discard(lingering, opened)
 		return err
@@ -182,7 +195,16 @@ func (r *runner) run(ctx context.Context) error {
 func (r *runner) prepare(ctx context.Context, opened *event.Opened) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, relay.StartLimit)
 	defer cancel()
-	if r.Prepare != nil {
+	if sharer, ok := r.process.Backend.(opencode.Sharer); ok && r.Host.isChats {
+		confinement := opencode.Confinement{Only: r.Tools}
+		for _, server := range r.Host.servers {
+			confinement.Hidden = append(confinement.Hidden, rawjson.Value(server).Get("name").Text())
+		}
+		err = sharer.Confine(ctx, opencode.Session{ID: opened.Session, Dir: r.Dir}, confinement)
+	} else if r.Host.isChats {
+		err = errReplaced
+	}
+	if r.Prepare != nil && err == nil {
 		r.Prompt, err = r.Prepare(ctx, r.process, opened)
 	}
 	return err

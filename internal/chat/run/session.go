@@ -33,12 +33,19 @@ func (r *runner) open(ctx context.Context) (*event.Opened, error) {
 		}
 	}
 
+	// Of a session that ACP makes, a chat's client might hear before it is known to be ours.
+	if sharer, ok := r.process.Backend.(opencode.Sharer); ok && r.Host.isChats && !opened.Resumed {
+		var err error
+		if opened.Session, err = sharer.Create(ctx, r.Dir, r.Title); err != nil {
+			return opened, err
+		}
+	}
 	method := acp.MethodSessionNew
-	if opened.Resumed {
+	if opened.Session != "" {
 		method = acp.MethodSessionResume
 	}
 	var state schema.Session
-	err := r.call(ctx, method, schema.InDir(r.Dir, opened.Session), &state)
+	err := r.call(ctx, method, r.opening(opened.Session), &state)
 	var data schema.ErrorData
 	refusal, refused := errors.AsType[*acp.Error](err)
 	if refused {
@@ -55,9 +62,9 @@ func (r *runner) open(ctx context.Context) (*event.Opened, error) {
 			r.Dir, err, self.Command("doctor"))
 	case err != nil:
 		return opened, err
-	case !opened.Resumed:
-		opened.Session = state.SessionID
 	}
+	opened.Session = cmp.Or(opened.Session, state.SessionID)
+	r.process = cmp.Or(r.conn.ProcessOf(opened.Session), r.process)
 	if r.HideFromContinue || r.Throwaway && !opened.Resumed {
 		session.SetAside(r.launcher, opened.Session)
 	}
@@ -93,6 +100,13 @@ func (r *runner) open(ctx context.Context) (*event.Opened, error) {
 	}
 	opened.Model, _ = state.Option(schema.CategoryModel).Current.(string)
 	return opened, nil
+}
+
+// opening returns the params that open a session. With a chat's MCP servers, they lead to the chat's process.
+func (r *runner) opening(session string) schema.OpenSession {
+	params := schema.InDir(r.Dir, session)
+	params.MCPServers = append(params.MCPServers, r.Host.servers...)
+	return params
 }
 
 // discard keeps a new session out of the user's history.

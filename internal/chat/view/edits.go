@@ -49,12 +49,18 @@ func WithChanges(call *event.Call, files []FileChange, dir string) []*event.Call
 		describeChanges(files, dir).fill(&own)
 		return []*event.Call{&own}
 	}
+	edits := Edits(call.Agent.Session, files, dir)
+	edits.Agent = call.Agent
+	return []*event.Call{&own, edits}
+}
+
+// Edits returns a card of its own for some changes. It reads the files.
+func Edits(session string, files []FileChange, dir string) *event.Call {
 	change := schema.ToolCall{Update: acp.UpdateToolCall, ID: event.NewID(), Kind: schema.KindEdit}
 	change.Status = schema.StatusCompleted
-	edits := event.NewCall(call.Agent.Session, change, event.Facts{Kind: schema.KindEdit})
-	edits.Agent = call.Agent
+	edits := event.NewCall(session, change, event.Facts{Kind: schema.KindEdit})
 	describeChanges(files, dir).fill(edits)
-	return []*event.Call{&own, edits}
+	return edits
 }
 
 // changesCard is the fields of a card that shows changes.

@@ -170,7 +170,7 @@ func readResponses(ctx context.Context, turn *chat.Turn) (Responses, error) {
 		return nil, err
 	}
 	history, err := process.History(ctx, turn.Session.Dir, turn.Session.ID)
-	return ResponsesIn(history), err
+	return ResponsesIn(Store{turn.Record}.WithReports(history)), err
 }
 
 func (a annotator) attach(ctx context.Context, turn *chat.Turn, r record.Record) (string, func(*record.Record)) {

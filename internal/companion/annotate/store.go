@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sort"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // mostStaged is the limit of one session.
@@ -87,4 +89,16 @@ func (s Store) Prune(responses Responses) (fresh, stale []Annotation, err error)
 
 func (a Annotation) repeats(b Annotation) bool {
 	return a.Message == b.Message && a.Range == b.Range && a.Comment == b.Comment
+}
+
+// WithReports adds to a session's history the reviews that its chat has shown, as responses.
+func (s Store) WithReports(history []opencode.Utterance) []opencode.Utterance {
+	stored, _ := s.record.Load(context.Background()) // Staging says why it cannot be read.
+	for _, report := range stored.Reports {
+		at := sort.Search(len(history), func(i int) bool { return history[i].Created.After(report.Created) })
+		if report.Text != "" {
+			history = slices.Insert(history, at, report)
+		}
+	}
+	return history
 }

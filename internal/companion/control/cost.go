@@ -1,9 +1,9 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,32 +12,24 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// bill is the sum of some requests.
-type bill struct {
-	schema.Usage
-	dollars float64
-}
-
-func (b *bill) add(u opencode.Usage) {
-	b.Usage = b.Plus(u.InACP())
-	b.dollars += u.Cost
-}
-
-func (b bill) row(name string, whole bool) string {
-	price := fmt.Sprintf("$%.4f", b.dollars)
+// row is a line of the table. A price that is not whole lacks that of some model.
+func row(name string, u schema.Usage, whole bool) string {
+	price := fmt.Sprintf("$%.4f", u.Cost)
 	switch {
-	case b.dollars == 0 && b.Total > 0:
+	case u.Cost == 0 && u.Total > 0:
 		price = lang.Sprintf("unknown")
 	case !whole:
 		price = lang.Sprintf("at least %s", price)
 	}
 	return fmt.Sprintf("| %s | %s | %s | %s | %s |",
-		name, grouped(b.Input), grouped(b.CacheRead+b.CacheWrite), grouped(b.Output+b.Thought), price)
+		name, grouped(u.Input), grouped(u.CacheRead+u.CacheWrite), grouped(u.Output+u.Thought), price)
 }
 
 func grouped(n int) string { return message.NewPrinter(language.English).Sprint(n) }
@@ -51,45 +43,68 @@ func cost(ctx context.Context, turn *chat.Turn) error {
 	if err != nil {
 		return err
 	}
+	var counted schema.Usage
+	for _, session := range spending.Sessions {
+		counted = counted.Plus(session.InACP())
+	}
+	stored, err := turn.SaveBill(counted)
+	if err != nil {
+		return err
+	}
 	limits, _ := p.Backend.Limits(ctx, turn.Session.InOpenCode()) // The answer says if they are unknown.
-	turn.Say(statement(spending, turn.Session.Model, limits[turn.Session.Model].Context))
+	turn.Say(statement(spending, stored, limits[turn.Session.Model].Context))
 	return nil
 }
 
-// statement is the answer to /cost in a chat that now uses a model, with a context of that size.
-func statement(spending opencode.Spending, model string, size int) string {
-	var last, whole bill
-	for _, session := range spending.Sessions {
-		whole.add(session)
-	}
+// statement is the answer to /cost in a chat whose context has that size.
+func statement(spending opencode.Spending, stored record.Record, size int) string {
+	rest := stored.Counted.Beyond(stored.Paid.Total())
+	whole := stored.Paid.Total().Plus(stored.JobsPaid.Total()).Plus(rest)
 	if whole.Total == 0 {
 		return lang.Sprintf("This chat has used no tokens yet.")
 	}
-	var unpriced []string
+	var last schema.Usage
+	var unpriced, details []string
 	lastIsPriced := true
 	held := 0
 	for _, request := range spending.Requests {
-		tokens := request.InACP().Total
+		usage := request.InACP()
 		recent := request.Created >= spending.Prompted
 		if recent {
-			last.add(request.Usage)
+			last = last.Plus(usage)
 		}
-		if request.Cost == 0 && tokens > 0 {
-			unpriced = append(unpriced, wording.Code(cmp.Or(request.Model, model)))
+		if usage.Cost == 0 && usage.Total > 0 && request.Model != "" {
+			unpriced = append(unpriced, wording.Code(request.Model))
 			lastIsPriced = lastIsPriced && !recent
 		}
 		switch {
 		case request.Subagent:
 		case request.Summary:
 			held = 0
-		case tokens > 0:
-			held = tokens
+		case usage.Total > 0:
+			held = usage.Total
 		}
 	}
-	paragraphs := []string{strings.Join([]string{
+	itemise := func(bill schema.Bill, format string) {
+		for _, model := range slices.Sorted(maps.Keys(bill)) {
+			name := strings.ReplaceAll(wording.Code(termtext.Line(model)), "|", `\|`)
+			details = append(details, row(fmt.Sprintf(format, name), bill[model], true))
+			if bill[model].Cost == 0 {
+				unpriced = append(unpriced, wording.Code(model))
+			}
+		}
+	}
+	itemise(stored.Paid, "– %s")
+	itemise(stored.JobsPaid, "– %s "+lang.Sprintf("in jobs"))
+	if rest.Total > 0 {
+		details = append(details, row("– "+lang.Sprintf("titles and other requests"), rest, true))
+	}
+
+	table := []string{
 		lang.Sprintf("| Tokens | Input | Cached | Output | Cost |"), "| --- | ---: | ---: | ---: | ---: |",
-		last.row(lang.Sprintf("Last turn"), lastIsPriced), whole.row(lang.Sprintf("This chat"), unpriced == nil),
-	}, "\n"), fullness(held, size)}
+		row(lang.Sprintf("Last turn"), last, lastIsPriced), row(lang.Sprintf("This chat"), whole, unpriced == nil),
+	}
+	paragraphs := []string{strings.Join(append(table, details...), "\n"), fullness(held, size)}
 	if len(spending.Sessions) > 1 {
 		paragraphs = append(paragraphs, lang.Sprintf("Subagents are included."))
 	}

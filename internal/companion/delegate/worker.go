@@ -3,7 +3,9 @@ package delegate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -13,6 +15,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
+	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 )
 
 const kindName = "delegation"
@@ -43,31 +47,70 @@ func detailsOf(j job.Job) details { return schema.Read[details](j.Data) }
 
 // Kind is the job that a delegation is.
 func Kind(launcher *opencode.Launcher) job.Kind {
-	return job.Kind{
-		Name:   kindName,
-		Run:    func(ctx context.Context, w *job.Worker) error { return research(ctx, launcher, w) },
-		Finish: archive{launcher}.finish,
-	}
+	shared := &readers{launcher: launcher, open: map[string]*sharedReader{}}
+	return job.Kind{Name: kindName, Run: shared.research, Finish: archive{launcher}.finish}
 }
 
-func research(ctx context.Context, launcher *opencode.Launcher, w *job.Worker) error {
+// readers lets the delegations of one worker share an OpenCode, where they have the same agent and config.
+type readers struct {
+	launcher *opencode.Launcher
+	mu       sync.Mutex
+	open     map[string]*sharedReader
+}
+
+type sharedReader struct {
+	*readonly.Reader
+	users int
+}
+
+func (rs *readers) borrow(ctx context.Context, d details) (reader *readonly.Reader, giveBack func(), err error) {
+	key, err := opencode.ReadConfig(ctx, rs.launcher, d.Dir, func(s config.Snapshot) string {
+		return fmt.Sprintf("%q", []string{d.Dir, d.Agent, s.AgentsFingerprint(), s.ModelsFingerprint()})
+	})
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	shared := cmp.Or(rs.open[key], &sharedReader{})
+	if err == nil && shared.Reader == nil {
+		shared.Reader, err = readonly.Open(rs.launcher, readonly.Config{Dir: d.Dir, Agent: d.Agent})
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	rs.open[key] = shared
+	shared.users++
+	return shared.Reader, func() {
+		rs.mu.Lock()
+		defer rs.mu.Unlock()
+		if shared.users--; shared.users == 0 {
+			delete(rs.open, key)
+			shared.Close()
+		}
+	}, nil
+}
+
+func (rs *readers) research(ctx context.Context, w *job.Worker) error {
 	r := detailsOf(w.Job)
 	if r.Dir == "" {
 		return lang.Errorf("its record names no folder")
 	}
-	result, err := readonly.Prompt(ctx, launcher, readonly.Request{Request: run.Request{
-		Dir: r.Dir, Agent: r.Agent, Model: r.Model, Prompt: briefing + w.Input,
-		Throwaway: true, // Otherwise --continue would pick this session.
-		OnEvent: func(e event.Event) {
-			if opened, ok := e.(*event.Opened); ok {
-				r.Session = opened.Session
-				w.SetData(r)
-			}
-			if text, ok := e.(*event.Text); ok && !text.Thought {
-				w.Print(text.Text)
-			}
-		},
-	}})
+	reader, giveBack, err := rs.borrow(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer giveBack()
+	request := run.Request{Model: r.Model, OnEvent: func(e event.Event) {
+		w.Pay(e)
+		if opened, ok := e.(*event.Opened); ok {
+			r.Session = opened.Session
+			w.SetData(r)
+		}
+		if text, ok := e.(*event.Text); ok && !text.Thought {
+			w.Print(text.Text)
+		}
+	}}
+	result, err := reader.Prompt(ctx, request, func(opencode.Limits, *secrets.Rules) (string, error) {
+		return briefing + w.Input, nil
+	})
 	if err != nil {
 		r.StopReason = result.StopReason
 		w.SetData(r)

@@ -1,21 +1,22 @@
-// Package job runs work in processes of its own, which outlive whoever asked,
-// unless they chose to wait for it.
+// Package job keeps track of work that any of the user's processes can look at and cancel. In the
+// foreground it is done by the process that asked, and in the background by a worker that outlives it.
 //
-// There is no daemon. A job is a folder and a worker: this executable again,
-// detached. The worker holds a lock for as long as it lives, so whoever finds
+// There is no daemon. A job is a folder, and a worker is this executable again, detached, which takes
+// a workspace's jobs until it has none. Whoever does a job holds its lock, so whoever finds
 // the lock free and the job unfinished knows that it died, and records that.
 // Nobody is ever signalled, because a stored pid may be another's by now: a
-// cancel is a file that the worker watches for, and what the worker started is
+// cancel is a file that is watched for, and what a worker started is
 // reaped when it exits.
 //
 //	jobs/queue.json        the unfinished jobs, oldest first; the first few run
 //	jobs/ID/job.json       the [Job]
-//	jobs/ID/input.txt      what it was given
+//	jobs/ID/input.txt      what a worker is given
 //	jobs/ID/output.txt     what it has produced so far
-//	jobs/ID/worker.lock
-//	jobs/ID/listener.lock  held by the owner of a foreground job
+//	jobs/ID/place.lock     held by a small process that waits for the job's turn
+//	jobs/ID/worker.lock    held by the process that does it
 //	jobs/ID/cancel
 //	jobs/ID/unsaved        the worker could not record how it ended
+//	workers/KEY/ID         the input of a job, for the worker which holds workers/KEY/.lock
 package job
 
 import (
@@ -33,6 +34,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/workspace"
 )
@@ -72,8 +74,8 @@ type Job struct {
 	Foreground bool `json:"foreground,omitempty"`
 	// Activity is what the worker last said it was doing.
 	Activity string `json:"activity,omitempty"`
-	// Question is what it waits to be told.
-	Question *Question `json:"question,omitempty"`
+	// Paid is what its requests have cost so far.
+	Paid schema.Bill `json:"paid,omitempty"`
 	// Error says why the job ended early, unless somebody cancelled it.
 	Error   string        `json:"error,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
@@ -86,11 +88,13 @@ type Job struct {
 	Data json.RawMessage `json:"data,omitempty"`
 }
 
+// Work is what a job does. Its context ends on a cancel or a timeout.
+type Work func(ctx context.Context, w *Worker) error
+
 // Kind is a sort of job.
 type Kind struct {
 	Name string
-	// Run does the work, in the worker. Its context ends on a cancel or a timeout.
-	Run func(ctx context.Context, w *Worker) error
+	Run  Work
 	// Finish, if set, is given the job in its final state before anyone else can
 	// see that, and may change its Data. It runs in whichever process ends the
 	// job, which is not the worker if that died, and must not use the [Store]. An
@@ -103,19 +107,24 @@ type Scope struct {
 	// Conversation is the chat that asked, or "" for a terminal.
 	Conversation string `json:"conversation,omitempty"`
 	Workspace    string `json:"workspace"`
+	// Main is the repository's main checkout, if the workspace is another worktree of it.
+	Main string `json:"main,omitempty"`
 }
 
 // ScopeOf returns the scope of a caller in dir, whose workspace is the
 // repository around dir, or else dir itself.
-func ScopeOf(conversation, dir string) Scope { return Scope{conversation, workspace.Root(dir)} }
+func ScopeOf(conversation, dir string) Scope {
+	root := workspace.Root(dir)
+	return Scope{conversation, root, workspace.MainCheckout(root)}
+}
 
 // Covers reports whether a caller with this scope sees the job: a conversation
-// sees its own, a terminal all of its workspace, and the zero Scope everything.
+// sees its own, a terminal all of its workspace and of the worktrees of that, and the zero Scope everything.
 func (s Scope) Covers(job Job) bool {
 	if s.Conversation != "" {
 		return s.Conversation == job.Scope.Conversation
 	}
-	return s.Workspace == "" || s.Workspace == job.Scope.Workspace
+	return s.Workspace == "" || s.Workspace == job.Scope.Workspace || s.Workspace == job.Scope.Main
 }
 
 // startupGrace is how long a new job counts as alive without a worker's lock.
@@ -136,13 +145,14 @@ var idForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^
 // folder is the path of one job's files.
 type folder string
 
-func (f folder) file(name string) string    { return filepath.Join(string(f), name) }
-func (f folder) input() string              { return f.file("input.txt") }
-func (f folder) output() string             { return f.file("output.txt") }
-func (f folder) cancelMark() string         { return f.file("cancel") }
-func (f folder) unsavedMark() string        { return f.file("unsaved") }
-func (f folder) lock() *flock.Flock         { return flock.New(f.file("worker.lock")) }
-func (f folder) listenerLock() *flock.Flock { return flock.New(f.file("listener.lock")) }
+func (f folder) file(name string) string { return filepath.Join(string(f), name) }
+func (f folder) input() string           { return f.file("input.txt") }
+func (f folder) output() string          { return f.file("output.txt") }
+func (f folder) cancelMark() string      { return f.file("cancel") }
+func (f folder) unsavedMark() string     { return f.file("unsaved") }
+func (f folder) lock() *flock.Flock      { return flock.New(f.file("worker.lock")) }
+
+func (f folder) placeLock() *flock.Flock { return flock.New(f.file("place.lock")) }
 
 func (f folder) record() state.File[Job] {
 	return state.File[Job]{Path: f.file("job.json"), Format: 1}
@@ -156,8 +166,8 @@ func (f folder) readOutput() (string, error) {
 	return string(output), err
 }
 
-// locked reports whether the job's worker is there.
-func (f folder) locked() bool { return held(f.lock()) }
+// locked reports whether the job's worker is there. The first lock is kept until the second is taken.
+func (f folder) locked() bool { return held(f.placeLock()) || held(f.lock()) }
 
 // held reports whether some process holds lock exclusively. It probes with a shared
 // lock, so that two probes never mistake each other for the holder.
@@ -190,7 +200,6 @@ func (e entry) finish(final State, reason string) error {
 		job.Error = reason
 		job.Ended = time.Now()
 		job.Activity = ""
-		job.Question = nil
 		if e.kind.Finish == nil {
 			return
 		}
@@ -216,16 +225,20 @@ func (e entry) end(final State, reason string) error {
 	return e.finish(final, reason)
 }
 
-// whyAbandoned says why a job has no worker and no end.
-func (f folder) whyAbandoned() string {
-	if _, err := os.Stat(f.unsavedMark()); err == nil {
-		return lang.Sprintf("its progress could not be saved, because the disk of %s is full or cannot be written",
-			filepath.Dir(string(f)))
+// whyAbandoned says what has become of a job that has no worker and no end.
+func (e entry) whyAbandoned() (State, string) {
+	if exists(e.unsavedMark()) {
+		return Failed, lang.Sprintf(
+			"its progress could not be saved, because the disk of %s is full or cannot be written",
+			filepath.Dir(string(e.folder)))
 	}
-	return lang.Sprintf("its worker ended before the work did: it was killed, or the machine shut down")
+	if e.Foreground {
+		return Cancelled, lang.Sprintf("the program that waited for it has ended")
+	}
+	return Failed, lang.Sprintf("its worker ended before the work did: it was killed, or the machine shut down")
 }
 
-func (f folder) cancelled() bool {
-	_, err := os.Stat(f.cancelMark())
+func exists(path string) bool {
+	_, err := os.Stat(path)
 	return err == nil
 }

@@ -1,7 +1,6 @@
 package job_test
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -160,36 +159,19 @@ func TestTwentyAtOnceRunInOrderWithinTheCap(t *testing.T) {
 	}
 }
 
-func TestAQuestionIsAnsweredOnlyByTheOwner(t *testing.T) {
+func TestJobsShareAWorkerThatEndsWithTheLast(t *testing.T) {
 	b := newBench(t)
-	b.ends(b.start("ask"), job.Completed, "false ")
-
-	asked := 0
-	j, err := b.Run(testenv.Context(t), job.Spec{Kind: "scripted", Input: "ask ask"}, job.Owner{
-		Watch: func(job.Job) {},
-		Answer: func(_ context.Context, q job.Question) bool {
-			asked++
-			return asked == 1 && q.Topic == "execute" && q.Text == "make"
-		},
-	})
+	first, second := b.start("one gate"), b.start("two gate")
+	worker := b.wrote(first, "one").PID
+	if other := b.wrote(second, "two").PID; other != worker {
+		t.Errorf("the workers are %d and %d", worker, other)
+	}
+	_, err := b.Cancel(testenv.Context(t), first)
 	testenv.Check(t, err)
-	b.ends(j.ID, job.Completed, "true false ")
-}
-
-func TestAQuestionThatTheJobTakesBackIsWithdrawn(t *testing.T) {
-	b := newBench(t)
-	j, err := b.Run(testenv.Context(t), job.Spec{ID: "job_mine", Kind: "scripted", Input: "ask-until-gate ask"}, job.Owner{
-		Watch: func(job.Job) {},
-		Answer: func(ctx context.Context, q job.Question) bool {
-			if q.Text == "never mind" {
-				b.open("job_mine")
-				<-ctx.Done()
-			}
-			return true
-		},
-	})
-	testenv.Check(t, err)
-	b.ends(j.ID, job.Completed, "false true ")
+	b.ends(first, job.Cancelled, "one")
+	b.open(second)
+	b.ends(second, job.Completed, "two")
+	b.awaitEnd(worker)
 }
 
 func TestIDsAndSettingsAreChecked(t *testing.T) {

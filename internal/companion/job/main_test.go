@@ -68,15 +68,6 @@ func take(ctx context.Context, w *job.Worker, step string) (err error) {
 		}
 	case "deaf":
 		time.Sleep(time.Hour)
-	case "ask":
-		w.Print(fmt.Sprint(w.Ask(ctx, "execute", "make"), " "))
-	case "ask-until-gate":
-		asking, takeBack := context.WithCancel(ctx)
-		go func() {
-			defer takeBack()
-			_ = take(ctx, w, "gate")
-		}()
-		w.Print(fmt.Sprint(w.Ask(asking, "execute", "never mind"), " "))
 	case "child":
 		self, _ := os.Executable()
 		child, err := proctree.Local{}.Spawn(proctree.Command{Path: self, Args: []string{"linger"}})

@@ -3,12 +3,10 @@ package job
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -16,9 +14,9 @@ import (
 
 const (
 	maxJobsVariable = "ORA_OPENCODE_MAX_JOBS"
-	// defaultMaxJobs is low because each job runs an OpenCode of about 500 MB.
+	// defaultMaxJobs is low because a job may need an OpenCode of its own, of up to 500 MB.
 	defaultMaxJobs = "3"
-	// maxQueued bounds the workers that wait, each a small process.
+	// maxQueued bounds the jobs that wait, each with a small process.
 	maxQueued = 100
 )
 
@@ -85,31 +83,4 @@ func (s *Store) awaitTurn(ctx context.Context, id string) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// InSparePlaces is for work that has a place, and could use up to n more. It calls work once in each
-// that comes free. Dismiss gives up on those that have not, and waits for the calls.
-func (s *Store) InSparePlaces(ctx context.Context, n int, work func()) (dismiss func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	maxJobs, _ := s.maxJobs() // With a bad limit there is no spare place.
-	var helpers sync.WaitGroup
-	for range min(n, maxJobs-1) {
-		helpers.Go(func() {
-			// To the queue, a locked folder is a job. Without a record, it is in no list.
-			id, f, err := s.reserve("")
-			if err != nil {
-				return
-			}
-			defer os.RemoveAll(string(f))
-			lock := f.lock()
-			defer lock.Close()
-			if lock.Lock() == nil && s.enqueue(id) == nil && s.awaitTurn(ctx, id) == nil {
-				work()
-			}
-		})
-	}
-	return func() {
-		cancel()
-		helpers.Wait()
-	}
 }

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -41,36 +40,51 @@ type Spec struct {
 	Transient bool
 }
 
-// Start queues a job and starts its worker. It waits for neither.
+// Start queues a job for a worker. It does not wait for that.
 func (s *Store) Start(spec Spec) (Job, error) {
-	f, job, err := s.prepare(spec)
+	e, err := s.add(spec, false)
 	if err != nil {
 		return Job{}, err
 	}
-	return job, s.launch(f, job, spec)
+	if err := s.launch(e, spec); err != nil {
+		_ = os.RemoveAll(string(e.folder)) // If it stays, it shows as failed.
+		return Job{}, err
+	}
+	return e.Job, nil
 }
 
-// prepare gives a new job its id and its empty folder.
-func (s *Store) prepare(spec Spec) (folder, Job, error) {
-	if _, known := s.kinds[spec.Kind]; !known {
-		return "", Job{}, lang.Errorf("there is no kind of job named %q", spec.Kind)
+// add gives a new job its folder, its record and its place in the queue.
+func (s *Store) add(spec Spec, foreground bool) (entry, error) {
+	kind, known := s.kinds[spec.Kind]
+	if !known {
+		return entry{}, lang.Errorf("there is no kind of job named %q", spec.Kind)
 	}
 	if _, err := s.maxJobs(); err != nil {
-		return "", Job{}, err
+		return entry{}, err
 	}
 	s.prune()
 	id, f, err := s.reserve(spec.ID)
-	job := Job{
-		ID:      id,
-		Kind:    spec.Kind,
-		Title:   spec.Title,
-		Scope:   spec.Scope,
-		State:   Queued,
-		Timeout: spec.Timeout,
-		Created: time.Now(),
+	if err != nil {
+		return entry{}, err
 	}
-	job.Data = json.RawMessage(rawjson.Encode(spec.Data))
-	return f, job, err
+	job := Job{
+		ID:         id,
+		Kind:       spec.Kind,
+		Title:      spec.Title,
+		Scope:      spec.Scope,
+		State:      Queued,
+		Foreground: foreground,
+		Timeout:    spec.Timeout,
+		Created:    time.Now(),
+		Data:       json.RawMessage(rawjson.Encode(spec.Data)),
+	}
+	if err = f.record().Save(job); err == nil {
+		err = s.enqueue(id)
+	}
+	if err != nil {
+		_ = os.RemoveAll(string(f)) // If it stays, it shows as failed.
+	}
+	return entry{job, f, kind}, err
 }
 
 // reserve makes the folder of a new job.
@@ -98,12 +112,7 @@ func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 	}
 }
 
-func (s *Store) launch(f folder, job Job, spec Spec) (err error) {
-	defer func() {
-		if err != nil {
-			_ = os.RemoveAll(string(f)) // If it stays, it shows as failed.
-		}
-	}()
+func (s *Store) launch(e entry, spec Spec) (err error) {
 	program := s.Program
 	if program == "" {
 		if program, err = os.Executable(); err != nil {
@@ -121,18 +130,12 @@ func (s *Store) launch(f folder, job Job, spec Spec) (err error) {
 		env = env.With(inputVariable, handOver)
 		err = errInput
 	} else {
-		err = state.WriteFile(f.input(), []byte(spec.Input))
+		err = state.WriteFile(e.input(), []byte(spec.Input))
 	}
 	if err != nil {
 		return err
 	}
-	if err := f.record().Update(func(stored *Job) error { *stored = job; return nil }); err != nil {
-		return err
-	}
-	if err := s.enqueue(job.ID); err != nil {
-		return err
-	}
-	worker := proctree.Command{Path: program, Args: []string{WorkerCommand, job.ID}, Env: env}
+	worker := proctree.Command{Path: program, Args: []string{WorkerCommand, e.ID}, Env: env}
 	if err := proctree.Detach(worker); err != nil {
 		return lang.Errorf("starting a worker: %w", err)
 	}
@@ -149,14 +152,4 @@ func writeTemporary(folder, content string) (path string, err error) {
 	}
 	_, err = file.WriteString(content)
 	return file.Name(), errors.Join(err, file.Close())
-}
-
-// takeInput returns a job's input, and removes a transient one from the disk.
-func (s *Store) takeInput(f folder) (string, error) {
-	path := s.env.Get(inputVariable)
-	if path != "" {
-		defer os.Remove(path)
-	}
-	input, err := os.ReadFile(cmp.Or(path, f.input()))
-	return string(input), err
 }

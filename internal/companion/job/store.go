@@ -82,12 +82,11 @@ func (s *Store) Get(id string) (Job, error) {
 	if err != nil || e.State.Final() || e.hasWorker(e.Job) {
 		return e.Job, err
 	}
-	reason := e.whyAbandoned()
-	if e.finish(Failed, reason) != nil { // A full disk must not hide the job. It is recorded later.
-		e.State = Failed
+	final, reason := e.whyAbandoned()
+	if e.finish(final, reason) != nil { // A full disk must not hide the job. It is recorded later.
+		e.State = final
 		e.Error = reason
 		e.Activity = ""
-		e.Question = nil
 		return e.Job, nil
 	}
 	return e.record().LoadShared()

@@ -1,15 +1,18 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
+	"github.com/ora-space/opencode-agent/internal/event"
 )
 
 // stopGrace is how long a kind may take to return once its context has ended.
@@ -47,6 +50,24 @@ func (w *Worker) SetData(data any) {
 	w.abortOn(w.folder.update(func(job *Job) { job.Data = json.RawMessage(rawjson.Encode(data)) }))
 }
 
+// Pay adds what an event has cost to the bills of the job and of its chat.
+func (w *Worker) Pay(e event.Event) {
+	step, ok := e.(*event.StepEnded)
+	if !ok || step.Usage.Total == 0 {
+		return
+	}
+	// A bill that cannot be saved is no reason to stop.
+	bill := schema.Bill{step.Model: step.Usage}
+	_ = w.folder.update(func(job *Job) { job.Paid = job.Paid.Plus(bill) })
+	if chat := w.Job.Scope.Conversation; chat != "" {
+		stateDir := filepath.Dir(filepath.Dir(string(w.folder)))
+		_ = record.Open(stateDir, chat).Update(func(r *record.Record) error {
+			r.JobsPaid = r.JobsPaid.Plus(bill)
+			return nil
+		})
+	}
+}
+
 // Scratch names a folder that goes when the work ends. It does not exist yet.
 func (w *Worker) Scratch() string { return w.folder.file("scratch") }
 
@@ -56,43 +77,37 @@ func (w *Worker) abortOn(err error) {
 	}
 }
 
-// Work runs a job in its worker. The process must exit when Work returns, since that
-// is what ends a [Kind.Run] that ignores its context. If ctx ends, the job fails.
-func (s *Store) Work(ctx context.Context, id string) error {
-	e, err := s.find(id)
-	input, errInput := s.takeInput(e.folder)
-	if err != nil {
-		return err
-	}
-	lock := e.lock()
-	if err := lock.Lock(); err != nil {
-		return errors.Join(err, e.end(Failed, lang.Sprintf("taking the job's lock: %v", err)))
-	}
-	defer lock.Close()
+// await returns once it is a job's turn. Its caller holds one of the job's locks.
+func (s *Store) await(ctx context.Context, e entry) error {
 	if err := e.update(func(job *Job) { job.PID = os.Getpid() }); err != nil {
 		return err
 	}
+	ctx, stop := e.untilCancelled(ctx)
+	defer stop(nil)
+	return s.awaitTurn(ctx, e.ID)
+}
 
-	work, cancel := context.WithCancel(ctx)
-	defer cancel()
+// untilCancelled returns a context that ends when any process cancels the job.
+func (f folder) untilCancelled(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		for !e.cancelled() && !e.orphaned() && pause(work) == nil {
+		for !exists(f.cancelMark()) && pause(ctx) == nil {
 			continue
 		}
-		cancel()
+		cancel(nil)
 	}()
-	if err = cmp.Or(errInput, s.awaitTurn(work, id)); err == nil {
-		err = e.run(work, input)
-	}
+	return ctx, cancel
+}
+
+// conclude records the end of a job that has had this error, which may be nil.
+func (e entry) conclude(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return e.end(Completed, "")
 	case errors.Is(err, errTimeout):
 		return e.end(TimedOut, lang.Sprintf("it was stopped at its time limit of %v", e.Timeout))
-	case e.cancelled():
+	case exists(e.cancelMark()) || e.Foreground && ctx.Err() != nil:
 		return e.end(Cancelled, "")
-	case e.orphaned():
-		return e.end(Cancelled, lang.Sprintf("the program that waited for it has ended"))
 	case ctx.Err() != nil:
 		return e.end(Failed, lang.Sprintf("its worker was told to stop by a signal"))
 	}
@@ -102,11 +117,12 @@ func (s *Store) Work(ctx context.Context, id string) error {
 // run hands the job to its kind. Work that was interrupted has not succeeded,
 // whatever the kind returns.
 func (e entry) run(ctx context.Context, input string) error {
-	ctx, abort := context.WithCancelCause(ctx)
+	ctx, abort := e.untilCancelled(ctx)
 	defer abort(nil)
 	w := &Worker{Input: input, folder: e.folder, abort: abort}
 	err := e.update(func(job *Job) {
 		job.State = Running
+		job.PID = os.Getpid()
 		job.Started = time.Now()
 		w.Job = *job
 	})

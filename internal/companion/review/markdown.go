@@ -78,6 +78,16 @@ func (r Result) Markdown(style Style) string {
 	for _, finding := range r.Unverified {
 		paragraphs = append(paragraphs, finding.markdown(style, wording.Code))
 	}
+	if len(r.Earlier) > 0 {
+		paragraphs = append(paragraphs, list(style.heading(lang.Sprintf("From earlier reviews")), r.Earlier))
+	}
+	if len(r.Refuted) > 0 {
+		paragraphs = append(paragraphs, list(style.heading(lang.Sprintf("Refuted by a second look")), r.Refuted))
+	}
+	if len(r.Dismissed) > 0 {
+		numbers := strings.Trim(strings.ReplaceAll(fmt.Sprint(r.Dismissed), " ", ", "), "[]")
+		paragraphs = append(paragraphs, lang.Sprintf("Left out, as you have dismissed them: %s.", numbers))
+	}
 	if len(r.Omitted) > 0 {
 		paragraphs = append(paragraphs, r.omissions(style))
 	}
@@ -85,6 +95,28 @@ func (r Result) Markdown(style Style) string {
 		paragraphs = append(paragraphs, lang.Sprintf("Reviewed by %s.", wording.Code(termtext.Line(r.Model))))
 	}
 	return termtext.Clean(strings.Join(paragraphs, "\n\n")) + "\n"
+}
+
+// list gives each finding a line.
+func list(heading string, findings []Finding) string {
+	lines := []string{heading}
+	for _, f := range findings {
+		line := "- "
+		if f.Number > 0 {
+			line += lang.Sprintf("Finding %d, %s: ", f.Number, f.Status.label())
+		}
+		lines = append(lines, termtext.Line(fmt.Sprintf("%s%s (%s). %s", line, f.Title, wording.Code(f.place()), f.Check)))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s Status) label() string {
+	return map[Status]string{
+		New:       lang.Sprintf("new"),
+		Open:      lang.Sprintf("still open"),
+		Gone:      lang.Sprintf("gone"),
+		Unchecked: lang.Sprintf("not looked at again"),
+	}[s]
 }
 
 func (r Result) opening() string {
@@ -96,7 +128,7 @@ func (r Result) opening() string {
 	case r.Outcome == NothingToReview && r.Files > 0:
 		return lang.Sprintf("Nothing to review: there is no text that a model may read in %s.", subject)
 	case r.Outcome == NothingToReview && r.Base == "":
-		return lang.Sprintf("Nothing to review: no changes were found. For a branch's commits, add `--base main`.")
+		return lang.Sprintf("Nothing to review: no changes were found. For commits, add `--base` or `--commit`.")
 	case r.Outcome == NothingToReview:
 		return lang.Sprintf("Nothing to review: nothing has changed since %s.", wording.Code(r.Base))
 	case r.Outcome == NoOutput:
@@ -158,22 +190,39 @@ func (f Finding) Markdown(style Style) string {
 
 func (f Finding) markdown(style Style, showPlace func(string) string) string {
 	var facts []string
-	if place := termtext.Line(f.File); place != "" {
-		if f.Line > 0 {
-			place += fmt.Sprint(":", f.Line)
-		}
-		facts = append(facts, showPlace(place))
+	if f.File != "" {
+		facts = append(facts, showPlace(f.place()))
 	}
-	if confidence := map[string]string{
-		"high":   lang.Sprintf("(high confidence)"),
-		"medium": lang.Sprintf("(medium confidence)"),
-		"low":    lang.Sprintf("(low confidence)"),
-	}[f.Confidence]; confidence != "" {
-		facts = append(facts, confidence)
+	confidence := map[string]string{
+		"high":   lang.Sprintf("high confidence"),
+		"medium": lang.Sprintf("medium confidence"),
+		"low":    lang.Sprintf("low confidence"),
+	}[f.Confidence]
+	if f.Confirmed {
+		confidence = lang.Sprintf("confirmed")
 	}
-	head := style.heading(fmt.Sprintf("[%s] %s", f.Severity.label(), termtext.Line(f.Title))) + "\n" +
-		strings.Join(facts, " ")
-	return strings.TrimSpace(strings.TrimSpace(head) + "\n\n" + termtext.Clean(f.Body))
+	if marks := strings.Trim(f.Status.label()+", "+confidence, ", "); marks != "" {
+		facts = append(facts, "("+marks+")")
+	}
+	title := fmt.Sprintf("[%s] %s", f.Severity.label(), termtext.Line(f.Title))
+	if f.Number > 0 {
+		title = fmt.Sprint(f.Number, ". ", title)
+	}
+	paragraphs := []string{strings.TrimSpace(style.heading(title) + "\n" + strings.Join(facts, " ")), f.Body}
+	if f.Trigger != "" {
+		paragraphs = append(paragraphs, lang.Sprintf("Trigger: %s", f.Trigger))
+	}
+	if f.Rule != "" {
+		paragraphs = append(paragraphs, lang.Sprintf("Rule: %s", f.Rule))
+	}
+	return strings.TrimSpace(termtext.Clean(strings.Join(paragraphs, "\n\n")))
+}
+
+func (f Finding) place() string {
+	if f.Line > 0 {
+		return termtext.Line(fmt.Sprint(f.File, ":", f.Line))
+	}
+	return termtext.Line(f.File)
 }
 
 func (s Severity) label() string {

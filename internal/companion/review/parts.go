@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// DefaultMaxParts bounds what one review costs.
-	DefaultMaxParts = 8
-	// MostParts is as far as a user can raise that.
+	// MostParts is how many a review may have, unless the user allows fewer.
 	MostParts = 100
+	// usualRoom, in bytes of diff, bounds what a review costs unless the user names a number of parts.
+	usualRoom = 8 * largestPart
 
 	// largestPart is about 75,000 tokens. Models read more than that badly, whatever their context.
 	largestPart = 300_000
@@ -35,8 +35,8 @@ const (
 	overhead = 4000
 )
 
-// Room is the most bytes of diff that so many parts can hold.
-func Room(maxParts int) int { return maxParts * largestPart }
+// Room is the most bytes of diff for a review with that [Options.MaxParts].
+func Room(maxParts int) int { return cmp.Or(maxParts*largestPart, usualRoom) }
 
 // partSize returns the bytes of diff for one request. It leaves a third of the context for the files
 // that the model reads.

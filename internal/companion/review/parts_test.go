@@ -44,7 +44,7 @@ func TestEachLineIsInARequestThatFitsOrIsUnread(t *testing.T) {
 
 		seen := map[string]int{}
 		for _, p := range r.waiting {
-			prompt := r.prompt(p)
+			prompt := r.promptOf(p)
 			if tokens := len(prompt)/bytesPerToken + overhead; tokens+min(limits.Output, limits.Context/2) > limits.Context {
 				t.Fatalf("seed %d: %d tokens do not fit %+v", seed, tokens, limits)
 			}
@@ -82,7 +82,7 @@ func TestAFileStaysWithItsTest(t *testing.T) {
 	for _, name := range []string{"b_test.go", "a.go", "b.go", "sub/b.go"} {
 		patches = append(patches, change.Patch{Path: name, Text: name + strings.Repeat(" ", 40)})
 	}
-	parts, _ := plan(patches, 100, DefaultMaxParts)
+	parts, _ := plan(patches, 100, MostParts)
 	if got := strings.Fields(parts[1].diff()); !slices.Equal(got, []string{"b_test.go", "b.go"}) {
 		t.Errorf("the second part has %q", got)
 	}
@@ -95,7 +95,7 @@ func BenchmarkPlan(b *testing.B) {
 			patches, _ := randomPatches(rand.New(rand.NewPCG(1, 0)), files, 20)
 			b.ReportAllocs()
 			for b.Loop() {
-				plan(patches, largestPart, DefaultMaxParts)
+				plan(patches, largestPart, MostParts)
 			}
 		})
 	}

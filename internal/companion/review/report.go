@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat/run"
@@ -43,6 +44,8 @@ func (s Severity) rank() int { return slices.Index(worstFirst, s) }
 
 // Finding is one thing that the reviewer objects to, in the model's words.
 type Finding struct {
+	// Number stays with it through the reviews of one branch. It is 0 for one that is refuted or unverified.
+	Number   int      `json:"number,omitempty"`
 	Severity Severity `json:"severity"`
 	Title    string   `json:"title"`
 	Body     string   `json:"body"`
@@ -50,6 +53,21 @@ type Finding struct {
 	Line     int      `json:"line,omitempty"`
 	// Confidence is high, medium or low, or "" if the model gave none.
 	Confidence string `json:"confidence,omitempty"`
+	// Trigger is an input or a state with which it goes wrong, and Rule the project's rule that it breaks.
+	Trigger string `json:"trigger,omitempty"`
+	Rule    string `json:"rule,omitempty"`
+
+	// Status is "" in the first review of a branch.
+	Status Status `json:"status,omitempty"`
+	// Confirmed is set if a fresh reviewer has found it in the code too. Check is what that one has said.
+	Confirmed bool   `json:"confirmed,omitempty"`
+	Check     string `json:"check,omitempty"`
+}
+
+// gist is the same for two findings that say the same of one file.
+func (f Finding) gist() string {
+	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }
+	return fmt.Sprint(f.File, strings.FieldsFunc(strings.ToLower(f.Title), isGap))
 }
 
 // looseString accepts a string or a number, since models write either.
@@ -67,7 +85,7 @@ func (s *looseString) UnmarshalJSON(value []byte) error {
 
 // rawFinding is a finding as models write it.
 type rawFinding struct {
-	Severity, Priority, Title, Body, Description, File, Path, Line, Confidence looseString
+	Severity, Priority, Title, Body, Description, File, Path, Line, Confidence, Trigger, Rule, Repeats looseString
 
 	LineStart looseString `json:"line_start"`
 }
@@ -79,7 +97,10 @@ func (r rawFinding) finding() (Finding, bool) {
 		Body:       string(cmp.Or(r.Body, r.Description)),
 		File:       string(cmp.Or(r.File, r.Path)),
 		Confidence: confidence(r.Confidence),
+		Trigger:    string(r.Trigger),
+		Rule:       string(r.Rule),
 	}
+	f.Number, _ = strconv.Atoi(string(r.Repeats)) // The ledger checks that claim.
 	if f.Title == "" {
 		f.Title, f.Body, _ = strings.Cut(f.Body, "\n")
 	}

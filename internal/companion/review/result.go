@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
@@ -34,6 +33,12 @@ type Result struct {
 	// Findings are in order, from critical down. Those whose file or line does not exist are Unverified.
 	Findings   []Finding `json:"findings"`
 	Unverified []Finding `json:"unverified,omitempty"`
+	// Refuted are those that a fresh reviewer could not find in the code.
+	Refuted []Finding `json:"refuted,omitempty"`
+	// Earlier has the branch's earlier findings that are gone, or are no part of this review.
+	Earlier []Finding `json:"earlier,omitempty"`
+	// Dismissed has the numbers of those that were left out, because the user has dismissed them.
+	Dismissed []int `json:"dismissed,omitempty"`
 	// Raw is the answer, if it could not be parsed.
 	Raw string `json:"raw,omitempty"`
 	// StopReason is [run.Result.StopReason].
@@ -110,14 +115,13 @@ func (r *Result) add(ctx context.Context, part report, tree *change.Tree) {
 			f.Line = line
 			r.Findings = append(r.Findings, f)
 		} else {
+			f.Number = 0
 			r.Unverified = append(r.Unverified, f)
 		}
 	}
 }
 
 func (r *Result) conclude(reviewed bool) {
-	r.Findings = merged(r.Findings)
-	r.Unverified = merged(r.Unverified)
 	switch {
 	case r.Outcome != "":
 	case len(r.Findings) == 0 && r.Unread.Files > 0:
@@ -131,15 +135,14 @@ func (r *Result) conclude(reviewed bool) {
 	}
 }
 
+func bySeverity(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) }
+
 // merged sorts findings, and keeps the worst of those that say the same of one place.
 func merged(findings []Finding) []Finding {
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
+	slices.SortStableFunc(findings, bySeverity)
 	seen := map[string]bool{}
 	return slices.DeleteFunc(findings, func(f Finding) bool {
-		words := strings.FieldsFunc(strings.ToLower(f.Title), func(r rune) bool {
-			return unicode.IsSpace(r) || unicode.IsPunct(r)
-		})
-		key := fmt.Sprint(f.File, ":", f.Line, words)
+		key := fmt.Sprint(f.Line, f.gist())
 		repeated := seen[key]
 		seen[key] = true
 		return repeated

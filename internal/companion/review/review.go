@@ -9,12 +9,12 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/chat/run/readonly"
-	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -22,48 +22,86 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 )
 
+// mostRequests is how many a review makes to the provider at once.
+const mostRequests = 4
+
 // Options say how to review. All are optional.
 type Options struct {
 	// Adversarial argues with the premises and the design, above all in Focus.
 	Adversarial bool
 	Focus       string
-	// MaxParts is [DefaultMaxParts] if it is 0.
+	// MaxParts is [MostParts] if it is 0.
 	MaxParts int
+	// NoVerify lets the findings stand without a check.
+	NoVerify bool
+	Follows  Follows
+	// Beside is as in [readonly.Config].
+	Beside *run.Host
 	// Model, Variant and OnEvent are as in [run.Request].
 	Model, Variant string
 	OnEvent        func(event.Event)
-	// OnProgress is told before the first request, and after each part. Like OnEvent, it may be nil.
+	// OnProgress is told before the first request and after each part, and OnChecking before the checks.
 	OnProgress func(done, parts int)
+	OnChecking func(findings int)
 }
 
-// Run reviews a change, and returns once OpenCode is gone. An empty diff starts
+// Follows says which of the branch's earlier findings a review looks at again, if it does not make them itself.
+type Follows string
+
+// FollowsDiff means those in the files that it reviews.
+const (
+	FollowsNothing Follows = ""
+	FollowsDiff    Follows = "diff"
+	FollowsBranch  Follows = "branch"
+)
+
+// Run reviews a change, and returns once any OpenCode of its own is gone. An empty diff starts
 // nothing. With an error no part was reviewed, and the Result has only Raw and StopReason: half an answer
 // is no verdict, even if it can be parsed.
 func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, options Options) (Result, error) {
-	options.MaxParts = cmp.Or(options.MaxParts, DefaultMaxParts)
+	options.MaxParts = cmp.Or(options.MaxParts, MostParts)
 	r := &reviewer{launcher: launcher, change: c, options: options}
-	if c.Diff != "" {
-		removeMirror, err := r.isolate(ctx)
-		defer removeMirror()
-		if err != nil {
-			return Result{}, err
-		}
-		r.run(ctx)
+	if c.Diff == "" {
+		return r.result(ctx)
 	}
+	r.ledger = OpenLedger(launcher.StateDir, c.Root, c.Branch)
+	var err error
+	if r.book, err = r.ledger.file.LoadOrZero(); err != nil {
+		return Result{}, err
+	}
+	removeMirror, err := r.isolate(ctx)
+	defer removeMirror()
+	if err != nil {
+		return Result{}, err
+	}
+	r.reader, err = readonly.Open(launcher, readonly.Config{
+		Dir: c.Dir, ToolsDir: c.Root, Mirror: r.mirror, Proposals: r.proposals, Beside: options.Beside,
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	defer r.reader.Close()
+	r.run(ctx)
 	return r.result(ctx)
 }
 
-// reviewer is one review. Each part has an OpenCode of its own.
+// reviewer is one review. Each part and each check is a session of its own, and all share an OpenCode.
 type reviewer struct {
 	launcher *opencode.Launcher
 	change   change.Change
 	options  Options
-	// mirror and proposals are those of [readonly.Request].
+	ledger   Ledger
+	book     book // as it was at the start
+	// mirror and proposals are those of [readonly.Config].
 	mirror    *config.Mirror
 	proposals []config.Proposal
+	reader    *readonly.Reader
 	// The first part to open learns the rules and the model's limits, and so these.
-	brief brief
-	size  int // of a part
+	forbids func(name string) bool
+	brief   brief
+	size    int // of a part
+	// throttled is set once the provider has had to be asked again.
+	throttled atomic.Bool
 
 	mu      sync.Mutex
 	waiting []part
@@ -90,46 +128,72 @@ var (
 
 // run opens the first part's session to learn the model's limits, and only then has the others.
 func (r *reviewer) run(ctx context.Context) {
-	drain := func() {
-		for p, ok := r.next(ctx); ok; p, ok = r.next(ctx) {
-			r.settle(p, r.ask(ctx, func(opencode.Limits, secrets.Rules) (string, error) { return r.prompt(p), nil }))
+	another := func() bool {
+		p, ok := r.next(ctx)
+		if ok {
+			r.settle(p, r.ask(ctx, func(opencode.Limits, secrets.Rules) (string, error) { return r.promptOf(p), nil }))
 		}
+		return ok
 	}
 	var first part
-	dismiss := func() {}
+	wait := func() {}
 	a := r.ask(ctx, func(limits opencode.Limits, rules secrets.Rules) (string, error) {
-		r.change = r.change.Without(secrets.New(r.launcher, r.change.Dir, rules).Forbids)
-		r.plan(limits)
-		var ok bool
-		if first, ok = r.next(ctx); !ok {
+		if r.size == 0 { // Otherwise this is its second try.
+			r.forbids = secrets.New(r.launcher, r.change.Dir, rules).Forbids
+			r.change = r.change.Without(r.forbids)
+			r.plan(limits)
+			first, _ = r.next(ctx)
+			wait = r.help(len(r.waiting), another)
+		}
+		if first.size == 0 {
 			return "", errNoRoom
 		}
-		dismiss = job.Open(r.launcher.WorkerEnv()).InSparePlaces(ctx, len(r.waiting), drain)
-		return r.prompt(first), nil
+		return r.promptOf(first), nil
 	})
 	if !errors.Is(a.err, errNoRoom) {
 		r.settle(first, a)
 	}
-	drain()
-	dismiss()
+	for another() {
+		continue
+	}
+	wait()
+	for another() { // The helpers may have split their last parts.
+		continue
+	}
 	for _, p := range r.waiting {
 		r.omit(change.NotReviewed, p.patches)
 	}
 }
 
+// help has up to n goroutines call step beside the caller, until it reports false. They also leave
+// once the provider pushes back, so that one request goes at a time.
+func (r *reviewer) help(n int, step func() bool) (wait func()) {
+	var helpers sync.WaitGroup
+	for range min(n, mostRequests-1) {
+		helpers.Go(func() {
+			for !r.throttled.Load() && step() {
+				continue
+			}
+		})
+	}
+	return helpers.Wait
+}
+
 func (r *reviewer) plan(limits opencode.Limits) {
-	r.size = max(partSize(limits)-len(r.options.Focus), smallestPart)
-	var rest []change.Patch
 	patches := r.change.Patches()
-	r.brief = newBrief(r.change, patches, r.options)
+	r.brief = newBrief(r.change, patches, r.options, r.book.Entries)
+	size := partSize(limits)
+	beside := len(r.options.Focus) + len(r.brief.rules(patches, size/4)) + min(len(r.change.Messages), size/16)
+	r.size = max(size-beside, smallestPart)
+	var rest []change.Patch
 	r.waiting, rest = plan(patches, r.size, r.options.MaxParts)
 	r.parts = len(r.waiting)
 	r.omit(change.TooLarge, rest)
 	r.tellProgress()
 }
 
-func (r *reviewer) prompt(p part) string {
-	return r.brief.prompt(p.diff(), p.size == len(r.change.Diff) && len(r.change.Omitted) == 0, r.size/8)
+func (r *reviewer) promptOf(p part) string {
+	return r.brief.prompt(p, p.size == len(r.change.Diff) && len(r.change.Omitted) == 0, r.size/8)
 }
 
 // next gives no more parts after a failure that the others would meet too, such as a refused login.
@@ -153,44 +217,54 @@ func (a answer) isGeneral() bool {
 }
 
 // ask reviews one part, and gives an answer that cannot be read a second chance.
-func (r *reviewer) ask(ctx context.Context, compose func(opencode.Limits, secrets.Rules) (string, error)) (a answer) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+func (r *reviewer) ask(ctx context.Context, compose composer) (a answer) {
 	var firstTry string
-	request := run.Request{
-		Dir: r.change.Dir, Model: r.options.Model, Variant: r.options.Variant,
-		Throwaway: true, // Otherwise --continue would pick this session.
-		OnEvent: func(e event.Event) {
-			if _, compacts := e.(*event.Compaction); compacts {
-				cancel(errCompacted)
-			}
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			if r.options.OnEvent != nil {
-				r.options.OnEvent(e)
-			}
-		},
-		Check: requireNoSummary,
-		FollowUp: func(result run.Result) string {
-			if _, err := readAnswer(result); !errors.Is(err, errUnparsed) || firstTry != "" {
-				return ""
-			}
-			firstTry = result.Text
-			return secondChance
-		},
-	}
-	a.Result, a.err = readonly.Prompt(ctx, r.launcher, readonly.Request{
-		Request: request, ToolsDir: r.change.Root, Mirror: r.mirror, Proposals: r.proposals,
-		Compose: func(limits opencode.Limits, rules *secrets.Rules) (string, error) {
-			prompt, err := compose(limits, *rules)
-			rules.Paths = r.change.Withheld()
-			return prompt, err
-		},
-	})
-	if a.err = cmp.Or(context.Cause(ctx), a.err); a.err == nil || event.NoAnswer.Is(a.err) {
+	request := run.Request{FollowUp: func(result run.Result) string {
+		if _, err := readAnswer(result); !errors.Is(err, errUnparsed) || firstTry != "" {
+			return ""
+		}
+		firstTry = result.Text
+		return secondChance
+	}}
+	if a.Result, a.err = r.prompt(ctx, request, compose); a.err == nil || event.NoAnswer.Is(a.err) {
 		a.report, a.err = readAnswer(a.Result)
 	}
 	return a
+}
+
+type composer func(opencode.Limits, secrets.Rules) (string, error)
+
+// prompt has one session with the model. After a crash of OpenCode's, it has another.
+func (r *reviewer) prompt(ctx context.Context, request run.Request, compose composer) (result run.Result, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	request.Title = "Review"
+	request.Model = r.options.Model
+	request.Variant = r.options.Variant
+	request.Check = requireNoSummary
+	request.OnEvent = func(e event.Event) {
+		if _, compacts := e.(*event.Compaction); compacts {
+			cancel(errCompacted)
+		} else if _, retries := e.(*event.Retry); retries {
+			r.throttled.Store(true)
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.options.OnEvent != nil {
+			r.options.OnEvent(e)
+		}
+	}
+	for range 2 {
+		result, err = r.reader.Prompt(ctx, request, func(limits opencode.Limits, rules *secrets.Rules) (string, error) {
+			prompt, err := compose(limits, *rules)
+			rules.Paths = r.change.Withheld()
+			return prompt, err
+		})
+		if death, died := errors.AsType[*opencode.ExitError](err); !died || death.AtStart {
+			break
+		}
+	}
+	return result, cmp.Or(context.Cause(ctx), err)
 }
 
 // requireNoSummary finds a compaction that the event stream has not told, as when it opened late.
@@ -258,6 +332,17 @@ func (r *reviewer) result(ctx context.Context) (Result, error) {
 	for _, a := range r.answers {
 		result.Model = a.Model
 		result.add(ctx, a.report, tree)
+	}
+	result.Findings = merged(result.Findings)
+	result.Unverified = merged(result.Unverified)
+	if len(r.answers) > 0 {
+		r.weigh(ctx, &result, tree)
+		if ctx.Err() != nil {
+			return Result{}, context.Cause(ctx)
+		}
+		if err := r.ledger.enter(&result, func(file string) string { return tree.Digest(ctx, file) }); err != nil {
+			r.launcher.Log.Warn("the findings have no numbers, and will not be remembered", "error", err)
+		}
 	}
 	result.conclude(len(r.answers) > 0)
 	return result, nil

@@ -34,7 +34,7 @@ const (
 )
 
 func TestTheReportIsFoundHoweverItIsWritten(t *testing.T) {
-	want := []Finding{{High, "T", `a } and " {`, "a.go", 3, "low"}}
+	want := []Finding{{Severity: High, Title: "T", Body: `a } and " {`, File: "a.go", Line: 3, Confidence: "low"}}
 	for _, answer := range []string{
 		one,
 		"\ufeffHere:\r\n```json\r\n" + strings.ReplaceAll(one, ",", ",\r\n") + "\r\n```\r\nThat is all.",

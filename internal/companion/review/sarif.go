@@ -31,6 +31,8 @@ type (
 	sarifRule struct {
 		ID          Severity  `json:"id"`
 		Description sarifText `json:"shortDescription"`
+		Full        sarifText `json:"fullDescription"`
+		Help        sarifText `json:"help"`
 	}
 	sarifInvocation struct {
 		Successful    bool          `json:"executionSuccessful"`
@@ -66,8 +68,10 @@ func (r Result) SARIF(failure string) any {
 	run := sarifRun{Results: []sarifResult{}}
 	run.Tool.Driver = sarifDriver{Name: product.Name, Version: product.Version}
 	for _, severity := range worstFirst {
+		name := "A reviewer's finding of severity " + string(severity)
 		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{
-			severity, sarifText{"A reviewer's finding of severity " + string(severity)},
+			severity, sarifText{name}, sarifText{name + ". The reviewer is a language model."},
+			sarifText{"Check the finding against the code before you act on it."},
 		})
 	}
 	for _, f := range r.Findings {
@@ -76,13 +80,13 @@ func (r Result) SARIF(failure string) any {
 		at.Physical.Region.StartLine = max(f.Line, 1)
 		run.Results = append(run.Results, sarifResult{
 			f.Severity, sarifLevels[f.Severity],
-			sarifText{strings.TrimSpace(f.Title + "\n\n" + f.Body)}, []sarifLocation{at},
+			sarifMessage(f.Title + "\n\n" + f.Body + "\n\n" + f.Trigger), []sarifLocation{at},
 		})
 	}
 
 	invocation := sarifInvocation{Successful: failure == "" && r.Unread.Files == 0}
 	notify := func(level, text string) {
-		invocation.Notifications = append(invocation.Notifications, sarifResult{Level: level, Message: sarifText{text}})
+		invocation.Notifications = append(invocation.Notifications, sarifResult{Level: level, Message: sarifMessage(text)})
 	}
 	if !invocation.Successful {
 		notify("error", cmp.Or(failure, r.Unread.String()))
@@ -90,9 +94,17 @@ func (r Result) SARIF(failure string) any {
 	for _, f := range r.Unverified {
 		notify("note", fmt.Sprintf("Unverified: [%s] %s (%s:%d)\n\n%s", f.Severity, f.Title, f.File, f.Line, f.Body))
 	}
+	for _, f := range r.Refuted {
+		notify("note", fmt.Sprintf("Refuted: [%s] %s (%s)\n\n%s", f.Severity, f.Title, f.place(), f.Check))
+	}
 	if r.Model != "" {
 		notify("note", "Reviewed by "+r.Model)
 	}
 	run.Invocations = []sarifInvocation{invocation}
 	return sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}}
+}
+
+// sarifMessage doubles braces, which would otherwise be placeholders.
+func sarifMessage(text string) sarifText {
+	return sarifText{strings.NewReplacer("{", "{{", "}", "}}").Replace(strings.TrimSpace(text))}
 }

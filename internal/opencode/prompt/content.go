@@ -4,6 +4,7 @@ package prompt
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -183,4 +185,28 @@ func (p Slash) Input() (arguments string, files []File) {
 	}
 	before, after, _ := strings.Cut(strings.Join(texts, "\n"), "/"+p.Name)
 	return Arguments(strings.Join([]string{after, strings.TrimFunc(before, IsBlank)}, "\n")), files
+}
+
+// fitLimit is for linked files on a slow disk.
+const fitLimit = 5 * time.Second
+
+// FitInTime is [Fit], but leaves the prompt as it is if that takes too long.
+func FitInTime(ctx context.Context, m acp.Message) (acp.Message, []string) {
+	if !HasAttachments(m) {
+		return m, nil
+	}
+	var fitted acp.Message
+	var lost []string
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		fitted, lost = Fit(m)
+	}()
+	select {
+	case <-done:
+		return fitted, lost
+	case <-time.After(fitLimit):
+	case <-ctx.Done():
+	}
+	return m, nil
 }

@@ -1,6 +1,7 @@
 package v2
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -57,8 +58,12 @@ func (m message) utterance() opencode.Utterance {
 	return said
 }
 
-// History runs an export, since only V2 itself knows its server's password.
+// History implements [opencode.Backend]. A plugin (2.2.5) sees nothing before a summary, so that takes an export.
 func (b *backend) History(ctx context.Context, s opencode.Session) (history []opencode.Utterance, err error) {
+	var whole json.RawMessage
+	if b.channel != "" && b.call(ctx, "/history", sessionRef{s.ID}, &whole) == nil && string(whole) != "null" {
+		return session.ReadMessages(json.NewDecoder(bytes.NewReader(whole)), message.utterance)
+	}
 	export := opencode.Subcommand{
 		Options: opencode.Options{Dir: s.Dir},
 		Args:    []string{"session", "export", standalone, s.ID},

@@ -59,6 +59,25 @@ func (b *backend) Spending(ctx context.Context, s opencode.Session) (spending op
 	return spending, err
 }
 
+// Create implements [opencode.Sharer].
+func (b *backend) Create(ctx context.Context, dir, title string) (id string, err error) {
+	if b.Ping(ctx) != nil { // Our plugin comes with the first folder.
+		if err := b.Warm(ctx, dir); err != nil {
+			return "", err
+		}
+	}
+	err = b.call(ctx, "/create", map[string]string{"directory": dir, "title": title}, &id)
+	return id, err
+}
+
+// Confine implements [opencode.Sharer].
+func (b *backend) Confine(ctx context.Context, s opencode.Session, c opencode.Confinement) error {
+	return b.call(ctx, "/confine", struct {
+		sessionRef
+		opencode.Confinement
+	}{sessionRef{s.ID}, c}, nil)
+}
+
 // stayForPlans keeps the process awake while a session has an active goal, which a
 // restart would pause, or a schedule, which only a running server fires.
 func (b *backend) stayForPlans(t *tree) {

@@ -85,7 +85,7 @@ func Serve(
 	p.ora = conn
 	p.settings = newSavedSettings(ctx, conn, env, log)
 	p.launcher = generations.NewLauncher(env, spawner, func() string { return p.settings.first().CLIPath }, log)
-	p.launcher.Stall = func() time.Duration { return p.settings.current().Stall }
+	p.launcher.Settings = p.settings.current
 	p.launcher.UsesProfile = func() bool { return p.settings.first().ShellEnvironment }
 	p.models = probe.New(p.launcher)
 

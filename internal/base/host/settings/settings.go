@@ -30,6 +30,8 @@ type Values struct {
 	DelegationLimit time.Duration
 	// Stall is how long a turn may go on with nothing arriving; 0 is for ever.
 	Stall time.Duration
+	// ReviewModel is the reviewer of a review that names none, or "".
+	ReviewModel string
 	// AllowsAll lets Ora grant every permission. Other clients ask their users in any case.
 	AllowsAll bool
 	// Language is that of what we say to the user.
@@ -69,6 +71,7 @@ func Resolve(env environ.Env, store []byte) (Values, error) {
 		{"backgroundAgents", "ORA_OPENCODE_BACKGROUND_AGENTS", into(&values.BackgroundAgents, Switch)},
 		{"delegationMinutes", "ORA_OPENCODE_DELEGATION_MINUTES", into(&values.DelegationLimit, Minutes)},
 		{"stallMinutes", StallVariable, into(&values.Stall, Minutes)},
+		{"reviewModel", "ORA_OPENCODE_REVIEW_MODEL", func(text string) error { values.ReviewModel = bare(text); return nil }},
 		{"permissions", "ORA_OPENCODE_PERMISSIONS", into(&values.AllowsAll, allowsAll)},
 		{"shellEnvironment", "ORA_OPENCODE_SHELL_ENVIRONMENT", into(&values.ShellEnvironment, Switch)},
 		{"language", LanguageVariable, into(&values.Language, language)},

@@ -13,8 +13,8 @@ import (
 )
 
 func TestResolve(t *testing.T) {
-	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2,"shellEnvironment":false,"language":"zh-CN","permissions":"“Allow”"}}`
-	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute, true, lang.Chinese, false}
+	const saved = `{"schemaVersion":1,"values":{"cliPath":" \"~/bin/oc\" ","idleMinutes":0.5,"backgroundAgents":true,"delegationMinutes":60,"stallMinutes":2,"reviewModel":" a/b ","shellEnvironment":false,"language":"zh-CN","permissions":"“Allow”"}}`
+	fromStore := Values{filepath.FromSlash("/h/bin/oc"), 30 * time.Second, true, time.Hour, 2 * time.Minute, "a/b", true, lang.Chinese, false}
 	defaults := Values{Idle: 10 * time.Minute, DelegationLimit: 15 * time.Minute, Stall: 10 * time.Minute, Language: lang.English, ShellEnvironment: true}
 	for name, c := range map[string]struct {
 		env   environ.Env
@@ -28,7 +28,7 @@ func TestResolve(t *testing.T) {
 		"damaged":          {store: `{"values":`, want: defaults, fault: "damaged"},
 		"environment wins": {
 			env:   environ.Env{"ORA_OPENCODE_BIN=/oc", "ORA_OPENCODE_IDLE_MINUTES= 0 ", "ORA_OPENCODE_BACKGROUND_AGENTS=OFF", "ORA_OPENCODE_DELEGATION_MINUTES=0", "ORA_OPENCODE_STALL_MINUTES=０", "ORA_OPENCODE_LANGUAGE=en", "ORA_OPENCODE_PERMISSIONS=ask"},
-			store: saved, want: Values{CLIPath: "/oc", Language: lang.English},
+			store: saved, want: Values{CLIPath: "/oc", ReviewModel: "a/b", Language: lang.English},
 		},
 		"blank variables": {env: environ.Env{"ORA_OPENCODE_BIN= "}, store: saved, want: fromStore},
 		"bad number":      {env: environ.Env{"ORA_OPENCODE_IDLE_MINUTES=NaN"}, store: saved, want: fromStore, fault: "ORA_OPENCODE_IDLE_MINUTES is ignored"},

@@ -53,9 +53,12 @@ func Capital(text string) string {
 func Link(path string, line int) string {
 	text := path
 	target := (&url.URL{Path: filepath.ToSlash(path)}).String()
+	if !filepath.IsAbs(path) && !strings.HasPrefix(target, "./") && !strings.HasPrefix(target, "../") {
+		target = "./" + target // Ora would take a.go:7 for an address with a scheme.
+	}
 	if line > 0 {
 		text = fmt.Sprintf("%s:%d", text, line)
-		target = fmt.Sprintf("%s#L%d", target, line)
+		target = fmt.Sprintf("%s:%d", target, line)
 	}
 	return "[" + Plain(text) + "](" + strings.NewReplacer("(", "%28", ")", "%29").Replace(target) + ")"
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
-	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/chat/run/readonly"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
@@ -22,7 +21,7 @@ func TestInstructionsAreSentUnlessOneIsWithheld(t *testing.T) {
 		testenv.Check(t, os.Mkdir(rig.Env.Get("TMPDIR"), 0o700))
 		ask := func() error {
 			launcher := generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
-			_, err := readonly.Prompt(testenv.Context(t), launcher, readonly.Request{Request: run.Request{Dir: rig.Workspace, Prompt: "look around"}})
+			_, err := lookAround(t, launcher, readonly.Config{Dir: rig.Workspace})
 			return err
 		}
 		sent := func(text string) (found bool) {

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
@@ -30,118 +31,153 @@ import (
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
-// Request is a [run.Request] for a model that can only read. Its Agent may name an agent or a
-// subagent, such as "explore", whose prompt, model and read rules are then used. Check the name
-// first: an unknown one is taken for a new, plain agent. Permit, Configure, NoInstructions,
-// Server and Prepare are not used.
-type Request struct {
-	run.Request
-	// ToolsDir is where the model's relative paths begin, if not in Dir.
-	ToolsDir string
+// Config describes a [Reader].
+type Config struct {
+	// Dir is the workspace. ToolsDir is where the model's relative paths begin, if not there.
+	Dir, ToolsDir string
+	// Agent may name an agent or a subagent, such as "explore", whose prompt, model and read rules are
+	// then used. Check the name first: an unknown one is taken for a new, plain agent.
+	Agent string
 	// Mirror, if set, has the config that OpenCode loads in place of Dir's.
 	Mirror *config.Mirror
 	// Proposals are configs that OpenCode does not load. What they keep from a chat is withheld all the same.
 	Proposals []config.Proposal
-	// Compose, if set, returns the prompt, and may add paths to the rules. An error ends the run.
-	Compose func(opencode.Limits, *secrets.Rules) (string, error)
+	// Beside, if set, is a chat's OpenCode. It is used unless one of the above, or an instruction file
+	// that is withheld, takes a config of our own.
+	Beside *run.Host
 }
+
+// Compose returns a prompt, and may add paths to the rules. An error ends the run.
+type Compose func(opencode.Limits, *secrets.Rules) (string, error)
 
 // errInstructions ends a run that has sent nothing, and must start again without instruction files.
 var errInstructions = errors.New("an instruction file is withheld")
 
-// Prompt is [run.Prompt] for a model that can only read, within the repository around request.Dir.
-// It sends nothing until OpenCode has told the user's rules.
-func Prompt(ctx context.Context, launcher *opencode.Launcher, request Request) (run.Result, error) {
-	dir, err := filepath.EvalSymlinks(request.Dir)
-	if err != nil {
-		return run.Result{}, err
-	}
-	r := &reader{Request: request, launcher: launcher, dir: dir}
-	r.Dir = dir
-	if r.Mirror != nil {
-		r.Dir = r.Mirror.At(dir)
-	}
-	if r.snapshot, err = opencode.ReadConfig(ctx, launcher, r.Dir, config.Keep); err != nil {
-		return run.Result{}, err
-	}
-	entry, stop, err := toolbox{cmp.Or(r.ToolsDir, dir), r.Mirror, r.policy}.serve()
-	if err != nil {
-		return run.Result{}, err
-	}
-	defer stop()
-
-	// A plain agent gets a name that no config can know.
-	r.plain = r.Agent == ""
-	r.Agent = cmp.Or(r.Agent, "read-only-"+strings.ToLower(rand.Text()[:8]))
-	r.Permit = nil
-	r.Gate.Off = true
-	r.Server = ServerName
-	r.Prepare = r.prepare
-	r.Configure = func(inline rawjson.Value) rawjson.Value {
-		return r.propose(confine(inline, r.Agent, r.snapshot)).With(rawjson.Encode(entry), "mcp", ServerName)
-	}
-	r.checkInstructions(ctx, secrets.Rules{})
-	result, err := run.Prompt(ctx, launcher, r.Request.Request)
-	if errors.Is(err, errInstructions) {
-		return run.Prompt(ctx, launcher, r.Request.Request)
-	}
-	return result, err
-}
-
-// reader is one read-only run.
-type reader struct {
-	Request
+// A Reader runs prompts, all in one OpenCode, for a model that can only read within the repository
+// around a folder. It is safe for concurrent use.
+type Reader struct {
+	Config
 	launcher *opencode.Launcher
-	// dir is the real workspace, where Request.Dir may be its mirror.
-	dir string
+	// loaded is the folder that OpenCode works in: Dir, or its mirror.
+	loaded string
 	// plain is set if the agent is one that we have made up.
-	plain    bool
-	snapshot config.Snapshot
-	rules    atomic.Pointer[secrets.Rules]
+	plain     bool
+	server    serverEntry
+	stopTools func()
+	rules     atomic.Pointer[secrets.Rules]
+
+	mu sync.Mutex
+	// hosts has our own, by whether they go without instruction files.
+	hosts map[bool]*run.Host
 }
 
-func (r *reader) policy() (*secrets.Policy, error) {
+// Open returns a Reader, which must be closed. It starts no process.
+func Open(launcher *opencode.Launcher, c Config) (r *Reader, err error) {
+	if c.Dir, err = filepath.EvalSymlinks(c.Dir); err != nil {
+		return nil, err
+	}
+	r = &Reader{Config: c, launcher: launcher, loaded: c.Dir, plain: c.Agent == "", hosts: map[bool]*run.Host{}}
+	if c.Mirror != nil {
+		r.loaded = c.Mirror.At(c.Dir)
+	}
+	if !r.plain || c.Mirror != nil || c.Proposals != nil {
+		r.Beside = nil
+	}
+	// A plain agent gets a name that no config can know.
+	r.Agent = cmp.Or(c.Agent, "read-only-"+strings.ToLower(rand.Text()[:8]))
+	r.server, r.stopTools, err = toolbox{cmp.Or(c.ToolsDir, c.Dir), c.Mirror, r.policy}.serve()
+	return r, err
+}
+
+// Close returns when its processes are gone. No prompt may be running.
+func (r *Reader) Close() {
+	for _, host := range r.hosts {
+		host.Close()
+	}
+	r.stopTools()
+}
+
+// Prompt is [run.Prompt] in a session that is thrown away. It sends nothing until OpenCode has told the
+// user's rules. Of the request, only Title, Model, Variant, FollowUp, Check and OnEvent count.
+func (r *Reader) Prompt(ctx context.Context, request run.Request, compose Compose) (run.Result, error) {
+	snapshot, err := opencode.ReadConfig(ctx, r.launcher, r.loaded, config.Keep)
+	if err != nil {
+		return run.Result{}, err
+	}
+	// withheld says why the model must do without instruction files, or is "".
+	withheld := func(rules secrets.Rules) string {
+		return checkInstructions(ctx, snapshot, secrets.New(r.launcher, r.Dir, rules), r.Mirror)
+	}
+	warning := withheld(*cmp.Or(r.rules.Load(), &secrets.Rules{}))
+	request.Prepare = func(ctx context.Context, p *opencode.Process, opened *event.Opened) (string, error) {
+		session := opencode.Session{ID: opened.Session, Dir: r.loaded}
+		rules, err := r.askRules(ctx, p, session, snapshot)
+		if err != nil {
+			return "", lang.Errorf(
+				"nothing was sent, because OpenCode did not tell which files your rules keep from models (%w): run %s",
+				err, self.Command("doctor"))
+		}
+		if warning == "" {
+			if warning = withheld(rules); warning != "" {
+				return "", errInstructions
+			}
+		} else if request.OnEvent != nil {
+			request.OnEvent(&event.Notice{Level: event.Warning, Title: warning})
+		}
+		limits, _ := p.Backend.Limits(ctx, session) // They are then unknown.
+		prompt, err := compose(limits[opened.Model], &rules)
+		r.rules.Store(&rules)
+		return prompt, err
+	}
+	for {
+		result, err := run.Prompt(ctx, r.launcher, r.confined(request, snapshot, warning != ""))
+		if !errors.Is(err, errInstructions) {
+			return result, err
+		}
+	}
+}
+
+// confined returns the request with a host on which the model has our tools, and no others.
+func (r *Reader) confined(request run.Request, snapshot config.Snapshot, noInstructions bool) run.Request {
+	request.Throwaway = true
+	request.Gate.Off = true
+	if r.Beside != nil && !noInstructions {
+		request.Host = r.Beside
+		request.Dir = r.Beside.Dir
+		request.Tools = &opencode.ToolServer{Name: ServerName, URL: r.server.URL, Headers: r.server.Headers}
+		request.Agent = "build" // The user's default agent may be one that only plans.
+		request.AgentOptional = true
+		return request
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.hosts[noInstructions] == nil {
+		options := opencode.Options{Dir: r.loaded, NoInstructions: noInstructions}
+		options.Configure = func(inline rawjson.Value) rawjson.Value {
+			return r.propose(confine(inline, r.Agent, snapshot)).With(rawjson.Encode(r.server), "mcp", ServerName)
+		}
+		r.hosts[noInstructions] = run.NewHost(r.launcher, options, request.Gate)
+	}
+	request.Host = r.hosts[noInstructions]
+	request.Dir = r.loaded
+	request.Agent = r.Agent
+	request.Server = ServerName
+	return request
+}
+
+func (r *Reader) policy() (*secrets.Policy, error) {
 	rules := r.rules.Load()
 	if rules == nil {
 		return nil, errWithheld
 	}
-	return secrets.New(r.launcher, r.dir, *rules), nil
+	return secrets.New(r.launcher, r.Dir, *rules), nil
 }
 
-// checkInstructions reports whether the run has just lost its instruction files.
-func (r *reader) checkInstructions(ctx context.Context, rules secrets.Rules) bool {
-	if r.NoInstructions {
-		return false
-	}
-	warning := checkInstructions(ctx, r.snapshot, secrets.New(r.launcher, r.dir, rules), r.Mirror)
-	r.NoInstructions = warning != ""
-	if r.NoInstructions && r.OnEvent != nil {
-		r.OnEvent(&event.Notice{Level: event.Warning, Title: warning})
-	}
-	return r.NoInstructions
-}
-
-func (r *reader) prepare(ctx context.Context, p *opencode.Process, opened *event.Opened) (string, error) {
-	rules, err := r.askRules(ctx, p, opened.Session)
-	if err != nil {
-		return "", lang.Errorf(
-			"nothing was sent, because OpenCode did not tell which files your rules keep from models (%w): run %s",
-			err, self.Command("doctor"))
-	}
-	if r.checkInstructions(ctx, rules) {
-		return "", errInstructions
-	}
-	prompt := r.Prompt
-	if r.Compose != nil {
-		limits, _ := p.Backend.Limits(ctx, opencode.Session{ID: opened.Session, Dir: r.Dir}) // They are then unknown.
-		prompt, err = r.Compose(limits[opened.Model], &rules)
-	}
-	r.rules.Store(&rules)
-	return prompt, err
-}
-
-func (r *reader) askRules(ctx context.Context, p *opencode.Process, session string) (secrets.Rules, error) {
-	agents, err := p.Backend.Agents(ctx, opencode.Session{ID: session, Dir: r.Dir})
+func (r *Reader) askRules(
+	ctx context.Context, p *opencode.Process, session opencode.Session, snapshot config.Snapshot,
+) (secrets.Rules, error) {
+	agents, err := p.Backend.Agents(ctx, session)
 	if err != nil {
 		return secrets.Rules{}, err
 	}
@@ -168,11 +204,11 @@ func (r *reader) askRules(ctx context.Context, p *opencode.Process, session stri
 			named = append(named, name)
 		}
 	}
-	return secrets.RulesOf(agents, r.snapshot.Rules.RuleBase(r.dir), named...)
+	return secrets.RulesOf(agents, snapshot.Rules.RuleBase(r.Dir), named...)
 }
 
 // proposedRules yields each set of rules in the proposals, with the name of an agent to hold it.
-func (r *reader) proposedRules() iter.Seq2[string, config.ProposedRules] {
+func (r *Reader) proposedRules() iter.Seq2[string, config.ProposedRules] {
 	return func(yield func(string, config.ProposedRules) bool) {
 		for i, proposal := range r.Proposals {
 			for j, rules := range proposal.Rules {
@@ -185,7 +221,7 @@ func (r *reader) proposedRules() iter.Seq2[string, config.ProposedRules] {
 }
 
 // propose has OpenCode resolve the proposed rules, as those of agents that nobody uses.
-func (r *reader) propose(inline rawjson.Value) rawjson.Value {
+func (r *Reader) propose(inline rawjson.Value) rawjson.Value {
 	for name, rules := range r.proposedRules() {
 		section := "agent"
 		if rules.Key == "permissions" {
@@ -216,6 +252,7 @@ func confine(inline rawjson.Value, name string, snapshot config.Snapshot) rawjso
 	}
 	section := snapshot.Rules.AgentSection()
 	return snapshot.DisableServers(inline).
+		With(rawjson.Value("true"), section, "title", "disable"). // Nobody would see what had been paid for.
 		With(rawjson.Encode("primary"), section, name, "mode").
 		With(rawjson.Value("false"), section, name, "hidden").
 		With(rawjson.Value(permission), section, name, "permission")

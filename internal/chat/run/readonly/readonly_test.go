@@ -14,7 +14,9 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
+	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, testenv.Programs{testenv.FakeCLI: fakecli.Main}) }
@@ -72,7 +74,7 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step { return steps[r.Replies():] })
 
 	launcher := generations.NewLauncher(rig.Env, proctree.Local{}, func() string { return cli.Path }, slog.New(slog.DiscardHandler))
-	result, err := readonly.Prompt(testenv.Context(t), launcher, readonly.Request{Request: run.Request{Dir: rig.Workspace, Prompt: "look around", Agent: agent}})
+	result, err := lookAround(t, launcher, readonly.Config{Dir: rig.Workspace, Agent: agent})
 	if err != nil || result.Text != "finished" {
 		t.Fatalf("after %d requests to the model, the run ended with %q and %v", len(rig.Model.Requests()), result.Text, err)
 	}
@@ -103,4 +105,13 @@ func confine(t *testing.T, cli testenv.RealCLI, agent string) {
 
 func tool(name string, args mockmodel.Args) mockmodel.Step {
 	return mockmodel.MCP(readonly.ServerName, name, args)
+}
+
+func lookAround(t *testing.T, launcher *opencode.Launcher, config readonly.Config) (run.Result, error) {
+	reader, err := readonly.Open(launcher, config)
+	testenv.Check(t, err)
+	defer reader.Close()
+	return reader.Prompt(testenv.Context(t), run.Request{}, func(opencode.Limits, *secrets.Rules) (string, error) {
+		return "look around", nil
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -43,6 +44,11 @@ type Change struct {
 	Omitted []Omission `json:"omitted,omitempty"`
 	// Renamed has the old paths of the files in Diff that have moved, by their new ones.
 	Renamed map[string]string `json:"renamed,omitempty"`
+	// Branch is the one that is checked out, or "".
+	Branch string `json:"branch,omitempty"`
+	// Messages are those of the commits. Rules has the rule files of the changed files' folders, by their paths.
+	Messages string            `json:"messages,omitempty"`
+	Rules    map[string]string `json:"rules,omitempty"`
 	// Digest differs whenever the change does, also in what is omitted.
 	Digest string `json:"digest"`
 }
@@ -144,7 +150,13 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 		}
 		return secret.HoldsKey(patch)
 	})
-	return change, nil
+	change.Branch = BranchOf(ctx, c.top)
+	change.addMessages(ctx, c.top)
+	if span.from == "" { // It is since a mark.
+		span.from, err = c.top.Head(ctx)
+	}
+	err = cmp.Or(err, change.addRules(ctx, c.top, span.from, policy))
+	return change, err
 }
 
 var keyLine = regexp.MustCompile(`[0-9A-Za-z+/]{40}`)
@@ -176,6 +188,8 @@ func (c Change) Without(forbids func(name string) bool) Change {
 		}
 	}
 	c.Diff = diff.String()
+	c.Rules = maps.Clone(c.Rules)
+	maps.DeleteFunc(c.Rules, func(name, _ string) bool { return forbids(name) })
 	return c
 }
 

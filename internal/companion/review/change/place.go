@@ -3,6 +3,8 @@ package change
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -109,4 +111,10 @@ func (t *Tree) read(ctx context.Context, name string) (string, error) {
 	}
 	content, err := os.ReadFile(file)
 	return string(content), err
+}
+
+// Digest differs whenever a file's content does.
+func (t *Tree) Digest(ctx context.Context, name string) string {
+	content, _ := t.read(ctx, name) // One that is gone is as good as empty.
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(content)))
 }

@@ -18,7 +18,7 @@ import (
 type Scope struct {
 	// Base adds the commits since the branch left it.
 	Base string
-	// Commit is that one alone, against its first parent.
+	// Commit is that one alone, against its first parent. As A..B, it is the commits of B that A lacks.
 	Commit string
 	Staged bool
 	// Since is all that has happened to the files after a mark, committed or not.
@@ -46,7 +46,7 @@ func (s Scope) resolve(ctx context.Context, r git.Repository) (resolved span, er
 		resolved.commits = Commits{From: resolved.from, To: resolved.to, CheckedOut: !git.IsNoMatch(elsewhere)}
 		return resolved, nil
 	case s.Base != "":
-		if resolved.from, err = forkPoint(ctx, r, s.Base); err != nil {
+		if resolved.from, err = forkPoint(ctx, r, s.Base, "HEAD"); err != nil {
 			return span{}, err
 		}
 		var head string
@@ -63,8 +63,16 @@ func (s Scope) resolve(ctx context.Context, r git.Repository) (resolved span, er
 }
 
 func commitSpan(ctx context.Context, r git.Repository, name string) (s span, err error) {
+	base, tip, isRange := strings.Cut(strings.Replace(name, "...", "..", 1), "..")
+	if isRange {
+		name = cmp.Or(tip, "HEAD")
+	}
 	if s.to, err = r.Commit(ctx, name); s.to == "" {
 		return s, cmp.Or(err, lang.Errorf("%q is no commit of this repository: see 'git log', or fetch it first", name))
+	}
+	if isRange {
+		s.from, err = forkPoint(ctx, r, cmp.Or(base, "HEAD"), s.to)
+		return s, err
 	}
 	// Only the commit's own text shows a parent that a shallow clone lacks.
 	text, err := r.Run(ctx, "cat-file", "commit", s.to)
@@ -83,8 +91,8 @@ func commitSpan(ctx context.Context, r git.Repository, name string) (s span, err
 	return s, err
 }
 
-func forkPoint(ctx context.Context, r git.Repository, base string) (string, error) {
-	head, err := r.Commit(ctx, "HEAD")
+func forkPoint(ctx context.Context, r git.Repository, base, tip string) (string, error) {
+	head, err := r.Commit(ctx, tip)
 	if head == "" {
 		return "", cmp.Or(err,
 			lang.Errorf("this branch has no commits yet, so it cannot be compared with %q: leave out --base", base))

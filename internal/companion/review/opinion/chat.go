@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
@@ -28,6 +29,7 @@ func Companion(launcher *opencode.Launcher, kinds AllKinds) chat.Companion {
 		Attached: attached,
 		Attach: func(_ context.Context, turn *chat.Turn, r record.Record) (string, func(*record.Record)) {
 			caller := command.CallerIn(launcher, turn)
+			newService(caller, Kinds).show(r)
 			caller.Turn = nil // The model reads Markdown as it stands.
 			return newService(caller, Kinds).tell(r.Untold)
 		},
@@ -52,6 +54,44 @@ func (s *service) tellLater(id string) {
 	})
 	if err != nil {
 		s.Launcher.Log.Warn("the chat's model will not hear of a job", "error", err)
+	}
+}
+
+// show puts the background jobs that have ended into the chat's window.
+func (s *service) show(r record.Record) {
+	for _, id := range r.Untold {
+		j, err := s.jobs.Get(id)
+		isShown := slices.ContainsFunc(r.Reports, func(report opencode.Utterance) bool { return report.ID == id })
+		if err != nil || !job.IsNumbered(id) || !j.State.Final() || j.Foreground || j.State == job.Cancelled || isShown {
+			continue
+		}
+		if answer, err := s.outcome(j); err == nil {
+			title := lang.Sprintf("%s has ended: %s", j.ID, j.Title)
+			s.Turn.Tell(title, strings.TrimSpace(answer.Text+"\n\n"+answer.Note))
+			s.keepReport(j)
+		}
+	}
+}
+
+// mostReports is how many of a chat's jobs can be annotated.
+const mostReports = 10
+
+// keepReport notes that a chat has shown a job, so that its findings can be annotated.
+func (s *service) keepReport(j job.Job) {
+	if s.Turn == nil || !j.State.Final() {
+		return
+	}
+	report := opencode.Utterance{ID: j.ID, Created: j.Ended}
+	if result := detailsOf(j).Review; result != nil {
+		report.Text = result.Markdown(s.style(j.Scope.Workspace))
+	}
+	err := s.Turn.Record.Update(func(r *record.Record) error {
+		others := slices.DeleteFunc(r.Reports, func(other opencode.Utterance) bool { return other.ID == j.ID })
+		r.Reports = append(others[max(0, len(others)+1-mostReports):], report)
+		return nil
+	})
+	if err != nil {
+		s.Launcher.Log.Warn("a job's findings cannot be annotated", "error", err)
 	}
 }
 

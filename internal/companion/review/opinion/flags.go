@@ -3,9 +3,11 @@ package opinion
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/text/width"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/companion/review"
@@ -25,11 +27,15 @@ func reviewFlags(f *pflag.FlagSet, r *Request) {
 	jobFlags(f, r)
 	f.StringVar(&r.scope.Base, "base", "", lang.Sprintf("also review the commits since the branch left `REF`"))
 	f.BoolVar(&r.scope.Staged, "staged", false, lang.Sprintf("review only what is staged"))
-	f.StringVar(&r.scope.Commit, "commit", "", lang.Sprintf("review only the commit `REF`"))
+	f.StringVar(&r.scope.Commit, "commit", "", lang.Sprintf("review only the commit `REF`, or a range as in A..B"))
 	f.StringArrayVar(&r.scope.Paths, "path", nil,
 		lang.Sprintf("review only this file or folder; repeat it for each `PATH`"))
-	f.IntVar(&r.maxParts, "max-parts", review.DefaultMaxParts,
-		lang.Sprintf("split a large change into at most `N` requests"))
+	f.Func("max-parts", lang.Sprintf("split a large change into at most `N` requests"), func(text string) error {
+		r.maxParts, _ = strconv.Atoi(text)
+		r.maxParts = cmp.Or(r.maxParts, -1) // It is refused below.
+		return nil
+	})
+	f.BoolVar(&r.noVerify, "no-verify", false, lang.Sprintf("do not have a fresh reviewer check each finding"))
 	reportFlags(f, r)
 }
 
@@ -68,18 +74,10 @@ func acceptText(r *Request, args []string) error {
 }
 
 func acceptReview(r *Request, args []string) error {
-	if len(args) > 0 {
-		return lang.Errorf(
-			"review takes no text, and got %.40q: use --base for a branch, or adversarial-review for a focus", args[0])
-	}
-	return acceptFocus(r, nil)
-}
-
-func acceptFocus(r *Request, args []string) error {
 	switch s := r.scope; {
 	case s.Staged && s.Commit != "" || s.Base != "" && (s.Staged || s.Commit != ""):
 		return lang.Errorf("give only one of --base, --staged and --commit")
-	case r.maxParts < 1 || r.maxParts > review.MostParts:
+	case r.maxParts < 0 || r.maxParts > review.MostParts:
 		return lang.Errorf("--max-parts must be from 1 to %d", review.MostParts)
 	}
 	return cmp.Or(acceptText(r, args), acceptReport(r))
@@ -144,4 +142,18 @@ func acceptCancel(r *Request, args []string) error {
 		return lang.Errorf("give either a job's id or --all")
 	}
 	return nil
+}
+
+func undoFlag(usage string) func(*pflag.FlagSet, *Request) {
+	return func(f *pflag.FlagSet, r *Request) { f.BoolVar(&r.undo, "undo", false, usage) }
+}
+
+func noFlags(*pflag.FlagSet, *Request) {}
+
+func acceptDismissal(r *Request, args []string) (err error) {
+	number, why, _ := strings.Cut(strings.TrimSpace(strings.Join(args, " ")), " ")
+	if r.number, err = strconv.Atoi(strings.Trim(width.Fold.String(number), "#.,:")); err != nil {
+		return lang.Errorf("give the finding's number first")
+	}
+	return acceptText(r, []string{why})
 }

@@ -96,6 +96,7 @@ func (s *service) result(ctx context.Context, r Request) (command.Answer, error)
 			return command.Answer{}, err
 		}
 	}
+	s.keepReport(j)
 	answer, err := s.outcome(j)
 	answer.Remark(note)
 	return answer, err
@@ -141,7 +142,12 @@ func (s *service) outcome(j job.Job) (command.Answer, error) {
 		answer.Remark(warning)
 	}
 	if v.Worktree != nil && j.State.Final() {
-		answer.Remark(v.Worktree.Markdown())
+		answer.Remark(v.Worktree.Markdown(s.spell("apply", j.ID), s.spell("drop", j.ID)))
+	}
+	if paid := j.Paid.Total(); paid.Cost > 0 {
+		answer.Remark(lang.Sprintf("It used %d tokens, for $%.4f.", paid.Total, paid.Cost))
+	} else if paid.Total > 0 {
+		answer.Remark(lang.Sprintf("It used %d tokens.", paid.Total))
 	}
 	return answer, nil
 }

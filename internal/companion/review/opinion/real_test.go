@@ -113,7 +113,7 @@ func TestInTheChat(t *testing.T) {
 
 		u.Write("a.txt", mockmodel.Script(mockmodel.Text(twoFindings))+"\nmore\n")
 		turn := chat.Say("/opencode:review", "<available_skills>\n</available_skills>")
-		inOrder(t, turn.Text, "2 findings", "**\\[critical\\] Loses data**", "[a.txt:2](a.txt#L2)")
+		inOrder(t, turn.Text, "2 findings", "**1. \\[critical\\] Loses data**", "[a.txt:2](./a.txt:2)")
 		if asked := u.lastRequest(); len(turn.Cards) != 1 || turn.Cards[0].Status != "completed" || asked.Model != "m2" || asked.Contains("the conversation so far") {
 			t.Errorf("the cards are %+v, and %s was asked %q", turn.Cards, asked.Model, asked.Messages)
 		}

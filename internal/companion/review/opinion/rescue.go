@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
 	"github.com/ora-space/opencode-agent/internal/chat/gate"
 	"github.com/ora-space/opencode-agent/internal/chat/run"
@@ -135,7 +136,7 @@ func (s *service) task(ctx context.Context, r Request) (string, error) {
 func (s *service) latestThread() (job.Job, bool) {
 	jobs, _ := s.jobs.List(s.scope) // One that cannot be read cannot be resumed.
 	for _, j := range jobs {
-		if j.Kind == kindRescue && (!j.State.Final() || detailsOf(j).Session != "") {
+		if j.Kind == kindRescue && j.Scope.Workspace == s.scope.Workspace && (!j.State.Final() || detailsOf(j).Session != "") {
 			return j, true
 		}
 	}
@@ -163,7 +164,11 @@ func (w *work) gate() (config gate.Config) {
 
 func (w *work) rescue(ctx context.Context) error {
 	watch := w.watch(ctx)
+	if w.beside != nil && w.details.Dir != w.beside.Dir { // A copy would stay loaded in the chat's OpenCode.
+		w.beside = nil
+	}
 	result, err := run.Prompt(ctx, w.launcher, run.Request{
+		Host: w.beside, Title: w.Job.Title,
 		Dir: w.details.Dir, Prompt: w.Input, Session: w.details.Session, HideFromContinue: true,
 		Model: w.details.Model, Variant: w.details.Variant, Gate: w.gate(),
 		OnEvent: func(e event.Event) {
@@ -174,7 +179,12 @@ func (w *work) rescue(ctx context.Context) error {
 		Agent: "build", AgentOptional: true,
 		Permit: func(ctx context.Context, p run.Permission) bool {
 			// To ask for a rescue is to allow edits in the workspace.
-			return p.Kind == "edit" && p.Inside || w.Ask(ctx, p.Kind, p.Title)
+			if p.Kind == "edit" && p.Inside {
+				return true
+			}
+			w.Report(lang.Sprintf("waiting for a permission"))
+			defer w.Report(termtext.Brief(p.Title, longestTitle))
+			return w.permit != nil && w.permit(ctx, p.Kind, p.Title)
 		},
 	})
 	watch.conclude(context.WithoutCancel(ctx))

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
@@ -16,13 +18,17 @@ import (
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 )
 
-const reviewLimit = 30 * time.Minute
+// A review gets reviewLimit for every bytesPerLimit of its diff, or part of that.
+const (
+	reviewLimit   = 30 * time.Minute
+	bytesPerLimit = 200_000
+)
 
 // review collects the change at once, so that a mistake shows before there is a
 // job, and a job that has to wait still reviews what was asked.
 func (s *service) review(ctx context.Context, r Request) (command.Answer, error) {
 	s.Progress(r.verb, lang.Sprintf("collecting the change"))
-	c, err := change.Collect(ctx, s.Launcher, s.Dir, r.scope, review.Room(r.maxParts))
+	c, err := s.collect(ctx, &r)
 	if err != nil {
 		return command.Answer{}, err
 	}
@@ -37,15 +43,61 @@ func (s *service) review(ctx context.Context, r Request) (command.Answer, error)
 	if r.text != "" {
 		title += ": " + r.text
 	}
-	rounds := (r.maxParts + review.DefaultMaxParts - 1) / review.DefaultMaxParts
 	spec := job.Spec{
 		Kind:    r.verb,
 		Title:   title,
-		Timeout: time.Duration(rounds) * reviewLimit,
+		Timeout: time.Duration(1+len(c.Diff)/bytesPerLimit) * reviewLimit,
 		Input:   string(rawjson.Encode(c)),
 	}
 	spec.Transient = true // The diff still has the files that only OpenCode can tell are withheld.
-	return s.start(ctx, r, spec, details{Focus: r.text, MaxParts: r.maxParts})
+	data := details{Focus: r.text, MaxParts: r.maxParts, NoVerify: r.noVerify, Follows: review.FollowsBranch}
+	if r.scope.Commit != "" {
+		data.Follows = review.FollowsNothing
+	} else if r.scope.Staged || r.scope.Paths != nil {
+		data.Follows = review.FollowsDiff
+	}
+	r.model = cmp.Or(r.model, s.Launcher.Settings().ReviewModel)
+	return s.start(ctx, r, spec, data)
+}
+
+// collect completes the request's scope where that leaves the choice to us.
+func (s *service) collect(ctx context.Context, r *Request) (change.Change, error) {
+	repository, err := s.Launcher.Git(ctx, s.Dir) // Collect has the better words for an error.
+	isOpen := err == nil && r.scope.Base == "" && r.scope.Commit == "" && !r.scope.Staged
+	if word := r.text; isOpen && word != "" && !strings.ContainsAny(word, " \n") {
+		from, _, isRange := strings.Cut(word, "..")
+		if commit, _ := repository.Commit(ctx, from); commit != "" && isRange {
+			r.scope.Commit = word
+			r.text = ""
+			isOpen = false
+		} else if commit != "" && r.verb == kindReview {
+			return change.Change{}, command.UsageError{Err: lang.Errorf(
+				"%q names a commit: put --base or --commit before it, or say more if it is the focus", word)}
+		}
+	}
+	c, err := change.Collect(ctx, s.Launcher, s.Dir, r.scope, review.Room(r.maxParts))
+	if err != nil || !isOpen || c.Diff != "" {
+		return c, err
+	}
+	if r.scope.Base = change.FindBase(ctx, repository); r.scope.Base == "" {
+		return c, nil
+	}
+	return change.Collect(ctx, s.Launcher, s.Dir, r.scope, review.Room(r.maxParts))
+}
+
+func (s *service) dismiss(ctx context.Context, r Request) (command.Answer, error) {
+	repository, err := s.Launcher.Git(ctx, s.Dir)
+	if err != nil {
+		return command.Answer{}, err
+	}
+	ledger := review.OpenLedger(s.Launcher.StateDir, repository.Root, change.BranchOf(ctx, repository))
+	finding, err := ledger.Dismiss(r.number, !r.undo, r.text)
+	title := s.Plain(termtext.Line(finding.Title))
+	text := lang.Sprintf("Dismissed finding %d, “%s”. Reviews of this branch will leave it out.", r.number, title)
+	if r.undo {
+		text = lang.Sprintf("Finding %d, “%s”, counts again.", r.number, title)
+	}
+	return command.Answer{Text: text, Data: finding}, err
 }
 
 func titleOf(scope change.Scope) string {
@@ -113,7 +165,9 @@ func (w *work) review(ctx context.Context) error {
 	}
 	result, err := review.Run(ctx, w.launcher, c, review.Options{
 		Adversarial: w.Job.Kind == kindAdversarial, Focus: w.details.Focus, MaxParts: w.details.MaxParts,
-		Model: w.details.Model, Variant: w.details.Variant, OnEvent: w.record, OnProgress: w.recordProgress,
+		NoVerify: w.details.NoVerify, Follows: w.details.Follows, Beside: w.beside,
+		Model: w.details.Model, Variant: w.details.Variant,
+		OnEvent: w.record, OnProgress: w.recordProgress, OnChecking: w.recordChecking,
 	})
 	w.details.StopReason = result.StopReason
 	if err == nil {

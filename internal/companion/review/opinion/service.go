@@ -1,8 +1,8 @@
 // Package opinion is the commands that get a second opinion from OpenCode:
 // reviews, rescues, and the care of their jobs.
 //
-// All work is done by a job, so "foreground" only means that the caller waits, can be
-// asked, and takes the job with it when it ends.
+// All work is done by a job, so "foreground" only means that the caller's own process does it: the
+// caller can be asked, and takes the job with it when it ends.
 package opinion
 
 import (
@@ -10,12 +10,14 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review"
 	"github.com/ora-space/opencode-agent/internal/companion/review/worktree"
@@ -46,8 +48,10 @@ type details struct {
 	Dir string `json:"dir,omitempty"`
 	// IsTurn is set for a rescue that a chat has begun, and can undo.
 	IsTurn bool `json:"isTurn,omitempty"`
-	// Focus is that of an adversarial review.
-	Focus string `json:"focus,omitempty"`
+	// Focus, NoVerify and Follows are as in [review.Options].
+	Focus    string         `json:"focus,omitempty"`
+	NoVerify bool           `json:"noVerify,omitempty"`
+	Follows  review.Follows `json:"follows,omitempty"`
 	// MaxParts is as in [review.Options], and Parts how many there are.
 	MaxParts int `json:"maxParts,omitempty"`
 	Parts    int `json:"parts,omitempty"`
@@ -96,16 +100,25 @@ func (s *service) start(ctx context.Context, r Request, spec job.Spec, data deta
 			started.ID, s.spell("status"), s.spell("result", started.ID))
 		return command.Answer{Text: text, Data: viewOf(started)}, nil
 	}
-	finished, err := s.jobs.Run(ctx, spec, job.Owner{Watch: s.watcher(), Answer: s.permit})
+	// A line of progress must not be drawn over a question.
+	var screen sync.Mutex
+	watch := s.watcher()
+	work := workOf(s.Launcher, run.Beside(ctx, s.Launcher, s.Turn), func(ctx context.Context, kind, title string) bool {
+		screen.Lock()
+		defer screen.Unlock()
+		return s.Permit != nil && s.Permit(ctx, kind, title)
+	})
+	finished, err := s.jobs.Run(ctx, spec, work, func(j job.Job) {
+		screen.Lock()
+		defer screen.Unlock()
+		watch(j)
+	})
 	if err != nil {
 		return command.Answer{}, err
 	}
 	s.tellLater(finished.ID)
+	s.keepReport(finished)
 	return s.outcome(finished)
-}
-
-func (s *service) permit(ctx context.Context, question job.Question) bool {
-	return s.Permit != nil && s.Permit(ctx, question.Topic, question.Text)
 }
 
 // watcher passes on a job's progress, when there is news.

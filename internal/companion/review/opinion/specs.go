@@ -27,9 +27,11 @@ type Request struct {
 	resume, fresh    bool
 	all              bool
 	worktree, stdin  bool
+	noVerify, undo   bool
 
 	scope    change.Scope
 	maxParts int
+	number   int // of a finding
 	// format and failOn are as they were typed, until acceptReport has read them.
 	format, failOn string
 	// lateFlag is a flag that came after the text, and so is part of it.
@@ -47,9 +49,12 @@ const (
 	reviewHelp = `The reviewer gets the diff, untracked files included, and can read the
 repository, apart from files that may hold secrets. It sees no conversation and
 changes nothing. Without --fail-on, the exit status is 0 with or without findings,
-and 1 if there is no review that can be read, or an incomplete one without findings.`
-	scopeHelp = `Jobs are those of this workspace or, inside Claude Code, of the conversation.
+and 1 if there is no review that can be read, or an incomplete one without findings.
+
+Flags come first. All that follows them is the focus.`
+	scopeHelp = `Jobs are those of this workspace and its worktrees or, inside Claude Code, of the conversation.
 One that is named by its id may be anyone's. They are kept for 7 days.`
+	copyHelp        = "Without an id it takes the latest rescue --worktree."
 	reviewForClaude = "Do not fix, judge or summarise any finding: the user decides what comes next."
 	jobForClaude    = "Do not act on it: the user decides what comes next."
 )
@@ -57,12 +62,13 @@ One that is named by its id may be anyone's. They are kept for 7 days.`
 // Specs returns the commands, in the order of a menu. Ora's has room for five, and for 15 characters of a hint.
 func Specs(kinds AllKinds) []command.Spec {
 	return []command.Spec{{
-		Name:    kindReview,
-		Summary: lang.Sprintf("Review the uncommitted change, or the branch against a base"),
-		Usage:   "[--base REF | --staged | --commit REF] [--path PATH] [--background]",
-		Help:    reviewHelp,
+		Name:      kindReview,
+		Summary:   lang.Sprintf("Review the uncommitted work, or else the branch since its base"),
+		Usage:     "[--base REF | --staged | --commit REF] [--path PATH] [--background] [FOCUS...]",
+		Help:      reviewHelp,
+		TakesText: true,
 		Example: `  ora-opencode review
-  ora-opencode review --staged --path src
+  ora-opencode review --commit HEAD~3..HEAD look at the error handling
   ora-opencode review --base main --fail-on high --format sarif`,
 		InChat:    chat.Command{Name: menu.Prefix + kindReview, Hint: "[--base REF]", Rank: 4},
 		ForClaude: reviewForClaude,
@@ -71,12 +77,23 @@ func Specs(kinds AllKinds) []command.Spec {
 		Name:      kindAdversarial,
 		Summary:   lang.Sprintf("Argue with the premises and design of the change"),
 		Usage:     "[--base REF] [--background] [FOCUS...]",
-		Help:      reviewHelp + "\n\nFlags come first. All that follows them is the focus.",
+		Help:      reviewHelp,
 		Example:   "  ora-opencode adversarial-review --base main is the cache worth having",
 		TakesText: true,
 		InChat:    chat.Command{Name: menu.Prefix + kindAdversarial, Hint: "[FOCUS]"},
 		ForClaude: reviewForClaude,
-		Bind:      kinds.bind(kindAdversarial, reviewFlags, acceptFocus, (*service).review),
+		Bind:      kinds.bind(kindAdversarial, reviewFlags, acceptReview, (*service).review),
+	}, {
+		Name:      "dismiss",
+		Summary:   lang.Sprintf("Keep a finding from coming back in this branch's reviews"),
+		Usage:     "[--undo] NUMBER [WHY...]",
+		Help:      "Later reviewers are told the reason.",
+		Example:   "  ora-opencode dismiss 3 the caller holds the lock",
+		TakesText: true,
+		InChat:    chat.Command{Name: menu.Prefix + "dismiss", Hint: "N [WHY]"},
+		ForClaude: jobForClaude,
+		Bind: kinds.bind("dismiss", undoFlag(lang.Sprintf("let it come back")), acceptDismissal,
+			(*service).dismiss),
 	}, {
 		Name:    kindRescue,
 		Summary: lang.Sprintf("Hand a task to OpenCode, with write access"),
@@ -91,6 +108,24 @@ follows them is the task; with "-" it is read from stdin.`,
 		ForClaude: "The task is OpenCode's: do not work on it yourself.",
 		Bind:      kinds.bind(kindRescue, rescueFlags, acceptRescue, (*service).rescue),
 	}, {
+		Name:      "apply",
+		Summary:   lang.Sprintf("Merge what a rescue did on a copy into your files"),
+		Usage:     "[--undo] [ID]",
+		Help:      copyHelp + " On a conflict it changes\nnothing, names the files and exits with 1.",
+		Example:   "  ora-opencode apply\n  ora-opencode apply --undo job_1a2b3c",
+		InChat:    chat.Command{Name: menu.Prefix + "apply", Hint: "[ID]"},
+		ForClaude: jobForClaude,
+		Bind:      kinds.bind("apply", undoFlag(lang.Sprintf("take it out again")), acceptID, (*service).apply),
+	}, {
+		Name:      "drop",
+		Summary:   lang.Sprintf("Delete the copy that a rescue worked on"),
+		Usage:     "[ID]",
+		Help:      copyHelp + " What you have applied stays.",
+		Example:   "  ora-opencode drop job_1a2b3c",
+		InChat:    chat.Command{Name: menu.Prefix + "drop", Hint: "[ID]"},
+		ForClaude: jobForClaude,
+		Bind:      kinds.bind("drop", noFlags, acceptID, (*service).drop),
+	}, {
 		Name:      "status",
 		Summary:   lang.Sprintf("List the jobs, running and finished"),
 		Usage:     "[ID]",
@@ -98,7 +133,7 @@ follows them is the task; with "-" it is read from stdin.`,
 		Example:   "  ora-opencode status\n  ora-opencode status job_1a2b3c --json",
 		InChat:    chat.Command{Name: menu.Prefix + "status", Hint: "[ID]"},
 		ForClaude: jobForClaude,
-		Bind:      kinds.bind("status", func(*pflag.FlagSet, *Request) {}, acceptID, (*service).status),
+		Bind:      kinds.bind("status", noFlags, acceptID, (*service).status),
 	}, {
 		Name:      "result",
 		Summary:   lang.Sprintf("Show what a job produced; the latest, without an id"),

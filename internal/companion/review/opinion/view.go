@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
@@ -31,6 +32,8 @@ type jobView struct {
 	// Partial marks output that is not the whole answer.
 	Partial    bool   `json:"partial,omitempty"`
 	StopReason string `json:"stopReason,omitempty"`
+	// Usage is what its requests have cost, by model.
+	Usage schema.Bill `json:"usage,omitempty"`
 	// A result has one of these.
 	Review *review.Result `json:"review,omitempty"`
 	Output *string        `json:"output,omitempty"`
@@ -55,6 +58,7 @@ func viewOf(j job.Job) jobView {
 		Created:   j.Created,
 		Started:   j.Started,
 		Ended:     j.Ended,
+		Usage:     j.Paid,
 		Review:    d.Review,
 		Partial:   d.StopReason != "", StopReason: d.StopReason, Worktree: d.Worktree, effects: d.effects,
 	}
@@ -78,8 +82,6 @@ func progressOf(j job.Job) string {
 	switch {
 	case j.State == job.Queued && j.PID != 0:
 		return lang.Sprintf("waiting its turn")
-	case j.Question != nil:
-		return lang.Sprintf("waiting for a permission")
 	case !j.State.Final():
 		return cmp.Or(j.Activity, lang.Sprintf("starting"))
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/chat/run/readonly"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
@@ -16,35 +18,45 @@ import (
 
 // Kinds returns what a worker does for each of our jobs.
 func Kinds(launcher *opencode.Launcher) []job.Kind {
-	do := func(ctx context.Context, worker *job.Worker) error {
-		w := &work{Worker: worker, launcher: launcher, details: detailsOf(worker.Job)}
-		if worker.Job.Kind == kindRescue {
-			return w.rescue(ctx)
-		}
-		return w.review(ctx)
-	}
+	do := workOf(launcher, nil, nil)
 	return []job.Kind{{Name: kindReview, Run: do}, {Name: kindAdversarial, Run: do}, {Name: kindRescue, Run: do}}
 }
 
-// work is one job, inside its worker.
+// work is one job, in the process that does it.
 type work struct {
 	*job.Worker
 	launcher *opencode.Launcher
 	details  details
 	// parts begins each line of progress, if a review has several.
 	parts string
+	// These are nil in the background. Beside is a chat's OpenCode, and permit asks the caller.
+	beside *run.Host
+	permit func(ctx context.Context, kind, title string) bool
+}
+
+func workOf(launcher *opencode.Launcher, beside *run.Host, permit func(context.Context, string, string) bool) job.Work {
+	return func(ctx context.Context, worker *job.Worker) error {
+		w := &work{Worker: worker, launcher: launcher, details: detailsOf(worker.Job), beside: beside, permit: permit}
+		if worker.Job.Kind == kindRescue {
+			return w.rescue(ctx)
+		}
+		return w.review(ctx)
+	}
 }
 
 // record is a job's view: it keeps the job's folder up to date.
 func (w *work) record(e event.Event) {
+	w.Pay(e)
 	isOwn := !e.Head().Agent.IsSubagent()
 	switch e := e.(type) {
 	case *event.Opened:
-		w.details.Model = e.Model
 		if w.Job.Kind == kindRescue {
 			w.details.Session = e.Session
 		}
-		w.SetData(w.details)
+		if w.details.Model != e.Model || w.details.Session != "" {
+			w.details.Model = e.Model
+			w.SetData(w.details)
+		}
 		w.Report(w.parts + lang.Sprintf("asking %s", e.Model))
 	case *event.Text:
 		if isOwn && !e.Thought {
@@ -79,4 +91,8 @@ func (w *work) recordProgress(done, parts int) {
 	}
 	w.details.Parts = parts
 	w.SetData(w.details)
+}
+
+func (w *work) recordChecking(findings int) {
+	w.parts = lang.Sprintf("checking %s", wording.Count(findings, "finding")) + " · "
 }

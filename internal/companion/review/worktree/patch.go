@@ -107,7 +107,8 @@ func repositoriesIn(entries []string, err error) (paths []string, _ error) {
 }
 
 // Markdown says what has become of the original, and how to see, take or drop the result.
-func (w *Worktree) Markdown() string {
+// It is given the commands for the last two.
+func (w *Worktree) Markdown(apply, drop string) string {
 	var lines []string
 	switch {
 	case !w.OriginChecked:
@@ -125,17 +126,18 @@ func (w *Worktree) Markdown() string {
 			wording.Plain(termtext.Line(w.Unsaved)), wording.Code(w.Path))
 	}
 
-	origin := "git -C " + self.Quote(w.Origin)
-	lines = append(lines,
+	return strings.TrimSpace(strings.Join(append(lines,
 		lang.Sprintf("To see the result:"), wording.Block("git -C "+self.Quote(w.Path)+" diff "+w.Start[:12]),
-		lang.Sprintf("To take it:"), wording.Block(origin+" apply "+self.Quote(w.Patch)))
-	if len(w.Unpatched) > 0 {
-		lines = append(lines,
-			lang.Sprintf("These are only in the copy, because git ignores them or they are submodules: %s.",
-				list(w.Unpatched)))
+		lang.Sprintf("%s takes it, and %s deletes the copy.", apply, drop), w.UnpatchedNote()), "\n"))
+}
+
+// UnpatchedNote names what cannot be applied, or is "".
+func (w *Worktree) UnpatchedNote() string {
+	if len(w.Unpatched) == 0 {
+		return ""
 	}
-	return strings.Join(append(lines, lang.Sprintf("To drop the copy, whether you took it or not:"),
-		wording.Block(origin+" worktree remove --force "+self.Quote(w.Path))), "\n")
+	return lang.Sprintf("These are only in the copy, because git ignores them or they are submodules: %s.",
+		list(w.Unpatched))
 }
 
 func list(names []string) string {

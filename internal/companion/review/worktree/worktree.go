@@ -108,7 +108,7 @@ func (w *Worktree) configFiles(
 func open(ctx context.Context, launcher *opencode.Launcher, dir string) (git.Repository, error) {
 	r, err := launcher.Git(ctx, dir)
 	return r.WithFilters().With("user.name="+product.Name, "user.email="+product.Name+"@localhost",
-		"commit.gpgSign=false", "core.safecrlf=false"), err
+		"commit.gpgSign=false", "core.safecrlf=false", "core.longpaths=true"), err
 }
 
 func commitDisk(ctx context.Context, r git.Repository) (string, error) {
@@ -128,13 +128,12 @@ func commitDisk(ctx context.Context, r git.Repository) (string, error) {
 func (w *Worktree) Resume(ctx context.Context, launcher *opencode.Launcher) error {
 	w.OriginChecked = false
 	w.OriginChanges = nil
-	origin, errOrigin := open(ctx, launcher, w.Origin)
-	copied, errCopied := open(ctx, launcher, w.Path)
-	if err := cmp.Or(errOrigin, errCopied); err != nil {
+	if merge, err := w.PlanApply(ctx, launcher); err != nil || merge.Files != nil || merge.Conflicts != nil {
 		return err
 	}
-	if _, err := origin.Run(ctx, "apply", "--reverse", "--check", w.Patch); err != nil {
-		return ctx.Err()
+	copied, err := open(ctx, launcher, w.Path)
+	if err != nil {
+		return err
 	}
 	start, err := commitDisk(ctx, copied)
 	w.Start = cmp.Or(start, w.Start)

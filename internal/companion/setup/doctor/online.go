@@ -46,14 +46,16 @@ func askProvider(ctx context.Context, launcher *opencode.Launcher, dir, model st
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	snapshot, _ := opencode.ReadConfig(ctx, launcher, dir, config.Keep) // The run says why it cannot be read.
+	configure := func(inline rawjson.Value) rawjson.Value {
+		section := snapshot.Rules.AgentSection()
+		return snapshot.DisableServers(inline).With(rawjson.Value(bareAgent), section, "doctor-online").
+			With(rawjson.Value("true"), section, "title", "disable")
+	}
+	noTools := gate.Config{Off: true}
+	host := run.NewHost(launcher, opencode.Options{Dir: dir, Configure: configure, NoInstructions: true}, noTools)
+	defer host.Close()
 	result, err := run.Prompt(ctx, launcher, run.Request{
-		Dir: dir, Prompt: "OK?", Model: model, Agent: "doctor-online",
-		Throwaway: true, NoInstructions: true, Gate: gate.Config{Off: true},
-		Configure: func(inline rawjson.Value) rawjson.Value {
-			section := snapshot.Rules.AgentSection()
-			return snapshot.DisableServers(inline).With(rawjson.Value(bareAgent), section, "doctor-online").
-				With(rawjson.Value("true"), section, "title", "disable")
-		},
+		Host: host, Gate: noTools, Dir: dir, Prompt: "OK?", Model: model, Agent: "doctor-online", Throwaway: true,
 		OnEvent: func(e event.Event) {
 			if opened, ok := e.(*event.Opened); ok {
 				model = opened.Model

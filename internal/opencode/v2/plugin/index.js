@@ -8,13 +8,14 @@ import { join } from "node:path";
 import process from "node:process";
 import { carryOver } from "./carry.js";
 import { command, holdPrompt } from "./command.js";
+import { confine, keepApart } from "./confine.js";
 import { broadcast, follow, state, streams } from "./events.js";
 import { pass } from "./gate.js";
 import { settle, withhold } from "./provider.js";
 import { ready } from "./ready.js";
 import { replace, sent, watchRequests } from "./refused.js";
 import { answerOnce } from "./reminder.js";
-import { defaults, limits, plans, spending } from "./session.js";
+import { defaults, history, limits, plans, spending } from "./session.js";
 import { allowSchedules } from "./triggers.js";
 
 /** @typedef {import("@opencode/plugin").Plugin.Context} Context What OpenCode gives a plugin, once for each folder. */
@@ -36,6 +37,9 @@ const actions = {
   "/state": state,
   "/ready": ready,
   "/command": command,
+  "/create": async (ctx, { directory, title }) => (await ctx.session.create({ title, location: { directory } })).id,
+  "/confine": confine,
+  "/history": history,
   "/defaults": defaults,
   "/limits": limits,
   "/plans": async (ctx, session) => {
@@ -184,6 +188,7 @@ export default /** @type {any} */ (globalThis)[Symbol.for("ora-opencode")] ??= {
     contexts.set(ctx.location.directory, latest = ctx);
     await ctx.session.hook("prompt", holdPrompt);
     await ctx.session.hook("context", answerOnce);
+    for (const kind of /** @type {const} */ (["context", "compaction", "generate"])) await ctx.session.hook(kind, keepApart);
     await watchRequests(ctx);
     await carryOver(ctx, channel);
     await ctx.shell.hook("create.before", ({ env }) => {

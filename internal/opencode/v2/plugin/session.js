@@ -122,3 +122,17 @@ export async function limits(ctx) {
   const { data: models } = await ctx.model.list({});
   return Object.fromEntries(models.map(({ providerID, id, limit }) => [`${providerID}/${id}`, limit]));
 }
+
+/**
+ * Returns what was said in a session, or null if a summary hides some of that.
+ * @param {Context} ctx
+ * @param {{sessionID: string}} call
+ * @returns {Promise<object[] | null>}
+ */
+export async function history(ctx, call) {
+  /** @type {any[]} */
+  const messages = await ctx.session.context(call);
+  if (messages.some(({ type }) => type === "compaction")) return null;
+  const isText = (/** @type {{type: string}} */ { type }) => type === "text";
+  return messages.map(({ id, type, time, text, content }) => ({ id, type, time, text, content: content?.filter?.(isText) }));
+}

@@ -1,12 +1,8 @@
-package chat
+package view
 
 import (
-	"context"
-
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
-	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
 // loginMethod is an entry of initialize's authMethods. Its id is OpenCode's, which takes it in authenticate.
@@ -27,31 +23,20 @@ type loginCommand struct {
 	Label   string   `json:"label"`
 }
 
-// offerLogin serves initialize, and has the client log in through this program. OpenCode's own offer
-// names `opencode`, which may not be on PATH.
-func (c *Conn) offerLogin(_ context.Context, r *relay.Request, m acp.Message) (acp.Message, error) {
+// LoginMethods returns authMethods that log in through this program, for a client that declares these
+// capabilities. OpenCode's own offer names `opencode`, which may not be on PATH.
+func LoginMethods(declares func(capability ...string) bool) any {
 	method := loginMethod{
 		ID:          "opencode-login",
 		Name:        lang.Sprintf("Log in to a provider"),
 		Description: lang.Sprintf("Run this in a terminal: %s", self.Command("login")),
 	}
-	var inTerminal, inOlderTerminal bool
-	c.Do(func() {
-		inTerminal = c.Declares("auth", "terminal")
-		inOlderTerminal = c.Declares("_meta", "terminal-auth")
-	})
-	if inTerminal {
+	if declares("auth", "terminal") {
 		method.Type = "terminal"
 		method.Args = []string{"--login"}
 	}
-	if inOlderTerminal {
+	if declares("_meta", "terminal-auth") {
 		method.Meta = map[string]loginCommand{"terminal-auth": {self.Path(), []string{"login"}, method.Name}}
 	}
-
-	_, _ = r.Route(m) // A process that starts for it answers it, and Send returns that.
-	answer := r.Send(m)
-	if answer.Err() != nil {
-		return answer, nil
-	}
-	return answer.With([]loginMethod{method}, "result", "authMethods"), nil
+	return []loginMethod{method}
 }

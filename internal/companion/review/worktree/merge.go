@@ -1,0 +1,195 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/product"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
+)
+
+// This file merges a rescue's work into the original. It merges git's trees, so that line endings and
+// filters are git's affair, and it never touches the user's index. `git merge-tree` would need git 2.40.
+
+// Merge is a change to the original's files that has been worked out, and not yet made.
+type Merge struct {
+	// Files are those that it changes, from the top of the repository. With Conflicts there are none.
+	Files     []string   `json:"files"`
+	Conflicts []Conflict `json:"conflicts,omitempty"`
+	Diff      string     `json:"diff"`
+
+	origin git.Repository
+	step   step
+	// applied is where the step is noted, unless it is an undo.
+	applied *state.File[step]
+}
+
+// Conflict is a place that both sides have changed. Line is 0 if that is the file as a whole.
+type Conflict struct {
+	Path string `json:"path"`
+	Line int    `json:"line,omitempty"`
+}
+
+func (c Conflict) String() string { return strings.TrimSuffix(fmt.Sprint(c.Path, ":", c.Line), ":0") }
+
+// step leads from one tree to another.
+type step struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+func (w *Worktree) applied() *state.File[step] {
+	return &state.File[step]{Path: filepath.Join(filepath.Dir(w.Patch), "applied.json"), Format: 1}
+}
+
+// PlanApply works out how the original takes what has changed in the copy.
+func (w *Worktree) PlanApply(ctx context.Context, launcher *opencode.Launcher) (Merge, error) {
+	copied, err := open(ctx, launcher, w.Path)
+	if err != nil {
+		return Merge{}, err
+	}
+	if err := w.stage(ctx, copied); err != nil {
+		return Merge{}, err
+	}
+	result, err := copied.Line(ctx, "write-tree")
+	if err != nil {
+		return Merge{}, err
+	}
+	merge, err := w.plan(ctx, launcher, step{w.Start, result})
+	merge.applied = w.applied()
+	return merge, err
+}
+
+// PlanUndo works out how the original loses what was last applied, and keeps what was done to it since.
+func (w *Worktree) PlanUndo(ctx context.Context, launcher *opencode.Launcher) (Merge, error) {
+	last, err := w.applied().LoadOrZero()
+	if last.To == "" {
+		return Merge{}, cmp.Or(err, lang.Errorf("that rescue has not been applied"))
+	}
+	return w.plan(ctx, launcher, step{last.To, last.From})
+}
+
+func (w *Worktree) plan(ctx context.Context, launcher *opencode.Launcher, theirs step) (m Merge, err error) {
+	if m.origin, err = open(ctx, launcher, w.Origin); err != nil {
+		return m, err
+	}
+	scratch, err := os.MkdirTemp(launcher.Env.Get("TMPDIR"), product.Name+"-")
+	if err != nil {
+		return m, err
+	}
+	defer os.RemoveAll(scratch)
+	if m.step.From, err = m.origin.WriteTree(ctx, nil); err != nil {
+		return m, err
+	}
+	r := m.origin.WithEnv("GIT_INDEX_FILE", filepath.Join(scratch, "index"))
+	if _, err := r.Run(ctx, "read-tree", "-i", "-m", "--aggressive", theirs.From, m.step.From, theirs.To); err != nil {
+		return m, err
+	}
+	unmerged, err := r.Fields(ctx, "ls-files", "-z", "--unmerged")
+	files := map[string]*[3]version{}
+	for _, entry := range unmerged {
+		var v version
+		var stage int
+		facts, path, _ := strings.Cut(entry, "\t")
+		_, _ = fmt.Sscan(facts, &v.mode, &v.id, &stage) // Git has written them.
+		files[path] = cmp.Or(files[path], &[3]version{})
+		files[path][stage-1] = v
+	}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		conflicts, errFile := mergeFile(ctx, r, scratch, path, *files[path])
+		m.Conflicts = append(m.Conflicts, conflicts...)
+		err = cmp.Or(err, errFile)
+	}
+	if err != nil || m.Conflicts != nil {
+		return m, err
+	}
+
+	if m.step.To, err = r.Line(ctx, "write-tree", "--missing-ok"); err != nil || m.step.To == m.step.From {
+		return m, err
+	}
+	if m.Files, err = r.Fields(ctx, "diff-tree", "-r", "-z", "--name-only", m.step.From, m.step.To); err != nil {
+		return m, err
+	}
+	m.Diff, err = r.Run(ctx, "diff-tree", "-r", "-p", m.step.From, m.step.To)
+	return m, err
+}
+
+// version is a file in one tree. It is zero if that has none.
+type version struct{ mode, id string }
+
+// mergeFile puts the merge of a file's base, our version and theirs into r's index, or says where they conflict.
+func mergeFile(ctx context.Context, r git.Repository, scratch, path string, versions [3]version) ([]Conflict, error) {
+	var names [3]string
+	for i, v := range versions {
+		if !strings.HasPrefix(v.mode, "100") { // One side has added it, deleted it or made it something else.
+			return []Conflict{{Path: path}}, nil
+		}
+		names[i] = filepath.Join(scratch, v.id+fmt.Sprint(i))
+		if err := cmp.Or(os.WriteFile(names[i], nil, 0o600), r.RunInto(ctx, names[i], "cat-file", "blob", v.id)); err != nil {
+			return nil, err
+		}
+	}
+	ours := names[1]
+	_, err := r.Run(ctx, "merge-file", "--quiet", ours, names[0], names[2])
+	if _, conflicts := errors.AsType[*git.Error](err); conflicts {
+		return conflictsIn(ours, path), nil
+	}
+	mode := versions[1].mode
+	if mode == versions[0].mode {
+		mode = versions[2].mode
+	}
+	id, errHash := r.Line(ctx, "hash-object", "-w", "--no-filters", ours)
+	if err = cmp.Or(err, errHash); err == nil {
+		_, err = r.Query(ctx, []string{mode + " " + id + "\t" + path}, "update-index", "-z", "--index-info")
+	}
+	return nil, err
+}
+
+// conflictsIn names the first place that git has marked in a file. Its marks have moved the lines of any others.
+func conflictsIn(marked, path string) []Conflict {
+	content, _ := os.ReadFile(marked)
+	before, _, found := strings.Cut("\n"+string(content), "\n<<<<<<< ")
+	if !found { // It is not text.
+		return []Conflict{{Path: path}}
+	}
+	return []Conflict{{path, strings.Count(before, "\n") + 1}}
+}
+
+// Write changes all of the files, or if one is no longer as it was, none.
+func (m Merge) Write(ctx context.Context) error {
+	patch, err := os.CreateTemp("", product.Name+"-patch-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(patch.Name())
+	err = cmp.Or(patch.Close(), m.origin.RunInto(ctx, patch.Name(), "diff-tree", "-r", "--binary", m.step.From, m.step.To))
+	if err == nil {
+		_, err = m.origin.Run(ctx, "apply", "--whitespace=nowarn", patch.Name())
+	}
+	if err != nil {
+		return lang.Errorf("nothing was changed: %w", err)
+	}
+	if m.applied == nil {
+		return nil
+	}
+	return m.applied.Save(m.step)
+}
+
+// Drop deletes the copy.
+func (w *Worktree) Drop(ctx context.Context, launcher *opencode.Launcher) error {
+	origin, err := open(ctx, launcher, w.Origin)
+	if err == nil {
+		_, err = origin.Run(ctx, "worktree", "remove", "--force", w.Path)
+	}
+	return err
+}
