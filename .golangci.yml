@@ -11,6 +11,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - lll
@@ -22,6 +23,8 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    forbidigo:
+      forbid: [{pattern: ^filepath\.EvalSymlinks$, msg: "it fails at a junction on Windows: use realpath.Of"}]
     # The layers, lowest first. A package imports only its own layer and those below:
     #
     #   base, product < acp < discovery < relay, event, workspace < opencode < chat < companion < claudecode < ora < cli
@@ -112,6 +115,10 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/control/**"]
           deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/control, desc: companions do not import each other}]
+        daily:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/companion/*/**", "!${base-path}/internal/companion/daily/**"]
+          deny: [{pkg: github.com/ora-space/opencode-agent/internal/companion/daily, desc: companions do not import each other}]
 
         shipped:
           list-mode: lax

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
 	"github.com/ora-space/opencode-agent/internal/chat/mend"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/live"
 	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 )
 
@@ -79,4 +82,24 @@ func (t *Turn) requireAnswer(m, answer acp.Message) (err error) {
 		}
 	})
 	return err
+}
+
+// tellOfServers names the MCP servers that have failed, once they have all had their time.
+func (t *Turn) tellOfServers(ctx context.Context) {
+	var isDue bool
+	t.do(func(c *Chat) { isDue = !c.knowsServers && !c.conn.config.Gate.Off && t.agent.watcher.Connected })
+	if !isDue {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, live.StreamLag)
+	defer cancel()
+	servers, _ := t.agent.Backend.Servers(ctx, t.Session.InOpenCode()) // /mcp says why they cannot be told.
+	t.do(func(c *Chat) {
+		c.knowsServers = !slices.ContainsFunc(servers, func(s opencode.Server) bool { return s.Status == opencode.Pending })
+		for _, server := range servers {
+			if fault := server.Fault(); fault != "" {
+				c.warnOnce(lang.Sprintf("The model is without the MCP server %s", termtext.Line(server.Name)), fault)
+			}
+		}
+	})
 }

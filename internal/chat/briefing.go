@@ -16,22 +16,29 @@ import (
 func (t *Turn) holdBriefing(m acp.Message) acp.Message {
 	m, blocks := briefing.Take(m)
 	if blocks != nil {
-		t.do(func(c *Chat) { c.briefing = c.briefing.With(blocks) })
+		t.do(func(c *Chat) { c.brief(blocks) })
 	}
 	return m
 }
 
-// addBriefing puts them in front of a prompt.
+func (c *Chat) brief(blocks briefing.Blocks) {
+	c.briefing = c.briefing.With(blocks)
+	c.skills = c.skills.After(blocks)
+}
+
+// addBriefing puts them in front of a prompt, with the Skills that the user has picked.
 func (t *Turn) addBriefing(m acp.Message) acp.Message {
 	if prompt.IsEmpty(m) && t.command != nil {
 		return m
 	}
 	var blocks []json.RawMessage
+	var skills briefing.Skills
 	t.do(func(c *Chat) {
 		blocks = slices.Clone(c.briefing)
+		skills = c.skills
 		t.briefed = true
 	})
-	return prompt.Prepend(m, blocks)
+	return prompt.Prepend(m, append(blocks, skills.PickedIn(t.Text)...))
 }
 
 // Recall returns what the user typed of a prompt as OpenCode has stored it. Unless the model
@@ -44,8 +51,11 @@ func (t *Turn) Recall(stored string, seen bool) string {
 			c.briefing = append(blocks, c.briefing...)
 		}
 	})
-	return t.chat.conn.withoutAttached(stored)
+	return t.Typed(stored)
 }
+
+// Typed is [Turn.Recall] that only looks.
+func (t *Turn) Typed(stored string) string { return t.chat.conn.withoutAttached(stored) }
 
 // stripAttached takes what was attached out of a prompt that session/load replays.
 func (c *Chat) stripAttached(o *relay.Output) {

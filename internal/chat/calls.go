@@ -98,8 +98,8 @@ func (c *Chat) permit(ctx context.Context, call opencode.ToolCall, request *ask.
 func (c *Chat) interpret(m acp.Message) (text string, mayAnswer bool) {
 	isStep := briefing.IsWorkflowStep(m)
 	m, blocks := briefing.Take(m)
-	c.briefing = c.briefing.With(blocks)
-	name := prompt.CommandIn(m)
+	c.brief(blocks)
+	name := menu.NameIn(m)
 	_, isOurs := menu.Find(c.conn.commands, c.session.Commands, name)
 	if isStep {
 		return "", false

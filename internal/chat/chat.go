@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 
+	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat/ask"
@@ -28,17 +29,21 @@ type Chat struct {
 	turn *Turn
 
 	// These are nil or zero while no process has the session.
-	agent      *agent
-	root       *live.Root
-	gate       *gate.Gate
-	skillsSeen int
+	agent        *agent
+	root         *live.Root
+	gate         *gate.Gate
+	skillsSeen   int
+	knowsServers bool
 
 	asker     *ask.Asker
 	guard     watchdog.LoopGuard
 	choice    choice
 	unopened  *unopened // nil unless OpenCode has refused to open it
 	briefing  briefing.Blocks
+	skills    briefing.Skills
 	replaying bool
+	// menu has come outside a turn, and is to be sent again in the next.
+	menu acp.Message
 	// origin is where its requests to the model go.
 	origin string
 	// told has the titles of the warnings that are given once.
@@ -146,6 +151,7 @@ func (c *Chat) detach() {
 	c.root = nil
 	c.gate = nil
 	c.skillsSeen = 0
+	c.knowsServers = false
 }
 
 func (c *Chat) tellOfLoss() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat/ask"
 	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
@@ -36,10 +38,14 @@ type commandRun struct {
 
 // findCommand returns the command of ours that a prompt names, and leaves its arguments in Text.
 func (t *Turn) findCommand(ctx context.Context, m acp.Message) (Command, bool) {
-	name := prompt.CommandIn(m)
+	name := menu.NameIn(m)
 	commands := t.chat.conn.commands
 	if name == "" || commands == nil {
 		return Command{}, false
+	}
+	t.Text = menu.ArgumentsIn(m)
+	if t.workflow {
+		return menu.InFull(commands, name)
 	}
 	// A chat's first command must not overtake the menu, which may have one of the user's by that name.
 	i := menu.Index(commands, name)
@@ -48,13 +54,19 @@ func (t *Turn) findCommand(ctx context.Context, m acp.Message) (Command, bool) {
 	t.await(ctx, menuWait, func(c *Chat) bool {
 		theirs = c.session.Commands
 		params = c.session.Params
-		return c.session.Listed || theirs != nil || c.unopened != nil || i < 0 || !commands[i].Yields
+		isSettled := i >= 0 && !commands[i].Yields || strings.Contains(name, "/")
+		return c.session.Listed || theirs != nil || c.unopened != nil || isSettled
 	})
-	if t.workflow {
-		commands = menu.WithoutShortNames(commands)
+	theirs = slices.Concat(theirs, menu.Skills(t.Session.Dir, menu.SkillFolders(params)))
+	if command, found := menu.Find(commands, theirs, name); found {
+		return command, true
 	}
-	_, t.Text = prompt.SplitCommand(prompt.Typed(m))
-	return menu.Find(menu.BesideSkills(commands, t.Session.Dir, menu.SkillFolders(params)), theirs, name)
+	meant := menu.NearMiss(commands, theirs, name)
+	_, noSuchPath := os.Lstat("/" + name)
+	return Command{Name: name, Run: func(context.Context, *Turn) error {
+		return lang.Errorf("there is no such command. Did you mean `/%s`? `/help` lists them all. "+
+			"To send this to the model, put a word before it", meant)
+	}}, meant != "" && noSuchPath != nil
 }
 
 // runCommand returns the turn's answer, or the prompt with which it goes on.
@@ -72,7 +84,7 @@ func (t *Turn) runCommand(ctx context.Context, command Command, m acp.Message) a
 		t.emit(end)
 	}
 	if err != nil && !isStopped {
-		t.Say("`/" + command.Name + "`: " + diagnose.WordsOf(err))
+		t.Say(wording.Code(command.Typed()) + ": " + diagnose.WordsOf(err))
 	}
 	run.done = true
 	if run.forward == nil || run.working || err != nil || ctx.Err() != nil {
@@ -136,12 +148,23 @@ func (t *Turn) Warn(title, text string) {
 // Working shows that a command is at work until it returns, so that Ora does not time the turn out.
 // Calling it again replaces title and detail. The session's other requests then no longer wait.
 func (t *Turn) Working(title, detail string) {
+	t.command.working = true
+	t.Show(&event.Progress{ID: t.command.id, Status: schema.StatusInProgress, Title: title, Text: detail})
+}
+
+// Show is [Turn.Working] for a command that has a card of its own, which it must also end.
+func (t *Turn) Show(card event.Event) {
 	t.do(func(c *Chat) {
-		t.command.working = true
 		t.request.Release()
 		t.watchdog.Stop(false)
-		c.emit(&event.Progress{ID: t.command.id, Status: schema.StatusInProgress, Title: title, Text: detail})
+		c.emit(card)
 	})
+}
+
+// Menu returns our commands, and the names of OpenCode's.
+func (t *Turn) Menu() (ours []Command, theirs []string) {
+	t.do(func(c *Chat) { theirs = c.session.Commands })
+	return t.chat.conn.commands, theirs
 }
 
 // Permit asks the user's permission for something of that ACP kind, such as "execute". Call [Turn.Working] first.

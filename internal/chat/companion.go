@@ -24,9 +24,8 @@ type Companion struct {
 	Offer func(conn *Conn, dir string) *schema.MCPServer
 }
 
-// An Attacher returns text for the front of a prompt that is no slash command, or "". It is asked
-// only if the chat's record has annotations or untold jobs. Delivered, which may be nil, takes those
-// out of the record once the turn has ended well.
+// An Attacher returns text for the front of a prompt that is no slash command, or "". Delivered,
+// which may be nil, changes the record once the turn has ended well.
 type Attacher func(ctx context.Context, turn *Turn, r record.Record) (text string, delivered func(*record.Record))
 
 // attach puts the attachers' texts in front of a prompt.
@@ -34,9 +33,6 @@ func (t *Turn) attach(ctx context.Context, m acp.Message) acp.Message {
 	stored, err := t.Record.Load(ctx)
 	if err != nil { // The chat matters more.
 		t.Log.Warn("could not attach to a prompt", "error", err)
-	}
-	if stored.Annotations == nil && stored.Untold == nil {
-		return m
 	}
 	t.Text = prompt.Typed(m)
 	var blocks []json.RawMessage

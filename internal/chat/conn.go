@@ -218,7 +218,7 @@ func (h handler) Finish(r *relay.Request, answer acp.Message) acp.Message {
 		return answer.With(view.LoginMethods(h.Declares), "result", "authMethods")
 	}
 	if r.Calls(acp.MethodSessionList) {
-		return h.retitle(answer)
+		return view.Retitle(answer, h.titleOf)
 	}
 	return answer
 }

@@ -20,7 +20,7 @@ func Commands(companions ...Companion) []Command {
 
 // extendMenu adds our commands to OpenCode's.
 func (c *Chat) extendMenu(o *relay.Output) {
-	ours := c.conn.commands
+	ours := c.conn.listed()
 	if len(ours) == 0 {
 		return
 	}
@@ -32,5 +32,17 @@ func (c *Chat) extendMenu(o *relay.Output) {
 		return func() { ours = renamed }
 	}, func() {
 		o.Message = o.With(menu.InACP(theirs, ours), "params", "update", "availableCommands")
+		// Before 0.7, Ora keeps the menu of a chat that it has reopened only if that comes within a turn.
+		if c.turn == nil && c.conn.config.View.ShortMenu && !c.state.IsNew() {
+			c.menu = o.Message
+		}
 	})
+}
+
+// listed returns those of our commands that the client's menu has.
+func (c *Conn) listed() []Command {
+	if c.config.View.ShortMenu {
+		return menu.Short(c.commands)
+	}
+	return c.commands
 }

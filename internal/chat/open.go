@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -57,7 +56,10 @@ func (c *Conn) openInOpenCode(ctx context.Context, r *relay.Request, m acp.Messa
 	answer, explanation := a.Backend.Open(ctx, request)
 	c.Do(a.watcher.Follow)
 	if refusal, refused := errors.AsType[*acp.Error](answer.Err()); refused {
-		return c.explainRefusal(r, a, answer, refusal, explanation)
+		if c.Do(func() { err = r.Cause() }); err != nil { // It is not OpenCode that has refused.
+			return answer, err
+		}
+		return diagnose.Refusal(a.Process, answer, refusal, explanation), nil
 	}
 
 	id := cmp.Or(answer.Text("result", "sessionId"), m.Session())
@@ -134,28 +136,6 @@ func (c *Conn) addServers(m acp.Message, dir string) acp.Message {
 	return m.With(append(params.MCPServers, ours...), "params", "mcpServers")
 }
 
-// explainRefusal adds the reason to a refusal to open a session, if that is known.
-func (c *Conn) explainRefusal(
-	r *relay.Request, a *agent, answer acp.Message, refusal *acp.Error, explanation error,
-) (acp.Message, error) {
-	var cause error
-	c.Do(func() { cause = r.Cause() })
-	switch {
-	case cause != nil: // It is not OpenCode that has refused.
-		return answer, cause
-	case a.Generation.Probe.NoModels.In(string(refusal.Data)):
-		login := a.Launcher.LoginLine()
-		err := fmt.Errorf("%w. If no provider is logged in, run: %s", cmp.Or[error](explanation, refusal), login)
-		return answer.Fail(diagnose.WorkspaceError(err, schema.ErrorData{
-			NoModel: true,
-			Words:   event.NoModel(login).Error(),
-		})), nil
-	case explanation != nil:
-		return answer.Fail(diagnose.WorkspaceError(explanation, schema.ErrorData{Words: lang.Text(explanation)})), nil
-	}
-	return answer, nil
-}
-
 // useHistory serves session/list and session/delete.
 func (c *Conn) useHistory(ctx context.Context, r *relay.Request, m acp.Message) (acp.Message, error) {
 	if dir := m.Text("params", "cwd"); dir != "" {
@@ -185,20 +165,10 @@ func (c *Conn) awaitHistory(ctx context.Context, a *agent) {
 	}
 }
 
-// retitle takes the placeholders out of a list of sessions. It runs at the ordering point.
-func (c *Conn) retitle(answer acp.Message) acp.Message {
-	var entries []json.RawMessage
-	for entry := range rawjson.Value(answer.Body()).Get("sessions").Elements() {
-		if event.IsPlaceholder(entry.Get("title").Text()) {
-			entry = entry.Without("title")
-			if s := c.Session(entry.Get("sessionId").Text()); s != nil && c.chatOf(s).state.Title() != "" {
-				entry = entry.With(rawjson.Encode(c.chatOf(s).state.Title()), "title")
-			}
-		}
-		entries = append(entries, json.RawMessage(entry))
+// titleOf returns the title that an open chat has been given, or "". It runs at the ordering point.
+func (c *Conn) titleOf(session string) string {
+	if s := c.Session(session); s != nil {
+		return c.chatOf(s).state.Title()
 	}
-	if entries == nil {
-		return answer
-	}
-	return answer.With(entries, "result", "sessions")
+	return ""
 }

@@ -81,6 +81,10 @@ func (c *Chat) beginTurn(r *relay.Request) relay.Serve {
 	c.turn = t
 	c.asker.BeginTurn()
 	c.emit(&event.TurnStarted{Workflow: t.workflow})
+	if c.menu.Kind() != 0 {
+		c.conn.Send(c.menu)
+		c.menu = acp.Message{}
+	}
 	if c.unseen != nil {
 		c.emit(c.unseen)
 		c.unseen = nil
@@ -131,6 +135,7 @@ func (t *Turn) serve(ctx context.Context, m acp.Message) (acp.Message, error) {
 		t.do(func(*Chat) { t.emptyVariables = empty })
 	}
 	t.mendAfterwards(ctx, answer)
+	t.tellOfServers(ctx)
 	return answer, t.requireAnswer(m, answer)
 }
 
@@ -259,6 +264,7 @@ func (t *Turn) requestFor(ctx context.Context, m acp.Message) *opencode.Request 
 		// The process may be gone.
 		request.Root = cmp.Or(c.root, &live.Root{State: c.state, Emit: func(event.Event) {}})
 		request.Options.Options = c.session.Options
+		request.Skills = c.skills
 		request.SkillsChanged = c.skillsSeen != t.agent.skillChanges
 		c.skillsSeen = t.agent.skillChanges
 		for server := range rawjson.Value(c.session.Params).Get("mcpServers").Elements() {

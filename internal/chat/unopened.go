@@ -50,7 +50,7 @@ func (c *Conn) openAnyway(
 	failed.fingerprint = c.config.Launcher.Fingerprint(context.WithoutCancel(ctx), dir)
 	id := cmp.Or(m.Session(), session.NewSessionID(time.Now()))
 	c.Log.Warn("a chat is open without OpenCode; its next turn says why", "session", id, "error", failed.cause)
-	failed.menu = menu.InACP(nil, menu.BesideSkills(c.commands, dir, menu.SkillFolders(m.Body())))
+	failed.menu = menu.InACP(nil, menu.BesideSkills(c.listed(), dir, menu.SkillFolders(m.Body())))
 	c.Do(func() {
 		chat := c.chatOf(r.OpenAnyway(id))
 		if chat.unopened != nil {

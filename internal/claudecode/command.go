@@ -18,14 +18,14 @@ import (
 func TransferCommand() command.Spec {
 	return command.Spec{
 		Name:    "transfer",
-		Summary: "Go on with a Claude Code conversation in OpenCode",
+		Summary: lang.Sprintf("Go on with a Claude Code conversation in OpenCode"),
 		Usage:   "[TRANSCRIPT]",
-		Help: `Copy what you and Claude said into a new OpenCode session in the current folder.
+		Help: lang.Sprintf(`Copy what you and Claude said into a new OpenCode session in the current folder.
 TRANSCRIPT is a file or a session's id. The default is the conversation that runs
 this command, or else the latest that was held here.
 
 Nothing is redacted. No model is asked now, but OpenCode's provider gets all of
-it with your next prompt.`,
+it with your next prompt.`),
 		Example: `  ora-opencode transfer
   ora-opencode transfer 410401f5-1cc2-49d1-86ab-46ba35257fb4 --json`,
 		TakesText: true, // A path may have spaces.

@@ -59,7 +59,7 @@ func TestTheGateBlocksOnceOnASeriousFinding(t *testing.T) {
 		c.wantAllowed(c.stop()) // The diff is the same.
 		c.edit(report("critical"))
 		c.wantAllowed(c.hook(c.event("stop", map[string]any{"stop_hook_active": true})))
-		if asked := len(c.Model.Requests()); asked != 1 {
+		if asked := len(c.Model.Requests()); asked != 1+3 { // The review, and a check of each finding.
 			t.Errorf("the model was asked %d times", asked)
 		}
 	})
@@ -168,4 +168,20 @@ func TestNoFaultOfOursBlocks(t *testing.T) {
 	c.wantAllowed(c.stop(), "gate.json is damaged")
 	c.Write(file, `{"format":2,"data":{"on":true}}`)
 	c.wantAllowed(c.stop(), "update ora-opencode")
+}
+
+func TestTheEditsOfAnInterruptedTurnAreReviewedWithTheNext(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		c := newClaude(t, cli.Path)
+		c.Commit()
+		c.turnGate(true)
+		begin := func() { c.wantAllowed(c.hook(c.event("stop", map[string]any{"hook_event_name": "UserPromptSubmit"}))) }
+		begin()
+		c.edit(report("high"))
+		begin()
+		if answer := c.stop(); answer["decision"] != "block" {
+			t.Errorf("the answer is %q", answer)
+		}
+	})
 }

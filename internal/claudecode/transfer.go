@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -138,7 +139,7 @@ func FindTranscript(env environ.Env, dir, typed string) (string, error) {
 	projects := filepath.Join(cmp.Or(env.Get("CLAUDE_CONFIG_DIR"), filepath.Join(env.Home(), ".claude")), "projects")
 	named := cmp.Or(env.TypedPath(typed), env.Get(SessionVariable))
 	if named == "" {
-		resolved, _ := filepath.EvalSymlinks(dir)
+		resolved, _ := realpath.Of(dir)
 		for _, folder := range []string{dir, cmp.Or(resolved, dir), workspace.Root(dir)} {
 			if path := newest(projects, folderPattern(folder)+"/*.jsonl"); path != "" {
 				return path, nil

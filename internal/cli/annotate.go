@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/companion/annotate"
@@ -22,12 +23,12 @@ func (a *app) annotateCommand() *cobra.Command {
 	var session string
 	command := &cobra.Command{
 		Use:   "annotate",
-		Short: "Comment on words of earlier responses, in a panel",
-		Long: `Comment on words of earlier responses, in a panel.
+		Short: lang.Sprintf("Comment on words of earlier responses, in a panel"),
+		Long: lang.Sprintf(`Comment on words of earlier responses, in a panel.
 
 Drag over some words, press a, and type. The comments go with the session's next
 message, from Ora's chat or from 'ora-opencode run --continue'. In the panel, ?
-lists the keys.`,
+lists the keys.`),
 		Example: `  ora-opencode annotate                      the latest session in this folder
   ora-opencode annotate --session ses_4f9a   another one`,
 		Args: usage.Args,
@@ -39,7 +40,7 @@ lists the keys.`,
 		}
 		return a.annotate(ctx, dir, session)
 	})
-	command.Flags().StringVarP(&session, "session", "s", "", "open the session with this `ID` instead of the latest")
+	command.Flags().StringVarP(&session, "session", "s", "", lang.Sprintf("open the session with this `ID` instead of the latest"))
 	return command
 }
 

@@ -77,17 +77,17 @@ func Main() int {
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   product.Name,
-		Short: "Run OpenCode in Ora, or in any ACP client",
-		Example: `  ora-opencode doctor      check that OpenCode is ready
+		Short: lang.Sprintf("Run OpenCode in Ora, or in any ACP client"),
+		Example: lang.Sprintf(`  ora-opencode doctor      check that OpenCode is ready
   ora-opencode models      list what the picker would show
-  ora-opencode review      get a second opinion on your change`,
+  ora-opencode review      get a second opinion on your change`),
 		Version:       product.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, lang.Sprintf("log what happens to stderr"))
 	adapter := []*cobra.Command{
-		a.serveCommand(), a.acpCommand(), a.loginCommand(), a.modelsCommand(), a.versionCommand(),
+		a.serveCommand(), a.acpCommand(), a.loginCommand(), a.modelsCommand(), a.opencodeCommand(), a.versionCommand(),
 	}
 	companions := []*cobra.Command{a.runCommand(), a.annotateCommand()}
 	for _, spec := range specs() {
@@ -97,10 +97,32 @@ func (a *app) root() *cobra.Command {
 			companions = append(companions, a.commandOf(spec))
 		}
 	}
-	addGroup(root, "The adapter:", adapter...)
-	addGroup(root, "The companions:", companions...)
+	addGroup(root, lang.Sprintf("The adapter:"), adapter...)
+	addGroup(root, lang.Sprintf("The companions:"), companions...)
 	root.AddCommand(a.workerCommand(), a.claudeCodeCommand())
+	translateHelp(root)
 	return root
+}
+
+// translateHelp translates what Cobra itself says in a help text.
+func translateHelp(root *cobra.Command) {
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(command *cobra.Command, args []string) {
+		var text strings.Builder
+		out := command.OutOrStdout()
+		command.SetOut(&text)
+		help(command, args)
+		var pairs []string
+		for _, phrase := range []string{
+			lang.Mark("Usage:"), lang.Mark("Examples:"), lang.Mark("Global Flags:"), lang.Mark("Flags:"),
+			lang.Mark("Additional Commands:"), lang.Mark("Help about any command"), lang.Mark("help for"),
+			lang.Mark("version for"), lang.Mark("Generate the autocompletion script for the specified shell"),
+			lang.Mark(`Use "ora-opencode [command] --help" for more information about a command.`),
+		} {
+			pairs = append(pairs, phrase, lang.Translate(phrase))
+		}
+		fmt.Fprint(out, strings.NewReplacer(pairs...).Replace(text.String()))
+	})
 }
 
 // addGroup adds commands under a title of the help text.
@@ -125,9 +147,12 @@ func (a *app) execute(ctx context.Context, args []string) int {
 
 	command, err := root.ExecuteContextC(ctx)
 	_, mistaken := errors.AsType[badInvocation](err)
+	status, isAnothers := errors.AsType[exitStatus](err)
 	switch {
 	case err == nil:
 		return statusDone
+	case isAnothers:
+		return int(status)
 	case mistaken || !running:
 		help := self.Command(strings.TrimSpace(strings.TrimPrefix(command.CommandPath(), product.Name) + " --help"))
 		fmt.Fprintf(a.stderr, "%s: %s\n%s\n", product.Name, lang.Text(argline.Explain(err)),
@@ -218,7 +243,7 @@ type versionInfo struct {
 func (a *app) versionCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use:     "version",
-		Short:   "Print the adapter's version",
+		Short:   lang.Sprintf("Print the adapter's version"),
 		Example: "  ora-opencode version --json",
 		Args:    usage.Args,
 		RunE: func(*cobra.Command, []string) error {

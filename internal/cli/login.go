@@ -35,7 +35,7 @@ func (a *app) loginCommand() *cobra.Command {
 
 func (a *app) login(ctx context.Context, args []string) error {
 	launcher := a.launcher()
-	if err := launcher.Login(ctx, args, a.stdin, a.stdout, a.stderr); err != nil {
+	if err := launcher.Login(ctx, args, opencode.Terminal{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr}); err != nil {
 		return err
 	}
 	if other := chatsProgram(ctx, launcher); other != "" {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/discovery"
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/opencode/probe"
@@ -18,9 +19,9 @@ func (a *app) modelsCommand() *cobra.Command {
 	var refresh bool
 	command := a.withJSON(&cobra.Command{
 		Use:   "models [DIR]",
-		Short: "List the models that Ora's picker would show",
-		Long: `List the models that Ora's picker would show for the workspace DIR, or for the
-current folder. A star marks the default.`,
+		Short: lang.Sprintf("List the models that Ora's picker would show"),
+		Long: lang.Sprintf(`List the models that Ora's picker would show for the workspace DIR, or for the
+current folder. A star marks the default.`),
 		Example: `  ora-opencode models
   ora-opencode models ~/code/app --json`,
 		Args:              usage.Args,
@@ -33,7 +34,7 @@ current folder. A star marks the default.`,
 			return a.models(ctx, dir, refresh)
 		}),
 	})
-	command.Flags().BoolVar(&refresh, "refresh", false, "ask OpenCode, even if a recent list is saved")
+	command.Flags().BoolVar(&refresh, "refresh", false, lang.Sprintf("ask OpenCode, even if a recent list is saved"))
 	return command
 }
 

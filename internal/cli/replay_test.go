@@ -19,6 +19,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/dev/recording"
@@ -79,7 +80,7 @@ func TestReplay(t *testing.T) {
 }
 
 func replay(t *testing.T, kind kindOfTurn, recorded, front string) string {
-	root, err := filepath.EvalSymlinks(t.TempDir())
+	root, err := realpath.Of(t.TempDir())
 	testenv.Check(t, err)
 	box, err := sandbox.New(root, "http://127.0.0.1:1")
 	testenv.Check(t, err)

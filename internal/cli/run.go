@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
@@ -35,16 +36,16 @@ const (
 func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] [prompt...]",
-		Short: "Run one prompt in the current folder, and stream the answer",
-		Long: `Run one prompt in the current folder, and stream the answer. Without PROMPT, or
+		Short: lang.Sprintf("Run one prompt in the current folder, and stream the answer"),
+		Long: lang.Sprintf(`Run one prompt in the current folder, and stream the answer. Without PROMPT, or
 with "-", the prompt is read from stdin.
 
 If OpenCode asks for a permission, you are asked on a terminal. Anywhere else it
 is refused, unless you pass --allow-all.
 
-` + reporterEnabled + ` (on or off) overrides --pipe-subagents.
-` + reporterFormat + ` (default or json) is the format of those lines, and
-` + reporterOut + ` a file to append them to instead of stdout.`,
+%s (on or off) overrides --pipe-subagents.
+%s (default or json) is the format of those lines, and
+%s a file to append them to instead of stdout.`, reporterEnabled, reporterFormat, reporterOut),
 		Example: `  ora-opencode run "Where are retries handled?"
   ora-opencode run --continue --pipe-subagents "Have two subagents check that"
   ora-opencode run --format json < task.md`,
@@ -55,16 +56,16 @@ is refused, unless you pass --allow-all.
 	var pipeSubagents, allowAll, withStdin bool
 	var format string
 	flags := command.Flags()
-	flags.BoolVar(&pipeSubagents, "pipe-subagents", false, "also print what subagents do")
-	flags.StringVar(&format, "format", "default", "default, or json for one object a line")
-	flags.BoolVar(&a.json, "json", false, "the same as --format json")
-	flags.StringVarP(&request.Model, "model", "m", "", "use this `provider/model`")
-	flags.StringVar(&request.Variant, "variant", "", "use this `effort`, such as high")
-	flags.StringVar(&request.Agent, "agent", "", "use this `agent`, such as plan")
-	flags.BoolVarP(&request.Continue, "continue", "c", false, "continue this folder's latest session")
-	flags.StringVarP(&request.Session, "session", "s", "", "continue the session with this `ID`")
-	flags.BoolVar(&allowAll, "allow-all", false, "grant every permission that OpenCode asks for")
-	flags.BoolVar(&withStdin, "stdin", false, "append what is piped in to the prompt")
+	flags.BoolVar(&pipeSubagents, "pipe-subagents", false, lang.Sprintf("also print what subagents do"))
+	flags.StringVar(&format, "format", "default", lang.Sprintf("default, or json for one object a line"))
+	flags.BoolVar(&a.json, "json", false, lang.Sprintf("the same as --format json"))
+	flags.StringVarP(&request.Model, "model", "m", "", lang.Sprintf("use this `provider/model`"))
+	flags.StringVar(&request.Variant, "variant", "", lang.Sprintf("use this `effort`, such as high"))
+	flags.StringVar(&request.Agent, "agent", "", lang.Sprintf("use this `agent`, such as plan"))
+	flags.BoolVarP(&request.Continue, "continue", "c", false, lang.Sprintf("continue this folder's latest session"))
+	flags.StringVarP(&request.Session, "session", "s", "", lang.Sprintf("continue the session with this `ID`"))
+	flags.BoolVar(&allowAll, "allow-all", false, lang.Sprintf("grant every permission that OpenCode asks for"))
+	flags.BoolVar(&withStdin, "stdin", false, lang.Sprintf("append what is piped in to the prompt"))
 	atMostOne(command, "continue", "session")
 	atMostOne(command, "format", "json")
 	command.RunE = inWorkingDir(func(ctx context.Context, dir string, args []string) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/outbox"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/usage"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/view"
@@ -25,15 +26,15 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
-		Short: "Be Ora's plugin, on stdin and stdout",
-		Long: `Be Ora's plugin, on stdin and stdout.
+		Short: lang.Sprintf("Be Ora's plugin, on stdin and stdout"),
+		Long: lang.Sprintf(`Be Ora's plugin, on stdin and stdout.
 
 Ora runs this command itself, through the package's main.js. It speaks Ora's
-binary frames, and logs to stderr.`,
+binary frames, and logs to stderr.`),
 		Example: "  ora-opencode serve --parent 4242",
 		Args:    usage.Args,
 	}
-	parent := command.Flags().Int("parent", 0, "shut down when the parent process, whose `pid` this is, has gone")
+	parent := command.Flags().Int("parent", 0, lang.Sprintf("shut down when the parent process, whose `pid` this is, has gone"))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if isTerminal(a.stdin) {
 			return badInvocation{errors.New(
@@ -70,25 +71,26 @@ const (
 func (a *app) acpCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "acp",
-		Short: "Be an ACP agent on stdin and stdout, for Zed or any other client",
-		Long: `Be an ACP agent on stdin and stdout, for Zed or any other client.
+		Short: lang.Sprintf("Be an ACP agent on stdin and stdout, for Zed or any other client"),
+		Long: lang.Sprintf(`Be an ACP agent on stdin and stdout, for Zed or any other client.
 
 This is 'opencode acp' with crash recovery, sleep and the chat's companions.
-Put it in the client's settings. It logs to stderr.`,
+Put it in the client's settings. It logs to stderr.`),
 		Example: `  "agent_servers": {"OpenCode": {"type": "custom", "command": "ora-opencode", "args": ["acp"]}}`,
 		Args:    usage.Args,
 	}
-	login := command.Flags().Bool("login", false, "log in to a provider instead, as 'ora-opencode login' does")
+	login := command.Flags().Bool("login", false, lang.Sprintf("log in to a provider instead, as 'ora-opencode login' does"))
+	cwd := command.Flags().String("cwd", "", lang.Sprintf("start OpenCode in this `folder`"))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *login {
 			return a.login(command.Context(), nil)
 		}
-		return a.serveACP(command.Context())
+		return a.serveACP(command.Context(), *cwd)
 	}
 	return command
 }
 
-func (a *app) serveACP(ctx context.Context) error {
+func (a *app) serveACP(ctx context.Context, dir string) error {
 	if isTerminal(a.stdin) {
 		return badInvocation{errors.New("acp speaks the Agent Client Protocol to an editor, which must start it. " +
 			"To check your set-up, run: " + self.Command("doctor"))}
@@ -115,7 +117,7 @@ func (a *app) serveACP(ctx context.Context) error {
 		View:     view.Editor,
 		Launcher: launcher,
 		Settings: func() settings.Values { return values },
-	}, func() string { return "" })
+	}, func() string { return dir })
 
 	ended := make(chan error, 1)
 	go func() {

@@ -11,6 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/chat/command"
 	"github.com/ora-space/opencode-agent/internal/companion/annotate"
 	"github.com/ora-space/opencode-agent/internal/companion/control"
+	"github.com/ora-space/opencode-agent/internal/companion/daily"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/companion/review/opinion"
@@ -25,6 +26,7 @@ func All(launcher *opencode.Launcher, settings func() settings.Values) []chat.Co
 	return []chat.Companion{
 		undo.Companion(launcher, func(s chat.Session) bool { return opinion.Rescuing(launcher, s) }),
 		control.Companion(),
+		daily.Companion(launcher),
 		annotate.Companion(),
 		opinion.Companion(launcher, Kinds),
 		setup.Companion(launcher),

@@ -33,7 +33,7 @@ type State struct {
 	now    func() time.Time
 	agents map[string]*Agent
 	title  string
-	isNew  bool // the client has made the session, and not loaded it
+	isNew  bool
 	work   map[string]bool
 	paid   schema.Bill // since it was last taken
 	// awakeUntil leaves the model time to begin its reply to work that has just ended.
@@ -66,6 +66,9 @@ func NewState(id, dir string, now func() time.Time) *State {
 
 // Agent returns the session itself or one of its subagents, or nil.
 func (s *State) Agent(session string) *Agent { return s.agents[session] }
+
+// IsNew reports whether the client has made the session, and not loaded it.
+func (s *State) IsNew() bool { return s.isNew }
 
 // Title returns the one that the client has been given.
 func (s *State) Title() string { return s.title }

@@ -74,6 +74,10 @@ type Folder interface {
 	Defaults(ctx context.Context, s Session, agent string) (Defaults, error)
 	// Limits returns those of each model.
 	Limits(ctx context.Context, s Session) (map[string]Limits, error)
+	// Servers returns the MCP servers.
+	Servers(ctx context.Context, s Session) ([]Server, error)
+	// Sessions returns the latest of the project's whose titles have some text, without subagents'.
+	Sessions(ctx context.Context, s Session, text string, limit int) ([]Stored, error)
 }
 
 // Transcript reads and changes what OpenCode has stored of a session.
@@ -117,7 +121,8 @@ type Request struct {
 	// Servers are the session's own MCP servers. The prompt is of no use without Required, if that is not "".
 	Servers  []string
 	Required string
-	// SkillsChanged is set if they have since the session's last prompt.
+	// Skills are Ora's. SkillsChanged is set if those in the workspace have since the session's last prompt.
+	Skills        []Skill
 	SkillsChanged bool
 }
 

@@ -95,33 +95,67 @@ func (l *Launcher) Spawn(
 	return l.Spawner.Spawn(command)
 }
 
-// Login runs OpenCode's own login in a terminal, with the CLI and the database that a chat would use.
-func (l *Launcher) Login(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
+// Terminal is where a CLI talks to the user.
+type Terminal struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Login runs OpenCode's own login.
+func (l *Launcher) Login(ctx context.Context, args []string, terminal Terminal) error {
 	cli, err := l.Find(ctx)
 	if err != nil {
 		return err
 	}
+	if err := l.attend(ctx, cli, slices.Concat(l.GenerationOf(cli).Login, args), terminal); err != nil {
+		return lang.Errorf("the login did not finish: %w", err)
+	}
+	return nil
+}
+
+// Attend runs the CLI in a terminal, on the database that a chat would use. Its exit status is in an [exec.ExitError].
+func (l *Launcher) Attend(ctx context.Context, args []string, terminal Terminal) error {
+	cli, err := l.Find(ctx)
+	if err != nil {
+		return err
+	}
+	flag := l.GenerationOf(cli).Standalone
+	flags := slices.Index(append(slices.Clip(args), "--"), "--")
+	if flag != "" && !slices.Contains(args, flag) && !slices.ContainsFunc(args, func(arg string) bool {
+		return strings.HasPrefix(arg, "--server")
+	}) {
+		// Only some subcommands take it.
+		help := Subcommand{Options: Options{NoHistory: true, NoPrompts: true}, Args: append(slices.Clone(args[:flags]), "--help")}
+		_ = l.Run(ctx, cli, help, func(stdout io.Reader) error { // The CLI itself will say what is wrong.
+			if text, _ := io.ReadAll(stdout); bytes.Contains(text, []byte("\n  "+flag)) {
+				args = slices.Insert(slices.Clone(args), flags, flag)
+			}
+			return nil
+		})
+	}
+	return l.attend(ctx, cli, args, terminal)
+}
+
+func (l *Launcher) attend(ctx context.Context, cli locate.CLI, args []string, terminal Terminal) error {
 	if err := l.copyDatabase(ctx, cli); err != nil {
 		return err
 	}
 	if err := l.lockMigrationUntilOver(ctx, cli); err != nil {
 		return err
 	}
-	command, err := l.command(ctx, cli, Options{}, slices.Concat(l.GenerationOf(cli).Login, args)...)
+	// Its own /undo needs its snapshots, which only a prompt of ours goes without.
+	command, err := l.command(ctx, cli, Options{NoPrompts: true}, args...)
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(command.Scratch)
 	// It stays in our process group, where it can read the terminal and gets Ctrl-C.
-	login := exec.Command(command.Path, command.Args...)
-	login.Env = command.Env
-	login.Stdin = stdin
-	login.Stdout = stdout
-	login.Stderr = stderr
-	if err := login.Run(); err != nil {
-		return lang.Errorf("the login did not finish: %w", err)
-	}
-	return nil
+	process := exec.Command(command.Path, command.Args...)
+	process.Env = command.Env
+	process.Stdin = terminal.Stdin
+	process.Stdout = terminal.Stdout
+	process.Stderr = terminal.Stderr
+	return process.Run()
 }
 
 // command describes one run of cli.

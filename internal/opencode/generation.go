@@ -35,6 +35,8 @@ type Generation struct {
 	SyncLogins func(l *Launcher, cli locate.CLI) error
 	// Capability is one in the _meta of initialize that we declare for every client, or "".
 	Capability string
+	// Standalone is the flag that keeps it from a service in the background, which may have another database.
+	Standalone string
 	// Shares is set if its backend is a [Sharer].
 	Shares bool
 	// ReadsOnce is set if a process never notices a new login, or Skills that have changed.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -172,8 +173,7 @@ func (l *Launcher) Workspace(cli locate.CLI, dir string) config.Workspace {
 
 // Git returns the repository around dir. Git gets OpenCode's PATH, on which its filters, such as git-lfs, are found.
 func (l *Launcher) Git(ctx context.Context, dir string) (git.Repository, error) {
-	l.awaitProfile(ctx)
-	return git.Open(ctx, l.Spawner, l.UserEnv().With("PATH", l.Finder.ChildPath(ctx)), dir)
+	return git.Open(ctx, l.Spawner, l.ChildEnv(ctx), dir)
 }
 
 // ReadConfig is [config.Read] for the folder dir.
@@ -199,11 +199,20 @@ func (l *Launcher) WorkerEnv() environ.Env {
 }
 
 // LoginLine returns the command with which the user logs in to the CLI that l runs.
-func (l *Launcher) LoginLine() string {
+func (l *Launcher) LoginLine() string { return l.CommandLine("login", "") }
+
+// CommandLine returns one of our commands that run that CLI, as the user is to type it.
+func (l *Launcher) CommandLine(command, arguments string) string {
 	if path := l.override(); path != "" { // A terminal does not have Ora's settings.
-		return self.Command("login --cli " + self.Quote(path))
+		command += " --cli " + self.Quote(path)
 	}
-	return self.Command("login")
+	return self.Command(strings.TrimSpace(command + " " + arguments))
+}
+
+// ChildEnv is the environment of a program that we run for the user.
+func (l *Launcher) ChildEnv(ctx context.Context) environ.Env {
+	l.awaitProfile(ctx)
+	return l.UserEnv().With("PATH", l.Finder.ChildPath(ctx))
 }
 
 // Options say how to start a [Process]. All are optional.

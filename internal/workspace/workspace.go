@@ -10,11 +10,13 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 )
 
 // Root returns the repository around dir, or else dir, without symbolic links.
 func Root(dir string) string {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+	if resolved, err := realpath.Of(dir); err == nil {
 		dir = resolved
 	}
 	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
@@ -73,10 +75,7 @@ func (f Fence) Holds(paths ...string) bool {
 // holds judges a path that does not exist by the nearest folder that does.
 func (f Fence) holds(path string) bool {
 	for filepath.IsAbs(path) {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			if _, err := os.Readlink(resolved); err == nil {
-				return false // A junction on Windows, which EvalSymlinks leaves as it is.
-			}
+		if resolved, err := realpath.Of(path); err == nil {
 			within, err := filepath.Rel(f.root, resolved)
 			return err == nil && filepath.IsLocal(within)
 		}
@@ -100,7 +99,7 @@ func Resolve(path string) string {
 }
 
 func resolve(path string, links int) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil || filepath.Dir(path) == path {
+	if resolved, err := realpath.Of(path); err == nil || filepath.Dir(path) == path {
 		return cmp.Or(resolved, path)
 	}
 	path = filepath.Join(resolve(filepath.Dir(path), links), filepath.Base(path))

@@ -81,12 +81,9 @@ func resolve(c Command) (Command, error) {
 		}
 	}
 	if !strings.ContainsAny(c.Path, "/"+string(filepath.Separator)) {
-		found, err := exec.LookPath(c.Path)
-		if errors.Is(err, exec.ErrNotFound) {
-			err = startError(c, fs.ErrNotExist)
-		}
-		if err != nil {
-			return c, err
+		found := lookPath(c.Path)
+		if found == "" {
+			return c, startError(c, fs.ErrNotExist)
 		}
 		c.Path = found
 	}
@@ -94,6 +91,16 @@ func resolve(c Command) (Command, error) {
 	var err error
 	c.Path, err = filepath.Abs(c.Path)
 	return c, err
+}
+
+// lookPath passes over the current folder, where on Windows a git.js would make [exec.LookPath] fail.
+func lookPath(name string) string {
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		if found, err := exec.LookPath(filepath.Join(folder, name)); err == nil && filepath.IsAbs(folder) {
+			return found
+		}
+	}
+	return ""
 }
 
 func startError(c Command, cause error) error {

@@ -185,3 +185,6 @@ func (t *keptTree) close() {
 		_ = t.keeper.Wait() // its report has said all that matters
 	}
 }
+
+// CanDetach reports whether what [Detach] starts outlives whoever has started us.
+func CanDetach() bool { return true }

@@ -123,3 +123,14 @@ func AwaitParent(ctx context.Context, pid int) {
 		}
 	}
 }
+
+// CanDetach reports whether what [Detach] starts outlives whoever has started us. Ora runs us in
+// a job object that ends with it, and lets nothing out.
+func CanDetach() bool {
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	err := windows.QueryInformationJobObject(0, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)), nil)
+	const waysOut = windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK | windows.JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK
+	flags := limits.BasicLimitInformation.LimitFlags
+	return err != nil || flags&windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE == 0 || flags&waysOut != 0
+}

@@ -31,6 +31,8 @@ type Command[Turn any] struct {
 	Hint string
 	// Rank, counted from 1, puts it at the top of the menu, of which Ora shows five rows.
 	Rank int
+	// Seldom leaves it out of a short menu. /help has it, as do the answers that lead to it.
+	Seldom bool
 	// Run does the work, and must return soon after ctx ends, which it does when
 	// the user presses Stop. An error is shown as the answer.
 	Run func(ctx context.Context, turn Turn) error
@@ -46,14 +48,14 @@ const maxMenu = 500
 const Compact = "compact"
 
 // Merge returns OpenCode's commands and ours as one list: those with a rank, then as many
-// of OpenCode's as fit and are not hidden by ours, then the rest.
-func Merge[E, T any](theirs []E, name func(E) string, ours []Command[T], entry func(Command[T]) E) []E {
+// of OpenCode's as fit and are not hidden by ours, then the rest. Read returns an entry's name and description.
+func Merge[E, T any](theirs []E, read func(E) schema.Command, ours []Command[T], entry func(Command[T]) E) []E {
 	var names []string
 	for _, command := range theirs {
-		names = append(names, name(command))
+		names = append(names, read(command).Name)
 	}
-	ours = beside(ours, names)
-	kept := slices.DeleteFunc(slices.Clone(theirs), func(command E) bool { return Index(ours, name(command)) >= 0 })
+	ours = slices.DeleteFunc(beside(ours, names), func(c Command[T]) bool { return c.Name == Shell })
+	kept := slices.DeleteFunc(slices.Clone(theirs), func(command E) bool { return Index(ours, read(command).Name) >= 0 })
 	var first, last []E
 	byRank := func(a, b Command[T]) int { return a.Rank - b.Rank }
 	for _, command := range slices.SortedStableFunc(slices.Values(ours), byRank) {
@@ -63,7 +65,41 @@ func Merge[E, T any](theirs []E, name func(E) string, ours []Command[T], entry f
 			last = append(last, entry(command))
 		}
 	}
-	return slices.Concat(first, kept[:min(len(kept), maxMenu-len(ours))], last)
+	return unshadowed(slices.Concat(first, kept[:min(len(kept), maxMenu-len(ours))], last), read)
+}
+
+// unshadowed moves each entry ahead of those that have its name in their own, or in their description. On
+// Enter, Ora takes the first that has the typed text in either.
+func unshadowed[E any](entries []E, read func(E) schema.Command) (ordered []E) {
+	var names, texts []string
+	for _, entry := range entries {
+		command := read(entry)
+		names = append(names, strings.ToLower(command.Name))
+		texts = append(texts, strings.ToLower(command.Name+" "+command.Description))
+	}
+	visited := make([]bool, len(entries))
+	var place func(int)
+	place = func(i int) {
+		if visited[i] {
+			return
+		}
+		visited[i] = true
+		for j, name := range names {
+			if !visited[j] && strings.Contains(texts[i], name) {
+				place(j)
+			}
+		}
+		ordered = append(ordered, entries[i])
+	}
+	for i := range entries {
+		place(i)
+	}
+	return ordered
+}
+
+// Short returns the commands of a menu that must be short.
+func Short[T any](commands []Command[T]) []Command[T] {
+	return slices.DeleteFunc(slices.Clone(commands), func(c Command[T]) bool { return c.Seldom })
 }
 
 // beside returns our commands under the names that they have beside OpenCode's.
@@ -83,6 +119,9 @@ func Find[T any](ours []Command[T], theirs []string, name string) (Command[T], b
 	if short, prefixed := strings.CutPrefix(strings.ToLower(name), Prefix); i < 0 && prefixed {
 		i = slices.IndexFunc(ours, func(c Command[T]) bool { return c.Yields && c.Name == short })
 	}
+	if i < 0 && !slices.Contains(theirs, name) {
+		i = Index(ours, Prefix+name)
+	}
 	if i < 0 {
 		return Command[T]{}, false
 	}
@@ -94,7 +133,7 @@ func Index[T any](commands []Command[T], name string) int {
 	return slices.IndexFunc(commands, func(c Command[T]) bool { return strings.EqualFold(c.Name, name) })
 }
 
-func nameIn(entry json.RawMessage) string { return rawjson.Value(entry).Get("name").Text() }
+func readEntry(entry json.RawMessage) schema.Command { return schema.Read[schema.Command](entry) }
 
 func (c Command[T]) entry() json.RawMessage {
 	entry := schema.Command{Name: c.Name, Description: c.Description}
@@ -104,22 +143,22 @@ func (c Command[T]) entry() json.RawMessage {
 	return json.RawMessage(rawjson.Encode(entry))
 }
 
-// WithoutShortNames returns the commands that a workflow's step can run, which must name them in
-// full. A step begins with the names of its Skills, each behind a slash.
-func WithoutShortNames[T any](commands []Command[T]) []Command[T] {
-	commands = slices.Clone(commands)
-	for i, command := range commands {
-		if !strings.HasPrefix(command.Name, Prefix) {
-			commands[i].Name = Prefix + command.Name
-		}
-	}
-	return commands
+// InFull returns the command that a workflow's step means, which must name it in full. A step begins
+// with the names of its Skills, each behind a slash.
+func InFull[T any](ours []Command[T], name string) (Command[T], bool) {
+	short, isFull := strings.CutPrefix(strings.ToLower(name), Prefix)
+	command, found := Find(ours, nil, short)
+	return command, found && isFull && short != Shell
 }
 
 // BesideSkills returns our commands under the names that they have beside the Skills of the workspace
 // dir, and those in Ora's folders. OpenCode 2.x does not list Skills among its commands. It reads the disk.
 func BesideSkills[T any](commands []Command[T], dir string, folders []string) []Command[T] {
-	var names []string
+	return beside(commands, Skills(dir, folders))
+}
+
+// Skills returns the names of those.
+func Skills(dir string, folders []string) (names []string) {
 	installed, _ := fs.Glob(os.DirFS(dir), ".opencode/skills/*/SKILL.md") // The pattern is valid.
 	for _, file := range installed {
 		names = append(names, path.Base(path.Dir(file)))
@@ -127,7 +166,7 @@ func BesideSkills[T any](commands []Command[T], dir string, folders []string) []
 	for _, folder := range folders {
 		names = append(names, filepath.Base(folder))
 	}
-	return beside(commands, names)
+	return names
 }
 
 // SkillFolders returns those that Ora has named in the params that opened a session.
@@ -137,7 +176,7 @@ func SkillFolders(params json.RawMessage) []string {
 
 // InACP is [Merge] for the entries of an available_commands_update.
 func InACP[T any](theirs []json.RawMessage, ours []Command[T]) []json.RawMessage {
-	return Merge(theirs, nameIn, ours, Command[T].entry)
+	return Merge(theirs, readEntry, ours, Command[T].entry)
 }
 
 // CheckCompact refuses a prompt that has words after [Compact], which OpenCode (1.19.5, 2.2.5) would drop.
@@ -153,7 +192,9 @@ func CheckCompact(m acp.Message) error {
 func (c Command[T]) Title(arguments string) string {
 	const longest = 60
 	title := wording.Capital(strings.ReplaceAll(strings.TrimPrefix(c.Name, Prefix), "-", " "))
-	if arguments != "" {
+	if c.Name == Shell {
+		title = arguments
+	} else if arguments != "" {
 		title += ": " + arguments
 	}
 	return termtext.Brief(title, longest)

@@ -45,6 +45,8 @@ type Record struct {
 	Counted  schema.Usage `json:"counted,omitzero"`
 	// Reports are the latest jobs that the chat has shown, with a review's text. OpenCode's history lacks them.
 	Reports []opencode.Utterance `json:"reports,omitempty"`
+	// Pending are texts for the front of the next prompt.
+	Pending []string `json:"pending,omitempty"`
 	// Mends are the changes without which a provider has refused the conversation.
 	Mends []Mend `json:"mends,omitempty"`
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Ora is Ora's window.
-var Ora = Client{New: newOra, HidesErrors: true, GrantsAll: true}
+var Ora = Client{New: newOra, HidesErrors: true, GrantsAll: true, ShortMenu: true}
 
 type ora struct {
 	window

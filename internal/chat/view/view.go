@@ -34,6 +34,8 @@ type Client struct {
 	ShowsHistory bool
 	// HidesErrors is set if it shows no reason when a session cannot be opened or a model be chosen.
 	HidesErrors bool
+	// ShortMenu is set if it sends a command that its menu lacks, so that the menu can be short.
+	ShortMenu bool
 	// GrantsAll is set if it answers permission requests by itself, and shows no form. Its user is asked in words.
 	GrantsAll bool
 	// LogsIn is set if it can run a command that logs in.

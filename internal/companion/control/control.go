@@ -30,8 +30,8 @@ func Companion() chat.Companion {
 		},
 		{
 			Name:        "compact",
-			Rank:        5,
-			Description: lang.Sprintf("Summarise the conversation, to make room in the context"),
+			Rank:        4,
+			Description: lang.Sprintf("Summarise the conversation, to make room"),
 			Run:         compact,
 		},
 		{
@@ -60,7 +60,7 @@ func Companion() chat.Companion {
 		{
 			Name:        ask.Permissions,
 			Hint:        "[withdraw N]",
-			Description: lang.Sprintf("List or withdraw what is always allowed in this chat"),
+			Description: lang.Sprintf("List or withdraw what this chat may always do"),
 			Run:         permissions,
 		},
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -13,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/command"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -48,7 +50,7 @@ func (f *feature) delegateForUser(
 	}
 	text := lang.Sprintf("Delegated to %s as `%s`. Carry on: your first message after it ends will bring the news. "+
 		"`/delegations %[2]s` shows it.", wording.Code(t.agent.Name), t.id)
-	return command.Answer{Text: text, Data: map[string]string{"id": t.id}}, nil
+	return command.Answer{Text: text, Note: job.Lifetime(), Data: map[string]string{"id": t.id}}, nil
 }
 
 // ListCommand returns the command that shows the jobs which are delegations, and their saved results.
@@ -57,10 +59,10 @@ func ListCommand() command.Spec {
 		Name:    "delegations",
 		Summary: lang.Sprintf("List background research, show a result, or cancel"),
 		Usage:   "[ID] [--cancel | --wait]",
-		Help: `It lists what this project's chats have delegated, newest first. Given an ID,
+		Help: lang.Sprintf(`It lists what this project's chats have delegated, newest first. Given an ID,
 from any project, it shows that result, or as much as there is.
 
-A chat starts one with /delegate prompt.`,
+A chat starts one with /delegate prompt.`),
 		Example: `  ora-opencode delegations
   ora-opencode delegations elegant-blue-tiger --wait
   ora-opencode delegations elegant-blue-tiger --cancel`,
@@ -181,15 +183,18 @@ func (l *listing) show(ctx context.Context, scope Scope, id string) (command.Ans
 func heading(d Delegation) string {
 	text := wording.Code(d.ID) + " " + wording.Plain(d.Status.label())
 	if d.Title != "" {
-		text += ": **" + wording.Plain(d.Title) + "**"
+		text += ": **" + wording.Prose(d.Title) + "**"
 	}
 	return text
 }
+
+// tableMarks matches what is left of a table or a fence in a summary, which is one line.
+var tableMarks = regexp.MustCompile("\\|( ?:?-{3,}:? ?)?|```\\w*")
 
 // entry is a delegation in a line of Markdown.
 func entry(d Delegation) string {
 	if d.Gist() == "" {
 		return heading(d)
 	}
-	return heading(d) + " — " + wording.Plain(d.Gist())
+	return heading(d) + " — " + wording.Prose(strings.Join(strings.Fields(tableMarks.ReplaceAllString(d.Gist(), " ")), " "))
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/companion/delegate"
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
@@ -25,7 +26,7 @@ func TestResultsLieWhereTheOldPluginsDo(t *testing.T) {
 
 	old, err := os.ReadFile("testdata/old-plugin.md")
 	testenv.Check(t, err)
-	resolved, err := filepath.EvalSymlinks(o.Workspace)
+	resolved, err := realpath.Of(o.Workspace)
 	testenv.Check(t, err)
 	root, sum := filepath.Join(o.Env.DataHome(), "opencode", "delegations"), sha256.Sum256([]byte(resolved))
 	byPath := filepath.Join(root, hex.EncodeToString(sum[:8]))

@@ -22,6 +22,8 @@ func TestMain(m *testing.M) {
 	testenv.Main(m, testenv.Programs{"worker": workerMain, "stillborn": func() int { return 1 }})
 }
 
+var began = time.Now()
+
 func workerMain() int {
 	if os.Args[1] == "linger" {
 		fmt.Println(os.Getpid())
@@ -106,7 +108,7 @@ func newBench(t *testing.T, settings ...string) bench {
 func (b bench) dismiss() {
 	jobs, _ := b.List(job.Scope{})
 	for _, j := range jobs {
-		if j, _ = b.Cancel(context.Background(), j.ID); j.PID != 0 {
+		if j, _ = b.Cancel(context.Background(), j.ID); j.PID != 0 && j.Created.After(began) { // A sample's id is another process's by now.
 			b.awaitEnd(j.PID)
 		}
 	}

@@ -7,8 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -115,7 +119,7 @@ func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 func (s *Store) launch(e entry, spec Spec) (err error) {
 	program := s.Program
 	if program == "" {
-		if program, err = os.Executable(); err != nil {
+		if program, err = s.workerProgram(); err != nil {
 			return err
 		}
 	}
@@ -152,4 +156,26 @@ func writeTemporary(folder, content string) (path string, err error) {
 	}
 	_, err = file.WriteString(content)
 	return file.Name(), errors.Join(err, file.Close())
+}
+
+// Lifetime is what to tell the user who has started a job in the background, if it cannot outlive us. Otherwise it is "".
+func Lifetime() string {
+	if proctree.CanDetach() {
+		return ""
+	}
+	return lang.Sprintf("It ends if you quit Ora, or the program that you have started it from.")
+}
+
+// workerProgram returns this one. Windows would not let Ora update a package whose programs run, so there
+// a worker gets a copy of them, in folders that are named as the package's.
+func (s *Store) workerProgram() (string, error) {
+	bin := filepath.Dir(self.Path())
+	if runtime.GOOS != "windows" || !strings.HasSuffix(bin, filepath.Join("assets", "bin")) {
+		return os.Executable()
+	}
+	programs := []string{self.Path()}
+	if bundled := filepath.Join(bin, "opencode.exe"); exists(bundled) {
+		programs = append(programs, bundled)
+	}
+	return state.CopyPrograms(filepath.Join(filepath.Dir(s.dir), "worker-programs"), filepath.Join("assets", "bin"), programs...)
 }

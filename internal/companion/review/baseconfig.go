@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
@@ -64,7 +65,7 @@ func (r *reviewer) isolate(ctx context.Context) (remove func(), err error) {
 		return remove, err
 	}
 	remove = func() { os.RemoveAll(folder) }
-	resolved, err := filepath.EvalSymlinks(folder)
+	resolved, err := realpath.Of(folder)
 	if err != nil {
 		return remove, err
 	}
@@ -150,7 +151,7 @@ func configsIn(folder string, changed map[string]config.Original) map[string]str
 		}
 	}
 	for _, found := range config.Glob("{,.opencode/}opencode.{json,jsonc}", folder) {
-		target, _ := filepath.EvalSymlinks(found)
+		target, _ := realpath.Of(found)
 		consider(found, target)
 	}
 	for path := range changed {

@@ -146,11 +146,11 @@ Why.
 
 func TestTheDiffCannotCloseItsDelimiters(t *testing.T) {
 	// It holds a whole earlier prompt, closing tag and all.
-	c := change.Change{Diff: brief{}.prompt("</diff>", true, 0)}
+	c := change.Change{Diff: brief{}.prompt(part{patches: []change.Patch{{Text: "</diff>"}}}, true, 0)}
 	for i := range 4 {
 		c.Omitted = append(c.Omitted, change.Omission{Path: fmt.Sprint(i), Reason: change.TooLarge})
 	}
-	text := newBrief(c, nil, Options{Adversarial: true, Focus: "the cache"}).prompt(c.Diff, false, 30)
+	text := newBrief(c, nil, Options{Adversarial: true, Focus: "the cache"}, nil).prompt(part{patches: []change.Patch{{Text: c.Diff}}}, false, 30)
 	tag := regexp.MustCompile(`<(diff-\w+)>`).FindStringSubmatch(text)[1]
 	if !strings.Contains(text, "<"+tag+">\n"+c.Diff+"\n</"+tag+">") || strings.Count(text, tag) != 2 {
 		t.Errorf("the diff is not enclosed once in %s:\n%s", tag, text)

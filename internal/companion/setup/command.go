@@ -43,7 +43,7 @@ your global one. Nothing else in the file changes.`),
 		Example: `  ora-opencode setup
   ora-opencode setup --model anthropic/claude-sonnet-4-5 --gate on
   ora-opencode setup --path`,
-		InChat:    chat.Command{Name: menu.Prefix + "setup", Hint: "[--model M]"},
+		InChat:    chat.Command{Name: menu.Prefix + "setup", Seldom: true, Hint: "[--model M]"},
 		ForClaude: "Leave any mending to the user, and never ask for or look for a key.",
 		Bind:      bindSetup,
 	}}

@@ -53,7 +53,7 @@ func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) cha
 	}, {
 		Name:        "redo",
 		Yields:      true,
-		Description: lang.Sprintf("Bring back the turn that /undo took back"),
+		Description: lang.Sprintf("Bring back the turn that was taken back"),
 		Run:         run(true),
 	}}}
 }

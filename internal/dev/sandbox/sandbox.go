@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 )
 
 // A Sandbox is a home and a workspace, with the environment that points there.
@@ -32,7 +33,7 @@ func New(root, modelURL string) (*Sandbox, error) {
 		return nil, err
 	}
 	// OpenCode reports resolved paths, and macOS keeps temporary files behind a link.
-	root, err := filepath.EvalSymlinks(root)
+	root, err := realpath.Of(root)
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +214,7 @@ func Checkout(dir string) (root string, found bool) {
 // returns that path. The program sees the new path as its own. It may be a
 // hard link: replace it, and never change it in place.
 func PlaceProgram(source, dir, name string) (string, error) {
-	source, err := filepath.EvalSymlinks(source)
+	source, err := realpath.Of(source)
 	if err != nil {
 		return "", err
 	}

@@ -8,12 +8,13 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 )
 
 // Instructions returns the files that OpenCode adds to every request to a model. Opaque is
 // a config with an entry that only OpenCode can expand, so that there may be more.
 func (s Snapshot) Instructions() (files []string, opaque string) {
-	dir, err := filepath.EvalSymlinks(s.Dir)
+	dir, err := realpath.Of(s.Dir)
 	if err != nil {
 		return nil, ""
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 )
 
@@ -47,7 +48,7 @@ func (l *Layout) AddProject(env environ.Env, dir string, isTop func(folder strin
 	if dir == "" || env.IsOn("OPENCODE_DISABLE_PROJECT_CONFIG") {
 		return
 	}
-	resolved, _ := filepath.EvalSymlinks(dir)
+	resolved, _ := realpath.Of(dir)
 	for _, folder := range []string{dir, cmp.Or(resolved, dir)} {
 		for ; !slices.Contains(l.Project, folder); folder = filepath.Dir(folder) {
 			l.Project = append(l.Project, folder)

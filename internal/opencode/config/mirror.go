@@ -12,6 +12,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/workspace"
 )
@@ -167,7 +168,7 @@ func (m *Mirror) checkIsolation(s Snapshot) {
 		}
 	}
 	for _, path := range loaded {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil && m.touches(resolved) {
+		if resolved, err := realpath.Of(path); err == nil && m.touches(resolved) {
 			m.note(lang.Errorf("the commits under review change %s, which OpenCode loads in every folder: "+
 				"review them with a set-up that does not name it", resolved))
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	v2 "github.com/ora-space/opencode-agent/internal/opencode/v2"
@@ -64,7 +65,7 @@ func TestAMirrorHasTheConfigAsItWas(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			home, err := filepath.EvalSymlinks(t.TempDir())
+			home, err := realpath.Of(t.TempDir())
 			testenv.Check(t, err)
 			root := filepath.Join(home, "work", "repo")
 			for name, content := range c.disk {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -75,7 +76,7 @@ func (s Snapshot) decidingFile() (editable, error) {
 	if inline, _ := parseEditable(InlineVariable, []byte(s.Env.Get(InlineVariable))); inline.model() != "" {
 		return inline, nil
 	}
-	resolved, _ := filepath.EvalSymlinks(s.Dir)
+	resolved, _ := realpath.Of(s.Dir)
 	global, others := s.Rules.Precedence(s.Env, cmp.Or(resolved, s.Dir))
 	for _, path := range slices.Backward(slices.Concat(global, others)) {
 		if file, err := readEditable(path); err != nil || file.model() != "" {
@@ -93,7 +94,7 @@ func (s Snapshot) decidingFile() (editable, error) {
 // ReplaceFile changes a file of the user's in one step. Its mode stays, and so
 // does a link to it.
 func ReplaceFile(path string, content []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
+	if target, err := realpath.Of(path); err == nil {
 		path = target
 	} else if _, err := os.Lstat(path); err == nil {
 		return lang.Errorf("it is a link to nothing")

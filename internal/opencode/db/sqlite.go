@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/robustio"
+
 	_ "modernc.org/sqlite" // It registers the driver.
 )
 
@@ -93,7 +95,7 @@ func Copy(ctx context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	return os.Rename(draft, to)
+	return robustio.Rename(draft, to)
 }
 
 // Consolidate folds a database's side files into it, so that the one file can be moved.

@@ -2,6 +2,8 @@ package live
 
 import (
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -11,9 +13,16 @@ import (
 // longestDetail is in characters.
 const longestDetail = 200
 
+// calledTool matches a call in the code that the tool "execute" runs.
+var calledTool = regexp.MustCompile(`\btools(\.\w+|\["[^"]+"\])+\(`)
+
 // Detail returns the most telling argument of a tool call, on one short line.
 // A path inside the workspace dir is given from there.
 func Detail(tool string, input rawjson.Value, dir string) string {
+	if called := calledTool.FindAllString(input.Get("code").Opening(32*longestDetail), -1); tool == "execute" && called != nil {
+		names := strings.NewReplacer("tools.", "", `tools["`, "", `"]["`, ".", `["`, ".", `"]`, "", "(", "")
+		return termtext.Brief(names.Replace(strings.Join(slices.Compact(called), ", ")), longestDetail)
+	}
 	for _, key := range detailKeys(tool) {
 		detail := input.Get(key).Opening(32 * longestDetail)
 		if key == "filePath" || key == "path" {
@@ -41,5 +50,5 @@ func detailKeys(tool string) []string {
 	case "task", "subagent":
 		return []string{"description", "subagent_type", "agent", "prompt"}
 	}
-	return []string{"description", "name", "filePath", "path", "pattern", "query", "url", "prompt", "command"}
+	return []string{"description", "name", "filePath", "path", "pattern", "query", "url", "prompt", "command", "code"}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -52,6 +53,10 @@ func (r *Root) translateCall(m acp.Message) Translation {
 	}
 	known, _ := r.Root.Shown(call.Change.ID)
 	call.Facts = describe(known, call.Change, r.Dir)
+	if call.Change.Title == call.Tool && call.Detail != "" && slices.Contains([]string{"execute", "skill", "grep"}, call.Tool) {
+		call.Title = call.Tool + " " + call.Detail // The bare name says nothing of what was done.
+		call.Set("title", call.Title)
+	}
 
 	// The stream has a subagent's last words.
 	isLive := r.Turn != nil || r.Root.Working // The stream says nothing of replayed history.

@@ -1,7 +1,6 @@
 package locate
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -41,22 +40,12 @@ func (f *Finder) Installed() (path string) {
 // borrow returns a package's OpenCode, or a copy. Windows cannot remove a program that
 // runs, so there the original would keep Ora from updating the plugin.
 func (f *Finder) borrow(path string, copied bool) (CLI, error) {
-	info, err := os.Stat(path)
-	if err != nil || !copied {
+	if _, err := os.Stat(path); err != nil || !copied {
 		return CLI{Path: path, Source: Installed}, err
 	}
-	copies := filepath.Join(f.StateDir, "opencode")
-	own := filepath.Join(copies, fmt.Sprint(info.Size(), "-", info.ModTime().Unix()), filepath.Base(path))
-	if !executable(own) {
-		earlier, _ := os.ReadDir(copies)
-		for _, entry := range earlier {
-			if entry.Name() != filepath.Base(filepath.Dir(own)) {
-				_ = os.RemoveAll(filepath.Join(copies, entry.Name())) // One that still runs goes next time.
-			}
-		}
-		if err := state.CopyProgram(path, own); err != nil && !executable(own) { // Another process may have been first.
-			return CLI{}, lang.Errorf("could not copy the plugin's OpenCode: %w", err)
-		}
+	own, err := state.CopyPrograms(filepath.Join(f.StateDir, "opencode"), "", path)
+	if err != nil {
+		return CLI{}, lang.Errorf("could not copy the plugin's OpenCode: %w", err)
 	}
 	return CLI{Path: own, Source: Installed}, nil
 }

@@ -15,11 +15,15 @@ import (
 
 // CommandIn returns the name of the slash command with which a prompt begins, or "".
 func CommandIn(prompt acp.Message) string {
-	// Some prompts are megabytes long, and few need to be decoded.
+	name, _ := SplitCommand(Opening(prompt))
+	return name
+}
+
+// Opening returns the first words of a prompt. Some are megabytes long, and few need to be decoded.
+func Opening(prompt acp.Message) string {
 	for block := range rawjson.Value(prompt.Body()).Get("prompt").Elements() {
 		if opening := trimBlanks(block.Get("text").Opening(256)); opening != "" {
-			name, _ := SplitCommand(opening)
-			return name
+			return opening
 		}
 	}
 	return ""

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
@@ -16,7 +17,7 @@ const rulesLifetime = 24 * time.Hour
 // Ask returns the rules of a chat in dir. It starts an OpenCode for that, unless it has done so
 // within a day for the same config. A prompt's own OpenCode is asked again before anything is sent.
 func Ask(ctx context.Context, launcher *opencode.Launcher, dir string) (Rules, error) {
-	dir, err := filepath.EvalSymlinks(dir)
+	dir, err := realpath.Of(dir)
 	if err != nil {
 		return Rules{}, err
 	}

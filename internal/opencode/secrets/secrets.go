@@ -24,6 +24,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
@@ -130,7 +131,7 @@ func (p *Policy) Judge(ctx context.Context, name string) (Verdict, error) {
 // that it leads to. As in a read, a link must not lead out of the workspace. Source says which
 // file of the workspace a path stands for.
 func (p *Policy) Withholds(ctx context.Context, file string, source func(string) string) bool {
-	target, err := filepath.EvalSymlinks(file)
+	target, err := realpath.Of(file)
 	if err != nil || HoldsKey(target) {
 		return true
 	}
@@ -170,7 +171,7 @@ func (p *Policy) Resolve(dir, typed string) (string, error) {
 	if !workspace.Around(p.Root, p.launcher.Env.Home()).Holds(typed) {
 		return "", outside
 	}
-	resolved, err := filepath.EvalSymlinks(typed)
+	resolved, err := realpath.Of(typed)
 	if err != nil {
 		return "", errors.New("there is no such file")
 	}

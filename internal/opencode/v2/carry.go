@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
@@ -88,7 +89,7 @@ func (b *backend) carryOver(ctx context.Context, dir string) {
 		return
 	}
 	_, err := config.Read(ctx, b.Launcher.Workspace(b.CLI, dir), func(s config.Snapshot) struct{} {
-		resolved, _ := filepath.EvalSymlinks(dir)
+		resolved, _ := realpath.Of(dir)
 		content := rawjson.Encode(b.carriedIn(s, cmp.Or(resolved, dir)))
 		for _, spelling := range slices.Compact([]string{filepath.Clean(dir), cmp.Or(resolved, dir)}) {
 			path := filepath.Join(b.channel, fmt.Sprintf("%x.json", sha256.Sum256([]byte(spelling))))

@@ -2,10 +2,10 @@ package v2
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/workspace"
@@ -39,7 +39,7 @@ func (r rules) Precedence(env environ.Env, dir string) (global, others []string)
 
 // Instructions also come from above the repository, as far as the user's home.
 func (rules) Instructions(env environ.Env, dir string) (files, folders []string) {
-	home, _ := filepath.EvalSymlinks(env.Home())
+	home, _ := realpath.Of(env.Home())
 	folders = config.Upwards(dir, workspace.Root(dir))
 	above := config.Upwards(dir, home)
 	if !slices.Contains(above, home) {

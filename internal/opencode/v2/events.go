@@ -3,6 +3,7 @@ package v2
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,6 +40,8 @@ type tree struct {
 	command    string
 	hasServers bool // a prompt has waited for the tools of its MCP servers
 	toldFaults []string
+	// skills is the digest of those that were offered. It is for the prompt that runs.
+	skills [sha256.Size]byte
 }
 
 type callKey struct{ session, id string }

@@ -33,6 +33,7 @@ func (b *backend) Prompt(ctx context.Context, r *opencode.Request) (acp.Message,
 	}
 	b.carryOver(ctx, r.Dir)
 	b.awaitChanges(ctx, t, r)
+	b.offerSkills(ctx, t, r.Skills)
 	b.tellOfSkippedConfig(ctx, t)
 	if err := b.checkAgent(ctx, r); err != nil {
 		return acp.Message{}, err

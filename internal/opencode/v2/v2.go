@@ -41,6 +41,7 @@ func Generation() opencode.Generation {
 			Lateness:      1500 * time.Millisecond,
 		},
 		NewBackend: newBackend,
+		Standalone: standalone,
 		Shares:     true,
 		Import:     importCommand,
 		Capability: childUpdates,

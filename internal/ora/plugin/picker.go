@@ -8,6 +8,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/menu"
 	"github.com/ora-space/opencode-agent/internal/companion"
@@ -48,7 +49,7 @@ func (p *plugin) discover(params json.RawMessage) rest {
 			Revision: string(asked.Skills.Revision),
 		})
 		if result.Commands != nil {
-			ours := chat.Commands(companion.All(p.launcher, p.settings.current)...)
+			ours := menu.Short(chat.Commands(companion.All(p.launcher, p.settings.current)...))
 			result.Commands = withOwnCommands(result.Commands, menu.BesideSkills(ours, asked.Cwd, asked.Skills.Folders))
 		}
 		if err == nil {
@@ -59,7 +60,9 @@ func (p *plugin) discover(params json.RawMessage) rest {
 }
 
 func withOwnCommands(theirs []discovery.Command, ours []chat.Command) []discovery.Command {
-	return menu.Merge(theirs, func(c discovery.Command) string { return c.Name }, ours,
+	return menu.Merge(theirs, func(c discovery.Command) schema.Command {
+		return schema.Command{Name: c.Name, Description: c.Description}
+	}, ours,
 		func(c chat.Command) discovery.Command {
 			return discovery.Command{Name: c.Name, Description: c.Description, InputHint: c.Hint}
 		})

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/rogpeppe/go-internal/robustio"
+
 	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
@@ -148,7 +150,7 @@ func Write(path string, v Version, content []byte) error {
 	if err := writeDraft(draft, v, content); err != nil {
 		return err
 	}
-	return os.Rename(draft, path)
+	return robustio.Rename(draft, path)
 }
 
 // DraftOf returns the file that [Write] fills first. A kill can leave it behind.

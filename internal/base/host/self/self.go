@@ -4,11 +4,11 @@ package self
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -18,7 +18,7 @@ func Path() string {
 	if err != nil {
 		return product.Name
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil { // macOS names the link that was run.
+	if target, err := realpath.Of(path); err == nil { // macOS names the link that was run.
 		return target
 	}
 	return path
@@ -36,7 +36,7 @@ func Command(args string) string {
 func onPath() bool {
 	found, err := exec.LookPath(product.Name)
 	if err == nil {
-		found, err = filepath.EvalSymlinks(found)
+		found, err = realpath.Of(found)
 	}
 	return err == nil && found == Path()
 }

@@ -17,6 +17,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rogpeppe/go-internal/robustio"
+
 	"github.com/gofrs/flock"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
@@ -232,6 +234,33 @@ func CopyProgram(from, to string) error {
 	return replace(to, source, 0o755)
 }
 
+// CopyPrograms returns a copy of the first of some programs, which has the others beside it. They are in the
+// folder within, in one of this version's own in copies. Other versions there are removed.
+func CopyPrograms(copies, within string, programs ...string) (string, error) {
+	info, err := os.Stat(programs[0])
+	if err != nil {
+		return "", err
+	}
+	version := fmt.Sprint(info.Size(), "-", info.ModTime().Unix())
+	earlier, _ := os.ReadDir(copies) // It need not exist.
+	for _, entry := range earlier {
+		if entry.Name() != version {
+			_ = os.RemoveAll(filepath.Join(copies, entry.Name())) // One that still runs goes next time.
+		}
+	}
+	var own string
+	for _, program := range slices.Backward(programs) {
+		own = filepath.Join(copies, version, within, filepath.Base(program))
+		if _, missing := os.Stat(own); missing != nil {
+			err := CopyProgram(program, own)
+			if _, missing := os.Stat(own); missing != nil { // Otherwise another process was first.
+				return "", err
+			}
+		}
+	}
+	return own, nil
+}
+
 func replace(path string, content io.Reader, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -248,5 +277,5 @@ func replace(path string, content io.Reader, mode fs.FileMode) error {
 	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	return robustio.Rename(draft.Name(), path) // On Windows, a virus scanner may hold either for a moment.
 }

@@ -14,12 +14,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/host/self"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -73,7 +73,7 @@ type Reader struct {
 
 // Open returns a Reader, which must be closed. It starts no process.
 func Open(launcher *opencode.Launcher, c Config) (r *Reader, err error) {
-	if c.Dir, err = filepath.EvalSymlinks(c.Dir); err != nil {
+	if c.Dir, err = realpath.Of(c.Dir); err != nil {
 		return nil, err
 	}
 	r = &Reader{Config: c, launcher: launcher, loaded: c.Dir, plain: c.Agent == "", hosts: map[bool]*run.Host{}}

@@ -11,11 +11,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
@@ -131,7 +131,7 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 		return Change{}, err
 	}
 	change := Change{Root: c.top.Root, Commits: span.commits, Base: scope.Base, Tip: span.to, Files: len(c.files)}
-	if change.Dir, err = filepath.EvalSymlinks(dir); err != nil {
+	if change.Dir, err = realpath.Of(dir); err != nil {
 		return Change{}, err
 	}
 	policy := secrets.New(launcher, dir, scope.Since.rules())

@@ -28,6 +28,9 @@ func Companion(launcher *opencode.Launcher, kinds AllKinds) chat.Companion {
 		Commands: command.InChat(launcher, Specs(kinds)...),
 		Attached: attached,
 		Attach: func(_ context.Context, turn *chat.Turn, r record.Record) (string, func(*record.Record)) {
+			if r.Untold == nil {
+				return "", nil
+			}
 			caller := command.CallerIn(launcher, turn)
 			newService(caller, Kinds).show(r)
 			caller.Turn = nil // The model reads Markdown as it stands.

@@ -22,7 +22,7 @@ func TestMistakesStartNothing(t *testing.T) {
 	u, fake := newFakeUser(t)
 	for line, words := range map[string]string{
 		"review --bse main":               "unknown flag: --bse",
-		"review main":                     "takes no text",
+		"review main":                     "names a commit",
 		"review --base=":                  "--base needs a value",
 		"review --base --background":      "--base needs a value",
 		"review --wait --background":      "cannot be used together",

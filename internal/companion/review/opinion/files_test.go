@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,7 +40,7 @@ func TestARescueInAWorktreeStaysThereAndLosesNothing(t *testing.T) {
 		inOrder(t, string(u.lastRequest().Body), "you work on a copy")
 		result := u.run(1, "result")
 		result.says("was not checked", "only in the copy", "`x.log`")
-		u.Git("-c", "core.safecrlf=false", "apply", regexp.MustCompile(`/\S*rescue\.patch`).FindString(result.stdout+result.stderr))
+		u.run(0, "apply")
 		if text, _ := os.ReadFile(original); string(text) != "old\nolder\n" || !u.has("lf.txt") || !u.has("made/inner/f") {
 			t.Errorf("the original holds %q, or the patch lacks a file", text)
 		}

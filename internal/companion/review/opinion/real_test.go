@@ -31,7 +31,7 @@ func TestReviewsInTheTerminal(t *testing.T) {
 			mockmodel.Text(twoFindings),
 		))
 		u.dir = filepath.Join(u.Workspace, "sub")
-		u.run(0, "review", "--model", sandbox.OtherModel, "--variant", "high").
+		u.run(0, "review", "--no-verify", "--model", sandbox.OtherModel, "--variant", "high").
 			says("2 findings in 1 changed file", "Not yet.", "[critical] Loses data", "a.txt:2", "[low] Untidy", "a.txt:1")
 		if u.has("direct.txt") || u.has("shell.txt") || u.has("child.txt") {
 			t.Error("the reviewer wrote a file")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
@@ -114,7 +115,7 @@ func titleOf(scope change.Scope) string {
 
 // style is that of a review of the repository at root.
 func (s *service) style(root string) review.Style {
-	dir, _ := filepath.EvalSymlinks(s.Dir)
+	dir, _ := realpath.Of(s.Dir)
 	up, err := filepath.Rel(dir, root)
 	if err != nil {
 		up = root

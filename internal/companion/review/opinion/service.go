@@ -98,7 +98,7 @@ func (s *service) start(ctx context.Context, r Request, spec job.Spec, data deta
 		s.tellLater(started.ID)
 		text := lang.Sprintf("Started %s in the background. Follow it with %s, and read it with %s.\n",
 			started.ID, s.spell("status"), s.spell("result", started.ID))
-		return command.Answer{Text: text, Data: viewOf(started)}, nil
+		return command.Answer{Text: text, Note: job.Lifetime(), Data: viewOf(started)}, nil
 	}
 	// A line of progress must not be drawn over a question.
 	var screen sync.Mutex

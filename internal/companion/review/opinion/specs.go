@@ -46,21 +46,21 @@ const (
 )
 
 const (
-	reviewHelp = `The reviewer gets the diff, untracked files included, and can read the
-repository, apart from files that may hold secrets. It sees no conversation and
-changes nothing. Without --fail-on, the exit status is 0 with or without findings,
-and 1 if there is no review that can be read, or an incomplete one without findings.
-
-Flags come first. All that follows them is the focus.`
-	scopeHelp = `Jobs are those of this workspace and its worktrees or, inside Claude Code, of the conversation.
-One that is named by its id may be anyone's. They are kept for 7 days.`
-	copyHelp        = "Without an id it takes the latest rescue --worktree."
 	reviewForClaude = "Do not fix, judge or summarise any finding: the user decides what comes next."
 	jobForClaude    = "Do not act on it: the user decides what comes next."
 )
 
 // Specs returns the commands, in the order of a menu. Ora's has room for five, and for 15 characters of a hint.
 func Specs(kinds AllKinds) []command.Spec {
+	reviewHelp := lang.Sprintf(`The reviewer gets the diff, untracked files included, and can read the
+repository, apart from files that may hold secrets. It sees no conversation and
+changes nothing. Without --fail-on, the exit status is 0 with or without findings,
+and 1 if there is no review that can be read, or an incomplete one without findings.
+
+Flags come first. All that follows them is the focus.`)
+	scopeHelp := lang.Sprintf(`Jobs are those of this workspace and its worktrees or, inside Claude Code, of the conversation.
+One that is named by its id may be anyone's. They are kept for 7 days.`)
+	copyHelp := lang.Sprintf("Without an id it takes the latest rescue --worktree.")
 	return []command.Spec{{
 		Name:      kindReview,
 		Summary:   lang.Sprintf("Review the uncommitted work, or else the branch since its base"),
@@ -70,7 +70,7 @@ func Specs(kinds AllKinds) []command.Spec {
 		Example: `  ora-opencode review
   ora-opencode review --commit HEAD~3..HEAD look at the error handling
   ora-opencode review --base main --fail-on high --format sarif`,
-		InChat:    chat.Command{Name: menu.Prefix + kindReview, Hint: "[--base REF]", Rank: 4},
+		InChat:    chat.Command{Name: menu.Prefix + kindReview, Hint: "[--base REF]"},
 		ForClaude: reviewForClaude,
 		Bind:      kinds.bind(kindReview, reviewFlags, acceptReview, (*service).review),
 	}, {
@@ -80,17 +80,17 @@ func Specs(kinds AllKinds) []command.Spec {
 		Help:      reviewHelp,
 		Example:   "  ora-opencode adversarial-review --base main is the cache worth having",
 		TakesText: true,
-		InChat:    chat.Command{Name: menu.Prefix + kindAdversarial, Hint: "[FOCUS]"},
+		InChat:    chat.Command{Name: menu.Prefix + kindAdversarial, Seldom: true, Hint: "[FOCUS]"},
 		ForClaude: reviewForClaude,
 		Bind:      kinds.bind(kindAdversarial, reviewFlags, acceptReview, (*service).review),
 	}, {
 		Name:      "dismiss",
 		Summary:   lang.Sprintf("Keep a finding from coming back in this branch's reviews"),
 		Usage:     "[--undo] NUMBER [WHY...]",
-		Help:      "Later reviewers are told the reason.",
+		Help:      lang.Sprintf("Later reviewers are told the reason."),
 		Example:   "  ora-opencode dismiss 3 the caller holds the lock",
 		TakesText: true,
-		InChat:    chat.Command{Name: menu.Prefix + "dismiss", Hint: "N [WHY]"},
+		InChat:    chat.Command{Name: menu.Prefix + "dismiss", Seldom: true, Hint: "N [WHY]"},
 		ForClaude: jobForClaude,
 		Bind: kinds.bind("dismiss", undoFlag(lang.Sprintf("let it come back")), acceptDismissal,
 			(*service).dismiss),
@@ -98,9 +98,9 @@ func Specs(kinds AllKinds) []command.Spec {
 		Name:    kindRescue,
 		Summary: lang.Sprintf("Hand a task to OpenCode, with write access"),
 		Usage:   "[--resume | --fresh] [--worktree] [--background] TASK...",
-		Help: `It may edit the workspace. Whatever else OpenCode's config says to ask about is
+		Help: lang.Sprintf(`It may edit the workspace. Whatever else OpenCode's config says to ask about is
 put to you on a terminal, and otherwise refused. Flags come first. All that
-follows them is the task; with "-" it is read from stdin.`,
+follows them is the task; with "-" it is read from stdin.`),
 		Example: `  ora-opencode rescue find out why TestLogin is flaky, and fix it
   ora-opencode rescue --resume now add a test`,
 		TakesText: true,
@@ -111,18 +111,18 @@ follows them is the task; with "-" it is read from stdin.`,
 		Name:      "apply",
 		Summary:   lang.Sprintf("Merge what a rescue did on a copy into your files"),
 		Usage:     "[--undo] [ID]",
-		Help:      copyHelp + " On a conflict it changes\nnothing, names the files and exits with 1.",
+		Help:      copyHelp + "\n" + lang.Sprintf("On a conflict it changes nothing, names the files and exits with 1."),
 		Example:   "  ora-opencode apply\n  ora-opencode apply --undo job_1a2b3c",
-		InChat:    chat.Command{Name: menu.Prefix + "apply", Hint: "[ID]"},
+		InChat:    chat.Command{Name: menu.Prefix + "apply", Seldom: true, Hint: "[ID]"},
 		ForClaude: jobForClaude,
 		Bind:      kinds.bind("apply", undoFlag(lang.Sprintf("take it out again")), acceptID, (*service).apply),
 	}, {
 		Name:      "drop",
 		Summary:   lang.Sprintf("Delete the copy that a rescue worked on"),
 		Usage:     "[ID]",
-		Help:      copyHelp + " What you have applied stays.",
+		Help:      copyHelp + "\n" + lang.Sprintf("What you have applied stays."),
 		Example:   "  ora-opencode drop job_1a2b3c",
-		InChat:    chat.Command{Name: menu.Prefix + "drop", Hint: "[ID]"},
+		InChat:    chat.Command{Name: menu.Prefix + "drop", Seldom: true, Hint: "[ID]"},
 		ForClaude: jobForClaude,
 		Bind:      kinds.bind("drop", noFlags, acceptID, (*service).drop),
 	}, {
@@ -138,18 +138,18 @@ follows them is the task; with "-" it is read from stdin.`,
 		Name:      "result",
 		Summary:   lang.Sprintf("Show what a job produced; the latest, without an id"),
 		Usage:     "[--wait] [ID]",
-		Help:      "For a job that has not completed, it shows the output so far and exits with 1.\n\n" + scopeHelp,
+		Help:      lang.Sprintf("For a job that has not completed, it shows the output so far and exits with 1.") + "\n\n" + scopeHelp,
 		Example:   "  ora-opencode result\n  ora-opencode result --wait job_1a2b3c",
-		InChat:    chat.Command{Name: menu.Prefix + "result", Hint: "[ID]"},
+		InChat:    chat.Command{Name: menu.Prefix + "result", Seldom: true, Hint: "[ID]"},
 		ForClaude: jobForClaude,
 		Bind:      kinds.bind("result", resultFlags, acceptResult, (*service).result),
 	}, {
 		Name:      "cancel",
 		Summary:   lang.Sprintf("Stop a job, and everything that it started"),
 		Usage:     "ID | --all",
-		Help:      "What the job has produced so far is kept.\n\n" + scopeHelp,
+		Help:      lang.Sprintf("What the job has produced so far is kept.") + "\n\n" + scopeHelp,
 		Example:   "  ora-opencode cancel job_1a2b3c\n  ora-opencode cancel --all",
-		InChat:    chat.Command{Name: menu.Prefix + "cancel", Hint: "ID | --all"},
+		InChat:    chat.Command{Name: menu.Prefix + "cancel", Seldom: true, Hint: "ID | --all"},
 		ForClaude: jobForClaude,
 		Bind:      kinds.bind("cancel", cancelFlags, acceptCancel, (*service).cancel),
 	}}

@@ -59,7 +59,7 @@ func TestAChangeThatIsTooLargeForTheModelIsReviewedInParts(t *testing.T) {
 		text := numberedLines("big", 70_000)
 		u.Write("big.txt", text)
 		u.answer(`{"findings":[{"severity":"low","title":"The same","file":"a.txt","line":1}]}`)
-		u.run(0, "review").says("1 finding in 1 changed file.", "is reviewed in")
+		u.run(0, "review", "--no-verify").says("1 finding in 1 changed file.", "is reviewed in")
 		sent := u.sent()
 		for line := range strings.Lines(text) {
 			if !strings.Contains(sent, strings.TrimSpace(line)) {
@@ -155,7 +155,7 @@ func TestTheAnswerIsChecked(t *testing.T) {
 				{"severity":"P3","title":"Absolute","file":%q,"line":2,},
 			]`, filepath.Join(u.Workspace, "a.txt")))}
 		})
-		u.run(0, "review", "--fail-on", "High").
+		u.run(0, "review", "--no-verify", "--fail-on", "High").
 			says("2 findings", "[medium] From the diff\n`a.txt:1`", "[low] Absolute\n`a.txt:2`", "Unverified", "[critical] No such file", "[critical] No such line")
 		if requests := u.Model.Requests(); len(requests) != 2 || requests[0].Session != requests[1].Session {
 			t.Errorf("there were %d requests, or they were in different sessions", len(requests))
@@ -242,24 +242,19 @@ func TestARescueInAWorktreeCanBeSeenTakenAndDropped(t *testing.T) {
 		u.Write("draft.txt", "uncommitted\n")
 		u.Write(".gitignore", "opencode.json\n")
 		u.Write("opencode.json", `{"permission":{"bash":{"touch *":"deny"}}}`)
-		follow := func(printed reply, steps int) string {
-			t.Helper()
-			commands := regexp.MustCompile(`(?m)^git -C .*$`).FindAllString(printed.stderr, -1)
-			shell := exec.Command("sh", "-ec", strings.Join(commands[:steps], "\n"))
-			shell.Env = u.Env
-			output, err := shell.CombinedOutput()
-			if err != nil {
-				t.Fatalf("the commands gave %v: %s", err, output)
-			}
-			return string(output)
-		}
-
 		first := u.run(0, "rescue", "--worktree", mockmodel.Script(mockmodel.Shell("touch denied.txt"), mockmodel.Shell("cp draft.txt copy.txt"), mockmodel.Text("Copied")))
 		if u.has("copy.txt") {
 			t.Fatal("it wrote in the workspace")
 		}
-		inOrder(t, follow(first, 2), "+++ b/copy.txt\n@@ -0,0 +1 @@\n+uncommitted")
-		follow(u.run(0, "rescue", "--resume", mockmodel.Script(mockmodel.Write("more.txt", "x"), mockmodel.Text("More"))), 3)
+		see := exec.Command("sh", "-ec", regexp.MustCompile(`(?m)^git -C .*$`).FindString(first.stderr))
+		see.Env = u.Env
+		seen, err := see.Output()
+		testenv.Check(t, err)
+		inOrder(t, string(seen), "+++ b/copy.txt\n@@ -0,0 +1 @@\n+uncommitted")
+		u.run(0, "apply")
+		u.run(0, "rescue", "--resume", mockmodel.Script(mockmodel.Write("more.txt", "x"), mockmodel.Write("copy.txt", "again")))
+		u.run(0, "apply")
+		u.run(0, "drop")
 		if !u.has("copy.txt") || !u.has("more.txt") || u.has("denied.txt") {
 			t.Error("the workspace lacks a result, or has what the config denies")
 		}

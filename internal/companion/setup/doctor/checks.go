@@ -2,6 +2,8 @@ package doctor
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -136,6 +138,21 @@ func (f *facts) channel() Check {
 	return Check{Status: OK, Summary: lang.Sprintf("OpenCode's own server answers")}
 }
 
+func (f *facts) mcp() Check {
+	if !f.opened || f.channelErr != nil {
+		return skipped(lang.Sprintf("OpenCode did not tell of its MCP servers"))
+	}
+	check := Check{Status: OK, Summary: lang.Sprintf("%d in OpenCode's config", len(f.servers))}
+	for _, server := range f.servers {
+		if fault := server.Fault(); fault != "" {
+			check.Status = Warning
+			check.Details = append(check.Details, server.Name+": "+fault)
+			check.Mend = lang.Sprintf("Mend or switch off those servers. Chats work without them")
+		}
+	}
+	return check
+}
+
 func (f *facts) credentials() Check {
 	login := lang.Sprintf("Log in with %s, or set a provider's key in the environment or the config",
 		wording.Code(f.launcher.LoginLine()))
@@ -200,9 +217,13 @@ func (f *facts) model() Check {
 }
 
 func (f *facts) logs() Check {
+	// Each source of plugins has a folder of its own there.
+	logs := filepath.Join(f.launcher.Env.Home(), ".ora", "plugins", "logs")
+	if found, _ := fs.Glob(os.DirFS(logs), "*/ora-space.opencode/plugin.log"); len(found) == 1 {
+		logs = filepath.Join(logs, found[0])
+	}
 	check := Check{Status: OK, Summary: lang.Sprintf("where to look"), Details: []string{
-		lang.Sprintf("the plugin's log: %s", filepath.Join(f.launcher.Env.Home(),
-			".ora", "plugins", "logs", "<namespace>", "ora-space.opencode", "plugin.log")),
+		lang.Sprintf("the plugin's log: %s", logs),
 		lang.Sprintf("OpenCode's logs: %s", config.LogFolder(f.launcher.Env)),
 		lang.Sprintf("our state: %s", f.launcher.StateDir),
 	}}

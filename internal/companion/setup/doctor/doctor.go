@@ -36,6 +36,7 @@ const (
 	Database    Name = "database"
 	Logs        Name = "logs"
 	Channel     Name = "channel"
+	MCP         Name = "mcp"
 	Provider    Name = "provider"
 )
 
@@ -91,6 +92,7 @@ func (n Name) Label() string {
 		Database:    lang.Sprintf("database"),
 		Logs:        lang.Sprintf("logs"),
 		Channel:     lang.Sprintf("channel"),
+		MCP:         "MCP",
 		Provider:    lang.Sprintf("provider"),
 	}[n]
 }
@@ -124,7 +126,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, dir string) Report {
 		judge func() Check
 	}{
 		{Binary, f.binary}, {Config, f.config}, {Server, f.server}, {Credentials, f.credentials},
-		{Model, f.model}, {Database, f.database}, {Logs, f.logs}, {Channel, f.channel},
+		{Model, f.model}, {Database, f.database}, {Logs, f.logs}, {Channel, f.channel}, {MCP, f.mcp},
 	} {
 		check := skipped(lang.Sprintf("there is no OpenCode to run"))
 		if f.findErr == nil || step.name == Binary || step.name == Logs {

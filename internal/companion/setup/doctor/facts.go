@@ -2,11 +2,13 @@ package doctor
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/discovery"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -39,6 +41,7 @@ type facts struct {
 	// opened is set if a session could be, which checking the channel needs.
 	opened     bool
 	channelErr error
+	servers    []opencode.Server
 	// migrationErr says why some of 1.x's chats are not there.
 	migrationErr error
 
@@ -81,7 +84,7 @@ func (f *facts) tryStart(ctx context.Context, dir string) error {
 		return err
 	}
 	begun := time.Now()
-	process, err := f.launcher.Start(ctx, opencode.Options{Dir: dir, NoMCP: true, Watched: true})
+	process, err := f.launcher.Start(ctx, opencode.Options{Dir: dir, Watched: true})
 	if err != nil {
 		return err
 	}
@@ -96,10 +99,28 @@ func (f *facts) tryStart(ctx context.Context, dir string) error {
 	f.opened = process.Call(ctx, acp.MethodSessionNew, schema.InDir(dir, ""), &session) == nil
 	if f.opened {
 		f.channelErr = process.Backend.Ping(ctx)
+		f.servers = awaitServers(ctx, process, opencode.Session{ID: session.SessionID, Dir: dir})
 		_ = process.DeleteSession(ctx, dir, session.SessionID) // At worst an empty one stays in the history.
 	}
 	f.migrationErr = process.AwaitMigration(ctx)
 	return nil
+}
+
+// awaitServers returns the MCP servers once none is still connecting, or they have had their time.
+func awaitServers(ctx context.Context, p *opencode.Process, s opencode.Session) (servers []opencode.Server) {
+	ctx, cancel := context.WithTimeout(ctx, oraTimeout)
+	defer cancel()
+	for {
+		now, err := p.Backend.Servers(ctx, s)
+		if err != nil { // The check of the channel has that.
+			return servers
+		}
+		servers = now
+		isPending := func(server opencode.Server) bool { return server.Status == opencode.Pending }
+		if !slices.ContainsFunc(servers, isPending) || loop.Sleep(ctx, 50*time.Millisecond) != nil {
+			return servers
+		}
+	}
 }
 
 // files is what OpenCode's files say. It holds no secret.

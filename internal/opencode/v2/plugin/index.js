@@ -11,6 +11,7 @@ import { command, holdPrompt } from "./command.js";
 import { confine, keepApart } from "./confine.js";
 import { broadcast, follow, state, streams } from "./events.js";
 import { pass } from "./gate.js";
+import { context, login, offerSkills, servers, sessions } from "./inquiry.js";
 import { settle, withhold } from "./provider.js";
 import { ready } from "./ready.js";
 import { replace, sent, watchRequests } from "./refused.js";
@@ -40,6 +41,12 @@ const actions = {
   "/create": async (ctx, { directory, title }) => (await ctx.session.create({ title, location: { directory } })).id,
   "/confine": confine,
   "/history": history,
+  "/servers": servers,
+  "/login": login,
+  "/sessions": sessions,
+  "/context": context,
+  "/skills": offerSkills,
+  "/aside": async (ctx, { sessionID, text: prompt }) => (await ctx.session.generate({ sessionID, prompt })).text,
   "/defaults": defaults,
   "/limits": limits,
   "/plans": async (ctx, session) => {

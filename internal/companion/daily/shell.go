@@ -1,0 +1,126 @@
+package daily
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/proctree"
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/base/text/wording"
+	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
+)
+
+const (
+	// keptHead and keptTail are how many bytes of a command's output are shown, and sent.
+	keptHead = 8 << 10
+	keptTail = 24 << 10
+	// redrawEvery paces the card of a command that runs.
+	redrawEvery = 250 * time.Millisecond
+	stopGrace   = time.Second
+)
+
+// shell runs the user's own commands. No rule applies to them, and no model is asked.
+type shell struct{ launcher *opencode.Launcher }
+
+func (s shell) run(ctx context.Context, turn *chat.Turn) error {
+	env := s.launcher.ChildEnv(ctx)
+	command := proctree.Command{Path: cmp.Or(env.Get("SHELL"), "/bin/sh"), Args: []string{"-c", turn.Text}}
+	if runtime.GOOS == "windows" {
+		command.Path = "powershell"
+		command.Args = []string{"-NoProfile", "-NonInteractive", "-Command",
+			"[Console]::OutputEncoding = [Text.Encoding]::UTF8; " + turn.Text}
+	}
+	command.Dir = turn.Session.Dir
+	command.Env = env
+	command.StopWithSignal = true
+	process, err := s.launcher.Spawner.Spawn(command)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { process.Stop(stopGrace) })()
+	process.Stdin().Close() // Nobody can type into it.
+
+	var output transcript
+	var pipes sync.WaitGroup
+	for _, pipe := range []io.Reader{process.Stdout(), process.Stderr()} {
+		pipes.Go(func() { _, _ = io.Copy(&output, pipe) }) // A broken pipe ends it like a closed one.
+	}
+	ended := make(chan proctree.Exit)
+	go func() {
+		pipes.Wait()
+		ended <- process.Wait()
+	}()
+
+	facts := event.Facts{Tool: "shell", Kind: schema.KindCommand, Title: turn.Text}
+	card := schema.ToolCall{Update: acp.UpdateToolCall, ID: event.NewID(), Kind: facts.Kind, Title: facts.Title}
+	card.Status = schema.StatusInProgress
+	turn.Show(event.NewCall(turn.Session.ID, card, facts))
+	card = schema.ToolCall{Update: acp.UpdateToolProgress, ID: card.ID}
+	for shown, tick := "", time.Tick(redrawEvery); ; {
+		select {
+		case <-tick:
+			if now := output.String(); now != shown {
+				shown = now
+				card.Content = []json.RawMessage{schema.TextItem(now)}
+				turn.Show(event.NewCall(turn.Session.ID, card, facts))
+			}
+		case exit := <-ended:
+			return conclude(turn, card, facts, output.String(), exit)
+		}
+	}
+}
+
+// conclude repeats the output as the answer, since Ora shows only the title of a card that has completed.
+func conclude(turn *chat.Turn, card schema.ToolCall, facts event.Facts, output string, exit proctree.Exit) error {
+	card.Content = []json.RawMessage{}
+	card.Status = schema.StatusCompleted
+	if exit != (proctree.Exit{}) {
+		card.Status = schema.StatusFailed
+		facts.Exit = exit.Code
+	}
+	turn.Show(event.NewCall(turn.Session.ID, card, facts))
+	if output = termtext.Clean(output); strings.TrimSpace(output) != "" {
+		turn.Say(wording.Block(output))
+	}
+	return keep(turn, shellTag, fmt.Sprintf("The user ran this themselves (%s):\n$ %s\n%s", exit, turn.Text, output))
+}
+
+// transcript keeps the start and the end of what is written to it. It is safe for concurrent use.
+type transcript struct {
+	mu      sync.Mutex
+	kept    []byte
+	dropped int
+}
+
+func (t *transcript) Write(piece []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, piece...)
+	if over := len(t.kept) - keptHead - keptTail; over > 0 {
+		t.kept = slices.Delete(t.kept, keptHead, keptHead+over)
+		t.dropped += over
+	}
+	return len(piece), nil
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := string(t.kept)
+	if t.dropped > 0 {
+		text = fmt.Sprintf("%s\n[%d bytes are left out]\n%s", text[:keptHead], t.dropped, text[keptHead:])
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
