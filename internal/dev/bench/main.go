@@ -36,6 +36,8 @@ var measures = []struct {
 	{"cached-list", (*bench).cachedList},
 	{"first-list", (*bench).firstList},
 	{"waits", (*bench).waits},
+	{"jobs", (*bench).jobs},
+	{"commands", (*bench).commands},
 	{"turns", (*bench).turns},
 	{"large-tree", (*bench).largeTree},
 	{"saved-lists", (*bench).savedLists},

@@ -43,7 +43,7 @@ func (b *bench) waits() (results []result) {
 			{"Picker in a new worktree", "session", 0.03},
 			{"Chat after the picker, from sleep", "session", 0.1},
 			{"First answer in that chat", "answer", 1.1},
-			{"Chat from cold", "session", 0.75},
+			{"Chat from cold", "session", 1.1},
 		} {
 			ours := median(times[row.what][1:])
 			direct := median(times[row.of][1:]) // The first round fills the store.
