@@ -95,7 +95,9 @@ func (t *Turn) tellOfServers(ctx context.Context) {
 	defer cancel()
 	servers, _ := t.agent.Backend.Servers(ctx, t.Session.InOpenCode()) // /mcp says why they cannot be told.
 	t.do(func(c *Chat) {
-		c.knowsServers = !slices.ContainsFunc(servers, func(s opencode.Server) bool { return s.Status == opencode.Pending })
+		c.knowsServers = !slices.ContainsFunc(servers, func(s opencode.Server) bool {
+			return s.Status == opencode.Pending
+		})
 		for _, server := range servers {
 			if fault := server.Fault(); fault != "" {
 				c.warnOnce(lang.Sprintf("The model is without the MCP server %s", termtext.Line(server.Name)), fault)

@@ -40,7 +40,8 @@ lists the keys.`),
 		}
 		return a.annotate(ctx, dir, session)
 	})
-	command.Flags().StringVarP(&session, "session", "s", "", lang.Sprintf("open the session with this `ID` instead of the latest"))
+	command.Flags().StringVarP(&session, "session", "s", "",
+		lang.Sprintf("open the session with this `ID` instead of the latest"))
 	return command
 }
 

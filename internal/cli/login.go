@@ -35,7 +35,8 @@ func (a *app) loginCommand() *cobra.Command {
 
 func (a *app) login(ctx context.Context, args []string) error {
 	launcher := a.launcher()
-	if err := launcher.Login(ctx, args, opencode.Terminal{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr}); err != nil {
+	err := launcher.Login(ctx, args, opencode.Terminal{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
+	if err != nil {
 		return err
 	}
 	if other := chatsProgram(ctx, launcher); other != "" {

@@ -34,7 +34,8 @@ binary frames, and logs to stderr.`),
 		Example: "  ora-opencode serve --parent 4242",
 		Args:    usage.Args,
 	}
-	parent := command.Flags().Int("parent", 0, lang.Sprintf("shut down when the parent process, whose `pid` this is, has gone"))
+	parent := command.Flags().Int("parent", 0,
+		lang.Sprintf("shut down when the parent process, whose `pid` this is, has gone"))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if isTerminal(a.stdin) {
 			return badInvocation{errors.New(
@@ -79,7 +80,8 @@ Put it in the client's settings. It logs to stderr.`),
 		Example: `  "agent_servers": {"OpenCode": {"type": "custom", "command": "ora-opencode", "args": ["acp"]}}`,
 		Args:    usage.Args,
 	}
-	login := command.Flags().Bool("login", false, lang.Sprintf("log in to a provider instead, as 'ora-opencode login' does"))
+	login := command.Flags().Bool("login", false,
+		lang.Sprintf("log in to a provider instead, as 'ora-opencode login' does"))
 	cwd := command.Flags().String("cwd", "", lang.Sprintf("start OpenCode in this `folder`"))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *login {

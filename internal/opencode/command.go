@@ -125,7 +125,10 @@ func (l *Launcher) Attend(ctx context.Context, args []string, terminal Terminal)
 		return strings.HasPrefix(arg, "--server")
 	}) {
 		// Only some subcommands take it.
-		help := Subcommand{Options: Options{NoHistory: true, NoPrompts: true}, Args: append(slices.Clone(args[:flags]), "--help")}
+		help := Subcommand{
+			Options: Options{NoHistory: true, NoPrompts: true},
+			Args:    append(slices.Clone(args[:flags]), "--help"),
+		}
 		_ = l.Run(ctx, cli, help, func(stdout io.Reader) error { // The CLI itself will say what is wrong.
 			if text, _ := io.ReadAll(stdout); bytes.Contains(text, []byte("\n  "+flag)) {
 				args = slices.Insert(slices.Clone(args), flags, flag)

@@ -35,7 +35,11 @@ func (s Skills) After(blocks Blocks) Skills {
 		for _, entry := range skillEntry.FindAllStringSubmatch(rawjson.Value(block).Get("text").Text(), -1) {
 			s = slices.DeleteFunc(slices.Clone(s), func(known opencode.Skill) bool { return known.Path == entry[3] })
 			if description, isListed := strings.CutPrefix(entry[2], ":"); isListed {
-				s = append(s, opencode.Skill{Name: entry[1], Description: strings.TrimSpace(description), Path: entry[3]})
+				s = append(s, opencode.Skill{
+					Name:        entry[1],
+					Description: strings.TrimSpace(description),
+					Path:        entry[3],
+				})
 			}
 		}
 	}
@@ -54,7 +58,8 @@ func (s Skills) PickedIn(message string) (blocks []json.RawMessage) {
 		}
 		if text := skill.Text(); text != "" {
 			blocks = append(blocks, prompt.TextBlock(fmt.Sprintf(
-				"<picked_skill>\nThe user has picked the skill %s. Follow it. Its paths begin in %s.\n\n%s\n</picked_skill>\n\n",
+				"<picked_skill>\nThe user has picked the skill %s. Follow it. "+
+					"Its paths begin in %s.\n\n%s\n</picked_skill>\n\n",
 				skill.Name, filepath.Dir(skill.Path), strings.ReplaceAll(text, "</picked_skill", "&lt;/picked_skill"))))
 		}
 	}

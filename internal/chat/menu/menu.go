@@ -55,7 +55,9 @@ func Merge[E, T any](theirs []E, read func(E) schema.Command, ours []Command[T],
 		names = append(names, read(command).Name)
 	}
 	ours = slices.DeleteFunc(beside(ours, names), func(c Command[T]) bool { return c.Name == Shell })
-	kept := slices.DeleteFunc(slices.Clone(theirs), func(command E) bool { return Index(ours, read(command).Name) >= 0 })
+	kept := slices.DeleteFunc(slices.Clone(theirs), func(command E) bool {
+		return Index(ours, read(command).Name) >= 0
+	})
 	var first, last []E
 	byRank := func(a, b Command[T]) int { return a.Rank - b.Rank }
 	for _, command := range slices.SortedStableFunc(slices.Values(ours), byRank) {

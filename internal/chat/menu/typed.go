@@ -51,7 +51,8 @@ func NearMiss[T any](ours []Command[T], theirs []string, name string) string {
 	return ""
 }
 
-// isOneSlipApart reports whether two words differ by at most a letter that is added or changed, or two that are swapped.
+// isOneSlipApart reports whether two words differ by at most a letter that is added or changed, or two
+// that are swapped.
 func isOneSlipApart(a, b string) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a = a[1:]

@@ -19,10 +19,25 @@ import (
 func Companion(launcher *opencode.Launcher) chat.Companion {
 	commands := []chat.Command{
 		{Name: "help", Rank: 5, Description: lang.Sprintf("Show what you can do here"), Run: help},
-		{Name: "btw", Hint: "QUESTION", Description: lang.Sprintf("Ask on the side, and leave no trace in the conversation"), Run: btw},
+		{
+			Name:        "btw",
+			Hint:        "QUESTION",
+			Description: lang.Sprintf("Ask on the side, and leave no trace in the conversation"),
+			Run:         btw,
+		},
 		{Name: "context", Description: lang.Sprintf("Show what fills the model's context"), Run: showContext},
-		{Name: "mcp", Hint: "[login NAME]", Description: lang.Sprintf("Show how each MCP server fares, or log in to one"), Run: mcp},
-		{Name: "sessions", Hint: "[WORDS]", Description: lang.Sprintf("List this repository's sessions"), Run: sessions},
+		{
+			Name:        "mcp",
+			Hint:        "[login NAME]",
+			Description: lang.Sprintf("Show how each MCP server fares, or log in to one"),
+			Run:         mcp,
+		},
+		{
+			Name:        "sessions",
+			Hint:        "[WORDS]",
+			Description: lang.Sprintf("List this repository's sessions"),
+			Run:         sessions,
+		},
 		{Name: "resume", Hint: "ID", Description: lang.Sprintf("Go on with another session here"), Run: resume},
 		{Name: "export", Description: lang.Sprintf("Save the conversation as a Markdown file"), Run: export},
 	}
@@ -42,7 +57,8 @@ const (
 	sessionTag = "earlier-session"
 )
 
-var attached = regexp.MustCompile(`(?s)^<(?:` + shellTag + `|` + sessionTag + `)>\n.*?\n</(?:` + shellTag + `|` + sessionTag + `)>`)
+var attached = regexp.MustCompile(`(?s)^<(?:` + shellTag + `|` + sessionTag + `)>\n.*?\n</(?:` + shellTag +
+	`|` + sessionTag + `)>`)
 
 // mostPending bounds what a prompt gets in front of it. The oldest goes first.
 const mostPending = 20
@@ -63,7 +79,9 @@ func attach(_ context.Context, _ *chat.Turn, r record.Record) (string, func(*rec
 	if r.Pending == nil {
 		return "", nil
 	}
-	return strings.Join(r.Pending, "\n\n"), func(now *record.Record) { now.Pending = record.Without(now.Pending, r.Pending...) }
+	return strings.Join(r.Pending, "\n\n"), func(now *record.Record) {
+		now.Pending = record.Without(now.Pending, r.Pending...)
+	}
 }
 
 // assistant returns the chat's OpenCode, if it is one that can do such things.

@@ -37,7 +37,8 @@ func help(_ context.Context, turn *chat.Turn) error {
 	for i, task := range tasks {
 		turn.Say("**" + task.title + "**\n" + lines[i])
 	}
-	if theirs = slices.DeleteFunc(slices.Clone(theirs), func(name string) bool { return name == menu.Compact }); len(theirs) > 0 {
+	theirs = slices.DeleteFunc(slices.Clone(theirs), func(name string) bool { return name == menu.Compact })
+	if len(theirs) > 0 {
 		turn.Say(lang.Sprintf("OpenCode's commands, and your own: %s.", wording.Code("/"+strings.Join(theirs, " /"))))
 	}
 	return nil

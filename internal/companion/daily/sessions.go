@@ -48,12 +48,14 @@ func sessions(ctx context.Context, turn *chat.Turn) error {
 		lacks := func(word string) bool { return !strings.Contains(strings.ToLower(s.Title), word) }
 		// All folders outside repositories are one project to OpenCode.
 		isElsewhere := noRepository != nil && workspace.Root(s.Dir) != root
-		if s.ID == turn.Session.ID || s.Title == "" || event.IsPlaceholder(s.Title) || slices.ContainsFunc(words, lacks) || isElsewhere {
+		if s.ID == turn.Session.ID || s.Title == "" || event.IsPlaceholder(s.Title) ||
+			slices.ContainsFunc(words, lacks) || isElsewhere {
 			continue
 		}
 		if len(rows) < 2+mostListed {
 			rows = append(rows, fmt.Sprintf("| %s | %s | %s | `%s` |", cell(wording.Plain(termtext.Brief(s.Title, 60))),
-				time.UnixMilli(s.Time.Updated).Format("2006-01-02 15:04"), cell(wording.Plain(filepath.Base(s.Dir))), s.ID))
+				time.UnixMilli(s.Time.Updated).Format("2006-01-02 15:04"),
+				cell(wording.Plain(filepath.Base(s.Dir))), s.ID))
 		}
 	}
 	if len(rows) == 2 {
@@ -90,7 +92,8 @@ func resume(ctx context.Context, turn *chat.Turn) error {
 	history, err := said(ctx, turn, p, id)
 	if err != nil || len(history) == 0 {
 		turn.Log.Info("could not read a session", "error", err)
-		return lang.Errorf("there is no conversation with the id %s: `/sessions` lists them", wording.Code(termtext.Brief(id, 70)))
+		return lang.Errorf("there is no conversation with the id %s: `/sessions` lists them",
+			wording.Code(termtext.Brief(id, 70)))
 	}
 
 	// With a byte for each token of the context, it fills about a third of that.
@@ -106,7 +109,8 @@ func resume(ctx context.Context, turn *chat.Turn) error {
 		return err
 	}
 
-	turn.Say(lang.Sprintf("With your next message, the model gets the last %d of that session's %s. The original stays as it is.",
+	turn.Say(lang.Sprintf(
+		"With your next message, the model gets the last %d of that session's %s. The original stays as it is.",
 		len(history)-first, wording.Count(len(history), "message")))
 	for _, side := range []struct {
 		byUser bool

@@ -196,5 +196,6 @@ func entry(d Delegation) string {
 	if d.Gist() == "" {
 		return heading(d)
 	}
-	return heading(d) + " — " + wording.Prose(strings.Join(strings.Fields(tableMarks.ReplaceAllString(d.Gist(), " ")), " "))
+	return heading(d) + " — " +
+		wording.Prose(strings.Join(strings.Fields(tableMarks.ReplaceAllString(d.Gist(), " ")), " "))
 }

@@ -22,8 +22,6 @@ func TestMain(m *testing.M) {
 	testenv.Main(m, testenv.Programs{"worker": workerMain, "stillborn": func() int { return 1 }})
 }
 
-var began = time.Now()
-
 func workerMain() int {
 	if os.Args[1] == "linger" {
 		fmt.Println(os.Getpid())
@@ -107,8 +105,11 @@ func newBench(t *testing.T, settings ...string) bench {
 // dismiss leaves no worker behind.
 func (b bench) dismiss() {
 	jobs, _ := b.List(job.Scope{})
+	for i, j := range jobs {
+		jobs[i], _ = b.Cancel(context.Background(), j.ID)
+	}
 	for _, j := range jobs {
-		if j, _ = b.Cancel(context.Background(), j.ID); j.PID != 0 && j.Created.After(began) { // A sample's id is another process's by now.
+		if j.PID != 0 && j.ID != "job_1a2b3c" { // The sample's process id is another's by now.
 			b.awaitEnd(j.PID)
 		}
 	}

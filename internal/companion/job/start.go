@@ -158,7 +158,8 @@ func writeTemporary(folder, content string) (path string, err error) {
 	return file.Name(), errors.Join(err, file.Close())
 }
 
-// Lifetime is what to tell the user who has started a job in the background, if it cannot outlive us. Otherwise it is "".
+// Lifetime is what to tell the user who has started a job in the background, if it cannot outlive us.
+// Otherwise it is "".
 func Lifetime() string {
 	if proctree.CanDetach() {
 		return ""
@@ -177,5 +178,6 @@ func (s *Store) workerProgram() (string, error) {
 	if bundled := filepath.Join(bin, "opencode.exe"); exists(bundled) {
 		programs = append(programs, bundled)
 	}
-	return state.CopyPrograms(filepath.Join(filepath.Dir(s.dir), "worker-programs"), filepath.Join("assets", "bin"), programs...)
+	return state.CopyPrograms(filepath.Join(filepath.Dir(s.dir), "worker-programs"),
+		filepath.Join("assets", "bin"), programs...)
 }

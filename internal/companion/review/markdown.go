@@ -105,7 +105,8 @@ func list(heading string, findings []Finding) string {
 		if f.Number > 0 {
 			line += lang.Sprintf("Finding %d, %s: ", f.Number, f.Status.label())
 		}
-		lines = append(lines, termtext.Line(fmt.Sprintf("%s%s (%s). %s", line, f.Title, wording.Code(f.place()), f.Check)))
+		lines = append(lines,
+			termtext.Line(fmt.Sprintf("%s%s (%s). %s", line, f.Title, wording.Code(f.place()), f.Check)))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -86,7 +86,8 @@ func (r Result) SARIF(failure string) any {
 
 	invocation := sarifInvocation{Successful: failure == "" && r.Unread.Files == 0}
 	notify := func(level, text string) {
-		invocation.Notifications = append(invocation.Notifications, sarifResult{Level: level, Message: sarifMessage(text)})
+		invocation.Notifications = append(invocation.Notifications,
+			sarifResult{Level: level, Message: sarifMessage(text)})
 	}
 	if !invocation.Successful {
 		notify("error", cmp.Or(failure, r.Unread.String()))

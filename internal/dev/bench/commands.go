@@ -65,7 +65,11 @@ func (b *bench) slowestCommand(what string, plugin *peer, chat, other string) re
 		slowest = append(slowest, fmt.Sprint(strings.Fields(command)[0], " ", short(times[command])))
 	}
 	return result{
-		what: what, value: times[commands[0]].Seconds() * 1000, unit: " ms", target: 200, detail: strings.Join(slowest, ", "),
+		what:   what,
+		value:  times[commands[0]].Seconds() * 1000,
+		unit:   " ms",
+		target: 200,
+		detail: strings.Join(slowest, ", "),
 	}
 }
 
@@ -89,7 +93,10 @@ func (b *bench) crowd(box *sandbox.Sandbox, original string) string {
 	long := opencode.Conversation{Dir: box.Workspace, Title: "A long chat", Model: sandbox.DefaultModel}
 	for i := range longChat {
 		long.Messages = append(long.Messages, opencode.PastMessage{Text: fmt.Sprint("What is step ", i, "?")},
-			opencode.PastMessage{Model: sandbox.DefaultModel, Text: strings.Repeat("Here are some words about it. ", 15)})
+			opencode.PastMessage{
+				Model: sandbox.DefaultModel,
+				Text:  strings.Repeat("Here are some words about it. ", 15),
+			})
 	}
 	return must(session.Import(b.ctx, launcher, long))
 }

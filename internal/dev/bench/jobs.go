@@ -110,7 +110,8 @@ func memoryIn(box *sandbox.Sandbox) (total float64) {
 	time.Sleep(settle)
 	for _, entry := range must(os.ReadDir("/proc")) {
 		env, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "environ")) // Most are not ours.
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && bytes.Contains(env, []byte("HOME="+box.Env.Home()+"\x00")) {
+		pid, err := strconv.Atoi(entry.Name())
+		if err == nil && bytes.Contains(env, []byte("HOME="+box.Env.Home()+"\x00")) {
 			total += mebibytes(pid, "smaps_rollup", "Anonymous:")
 		}
 	}

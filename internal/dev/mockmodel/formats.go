@@ -41,7 +41,12 @@ func (c *completions) text(word string, isThought bool) []object {
 
 func (c *completions) call(id, name string) []object {
 	c.calls++
-	call := object{"index": c.calls - 1, "id": id, "type": "function", "function": object{"name": name, "arguments": ""}}
+	call := object{
+		"index":    c.calls - 1,
+		"id":       id,
+		"type":     "function",
+		"function": object{"name": name, "arguments": ""},
+	}
 	return c.chunk(object{"tool_calls": []object{call}}, nil)
 }
 
@@ -125,7 +130,9 @@ type responses struct {
 }
 
 func (*responses) begin(model string) []object {
-	return []object{{"type": "response.created", "response": object{"id": "resp_mock", "created_at": 1, "model": model}}}
+	return []object{
+		{"type": "response.created", "response": object{"id": "resp_mock", "created_at": 1, "model": model}},
+	}
 }
 
 // next closes the open item, and opens another unless that is nil.
@@ -181,7 +188,11 @@ func (r *responses) arguments(piece string) []object {
 }
 
 func (r *responses) finish(string) []object {
-	usage := object{"input_tokens": inputTokens, "output_tokens": outputTokens, "total_tokens": inputTokens + outputTokens}
+	usage := object{
+		"input_tokens":  inputTokens,
+		"output_tokens": outputTokens,
+		"total_tokens":  inputTokens + outputTokens,
+	}
 	return append(r.next(nil), object{
 		"type": "response.completed", "response": object{"id": "resp_mock", "status": "completed", "usage": usage},
 	})

@@ -19,7 +19,8 @@ var calledTool = regexp.MustCompile(`\btools(\.\w+|\["[^"]+"\])+\(`)
 // Detail returns the most telling argument of a tool call, on one short line.
 // A path inside the workspace dir is given from there.
 func Detail(tool string, input rawjson.Value, dir string) string {
-	if called := calledTool.FindAllString(input.Get("code").Opening(32*longestDetail), -1); tool == "execute" && called != nil {
+	called := calledTool.FindAllString(input.Get("code").Opening(32*longestDetail), -1)
+	if tool == "execute" && called != nil {
 		names := strings.NewReplacer("tools.", "", `tools["`, "", `"]["`, ".", `["`, ".", `"]`, "", "(", "")
 		return termtext.Brief(names.Replace(strings.Join(slices.Compact(called), ", ")), longestDetail)
 	}

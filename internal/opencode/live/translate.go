@@ -53,7 +53,8 @@ func (r *Root) translateCall(m acp.Message) Translation {
 	}
 	known, _ := r.Root.Shown(call.Change.ID)
 	call.Facts = describe(known, call.Change, r.Dir)
-	if call.Change.Title == call.Tool && call.Detail != "" && slices.Contains([]string{"execute", "skill", "grep"}, call.Tool) {
+	if call.Change.Title == call.Tool && call.Detail != "" &&
+		slices.Contains([]string{"execute", "skill", "grep"}, call.Tool) {
 		call.Title = call.Tool + " " + call.Detail // The bare name says nothing of what was done.
 		call.Set("title", call.Title)
 	}

@@ -90,7 +90,8 @@ func (b *backend) Replace(ctx context.Context, s opencode.Session, pieces []open
 			part = part.With(p, "metadata", replacedKey)
 			if piece.Tool {
 				part = p.With(p.Get("state"), "state", "metadata", replacedKey).
-					With(rawjson.Encode(piece.Text), "state", "output").With(rawjson.Value("[]"), "state", "attachments")
+					With(rawjson.Encode(piece.Text), "state", "output").With(rawjson.Value("[]"),
+					"state", "attachments")
 			}
 			err = b.server.Call(ctx, http.MethodPatch, messages+piece.ID, s.Dir, part, nil)
 		}

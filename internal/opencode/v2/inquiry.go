@@ -57,7 +57,8 @@ func (b *backend) offerSkills(ctx context.Context, t *tree, skills []opencode.Sk
 			all = append(all, offered{skill, text})
 		}
 	}
-	if digest := sha256.Sum256(rawjson.Encode(all)); digest != t.skills && (len(all) > 0 || t.skills != [sha256.Size]byte{}) {
+	digest := sha256.Sum256(rawjson.Encode(all))
+	if digest != t.skills && (len(all) > 0 || t.skills != [sha256.Size]byte{}) {
 		ctx, cancel := context.WithTimeout(ctx, askLimit)
 		defer cancel()
 		// If this fails, the model still has Ora's list of them.

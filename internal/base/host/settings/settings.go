@@ -71,7 +71,12 @@ func Resolve(env environ.Env, store []byte) (Values, error) {
 		{"backgroundAgents", "ORA_OPENCODE_BACKGROUND_AGENTS", into(&values.BackgroundAgents, Switch)},
 		{"delegationMinutes", "ORA_OPENCODE_DELEGATION_MINUTES", into(&values.DelegationLimit, Minutes)},
 		{"stallMinutes", StallVariable, into(&values.Stall, Minutes)},
-		{"reviewModel", "ORA_OPENCODE_REVIEW_MODEL", func(text string) error { values.ReviewModel = bare(text); return nil }},
+		{
+			"reviewModel", "ORA_OPENCODE_REVIEW_MODEL", func(text string) error {
+				values.ReviewModel = bare(text)
+				return nil
+			},
+		},
 		{"permissions", "ORA_OPENCODE_PERMISSIONS", into(&values.AllowsAll, allowsAll)},
 		{"shellEnvironment", "ORA_OPENCODE_SHELL_ENVIRONMENT", into(&values.ShellEnvironment, Switch)},
 		{"language", LanguageVariable, into(&values.Language, language)},

@@ -18,7 +18,8 @@ func FindBase(ctx context.Context, r git.Repository) (base string) {
 	// Whatever git cannot tell is one candidate less.
 	current := BranchOf(ctx, r)
 	var candidates []string
-	if log, _ := r.Line(ctx, "reflog", "show", "--format=%gs", "--grep-reflog=^branch: Created from ", current, "--"); log != "" {
+	log, _ := r.Line(ctx, "reflog", "show", "--format=%gs", "--grep-reflog=^branch: Created from ", current, "--")
+	if log != "" {
 		candidates = append(candidates, strings.TrimPrefix(log, "branch: Created from "))
 	}
 	origins, _ := r.Line(ctx, "symbolic-ref", "--short", "-q", "refs/remotes/origin/HEAD")

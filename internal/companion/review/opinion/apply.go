@@ -30,8 +30,12 @@ func (s *service) copyOf(id string) (job.Job, *worktree.Worktree, error) {
 			continue
 		}
 		all, _ := s.jobs.List(job.Scope{}) // A later rescue may have resumed it.
-		if i := slices.IndexFunc(all, func(other job.Job) bool { return !other.State.Final() && detailsOf(other).Dir == w.Dir }); i >= 0 {
-			return j, nil, lang.Errorf("%s is still at work: wait for it with %s", all[i].ID, s.spell("result --wait", all[i].ID))
+		i := slices.IndexFunc(all, func(other job.Job) bool {
+			return !other.State.Final() && detailsOf(other).Dir == w.Dir
+		})
+		if i >= 0 {
+			return j, nil, lang.Errorf("%s is still at work: wait for it with %s",
+				all[i].ID, s.spell("result --wait", all[i].ID))
 		}
 		if _, err := os.Stat(w.Path); err == nil {
 			return j, w, nil
@@ -64,7 +68,8 @@ func (s *service) apply(ctx context.Context, r Request) (command.Answer, error) 
 		for _, conflict := range merge.Conflicts {
 			answer.Text += "\n- " + wording.Code(termtext.Line(conflict.String()))
 		}
-		answer.Text += "\n\n" + lang.Sprintf("Take your edits there back and try again, or merge by hand from %s.", wording.Code(w.Path))
+		answer.Text += "\n\n" +
+			lang.Sprintf("Take your edits there back and try again, or merge by hand from %s.", wording.Code(w.Path))
 		return answer, nil
 	case merge.Files == nil:
 		answer.Text = lang.Sprintf("Nothing was changed, because your files are that way already.")
@@ -95,7 +100,8 @@ func (s *service) apply(ctx context.Context, r Request) (command.Answer, error) 
 // recorded writes a merge as a turn of the chat's, which /undo can take back.
 func (s *service) recorded(ctx context.Context, j job.Job, root string, merge worktree.Merge) error {
 	turn := journal.Job{ID: event.NewID(), Title: "apply " + j.ID, Began: time.Now().UnixMilli()}
-	recorder := journal.Open(s.Launcher.StateDir, s.Conversation).Recorder(s.Launcher.Checkpoints.Tree(s.Dir), turn, true)
+	recorder := journal.Open(s.Launcher.StateDir, s.Conversation).Recorder(s.Launcher.Checkpoints.Tree(s.Dir), turn,
+		true)
 	defer recorder.Settle(ctx)
 	action := journal.Action{Key: turn.ID}
 	for _, name := range merge.Files {

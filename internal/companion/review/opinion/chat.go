@@ -65,7 +65,8 @@ func (s *service) show(r record.Record) {
 	for _, id := range r.Untold {
 		j, err := s.jobs.Get(id)
 		isShown := slices.ContainsFunc(r.Reports, func(report opencode.Utterance) bool { return report.ID == id })
-		if err != nil || !job.IsNumbered(id) || !j.State.Final() || j.Foreground || j.State == job.Cancelled || isShown {
+		if err != nil || !job.IsNumbered(id) || !j.State.Final() || j.Foreground ||
+			j.State == job.Cancelled || isShown {
 			continue
 		}
 		if answer, err := s.outcome(j); err == nil {

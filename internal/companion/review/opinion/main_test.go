@@ -43,8 +43,10 @@ func newUser(t *testing.T, cliPath string) *user {
 	u.Commit()
 	t.Cleanup(func() {
 		jobs, _ := u.store().List(job.Scope{})
-		for _, j := range jobs {
-			j, _ = u.store().Cancel(testenv.Context(t), j.ID)
+		for i, j := range jobs {
+			jobs[i], _ = u.store().Cancel(testenv.Context(t), j.ID)
+		}
+		for _, j := range jobs { // They may share a worker.
 			u.awaitEnd(j.PID)
 		}
 	})

@@ -136,7 +136,8 @@ func (s *service) task(ctx context.Context, r Request) (string, error) {
 func (s *service) latestThread() (job.Job, bool) {
 	jobs, _ := s.jobs.List(s.scope) // One that cannot be read cannot be resumed.
 	for _, j := range jobs {
-		if j.Kind == kindRescue && j.Scope.Workspace == s.scope.Workspace && (!j.State.Final() || detailsOf(j).Session != "") {
+		if j.Kind == kindRescue && j.Scope.Workspace == s.scope.Workspace &&
+			(!j.State.Final() || detailsOf(j).Session != "") {
 			return j, true
 		}
 	}

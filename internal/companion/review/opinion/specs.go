@@ -58,7 +58,8 @@ changes nothing. Without --fail-on, the exit status is 0 with or without finding
 and 1 if there is no review that can be read, or an incomplete one without findings.
 
 Flags come first. All that follows them is the focus.`)
-	scopeHelp := lang.Sprintf(`Jobs are those of this workspace and its worktrees or, inside Claude Code, of the conversation.
+	scopeHelp := lang.Sprintf(
+		`Jobs are those of this workspace and its worktrees or, inside Claude Code, of the conversation.
 One that is named by its id may be anyone's. They are kept for 7 days.`)
 	copyHelp := lang.Sprintf("Without an id it takes the latest rescue --worktree.")
 	return []command.Spec{{
@@ -108,10 +109,11 @@ follows them is the task; with "-" it is read from stdin.`),
 		ForClaude: "The task is OpenCode's: do not work on it yourself.",
 		Bind:      kinds.bind(kindRescue, rescueFlags, acceptRescue, (*service).rescue),
 	}, {
-		Name:      "apply",
-		Summary:   lang.Sprintf("Merge what a rescue did on a copy into your files"),
-		Usage:     "[--undo] [ID]",
-		Help:      copyHelp + "\n" + lang.Sprintf("On a conflict it changes nothing, names the files and exits with 1."),
+		Name:    "apply",
+		Summary: lang.Sprintf("Merge what a rescue did on a copy into your files"),
+		Usage:   "[--undo] [ID]",
+		Help: copyHelp + "\n" +
+			lang.Sprintf("On a conflict it changes nothing, names the files and exits with 1."),
 		Example:   "  ora-opencode apply\n  ora-opencode apply --undo job_1a2b3c",
 		InChat:    chat.Command{Name: menu.Prefix + "apply", Seldom: true, Hint: "[ID]"},
 		ForClaude: jobForClaude,
@@ -135,10 +137,11 @@ follows them is the task; with "-" it is read from stdin.`),
 		ForClaude: jobForClaude,
 		Bind:      kinds.bind("status", noFlags, acceptID, (*service).status),
 	}, {
-		Name:      "result",
-		Summary:   lang.Sprintf("Show what a job produced; the latest, without an id"),
-		Usage:     "[--wait] [ID]",
-		Help:      lang.Sprintf("For a job that has not completed, it shows the output so far and exits with 1.") + "\n\n" + scopeHelp,
+		Name:    "result",
+		Summary: lang.Sprintf("Show what a job produced; the latest, without an id"),
+		Usage:   "[--wait] [ID]",
+		Help: lang.Sprintf("For a job that has not completed, it shows the output so far and exits with 1.") +
+			"\n\n" + scopeHelp,
 		Example:   "  ora-opencode result\n  ora-opencode result --wait job_1a2b3c",
 		InChat:    chat.Command{Name: menu.Prefix + "result", Seldom: true, Hint: "[ID]"},
 		ForClaude: jobForClaude,

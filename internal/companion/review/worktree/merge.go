@@ -135,7 +135,8 @@ func mergeFile(ctx context.Context, r git.Repository, scratch, path string, vers
 			return []Conflict{{Path: path}}, nil
 		}
 		names[i] = filepath.Join(scratch, v.id+fmt.Sprint(i))
-		if err := cmp.Or(os.WriteFile(names[i], nil, 0o600), r.RunInto(ctx, names[i], "cat-file", "blob", v.id)); err != nil {
+		if err := cmp.Or(os.WriteFile(names[i], nil, 0o600),
+			r.RunInto(ctx, names[i], "cat-file", "blob", v.id)); err != nil {
 			return nil, err
 		}
 	}
@@ -172,7 +173,8 @@ func (m Merge) Write(ctx context.Context) error {
 		return err
 	}
 	defer os.Remove(patch.Name())
-	err = cmp.Or(patch.Close(), m.origin.RunInto(ctx, patch.Name(), "diff-tree", "-r", "--binary", m.step.From, m.step.To))
+	err = cmp.Or(patch.Close(),
+		m.origin.RunInto(ctx, patch.Name(), "diff-tree", "-r", "--binary", m.step.From, m.step.To))
 	if err == nil {
 		_, err = m.origin.Run(ctx, "apply", "--whitespace=nowarn", patch.Name())
 	}
