@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -135,7 +136,9 @@ func (c *Chat) attach() *live.Root {
 	c.agent = a
 	c.root = root
 	config := c.conn.config
-	c.gate = gate.New(a.Process, c.describe().InOpenCode(), config.Gate, !config.View.Unattended)
+	// While a session loads, only its state knows the folder.
+	session := opencode.Session{ID: c.session.ID, Dir: cmp.Or(c.session.Dir, c.state.Dir)}
+	c.gate = gate.New(a.Process, session, config.Gate, !config.View.Unattended)
 	c.asker.Attach(a.Backend, a.child, c.gate.Resume)
 	a.watcher.Attach(root)
 	return root

@@ -140,7 +140,7 @@ func testUndo(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	chat.Say("two " + mock.Script(mock.Shell("rm gone; mv a b"), mock.Subagent("general", "Write", mock.Write("sub", "s"))))
 	const first, second = "a=1 gone=g né w=n", "b=1 né w=n sub=s"
 
-	wantAll(t, "the view", inSight(rig, chat.Say("/undo")), "> two ", "Restored:\n\n- [a](a)\n- [gone](gone)\n\nDeleted:\n\n- `b`\n- `sub`", "The model has forgotten that turn")
+	wantAll(t, "the view", inSight(rig, chat.Say("/undo")), "> two ", "Restored:\n\n- [a](./a)\n- [gone](./gone)\n\nDeleted:\n\n- `b`\n- `sub`", "The model has forgotten that turn")
 	wantFiles(t, rig, first)
 	wantAll(t, "the view", chat.Say("/undo").Text, "> one ")
 	wantFiles(t, rig, "a=0 gone=g")
@@ -163,11 +163,11 @@ func testUndoKeepsWork(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	chat := ora.Chat()
 	chat.Say("one " + mock.Script(mock.Write("a", "1")))
 	rig.Write("a", "hand")
-	wantAll(t, "the view", chat.Say("/undo").Text, refused, "[a](a)")
+	wantAll(t, "the view", chat.Say("/undo").Text, refused, "[a](./a)")
 	chat.Say("two " + mock.Script(mock.Write("a", "2")))
 	chat.Say("/undo")
-	wantAll(t, "the view", chat.Say("/undo").Text, refused, "[a](a)")
-	wantAll(t, "the view", chat.Say("/undo anyway").Text, "Took back part", "Left, because they have changed since:\n\n- [a](a)")
+	wantAll(t, "the view", chat.Say("/undo").Text, refused, "[a](./a)")
+	wantAll(t, "the view", chat.Say("/undo anyway").Text, "Took back part", "Left, because they have changed since:\n\n- [a](./a)")
 
 	// The user saves a file while the model writes its answer.
 	chat = ora.Chat()

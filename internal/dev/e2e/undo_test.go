@@ -39,11 +39,11 @@ func testUndoInDoubt(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	turn, err := tests.Wait(testenv.Context(t))
 	testenv.Check(t, err)
 	wantNone(t, "the cards", inSight(rig, turn), "theirs")
-	wantAll(t, "the view", chat.Say("/undo").Text, nothingChanged, "[mine](mine)", "`/undo anyway`")
+	wantAll(t, "the view", chat.Say("/undo").Text, nothingChanged, "[mine](./mine)", "`/undo anyway`")
 	wantFiles(t, rig, "mine=by hand started= theirs=of another chat")
 
 	report := chat.Say("/undo anyway").Text
-	wantAll(t, "the view", report, "Took back part", "another chat or job may have changed them:\n\n- [theirs](theirs)")
+	wantAll(t, "the view", report, "Took back part", "another chat or job may have changed them:\n\n- [theirs](./theirs)")
 	wantFiles(t, rig, "mine=old theirs=of another chat")
 	kept, _ := os.ReadFile(filepath.Join(regexp.MustCompile("`(/.*undone.*)`").FindStringSubmatch(report)[1], "mine"))
 	wantAll(t, "the copy", string(kept), "by hand")
@@ -99,7 +99,7 @@ func testUndoIsFinished(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	wantAll(t, "the two turns", stopped.Text+opened(rig, next.View()), "Took back part", "could not be written", "Brought back")
 
 	chat.Play(mock.Write("f300", "newer\n"), mock.Write("f301", "newer\n"))
-	wantAll(t, "the view", chat.Say("/undo").Text, "could not be finished", "[f300](f300)")
+	wantAll(t, "the view", chat.Say("/undo").Text, "could not be finished", "[f300](./f300)")
 	wantAll(t, "the view", chat.Say("/redo").Text, nothingChanged, "cut short")
 	testenv.Check(t, os.RemoveAll(obstacle))
 	wantAll(t, "the view", chat.Say("/undo").Text, "Took back this turn")
@@ -169,7 +169,12 @@ func TestATurnFromOpenCodesTerminalIsLeftAlone(t *testing.T) {
 			t.Fatalf("%v\n%s", err, output)
 		}
 		testenv.Check(t, ora.Start(testenv.Context(t)))
-		wantAll(t, "the view", ora.Load(chat).Say("/undo anyway").Text, nothingChanged, "no record")
+		chat = ora.Load(chat)
+		wantAll(t, "the view", chat.Say("/undo anyway").Text, nothingChanged, "no record")
+		wantFiles(t, rig, "a=1")
+
+		chat.Play(mock.Write("b", "2"), mock.Shell("printf 3 > c"))
+		wantAll(t, "undo in a chat that was loaded", chat.Say("/undo").Text, "Took back this turn")
 		wantFiles(t, rig, "a=1")
 	})
 }

@@ -164,12 +164,12 @@ func testBriefing(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	chat := ora.Chat()
 	before := len(rig.Model.Requests())
 	first := inSight(rig, chat.Say(handOver, "/delegations", skills))
-	if wantAll(t, "the view", first, "no delegations", "Title: List background research"); len(rig.Model.Requests()) != before {
+	if wantAll(t, "the view", first, "no delegations", "Title: Delegations"); len(rig.Model.Requests()) != before {
 		t.Error("our command went to the model")
 	}
 	listed, err := ora.Request(testenv.Context(t), "session/list", map[string]string{"cwd": rig.Workspace})
 	testenv.Check(t, err)
-	wantAll(t, "the list", string(listed), "List background research")
+	wantAll(t, "the list", string(listed), "Delegations")
 
 	chat.Say("/init")
 	wantNone(t, "OpenCode's command", fmt.Sprint(lastRequest(t, rig).Messages), "- deploy", "Earlier words")

@@ -214,7 +214,8 @@ export default /** @type {any} */ (globalThis)[Symbol.for("ora-opencode")] ??= {
     follow(contexts);
     return () => {
       if (contexts.get(ctx.location.directory) === ctx) contexts.delete(ctx.location.directory);
-      if (!contexts.has(ctx.location.directory)) broadcast({ type: "location.unloaded", data: {} });
+      // OpenCode also unloads its folders as it ends, which is no news. It does not wait for this timer.
+      if (!contexts.has(ctx.location.directory)) setTimeout(broadcast, 500, { type: "location.unloaded", data: {} }).unref();
       follow(contexts);
     };
   },
