@@ -13,7 +13,6 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
-	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat/ask"
 	"github.com/ora-space/opencode-agent/internal/chat/diagnose"
@@ -61,12 +60,11 @@ func (t *Turn) findCommand(ctx context.Context, m acp.Message) (Command, bool) {
 	if command, found := menu.Find(commands, theirs, name); found {
 		return command, true
 	}
-	meant := menu.NearMiss(commands, theirs, name)
-	_, noSuchPath := os.Lstat("/" + name)
-	return Command{Name: name, Run: func(context.Context, *Turn) error {
-		return lang.Errorf("there is no such command. Did you mean `/%s`? `/help` lists them all. "+
-			"To send this to the model, put a word before it", meant)
-	}}, meant != "" && noSuchPath != nil
+	unknown := menu.Unknown(commands, theirs, name)
+	if _, err := os.Lstat("/" + name); err == nil || unknown == nil { // A path is for the model.
+		return Command{}, false
+	}
+	return Command{Name: name, Run: func(context.Context, *Turn) error { return unknown }}, true
 }
 
 // runCommand returns the turn's answer, or the prompt with which it goes on.

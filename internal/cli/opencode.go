@@ -19,6 +19,9 @@ func (a *app) opencodeCommand() *cobra.Command {
   ora-opencode opencode mcp add`,
 		DisableFlagParsing: true,
 		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 && args[0] == "--verbose" { // It is ours, and OpenCode has none.
+				args = args[1:]
+			}
 			if len(args) > 1 && args[0] == "--cli" {
 				a.env = a.env.With("ORA_OPENCODE_BIN", args[1])
 				args = args[2:]

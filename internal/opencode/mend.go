@@ -21,6 +21,8 @@ type ModelRequest struct {
 	// Step counts the bodies that have been tried since. Taken is set if the provider took the last of them.
 	Step  int  `json:"step"`
 	Taken bool `json:"taken"`
+	// Needed is set if it then refused the original again, and was not just busy.
+	Needed bool `json:"needed"`
 }
 
 // Mend is the answer to a [ModelRequest].

@@ -14,7 +14,7 @@ func TestWhatAMessageSays(t *testing.T) {
 	for want, texts := range map[verb][]string{
 		verbAllow:   {"/allow", "／ALLOW", "/opencode:allow", "Yes.", "“ok”", "好的。", "可以！"},
 		verbAlways:  {"/allow always", "/allow  Always"},
-		verbUnclear: {"/allow but not to main"},
+		verbUnclear: {"/allow but not to main", "/alow"},
 		verbDeny:    {"/deny", "no", "不行", "yes?", "yes, but not to main", "/allowance", ""},
 	} {
 		for _, text := range texts {

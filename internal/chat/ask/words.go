@@ -24,7 +24,7 @@ const (
 	verbAllow
 	verbAlways
 	verbPermissions
-	// verbUnclear is an /allow with words after it, which may be a condition.
+	// verbUnclear is an /allow with words after it, which may be a condition, or a slip such as /alow.
 	verbUnclear
 )
 
@@ -54,7 +54,7 @@ func parseWords(text string) words {
 		command.verb = verbAllow
 	case name == Allow && slices.Contains(always, bare(rest)):
 		command.verb = verbAlways
-	case name == Allow:
+	case name == Allow || menu.NearMiss[any](nil, []string{Allow, Deny, Permissions}, name) != "":
 		command.verb = verbUnclear
 	case slices.Contains(yes, bare(text)):
 		return words{text: text, verb: verbAllow}

@@ -19,8 +19,6 @@ type Skills []opencode.Skill
 var (
 	// skillEntry matches one in a list. Without a description, it has been removed.
 	skillEntry = regexp.MustCompile(`(?m)^- ([^\s:]+)(:[^\n]*)?\n +(\S.*SKILL\.md)$`)
-	// picked is how Ora's composer writes a Skill into a message.
-	picked = regexp.MustCompile(`\$([\p{L}\d_-]+)`)
 )
 
 // After returns the Skills once some blocks have come. It leaves s as it is.
@@ -48,12 +46,10 @@ func (s Skills) After(blocks Blocks) Skills {
 
 // PickedIn returns a block with the text of each Skill that a message names. It reads the disk.
 func (s Skills) PickedIn(message string) (blocks []json.RawMessage) {
-	if s == nil {
-		return nil
-	}
-	names := picked.FindAllString(message, -1)
 	for _, skill := range s {
-		if !slices.Contains(names, "$"+skill.Name) {
+		// That is how Ora's composer writes it. In quotes it is a variable, and Chinese needs no space behind it.
+		picked := `(^|[^"'` + "`" + `\w])\$` + regexp.QuoteMeta(skill.Name) + `($|[^\w-])`
+		if !strings.Contains(message, "$"+skill.Name) || !regexp.MustCompile(picked).MatchString(message) {
 			continue
 		}
 		if text := skill.Text(); text != "" {

@@ -84,6 +84,11 @@ var (
 	closedPort       = regexp.MustCompile(`(?i)ECONNREFUSED|ConnectionRefused|Unable to connect`)
 )
 
+// IsUnconnected reports whether a failure is for want of a connection, as opposed to a provider's answer.
+func IsUnconnected(f *event.Failure) bool {
+	return f.Kind == event.WrongAddress && (f.Words == "" || closedPort.MatchString(f.Words))
+}
+
 // Retried describes a failure after which OpenCode would try again. Words are its reason.
 func Retried(model, words string) *event.Failure {
 	return cmp.Or(Unreachable(model, connectAttempts+1, words), providerFailure(named(model), 0, words))
@@ -153,9 +158,13 @@ func NameAddress(f *event.Failure, origin string) {
 	}
 }
 
-// NameEmpty adds to a provider's failure the variables that the config uses, and that are empty.
+// NameEmpty adds to a failure of the key or the address the variables that the config uses, and that are empty.
 func NameEmpty(f *event.Failure, variables []string) {
-	if f != nil && f.Words != "" && variables != nil {
+	if f == nil || f.Words == "" || variables == nil {
+		return
+	}
+	isAboutAddress := f.Kind == event.WrongAddress || strings.Contains(f.Words, "URL")
+	if f.Kind == event.BadLogin || aboutKey.MatchString(f.Words) || isAboutAddress {
 		f.Remedy = lang.Sprintf("OpenCode's config uses variables that are empty: %s. "+
 			"Export them in your shell's profile, and restart Ora.", wording.Code(strings.Join(variables, ", "))) +
 			"\n\n" + f.Remedy

@@ -10,7 +10,7 @@ import (
 const leftOut = "[Left out, because the provider refused a request with it: "
 
 var (
-	aboutKey = regexp.MustCompile(`(?i)api.?key|密钥|令牌`)
+	aboutKey = regexp.MustCompile(`(?i)api.?key|密钥|无效的?令牌|令牌(无效|已?过期)`)
 	// OpenCode (1.19.5, 2.2.5) takes these words, among others, for a conversation that it must have summarised.
 	aboutOverflow = regexp.MustCompile(`(?i)context.(length|window|size)|prompt is too long|too many tokens`)
 	// saidOnce matches what Ora adds to one prompt and never sends again, and OpenCode's summary of a conversation.

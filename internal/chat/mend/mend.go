@@ -25,7 +25,7 @@ import (
 
 const (
 	// MostSteps is how many changes are tried for one request.
-	MostSteps = 10
+	MostSteps = 11
 	// keptEnds is how many characters stay at each end of a text that is shortened.
 	keptEnds = 300
 )
@@ -41,52 +41,87 @@ type Chat struct {
 // Answer returns what to send, and what to tell the user or nil.
 func (c Chat) Answer(r opencode.ModelRequest) (opencode.Mend, *event.Notice) {
 	body := rawjson.Value(r.Body)
-	model := body.Get("model").Text()
 	if r.Status == 0 {
-		stored, _ := c.Record.Load(context.Background()) // What cannot be read is found again.
-		if stored.Mends == nil {
-			return opencode.Mend{Clean: true}, nil
-		}
-		for _, mend := range stored.Mends {
-			if mend.Model == model || body.IsArray() {
-				body = apply(mend, body, false)
-			}
-		}
-		return opencode.Mend{Body: string(body)}, nil
+		return c.withhold(body), nil
 	}
-
 	steps := c.plan(r)
 	if r.Step >= min(len(steps), MostSteps) {
 		return opencode.Mend{}, nil
 	}
 	step := steps[r.Step]
 	if !r.Taken {
-		return opencode.Mend{Body: string(apply(step.Mend, body, true))}, nil
+		return opencode.Mend{Body: string(apply(step.Mend, body))}, nil
 	}
-	step.Model = model
-	err := c.Record.Update(func(stored *record.Record) error {
-		stored.Mends = append(stored.Mends, step.Mend)
-		return nil
-	})
-	if err != nil {
-		c.Log.Warn("what the provider refuses will have to be found again", "error", err)
+	if r.Needed {
+		step.Model = body.Get("model").Text()
+		c.remember(step.Mend)
 	}
 	title := lang.Sprintf("The provider refused a request, and took it with a change")
 	return opencode.Mend{}, &event.Notice{Level: event.Warning, Title: title, Text: step.done}
 }
 
-// apply leaves fresh pieces alone unless it is told otherwise: what the user sends again gets another chance.
-func apply(mend record.Mend, body rawjson.Value, toFresh bool) rawjson.Value {
+// withhold makes the changes that earlier requests have needed.
+func (c Chat) withhold(body rawjson.Value) opencode.Mend {
+	stored, _ := c.Record.Load(context.Background()) // What cannot be read is found again.
+	if stored.Mends == nil {
+		return opencode.Mend{Clean: true}
+	}
+	// What the user or a tool sends again gets another chance.
+	for _, p := range piecesOf(body) {
+		if p.fresh && pardon(stored.Mends, p) {
+			c.update(func(r *record.Record) { pardon(r.Mends, p) })
+		}
+	}
+	model := body.Get("model").Text()
+	for _, mend := range stored.Mends {
+		if mend.Model == model || body.IsArray() {
+			body = apply(mend, body)
+		}
+	}
+	return opencode.Mend{Body: string(body)}
+}
+
+// pardon takes a piece out of the mends, and reports whether it was in one.
+func pardon(mends []record.Mend, p piece) (was bool) {
+	id := p.id()
+	for _, mend := range mends {
+		was = was || mend.Pieces[id]
+		delete(mend.Pieces, id)
+	}
+	return was
+}
+
+func (c Chat) remember(mend record.Mend) {
+	c.update(func(r *record.Record) {
+		for _, earlier := range r.Mends {
+			if mend.Reasoning > 0 && earlier.Reasoning > 0 && earlier.Model == mend.Model {
+				mend.Reasoning++
+			}
+		}
+		r.Mends = append(r.Mends, mend)
+	})
+}
+
+func (c Chat) update(change func(*record.Record)) {
+	err := c.Record.Update(func(r *record.Record) error {
+		change(r)
+		return nil
+	})
+	if err != nil {
+		c.Log.Warn("what the provider refuses will have to be found again", "error", err)
+	}
+}
+
+func apply(mend record.Mend, body rawjson.Value) rawjson.Value {
 	for _, key := range limitKeys {
-		if limit, _ := strconv.Atoi(string(body.Get(key))); mend.Limit > 0 && limit > mend.Limit {
+		if limit, _ := strconv.Atoi(string(body.Get(key))); mend.Limit > 0 && limit >= mend.Refused {
 			body = body.With(rawjson.Encode(mend.Limit), key)
 		}
 	}
 	return rewrite(body, func(p piece) rawjson.Value {
-		if p.fresh && !toFresh {
-			return p.Value
-		}
-		switch text := []rune(p.Text()); {
+		switch {
+		case p.kind == reasoning && mend.Reasoning > 1: // Once it may have been stale. Twice, none is taken.
+			return nil
 		case !mend.Pieces[p.id()]:
 			return p.Value
 		case p.kind == reasoning:
@@ -96,6 +131,7 @@ func apply(mend record.Mend, body rawjson.Value, toFresh bool) rawjson.Value {
 		case !mend.Shortens:
 			return rawjson.Encode(diagnose.StandIn("a text", p.Text()))
 		default:
+			text := []rune(p.Text())
 			kept := max(keptEnds, len(text)/8)
 			return rawjson.Encode(string(text[:kept]) + "\n[Shortened to fit]\n" + string(text[len(text)-kept:]))
 		}
@@ -118,6 +154,9 @@ func (c Chat) plan(r opencode.ModelRequest) (steps []step) {
 		mend := record.Mend{Pieces: map[string]bool{}, Shortens: shortens}
 		for _, p := range pieces {
 			mend.Pieces[p.id()] = true
+			if p.kind == reasoning {
+				mend.Reasoning = 1
+			}
 		}
 		isPlanned := func(s step) bool { return s.Shortens == shortens && maps.Equal(s.Pieces, mend.Pieces) }
 		if len(pieces) > 0 && !slices.ContainsFunc(steps, isPlanned) {
@@ -140,8 +179,8 @@ func (c Chat) plan(r opencode.ModelRequest) (steps []step) {
 		return steps
 	}
 
-	if limit := lowerLimit(r); limit > 0 {
-		steps = append(steps, step{record.Mend{Limit: limit}, lang.Sprintf(
+	if asked, limit := lowerLimit(r); limit > 0 {
+		steps = append(steps, step{record.Mend{Limit: limit, Refused: asked}, lang.Sprintf(
 			"Answers are limited to %d tokens. Set `limit.output` for this model in OpenCode's config.", limit)})
 	}
 	try(where(func(p piece) bool { return p.kind == reasoning }), false,
@@ -158,15 +197,13 @@ func (c Chat) plan(r opencode.ModelRequest) (steps []step) {
 	try(long, true, shortened)
 	try(where(func(p piece) bool { return p.kind == result && p.fresh }), false,
 		lang.Sprintf("The model does not get the latest results of its tools."))
+	try(latestReply(all), false, lang.Sprintf("The model no longer gets its latest reply."))
 	return steps
 }
 
 // changeable returns a request's pieces, newest first, without the prompt that is being answered.
-func (c Chat) changeable(r opencode.ModelRequest) (pieces []piece) {
-	rewrite(rawjson.Value(r.Body), func(p piece) rawjson.Value {
-		pieces = append(pieces, p)
-		return p.Value
-	})
+func (c Chat) changeable(r opencode.ModelRequest) []piece {
+	pieces := piecesOf(rawjson.Value(r.Body))
 	// A command's prompt is not what the user has typed.
 	latest := slices.IndexFunc(pieces, func(p piece) bool { return p.kind == prompt && !isNote(p) })
 	if latest < 0 || r.Summary {
@@ -181,6 +218,19 @@ func (c Chat) changeable(r opencode.ModelRequest) (pieces []piece) {
 // isNote reports whether a text in the user's role is OpenCode's, or ours.
 func isNote(p piece) bool {
 	return strings.HasPrefix(p.Text(), "<system-") || diagnose.IsStandIn(p.Text())
+}
+
+// latestReply returns the texts since the last prompt that was answered.
+func latestReply(pieces []piece) (reply []piece) {
+	for _, p := range pieces {
+		if p.kind == prompt && !p.fresh && reply != nil {
+			break
+		}
+		if (p.kind == answer || p.kind == result) && p.Text() != "" {
+			reply = append(reply, p)
+		}
+	}
+	return reply
 }
 
 // oldestHalf returns the oldest answers and results that make up half of all.
@@ -201,22 +251,23 @@ func oldestHalf(pieces []piece) (half []piece) {
 
 var number = regexp.MustCompile(`\b\d{4,6}\b`)
 
-// lowerLimit returns a limit on output that is worth a try, or 0. A provider that refuses one
-// usually names its own, in whatever language.
-func lowerLimit(r opencode.ModelRequest) (lower int) {
+// lowerLimit returns a request's limit on output, and one that is worth a try or 0. A provider that
+// refuses a limit usually names its own, in whatever language.
+func lowerLimit(r opencode.ModelRequest) (asked, lower int) {
 	const widelyAllowed = 8192
-	asked := 0
 	for _, key := range limitKeys {
 		limit, _ := strconv.Atoi(string(rawjson.Value(r.Body).Get(key)))
 		asked = max(asked, limit)
 	}
 	for _, digits := range number.FindAllString(r.Words, -1) {
-		if named, _ := strconv.Atoi(digits); named < asked && diagnose.IsAboutOutputLimit(r.Words) {
+		named, _ := strconv.Atoi(digits)
+		isRound := named%1000 == 0 || (named+1)%1024 <= 1 // Any other is likely the error's code.
+		if named < asked && isRound && diagnose.IsAboutOutputLimit(r.Words) {
 			lower = max(lower, named)
 		}
 	}
 	if lower == 0 && asked > widelyAllowed {
-		return widelyAllowed
+		lower = widelyAllowed
 	}
-	return lower
+	return asked, lower
 }

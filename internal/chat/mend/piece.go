@@ -1,6 +1,7 @@
 package mend
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -32,7 +33,7 @@ type piece struct {
 // id is the same in every request, and gives nothing of the piece away.
 func (p piece) id() string {
 	content := []byte(p.Value)
-	if p.IsString() {
+	if p.IsString() && p.kind != reasoning { // An empty thought must not pass for an empty answer.
 		content = []byte(p.Text())
 	} else if p.kind == attachment { // OpenCode moves this mark from request to request.
 		content = p.Without("cache_control")
@@ -50,7 +51,9 @@ var (
 	reasoningTypes   = []string{"reasoning", "thinking", "redacted_thinking"}
 	attachmentTypes  = []string{"image", "image_url", "input_image", "file", "input_file", "document", "input_audio"}
 	// The last two are in OpenCode's own messages, which 1.x shows us before it has them summarised.
-	contentKeys = []string{"content", "text", "output", "parts", "state"}
+	contentKeys = []string{"content", "text", "output", "tool_calls", "function", "parts", "state"}
+	// A tool call's arguments are an object, or a string that holds one.
+	argumentKeys = []string{"arguments", "input"}
 )
 
 // rewrite returns a request's body with each piece edited, newest first.
@@ -117,7 +120,44 @@ func (p piece) rewrite(edit editor) rawjson.Value {
 			object = object.With(edited, key)
 		}
 	}
+	for _, key := range argumentKeys {
+		if arguments := object.Get(key); arguments != nil {
+			object = object.With(within(arguments).rewriteArguments(edit), key)
+		}
+	}
 	return object
+}
+
+// rewriteArguments edits the texts among them, such as a file that was written. They stay valid JSON.
+func (p piece) rewriteArguments(edit editor) rawjson.Value {
+	arguments := p.Value
+	if p.IsString() {
+		arguments = rawjson.Value(p.Text())
+	}
+	edited := arguments
+	rawjson.Scan(arguments, func(key string, value rawjson.Value) {
+		if value.IsString() {
+			if text := edit(piece{answer, value, false}); !bytes.Equal(text, value) {
+				edited = edited.With(text, key)
+			}
+		}
+	})
+	switch {
+	case bytes.Equal(edited, arguments):
+		return p.Value
+	case p.IsString():
+		return rawjson.Encode(string(edited))
+	}
+	return edited
+}
+
+// piecesOf returns those of a request's body, newest first.
+func piecesOf(body rawjson.Value) (pieces []piece) {
+	rewrite(body, func(p piece) rawjson.Value {
+		pieces = append(pieces, p)
+		return p.Value
+	})
+	return pieces
 }
 
 // array leaves out the elements that are nil.

@@ -119,7 +119,7 @@ func beside[T any](ours []Command[T], theirs []string) []Command[T] {
 func Find[T any](ours []Command[T], theirs []string, name string) (Command[T], bool) {
 	i := Index(beside(ours, theirs), name)
 	if short, prefixed := strings.CutPrefix(strings.ToLower(name), Prefix); i < 0 && prefixed {
-		i = slices.IndexFunc(ours, func(c Command[T]) bool { return c.Yields && c.Name == short })
+		i = slices.IndexFunc(ours, func(c Command[T]) bool { return c.Name == short && short != Shell })
 	}
 	if i < 0 && !slices.Contains(theirs, name) {
 		i = Index(ours, Prefix+name)

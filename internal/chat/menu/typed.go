@@ -6,31 +6,57 @@ import (
 	"strings"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 )
 
 // Shell is the name of the command that is typed without a slash, as in "!git status".
 const Shell = "!"
 
-// shellLine leaves out an image's "![", and prose such as "!!!" or a full-width mark before Chinese.
-var shellLine = regexp.MustCompile(`^(?:! ?[\w./~("'$]|！[a-z.])`)
+// shellLine leaves out an image's "![", and prose such as "!!!" or a full-width mark with Chinese behind it.
+var shellLine = regexp.MustCompile(`^(?:! ?[\w./~("'$]|！[a-z.]\P{Han}*$)`)
 
 // NameIn returns that of the command with which a prompt begins, or "".
 func NameIn(m acp.Message) string {
 	if shellLine.MatchString(prompt.Opening(m)) && !prompt.HasAttachments(m) {
 		return Shell
 	}
-	return prompt.CommandIn(m)
+	if name := prompt.CommandIn(m); name != Shell {
+		return name
+	}
+	return ""
 }
 
 // ArgumentsIn returns what follows that name.
 func ArgumentsIn(m acp.Message) string {
 	typed := prompt.Typed(m)
 	if shellLine.MatchString(typed) {
-		return strings.ReplaceAll(strings.TrimSpace(strings.TrimLeft(typed, "!！")), "\r\n", "\n")
+		return strings.TrimSpace(strings.TrimLeft(typed, "!！"))
 	}
 	_, arguments := prompt.SplitCommand(typed)
 	return arguments
+}
+
+// ofTheTerminal are commands of OpenCode's terminal whose work is the client's.
+var ofTheTerminal = strings.Fields("model models new clear exit quit share unshare themes editor connect skills")
+
+// Unknown says why a name that is no command does not go to the model either, or is nil.
+func Unknown[T any](ours []Command[T], theirs []string, name string) error {
+	var why error
+	switch meant := NearMiss(ours, theirs, name); {
+	case slices.Contains(theirs, name):
+		return nil
+	case slices.Contains(ofTheTerminal, strings.ToLower(name)):
+		why = lang.Errorf("only OpenCode's terminal has that command, so use this app's own controls")
+	case meant != "":
+		return lang.Errorf("there is no such command. Did you mean `/%s`? `/help` lists them all. "+
+			"To send this to the model, put a word before it", meant)
+	case strings.HasPrefix(strings.ToLower(name), Prefix):
+		why = lang.Errorf("there is no such command")
+	default:
+		return nil
+	}
+	return lang.Errorf("%w. `/help` lists what there is", why)
 }
 
 // NearMiss returns the command that somebody has likely meant by a name that is none, or "".

@@ -54,8 +54,11 @@ type Record struct {
 // Mend is a change to each request to a model.
 type Mend struct {
 	Model string `json:"model"`
-	// Limit, if set, is the most tokens to ask for.
-	Limit int `json:"limit,omitempty"`
+	// Limit, if set, is the most tokens to ask for in place of Refused. A lower one gets its own chance.
+	Limit   int `json:"limit,omitempty"`
+	Refused int `json:"refused,omitempty"`
+	// Reasoning counts the mends so far, this one included, that leave out reasoning.
+	Reasoning int `json:"reasoning,omitempty"`
 	// Pieces has the hashes of those that are left out, or only shortened.
 	Pieces   map[string]bool `json:"pieces,omitempty"`
 	Shortens bool            `json:"shortens,omitempty"`

@@ -29,7 +29,7 @@ func Companion(launcher *opencode.Launcher) chat.Companion {
 		{
 			Name:        "mcp",
 			Hint:        "[login NAME]",
-			Description: lang.Sprintf("Show how each MCP server fares, or log in to one"),
+			Description: lang.Sprintf("Show the state of each MCP server, or log in to one"),
 			Run:         mcp,
 		},
 		{

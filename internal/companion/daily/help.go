@@ -24,7 +24,8 @@ func help(_ context.Context, turn *chat.Turn) error {
 	lines := make([]string, len(tasks))
 	for _, command := range ours {
 		short := strings.TrimPrefix(command.Name, menu.Prefix)
-		if command.Name = short; short != menu.Compact && slices.Contains(theirs, short) {
+		command.Name = short
+		if short != menu.Compact && slices.Contains(theirs, short) {
 			command.Name = menu.Prefix + short
 		}
 		usage := strings.Replace(strings.TrimSpace(command.Typed()+" "+command.Hint), "! ", "!", 1)

@@ -30,9 +30,10 @@ func btw(ctx context.Context, turn *chat.Turn) error {
 		return err
 	}
 	turn.Working(lang.Sprintf("Asking on the side"), "")
+	stored, _ := turn.Record.Load(ctx) // The question may well do without what waits there.
 	// The model is offered the chat's tools, so that the provider's cache holds, but none would run.
-	answer, err := a.Aside(ctx, turn.Session.InOpenCode(),
-		"This is a side question. Answer it from the conversation so far, and call no tool.\n\n"+turn.Text)
+	answer, err := a.Aside(ctx, turn.Session.InOpenCode(), strings.Join(append(stored.Pending,
+		"This is a side question. Answer it from the conversation so far, and call no tool.", turn.Text), "\n\n"))
 	if answer = (run.Result{LastMessage: answer}).Answer(); err == nil && strings.TrimSpace(answer) == "" {
 		return lang.Errorf("the model cannot answer that without its tools: ask it in an ordinary message")
 	}
@@ -88,12 +89,12 @@ func mcp(ctx context.Context, turn *chat.Turn) error {
 		return err
 	}
 	servers, err := p.Backend.Servers(ctx, turn.Session.InOpenCode())
-	switch verb, name, _ := strings.Cut(turn.Text, " "); {
+	switch verb, name, _ := strings.Cut(strings.Join(strings.Fields(turn.Text), " "), " "); {
 	case err != nil:
 		return err
 	case strings.EqualFold(verb, "login") && name != "":
 		return logIn(ctx, turn, p, servers, strings.Trim(name, ` "'“”`))
-	case verb != "":
+	case verb != "" && !strings.EqualFold(verb, "list"):
 		return lang.Errorf("send it alone, or as `/mcp login NAME`")
 	case len(servers) == 0:
 		turn.Say(lang.Sprintf("This chat has no MCP servers. Add one in Ora, or in OpenCode's config."))

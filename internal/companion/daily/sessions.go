@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,9 @@ const (
 	longestRecap = 300
 	// assumedContext is for a model whose own is unknown, in tokens.
 	assumedContext = 64_000
+
+	introduction = "The user goes on here with the conversation below. It has what was said, " +
+		"and not what tools did, so read a file again before you rely on it.\n\n"
 )
 
 func sessions(ctx context.Context, turn *chat.Turn) error {
@@ -42,12 +46,13 @@ func sessions(ctx context.Context, turn *chat.Turn) error {
 		return err
 	}
 	root := workspace.Root(turn.Session.Dir)
-	_, noRepository := os.Stat(filepath.Join(root, ".git"))
-	rows := []string{lang.Sprintf("| Session | Last used | Folder | Id |"), "| --- | --- | --- | --- |"}
+	_, err = os.Stat(filepath.Join(root, ".git"))
+	inRepository := err == nil
+	rows := []string{lang.Sprintf("| Session | Last used | Folder | ID |"), "| --- | --- | --- | --- |"}
 	for _, s := range found {
 		lacks := func(word string) bool { return !strings.Contains(strings.ToLower(s.Title), word) }
 		// All folders outside repositories are one project to OpenCode.
-		isElsewhere := noRepository != nil && workspace.Root(s.Dir) != root
+		isElsewhere := !inRepository && workspace.Root(s.Dir) != root
 		if s.ID == turn.Session.ID || s.Title == "" || event.IsPlaceholder(s.Title) ||
 			slices.ContainsFunc(words, lacks) || isElsewhere {
 			continue
@@ -67,16 +72,25 @@ func sessions(ctx context.Context, turn *chat.Turn) error {
 	return nil
 }
 
-// said returns a session's messages, without what was attached to the user's.
-func said(ctx context.Context, turn *chat.Turn, p *opencode.Process, id string) ([]opencode.Utterance, error) {
+// said returns a session's messages, after those of any that it has resumed, and without what else was attached.
+func said(ctx context.Context, turn *chat.Turn, p *opencode.Process, id string) (all []opencode.Utterance, err error) {
 	history, err := p.History(ctx, turn.Session.Dir, id)
-	for i, u := range history {
+	for _, u := range history {
 		if u.ByUser {
-			history[i].Text = turn.Typed(u.Text)
+			_, rest, _ := strings.Cut(u.Text, introduction)
+			earlier, _, _ := strings.Cut(rest, "\n</"+sessionTag+">")
+			speakers := heading.FindAllString(earlier, -1)
+			for i, text := range heading.Split(earlier, -1)[1:] {
+				all = append(all, opencode.Utterance{ByUser: strings.Contains(speakers[i], "User"), Text: text})
+			}
+			u.Text = turn.Typed(u.Text)
 		}
+		all = append(all, u)
 	}
-	return history, err
+	return all, err
 }
+
+var heading = regexp.MustCompile(`(?m)^## (User|Assistant)\n\n`)
 
 // resume hands the other session's words to this chat's model. Ora knows a chat by its session's id for
 // good, and a copy leaves the original alone even if that is at work in a terminal.
@@ -99,19 +113,17 @@ func resume(ctx context.Context, turn *chat.Turn) error {
 	// With a byte for each token of the context, it fills about a third of that.
 	limits, _ := p.Backend.Limits(ctx, turn.Session.InOpenCode())
 	room := cmp.Or(limits[turn.Session.Model].Context, assumedContext)
-	first := len(history) - 1
-	for room -= len(history[first].Text); first > 0 && len(history[first-1].Text) <= room; first-- {
-		room -= len(history[first-1].Text)
-	}
-	const introduction = "The user goes on here with the conversation below. It has what was said, " +
-		"and not what tools did, so read a file again before you rely on it.\n\n"
-	if err := keep(turn, sessionTag, introduction+markdownOf(history[first:], "User", "Assistant")); err != nil {
+	kept := newest(history, room)
+	if err := keep(turn, sessionTag, introduction+markdownOf(kept, "User", "Assistant")); err != nil {
 		return err
 	}
 
-	turn.Say(lang.Sprintf(
-		"With your next message, the model gets the last %d of that session's %s. The original stays as it is.",
-		len(history)-first, wording.Count(len(history), "message")))
+	amount := wording.Count(len(history), "message")
+	if len(kept) < len(history) {
+		amount = lang.Sprintf("the last %d of %s", len(kept), amount)
+	}
+	turn.Say(lang.Sprintf("With your next message, the model gets %s from that session. The original stays as it is.",
+		amount))
 	for _, side := range []struct {
 		byUser bool
 		label  string
@@ -124,6 +136,22 @@ func resume(ctx context.Context, turn *chat.Turn) error {
 		}
 	}
 	return nil
+}
+
+// newest returns the last messages that fit in room bytes. A pasted log loses its middle, so that others fit too.
+func newest(history []opencode.Utterance, room int) (kept []opencode.Utterance) {
+	end := room / 6
+	for _, u := range slices.Backward(history) {
+		if len(u.Text) > 2*end {
+			u.Text = strings.ToValidUTF8(u.Text[:end]+"\n[Shortened to fit]\n"+u.Text[len(u.Text)-end:], "")
+		}
+		if room -= len(u.Text); room < 0 {
+			break
+		}
+		kept = append(kept, u)
+	}
+	slices.Reverse(kept)
+	return kept
 }
 
 func markdownOf(history []opencode.Utterance, user, assistant string) string {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat"
@@ -35,11 +37,17 @@ const (
 type shell struct{ launcher *opencode.Launcher }
 
 func (s shell) run(ctx context.Context, turn *chat.Turn) error {
+	if strings.Contains(turn.Text, "\n") { // It may be prose about "!important", with a command further down.
+		return lang.Errorf(
+			"nothing was run, because it takes one line. To send this to the model, put a word before it")
+	}
 	env := s.launcher.ChildEnv(ctx)
 	command := proctree.Command{Path: cmp.Or(env.Get("SHELL"), "/bin/sh"), Args: []string{"-c", turn.Text}}
 	if runtime.GOOS == "windows" {
-		command.Path = "powershell"
-		command.Args = []string{"-NoProfile", "-NonInteractive", "-Command",
+		newer, _ := exec.LookPath("pwsh") // The one that comes with Windows knows no "&&".
+		command.Path = cmp.Or(newer, "powershell")
+		// As Windows comes, it would not run npm, which is a script there.
+		command.Args = []string{"-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command",
 			"[Console]::OutputEncoding = [Text.Encoding]::UTF8; " + turn.Text}
 	}
 	command.Dir = turn.Session.Dir

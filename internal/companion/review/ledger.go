@@ -10,6 +10,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/companion/review/change"
 	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
@@ -25,6 +26,7 @@ const (
 	Open      Status = "open"
 	Gone      Status = "gone"
 	Unchecked Status = "unchecked"
+	Dismissed Status = "dismissed"
 )
 
 // A Ledger remembers the findings of one branch.
@@ -38,8 +40,10 @@ type book struct {
 
 type entry struct {
 	Finding
-	// Seen is the digest of its file when it was last found there.
-	Seen      string `json:"seen"`
+	// Seen is the digest of its line when it was last found there.
+	Seen string `json:"seen"`
+	// Aside is set if only reviews of single commits have found it, which need not be the branch's.
+	Aside     bool   `json:"aside,omitempty"`
 	Dismissed bool   `json:"dismissed,omitempty"`
 	Why       string `json:"why,omitempty"`
 }
@@ -75,53 +79,72 @@ func (b *book) entry(number int) *entry {
 	return nil
 }
 
-// recognise gives each finding the number that it has had before, or 0. The reviewer's word
-// for that counts only within one file.
-func (b *book) recognise(findings []Finding) {
+// follow moves the entries of files that a change has renamed.
+func (b *book) follow(c change.Change) {
+	for now, before := range c.Renamed {
+		for i := range b.Entries {
+			if b.Entries[i].File == before {
+				b.Entries[i].File = now
+			}
+		}
+	}
+}
+
+// recognise gives each finding the number that it has had before, or 0. It comes with the number that the
+// reviewer says it repeats, which counts only within one file. Seen gives the digest of its line.
+func (b *book) recognise(findings []Finding, seen func(Finding) string) {
+	claimed := slices.Clone(findings)
+	for i := range findings {
+		findings[i].Number = 0
+	}
 	taken := map[int]bool{}
 	for _, isSame := range []func(Finding, entry) bool{
 		func(f Finding, e entry) bool { return f.gist() == e.gist() && f.Line == e.Line },
 		func(f Finding, e entry) bool { return f.Number == e.Number && f.File == e.File },
-		func(f Finding, e entry) bool { return f.gist() == e.gist() },
+		// A title such as "Unchecked error" fits many lines, and a dismissal must not hide the others.
+		func(f Finding, e entry) bool { return f.gist() == e.gist() && (!e.Dismissed || seen(f) == e.Seen) },
 	} {
-		for i, f := range findings {
-			at := slices.IndexFunc(b.Entries, func(e entry) bool { return !taken[e.Number] && isSame(f, e) })
-			if at >= 0 && f.Status != Open {
+		for i, f := range claimed {
+			at := slices.IndexFunc(b.Entries, func(e entry) bool {
+				return !taken[e.Number] && isSame(f, e) && (!e.Dismissed || e.Severity.AtLeast(f.Severity))
+			})
+			if at >= 0 && findings[i].Number == 0 {
 				findings[i].Number = b.Entries[at].Number
 				findings[i].Status = Open
 				taken[b.Entries[at].Number] = true
 			}
 		}
 	}
-	for i, f := range findings {
-		if f.Status != Open {
-			findings[i].Number = 0
-		}
-	}
 }
 
-// enter numbers a result's new findings, and notes how the others have fared. Seen gives a file's digest.
-func (l Ledger) enter(r *Result, seen func(file string) string) error {
-	state.Prune(filepath.Dir(l.file.Path), ledgerKeptFor)
-	return l.file.Update(func(b *book) error {
-		isFirst := b.Last == 0
-		for i := range r.Findings {
-			f := &r.Findings[i]
-			if b.entry(f.Number) == nil {
-				b.Last++
-				f.Number = b.Last
-				f.Status = map[bool]Status{false: New}[isFirst]
-				b.Entries = append(b.Entries, entry{Finding: *f})
-			}
-			b.entry(f.Number).Finding = *f
-			b.entry(f.Number).Seen = seen(f.File)
+// enter numbers a result's new findings, and notes how the others have fared.
+func (r *reviewer) enter(result *Result, seen func(Finding) string) error {
+	state.Prune(filepath.Dir(r.ledger.file.Path), ledgerKeptFor)
+	aside := r.options.Follows == FollowsNothing
+	return r.ledger.file.Update(func(b *book) error {
+		if !aside {
+			b.follow(r.change)
 		}
-		for _, f := range r.Earlier {
-			if e := b.entry(f.Number); e != nil && f.Status == Open {
-				e.Seen = seen(f.File)
-			} else if f.Status == Gone {
-				b.Entries = slices.DeleteFunc(b.Entries, func(e entry) bool { return e.Number == f.Number })
+		isFirst := b.Last == 0
+		for i := range result.Findings {
+			f := &result.Findings[i]
+			if e := b.entry(f.Number); e != nil {
+				if !aside {
+					*e = entry{Finding: *f, Seen: seen(*f), Dismissed: e.Dismissed, Why: e.Why}
+				}
+				continue
 			}
+			b.Last++
+			f.Number = b.Last
+			if !isFirst {
+				f.Status = New
+			}
+			b.Entries = append(b.Entries, entry{Finding: *f, Seen: seen(*f), Aside: aside})
+		}
+		for _, f := range result.Earlier {
+			b.Entries = slices.DeleteFunc(b.Entries, func(e entry) bool {
+				return e.Number == f.Number && f.Status == Gone
+			})
 		}
 		return nil
 	})

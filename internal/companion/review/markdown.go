@@ -85,8 +85,8 @@ func (r Result) Markdown(style Style) string {
 		paragraphs = append(paragraphs, list(style.heading(lang.Sprintf("Refuted by a second look")), r.Refuted))
 	}
 	if len(r.Dismissed) > 0 {
-		numbers := strings.Trim(strings.ReplaceAll(fmt.Sprint(r.Dismissed), " ", ", "), "[]")
-		paragraphs = append(paragraphs, lang.Sprintf("Left out, as you have dismissed them: %s.", numbers))
+		heading := style.heading(lang.Sprintf("Left out"))
+		paragraphs = append(paragraphs, list(heading, r.Dismissed))
 	}
 	if len(r.Omitted) > 0 {
 		paragraphs = append(paragraphs, r.omissions(style))
@@ -115,6 +115,7 @@ func (s Status) label() string {
 	return map[Status]string{
 		New:       lang.Sprintf("new"),
 		Open:      lang.Sprintf("still open"),
+		Dismissed: lang.Sprintf("dismissed"),
 		Gone:      lang.Sprintf("gone"),
 		Unchecked: lang.Sprintf("not looked at again"),
 	}[s]

@@ -35,10 +35,10 @@ type Result struct {
 	Unverified []Finding `json:"unverified,omitempty"`
 	// Refuted are those that a fresh reviewer could not find in the code.
 	Refuted []Finding `json:"refuted,omitempty"`
-	// Earlier has the branch's earlier findings that are gone, or are no part of this review.
+	// Earlier has the branch's earlier findings that are gone, or were not looked at again.
 	Earlier []Finding `json:"earlier,omitempty"`
-	// Dismissed has the numbers of those that were left out, because the user has dismissed them.
-	Dismissed []int `json:"dismissed,omitempty"`
+	// Dismissed has those that were left out, because the user has dismissed them.
+	Dismissed []Finding `json:"dismissed,omitempty"`
 	// Raw is the answer, if it could not be parsed.
 	Raw string `json:"raw,omitempty"`
 	// StopReason is [run.Result.StopReason].

@@ -69,6 +69,7 @@ func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, opti
 	if r.book, err = r.ledger.file.LoadOrZero(); err != nil {
 		return Result{}, err
 	}
+	r.book.follow(c)
 	removeMirror, err := r.isolate(ctx)
 	defer removeMirror()
 	if err != nil {
@@ -336,11 +337,13 @@ func (r *reviewer) result(ctx context.Context) (Result, error) {
 	result.Findings = merged(result.Findings)
 	result.Unverified = merged(result.Unverified)
 	if len(r.answers) > 0 {
+		seen := func(f Finding) string { return tree.Digest(ctx, f.File, f.Line) }
+		r.book.recognise(result.Findings, seen)
 		r.weigh(ctx, &result, tree)
 		if ctx.Err() != nil {
 			return Result{}, context.Cause(ctx)
 		}
-		if err := r.ledger.enter(&result, func(file string) string { return tree.Digest(ctx, file) }); err != nil {
+		if err := r.enter(&result, seen); err != nil {
 			r.launcher.Log.Warn("the findings have no numbers, and will not be remembered", "error", err)
 		}
 	}

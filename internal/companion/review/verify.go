@@ -24,58 +24,50 @@ const (
 // A trial is the check of one finding by a reviewer who has seen nothing else.
 type trial struct {
 	Finding
-	// isEarlier is set for a finding of an earlier review that this one has not made again.
-	isEarlier bool
-	refuted   bool
+	refuted bool
 }
 
 // weigh tries a result's findings against the code, and relates them to the branch's earlier ones.
 func (r *reviewer) weigh(ctx context.Context, result *Result, tree *change.Tree) {
-	r.book.recognise(result.Findings)
 	var trials []*trial
 	for _, f := range result.Findings {
 		if e := r.book.entry(f.Number); e != nil && e.Dismissed {
-			result.Dismissed = append(result.Dismissed, f.Number)
+			f.Status = Dismissed
+			result.Dismissed = append(result.Dismissed, f)
 		} else {
 			trials = append(trials, &trial{Finding: f})
 		}
 	}
 	for _, e := range r.book.Entries {
 		isRepeated := slices.ContainsFunc(result.Findings, func(f Finding) bool { return f.Number == e.Number })
-		if e.Dismissed || isRepeated || r.options.Follows == FollowsNothing {
+		isFollowed := r.options.Follows == FollowsBranch || r.options.Follows == FollowsDiff && r.patchOf(e.File) != ""
+		if e.Dismissed || e.Aside || isRepeated || !isFollowed {
 			continue
 		}
 		e.Confirmed = false
 		e.Check = ""
-		switch inDiff := r.patchOf(e.File) != ""; {
-		case !inDiff && r.options.Follows != FollowsBranch:
-		case r.options.NoVerify || r.forbids(e.File) || slices.Contains(r.change.Withheld(), e.File):
+		if r.options.NoVerify || r.forbids(e.File) || slices.Contains(r.change.Withheld(), e.File) {
 			e.Status = Unchecked
 			result.Earlier = append(result.Earlier, e.Finding)
-		case !inDiff && tree.Digest(ctx, e.File) == e.Seen:
+		} else {
 			e.Status = Open
-			result.Earlier = append(result.Earlier, e.Finding)
-		default:
-			e.Status = Open
-			trials = append(trials, &trial{Finding: e.Finding, isEarlier: true})
+			trials = append(trials, &trial{Finding: e.Finding})
 		}
 	}
 	if !r.options.NoVerify {
-		r.try(ctx, trials[:min(len(trials), mostChecks)])
+		// A reviewer reads the disk, where a fault that is staged or committed may already be mended.
+		fair := slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return !tree.IsOnDisk(ctx, t.File) })
+		r.try(ctx, fair[:min(len(fair), mostChecks)])
 	}
 
 	result.Findings = result.Findings[:0]
 	for _, t := range trials {
 		switch {
-		case t.refuted && t.Number == 0:
+		case t.refuted && (t.Number == 0 || r.options.Follows == FollowsNothing):
+			t.Number = 0
 			result.Refuted = append(result.Refuted, t.Finding)
 		case t.refuted:
 			t.Status = Gone
-			result.Earlier = append(result.Earlier, t.Finding)
-		case t.isEarlier && r.patchOf(t.File) == "":
-			if !t.Confirmed {
-				t.Status = Unchecked
-			}
 			result.Earlier = append(result.Earlier, t.Finding)
 		default:
 			result.Findings = append(result.Findings, t.Finding)

@@ -55,9 +55,14 @@ func testHelp(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, _ testenv.RealCL
 	wantAll(t, "the help", unpaid(t, rig, chat, "/help"), "`/plan [TEXT]`", "`!COMMAND`", "`/apply [ID]`", "`/opencode:status [ID]`", "/init")
 	wantAll(t, "the answer", unpaid(t, rig, chat, "/udno"), "Did you mean `/undo`?")
 	wantAll(t, "the answer", unpaid(t, rig, chat, "／Opencode:reveiw"), "`/opencode:review`")
+	wantAll(t, "the answer", unpaid(t, rig, chat, "/models"), "OpenCode's terminal")
+	wantAll(t, "the answer", unpaid(t, rig, chat, "/opencode:nonsense"), "no such command")
+	wantAll(t, "the answer", unpaid(t, rig, chat, "/opencode:delegations"), "no delegations")
+	wantAll(t, "the answer", unpaid(t, rig, chat, "!important is ignored.\r\ntouch ran"), "nothing was run")
 	wantAll(t, "the answer", unpaid(t, rig, chat, "/result"), "no jobs")
 	for prompt, sent := range map[string]string{
 		"/etc/hosts is odd": "/etc/hosts", "/tmp is full": "/tmp", "/status": "My own status", "![a](b.png)": "![a]", "!!! help": "!!!", "！快点": "快点",
+		"！git status 报错了": "报错了", "/! echo": "echo",
 	} {
 		wantAnswer(t, chat.Say(prompt), "ok")
 		wantAll(t, "the prompt", lastRequest(t, rig).Prompt(), sent)
@@ -113,8 +118,9 @@ func testSideQuestions(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli tes
 		wantAll(t, "the answers", unpaid(t, rig, chat, "/btw why?")+unpaid(t, rig, chat, "/context"), "`/btw`: this needs OpenCode 2", "`/context`: this needs")
 		return
 	}
+	chat.Say("!echo pri''nted")
 	wantAll(t, "the answer", chat.Say("/btw what animal? "+mockmodel.Script(mockmodel.Text("a walrus"))).Text, "a walrus")
-	wantAll(t, "the question", fmt.Sprint(lastRequest(t, rig).Messages), "remember the walrus", "what animal?")
+	wantAll(t, "the question", fmt.Sprint(lastRequest(t, rig).Messages), "remember the walrus", "printed", "what animal?")
 	table := unpaid(t, rig, chat, "/context")
 	wantAll(t, "the table", table, "| Instructions `AGENTS.md` | 1", "| Tools `tools` |", "| Tools |", "| Messages |", "| Results of tools | 1")
 	t.Log(table)
@@ -212,8 +218,14 @@ func testSessions(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, _ testenv.Re
 		testenv.Check(t, err)
 		return string(content)
 	}
-	if text := exported(chat); !strings.HasPrefix(text, "## You\n\nwhat animal?") || !strings.HasSuffix(text, "## OpenCode\n\na walrus\n") {
+	if text := exported(chat); !strings.HasPrefix(text, "## You\n\nremember the walrus") || !strings.Contains(text, "noted\n\n## You\n\nwhat animal?") || !strings.HasSuffix(text, "## OpenCode\n\na walrus\n") {
 		t.Errorf("the export is %q", text)
+	}
+	chat.Say(strings.Repeat("a long log\n", 30_000))
+	third := ora.Chat()
+	third.Say("/resume " + chat.ID)
+	if third.Say("go on"); !lastRequest(t, rig).Contains("remember the walrus") || len(lastRequest(t, rig).Prompt()) > 100_000 {
+		t.Errorf("a second resumption has %d bytes: %.300s", len(lastRequest(t, rig).Prompt()), lastRequest(t, rig).Prompt())
 	}
 	if text := exported(other); strings.Contains(text, "what animal?") {
 		t.Errorf("the original has become %q", text)
@@ -233,7 +245,7 @@ func testOrasSkills(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli testen
 		return "- " + name + description + "\n  " + path + "\n"
 	}
 	chat := ora.Chat()
-	chat.Say("<available_skills>\n"+entry("deploy", ": Ships it")+entry("lint", ": Tidies")+"</available_skills>", "use $deploy, for $5")
+	chat.Say("<available_skills>\n"+entry("deploy", ": Ships it")+entry("lint", ": Tidies")+"</available_skills>", `用$deploy部署, for $5 and "$lint"`)
 	if prompt := lastRequest(t, rig).Prompt(); !strings.Contains(prompt, "\nThe steps of deploy.\n") || strings.Contains(prompt, "steps of lint") {
 		t.Errorf("the prompt is %q", prompt)
 	}

@@ -4,9 +4,14 @@ package e2e_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"maps"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,7 +86,8 @@ func TestGatewaysThatMisbehave(t *testing.T) {
 			for name, test := range map[string]func(*testing.T, *testenv.Rig, *testenv.Chat){
 				"no images": testNoImages, "a filter": testFilter, "stale reasoning": testStaleReasoning,
 				"a small window": testSmallWindow, "a low output limit": testOutputLimit, "a web page": testWebPage,
-				"a reason of its own": testUnknownRefusal,
+				"a reason of its own": testUnknownRefusal, "no reasoning": testNoReasoning, "its own words": testOwnWords,
+				"a busy one": testBusyGateway,
 			} {
 				ora.Subtest(t, format+"/"+name, func(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 					defer rig.Model.Respond(nil)
@@ -113,11 +119,60 @@ func testFilter(t *testing.T, rig *testenv.Rig, chat *testenv.Chat) {
 	rig.Write("a.txt", "forbidden")
 	wantMended(t, rig, chat, "results of its tools", textBlock(mockmodel.Script(mockmodel.Read("a.txt"))))
 	wantAll(t, "the conversation", fmt.Sprint(lastRequest(t, rig).Messages), skillsBlock, "something else")
+
+	task := "forbidden again " + mockmodel.Script(mockmodel.Shell("true"), mockmodel.Text("done"))
+	_, _ = send(t, chat, textBlock(task))
+	wantMended(t, rig, chat, "never answered", textBlock("then not"))
+	rig.Model.Respond(nil)
+	wantAnswer(t, chat.Say(task), "done")
+	wantAll(t, "the prompt that was sent again", lastRequest(t, rig).Prompt(), "forbidden again")
 }
 
 func testStaleReasoning(t *testing.T, rig *testenv.Rig, chat *testenv.Chat) {
 	gateway(rig, sending(mockmodel.Sealed, "a thought"))
 	wantMended(t, rig, chat, "earlier reasoning", textBlock("go on"))
+}
+
+func testNoReasoning(t *testing.T, rig *testenv.Rig, chat *testenv.Chat) {
+	gateway(rig, func(body []byte) bool { return sending(mockmodel.Sealed, "reasoning_content", `"thinking":"`)(body) })
+	think := []mockmodel.Step{mockmodel.Reasoning("more"), mockmodel.Shell("true")}
+	turn := chat.Play(slices.Concat(think, []mockmodel.Step{mockmodel.Reasoning("still more"), mockmodel.Shell("true")},
+		[]mockmodel.Step{mockmodel.Reasoning("and more"), mockmodel.Shell("true"), mockmodel.Text("done")})...)
+	if wantAnswer(t, turn, "done"); strings.Count(fmt.Sprint(turn.Cards), "took it with a change") > 2 {
+		t.Errorf("it searched at each step: %+v", turn.Cards)
+	}
+}
+
+func testOwnWords(t *testing.T, rig *testenv.Rig, chat *testenv.Chat) {
+	answerWith(rig, mockmodel.Text("a forbidden word"))
+	chat.Say("say something")
+	gateway(rig, sending("forbidden"))
+	wantMended(t, rig, chat, "its latest reply", textBlock("go on"))
+
+	size := len(lastRequest(t, rig).Body) + 12_000
+	var wrote atomic.Bool
+	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
+		if len(r.Body) > size {
+			return []mockmodel.Step{mockmodel.Fail(400).Saying("输入的令牌数超过模型上限")}
+		} else if !wrote.Swap(true) {
+			return []mockmodel.Step{mockmodel.Write(chat.ID+".txt", strings.Repeat("some code\n", 2000))}
+		}
+		return nil
+	})
+	wantMended(t, rig, chat, "were shortened", textBlock("write it"))
+}
+
+func testBusyGateway(t *testing.T, rig *testenv.Rig, chat *testenv.Chat) {
+	var asked atomic.Int32
+	rig.Model.Respond(func(mockmodel.Request) []mockmodel.Step {
+		return map[int32][]mockmodel.Step{1: {mockmodel.Fail(400)}, 2: {mockmodel.Fail(400)}, 4: {mockmodel.Fail(429)}}[asked.Add(1)]
+	})
+	before := lastRequest(t, rig)
+	chat.Say("go on")
+	chat.Say("and now?")
+	if after := lastRequest(t, rig); outputLimit(after.Body) != outputLimit(before.Body) || !sending(mockmodel.Sealed, "reasoning_content", `"thinking":"`)(after.Body) {
+		t.Errorf("a change was kept without proof: %s", after.Body)
+	}
 }
 
 func testSmallWindow(t *testing.T, rig *testenv.Rig, chat *testenv.Chat) {
@@ -133,7 +188,7 @@ func testOutputLimit(t *testing.T, rig *testenv.Rig, chat *testenv.Chat) {
 	}
 	rig.Model.Respond(func(r mockmodel.Request) []mockmodel.Step {
 		if outputLimit(r.Body) > 16384 {
-			return []mockmodel.Step{mockmodel.Fail(400).Saying("max_tokens 的范围是 [1, 16384]")}
+			return []mockmodel.Step{mockmodel.Fail(400).Saying("[20015] max_tokens 的范围是 [1, 16384]")}
 		}
 		return nil
 	})
@@ -241,5 +296,41 @@ func TestAChatOutlivesFaultsThatComeAndGo(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+// bedrockFrame is an event in Amazon's binary stream.
+func bedrockFrame(kind, payload string) []byte {
+	var headers []byte
+	for name, value := range map[string]string{":event-type": kind, ":content-type": "application/json", ":message-type": "event"} {
+		headers = slices.Concat(headers, []byte{byte(len(name))}, []byte(name), []byte{7, 0, byte(len(value))}, []byte(value))
+	}
+	number := binary.BigEndian.AppendUint32
+	prelude := number(number(nil, uint32(16+len(headers)+len(payload))), uint32(len(headers)))
+	frame := slices.Concat(number(prelude, crc32.ChecksumIEEE(prelude)), headers, []byte(payload))
+	return number(frame, crc32.ChecksumIEEE(frame))
+}
+
+func TestABinaryAnswerArrivesWhole(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		bedrock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			w.Header().Set("Content-Type", "application/vnd.amazon.eventstream")
+			_, _ = w.Write(slices.Concat(
+				bedrockFrame("messageStart", `{"role":"assistant"}`),
+				bedrockFrame("contentBlockDelta", `{"contentBlockIndex":0,"delta":{"text":"whole"}}`),
+				bedrockFrame("contentBlockStop", `{"contentBlockIndex":0}`),
+				bedrockFrame("messageStop", `{"stopReason":"end_turn"}`),
+				bedrockFrame("metadata", `{"usage":{"inputTokens":1,"outputTokens":1,"totalTokens":2},"metrics":{"latencyMs":1}}`)))
+		}))
+		defer bedrock.Close()
+		rig := testenv.NewRig(t, cli.Path)
+		rig.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+		rig.Configure(fmt.Sprintf(`{"enabled_providers":["mock","binary"],"provider":{"binary":{"npm":"@ai-sdk/amazon-bedrock",
+			"options":{"baseURL":%q,"apiKey":"test","region":"us-east-1"},"models":{"m":{}}}}}`, bedrock.URL))
+		chat := rig.Start().Chat()
+		chat.Set("model", "binary/m")
+		wantAnswer(t, chat.Say("hello"), "whole")
 	})
 }

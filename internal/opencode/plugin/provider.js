@@ -54,7 +54,8 @@ export async function settle(asker, response, read, post) {
     // OpenCode (1.19.5, 2.2.5) would ask again and again.
     return Response.json({ error: { message: "The address has answered with a web page" } }, { status: 404 });
   }
-  return new Response(response.body.pipeThrough(finisher()), response);
+  // Amazon Bedrock's stream is binary.
+  return type.startsWith("text/") ? new Response(response.body.pipeThrough(finisher()), response) : response;
 }
 
 /**
@@ -84,7 +85,7 @@ async function search(asker, body, post) {
       return control;
     }
     await control.body?.cancel();
-    await mend(asker, body, { ...evidence, step, taken: true });
+    await mend(asker, body, { ...evidence, step, taken: true, needed: refusals.includes(control.status) });
     return response;
   }
 }

@@ -244,8 +244,13 @@ func CopyPrograms(copies, within string, programs ...string) (string, error) {
 	version := fmt.Sprint(info.Size(), "-", info.ModTime().Unix())
 	earlier, _ := os.ReadDir(copies) // It need not exist.
 	for _, entry := range earlier {
-		if entry.Name() != version {
-			_ = os.RemoveAll(filepath.Join(copies, entry.Name())) // One that still runs goes next time.
+		if entry.Name() == version {
+			continue
+		}
+		// Windows keeps a program that runs, and that one may still need the others.
+		folder := filepath.Join(copies, entry.Name())
+		if os.RemoveAll(filepath.Join(folder, within, filepath.Base(programs[0]))) == nil {
+			_ = os.RemoveAll(folder) // What is left goes next time.
 		}
 	}
 	var own string

@@ -113,8 +113,20 @@ func (t *Tree) read(ctx context.Context, name string) (string, error) {
 	return string(content), err
 }
 
-// Digest differs whenever a file's content does.
-func (t *Tree) Digest(ctx context.Context, name string) string {
+// Digest is the same for lines that read the same.
+func (t *Tree) Digest(ctx context.Context, name string, line int) string {
 	content, _ := t.read(ctx, name) // One that is gone is as good as empty.
+	if lines := strings.Split(content, "\n"); 0 < line && line <= len(lines) {
+		content = strings.TrimSpace(lines[line-1])
+	}
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(content)))
+}
+
+// IsOnDisk reports whether a file is there as the change leaves it, apart from its line endings.
+func (t *Tree) IsOnDisk(ctx context.Context, name string) bool {
+	disk := *t
+	disk.change.Tip = ""
+	reviewed, _ := t.read(ctx, name)
+	present, _ := disk.read(ctx, name)
+	return strings.ReplaceAll(reviewed, "\r\n", "\n") == strings.ReplaceAll(present, "\r\n", "\n")
 }

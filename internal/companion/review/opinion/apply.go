@@ -18,7 +18,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/workspace/journal"
 )
 
-// copyOf returns the rescue with that id, or without one the latest whose copy still exists.
+// copyOf returns the rescue with that id, or without one the latest that had a copy.
 func (s *service) copyOf(id string) (job.Job, *worktree.Worktree, error) {
 	jobs, _, err := s.chosen(id)
 	if err != nil {
@@ -40,6 +40,7 @@ func (s *service) copyOf(id string) (job.Job, *worktree.Worktree, error) {
 		if _, err := os.Stat(w.Path); err == nil {
 			return j, w, nil
 		}
+		break // Nobody means an older one without naming it.
 	}
 	return job.Job{}, nil, lang.Errorf("there is no copy of a rescue's here: see %s, or start one with %s",
 		s.spell("status"), s.spell("rescue --worktree"))
@@ -78,7 +79,7 @@ func (s *service) apply(ctx context.Context, r Request) (command.Answer, error) 
 
 	ctx = context.WithoutCancel(ctx) // Stop must not leave half of it.
 	files := wording.Count(len(merge.Files), "file")
-	answer.Text = lang.Sprintf("Took %s out of %s again.", j.ID, files)
+	answer.Text = lang.Sprintf("Took back the last apply of %s, in %s.", j.ID, files)
 	undo := s.spell("apply --undo", j.ID)
 	if s.Turn != nil {
 		undo = "`/undo`"

@@ -155,5 +155,8 @@ func acceptDismissal(r *Request, args []string) (err error) {
 	if r.number, err = strconv.Atoi(strings.Trim(width.Fold.String(number), "#.,:")); err != nil {
 		return lang.Errorf("give the finding's number first")
 	}
+	if why != "" && strings.Trim(why, "0123456789#, ") == "" {
+		return lang.Errorf("dismiss one finding at a time")
+	}
 	return acceptText(r, []string{why})
 }

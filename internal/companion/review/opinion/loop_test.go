@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -80,13 +81,29 @@ func TestTheReviewLoop(t *testing.T) {
 		u.reviewers("typo", "overflow")
 		before := len(u.Model.Requests())
 		u.run(1, "review", "--fail-on", "high").says("3 findings", "### 5. [high] overflow", "(new, confirmed)",
-			"### 2. [high] race", "(still open, confirmed)", "### 4.", "(still open)", "Finding 1, gone: leak", "dismissed them: 3.")
+			"### 2. [high] race", "(still open, confirmed)", "### 4.", "(still open)", "Finding 1, gone: leak", "Finding 3, dismissed: typo")
 		inOrder(t, u.Model.Requests()[before].Prompt(), "3. src/a.go:1: typo (dismissed) it is a name")
 
 		u.Write("src/a.go", "all is well\n")
 		u.reviewers()
 		u.run(0, "review", "--no-verify").says("No findings", "Finding 2, not looked at again")
 		u.run(0, "review", "--no-verify", "master..task").says("No findings in 2 changed files")
+		u.run(2, "dismiss", "2", "4").says("one finding at a time")
+
+		// What is open counts although the change is now another, and a file's findings move with it.
+		u.Write("src/a.go", "race\n")
+		u.Git("commit", "-am", "Mend some")
+		u.Write("other.txt", "x\n")
+		u.run(1, "review", "--fail-on", "high").says("### 2. [high] race", "Finding 5, gone")
+		u.reviewers("phantom")
+		u.Write("src/a.go", "phantom\n")
+		u.Git("add", "src")
+		u.Write("src/a.go", "mended on disk only\n")
+		u.run(1, "review", "--staged", "--fail-on", "high").says("[high] phantom")
+		u.Git("reset", "--hard")
+		u.Git("mv", "src/a.go", "src/b.go")
+		u.reviewers()
+		u.run(0, "review", "--no-verify").says("race (`src/b.go:1`)")
 		u.run(2, "review", "master").says("--base")
 	})
 }
@@ -237,6 +254,21 @@ func TestARescueOnACopyIsMergedUndoneAndDropped(t *testing.T) {
 		u.run(0, "apply", "--undo")
 		want("one two 3 4 5 6", false)
 		u.Git("diff", "--cached", "--exit-code")
+
+		// A resumed rescue is applied whole after an undo, and beside edits to what was applied.
+		testenv.Check(t, os.Chmod(filepath.Join(u.Workspace, "n.txt"), 0o600))
+		u.Git("config", "core.autocrlf", "input")
+		u.run(0, "apply")
+		chat.Say("/opencode:rescue --resume " + mockmodel.Script(mockmodel.Write("second.txt", "x\n")))
+		u.run(0, "apply", "--undo")
+		u.run(0, "apply").says("second.txt")
+		want("one two 3 4 five 6", true)
+		if info, _ := os.Stat(filepath.Join(u.Workspace, "n.txt")); info.Mode() != 0o600 && runtime.GOOS != "windows" {
+			t.Errorf("a private file has become %v", info.Mode())
+		}
+		u.Write("second.txt", "x\nmine\n")
+		chat.Say("/opencode:rescue --resume " + mockmodel.Script(mockmodel.Write("third.txt", "x\n")))
+		u.run(0, "apply").says("third.txt", "to 1 file")
 		u.run(0, "drop").says("Deleted")
 		u.run(1, "apply").says("no copy")
 	})

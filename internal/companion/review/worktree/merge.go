@@ -46,6 +46,8 @@ func (c Conflict) String() string { return strings.TrimSuffix(fmt.Sprint(c.Path,
 type step struct {
 	From string `json:"from"`
 	To   string `json:"to"`
+	// Took is the copy's tree, in a step that has applied it.
+	Took string `json:"took,omitempty"`
 }
 
 func (w *Worktree) applied() *state.File[step] {
@@ -65,9 +67,27 @@ func (w *Worktree) PlanApply(ctx context.Context, launcher *opencode.Launcher) (
 	if err != nil {
 		return Merge{}, err
 	}
-	merge, err := w.plan(ctx, launcher, step{w.Start, result})
+	merge, err := w.plan(ctx, launcher, cmp.Or(w.First, w.Start), result)
+	// The user's edits to what they have applied are no conflict with what the rescue has done since.
+	if last, _ := w.applied().LoadOrZero(); err == nil && merge.Conflicts != nil && last.Took != "" &&
+		last.Took != result && merge.holds(ctx, last) {
+		merge, err = w.plan(ctx, launcher, last.Took, result)
+	}
+	merge.step.Took = result
 	merge.applied = w.applied()
 	return merge, err
+}
+
+// holds reports whether none of the files that an earlier step has changed is back as it was.
+func (m Merge) holds(ctx context.Context, earlier step) bool {
+	changed, errThen := m.between(ctx, earlier.From, earlier.To)
+	still, errNow := m.between(ctx, earlier.From, m.step.From)
+	isBack := func(name string) bool { return !slices.Contains(still, name) }
+	return cmp.Or(errThen, errNow) == nil && !slices.ContainsFunc(changed, isBack)
+}
+
+func (m Merge) between(ctx context.Context, from, to string) (files []string, err error) {
+	return m.origin.Fields(ctx, "diff-tree", "-r", "-z", "--name-only", from, to)
 }
 
 // PlanUndo works out how the original loses what was last applied, and keeps what was done to it since.
@@ -76,10 +96,11 @@ func (w *Worktree) PlanUndo(ctx context.Context, launcher *opencode.Launcher) (M
 	if last.To == "" {
 		return Merge{}, cmp.Or(err, lang.Errorf("that rescue has not been applied"))
 	}
-	return w.plan(ctx, launcher, step{last.To, last.From})
+	return w.plan(ctx, launcher, last.To, last.From)
 }
 
-func (w *Worktree) plan(ctx context.Context, launcher *opencode.Launcher, theirs step) (m Merge, err error) {
+// plan merges what leads from the tree base to the tree theirs.
+func (w *Worktree) plan(ctx context.Context, launcher *opencode.Launcher, base, theirs string) (m Merge, err error) {
 	if m.origin, err = open(ctx, launcher, w.Origin); err != nil {
 		return m, err
 	}
@@ -92,7 +113,7 @@ func (w *Worktree) plan(ctx context.Context, launcher *opencode.Launcher, theirs
 		return m, err
 	}
 	r := m.origin.WithEnv("GIT_INDEX_FILE", filepath.Join(scratch, "index"))
-	if _, err := r.Run(ctx, "read-tree", "-i", "-m", "--aggressive", theirs.From, m.step.From, theirs.To); err != nil {
+	if _, err := r.Run(ctx, "read-tree", "-i", "-m", "--aggressive", base, m.step.From, theirs); err != nil {
 		return m, err
 	}
 	unmerged, err := r.Fields(ctx, "ls-files", "-z", "--unmerged")
@@ -117,7 +138,7 @@ func (w *Worktree) plan(ctx context.Context, launcher *opencode.Launcher, theirs
 	if m.step.To, err = r.Line(ctx, "write-tree", "--missing-ok"); err != nil || m.step.To == m.step.From {
 		return m, err
 	}
-	if m.Files, err = r.Fields(ctx, "diff-tree", "-r", "-z", "--name-only", m.step.From, m.step.To); err != nil {
+	if m.Files, err = m.between(ctx, m.step.From, m.step.To); err != nil {
 		return m, err
 	}
 	m.Diff, err = r.Run(ctx, "diff-tree", "-r", "-p", m.step.From, m.step.To)
@@ -173,6 +194,8 @@ func (m Merge) Write(ctx context.Context) error {
 		return err
 	}
 	defer os.Remove(patch.Name())
+	// If the diff has a carriage return, git takes line endings for content.
+	restore := keepForms(m.origin.Root, m.Files, !strings.Contains(m.Diff, "\r"))
 	err = cmp.Or(patch.Close(),
 		m.origin.RunInto(ctx, patch.Name(), "diff-tree", "-r", "--binary", m.step.From, m.step.To))
 	if err == nil {
@@ -181,10 +204,10 @@ func (m Merge) Write(ctx context.Context) error {
 	if err != nil {
 		return lang.Errorf("nothing was changed: %w", err)
 	}
-	if m.applied == nil {
-		return nil
+	if m.applied != nil {
+		err = m.applied.Save(m.step)
 	}
-	return m.applied.Save(m.step)
+	return cmp.Or(err, restore())
 }
 
 // Drop deletes the copy.

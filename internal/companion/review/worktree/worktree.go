@@ -30,6 +30,8 @@ type Worktree struct {
 	Origin string `json:"origin"`
 	// Start is a commit of the state that was copied. It is on no branch.
 	Start string `json:"start"`
+	// First is the first Start, once that has moved on. The user may yet take back what was applied.
+	First string `json:"first,omitempty"`
 	// Patch is a file with all that has changed since, once that is saved. It goes with the worktree.
 	Patch string `json:"patch"`
 	// Unpatched has what the patch lacks: what git ignores, and what is in submodules.
@@ -136,6 +138,7 @@ func (w *Worktree) Resume(ctx context.Context, launcher *opencode.Launcher) erro
 		return err
 	}
 	start, err := commitDisk(ctx, copied)
+	w.First = cmp.Or(w.First, w.Start)
 	w.Start = cmp.Or(start, w.Start)
 	return err
 }

@@ -72,7 +72,7 @@ func askProvider(ctx context.Context, launcher *opencode.Launcher, dir, model st
 	if !known {
 		failure = &event.Failure{What: lang.Text(err), Remedy: lang.Sprintf("Run this again")}
 	}
-	if proxy := deadProxy(launcher); proxy != "" && failure.Kind == event.WrongAddress {
+	if proxy := deadProxy(launcher); proxy != "" && diagnose.IsUnconnected(failure) {
 		failure.What = lang.Sprintf("your proxy at %s cannot be reached", proxy)
 		failure.Remedy = lang.Sprintf("Start it, or correct HTTP_PROXY and HTTPS_PROXY in your shell's profile.")
 	}
