@@ -19,7 +19,7 @@ func invoke(t *testing.T, args ...string) (status int, stdout, stderr string) {
 
 func visibleCommands() (commands []*cobra.Command) {
 	for _, command := range (&app{}).root().Commands() {
-		if !command.Hidden {
+		if !command.Hidden && !command.DisableFlagParsing { // The flags of that one are OpenCode's.
 			commands = append(commands, command)
 		}
 	}

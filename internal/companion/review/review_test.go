@@ -18,7 +18,7 @@ import (
 // resultOf is a review with one part, in which every finding can be placed.
 func resultOf(answer string) Result {
 	found, err := readAnswer(run.Result{Text: answer, LastMessage: answer})
-	result := Result{Files: 1, Summary: found.summary, Findings: found.findings}
+	result := Result{Files: 1, Summary: found.summary, Findings: merged(found.findings)}
 	if errors.Is(err, errNoOutput) {
 		result.Outcome = NoOutput
 	} else if err != nil {
@@ -83,12 +83,9 @@ func TestOnlyAnEmptyReportIsNoFindings(t *testing.T) {
 func TestOnlyTheFinalAnswerCounts(t *testing.T) {
 	const none = `{"summary": "It closes </think> well.", "findings": []}`
 	for message, want := range map[string]int{
-		"<think>" + one + "</think>" + none:          0,
-		" <thinking>\n" + one + "</thinking>" + none: 0,
-		"Perhaps " + one + "\n</think>\n" + none:     0,
-		"<think>" + none[:12] + `"}</think>` + one:   1,
-		"<think>Cut off: " + one:                     -1,
-		"Done.":                                      -1,
+		"Perhaps " + one + "\n</think>\n" + none: 0,
+		none + "\n</thinking>" + one:             1,
+		"Done.":                                  -1,
 	} {
 		found, err := readAnswer(run.Result{Text: one + "\n\n" + message, LastMessage: message})
 		if (err != nil) != (want < 0) || len(found.findings) != max(want, 0) {

@@ -259,6 +259,8 @@ func (b backend) Interrupt(_ context.Context, s opencode.Session) error {
 	return nil
 }
 
+func (backend) Servers(context.Context, opencode.Session) ([]opencode.Server, error) { return nil, nil }
+
 func (backend) Agents(context.Context, opencode.Session) ([]opencode.Agent, error) { return nil, nil }
 
 func (backend) Defaults(context.Context, opencode.Session, string) (opencode.Defaults, error) {

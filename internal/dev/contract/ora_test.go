@@ -58,6 +58,17 @@ func TestSlashCommands(t *testing.T) {
 			offered = append(offered, "chat /"+command.Name+" "+flag)
 		}
 	}
+	// The menu leaves out those that are seldom used.
+	for _, listed := range regexp.MustCompile("(?m)^- `/([\\w-]+)").FindAllStringSubmatch(chat.Say("/help").Text, -1) {
+		name := "/opencode:" + listed[1]
+		if slices.Contains(offered, "chat "+name) || slices.Contains(offered, "chat /"+listed[1]) || listed[1] == "opencode" {
+			continue
+		}
+		offered = append(offered, "chat "+name)
+		for _, flag := range regexp.MustCompile(`--[\w-]+`).FindAllString(chat.Say(name+" --help").Text, -1) {
+			offered = append(offered, "chat "+name+" "+flag)
+		}
+	}
 
 	plugin := claudeCodePlugin(t)
 	manifest := decode[struct{ Name string }](t, read(t, plugin, ".claude-plugin", "plugin.json"))

@@ -193,7 +193,7 @@ func TestTheChatAsksAboutAThreadAndStopsOnStop(t *testing.T) {
 	ora := u.Start()
 	found, err := ora.Discover(testenv.Context(t), u.Workspace, true)
 	testenv.Check(t, err)
-	for _, name := range []string{"review", "adversarial-review", "rescue", "status", "result", "cancel"} {
+	for _, name := range []string{"review", "rescue", "status"} {
 		if !slices.ContainsFunc(found.Commands, func(c sim.Command) bool { return c.Name == "opencode:"+name }) {
 			t.Errorf("agent/discover lacks %s: %+v", name, found.Commands)
 		}

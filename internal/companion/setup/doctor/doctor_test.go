@@ -91,7 +91,7 @@ func TestAMissingCLI(t *testing.T) {
 	newPatient(t, filepath.Join(t.TempDir(), "absent")).examine().
 		want(doctor.Binary, doctor.Failed, "not found", "absent", "ORA_OPENCODE_BIN").
 		want(doctor.Model, doctor.Skipped).
-		want(doctor.Logs, doctor.OK, "plugin.log", filepath.Join("opencode", "log"))
+		want(doctor.Logs, doctor.OK, filepath.Join("plugins", "logs"), filepath.Join("opencode", "log"))
 }
 
 func TestHomeIsHiddenHoweverItIsSpelt(t *testing.T) {
