@@ -51,7 +51,8 @@ func (s *speech) split(piece *Text) (known []Event) {
 	if s.thought {
 		s.held = strings.TrimLeft(s.held, "\r\n")
 	}
-	mayOpen := !s.thought && (strings.HasPrefix("<think>", start) || strings.HasPrefix("<thinking>", start))
+	begins := func(tag string) bool { return strings.HasPrefix(tag, start) }
+	mayOpen := !s.thought && (begins("<think>") || begins("<thinking>"))
 	if s.answering = start != "" && !mayOpen; s.answering {
 		known = append(known, s.flush()...)
 	}

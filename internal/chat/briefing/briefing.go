@@ -25,7 +25,8 @@ const (
 
 var (
 	leadingBlock = regexp.MustCompile(
-		`(?s)^<(?:available_skills\w*|ora_session_handoff|picked_skill)>.*?</(?:available_skills\w*|ora_session_handoff|picked_skill)>`)
+		`(?s)^<(?:available_skills\w*|ora_session_handoff|picked_skill)>.*?` +
+			`</(?:available_skills\w*|ora_session_handoff|picked_skill)>`)
 	workflowBlock = regexp.MustCompile(`(?m)^<` + workflowTag + `[ >]`)
 )
 

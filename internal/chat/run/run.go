@@ -172,8 +172,9 @@ func (r *runner) run(ctx context.Context) error {
 		defer session.PutBack(r.launcher, opened.Session)
 	}
 	if !r.Host.isForOne && opened.Session != "" {
-		// If this fails, the session goes with its process.
-		defer r.call(lingering, acp.MethodSessionClose, schema.SessionRef{SessionID: opened.Session}, new(any)) //nolint:errcheck
+		defer func() { // If this fails, the session goes with its process.
+			_ = r.call(lingering, acp.MethodSessionClose, schema.SessionRef{SessionID: opened.Session}, new(any))
+		}()
 	}
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		r.discard(lingering, opened)

@@ -54,7 +54,7 @@ func testHelp(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, _ testenv.RealCL
 	chat := ora.Chat()
 	wantAll(t, "the help", unpaid(t, rig, chat, "/help"), "`/plan [TEXT]`", "`!COMMAND`", "`/apply [ID]`", "`/opencode:status [ID]`", "/init")
 	wantAll(t, "the answer", unpaid(t, rig, chat, "/udno"), "Did you mean `/undo`?")
-	wantAll(t, "the answer", unpaid(t, rig, chat, "／Opencode:reveiw"), "`/opencode:review`")
+	wantAll(t, "the answer", unpaid(t, rig, chat, "／Opencode:rveiew"), "`/opencode:review`")
 	wantAll(t, "the answer", unpaid(t, rig, chat, "/models"), "OpenCode's terminal")
 	wantAll(t, "the answer", unpaid(t, rig, chat, "/opencode:nonsense"), "no such command")
 	wantAll(t, "the answer", unpaid(t, rig, chat, "/opencode:delegations"), "no delegations")

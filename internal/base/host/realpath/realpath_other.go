@@ -4,4 +4,6 @@ package realpath
 
 import "path/filepath"
 
-func resolve(path string) (string, error) { return filepath.EvalSymlinks(path) } //nolint:forbidigo // This is its one use.
+func resolve(path string) (string, error) {
+	return filepath.EvalSymlinks(path) //nolint:forbidigo // This is its one use.
+}

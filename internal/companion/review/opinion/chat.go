@@ -91,7 +91,8 @@ func (s *service) keepReport(j job.Job) {
 	}
 	err := s.Turn.Record.Update(func(r *record.Record) error {
 		others := slices.DeleteFunc(r.Reports, func(other opencode.Utterance) bool { return other.ID == j.ID })
-		r.Reports = append(others[max(0, len(others)+1-mostReports):], report)
+		r.Reports = others[max(0, len(others)+1-mostReports):]
+		r.Reports = append(r.Reports, report)
 		return nil
 	})
 	if err != nil {
