@@ -97,8 +97,11 @@ func (r *Request) fail(err error) {
 		if !r.resolved {
 			r.cause = err
 		}
-		r.resolve(r.Fail(err))
-		r.interrupt(err, func() { r.answer(r.Fail(err)) })
+		answer := r.Fail(err)
+		if r.resolve(answer); r.Calls(acp.MethodSetConfigOption) { // A choice that the agent has taken holds.
+			answer = r.outcome
+		}
+		r.interrupt(err, func() { r.answer(answer) })
 	}
 }
 

@@ -122,9 +122,10 @@ func (r *Result) add(ctx context.Context, part report, tree *change.Tree) {
 }
 
 func (r *Result) conclude(reviewed bool) {
+	hasNew := slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Status != Open })
 	switch {
 	case r.Outcome != "":
-	case len(r.Findings) == 0 && r.Unread.Files > 0:
+	case !hasNew && r.Unread.Files > 0:
 		r.Outcome = Incomplete
 	case len(r.Findings)+len(r.Unverified) > 0:
 		r.Outcome = HasFindings

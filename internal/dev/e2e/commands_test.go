@@ -23,13 +23,14 @@ func testSlashes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	chat := ora.Chat()
 
 	// The first prompt may overtake the menu.
-	for _, blocks := range [][]string{{"/etc/hosts what is this?"}, {" ", "\ufeff\n/nonsense"}, {"/Init"}} {
+	for _, blocks := range [][]string{{"/etc/hosts what is this?"}, {" ", "\ufeff\n/nonsense"}, {"/Initialise"}} {
 		wantAnswer(t, chat.Say(blocks...), "ok")
 		request := lastRequest(t, rig)
 		if wantAll(t, "the prompt", request.Prompt(), blocks[len(blocks)-1]); request.Contains("\u200b") {
 			t.Errorf("the model got the guard with %q", blocks)
 		}
 	}
+	wantAll(t, "the answer", unpaid(t, rig, chat, "/Init"), "Did you mean `/init`?")
 
 	wantAnswer(t, chat.Say("/init", skillsBlock), "ok")
 	wantAll(t, "the command", lastRequest(t, rig).Prompt(), "AGENTS.md")

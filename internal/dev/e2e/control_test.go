@@ -81,7 +81,7 @@ func testOwnCommandWins(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 				t.Errorf("the hint of /%s does not fit the menu: %s", command.Name, command.Hint)
 			}
 		}
-		wantAll(t, "the menu", fmt.Sprint(names), "[opencode:plan build undo opencode:review compact ", " plan ", " redo cost agent allow deny permissions ")
+		wantAll(t, "the menu", fmt.Sprint(names), "[plan opencode:plan build undo compact help ", " redo cost allow deny permissions ")
 	}
 }
 

@@ -106,7 +106,7 @@ func TestInTheChat(t *testing.T) {
 		ora := u.Start()
 		chat := ora.Chat()
 		ora.Until("our commands are listed", func() bool {
-			return slices.ContainsFunc(chat.Commands(), func(c sim.Command) bool { return c.Name == "opencode:adversarial-review" })
+			return slices.ContainsFunc(chat.Commands(), func(c sim.Command) bool { return c.Name == "opencode:review" })
 		})
 		chat.Set("model", sandbox.OtherModel)
 		chat.Say("the conversation so far")
