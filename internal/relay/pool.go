@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
@@ -34,12 +32,7 @@ func claimOf(params json.RawMessage) claim {
 	if open.Cwd == "" {
 		return claim{}
 	}
-	var servers []string
-	for _, server := range open.MCPServers {
-		servers = append(servers, string(rawjson.Encode(schema.Read[any](server)))) // With sorted keys.
-	}
-	slices.Sort(servers)
-	return claim{filepath.Clean(open.Cwd), strings.Join(servers, "")}
+	return claim{filepath.Clean(open.Cwd), open.ServersKey()}
 }
 
 func (ch *Child) meets(c claim) bool {

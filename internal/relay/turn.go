@@ -116,6 +116,11 @@ func (c *Conn) cancelTurn(m acp.Message) {
 	for _, r := range slices.Clone(s.queue) {
 		if r.IsPrompt() && r.Turn() == nil {
 			r.resolve(r.Cancelled())
+			c.After(cancelGrace, func() { // Earlier output must not hold that answer up for long.
+				if slices.Contains(s.outputs, r.place) {
+					s.flush()
+				}
+			})
 		}
 	}
 }

@@ -7,6 +7,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
 
 // SessionRef names a session: the params of session/close and others.
@@ -26,6 +30,16 @@ type OpenSession struct {
 	Cwd        string            `json:"cwd"`
 	MCPServers []json.RawMessage `json:"mcpServers"`
 	Folders    []string          `json:"additionalDirectories,omitempty"`
+}
+
+// ServersKey is the same for equal sets of MCP servers, however they are written.
+func (o OpenSession) ServersKey() string {
+	var servers []string
+	for _, server := range o.MCPServers {
+		servers = append(servers, string(rawjson.Encode(Read[any](server)))) // With sorted keys.
+	}
+	slices.Sort(servers)
+	return strings.Join(servers, "")
 }
 
 // InDir returns the params that open a session in dir, with no MCP servers.
