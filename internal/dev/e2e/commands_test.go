@@ -30,7 +30,7 @@ func testSlashes(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 			t.Errorf("the model got the guard with %q", blocks)
 		}
 	}
-	wantAll(t, "the answer", unpaid(t, rig, chat, "/Init"), "Did you mean `/init`?")
+	wantAll(t, "the answer", chat.Say("/Init").Text, "Did you mean `/init`?")
 
 	wantAnswer(t, chat.Say("/init", skillsBlock), "ok")
 	wantAll(t, "the command", lastRequest(t, rig).Prompt(), "AGENTS.md")
