@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -58,9 +59,19 @@ func (b *backend) runCommand(ctx context.Context, r *opencode.Request, slash pro
 	// Once ctx ends, the session is stopped again and again, since the command may not have begun yet.
 	s := opencode.Session{ID: r.Root.ID, Dir: r.Dir}
 	running, done := context.WithCancel(context.WithoutCancel(ctx))
-	defer done()
+	var aborting sync.Mutex
+	defer func() { // An abort that is still under way would stop the next turn.
+		aborting.Lock()
+		defer aborting.Unlock()
+		done()
+	}()
+	abort := func() error {
+		aborting.Lock()
+		defer aborting.Unlock()
+		return b.Interrupt(running, s)
+	}
 	defer context.AfterFunc(ctx, func() {
-		for b.Interrupt(running, s) == nil {
+		for abort() == nil {
 			time.Sleep(abortInterval)
 		}
 	})()
