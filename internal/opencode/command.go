@@ -170,11 +170,8 @@ func (l *Launcher) command(
 		return proctree.Command{}, err
 	}
 	command := proctree.Command{Path: cli.Path, Args: args, Dir: options.Dir, Env: env}
-	// The CLI's runtime unpacks libraries into the temporary folder and leaves
-	// them there. TMPDIR itself stays, for what the user's commands put in it.
 	if scratch, err := os.MkdirTemp(l.Env.Get("TMPDIR"), product.Name+"-"); err == nil {
 		command.Scratch = scratch
-		command.Env = environ.Env(command.Env).With("BUN_TMPDIR", scratch)
 	}
 	if adapt := l.GenerationOf(cli).Adapt; adapt != nil {
 		if err := adapt(&command); err != nil {

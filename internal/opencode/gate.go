@@ -57,7 +57,8 @@ func (Loopback) ServeGate(handler http.Handler) (address string, stop func(), er
 var sharedScripts embed.FS
 
 // OpenGate serves [Options.Gate] and [Options.Mend] for as long as the process lives. It adds the scripts
-// that call them to the folder "plugin" in scratch, with a file that tells them the way.
+// that call them to the folder "plugin" in scratch. The file that tells them the way lies beside that
+// folder: they delete it, and V2 loads all its plugins again after any change in there.
 func (p *Process) OpenGate(scratch string) error {
 	if err := os.CopyFS(scratch, sharedScripts); err != nil || p.Options.Mend == nil {
 		return err
@@ -76,7 +77,7 @@ func (p *Process) OpenGate(scratch string) error {
 	}
 	p.closeGate = stop
 	way := map[string]any{"url": "http://" + address, "authorization": authorization, "calls": p.Options.Gate != nil}
-	return os.WriteFile(filepath.Join(scratch, "plugin", "gate.json"), rawjson.Encode(way), 0o600)
+	return os.WriteFile(filepath.Join(scratch, "gate.json"), rawjson.Encode(way), 0o600)
 }
 
 func (p *Process) serveMend(w http.ResponseWriter, r *http.Request) {

@@ -232,6 +232,8 @@ type Options struct {
 	NoInstructions bool
 	// NoPrompts spares a CLI that will get none the work that only a prompt needs.
 	NoPrompts bool
+	// NoTools spares a CLI whose model gets none of its tools the work that only they need.
+	NoTools bool
 	// Watched opens the way to its own server.
 	Watched bool
 	// Gate, if set, stands before every tool call.

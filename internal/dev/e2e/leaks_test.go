@@ -142,7 +142,7 @@ func TestNothingIsSentWithoutTheRules(t *testing.T) {
 		rig := reviewRig(t, cli)
 		// Only our plugin can tell them, and this wrapper takes away the file that it needs to start.
 		wrapper := filepath.Join(rig.Root, "opencode")
-		script := fmt.Sprintf("#!/bin/sh\nrm -f \"$BUN_TMPDIR/options.json\"\nexec '%s' \"$@\"\n", cli.Path)
+		script := fmt.Sprintf("#!/bin/sh\nrm -f \"$TMPDIR\"/*/options.json\nexec '%s' \"$@\"\n", cli.Path)
 		testenv.Check(t, os.WriteFile(wrapper, []byte(script), 0o700))
 		rig.Setenv("ORA_OPENCODE_BIN", wrapper)
 		rig.Write("work.txt", "the work\n")

@@ -26,13 +26,15 @@ func entrench(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 		return has("sleep 601") && has("sleep 602") && has(mcpProgram)
 	})
 	if len(temporaryFiles(t, rig)) == 0 {
-		t.Error("the CLI has unpacked nothing, so the test cannot see a leak")
+		t.Error("the CLI has no temporary files, so the test cannot see a leak")
 	}
 }
 
 func temporaryFiles(t *testing.T, rig *testenv.Rig) (files []string) {
 	testenv.Check(t, filepath.WalkDir(rig.Env.Get("TMPDIR"), func(path string, entry os.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		// A library that is named by its digest is used again by every start, the user's own too.
+		isShared := strings.HasPrefix(filepath.Base(path), ".bun-") && filepath.Dir(path) == rig.Env.Get("TMPDIR")
+		if err == nil && !entry.IsDir() && !isShared {
 			files = append(files, path)
 		}
 		return nil

@@ -231,7 +231,7 @@ func (p *Player) Spawn(command proctree.Command) (proctree.Process, error) {
 		started.Stop(0)
 		return started, nil
 	}
-	way, _ := os.ReadFile(filepath.Join(command.Scratch, "plugin", "gate.json"))
+	way, _ := os.ReadFile(filepath.Join(command.Scratch, "gate.json"))
 	p.locked(func() {
 		p.process = started
 		p.authorization = rawjson.Value(way).Get("authorization").Text()

@@ -11,7 +11,7 @@ import { join } from "node:path";
  * @returns {{url: string, authorization: string, calls: boolean} | undefined} nothing if this process has no gate
  */
 function findGate() {
-  const file = join(import.meta.dirname ?? "", "gate.json");
+  const file = join(import.meta.dirname ?? "", "..", "gate.json");
   try {
     const way = JSON.parse(readFileSync(file, "utf8"));
     rmSync(file);

@@ -37,8 +37,8 @@ func newBackend(p *opencode.Process, command *proctree.Command) (_ opencode.Back
 	if level := strings.ToUpper(b.Launcher.UserEnv().Get("OPENCODE_LOG_LEVEL")); level == "ERROR" {
 		command.Env = environ.Env(command.Env).With("OPENCODE_LOG_LEVEL", "WARN") // Faults are warnings.
 	}
-	if options.NoPrompts {
-		command.Env = withoutPromptWork(command.Env)
+	if options.NoPrompts || options.NoTools {
+		command.Env = withoutToolWork(command.Env)
 	}
 	if options.NoInstructions {
 		if command.Env, err = withoutPlugin(command.Env, "opencode.config.instruction"); err != nil {
@@ -59,9 +59,9 @@ func withoutPlugin(env environ.Env, pattern string) (environ.Env, error) {
 	return config.AppendInline(env, "plugins", "-"+pattern)
 }
 
-// withoutPromptWork switches off parts of a start that add no model and no command: git's
+// withoutToolWork switches off parts of a start that add no model and no command: git's
 // branches, which the first session waits for, the browser, and indexing and watching files.
-func withoutPromptWork(env environ.Env) environ.Env {
+func withoutToolWork(env environ.Env) environ.Env {
 	for _, pattern := range []string{"opencode.vcs.*", "opencode.browser"} {
 		// A config that cannot be edited only makes the start slower.
 		if edited, err := withoutPlugin(env, pattern); err == nil {

@@ -153,7 +153,7 @@ func (r *Reader) confined(request run.Request, snapshot config.Snapshot, noInstr
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.hosts[noInstructions] == nil {
-		options := opencode.Options{Dir: r.loaded, NoInstructions: noInstructions}
+		options := opencode.Options{Dir: r.loaded, NoInstructions: noInstructions, NoTools: true}
 		options.Configure = func(inline rawjson.Value) rawjson.Value {
 			return r.propose(confine(inline, r.Agent, snapshot)).With(rawjson.Encode(r.server), "mcp", ServerName)
 		}
