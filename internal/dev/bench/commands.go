@@ -5,12 +5,14 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/claudecode"
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -45,6 +47,7 @@ func (b *bench) commands() (results []result) {
 		results = append(results, b.slowestCommand("The same after 2,000 turns, among 10,000 sessions, "+generation,
 			plugin, chat, other))
 		b.closePeers()
+		results = append(results, b.slowestOutside("The slowest there in a terminal or Claude Code, "+generation, box))
 	}
 	return results
 }
@@ -59,7 +62,31 @@ func (b *bench) slowestCommand(what string, plugin *peer, chat, other string) re
 	for _, command := range commands {
 		times[command] = typical(b.rounds, func() { plugin.prompt(chat, command) })
 	}
-	slices.SortFunc(commands, func(a, b string) int { return cmp.Compare(times[b], times[a]) })
+	return slowestOf(what, times)
+}
+
+// slowestOutside times the commands that need neither a model nor a start of OpenCode.
+func (b *bench) slowestOutside(what string, box *sandbox.Sandbox) result {
+	check(box.Write("a.txt", mockmodel.Script(mockmodel.Text(`{"summary":"Fine.","findings":[]}`))+"\n"))
+	box.Env = box.Env.With(claudecode.SessionVariable, "conversation")
+	b.inTerminal(box, "review") // So that there is a job to show.
+	b.inTerminal(box, "models")
+	times := map[string]time.Duration{}
+	for _, command := range []string{"help", "version", "models", "status", "result", "delegations", "cancel --all"} {
+		times[command] = typical(b.rounds, func() { b.inTerminal(box, strings.Fields(command)...) })
+	}
+	for _, command := range []string{"status", "result"} {
+		typed := `{"hook_event_name":"UserPromptExpansion","session_id":"conversation","command_name":"opencode:%s"}`
+		times["/opencode:"+command] = typical(b.rounds, func() {
+			b.withInput(box, fmt.Sprintf(typed, command), "claude-code", "hook")
+			b.inTerminal(box, "claude-code", "run", command)
+		})
+	}
+	return slowestOf(what, times)
+}
+
+func slowestOf(what string, times map[string]time.Duration) result {
+	commands := slices.SortedFunc(maps.Keys(times), func(a, b string) int { return cmp.Compare(times[b], times[a]) })
 	var slowest []string
 	for _, command := range commands[:6] {
 		slowest = append(slowest, fmt.Sprint(strings.Fields(command)[0], " ", short(times[command])))

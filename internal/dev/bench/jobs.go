@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/internal/dev/mockmodel"
@@ -71,10 +72,15 @@ func (b *bench) boxWith(model *mockmodel.Server, generation string) *sandbox.San
 	return box
 }
 
-func (b *bench) inTerminal(box *sandbox.Sandbox, args ...string) {
+func (b *bench) inTerminal(box *sandbox.Sandbox, args ...string) { b.withInput(box, "", args...) }
+
+func (b *bench) withInput(box *sandbox.Sandbox, input string, args ...string) {
 	command := exec.CommandContext(b.ctx, filepath.Join(b.root, "assets", "bin", product.Name), args...)
 	command.Dir = box.Workspace
 	command.Env = box.Env
+	if input != "" {
+		command.Stdin = strings.NewReader(input)
+	}
 	if output, err := command.CombinedOutput(); err != nil {
 		check(fmt.Errorf("%s: %w: %s", args[0], err, output))
 	}
