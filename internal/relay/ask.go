@@ -73,12 +73,7 @@ func (ch *Child) relayAsk(m acp.Message) acp.Message {
 
 // Take keeps a request of the process's from the client. Reply answers it, and does nothing the second time.
 func (o *Output) Take() (reply func(acp.Message)) {
-	c := o.Session.Conn
-	a := &ask{}
-	if i := c.findAsk(o.ID()); i >= 0 {
-		a = c.asks[i]
-		c.asks = remove(c.asks, a)
-	}
+	a := o.Session.Conn.takeAsk(o.ID())
 	for _, later := range o.Session.outputs {
 		if later.Method() == acp.MethodCancelRequest && acp.ID(later.Get("params", "requestId")) == o.ID() {
 			later.Drop()
@@ -107,12 +102,15 @@ func (c *Conn) findAsk(id acp.ID) int {
 	return slices.IndexFunc(c.asks, func(a *ask) bool { return a.id == id })
 }
 
-func (c *Conn) answerAsk(answer acp.Message) {
-	if i := c.findAsk(answer.ID()); i >= 0 {
-		a := c.asks[i]
-		c.asks = remove(c.asks, a)
-		a.answer(answer)
+// takeAsk removes an ask from the table. For an unknown id it returns one that wants no answer.
+func (c *Conn) takeAsk(id acp.ID) *ask {
+	i := c.findAsk(id)
+	if i < 0 {
+		return &ask{}
 	}
+	a := c.asks[i]
+	c.asks = slices.Delete(c.asks, i, i+1)
+	return a
 }
 
 // WithdrawAsks takes back the process's permission requests for a tool call, and
@@ -136,12 +134,7 @@ func (s *Session) cancelAsks() {
 		a.answer(a.request.Cancelled())
 		for _, o := range s.outputs {
 			if o.Kind() == acp.Request && o.ID() == a.id {
-				o.Drop()
-				s.Conn.asks = remove(s.Conn.asks, a)
-			}
-			withdraws := o.Method() == acp.MethodCancelRequest && acp.ID(o.Get("params", "requestId")) == a.id
-			if withdraws && !slices.Contains(s.Conn.asks, a) {
-				o.Drop()
+				o.Take()
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -124,7 +123,7 @@ func (f ownFailure) Unwrap() []error {
 func (s *Session) awaits(ch *Child) bool { return len(s.queue) > 0 && s.queue[0].awaits == ch }
 
 func (ch *Child) detachAll() {
-	for _, s := range ch.sessions() {
+	for _, s := range ch.Conn.sessionsWhere(func(s *Session) bool { return s.child == ch }) {
 		s.flush()
 		s.detach()
 	}
@@ -133,16 +132,6 @@ func (ch *Child) detachAll() {
 			a.reply = nil
 		}
 	}
-}
-
-// sessions returns those that the process serves.
-func (ch *Child) sessions() (sessions []*Session) {
-	for _, id := range slices.Sorted(maps.Keys(ch.Conn.sessions)) {
-		if s := ch.Conn.sessions[id]; s.child == ch {
-			sessions = append(sessions, s)
-		}
-	}
-	return sessions
 }
 
 // Go runs work in the background. Its context ends with the process.
@@ -178,16 +167,13 @@ func (c *Conn) UseAgent(ctx context.Context, params json.RawMessage, use func(Ag
 			if ch = c.find(claimOf(params)); ch == nil {
 				ch = c.launch()
 			}
-			ch.busy++
+			ch.addBusy(1)
 		}
 	})
 	if ch == nil {
 		return ErrStopped
 	}
-	defer c.Do(func() {
-		ch.busy--
-		ch.touch()
-	})
+	defer c.Do(func() { ch.addBusy(-1) })
 	if err := c.Loop.Await(ctx, func() bool { return ch.agent != nil || ch.err != nil }); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -99,7 +98,7 @@ func (c *Conn) ReceiveFrom(guest *Guest, m acp.Message) {
 	c.wake()
 	switch {
 	case m.Kind() == acp.Response:
-		c.answerAsk(m)
+		c.takeAsk(m.ID()).answer(m)
 	case m.Kind() == acp.Notification && m.Method() == acp.MethodCancel:
 		c.cancelTurn(m)
 	case m.Kind() == acp.Notification && m.Method() == acp.MethodCancelRequest:
@@ -139,7 +138,12 @@ func (c *Conn) Agents() (agents []Agent) {
 }
 
 // Send gives the client a message at once, ahead of any output that waits.
-func (c *Conn) Send(m acp.Message) { c.toClient(m) }
+func (c *Conn) Send(m acp.Message) {
+	if err := c.config.Client.Send(m); err != nil && m.Kind() == acp.Request {
+		refusal := m.Fail(err) // Not in the closure, which would put every m on the heap.
+		c.Loop.Then(func() { c.Receive(refusal) })
+	}
+}
 
 // Do handles an input that comes from the background. It waits.
 func (c *Conn) Do(handler func()) { c.Loop.Do(func() { c.handle(handler) }) }
@@ -221,26 +225,9 @@ func (c *Conn) newID() string {
 	return product.Name + ":" + strconv.Itoa(c.lastID)
 }
 
-func (c *Conn) toClient(m acp.Message) {
-	if err := c.config.Client.Send(m); err != nil && m.Kind() == acp.Request {
-		refusal := m.Fail(err) // Not in the closure, which would put every m on the heap.
-		c.Loop.Then(func() { c.Receive(refusal) })
-	}
-}
-
 func remove[T comparable](list []T, item T) []T {
 	if i := slices.Index(list, item); i >= 0 {
 		return slices.Delete(list, i, i+1)
 	}
 	return list
-}
-
-// Sessions returns those that the client has open.
-func (c *Conn) Sessions() (open []*Session) {
-	for _, id := range slices.Sorted(maps.Keys(c.sessions)) {
-		if s := c.sessions[id]; s.open {
-			open = append(open, s)
-		}
-	}
-	return open
 }

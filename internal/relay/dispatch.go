@@ -128,7 +128,7 @@ func (r *Request) send() {
 
 func (ch *Child) worksForOthers(s *Session) bool {
 	return slices.ContainsFunc(ch.requests, func(r *Request) bool { return r.Session != s }) ||
-		ch.busy > 0 && slices.ContainsFunc(ch.sessions(), func(other *Session) bool { return other != s && other.busy })
+		ch.busy > 0 && ch.Conn.sessionsWhere(func(o *Session) bool { return o != s && o.child == ch && o.busy }) != nil
 }
 
 // ping keeps r from a process that another session's work has frozen, as a read of

@@ -20,7 +20,7 @@ func (s *Session) Handler() Handler {
 // toClient sends m to the client whose session it is.
 func (s *Session) toClient(m acp.Message) {
 	if s.guest == nil {
-		s.Conn.toClient(m)
+		s.Conn.Send(m)
 		return
 	}
 	_ = s.guest.Client.Send(m) // A guest takes every message.

@@ -178,7 +178,7 @@ func (ch *Child) receiveText(m acp.Message) {
 		return
 	}
 	if s == nil {
-		c.toClient(m)
+		c.Send(m)
 		return
 	}
 	s.heard = ch.lastActive

@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
@@ -146,20 +145,14 @@ func (c *Conn) accept(guest *Guest, m acp.Message) {
 		return
 	}
 	r.enqueue(len(s.queue))
-	if m.Kind() != acp.Request {
-		r.offered = true
-		return
-	}
-
-	var limit time.Duration
-	if m.Method() == acp.MethodInitialize {
+	r.offered = m.Kind() != acp.Request // The handler sees no notification.
+	if r.Calls(acp.MethodInitialize) {
 		c.initialize = m
-		limit = c.config.InitializeLimit
+		if limit := c.config.InitializeLimit; limit > 0 {
+			r.timer = c.After(limit, r.timeOut)
+		}
 	} else if r.Opens() {
-		limit = StartLimit
-	}
-	if limit > 0 {
-		r.timer = c.After(limit, r.timeOut)
+		r.timer = c.After(StartLimit, r.timeOut)
 	}
 }
 

@@ -65,9 +65,8 @@ func (s *Session) resume(child *Child) {
 // call makes a request, and calls next unless the resumption is over by its answer.
 func (re *resumption) call(method string, params any, next func(error)) {
 	s := re.session
-	attachment := s.attachment
 	re.pending = s.newCall(method, params, func(answer acp.Message) {
-		if s.attachment != attachment || re.child.err != nil { // The process's end answers for the session.
+		if s.resumption != re || re.child.err != nil { // The process's end answers for the session.
 			re.timer.Stop()
 			return
 		}
@@ -115,7 +114,7 @@ func (re *resumption) abandon(err error) {
 
 func (re *resumption) end(err error) {
 	s := re.session
-	log := re.session.Conn.Log
+	log := s.Conn.Log
 	re.timer.Stop()
 	s.resumption = nil
 	switch {

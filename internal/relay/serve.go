@@ -124,7 +124,7 @@ func (r *Request) resolve(answer acp.Message) {
 	r.dequeue()
 	r.endRouting()
 
-	place := s.push(acp.Message{}, func(place *Output) {
+	r.place = s.push(acp.Message{}, func(place *Output) {
 		s.learn(r, r.outcome)
 		if r.isServed() {
 			close(r.delivered)
@@ -135,8 +135,7 @@ func (r *Request) resolve(answer acp.Message) {
 			place.Await(StartLimit, func() bool { return r.answered }, nil)
 		}
 	})
-	place.isAnswer = true
-	r.place = place
+	r.place.isAnswer = true
 	if !r.isServed() {
 		r.answer(r.outcome)
 	}

@@ -3,6 +3,7 @@ package relay
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -39,7 +40,6 @@ type Session struct {
 	child      *Child
 	resumption *resumption // nil unless that process is reopening it
 	busy       bool
-	attachment int // goes up at each detach, so that late callbacks are ignored
 	menu       []byte
 	heard      time.Time // when the agent last said anything in it
 
@@ -55,6 +55,18 @@ func (c *Conn) Session(id string) *Session {
 		return s
 	}
 	return nil
+}
+
+// Sessions returns those that the client has open.
+func (c *Conn) Sessions() []*Session { return c.sessionsWhere((*Session).IsOpen) }
+
+func (c *Conn) sessionsWhere(holds func(*Session) bool) (sessions []*Session) {
+	for _, id := range slices.Sorted(maps.Keys(c.sessions)) {
+		if s := c.sessions[id]; holds(s) {
+			sessions = append(sessions, s)
+		}
+	}
+	return sessions
 }
 
 // row returns the row for an id, adding it if need be.
@@ -128,11 +140,10 @@ func (s *Session) SetBusy(busy bool) {
 	}
 	s.busy = busy
 	if busy {
-		s.child.busy++
+		s.child.addBusy(1)
 	} else {
-		s.child.busy--
+		s.child.addBusy(-1)
 	}
-	s.child.touch()
 }
 
 func (s *Session) attach(child *Child) {
@@ -154,7 +165,6 @@ func (s *Session) detach() {
 	}
 	s.resumption = nil
 	s.Listed = false
-	s.attachment++
 	s.Conn.wake()
 }
 
@@ -169,9 +179,10 @@ func (s *Session) learn(r *Request, answer acp.Message) {
 	switch r.Method() {
 	case acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume, acp.MethodSessionFork:
 		result := schema.Read[schema.Session](answer.Body())
-		if id := cmp.Or(result.SessionID, s.ID); id != "" && r.done == nil {
-			s = s.Conn.row(id)
-			s.opened(r)
+		if id := cmp.Or(result.SessionID, s.ID); id != "" && !r.Restores() {
+			if s = r.OpenAnyway(id); r.child.serving() {
+				s.attach(r.child)
+			}
 		}
 		if r.sent {
 			s.Attached = s.Conn.Loop.Now()
@@ -186,13 +197,6 @@ func (s *Session) learn(r *Request, answer acp.Message) {
 		s.setOptions(schema.Read[schema.Session](answer.Body()).Options)
 	case acp.MethodSetMode:
 		s.chooseMode(r.Text("params", "modeId"))
-	}
-}
-
-func (s *Session) opened(r *Request) {
-	r.OpenAnyway(s.ID)
-	if r.child != nil && r.child.serving() {
-		s.attach(r.child)
 	}
 }
 

@@ -49,7 +49,7 @@ func (c *Conn) launch() *Child {
 
 func (ch *Child) spawn() {
 	c := ch.Conn
-	initialize := ch.Conn.initialize
+	initialize := c.initialize
 	ctx, giveUp := context.WithCancelCause(ch.ctx)
 	ch.spawned = true
 	ch.timer = c.After(StartLimit, func() { giveUp(lang.Errorf("it was given %s", StartLimit)) })
@@ -125,6 +125,12 @@ func (c *Conn) supervise() {
 func (ch *Child) touch() {
 	ch.lastActive = ch.Conn.Loop.Now()
 	ch.Conn.wake()
+}
+
+// addBusy counts work that keeps the process awake, as it begins or ends.
+func (ch *Child) addBusy(delta int) {
+	ch.busy += delta
+	ch.touch()
 }
 
 func (ch *Child) sleepIfIdle() {

@@ -76,11 +76,10 @@ func (t *Turn) take(m acp.Message) (taken bool) {
 // Abort cancels the turn at the agent, and fails it with cause. If the client
 // cancels too, it is told that its cancel worked.
 func (t *Turn) Abort(cause error) {
-	if t.cancelled || t.prompt.answered {
-		return
+	if t.GoesOn() {
+		t.cause = cause
+		t.prompt.Session.interrupt(acp.NewCancel(t.prompt.Session.ID))
 	}
-	t.cause = cause
-	t.prompt.Session.interrupt(acp.NewCancel(t.prompt.Session.ID))
 }
 
 // Cancelled reports whether the client or the handler has asked for the turn to end.

@@ -43,14 +43,13 @@ func (r *Request) warm(ch *Child) {
 		return
 	}
 	ch.warmed = append(ch.warmed, dir)
-	ch.busy++
+	ch.addBusy(1)
 	ch.Go(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, StartLimit)
 		defer cancel()
 		err := ch.agent.Warm(ctx, dir)
 		ch.Conn.Do(func() {
-			ch.busy--
-			ch.touch()
+			ch.addBusy(-1)
 			if err != nil && ch.serving() {
 				ch.Conn.Log.Info("OpenCode could not load a folder ahead of its chat", "error", err)
 			}
