@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -45,8 +44,8 @@ func Sentence(text string) string {
 
 // Capital gives text a capital.
 func Capital(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + text[size:]
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
 }
 
 // Link returns a link to a line of a file, or with 0 to the file. Path is from the workspace.

@@ -17,3 +17,11 @@ func TestTextCannotCloseItsMarkup(t *testing.T) {
 		}
 	}
 }
+
+func TestACapitalAddsNothing(t *testing.T) {
+	for text, want := range map[string]string{"": "", "élan vital": "Élan vital", "中文": "中文"} {
+		if got := Capital(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
