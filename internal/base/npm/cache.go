@@ -144,11 +144,8 @@ func showProgress(w io.Writer, label, dir string) (stop func()) {
 // largestFile returns the size of the largest file under dir. In npm's cache
 // that is the tarball, which it may hold more than once.
 func largestFile(dir string) (size int64) {
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return nil // npm moves files while we look.
-		}
-		if info, err := entry.Info(); err == nil {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() { // npm moves files while we look.
 			size = max(size, info.Size())
 		}
 		return nil

@@ -1,3 +1,4 @@
+// Package realpath follows the links in a path, and junctions too.
 package realpath
 
 import (
@@ -8,7 +9,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func resolve(path string) (string, error) {
+// Of returns where the path of an existing file leads.
+func Of(path string) (string, error) {
 	long := path
 	if len(path) >= windows.MAX_PATH && filepath.VolumeName(path) == path[:2] {
 		long = `\\?\` + filepath.Clean(path)

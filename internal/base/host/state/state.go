@@ -17,9 +17,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rogpeppe/go-internal/robustio"
-
 	"github.com/gofrs/flock"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -56,8 +55,7 @@ type envelope[T any] struct {
 }
 
 // Load reads the file. If there is none, the error is [fs.ErrNotExist].
-func (f File[T]) Load() (T, error) {
-	var value T
+func (f File[T]) Load() (value T, err error) {
 	content, err := os.ReadFile(f.Path)
 	if err != nil {
 		return value, err

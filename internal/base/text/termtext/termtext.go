@@ -89,7 +89,7 @@ func (f *Filter) Next(chunk string) string {
 // End returns what stands for a character that was cut short, and resets f.
 func (f *Filter) End() string {
 	cut := f.partial != ""
-	*f = (Filter{})
+	*f = Filter{}
 	if cut {
 		return string(utf8.RuneError)
 	}

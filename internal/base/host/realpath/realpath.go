@@ -1,6 +1,0 @@
-// Package realpath follows the links in a path, also the junctions of Windows, at which
-// [filepath.EvalSymlinks] fails as if the file did not exist.
-package realpath
-
-// Of returns where the path of an existing file leads.
-func Of(path string) (string, error) { return resolve(path) }
