@@ -88,7 +88,7 @@ func (c *Conn) Register(registration any, handler Handler) error {
 	// The library starts reading before NewConn returns, and the first call may
 	// already want to call back.
 	c.rpc = sync.OnceValue(func() *jsonrpc2.Conn {
-		return jsonrpc2.NewConn(context.Background(), (*stream)(c), (*dispatcher)(c),
+		return jsonrpc2.NewConn(context.Background(), rpcEnd{c}, rpcEnd{c},
 			jsonrpc2.SetLogger(slog.NewLogLogger(c.log.Handler(), slog.LevelDebug)))
 	})
 	c.rpc()
@@ -125,47 +125,47 @@ func (c *Conn) write(payload []byte) (err error) {
 	return err
 }
 
-// stream is the Conn as a jsonrpc2.ObjectStream.
-type stream Conn
+// rpcEnd is the Conn as the library sees it: a jsonrpc2.ObjectStream and a jsonrpc2.Handler.
+type rpcEnd struct{ *Conn }
 
 // ReadObject relays ACP until a message for the library comes. The library
 // closes the connection on any error, so it is shown only what it can read, and
 // sees the end of input only once the last answer is written.
-func (s *stream) ReadObject(v any) error {
+func (e rpcEnd) ReadObject(v any) error {
 	for {
-		payload, err := readFrame(s.in)
-		method := rawjson.Value(bytes.TrimSpace(payload)).Get("method").Text()
-		switch {
+		payload, err := readFrame(e.in)
+		payload = bytes.TrimSpace(payload)
+		switch method := rawjson.Value(payload).Get("method").Text(); {
 		case errors.Is(err, io.EOF), method == methodShutdown:
 			err = nil
 			fallthrough
 		case err != nil:
-			s.ended <- err
-			<-s.closed
+			e.ended <- err
+			<-e.closed
 			return io.EOF
 		case method == MethodACP:
-			err = s.relay(bytes.TrimSpace(payload))
+			err = e.relay(payload)
 		default:
 			if err = decode(payload, v); err == nil {
 				return nil
 			}
 		}
 		if err != nil {
-			s.log.Warn("dropped a frame from Ora", "error", err)
+			e.log.Warn("dropped a frame from Ora", "error", err)
 		}
 	}
 }
 
-func (s *stream) relay(payload rawjson.Value) error {
+func (e rpcEnd) relay(payload rawjson.Value) error {
 	m, err := acp.Parse(payload.Get("params"))
 	if err == nil {
-		s.loop.Do(func() {
+		e.loop.Do(func() {
 			if m.Method() == acp.MethodInitialize {
-				s.newerKinds = declaredKinds(m)
+				e.newerKinds = declaredKinds(m)
 			}
-			s.pacer.observe(m)
-			(*Conn)(s).keepWaiting(m)
-			s.handler.Relay(m)
+			e.pacer.observe(m)
+			e.keepWaiting(m)
+			e.handler.Relay(m)
 		})
 	}
 	return err
@@ -187,7 +187,7 @@ func decode(payload []byte, v any) error {
 	return json.Unmarshal(m.Bytes(), v)
 }
 
-func (s *stream) WriteObject(v any) error {
+func (e rpcEnd) WriteObject(v any) error {
 	payload, err := json.Marshal(v)
 	if err != nil {
 		return err
@@ -195,15 +195,12 @@ func (s *stream) WriteObject(v any) error {
 	if rawjson.Scan(payload, nil) == rawjson.Flawed {
 		payload = rawjson.Repair(payload)
 	}
-	return (*Conn)(s).write(payload)
+	return e.write(payload)
 }
 
-func (*stream) Close() error { return nil }
+func (rpcEnd) Close() error { return nil }
 
-// dispatcher is the Conn as a jsonrpc2.Handler.
-type dispatcher Conn
-
-func (d *dispatcher) Handle(ctx context.Context, rpc *jsonrpc2.Conn, request *jsonrpc2.Request) {
+func (e rpcEnd) Handle(ctx context.Context, rpc *jsonrpc2.Conn, request *jsonrpc2.Request) {
 	if request.Notif {
 		return
 	}
@@ -212,8 +209,8 @@ func (d *dispatcher) Handle(ctx context.Context, rpc *jsonrpc2.Conn, request *js
 		params = *request.Params
 	}
 	var rest func() (any, error)
-	d.loop.Do(func() { rest = d.handler.Call(request.Method, params) })
-	d.answering.Go(func() {
+	e.loop.Do(func() { rest = e.handler.Call(request.Method, params) })
+	e.answering.Go(func() {
 		result, err := rest()
 		if err == nil {
 			if err = rpc.Reply(ctx, request.ID, result); !errors.Is(err, errTooLarge) {

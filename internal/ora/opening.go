@@ -18,16 +18,13 @@ const (
 // keepWaiting has Ora wait for the answer to m, if that opens a chat. The relay
 // bounds the wait.
 func (c *Conn) keepWaiting(m acp.Message) {
-	session := m.Session()
 	switch {
 	case m.Kind() != acp.Request || c.openings[m.ID()] != nil:
-		return
 	case m.Method() == acp.MethodSessionNew:
-		session = unknownSession
-	case m.Method() != acp.MethodSessionLoad:
-		return
+		c.signLater(m.ID(), unknownSession)
+	case m.Method() == acp.MethodSessionLoad:
+		c.signLater(m.ID(), m.Session())
 	}
-	c.signLater(m.ID(), session)
 }
 
 func (c *Conn) signLater(request acp.ID, session string) {

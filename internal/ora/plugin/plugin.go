@@ -81,15 +81,14 @@ func Serve(
 			log.Warn("could not renew the terminal's copy of this program", "error", err)
 		}
 	}()
-	conn := ora.NewConn(p.loop, in, out, log)
-	p.ora = conn
-	p.settings = newSavedSettings(ctx, conn, env, log)
+	p.ora = ora.NewConn(p.loop, in, out, log)
+	p.settings = newSavedSettings(ctx, p.ora, env, log)
 	p.launcher = generations.NewLauncher(env, spawner, func() string { return p.settings.first().CLIPath }, log)
 	p.launcher.Settings = p.settings.current
 	p.launcher.UsesProfile = func() bool { return p.settings.first().ShellEnvironment }
 	p.models = probe.New(p.launcher)
 
-	err := conn.Register(registration{
+	err := p.ora.Register(registration{
 		Methods:   slices.Sorted(maps.Keys(methods)),
 		Emits:     []string{ora.MethodACP},
 		Resources: []resource{skillsResource},
@@ -98,23 +97,20 @@ func Serve(
 		return err
 	}
 	select {
-	case err = <-conn.Ended():
+	case err = <-p.ora.Ended():
 	case <-ctx.Done():
 	}
 	cancel()
 
-	done := make(chan struct{})
+	exit, done := context.WithTimeout(context.Background(), exitGrace)
 	go func() {
-		defer close(done)
+		defer done()
 		var stopped rest
 		p.loop.Do(func() { stopped = p.stop(nil) })
 		_, _ = stopped()
-		conn.Close()
+		p.ora.Close()
 	}()
-	select {
-	case <-done:
-	case <-time.After(exitGrace):
-	}
+	<-exit.Done()
 	return err
 }
 
