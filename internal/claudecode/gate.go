@@ -37,16 +37,16 @@ func beginTurn(ctx context.Context, launcher *opencode.Launcher, e event) answer
 		return answer{}
 	}
 	defer t.note(begun)
-	return markFiles(ctx, launcher, e)
+	return t.markFiles(ctx, e.Dir)
 }
 
 // markFiles notes how Claude finds the files, if the gate is on.
-func markFiles(ctx context.Context, launcher *opencode.Launcher, e event) answer {
-	if on, _ := setup.GateIn(launcher.StateDir).On(); !on { // The turn's end reports a fault.
-		_ = os.RemoveAll(turnOf(launcher, e.Session).folder) // A mark that stays makes a later review wider.
+func (t turn) markFiles(ctx context.Context, dir string) answer {
+	if on, _ := setup.GateIn(t.launcher.StateDir).On(); !on { // The turn's end reports a fault.
+		_ = os.RemoveAll(t.folder) // A mark that stays makes a later review wider.
 		return answer{}
 	}
-	if err := turnOf(launcher, e.Session).mark(ctx, e.Dir); err != nil && !errors.Is(err, git.ErrNoRepository) {
+	if err := t.mark(ctx, dir); err != nil && !errors.Is(err, git.ErrNoRepository) {
 		return answer{
 			Notice: lang.Sprintf("OpenCode's review gate could not note where this turn begins, "+
 				"and will review all that is uncommitted: %.2000s", termtext.Line(lang.Text(err))),
@@ -61,7 +61,7 @@ func endTurn(ctx context.Context, launcher *opencode.Launcher, e event, reviewed
 		a = runGate(ctx, launcher, e, gateLimit)
 	}
 	if t := turnOf(launcher, e.Session); t.file.Exists() && (reviewed || !t.is(carried)) {
-		markFiles(ctx, launcher, e)
+		t.markFiles(ctx, e.Dir)
 	}
 	return a
 }
@@ -86,23 +86,19 @@ func runGate(ctx context.Context, launcher *opencode.Launcher, e event, limit ti
 	}
 
 	serious := result.AtLeast(review.High)
+	unread := result.Unread
+	if unread.Files == 0 {
+		unread = review.Unread{Files: len(result.Unseen())}
+	}
 	switch {
 	case len(serious) > 0:
 		a := block(objection(serious))
 		a.Notice = lang.Sprintf("OpenCode's review gate (%s) sent Claude back with %s. %s turns the gate off.",
 			termtext.Line(result.Model), wording.Count(len(serious), "serious finding"), howToStop)
 		return a
-	case result.Unread.Files > 0:
-		return answer{
-			Notice: lang.Sprintf(
-				"OpenCode's review gate passed the change, but %s. /opencode:review names the files.", result.Unread),
-		}
-	case len(result.Unseen()) > 0:
-		unread := review.Unread{Files: len(result.Unseen())}
-		return answer{
-			Notice: lang.Sprintf(
-				"OpenCode's review gate passed the change, but %s. /opencode:review names the files.", unread),
-		}
+	case unread.Files > 0:
+		return answer{Notice: lang.Sprintf(
+			"OpenCode's review gate passed the change, but %s. /opencode:review names the files.", unread)}
 	case result.Outcome == review.HasFindings:
 		return answer{Notice: lang.Sprintf(
 			"OpenCode's review gate (%s) passed the change with %s. /opencode:review shows such findings.",
