@@ -226,10 +226,7 @@ func (p *probe) ask(agent Agent) (session string, err error) {
 }
 
 func (p *probe) listen(limit time.Duration) {
-	ctx, cancel := context.WithTimeout(p.work, limit)
-	defer cancel()
-	<-ctx.Done()
-	cutShort := limit > 0 && p.work.Err() != nil
+	cutShort := limit > 0 && loop.Sleep(p.work, limit) != nil
 	p.loop.Do(func() {
 		p.modelsReady = true
 		p.listened = true

@@ -63,9 +63,8 @@ func modelsOf(options []schema.Option) []Model {
 // modelOption returns the first option of the model category, or else the only
 // select, unless that says it is something else.
 func modelOption(options []schema.Option) schema.Option {
-	i := slices.IndexFunc(options, func(o schema.Option) bool { return o.Category == schema.CategoryModel })
-	if i >= 0 {
-		return options[i]
+	if option := (schema.Session{Options: options}).Option(schema.CategoryModel); option.Category != "" {
+		return option
 	}
 	selects := slices.DeleteFunc(slices.Clone(options), func(o schema.Option) bool { return o.Type != "select" })
 	if len(selects) == 1 && selects[0].Category != schema.CategoryMode && selects[0].Category != schema.CategoryEffort {
