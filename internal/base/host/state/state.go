@@ -187,7 +187,7 @@ func Prune(folder string, after time.Duration) {
 	}
 }
 
-// PruneToSize is [Prune] for a folder of folders. It also removes the oldest, until the rest hold at most size bytes.
+// PruneToSize is [Prune] for a folder of folders. It then keeps, newest first, those that fit in size bytes.
 func PruneToSize(folder string, after time.Duration, size int64) {
 	Prune(folder, after)
 	opened, err := os.Open(folder)
