@@ -13,8 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/tailscale/hujson"
 
@@ -25,8 +23,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
 	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
-
-const readLimit = 5 * time.Second
 
 // Rules is how one generation of OpenCode finds and understands its config.
 type Rules interface {
@@ -110,7 +106,7 @@ func Read[T any](ctx context.Context, w Workspace, use func(Snapshot) T) (T, err
 	return fromDisk(ctx, w.Dir, func() T {
 		s := Snapshot{Workspace: w, Layout: w.Rules.Layout(w.Env, w.Dir)}
 		for _, path := range s.Files {
-			s.Documents = append(s.Documents, readDocument(path, parseConfig))
+			s.Documents = append(s.Documents, readConfig(path))
 		}
 		inline := parseConfig(strings.NewReader(w.Env.Get(InlineVariable)))
 		inline.Path = InlineVariable
@@ -134,34 +130,6 @@ func (s Snapshot) LoggedIn() (providers []string) {
 // Keep is the use of [Read] for a caller that needs no more of the disk.
 func Keep(s Snapshot) Snapshot { return s }
 
-// unfinishedReads holds, by workspace, when its oldest unfinished read began.
-var unfinishedReads sync.Map
-
-// fromDisk returns the result of read, or gives up on it after readLimit. While
-// an earlier read of dir is stuck past that limit, it gives up at once.
-func fromDisk[T any](ctx context.Context, dir string, read func() T) (result T, err error) {
-	oldest, joined := unfinishedReads.LoadOrStore(dir, time.Now())
-	if began, _ := oldest.(time.Time); !joined || time.Since(began) < readLimit {
-		done := make(chan T, 1)
-		go func() {
-			result := read()
-			if !joined {
-				unfinishedReads.Delete(dir)
-			}
-			done <- result
-		}()
-		select {
-		case result = <-done:
-			return result, nil
-		case <-ctx.Done():
-			return result, ctx.Err()
-		case <-time.After(readLimit):
-		}
-	}
-	return result, lang.Errorf("OpenCode's config for %s was not read in %s: check that its drive is connected",
-		dir, readLimit)
-}
-
 // InlineVariable holds a config that OpenCode applies on top of the user's files.
 const InlineVariable = "OPENCODE_CONFIG_CONTENT"
 
@@ -183,25 +151,26 @@ func AppendInline(env environ.Env, key, entry string) (environ.Env, error) {
 	})
 }
 
-// WithoutSnapshots returns env with OpenCode's own record of files switched off. It is slow, copies
-// withheld files too, and does not keep the very bytes. An inline config that cannot be edited is left
-// for the CLI to deal with.
-func WithoutSnapshots(env environ.Env) environ.Env {
-	edited, err := EditInline(env, func(inline rawjson.Value) rawjson.Value {
-		return inline.Without("snapshots").With(rawjson.Value("false"), "snapshot")
-	})
-	if err != nil {
-		return env
+// TryInline is [EditInline], but leaves a config that cannot be edited for the CLI to deal with.
+func TryInline(env environ.Env, edit func(rawjson.Value) rawjson.Value) environ.Env {
+	if edited, err := EditInline(env, edit); err == nil {
+		return edited
 	}
-	return edited
+	return env
 }
 
-// WithoutServers returns env with every MCP server switched off. An inline config
-// that cannot be edited is left for the CLI to deal with.
+// WithoutSnapshots returns env with OpenCode's own record of files switched off. It is slow, copies
+// withheld files too, and does not keep the very bytes.
+func WithoutSnapshots(env environ.Env) environ.Env {
+	return TryInline(env, func(inline rawjson.Value) rawjson.Value {
+		return inline.Without("snapshots").With(rawjson.Value("false"), "snapshot")
+	})
+}
+
+// WithoutServers returns env with every MCP server switched off.
 func (s Snapshot) WithoutServers(env environ.Env) environ.Env {
-	hasServers := slices.ContainsFunc(s.Documents, func(d Document) bool { return len(d.MCPServers) > 0 })
-	if edited, err := EditInline(env, s.DisableServers); hasServers && err == nil {
-		return edited
+	if slices.ContainsFunc(s.Documents, func(d Document) bool { return len(d.MCPServers) > 0 }) {
+		return TryInline(env, s.DisableServers)
 	}
 	return env
 }
@@ -226,4 +195,13 @@ func (s Snapshot) InOrder() []Document {
 	return slices.SortedStableFunc(slices.Values(s.Documents), func(a, b Document) int {
 		return slices.Index(order, a.Path) - slices.Index(order, b.Path)
 	})
+}
+
+// referenced returns the files and folders that one of its documents pulls in.
+func (s Snapshot) referenced(d Document) (paths []string) {
+	base := Resolve(s.Dir, filepath.Dir(d.Path)) // The environment's config counts as being in the workspace.
+	for _, reference := range d.references {
+		paths = append(paths, Resolve(base, s.Env.TypedPath(reference)))
+	}
+	return paths
 }

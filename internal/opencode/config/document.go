@@ -58,10 +58,20 @@ type Offer struct {
 // HasPlaceholders reports whether OpenCode puts other text into it before parsing it.
 func (d Document) HasPlaceholders() bool { return d.hasPlaceholders }
 
-// documents spares reading a file again while its stamp stays the same.
-var documents, _ = lru.New[string, Document](2048)
+// Each way to read a file has a cache of its own, since a plugin may import a config.
+var (
+	readConfig = cached(parseConfig)
+	readSource = cached(parseSource)
+	readDigest = cached(digestOnly)
+)
 
-func readDocument(path string, parse func(io.Reader) Document) Document {
+// cached returns a function that parses a file, unless it has done so while that had the same stamp.
+func cached(parse func(io.Reader) Document) func(path string) Document {
+	documents, _ := lru.New[string, Document](2048) // Only a size below 1 fails.
+	return func(path string) Document { return readDocument(documents, path, parse) }
+}
+
+func readDocument(documents *lru.Cache[string, Document], path string, parse func(io.Reader) Document) Document {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return Document{}
@@ -97,20 +107,6 @@ func digestOnly(r io.Reader) Document {
 	sum := newFingerprint()
 	_, _ = io.Copy(sum, r)
 	return Document{digest: sum.String()}
-}
-
-// ReadFile returns one of OpenCode's files, or nothing if no ordinary file is
-// there. It reads at most one byte more than maxFileSize.
-func ReadFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil, nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
 }
 
 // DecodeText decodes as OpenCode does, which lets a BOM or a stray Latin-1 letter pass.
@@ -205,16 +201,12 @@ func (d *Document) readSettings(config rawjson.Value) {
 			d.instructions = append(d.instructions, cmp.Or(entry.Text(), string(entry)))
 		}
 	}
-	rawjson.Scan(config.Get("provider"), func(_ string, provider rawjson.Value) {
-		if path, local := pluginPath(provider.Get("npm")); local {
+	modules := slices.Collect(config.Get("plugin").Elements())
+	modules = slices.AppendSeq(modules, config.Get("plugins").Elements())
+	rawjson.Scan(config.Get("provider"), func(_ string, p rawjson.Value) { modules = append(modules, p.Get("npm")) })
+	for _, module := range modules {
+		if path, local := pluginPath(module); local {
 			d.references = append(d.references, path)
-		}
-	})
-	for _, key := range []string{"plugin", "plugins"} {
-		for entry := range config.Get(key).Elements() {
-			if path, local := pluginPath(entry); local {
-				d.references = append(d.references, path)
-			}
 		}
 	}
 }
@@ -243,4 +235,4 @@ func pluginPath(entry rawjson.Value) (path string, local bool) {
 }
 
 // SaysSomething reports whether a config file exists and has any setting.
-func SaysSomething(path string) bool { return readDocument(path, parseConfig).digest != "" }
+func SaysSomething(path string) bool { return readConfig(path).digest != "" }

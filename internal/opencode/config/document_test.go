@@ -1,9 +1,13 @@
 package config
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestAConfigIsReadByItsExactKeysWhateverElseItHolds(t *testing.T) {
@@ -25,5 +29,18 @@ func TestAConfigIsReadByItsExactKeysWhateverElseItHolds(t *testing.T) {
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestAConfigThatAPluginImportsIsStillReadAsAConfig(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "opencode.json")
+	old := time.Now().Add(-time.Hour) // A file that is new is not cached.
+	err := os.WriteFile(path, []byte(`{"mcp": {"tracker": {"type": "local"}}}`), 0o600)
+	if err := errors.Join(err, os.Chtimes(path, old, old)); err != nil {
+		t.Fatal(err)
+	}
+	newFingerprint().addSource(path)
+	if servers := readConfig(path).MCPServers; len(servers) != 1 {
+		t.Errorf("its servers are %q", servers)
 	}
 }

@@ -42,13 +42,8 @@ func Line(path, setting string) int {
 		return 0
 	}
 	value := file.root
-	for setting != "" {
-		inner, rest, found := file.descend(value, setting)
-		if !found {
-			break
-		}
-		value = inner
-		setting = rest
+	for found := true; found && setting != ""; {
+		value, setting, found = file.descend(value, setting)
 	}
 	if value.StartOffset == file.root.StartOffset {
 		return 0
@@ -56,8 +51,9 @@ func Line(path, setting string) int {
 	return bytes.Count(file.content[:value.StartOffset], []byte("\n")) + 1
 }
 
-// descend follows the first key of a setting. A key may have dots of its own, so the longest wins.
+// descend follows the first key of a setting, or stays at value. A key may have dots of its own, so the longest wins.
 func (c editable) descend(value hujson.Value, setting string) (inner hujson.Value, rest string, found bool) {
+	inner = value
 	var values []hujson.Value
 	switch container := value.Value.(type) {
 	case *hujson.Array:

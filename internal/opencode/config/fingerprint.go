@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -40,14 +39,13 @@ func (s Snapshot) addModelInputs(sum *fingerprint) {
 	sum.addStamp(s.CLI.Path)
 	for _, d := range s.Documents {
 		sum.addDocument(d)
-		base := Resolve(s.Dir, filepath.Dir(d.Path)) // The environment's config counts as being in the workspace.
-		for _, reference := range d.references {
-			sum.addFile(Resolve(base, s.Env.TypedPath(reference)), pluginDepth)
+		for _, path := range s.referenced(d) {
+			sum.addFile(path, pluginDepth)
 		}
 	}
 	sum.addFolders(s.Folders, pluginDepth, "plugin", "plugins")
 	if s.Catalogue != "" { // By content, since V1 saves the same one again and again.
-		sum.add(s.Catalogue, readDocument(s.Catalogue, digestOnly).digest)
+		sum.add(s.Catalogue, readDigest(s.Catalogue).digest)
 	}
 	logins, err := s.Rules.Logins(s.Env)
 	sum.add("fault", fmt.Sprint(logins.Fault))
@@ -86,9 +84,12 @@ func (k ListKeys) Reads(name string) bool {
 // ListKeys returns the workspace's.
 func (s Snapshot) ListKeys() ListKeys {
 	sum := newFingerprint()
-	sum.root = cmp.Or(s.top(), s.Dir)
+	sum.root = s.Dir
+	if top := slices.IndexFunc(s.Project, IsRepository); top >= 0 {
+		sum.root = s.Project[top]
+	}
 	s.addModelInputs(sum)
-	sum.addFolders(s.Folders, agentDepth, agentFolders()...) // An agent may bring the default.
+	sum.addFolders(s.Folders, agentDepth, agentFolders...) // An agent may bring the default.
 	sum.addFile(s.Recent, 0)
 	keys := ListKeys{named: sum.variables}
 	for _, entry := range slices.Sorted(slices.Values(s.Env)) {
@@ -109,16 +110,6 @@ func (s Snapshot) ListKeys() ListKeys {
 	return keys
 }
 
-// top returns the top of the repository as the workspace's path spells it, or "".
-func (s Snapshot) top() string {
-	for _, folder := range s.Project {
-		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
-			return folder
-		}
-	}
-	return ""
-}
-
 // withoutAccessToken leaves out the part of a login that chatting renews.
 func withoutAccessToken(login rawjson.Value) string {
 	if login.Get("type").Text() == "oauth" {
@@ -131,17 +122,17 @@ func withoutAccessToken(login rawjson.Value) string {
 func (s Snapshot) AgentsFingerprint() string {
 	sum := newFingerprint()
 	sum.add(s.Dir, s.ModelsFingerprint())
-	sum.addFolders(s.Folders, agentDepth, agentFolders()...)
+	sum.addFolders(s.Folders, agentDepth, agentFolders...)
 	return sum.String()
 }
 
 // agentFolders hold agents as Markdown files, within a config folder.
-func agentFolders() []string { return []string{"agent", "agents", "mode", "modes"} }
+var agentFolders = []string{"agent", "agents", "mode", "modes"}
 
 // DefinesAgent reports whether the user's files define or change that agent.
 func (s Snapshot) DefinesAgent(name string) bool {
 	for _, folder := range s.Folders {
-		for _, agents := range agentFolders() {
+		for _, agents := range agentFolders {
 			if _, err := os.Stat(filepath.Join(folder, agents, name+".md")); err == nil {
 				return true
 			}
@@ -216,7 +207,7 @@ func (f *fingerprint) addSource(path string) {
 	if slices.Contains(f.sources, path) {
 		return
 	}
-	d := readDocument(path, parseSource)
+	d := readSource(path)
 	if filepath.Ext(path) == ".md" { // Prose reads no variable.
 		d.variables = nil
 		d.references = nil

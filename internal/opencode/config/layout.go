@@ -61,6 +61,12 @@ func (l *Layout) AddProject(env environ.Env, dir string, isTop func(folder strin
 	}
 }
 
+// IsRepository reports whether a folder is the top of one.
+func IsRepository(folder string) bool {
+	_, err := os.Lstat(filepath.Join(folder, ".git"))
+	return err == nil
+}
+
 // ManagedFolder holds an administrator's config.
 func ManagedFolder(env environ.Env) string {
 	switch runtime.GOOS {

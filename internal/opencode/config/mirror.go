@@ -83,13 +83,13 @@ func (w Workspace) Mirror(ctx context.Context, folder, root string, originals ma
 	m.note(os.WriteFile(filepath.Join(m.At(root), ".git", "HEAD"), []byte("ref: refs/heads/main\n"), 0o600))
 	m.note(os.MkdirAll(m.At(w.Dir), 0o700))
 
-	mirrored := w
-	mirrored.Dir = m.At(w.Dir)
-	s, err := Read(ctx, mirrored, Keep)
+	project := Upwards(w.Dir, root)
+	w.Dir = m.At(w.Dir)
+	s, err := Read(ctx, w, Keep)
 	if err != nil {
 		return nil, err
 	}
-	m.copyDependencies(s, Upwards(w.Dir, root))
+	m.copyDependencies(s, project)
 	m.checkIsolation(s)
 	return m, m.err
 }
@@ -123,9 +123,8 @@ func (m *Mirror) copyConfigFolder(folder string) {
 // copyDependencies adds the files that the mirrored configs name.
 func (m *Mirror) copyDependencies(s Snapshot, folders []string) {
 	for _, d := range s.Documents {
-		base := Resolve(s.Dir, filepath.Dir(d.Path))
-		for _, reference := range d.references {
-			if path := Resolve(base, s.Env.TypedPath(reference)); m.Source(path) != path {
+		for _, path := range s.referenced(d) {
+			if m.Source(path) != path {
 				m.copy(m.Source(path))
 			}
 		}
@@ -158,9 +157,7 @@ func (m *Mirror) checkIsolation(s Snapshot) {
 	loaded, _ := s.Instructions()
 	for _, d := range s.Documents {
 		loaded = append(loaded, Resolve(s.Dir, d.Path))
-		for _, reference := range d.references {
-			loaded = append(loaded, Resolve(Resolve(s.Dir, filepath.Dir(d.Path)), s.Env.TypedPath(reference)))
-		}
+		loaded = append(loaded, s.referenced(d)...)
 	}
 	for _, folder := range s.Folders {
 		for _, name := range loadedEntries {
@@ -274,15 +271,14 @@ func (m *Mirror) original(path string) (_ Original, changed bool) {
 		return original, true
 	}
 	for _, above := range Upwards(path, m.top) {
-		other, isChanged := m.folded[workspace.Fold(above)]
-		if _, exactly := m.originals[above]; exactly {
-			if before := m.originals[above]; before.Exists && !before.Link {
+		if before, isChanged := m.originals[above]; isChanged {
+			if before.Exists && !before.Link {
 				_, err := before.Read() // That fails for a submodule, whose old files we do not have.
 				m.note(err)
 			}
 			return Original{}, true // A link or a submodule has taken the place of a folder.
 		}
-		if isChanged && sameFile(above, other) {
+		if other, isChanged := m.folded[workspace.Fold(above)]; isChanged && sameFile(above, other) {
 			m.note(lang.Errorf("the commits under review change %s, which this disk cannot tell from %s", other, above))
 			return Original{}, true
 		}

@@ -83,12 +83,11 @@ func (s Snapshot) decidingFile() (editable, error) {
 			return file, err
 		}
 	}
-	plain := global[len(global)-2]
 	commented := global[len(global)-1]
 	if _, err := os.Stat(commented); err == nil {
 		return readEditable(commented)
 	}
-	return readEditable(plain)
+	return readEditable(global[len(global)-2])
 }
 
 // ReplaceFile changes a file of the user's in one step. Its mode stays, and so
