@@ -21,6 +21,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
 
@@ -29,9 +30,9 @@ const askLimit = 30 * time.Second
 
 type backend struct {
 	*opencode.Process
-	watcher   *live.Watcher
-	server    live.Server
-	stateHome string
+	watcher *live.Watcher
+	server  live.Server
+	recent  string // as in a [config.Layout]
 	// approved has what this process allows by itself, in each workspace.
 	approved map[string][]event.Grant
 }
@@ -39,28 +40,27 @@ type backend struct {
 // newBackend names the port, because V1 never prints the one it picks, and two
 // processes would collide on a port fixed in the user's config.
 func newBackend(p *opencode.Process, command *proctree.Command) (opencode.Backend, error) {
-	b := &backend{Process: p, watcher: p.Options.Watcher, approved: map[string][]event.Grant{}}
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, lang.Errorf("finding a free port for OpenCode: %w", err)
 	}
 	defer free.Close()
 	address := free.Addr().String()
+	env := environ.Env(command.Env)
+	b := &backend{Process: p, watcher: p.Options.Watcher, recent: recentFile(env), approved: map[string][]event.Grant{}}
 	b.server = live.Server{Address: func() (string, error) { return address, nil }, Password: rand.Text()}
-
 	b.server.Transport, _ = b.Launcher.Spawner.(http.RoundTripper)
-	b.stateHome = environ.Env(command.Env).StateHome()
 
 	host, port, _ := net.SplitHostPort(address)
 	command.Args = append(command.Args, "--hostname", host, "--port", port)
-	command.Env = environ.Env(command.Env).Without("OPENCODE_SERVER_USERNAME").With(passwordVariable, b.server.Password)
-	command.Env = environ.Env(command.Env).Without(questionVariable)
+	env = env.Without("OPENCODE_SERVER_USERNAME").With(passwordVariable, b.server.Password).Without(questionVariable)
 	if rawjson.Value(p.Options.Initialize.Get("params", "clientCapabilities", "elicitation", "form")).IsObject() {
-		command.Env = environ.Env(command.Env).With(questionVariable, "1")
+		env = env.With(questionVariable, "1")
 	}
 	if p.Options.RefusesInWords {
-		goOnAfterRefusals(command)
+		env = config.TryInline(env, goOnAfterRefusals)
 	}
+	command.Env = env
 	if p.Options.Mend == nil && !p.Options.NoInstructions {
 		return b, nil
 	}
@@ -74,12 +74,16 @@ func newBackend(p *opencode.Process, command *proctree.Command) (opencode.Backen
 
 func route(session string) string { return "/session/" + url.PathEscape(session) }
 
-func get[T any](ctx context.Context, s live.Server, path, dir string) (T, error) {
+// get is like [schema.Read] for an answer, which may be megabytes long and is decoded only once.
+func get[T any](ctx context.Context, s live.Server, path, dir string) (answer T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
-	var answer json.RawMessage
-	err := s.Call(ctx, http.MethodGet, path, dir, nil, &answer)
-	return schema.Read[T](answer), err
+	err = s.Call(ctx, http.MethodGet, path, dir, nil, &answer)
+	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped {
+		schema.OnMismatch(err)
+		return answer, nil
+	}
+	return answer, err
 }
 
 // Open implements [opencode.Backend].
@@ -92,7 +96,8 @@ func (b *backend) Open(ctx context.Context, r *opencode.Request) (acp.Message, e
 		b.findSummaries(ctx, r)
 	}
 	answer := r.Send(r.Message)
-	if refusal, refused := errors.AsType[*acp.Error](answer.Err()); refused && failedWorkspace(refusal) {
+	// A V1 that could not load the workspace goes on refusing, even after the cause is mended.
+	if answer.Text("error", "data", "service") == "directory" {
 		r.Retire("it would not notice a mended config")
 		return answer, b.explain(ctx, r.Dir)
 	}
@@ -103,8 +108,8 @@ func (b *backend) Open(ctx context.Context, r *opencode.Request) (acp.Message, e
 // the session in another, and then fail each prompt: anomalyco/opencode#46276.
 func (b *backend) hasLostFolder(ctx context.Context, r *opencode.Request) bool {
 	// If this fails, the opening says what is wrong.
-	stored, _ := get[struct{ Directory string }](ctx, b.server, route(r.Root.ID), r.Dir)
-	_, err := os.Stat(cmp.Or(stored.Directory, r.Dir))
+	stored, _ := get[info](ctx, b.server, route(r.Root.ID), r.Dir)
+	_, err := os.Stat(cmp.Or(stored.Dir, r.Dir))
 	return errors.Is(err, fs.ErrNotExist)
 }
 

@@ -75,7 +75,7 @@ func (b *backend) runCommand(ctx context.Context, r *opencode.Request, slash pro
 			time.Sleep(abortInterval)
 		}
 	})()
-	var last liveMessage
+	var last message
 	if err := b.server.Call(running, http.MethodPost, route(s.ID)+"/command", s.Dir, call, &last); err != nil {
 		return acp.Message{}, lang.Errorf("/%s could not run: %w", slash.Name, err)
 	}

@@ -2,7 +2,6 @@ package v1
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -16,19 +15,21 @@ import (
 func (rules) Layout(env environ.Env, dir string) config.Layout {
 	l := config.Layout{
 		Files:  []string{filepath.Join(config.UserFolder(env), "config.json")},
-		Recent: filepath.Join(env.StateHome(), "opencode", "model.json"),
+		Recent: recentFile(env),
 		Catalogue: cmp.Or(config.Resolve(dir, env.Get("OPENCODE_MODELS_PATH")),
 			filepath.Join(env.CacheHome(), "opencode", "models.json")),
 	}
 	l.AddFolder(config.UserFolder(env))
-	l.AddProject(env, dir, func(folder string) bool {
-		_, err := os.Lstat(filepath.Join(folder, ".git"))
-		return err == nil
-	})
+	l.AddProject(env, dir, config.IsRepository)
 	l.AddFolder(filepath.Join(env.Home(), ".opencode"))
 	l.AddFolder(config.Resolve(dir, env.Get("OPENCODE_CONFIG_DIR")))
 	l.AddFolder(config.ManagedFolder(env))
 	return l
+}
+
+// recentFile is where OpenCode's terminal keeps the models that the user has chosen.
+func recentFile(env environ.Env) string {
+	return filepath.Join(env.StateHome(), "opencode", "model.json")
 }
 
 // Precedence has the innermost of the project's files win, but the outermost of
@@ -59,7 +60,7 @@ func (rules) Logins(env environ.Env) (config.Logins, error) {
 // RuleBase is the top of the repository, or outside one the top of the disk.
 func (rules) RuleBase(dir string) string {
 	top := workspace.Root(dir)
-	if _, err := os.Lstat(filepath.Join(top, ".git")); err != nil {
+	if !config.IsRepository(top) {
 		return filepath.VolumeName(top) + string(filepath.Separator)
 	}
 	return top
@@ -69,3 +70,9 @@ func (rules) DisabledServer() rawjson.Value { return rawjson.Value(`{"enabled":f
 
 // AgentSection is an older name for "agent", which V1 merges in after that.
 func (rules) AgentSection() string { return "mode" }
+
+func (r rules) Instructions(env environ.Env, dir string) (files, folders []string) {
+	folders = config.Upwards(dir, r.RuleBase(dir))
+	global := cmp.Or(config.Resolve(dir, env.Get("OPENCODE_CONFIG_DIR")), config.UserFolder(env))
+	return config.FirstInstructions(env, global, folders), folders
+}

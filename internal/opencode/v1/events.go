@@ -160,36 +160,35 @@ func (t *tree) handleError(session string, f failure) {
 	}
 }
 
-func (t *tree) handleMessage(session string, info sessionInfo) {
+func (t *tree) handleMessage(session string, m info) {
 	work := t.run(session)
-	if info.Role == "assistant" && info.ID != work.message && info.Time.Completed == nil {
-		work.message = info.ID
-		work.model = info.Provider + "/" + info.Model
+	if m.Role == "assistant" && m.ID != work.message && m.Time.Completed == nil {
+		work.message = m.ID
+		work.model = m.Provider + "/" + m.Model
 		work.finish = ""
-		work.compacted = work.compacted || info.Agent == "compaction"
+		work.compacted = work.compacted || m.Agent == "compaction"
 		t.Emit(&event.Started{Header: live.About(session)}) // The report of its own subagent can wake a subagent.
 		t.Emit(&event.StepStarted{Header: live.About(session), Model: work.model})
 	}
 
 	// V1 (1.19.5) does not tell ACP that it compacts.
-	switch stage := t.summaries[info.ID]; {
-	case session != t.ID || info.Role != "assistant" || info.Agent != "compaction" || stage > summarising:
+	switch stage := t.summaries[m.ID]; {
+	case session != t.ID || m.Role != "assistant" || m.Agent != "compaction" || stage > summarising:
 	// A busy V1 sends a message as it is by then, so even the first news of a summary may say that it is done.
-	case stage == 0 && (info.Time.Completed == nil || t.compacts && t.Turn != nil && len(t.summaries) == 0):
-		t.summaries[info.ID] = summarising
+	case stage == 0 && (m.Time.Completed == nil || t.compacts && t.Turn != nil && len(t.summaries) == 0):
+		t.summaries[m.ID] = summarising
 		t.Emit(&event.Compaction{Status: "started"})
 	case stage == 0:
-	case info.Error.Name != "":
-		t.summaries[info.ID] = summarised
-		t.Emit(&event.Compaction{Status: "failed", Error: info.Error.Data.Message})
-	case info.Time.Completed != nil:
-		t.summaries[info.ID] = summarised
+	case m.Error.Name != "":
+		t.summaries[m.ID] = summarised
+		t.Emit(&event.Compaction{Status: "failed", Error: m.Error.Data.Message})
+	case m.Time.Completed != nil:
+		t.summaries[m.ID] = summarised
 		t.Emit(&event.Compaction{Status: "completed"})
 	}
 }
 
 func (b *backend) handlePart(t *tree, session string, p part) {
-	about := live.About(session)
 	switch p.Type {
 	case "text", "reasoning":
 		t.handleText(session, p)
@@ -197,7 +196,7 @@ func (b *backend) handlePart(t *tree, session string, p part) {
 		b.handleCall(t, session, p)
 	case "step-finish":
 		t.run(session).finish = p.Reason
-		t.Emit(&event.StepEnded{Header: about, Finish: p.Reason, Usage: p.InACP()})
+		t.Emit(&event.StepEnded{Header: live.About(session), Finish: p.Reason, Usage: p.InACP()})
 	}
 }
 
@@ -225,12 +224,8 @@ func (t *tree) handleDelta(session string, properties rawjson.Value) {
 	id := properties.Get("partID").Text()
 	t.Emit(&event.Activity{Header: about, Chunk: session == t.ID && t.texts[id] == "text"})
 	if session != t.ID && t.texts[id] != "" {
-		t.Emit(&event.Text{
-			Header:  about,
-			Part:    id,
-			Text:    properties.Get("delta").Text(),
-			Thought: t.texts[id] == "reasoning",
-		})
+		text := properties.Get("delta").Text()
+		t.Emit(&event.Text{Header: about, Part: id, Text: text, Thought: t.texts[id] == "reasoning"})
 	}
 }
 
@@ -247,10 +242,10 @@ func (b *backend) handleCall(t *tree, session string, p part) {
 	if t.ended[p.ID] || p.Message != cmp.Or(t.run(session).message, p.Message) {
 		return
 	}
-	metadata := p.State.metadata()
+	metadata := rawjson.Value(p.State.Metadata)
 	call := live.Call{Session: session, ID: p.CallID, Tool: p.Tool, Input: p.State.Input}
 	call.Status = callStatuses[p.State.Status]
-	call.Output = metadata.Output
+	call.Output = metadata.Get("output").Text() // That is a running command's.
 	if call.Status == schema.StatusCompleted || call.Status == schema.StatusFailed {
 		t.ended[p.ID] = true
 		call.Output = cmp.Or(p.State.Error, p.State.Output)
@@ -263,9 +258,13 @@ func (b *backend) handleCall(t *tree, session string, p part) {
 	}
 
 	t.Report(call, session != t.ID)
-	if p.Tool == "task" && metadata.Session != "" && call.Status == schema.StatusInProgress && !t.tasks[p.ID] {
+	if p.Tool != "task" || call.Status != schema.StatusInProgress || t.tasks[p.ID] {
+		return
+	}
+	if subagent := metadata.Get("sessionId").Text(); subagent != "" {
 		t.tasks[p.ID] = true
-		b.watcher.Adopt(metadata.Session, session, schema.Read[taskInput](p.State.Input).Agent)
-		t.Emit(&event.Started{Header: live.About(metadata.Session), Call: p.CallID, Background: metadata.Background})
+		b.watcher.Adopt(subagent, session, rawjson.Value(p.State.Input).Get("subagent_type").Text())
+		background := string(metadata.Get("background")) == "true"
+		t.Emit(&event.Started{Header: live.About(subagent), Call: p.CallID, Background: background})
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/censor"
@@ -29,15 +28,6 @@ type configReport struct {
 			Message string `json:"message"`
 		} `json:"issues"`
 	} `json:"data"`
-}
-
-// failedWorkspace reports whether V1 refused because it could not load the
-// workspace. That process will go on refusing, even after the cause is mended.
-func failedWorkspace(refusal *acp.Error) bool {
-	var data struct {
-		Service string `json:"service"`
-	}
-	return json.Unmarshal(refusal.Data, &data) == nil && data.Service == "directory"
 }
 
 // explain asks the HTTP API, which names the broken file and its fault, or returns nil. Over ACP

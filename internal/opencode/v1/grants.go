@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/event"
@@ -17,20 +16,14 @@ import (
 // V1 (1.19.5) keeps "always allow" in memory. So the chat keeps it too, and we allow once
 // whatever a later process asks again.
 
-// covers reports whether grants allow all of the requests.
-func covers(grants []event.Grant, requests ...permissionRequest) bool {
-	for _, request := range requests {
-		isUncovered := func(subject string) bool {
-			return !slices.ContainsFunc(grants, func(g event.Grant) bool {
-				return config.Wildcard(g.Permission).MatchString(request.Permission) &&
-					config.Wildcard(g.Pattern).MatchString(strings.ReplaceAll(subject, `\`, "/"))
-			})
-		}
-		if len(request.Patterns) == 0 || slices.ContainsFunc(request.Patterns, isUncovered) {
-			return false
-		}
-	}
-	return true
+// covers reports whether grants allow all that a request asks for.
+func covers(grants []event.Grant, request permissionRequest) bool {
+	return len(request.Patterns) > 0 && !slices.ContainsFunc(request.Patterns, func(subject string) bool {
+		return !slices.ContainsFunc(grants, func(g event.Grant) bool {
+			return config.Wildcard(g.Permission).MatchString(request.Permission) &&
+				config.Wildcard(g.Pattern).MatchString(strings.ReplaceAll(subject, `\`, "/"))
+		})
+	})
 }
 
 // handlePermission asks the client for a subagent. V1 does that itself for a session that the client has opened.
@@ -88,13 +81,8 @@ func (p permissionRequest) toolCall(dir string) schema.ToolCall {
 
 // goOnAfterRefusals is for calls that ask together. V1 (1.19.5) gives the reason for a refusal only to
 // the first, refuses the others without one, and would end the turn for that.
-func goOnAfterRefusals(command *proctree.Command) {
-	env, err := config.EditInline(command.Env, func(inline rawjson.Value) rawjson.Value {
-		return inline.With(rawjson.Value("true"), "experimental", "continue_loop_on_deny")
-	})
-	if err == nil { // Otherwise the CLI says what is wrong with its config.
-		command.Env = env
-	}
+func goOnAfterRefusals(inline rawjson.Value) rawjson.Value {
+	return inline.With(rawjson.Value("true"), "experimental", "continue_loop_on_deny")
 }
 
 // diff adds the moves of a patch, which V1 (1.19.5) leaves out of its diff.

@@ -23,31 +23,21 @@ func refTo(model string) modelRef {
 	return modelRef{provider, id}
 }
 
-// messageInfo is what all messages have.
-type messageInfo struct {
-	ID      string        `json:"id"`
-	Session string        `json:"sessionID"`
-	Role    string        `json:"role"`
-	Agent   string        `json:"agent"`
-	Time    session.Times `json:"time"`
-	// Summary is true for a compaction's summary. In a user's message it is an object.
-	Summary any `json:"summary,omitempty"`
-}
-
-// storedMessage is an entry of GET /session/ID/message.
-type storedMessage struct {
-	Info  messageInfo    `json:"info"`
+// saidMessage is a [message] without the tools' output.
+type saidMessage struct {
+	Info  info           `json:"info"`
 	Parts []session.Part `json:"parts"`
 }
 
+// History implements [opencode.Backend].
 func (b *backend) History(ctx context.Context, s opencode.Session) ([]opencode.Utterance, error) {
 	body, err := b.server.Open(ctx, http.MethodGet, route(s.ID)+"/message", s.Dir, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	return session.ReadMessages(json.NewDecoder(body), func(m storedMessage) opencode.Utterance {
-		if m.Info.Summary == true {
+	return session.ReadMessages(json.NewDecoder(body), func(m saidMessage) opencode.Utterance {
+		if m.Info.isSummary() {
 			return opencode.Utterance{}
 		}
 		return opencode.Utterance{
@@ -72,8 +62,17 @@ type archive struct {
 }
 
 type archivedMessage struct {
-	Info  any            `json:"info"` // a userInfo or an assistantInfo
-	Parts []archivedPart `json:"parts"`
+	Info  any        `json:"info"` // a userInfo or an assistantInfo
+	Parts []textPart `json:"parts"`
+}
+
+// messageInfo is what all messages have.
+type messageInfo struct {
+	ID      string        `json:"id"`
+	Session string        `json:"sessionID"`
+	Role    string        `json:"role"`
+	Agent   string        `json:"agent"`
+	Time    session.Times `json:"time"`
 }
 
 type userInfo struct {
@@ -97,7 +96,7 @@ type paths struct {
 	Root string `json:"root"`
 }
 
-type archivedPart struct {
+type textPart struct {
 	session.Part
 	ID      string `json:"id"`
 	Session string `json:"sessionID"`
@@ -109,23 +108,23 @@ func importCommand(c opencode.Conversation, id string, start time.Time) opencode
 	var question string
 	at := start.UnixMilli()
 	for _, m := range c.Messages {
-		info := messageInfo{
+		common := messageInfo{
 			ID:      session.NewID("msg", at),
 			Session: id,
 			Role:    "user",
 			Agent:   "build",
 			Time:    session.Times{Created: at},
 		}
-		part := archivedPart{session.Part{Type: "text", Text: m.Text}, session.NewID("prt", at), id, info.ID}
-		message := archivedMessage{Parts: []archivedPart{part}}
+		part := textPart{session.Part{Type: "text", Text: m.Text}, session.NewID("prt", at), id, common.ID}
+		message := archivedMessage{Parts: []textPart{part}}
 		if m.Model == "" {
-			question = info.ID
-			message.Info = userInfo{info, refTo(c.Model)}
+			question = common.ID
+			message.Info = userInfo{common, refTo(c.Model)}
 		} else {
-			info.Role = "assistant"
-			info.Time.Completed = at
+			common.Role = "assistant"
+			common.Time.Completed = at
 			message.Info = assistantInfo{
-				messageInfo: info,
+				messageInfo: common,
 				modelRef:    refTo(m.Model),
 				Question:    question,
 				Mode:        "build",

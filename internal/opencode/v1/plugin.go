@@ -25,11 +25,10 @@ func adapt(command *proctree.Command) error {
 	if command.Scratch == "" {
 		return nil
 	}
-	command.Env = environ.Env(command.Env).With("BUN_INSPECT_PRELOAD", filepath.Join(pluginDir(command), "preload.js"))
+	preload := filepath.Join(command.Scratch, "plugin", "preload.js")
+	command.Env = environ.Env(command.Env).With("BUN_INSPECT_PRELOAD", preload)
 	return os.CopyFS(command.Scratch, plugin)
 }
-
-func pluginDir(command *proctree.Command) string { return filepath.Join(command.Scratch, "plugin") }
 
 // pluginOptions is what our plugin is told as it starts.
 type pluginOptions struct {
@@ -49,7 +48,7 @@ func (b *backend) addPlugin(command *proctree.Command) (err error) {
 	if command.Scratch == "" {
 		return lang.Errorf("there is no temporary folder")
 	}
-	dir := pluginDir(command)
+	dir := filepath.Join(command.Scratch, "plugin")
 	told := pluginOptions{NoInstructions: b.Options.NoInstructions, Restored: map[string]string{}}
 	for _, name := range []string{config.InlineVariable, passwordVariable} {
 		told.Restored[name] = b.Launcher.UserEnv().Get(name)

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
@@ -54,11 +53,6 @@ type field struct {
 	Items       *field           `json:"items,omitempty"`
 }
 
-type elicited struct {
-	Action  string                     `json:"action"`
-	Content map[string]json.RawMessage `json:"content"`
-}
-
 func (q questionRequest) form() field {
 	form := field{Type: "object", Properties: map[string]field{}}
 	for i, asked := range q.Questions {
@@ -87,14 +81,14 @@ func (q questionRequest) form() field {
 }
 
 // answers returns a list for each question. Where only one answer is wanted, the user's own words win.
-func (q questionRequest) answers(content map[string]json.RawMessage) (all [][]string) {
+func (q questionRequest) answers(content rawjson.Value) (all [][]string) {
 	for i, asked := range q.Questions {
-		given := rawjson.Value(content[fmt.Sprint("q", i)])
+		given := content.Get(fmt.Sprint("q", i))
 		answers := []string{given.Text()}
 		for answer := range given.Elements() {
 			answers = append(answers, answer.Text())
 		}
-		answers = append(answers, rawjson.Value(content[fmt.Sprintf("q%d_custom", i)]).Text())
+		answers = append(answers, content.Get(fmt.Sprintf("q%d_custom", i)).Text())
 		answers = slices.DeleteFunc(answers, func(answer string) bool { return answer == "" })
 		if !asked.Multiple {
 			answers = answers[max(0, len(answers)-1):]
@@ -110,15 +104,15 @@ func (b *backend) ask(t *tree, q questionRequest) {
 		return
 	}
 	reply := func(result json.RawMessage) {
-		path := "/question/" + url.PathEscape(q.ID)
 		action := "/reject"
 		var body any
-		if answer := schema.Read[elicited](result); answer.Action == "accept" {
+		if answer := rawjson.Value(result); answer.Get("action").Text() == "accept" {
 			action = "/reply"
-			body = map[string]any{"answers": q.answers(answer.Content)}
+			body = map[string]any{"answers": q.answers(answer.Get("content"))}
 		}
 		b.watcher.Go(func(ctx context.Context) {
-			if err := b.server.Call(ctx, http.MethodPost, path+action, t.Dir, body, nil); err != nil {
+			path := "/question/" + url.PathEscape(q.ID) + action
+			if err := b.server.Call(ctx, http.MethodPost, path, t.Dir, body, nil); err != nil {
 				b.watcher.Log.Info("OpenCode did not take the answer to a question", "error", err)
 			}
 		})

@@ -10,29 +10,8 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
-
-// sentMessage is an entry of GET /session/ID/message, with all that the model is sent of it.
-type sentMessage struct {
-	Info struct {
-		ID    string  `json:"id"`
-		Role  string  `json:"role"`
-		Error failure `json:"error"`
-	} `json:"info"`
-	Parts []sentPart `json:"parts"`
-}
-
-type sentPart struct {
-	ID      string `json:"id"`
-	Type    string `json:"type"`
-	Text    string `json:"text"`
-	Ignored bool   `json:"ignored"`
-	MIME    string `json:"mime"`
-	State   struct {
-		Output      string     `json:"output"`
-		Attachments []sentPart `json:"attachments"`
-	} `json:"state"`
-}
 
 // aboutContent reports whether the provider, or V1's library for it, refused what it was sent.
 func (f failure) aboutContent() bool {
@@ -46,7 +25,7 @@ func (f failure) aboutContent() bool {
 
 // Refused implements [opencode.Backend]. A piece's id is its path below the session's messages.
 func (b *backend) Refused(ctx context.Context, s opencode.Session, kind string) (pieces []opencode.Piece, err error) {
-	messages, err := get[[]sentMessage](ctx, b.server, route(s.ID)+"/message", s.Dir)
+	messages, err := get[[]message](ctx, b.server, route(s.ID)+"/message", s.Dir)
 	if len(messages) == 0 || kind != schema.StopRefusal && !messages[len(messages)-1].Info.Error.aboutContent() {
 		return nil, err
 	}
@@ -86,12 +65,12 @@ func (b *backend) Replace(ctx context.Context, s opencode.Session, pieces []open
 			if p.Get("id").Text() != id {
 				continue
 			}
-			part := rawjson.Encode(textPart{ID: id, Session: s.ID, Message: message, Type: "text", Text: piece.Text})
+			part := rawjson.Encode(textPart{session.Part{Type: "text", Text: piece.Text}, id, s.ID, message})
 			part = part.With(p, "metadata", replacedKey)
 			if piece.Tool {
 				part = p.With(p.Get("state"), "state", "metadata", replacedKey).
-					With(rawjson.Encode(piece.Text), "state", "output").With(rawjson.Value("[]"),
-					"state", "attachments")
+					With(rawjson.Encode(piece.Text), "state", "output").
+					With(rawjson.Value("[]"), "state", "attachments")
 			}
 			err = b.server.Call(ctx, http.MethodPatch, messages+piece.ID, s.Dir, part, nil)
 		}
@@ -103,11 +82,3 @@ func (b *backend) Replace(ctx context.Context, s opencode.Session, pieces []open
 }
 
 const replacedKey = "ora-opencode.replaced"
-
-type textPart struct {
-	ID      string `json:"id"`
-	Session string `json:"sessionID"`
-	Message string `json:"messageID"`
-	Type    string `json:"type"`
-	Text    string `json:"text"`
-}

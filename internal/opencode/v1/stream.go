@@ -110,9 +110,9 @@ func (b *backend) replay(ctx context.Context, root *live.Root, session string, s
 }
 
 // latestMessage returns a zero message if V1 does not tell.
-func (b *backend) latestMessage(ctx context.Context, session, dir string) liveMessage {
-	messages, _ := get[[]liveMessage](ctx, b.server, route(session)+"/message?limit=1", dir)
-	return append(messages, liveMessage{})[0]
+func (b *backend) latestMessage(ctx context.Context, session, dir string) message {
+	messages, _ := get[[]message](ctx, b.server, route(session)+"/message?limit=1", dir)
+	return append(messages, message{})[0]
 }
 
 // trace adopts a session whose creation went unheard, if it is below a root.
@@ -122,8 +122,8 @@ func (b *backend) trace(ctx context.Context, session, dir string) {
 	if known || session == "" {
 		return
 	}
-	if info, err := get[sessionInfo](ctx, b.server, route(session), dir); err == nil {
-		b.trace(ctx, info.ParentID, dir)
-		b.watcher.Do(func() { b.watcher.Adopt(info.ID, info.ParentID, info.Agent) })
+	if s, err := get[info](ctx, b.server, route(session), dir); err == nil {
+		b.trace(ctx, s.ParentID, dir)
+		b.watcher.Do(func() { b.watcher.Adopt(s.ID, s.ParentID, s.Agent) })
 	}
 }

@@ -29,14 +29,15 @@ func (b *backend) Translate(root *live.Root, m acp.Message) live.Translation {
 	}
 	if asked, ok := translation.Event.(*event.PermissionAsked); ok && root.Grants != nil {
 		// ACP names only the tool call, so all that this call is asking for must be granted.
-		var requests []permissionRequest
+		translation.Early = true
+		granted := true
 		for _, request := range t.asked {
 			if request.SessionID == root.ID && request.call() == asked.Call.ID {
-				requests = append(requests, request)
+				granted = granted && covers(root.Grants, request)
+				translation.Early = false
 			}
 		}
-		translation.Early = requests == nil
-		asked.Granted = requests != nil && covers(root.Grants, requests...)
+		asked.Granted = granted && !translation.Early
 	}
 	return translation
 }
@@ -69,10 +70,10 @@ const (
 // findSummaries asks which messages of the coming replay are summaries.
 func (b *backend) findSummaries(ctx context.Context, r *opencode.Request) {
 	// If this fails, the load says what is wrong.
-	messages, _ := get[[]struct{ Info messageInfo }](ctx, b.server, route(r.Root.ID)+"/message", r.Dir)
+	messages, _ := get[[]struct{ Info info }](ctx, b.server, route(r.Root.ID)+"/message", r.Dir)
 	b.watcher.Do(func() {
 		for _, m := range messages {
-			if m.Info.Summary == true {
+			if m.Info.isSummary() {
 				treeOf(r.Root).summaries[m.Info.ID] = replayed
 			}
 		}

@@ -3,20 +3,20 @@ package v1
 import (
 	"encoding/json"
 
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
 // eventProperties has the fields of every type of event that we read.
 type eventProperties struct {
 	questionRequest
 
-	Info      sessionInfo `json:"info"`
-	Status    status      `json:"status"`
-	Error     failure     `json:"error"`
-	Part      part        `json:"part"`
-	RequestID string      `json:"requestID"`
-	Reply     string      `json:"reply"`
+	Info      info    `json:"info"`
+	Status    status  `json:"status"`
+	Error     failure `json:"error"`
+	Part      part    `json:"part"`
+	RequestID string  `json:"requestID"`
+	Reply     string  `json:"reply"`
 }
 
 type permissionRequest struct {
@@ -47,21 +47,34 @@ type permissionReply struct {
 	Reason string `json:"message,omitempty"`
 }
 
-// sessionInfo describes a session, or in message.updated a message.
-type sessionInfo struct {
+// info describes a session or a message.
+type info struct {
 	ID       string `json:"id"`
 	ParentID string `json:"parentID"`
 	Agent    string `json:"agent"`
-	Title    string `json:"title"`
+	Time     times  `json:"time"`
+	opencode.Usage
+
+	// Only a session has these.
+	Title  string `json:"title"`
+	Dir    string `json:"directory"`
+	Revert struct {
+		Message  string `json:"messageID"`
+		Snapshot string `json:"snapshot"`
+	} `json:"revert"`
 
 	// Only a message has these.
 	Session  string  `json:"sessionID"`
 	Role     string  `json:"role"`
 	Provider string  `json:"providerID"`
 	Model    string  `json:"modelID"`
-	Time     times   `json:"time"`
+	Finish   string  `json:"finish"`
 	Error    failure `json:"error"`
+	// Summary is true for a compaction's summary. Elsewhere it may be an object.
+	Summary json.RawMessage `json:"summary"`
 }
+
+func (i info) isSummary() bool { return string(i.Summary) == "true" }
 
 type status struct {
 	Type string `json:"type"` // idle, busy or retry
@@ -79,56 +92,44 @@ type failure struct {
 	} `json:"data"`
 }
 
-// liveMessage is a message that may still be growing.
-type liveMessage struct {
-	Info struct {
-		sessionInfo
-		Finish string `json:"finish"`
-	} `json:"info"`
+// message is an entry of GET /session/ID/message. It may still be growing.
+type message struct {
+	Info  info   `json:"info"`
 	Parts []part `json:"parts"`
 }
 
+// part has the fields of every type of part that we read.
 type part struct {
+	session.Part
 	ID        string    `json:"id"`
 	SessionID string    `json:"sessionID"`
 	Message   string    `json:"messageID"`
-	Type      string    `json:"type"`
-	Text      string    `json:"text"`
 	Time      times     `json:"time"`
+	Ignored   bool      `json:"ignored"` // The model is not sent it.
+	MIME      string    `json:"mime"`    // of a file
+	Command   string    `json:"command"` // of a subtask
 	CallID    string    `json:"callID"`
 	Tool      string    `json:"tool"`
 	State     toolState `json:"state"`
 
-	// These are of a step's end.
-	Reason string `json:"reason"`
+	// These are of a step.
+	Snapshot string `json:"snapshot"`
+	Reason   string `json:"reason"`
 	opencode.Usage
 }
 
 type times struct {
+	Created   int64    `json:"created"`
 	Start     *float64 `json:"start"`
 	End       *float64 `json:"end"`
 	Completed *float64 `json:"completed"`
 }
 
 type toolState struct {
-	Status   string          `json:"status"`
-	Input    json.RawMessage `json:"input"`
-	Output   string          `json:"output"`
-	Error    string          `json:"error"`
-	Metadata json.RawMessage `json:"metadata"`
-}
-
-// toolMetadata is what we read of [toolState.Metadata].
-type toolMetadata struct {
-	// Output is a running command's.
-	Output string `json:"output"`
-	// These are the task tool's.
-	Session    string `json:"sessionId"`
-	Background bool   `json:"background"`
-}
-
-func (s toolState) metadata() toolMetadata { return schema.Read[toolMetadata](s.Metadata) }
-
-type taskInput struct {
-	Agent string `json:"subagent_type"`
+	Status      string          `json:"status"`
+	Input       json.RawMessage `json:"input"`
+	Output      string          `json:"output"`
+	Error       string          `json:"error"`
+	Metadata    json.RawMessage `json:"metadata"`
+	Attachments []part          `json:"attachments"`
 }

@@ -8,30 +8,12 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
-	"github.com/ora-space/opencode-agent/internal/opencode/session"
 )
 
-// recordedMessage is an entry of GET /session/ID/message, with what it has cost and done.
-type recordedMessage struct {
-	Info struct {
-		messageInfo
-		modelRef
-		opencode.Usage
-	} `json:"info"`
-	Parts []struct {
-		session.Part
-		Snapshot string `json:"snapshot"`
-		Command  string `json:"command"` // of a subtask
-		Ignored  bool   `json:"ignored"`
-		Tool     string `json:"tool"`
-		State    struct {
-			Status string `json:"status"`
-		} `json:"state"`
-	} `json:"parts"`
-}
+// This file reads what the stored turns have done and cost, and takes them back.
 
 // prompt returns what the user said. It reports false for any other message, such as a compaction's.
-func (m recordedMessage) prompt() (text string, ok bool) {
+func (m message) prompt() (text string, ok bool) {
 	var texts []string
 	for _, p := range m.Parts {
 		switch {
@@ -46,15 +28,6 @@ func (m recordedMessage) prompt() (text string, ok bool) {
 	return strings.Join(texts, "\n"), m.Info.Role == "user" && (ok || texts != nil)
 }
 
-type storedSession struct {
-	ID string `json:"id"`
-	opencode.Usage
-	Revert struct {
-		Message  string `json:"messageID"`
-		Snapshot string `json:"snapshot"`
-	} `json:"revert"`
-}
-
 type reverter struct {
 	server     live.Server
 	dir, route string
@@ -66,12 +39,12 @@ func (b *backend) Reverter(_ context.Context, s opencode.Session) (opencode.Reve
 }
 
 func (r reverter) Timeline(ctx context.Context) (opencode.Timeline, error) {
-	stored, errSession := get[storedSession](ctx, r.server, r.route, r.dir)
-	messages, errMessages := get[[]recordedMessage](ctx, r.server, r.route+"/message", r.dir)
+	stored, errSession := get[info](ctx, r.server, r.route, r.dir)
+	messages, errMessages := get[[]message](ctx, r.server, r.route+"/message", r.dir)
 	timeline := opencode.Timeline{Reverted: stored.Revert.Message, HasSnapshot: stored.Revert.Snapshot != ""}
 	for _, m := range messages {
 		if prompt, ok := m.prompt(); ok {
-			timeline.AddTurn(m.Info.messageInfo.ID, prompt, m.Info.Time.Created)
+			timeline.AddTurn(m.Info.ID, prompt, m.Info.Time.Created)
 		}
 		for _, part := range m.Parts {
 			timeline.AddPart(part.Tool, part.State.Status, part.Snapshot)
@@ -88,3 +61,30 @@ func (r reverter) Revert(ctx context.Context, turn string) error {
 }
 
 func (reverter) Close() {}
+
+// Spending implements [opencode.Backend].
+func (b *backend) Spending(ctx context.Context, s opencode.Session) (spending opencode.Spending, err error) {
+	root, err := get[info](ctx, b.server, route(s.ID), s.Dir)
+	for tree := []info{root}; len(tree) > 0 && err == nil; tree = tree[1:] {
+		subagent := tree[0].ID != s.ID
+		messages, errMessages := get[[]message](ctx, b.server, route(tree[0].ID)+"/message", s.Dir)
+		children, errChildren := get[[]info](ctx, b.server, route(tree[0].ID)+"/children", s.Dir)
+		tree = append(tree, children...)
+		err = cmp.Or(errMessages, errChildren)
+		spending.Sessions = append(spending.Sessions, tree[0].Usage)
+		for _, m := range messages {
+			if _, isPrompt := m.prompt(); isPrompt && !subagent {
+				spending.Prompted = m.Info.Time.Created
+			} else if m.Info.Role == "assistant" {
+				spending.Requests = append(spending.Requests, opencode.Charge{
+					Usage:    m.Info.Usage,
+					Model:    m.Info.Provider + "/" + m.Info.Model,
+					Created:  m.Info.Time.Created,
+					Subagent: subagent,
+					Summary:  m.Info.isSummary(),
+				})
+			}
+		}
+	}
+	return spending, err
+}
