@@ -7,20 +7,18 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
+	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
 
 const sniffSize = 512
@@ -51,11 +49,21 @@ func HasAttachments(m acp.Message) bool {
 	return slices.ContainsFunc(slices.Collect(rawjson.Value(m.Body()).Get("prompt").Elements()), isAttachment)
 }
 
-// Fit puts each part of a prompt into a form that reaches the model, and names those that have none.
+// FitInTime puts each part of a prompt into a form that reaches the model, and names those that have none.
 // OpenCode (1.19.5, 2.2.5) drops audio and a blob without a type in silence, and drops or fails on
-// every binary file but mediaTypes. Fit reads the start of linked files.
-func Fit(m acp.Message) (fitted acp.Message, lost []string) {
-	blocks := schema.Read[schema.RawPrompt](m.Body()).Blocks
+// every binary file but mediaTypes. The prompt stays as it is if a linked file is on a disk that is too slow.
+func FitInTime(ctx context.Context, m acp.Message) (acp.Message, []string) {
+	if !HasAttachments(m) {
+		return m, nil
+	}
+	blocks := Blocks(m)
+	if lost, ok := config.InTime(ctx, func() []string { return fitBlocks(blocks) }); ok {
+		return m.With(blocks, "params", "prompt"), lost
+	}
+	return m, nil
+}
+
+func fitBlocks(blocks []json.RawMessage) (lost []string) {
 	for i, raw := range blocks {
 		if !isAttachment(rawjson.Value(raw)) {
 			continue
@@ -70,7 +78,7 @@ func Fit(m acp.Message) (fitted acp.Message, lost []string) {
 			blocks[i] = json.RawMessage(rawjson.Encode(changed))
 		}
 	}
-	return m.With(blocks, "params", "prompt"), lost
+	return lost
 }
 
 func isAttachment(block rawjson.Value) bool { return block.Get("type").Text() != "text" }
@@ -140,15 +148,7 @@ func isOpaque(path string) bool {
 	if drive := strings.TrimPrefix(path, "/"); filepath.IsAbs(drive) {
 		path = drive
 	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, sniffSize))
+	head, _ := config.ReadHead(path, sniffSize) // What cannot be read is left to OpenCode.
 	// Its end may split a character.
 	opaque := bytes.Contains(head, []byte{0}) || !utf8.Valid(head[:bytes.LastIndexAny(head, "\n ")+1])
 	return opaque && !slices.Contains(mediaTypes, http.DetectContentType(head))
@@ -184,29 +184,5 @@ func (p Slash) Input() (arguments string, files []File) {
 		}
 	}
 	before, after, _ := strings.Cut(strings.Join(texts, "\n"), "/"+p.Name)
-	return Arguments(strings.Join([]string{after, strings.TrimFunc(before, IsBlank)}, "\n")), files
-}
-
-// fitLimit is for linked files on a slow disk.
-const fitLimit = 5 * time.Second
-
-// FitInTime is [Fit], but leaves the prompt as it is if that takes too long.
-func FitInTime(ctx context.Context, m acp.Message) (acp.Message, []string) {
-	if !HasAttachments(m) {
-		return m, nil
-	}
-	var fitted acp.Message
-	var lost []string
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		fitted, lost = Fit(m)
-	}()
-	select {
-	case <-done:
-		return fitted, lost
-	case <-time.After(fitLimit):
-	case <-ctx.Done():
-	}
-	return m, nil
+	return trimArguments(after + "\n" + trimBlanks(before)), files
 }

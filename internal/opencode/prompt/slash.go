@@ -8,7 +8,6 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
-	"github.com/ora-space/opencode-agent/internal/base/schema"
 )
 
 // WordGuard is a zero-width space. OpenCode does not trim it, so a slash that
@@ -52,14 +51,14 @@ func Slashed(r acp.Message) (p Slash, ok bool) {
 		p.Name = p.Name[:end]
 	}
 	p.request = r
-	p.blocks = schema.Read[schema.RawPrompt](r.Body()).Blocks
+	p.blocks = Blocks(r)
 	p.Last = p.block == len(p.blocks)-1
 	return p, p.Name != "compact"
 }
 
-// Arguments returns the text that follows a command's name, less the blank that parts
+// trimArguments returns the text that follows a command's name, less the blank that parts
 // them. The first line of pasted code keeps its indentation.
-func Arguments(rest string) string {
+func trimArguments(rest string) string {
 	if first, code, pasted := strings.Cut(rest, "\n"); pasted && strings.TrimFunc(first, IsBlank) == "" {
 		return strings.TrimRightFunc(code, IsBlank)
 	}
