@@ -68,14 +68,7 @@ func ConsoleLogin(env environ.Env) (string, error) {
 	return strings.Join(logins, " "), err
 }
 
-// Parents returns the parent of each of V2's subagent sessions.
-func Parents(env environ.Env) (map[string]string, error) {
-	type link struct{ child, parent string }
-	links, err := query(Path(env), "SELECT id, parent_id FROM session_v2 WHERE parent_id != ''",
-		func(l *link) []any { return []any{&l.child, &l.parent} })
-	parents := map[string]string{}
-	for _, l := range links {
-		parents[l.child] = l.parent
-	}
-	return parents, err
+// Subagents returns the ids of V2's sessions that have a parent.
+func Subagents(env environ.Env) ([]string, error) {
+	return query(Path(env), "SELECT id FROM session_v2 WHERE parent_id != ''", column[string])
 }

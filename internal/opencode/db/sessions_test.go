@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
@@ -33,7 +34,7 @@ func longHistory(t *testing.T) environ.Env {
 
 func TestNineThousandSessionsAreRead(t *testing.T) {
 	env := longHistory(t)
-	if parents, err := Parents(env); err != nil || len(parents) != 900 || parents["ses_9000"] != "ses_8999" {
-		t.Fatalf("%d sessions have a parent, and the last has %q: %v", len(parents), parents["ses_9000"], err)
+	if subagents, err := Subagents(env); err != nil || len(subagents) != 900 || !slices.Contains(subagents, "ses_9000") {
+		t.Fatalf("%d sessions have a parent: %v", len(subagents), err)
 	}
 }

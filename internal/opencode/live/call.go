@@ -72,14 +72,14 @@ func (c Call) Card(dir string) schema.ToolCall {
 		Title:  cmp.Or(input.Get("command").Text(), input.Get("description").Text(), named),
 		Input:  c.Input,
 	}
-	if path := PathIn(input); path != "" {
+	if path := pathIn(input); path != "" {
 		card.Locations = []schema.Location{{Path: absolute(dir, path)}}
 	}
 	return card
 }
 
-// PathIn returns the one that a tool's input names, or "".
-func PathIn(input rawjson.Value) string {
+// pathIn returns the one that a tool's input names, or "".
+func pathIn(input rawjson.Value) string {
 	return cmp.Or(input.Get("filePath").Text(), input.Get("path").Text())
 }
 
@@ -106,7 +106,9 @@ func describe(f event.Facts, change schema.ToolCall, dir string) event.Facts {
 		f.Tool = cmp.Or(change.Name, change.Title) // Without a name, the first title is that.
 		f.Kind = change.Kind
 		f.MayWrite = MayChangeAnyFile(f.Tool)
-		if f.Tool == "todowrite" || change.Name == "" && change.Kind == schema.KindOther && isReplayedTodos(f.Tool) {
+		// In a replay, a to-do list has only a title such as "3 todos".
+		isReplayedTodos := change.Name == "" && change.Kind == schema.KindOther && strings.HasSuffix(f.Tool, " todos")
+		if f.Tool == "todowrite" || isReplayedTodos {
 			f.Kind = event.KindTodo
 		}
 	}
@@ -127,9 +129,6 @@ func describe(f event.Facts, change schema.ToolCall, dir string) event.Facts {
 	}
 	return f
 }
-
-// isReplayedTodos knows a to-do list by the title that it has in a replay, such as "3 todos".
-func isReplayedTodos(title string) bool { return strings.HasSuffix(title, " todos") }
 
 // wrapped matches a subagent's answer in the markup that the model gets.
 var wrapped = regexp.MustCompile(`(?s)^\s*<(?:task|subagent) [^>]*>(?:\s*<summary>.*?</summary>)?(?:\s*<task_\w+>)?` +

@@ -27,7 +27,7 @@ func Targets(input rawjson.Value, dir, home string) (targets []Target) {
 			targets = append(targets, Target{filepath.Join(home, rest), isDeleted})
 		}
 	}
-	if path := PathIn(input); path != "" {
+	if path := pathIn(input); path != "" {
 		add(path, false)
 	}
 	for _, header := range patchHeader.FindAllStringSubmatch(input.Get("patchText").Text(), -1) {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 )
@@ -44,21 +43,17 @@ func (s Server) Open(ctx context.Context, method, path, dir string, body any) (i
 	if err != nil {
 		return nil, err
 	}
-	target, err := url.Parse("http://" + address + path)
-	if err != nil {
-		return nil, err
-	}
-	if query := target.Query(); dir != "" {
-		query.Set("directory", dir)
-		target.RawQuery = query.Encode()
-	}
 	var content []byte
 	if body != nil {
 		content = rawjson.Encode(body)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(content))
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+address+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, err
+	}
+	if query := request.URL.Query(); dir != "" {
+		query.Set("directory", dir)
+		request.URL.RawQuery = query.Encode()
 	}
 	request.SetBasicAuth("opencode", s.Password)
 	request.Header.Set("Content-Type", "application/json")

@@ -89,12 +89,11 @@ func (w *Watcher) CompleteError(ctx context.Context, answer acp.Message, latest 
 	if cause == nil {
 		return answer
 	}
-	return answer.Fail(cause.Complete(err))
+	return answer.Fail(cause.complete(err, kind))
 }
 
-// Complete returns err with the provider's status and words.
-func (p ProviderError) Complete(err *acp.Error) *acp.Error {
-	kind := schema.Read[schema.ErrorData](err.Data).Kind
+// complete returns err, which is of that kind, with the provider's status and words.
+func (p ProviderError) complete(err *acp.Error, kind string) *acp.Error {
 	if err.Code == schema.CodeAuthRequired {
 		err.Message = cmp.Or(p.Message, err.Message)
 	}
@@ -112,5 +111,5 @@ func (p ProviderError) Complete(err *acp.Error) *acp.Error {
 // NewError returns the error with which ACP would answer a prompt after a failure of that kind.
 func NewError(kind string, cause ProviderError) *acp.Error {
 	data := json.RawMessage(rawjson.Encode(schema.ErrorData{Kind: kind}))
-	return cause.Complete(&acp.Error{Code: acp.CodeInternal, Message: cmp.Or(cause.Message, kind), Data: data})
+	return cause.complete(&acp.Error{Code: acp.CodeInternal, Message: cmp.Or(cause.Message, kind), Data: data}, kind)
 }

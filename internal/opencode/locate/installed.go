@@ -19,15 +19,11 @@ func (f *Finder) Installed() (path string) {
 	if f.PluginsDir == "" {
 		return ""
 	}
-	suffix := ""
 	highest := ""
-	if onWindows {
-		suffix = ".exe"
-	}
 	// The official plugin has the same identifier, but not our program.
-	ours, _ := fs.Glob(os.DirFS(f.PluginsDir), "*/*/*/assets/bin/"+product.Name+suffix)
+	ours, _ := fs.Glob(os.DirFS(f.PluginsDir), "*/*/*/assets/bin/"+exeName(product.Name))
 	for _, name := range ours {
-		candidate := filepath.Join(f.PluginsDir, filepath.Dir(name), program+suffix)
+		candidate := filepath.Join(f.PluginsDir, filepath.Dir(name), exeName(program))
 		version := "v" + strings.Split(name, "/")[2]
 		if executable(candidate) && semver.Compare(version, highest) > 0 {
 			path = candidate

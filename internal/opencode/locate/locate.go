@@ -110,26 +110,26 @@ func (f *Finder) choose(ctx context.Context, override string) (CLI, error) {
 	if override != "" {
 		return f.overridden(ctx, override)
 	}
-	if f.BundleDir == "" {
-		cli, err := f.search(ctx, program)
-		if _, missing := errors.AsType[*NotFoundError](err); missing {
-			if path := f.Installed(); path != "" {
-				return f.borrow(path, onWindows)
-			}
+	if f.BundleDir != "" {
+		path, err := filepath.Abs(filepath.Join(f.BundleDir, exeName(program)))
+		if _, missing := os.Lstat(path); err != nil || !errors.Is(missing, fs.ErrNotExist) {
+			return CLI{Path: path, Source: Bundled}, err
 		}
-		return cli, err
 	}
-	path, err := filepath.Abs(filepath.Join(f.BundleDir, program))
-	if err != nil {
-		return CLI{}, err
+	cli, err := f.search(ctx, program)
+	if _, missing := errors.AsType[*NotFoundError](err); missing && f.BundleDir == "" {
+		if path := f.Installed(); path != "" {
+			return f.borrow(path, onWindows)
+		}
 	}
+	return cli, err
+}
+
+func exeName(name string) string {
 	if onWindows {
-		path += ".exe"
+		return name + ".exe"
 	}
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return f.search(ctx, program)
-	}
-	return CLI{Path: path, Source: Bundled}, nil
+	return name
 }
 
 func (f *Finder) overridden(ctx context.Context, override string) (CLI, error) {

@@ -21,7 +21,7 @@ func (f *Finder) search(ctx context.Context, name string) (CLI, error) {
 		source  Source
 		folders func() []string
 	}{
-		{OnPath, func() []string { return filepath.SplitList(f.Env.Get("PATH")) }},
+		{OnPath, func() []string { return pathIn(f.Env) }},
 		{UsualFolder, f.usualFolders},
 		{LoginShell, func() []string { return f.shellFolders(ctx) }},
 		{LoginShell, func() []string { return pathIn(f.loginShell().await(ctx, shellLimit)) }},

@@ -33,12 +33,9 @@ func (f *Finder) withVersion(ctx context.Context, cli CLI) (CLI, error) {
 	if err != nil {
 		return CLI{}, ExplainSpawn(cli, err)
 	}
-	current := stamp.Of(info)
-	known, ok := f.knownVersion(cli.Path, current)
-	if !ok {
-		if known, err = f.learnVersion(ctx, cli, current); err != nil {
-			return CLI{}, err
-		}
+	known, err := f.learnVersion(ctx, cli, stamp.Of(info))
+	if err != nil {
+		return CLI{}, err
 	}
 	cli.Version = known.Version
 	cli.Major = known.Major
@@ -55,6 +52,9 @@ func (f *Finder) knownVersion(path, current string) (knownVersion, bool) {
 // learnVersion has callers take turns, so that the first one's answer serves
 // them all, and no process outlives the caller that started it.
 func (f *Finder) learnVersion(ctx context.Context, cli CLI, current string) (knownVersion, error) {
+	if known, ok := f.knownVersion(cli.Path, current); ok {
+		return known, nil
+	}
 	f.makeLock.Do(func() { f.versionLock = make(chan struct{}, 1) })
 	select {
 	case f.versionLock <- struct{}{}:
@@ -119,17 +119,11 @@ func parseVersion(output string) (knownVersion, bool) {
 		return knownVersion{}, false
 	}
 	match := matches[len(matches)-1]
-	named := match[1] != ""
-	version := match[2]
 	major, _ := strconv.Atoi(match[3])
-	// Previews and local builds have no major version, but only V2 prints its name.
-	if major == 0 {
-		major = 1
-		if named {
-			major = 2
-		}
+	if major == 0 && match[1] != "" { // Previews and local builds have no major version, but only V2 prints its name.
+		major = 2
 	}
-	return knownVersion{Version: version, Major: major}, true
+	return knownVersion{Version: match[2], Major: max(major, 1)}, true
 }
 
 // cache is kept on disk for our next process. All of it can be learnt again, so

@@ -18,10 +18,8 @@ const defaultsLimit = 5 * time.Second
 func (p *probe) learnDefault(ctx context.Context, result json.RawMessage) json.RawMessage {
 	ctx, cancel := context.WithTimeout(ctx, defaultsLimit)
 	defer cancel()
-	defaults, err := p.process.Backend.Defaults(ctx, opencode.Session{
-		ID:  schema.Read[schema.SessionRef](result).SessionID,
-		Dir: p.dir,
-	}, "")
+	id := schema.Read[schema.SessionRef](result).SessionID
+	defaults, err := p.process.Backend.Defaults(ctx, opencode.Session{ID: id, Dir: p.dir}, "")
 	if err != nil {
 		p.process.Launcher.Log.Debug("could not ask for the default model", "error", err)
 		return result

@@ -40,9 +40,7 @@ func List(
 	ctx context.Context, launcher *opencode.Launcher, dir string, refresh bool,
 ) ([]discovery.Model, []config.Fault, error) {
 	var faults []config.Fault // not read until the probe is gone
-	service := discovery.NewWithStore(Source{launcher, func(fault config.Fault) {
-		faults = append(faults, fault)
-	}}, freshOnly{NewStore(launcher)})
+	service := discovery.NewWithStore(Source{launcher, &faults}, freshOnly{NewStore(launcher)})
 	result, err := service.Discover(ctx, discovery.Request{Dir: dir, Refresh: refresh})
 	service.Close(context.WithoutCancel(ctx))
 	return result.Models, faults, err
@@ -59,7 +57,7 @@ func (s freshOnly) Load(dir string, inputs discovery.Inputs) (discovery.Saved, b
 // Source is the launcher's CLI as a [discovery.Source].
 type Source struct {
 	Launcher *opencode.Launcher
-	report   func(config.Fault) // if set, gets what the CLI would pass over in silence
+	faults   *[]config.Fault // if set, gets what the CLI would pass over in silence
 }
 
 // Inputs returns the fingerprints of what decides a probe's answer in dir.
@@ -77,7 +75,7 @@ func (s Source) Open(ctx context.Context, dir string, notify func(acp.Message)) 
 		return nil, err
 	}
 	rules := l.GenerationOf(snapshot.CLI).Probe
-	p := &probe{dir: dir, report: s.report, documents: snapshot.Documents, stores: rules.NeedsDatabase(snapshot.Env)}
+	p := &probe{dir: dir, faults: s.faults, documents: snapshot.Documents, stores: rules.NeedsDatabase(snapshot.Env)}
 	options := opencode.Options{Dir: dir, NoHistory: !p.stores, NoMCP: true, NoPrompts: true, Watched: true}
 	options.Notify = func(m acp.Message) { notify(p.reviseDefault(m)) }
 	if p.process, err = l.Start(ctx, options); err != nil {
@@ -92,7 +90,7 @@ func (s Source) Open(ctx context.Context, dir string, notify func(acp.Message)) 
 type probe struct {
 	process   *opencode.Process
 	dir       string
-	report    func(config.Fault) // as in Source
+	faults    *[]config.Fault // as in Source
 	documents []config.Document
 	stores    bool      // its session reaches the user's database
 	asked     time.Time // for its session
@@ -138,32 +136,23 @@ func (p *probe) NewSession(ctx context.Context) (json.RawMessage, error) {
 // checkConfig fails for a list that OpenCode has made from a part of the config only. The picker
 // would offer its default, which then counts as the user's choice. A command names the faults instead.
 func (p *probe) checkConfig(ctx context.Context) error {
-	if p.report == nil {
+	if p.faults == nil {
 		return p.process.CheckConfig(ctx, p.dir)
 	}
 	faults, err := p.process.Backend.Faults(ctx, p.dir)
-	for _, fault := range faults {
-		p.report(fault)
-	}
+	*p.faults = append(*p.faults, faults...)
 	return err
 }
 
 // Outlook says how long the CLI may take to revise its first list, and whether
 // it is likely to.
 func (p *probe) Outlook(first []discovery.Model) discovery.Outlook {
-	var providers []string
-	for _, model := range first {
-		providers = append(providers, opencode.ProviderOf(model.ID))
-	}
-	for _, document := range p.documents {
-		providers = append(providers, document.Providers...)
-	}
 	rules := p.process.Generation.Probe
-	listen := rules.Lateness
-	likely := slices.ContainsFunc(providers, func(provider string) bool {
-		return slices.Contains(rules.LateProviders, provider)
+	likely := slices.ContainsFunc(rules.LateProviders, func(late string) bool {
+		return slices.ContainsFunc(first, func(m discovery.Model) bool { return opencode.ProviderOf(m.ID) == late }) ||
+			slices.ContainsFunc(p.documents, func(d config.Document) bool { return slices.Contains(d.Providers, late) })
 	})
-	return discovery.Outlook{Listen: listen, Doubtful: likely}
+	return discovery.Outlook{Listen: rules.Lateness, Doubtful: likely}
 }
 
 // Close deletes the session, if its id is not "", and returns once the CLI is

@@ -164,9 +164,7 @@ func (p *Policy) JudgeFolder(ctx context.Context, name string) (Verdict, error) 
 
 // Resolve returns where a path really leads, from the root. A relative path starts in dir.
 func (p *Policy) Resolve(dir, typed string) (string, error) {
-	if !filepath.IsAbs(typed) {
-		typed = filepath.Join(dir, typed)
-	}
+	typed = config.Resolve(dir, cmp.Or(typed, "."))
 	outside := errors.New("that is outside the workspace")
 	if !workspace.Around(p.Root, p.launcher.Env.Home()).Holds(typed) {
 		return "", outside
@@ -211,7 +209,7 @@ func (p *Policy) folder(ctx context.Context, name string) (f folder, err error) 
 	default:
 		f.verdict = Withheld
 	}
-	if _, err := os.Lstat(filepath.Join(p.Root, name, ".git")); err == nil && f.verdict != Withheld {
+	if f.verdict != Withheld && config.IsRepository(filepath.Join(p.Root, name)) {
 		if f.in, err = p.open(ctx, name); err != nil {
 			return folder{}, err
 		}

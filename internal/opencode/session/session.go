@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -59,10 +60,10 @@ func Latest(ctx context.Context, p *opencode.Process, dir string) (string, error
 }
 
 func latestListed(ctx context.Context, p *opencode.Process, dir string) (Listed, error) {
-	var subagents map[string]string
+	var subagents []string
 	if p.Generation.Database.ListsSubagents {
 		var err error
-		if subagents, err = db.Parents(p.Launcher.DatabaseEnv(p.CLI)); err != nil {
+		if subagents, err = db.Subagents(p.Launcher.DatabaseEnv(p.CLI)); err != nil {
 			p.Launcher.Log.Warn("cannot tell subagents' sessions from the user's", "error", err)
 		}
 	}
@@ -72,7 +73,7 @@ func latestListed(ctx context.Context, p *opencode.Process, dir string) (Listed,
 			return Listed{}, lang.Errorf("OpenCode could not list the sessions in %s: %w", dir, err)
 		}
 		for _, session := range page.Sessions {
-			if subagents[session.ID] == "" && !isAside(p.Launcher, session) {
+			if !slices.Contains(subagents, session.ID) && !isAside(p.Launcher, session) {
 				return session, nil
 			}
 		}
