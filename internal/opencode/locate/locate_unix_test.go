@@ -102,6 +102,14 @@ func TestTheProfileAddsToOurVariablesAndMovesNoData(t *testing.T) {
 	}
 }
 
+func TestAProfileMayEndInAnotherShell(t *testing.T) {
+	m := newMachine(t)
+	m.useShell(`export KEY=secret; exec /bin/sh`)
+	if got := m.finder().Profile(t.Context()); !slices.Equal(got, []string{"KEY=secret"}) {
+		t.Errorf("the profile adds %q", got)
+	}
+}
+
 func TestASlowLoginShellHoldsUpNoStart(t *testing.T) {
 	m := newMachine(t)
 	nvm := filepath.Join(m.home, "nvm")

@@ -107,18 +107,16 @@ func (f *Finder) remember(query *shellQuery) {
 func (f *Finder) runShell(shell string) environ.Env {
 	ctx, cancel := context.WithTimeout(context.Background(), shellLimit)
 	defer cancel()
+	const script = "echo " + shellMarker + "; /usr/bin/env -0\n"
 	// Interactive, because version managers install themselves in .zshrc and .bashrc.
-	args := []string{"-l", "-i", "-c", "echo " + shellMarker + "; /usr/bin/env -0"}
+	args := []string{"-l", "-i", "-c", script}
 	if strings.HasSuffix(shell, "csh") {
 		args = args[1:] // it takes -l only as its sole flag
 	}
+	// A profile may end in `exec` of another shell, which never sees the arguments and reads stdin.
 	// Failing rc files are common, so only the output counts.
-	output, _, _, _ := proctree.Output(ctx, f.Spawner, proctree.Command{
-		Path: shell,
-		Args: args,
-		Dir:  f.Env.Home(),
-		Env:  f.Env,
-	})
+	command := proctree.Command{Path: shell, Args: args, Dir: f.Env.Home(), Env: f.Env}
+	output, _, _, _ := proctree.Filter(ctx, f.Spawner, command, script)
 	_, variables, _ := strings.Cut(string(output), shellMarker+"\n")
 	end := strings.LastIndexByte(variables, 0) // After that, the shell may say goodbye.
 	if end < 0 {
