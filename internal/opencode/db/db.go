@@ -11,8 +11,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
+	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 )
 
 const (
@@ -55,10 +57,31 @@ func (t Tables) OfV1() bool { return slices.Contains(t, "session") }
 // OfV2 reports whether V2's sessions are among them.
 func (t Tables) OfV2() bool { return slices.Contains(t, "session_v2") }
 
+// lastTables has the latest [stampedTables] of each database, by its path. Opening one takes
+// milliseconds, and a start of OpenCode asks for its tables a dozen times.
+var lastTables sync.Map
+
+type stampedTables struct {
+	stamp  string
+	tables Tables
+}
+
 // ReadTables returns no tables for a database that does not exist yet.
 func ReadTables(env environ.Env) (Tables, error) {
-	return query(Path(env), "SELECT name FROM sqlite_master WHERE type = 'table'", column[string])
+	path := Path(env)
+	now := stampOf(path)
+	if last, ok := lastTables.Load(path); ok && last.(stampedTables).stamp == now {
+		return last.(stampedTables).tables, nil
+	}
+	tables, err := query(path, "SELECT name FROM sqlite_master WHERE type = 'table'", column[string])
+	if err == nil && len(tables) > 0 { // The first commit may be written, and not yet be seen.
+		lastTables.Store(path, stampedTables{now, tables})
+	}
+	return tables, err
 }
+
+// stampOf returns text that changes with each write to a database.
+func stampOf(path string) string { return stamp.OfFile(path) + " " + stamp.OfFile(path+"-wal") }
 
 // ConsoleLogin names the account and organisation whose config V1 fetches, or is "".
 func ConsoleLogin(env environ.Env) (string, error) {

@@ -1,10 +1,7 @@
 package db
 
 import (
-	"os"
-
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
-	"github.com/ora-space/opencode-agent/internal/base/host/stamp"
 )
 
 // Migration is how far V2 has got in copying V1's sessions.
@@ -32,11 +29,7 @@ func ReadMigration(env environ.Env) (Migration, error) {
 	}
 	if m.Unfinished && m.Progress == "" {
 		// V2 first deletes V1's events, which can be gigabytes, in one transaction. Only the files show that.
-		for _, file := range []string{Path(env), Path(env) + "-wal"} {
-			if info, err := os.Stat(file); err == nil {
-				m.Progress += stamp.Of(info)
-			}
-		}
+		m.Progress = stampOf(Path(env))
 	}
 	return m, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/bits"
+	"os"
 )
 
 // Of returns text that differs once the file is rewritten, replaced or given
@@ -23,4 +24,13 @@ func Exact(info fs.FileInfo) uint64 {
 		sum = (bits.RotateLeft64(sum*prime, 31) ^ uint64(fact)) * prime
 	}
 	return sum
+}
+
+// OfFile is [Of] for the file at path, or "" if there is none.
+func OfFile(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	return Of(info)
 }
