@@ -140,7 +140,7 @@ func (l *Launcher) askDatabaseName(ctx context.Context, cli locate.CLI) (string,
 		return "", cmp.Or(err, lang.Errorf("there is no temporary folder"))
 	}
 	// V1 opens the database even for this, so it is given a folder of its own.
-	command.Env = environ.Env(command.Env).Without(db.Variable).With("XDG_DATA_HOME", command.Scratch)
+	command.Env = command.Env.Without(db.Variable).With("XDG_DATA_HOME", command.Scratch)
 	command.StopWithSignal = true
 	stdout, _, exit, err := proctree.Output(ctx, l.Spawner, command)
 	if name := filepath.Base(strings.TrimSpace(string(stdout))); filepath.Ext(name) == ".db" {

@@ -56,13 +56,32 @@ func (Loopback) ServeGate(handler http.Handler) (address string, stop func(), er
 //go:embed plugin/*.js
 var sharedScripts embed.FS
 
-// OpenGate serves [Options.Gate] and [Options.Mend] for as long as the process lives. It adds the scripts
-// that call them to the folder "plugin" in scratch. The file that tells them the way lies beside that
-// folder: they delete it, and V2 loads all its plugins again after any change in there.
-func (p *Process) OpenGate(scratch string) error {
+// PreparePlugin adds the scripts that both generations' plugins import to the folder "plugin" in scratch,
+// and leaves them their options. Changed names the variables that we have set: the options get the user's
+// own values as "restored", for the model's commands.
+//
+// What the scripts read and delete lies beside their folder, because V2 loads all its plugins
+// again after any change in there.
+func (p *Process) PreparePlugin(scratch string, options map[string]any, changed ...string) error {
+	if scratch == "" {
+		return lang.Errorf("there is no temporary folder")
+	}
+	restored := map[string]string{}
+	for _, name := range changed {
+		restored[name] = p.Launcher.UserEnv().Get(name)
+	}
+	options["restored"] = restored
+	if err := os.WriteFile(filepath.Join(scratch, "options.json"), rawjson.Encode(options), 0o600); err != nil {
+		return err
+	}
 	if err := os.CopyFS(scratch, sharedScripts); err != nil || p.Options.Mend == nil {
 		return err
 	}
+	return p.openGate(scratch)
+}
+
+// openGate serves [Options.Gate] and [Options.Mend] for as long as the process lives, and tells the plugin the way.
+func (p *Process) openGate(scratch string) error {
 	server, ok := p.Launcher.Spawner.(GateServer)
 	if !ok {
 		server = Loopback{}

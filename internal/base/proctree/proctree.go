@@ -24,6 +24,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 )
 
 // Command describes a program to start.
@@ -35,7 +37,7 @@ type Command struct {
 	// Dir is the working folder; empty means ours.
 	Dir string
 	// Env is the whole environment; nil means ours.
-	Env []string
+	Env environ.Env
 	// StopWithSignal makes the clean stop SIGTERM instead of the end of
 	// stdin. On Windows the end of stdin is all there is.
 	StopWithSignal bool

@@ -37,6 +37,16 @@ func testV2Password(t *testing.T, rig *testenv.Rig, ora *testenv.Ora) {
 	if exists(pluginFile(t, rig, "options.json")) {
 		t.Error("the password is still on the disk")
 	}
+	if exists(pluginFile(t, rig, "gate.json")) {
+		t.Error("the way to the gate is still on the disk")
+	}
+	folder, err := os.Stat(pluginFile(t, rig, "plugin"))
+	testenv.Check(t, err)
+	lastScript, err := os.Stat(pluginFile(t, rig, "plugin/provider.js"))
+	testenv.Check(t, err)
+	if folder.ModTime().After(lastScript.ModTime()) {
+		t.Error("the plugin's folder has changed, which has OpenCode load all its plugins again")
+	}
 	address, err := os.ReadFile(pluginFile(t, rig, "address"))
 	testenv.Check(t, err)
 	answer, err := http.Get("http://" + string(address) + "/state")

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -46,7 +45,7 @@ func newBackend(p *opencode.Process, command *proctree.Command) (opencode.Backen
 	}
 	defer free.Close()
 	address := free.Addr().String()
-	env := environ.Env(command.Env)
+	env := command.Env
 	b := &backend{Process: p, watcher: p.Options.Watcher, recent: recentFile(env), approved: map[string][]event.Grant{}}
 	b.server = live.Server{Address: func() (string, error) { return address, nil }, Password: rand.Text()}
 	b.server.Transport, _ = b.Launcher.Spawner.(http.RoundTripper)

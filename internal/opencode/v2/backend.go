@@ -33,9 +33,9 @@ func newBackend(p *opencode.Process, command *proctree.Command) (_ opencode.Back
 	options := p.Options
 	p.FilterStderr = b.filterStderr
 	command.StopWithSignal = true
-	command.Env = environ.Env(command.Env).With(printLogs, "1")
+	command.Env = command.Env.With(printLogs, "1")
 	if level := strings.ToUpper(b.Launcher.UserEnv().Get("OPENCODE_LOG_LEVEL")); level == "ERROR" {
-		command.Env = environ.Env(command.Env).With("OPENCODE_LOG_LEVEL", "WARN") // Faults are warnings.
+		command.Env = command.Env.With("OPENCODE_LOG_LEVEL", "WARN") // Faults are warnings.
 	}
 	if options.NoPrompts || options.NoTools {
 		command.Env = withoutToolWork(command.Env)
@@ -48,7 +48,7 @@ func newBackend(p *opencode.Process, command *proctree.Command) (_ opencode.Back
 	if !options.Watched {
 		return b, nil
 	}
-	if p.NoGate = b.addPlugin(command, options); p.NoGate != nil {
+	if p.NoGate = b.addPlugin(command); p.NoGate != nil {
 		b.Launcher.Log.Warn("OpenCode starts without our plugin", "error", p.NoGate)
 	}
 	return b, nil

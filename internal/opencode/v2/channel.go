@@ -11,13 +11,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/event"
-	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/censor"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/db"
@@ -44,22 +42,12 @@ func adapt(command *proctree.Command) (err error) {
 	if err := os.CopyFS(command.Scratch, plugin); err != nil {
 		return err
 	}
-	command.Env = environ.Env(command.Env).With(preloadVariable,
-		filepath.Join(command.Scratch, "plugin", "triggers.js"))
+	command.Env = command.Env.With(preloadVariable, filepath.Join(command.Scratch, "plugin", "triggers.js"))
 	return nil
 }
 
-// pluginOptions is what our plugin is told as it starts.
-type pluginOptions struct {
-	Password string `json:"password"`
-	// Lasting is set for a process that serves chats, and so may fire their schedules.
-	Lasting bool `json:"lasting"`
-	// Restored has the user's own values of the variables that we set, for the model's commands.
-	Restored map[string]string `json:"restored"`
-}
-
 // addPlugin names the plugin in the environment, behind any plugins that the user has named there.
-func (b *backend) addPlugin(command *proctree.Command, options opencode.Options) error {
+func (b *backend) addPlugin(command *proctree.Command) error {
 	dir := command.Scratch
 	b.server = live.Server{Password: rand.Text(), Address: func() (string, error) {
 		address, err := os.ReadFile(filepath.Join(dir, "address"))
@@ -69,17 +57,9 @@ func (b *backend) addPlugin(command *proctree.Command, options opencode.Options)
 		return string(address), nil
 	}}
 	b.server.Transport, _ = b.Launcher.Spawner.(http.RoundTripper)
-	if command.Scratch == "" {
-		return lang.Errorf("there is no temporary folder")
-	}
-	told := pluginOptions{Password: b.server.Password, Lasting: options.Shared, Restored: map[string]string{}}
-	for _, name := range []string{db.Variable, printLogs, configVariable, config.InlineVariable} {
-		told.Restored[name] = b.Launcher.UserEnv().Get(name)
-	}
-	if err := os.WriteFile(filepath.Join(dir, "options.json"), rawjson.Encode(told), 0o600); err != nil {
-		return err
-	}
-	if err := b.OpenGate(dir); err != nil {
+	// A process that serves chats is lasting, and so may fire their schedules.
+	options := map[string]any{"password": b.server.Password, "lasting": b.Options.Shared}
+	if err := b.PreparePlugin(dir, options, db.Variable, printLogs, configVariable, config.InlineVariable); err != nil {
 		return err
 	}
 	env, err := config.AppendInline(command.Env, "plugins", filepath.Join(dir, "plugin"))

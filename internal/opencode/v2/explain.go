@@ -3,7 +3,6 @@ package v2
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -62,18 +61,10 @@ func (l *faultLog) all() []loggedFault {
 // filterStderr keeps V2's log out of ours, apart from its dying words.
 func (b *backend) filterStderr(line string) bool {
 	if fault, ok := faultIn(line); ok {
-		fault.stamp = stampOf(fault.Source)
+		fault.stamp = stamp.OfFile(fault.Source)
 		b.logged.add(fault)
 	}
 	return strings.HasPrefix(line, "timestamp=") && !strings.Contains(line, " level=FATAL ")
-}
-
-func stampOf(path string) string {
-	info, err := os.Stat(path)
-	if err != nil {
-		return ""
-	}
-	return stamp.Of(info)
 }
 
 // Faults implements [opencode.Backend].
@@ -114,7 +105,7 @@ func (b *backend) droppedAgentFiles(ctx context.Context, s config.Snapshot) []co
 func (b *backend) faultsIn(snapshot config.Snapshot) []config.Fault {
 	faults := config.PermissionFaults(snapshot.Env)
 	logged := slices.DeleteFunc(b.logged.all(), func(f loggedFault) bool {
-		return !concerns(snapshot, f.Source) || f.stamp != stampOf(f.Source)
+		return !concerns(snapshot, f.Source) || f.stamp != stamp.OfFile(f.Source)
 	})
 	for _, document := range snapshot.Documents {
 		rejects := func(f loggedFault) bool { return f.Source == document.Path && f.setting == "" }

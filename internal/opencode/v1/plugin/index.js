@@ -8,8 +8,8 @@ import { settle, withhold } from "./provider.js";
 /** @typedef {{tool: string, sessionID: string, callID: string}} Call */
 /** @typedef {{session: {get: (request: object) => Promise<{data: {parentID?: string}}>}}} Client */
 
-/** @type {{noInstructions: boolean, restored: Record<string, string>}} See pluginOptions in Go. */
-const options = JSON.parse(readFileSync(join(import.meta.dirname ?? "", "options.json"), "utf8"));
+/** @type {{noInstructions: boolean, restored: Record<string, string>}} See addPlugin in Go. */
+const options = JSON.parse(readFileSync(join(import.meta.dirname ?? "", "..", "options.json"), "utf8"));
 
 /**
  * Cuts the system prompt at the first instruction file. That also drops the notes on skills and MCP

@@ -23,7 +23,7 @@ import { allowSchedules } from "./triggers.js";
 
 /** The folder that ora-opencode shares with this plugin. */
 const channel = join(import.meta.dirname ?? "", "..");
-/** @type {{password: string, lasting: boolean, restored: Record<string, string>}} See pluginOptions in Go. */
+/** @type {{password: string, lasting: boolean, restored: Record<string, string>}} See addPlugin in Go. */
 let options;
 
 /** @type {Map<string, Context>} by folder */
