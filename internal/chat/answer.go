@@ -70,6 +70,9 @@ func (t *Turn) requireAnswer(m, answer acp.Message) (err error) {
 	}
 	isCommand := !t.workflow && t.isOpenCodesCommand(m)
 	t.do(func(c *Chat) {
+		if last := c.state.Root.Unclosed(); last != nil && stop == schema.StopEndTurn && !t.relayed.Cancelled() {
+			c.emit(last)
+		}
 		turn := c.state.Turn
 		switch {
 		case t.relayed.Cancelled() || turn.Answered || stop == schema.StopEndTurn && turn.UsedTool:

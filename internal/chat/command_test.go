@@ -245,3 +245,21 @@ func TestACommandThatPanicsCostsOneTurn(t *testing.T) {
 		want(t, b.shown(), "s on|end_turn")
 	})
 }
+
+func TestAThoughtThatTheModelNeverClosesIsItsAnswer(t *testing.T) {
+	withCommands(t, func(t *testing.T, b *bench) {
+		for _, c := range []struct{ said, stop, shown string }{
+			{"<think>\nit is 4 <", schema.StopEndTurn, "it is 4|<|it is 4 <|end_turn"},
+			{"<think>it is 4</think>", schema.StopEndTurn, "gave no answer"},
+			{"<think> ", schema.StopEndTurn, "gave no answer"},
+			{"<think>it may be", schema.StopMaxTokens, "reached its limit"},
+		} {
+			m := b.prompt("2 + 2?")
+			b.fromAgent(acp.NewUpdate("s", schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: "m", Content: schema.Text(c.said)}))
+			b.fromAgent(m.Reply(schema.TurnEnd{StopReason: c.stop}))
+			if !strings.Contains(b.shown(), c.shown) {
+				t.Errorf("%q was shown as %q", c.said, b.shown())
+			}
+		}
+	})
+}

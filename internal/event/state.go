@@ -160,7 +160,9 @@ func (s *State) Apply(e Event) []Event {
 		return shown
 	case *Call:
 		turn.UsedTool = turn.UsedTool || !a.IsSubagent()
-		return append(a.speech.flush(), s.call(a, e)...)
+		shown := a.speech.flush()
+		a.speech.unclosed.Reset()
+		return append(shown, s.call(a, e)...)
 	case *Retry:
 		clear(a.Calls)
 		return append(a.flush(), e)

@@ -18,6 +18,8 @@ type speech struct {
 	// held may turn out to be part of a tag. Closing is the tag that ends the thought, once that has begun.
 	held, closing      string
 	thought, answering bool
+	// unclosed is the thought since the latest tool call, for as long as its closing tag has not come.
+	unclosed strings.Builder
 }
 
 // split returns what is now known of the message.
@@ -45,6 +47,7 @@ func (s *speech) split(piece *Text) (known []Event) {
 		known = append(known, s.release(end)...)
 		s.held = s.held[len(s.closing):]
 		s.closing = ""
+		s.unclosed.Reset()
 	}
 
 	start := strings.TrimLeft(s.held, " \t\r\n")
@@ -79,13 +82,15 @@ func (s *speech) release(n int) []Event {
 	piece.Text = s.held[:n]
 	s.held = s.held[n:]
 	piece.Thought = s.closing != ""
-	if piece.Source.Kind() == 0 || piece.Text == s.last.Text && !piece.Thought {
-		return []Event{&piece}
-	}
 	if piece.Thought {
+		s.unclosed.WriteString(piece.Text)
+	}
+	if piece.Thought && piece.Source.Kind() != 0 {
 		piece.Source = piece.Source.With(acp.UpdateAgentThought, "params", "update", "sessionUpdate")
 	}
-	piece.Source = piece.Source.With(piece.Text, "params", "update", "content", "text")
+	if piece.Text != s.last.Text && piece.Source.Kind() != 0 {
+		piece.Source = piece.Source.With(piece.Text, "params", "update", "content", "text")
+	}
 	return []Event{&piece}
 }
 
@@ -102,3 +107,14 @@ func NewText(chunk acp.Message) *Text {
 
 // IsAnswering reports whether the rest of the latest message is known to be part of the answer.
 func (a *Agent) IsAnswering() bool { return a.speech.answering }
+
+// Unclosed returns the model's last words as an answer, if they are a thought whose closing tag has not come,
+// or else nil. A model that has come to its own end there has forgotten the tag, and its answer is among them.
+func (a *Agent) Unclosed() *Text {
+	words := strings.TrimSpace(a.speech.unclosed.String() + a.speech.held)
+	if a.speech.closing == "" || words == "" {
+		return nil
+	}
+	chunk := schema.Chunk{Kind: acp.UpdateAgentMessage, MessageID: NewID(), Content: schema.Text(words)}
+	return NewText(acp.NewUpdate(a.Session, chunk))
+}
