@@ -50,7 +50,8 @@ func (c Chat) Answer(r opencode.ModelRequest) (opencode.Mend, *event.Notice) {
 	}
 	step := steps[r.Step]
 	if !r.Taken {
-		return opencode.Mend{Body: string(apply(step.Mend, body))}, nil
+		body = rewrite(limit(body, step.Mend), func(p piece) rawjson.Value { return p.mended(step.Mend) })
+		return opencode.Mend{Body: string(body)}, nil
 	}
 	if r.Needed {
 		step.Model = body.Get("model").Text()
@@ -66,18 +67,17 @@ func (c Chat) withhold(body rawjson.Value) opencode.Mend {
 	if stored.Mends == nil {
 		return opencode.Mend{Clean: true}
 	}
-	// What the user or a tool sends again gets another chance.
-	for _, p := range piecesOf(body) {
+	model := body.Get("model").Text()
+	mends := slices.DeleteFunc(slices.Clone(stored.Mends), func(m record.Mend) bool {
+		return m.Model != model && !body.IsArray()
+	})
+	body = rewrite(limit(body, mends...), func(p piece) rawjson.Value {
+		// What the user or a tool sends again gets another chance. Those pieces come first.
 		if p.fresh && pardon(stored.Mends, p) {
 			c.update(func(r *record.Record) { pardon(r.Mends, p) })
 		}
-	}
-	model := body.Get("model").Text()
-	for _, mend := range stored.Mends {
-		if mend.Model == model || body.IsArray() {
-			body = apply(mend, body)
-		}
-	}
+		return p.mended(mends...)
+	})
 	return opencode.Mend{Body: string(body)}
 }
 
@@ -112,30 +112,45 @@ func (c Chat) update(change func(*record.Record)) {
 	}
 }
 
-func apply(mend record.Mend, body rawjson.Value) rawjson.Value {
-	for _, key := range limitKeys {
-		if limit, _ := strconv.Atoi(string(body.Get(key))); mend.Limit > 0 && limit >= mend.Refused {
-			body = body.With(rawjson.Encode(mend.Limit), key)
+// limit lowers a request's limit on output, where a mend has found it too high.
+func limit(body rawjson.Value, mends ...record.Mend) rawjson.Value {
+	for _, mend := range mends {
+		for _, key := range limitKeys {
+			if mend.Limit > 0 && numberIn(body, key) >= mend.Refused {
+				body = body.With(rawjson.Encode(mend.Limit), key)
+			}
 		}
 	}
-	return rewrite(body, func(p piece) rawjson.Value {
+	return body
+}
+
+func numberIn(body rawjson.Value, key string) int {
+	n, _ := strconv.Atoi(string(body.Get(key)))
+	return n
+}
+
+// mended returns what is to stand in a piece's place, or nil. A later mend may name what an earlier one has made.
+func (p piece) mended(mends ...record.Mend) rawjson.Value {
+	id := p.id()
+	for _, mend := range mends {
 		switch {
-		case p.kind == reasoning && mend.Reasoning > 1: // Once it may have been stale. Twice, none is taken.
+		// Once, reasoning may have been stale. Twice, none is taken.
+		case p.kind == reasoning && (mend.Reasoning > 1 || mend.Pieces[id]):
 			return nil
-		case !mend.Pieces[p.id()]:
-			return p.Value
-		case p.kind == reasoning:
-			return nil
+		case !mend.Pieces[id]:
+			continue
 		case p.kind == attachment:
 			return p.asText(diagnose.StandIn("an attachment", ""))
 		case !mend.Shortens:
-			return rawjson.Encode(diagnose.StandIn("a text", p.Text()))
+			p.Value = rawjson.Encode(diagnose.StandIn("a text", p.Text()))
 		default:
 			text := []rune(p.Text())
 			kept := max(keptEnds, len(text)/8)
-			return rawjson.Encode(string(text[:kept]) + "\n[Shortened to fit]\n" + string(text[len(text)-kept:]))
+			p.Value = rawjson.Encode(string(text[:kept]) + "\n[Shortened to fit]\n" + string(text[len(text)-kept:]))
 		}
-	})
+		id = p.id()
+	}
+	return p.Value
 }
 
 // A step is a change to try, and what to say if it works.
@@ -179,9 +194,9 @@ func (c Chat) plan(r opencode.ModelRequest) (steps []step) {
 		return steps
 	}
 
-	if asked, limit := lowerLimit(r); limit > 0 {
-		steps = append(steps, step{record.Mend{Limit: limit, Refused: asked}, lang.Sprintf(
-			"Answers are limited to %d tokens. Set `limit.output` for this model in OpenCode's config.", limit)})
+	if asked, lower := lowerLimit(r); lower > 0 {
+		steps = append(steps, step{record.Mend{Limit: lower, Refused: asked}, lang.Sprintf(
+			"Answers are limited to %d tokens. Set `limit.output` for this model in OpenCode's config.", lower)})
 	}
 	try(where(func(p piece) bool { return p.kind == reasoning }), false,
 		lang.Sprintf("The model no longer gets its earlier reasoning."))
@@ -256,8 +271,7 @@ var number = regexp.MustCompile(`\b\d{4,6}\b`)
 func lowerLimit(r opencode.ModelRequest) (asked, lower int) {
 	const widelyAllowed = 8192
 	for _, key := range limitKeys {
-		limit, _ := strconv.Atoi(string(rawjson.Value(r.Body).Get(key)))
-		asked = max(asked, limit)
+		asked = max(asked, numberIn(rawjson.Value(r.Body), key))
 	}
 	for _, digits := range number.FindAllString(r.Words, -1) {
 		named, _ := strconv.Atoi(digits)
