@@ -33,6 +33,7 @@ func (c *Conn) mend(r opencode.ModelRequest) opencode.Mend {
 		return opencode.Mend{}
 	}
 	known.Record = chat.record
+	known.KeepsPrompts = chat.conn.config.Gate.Off // A session that only reads has one task.
 	answer, notice := known.Answer(r)
 	if notice != nil {
 		c.Do(func() { chat.emit(notice) })

@@ -35,7 +35,9 @@ type Chat struct {
 	Record record.Store
 	// Prompt has the texts of the turn's prompt, which are never changed.
 	Prompt []string
-	Log    *slog.Logger
+	// KeepsPrompts extends that to earlier prompts. A review that is asked again must still see all of its change.
+	KeepsPrompts bool
+	Log          *slog.Logger
 }
 
 // Answer returns what to send, and what to tell the user or nil.
@@ -226,7 +228,8 @@ func (c Chat) changeable(r opencode.ModelRequest) []piece {
 	}
 	answered := pieces[latest].Text()
 	return slices.DeleteFunc(pieces, func(p piece) bool {
-		return p.kind == prompt && (isNote(p) || p.Text() == answered || slices.Contains(c.Prompt, p.Text()))
+		isCurrent := p.Text() == answered || slices.Contains(c.Prompt, p.Text())
+		return p.kind == prompt && (c.KeepsPrompts || isCurrent || isNote(p))
 	})
 }
 

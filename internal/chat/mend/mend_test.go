@@ -77,3 +77,14 @@ func TestALaterMendAppliesToWhatAnEarlierOneHasMade(t *testing.T) {
 		}
 	}
 }
+
+func TestAReviewThatIsAskedAgainKeepsItsChange(t *testing.T) {
+	change := strings.Repeat("+ a line\n", 500) + "(the bug)" + strings.Repeat("+ a line\n", 500)
+	for _, keeps := range []bool{false, true} {
+		chat := newChat(t)
+		chat.KeepsPrompts = keeps
+		if cut := refuse(chat, request(change, "It looks fine.", "Answer in JSON."), "(the bug)"); cut == keeps {
+			t.Errorf("with KeepsPrompts %t, the change was cut: %t", keeps, cut)
+		}
+	}
+}
