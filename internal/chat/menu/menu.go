@@ -2,6 +2,7 @@
 package menu
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io/fs"
@@ -190,14 +191,21 @@ func CheckCompact(m acp.Message) error {
 		"Say in a message what matters, then send `/compact` alone")
 }
 
-// Title names a chat that begins with the command, such as "Rescue: mend the build" or "Plan".
+// Title names a chat that begins with the command, such as "Rescue: mend the build" or "Plan". A name is no
+// word in other languages, so there it is what was typed, or without arguments what the command does.
 func (c Command[T]) Title(arguments string) string {
 	const longest = 60
-	title := wording.Capital(strings.ReplaceAll(strings.TrimPrefix(c.Name, Prefix), "-", " "))
-	if c.Name == Shell {
+	name := strings.TrimPrefix(c.Name, Prefix)
+	title := wording.Capital(strings.ReplaceAll(name, "-", " "))
+	switch isEnglish := lang.Current() == lang.English; {
+	case c.Name == Shell:
 		title = arguments
-	} else if arguments != "" {
+	case arguments != "" && isEnglish:
 		title += ": " + arguments
+	case arguments != "":
+		title = "/" + name + " " + arguments
+	case !isEnglish:
+		title, _, _ = strings.Cut(cmp.Or(c.Description, "/"+name), " · ") // Its usage may follow.
 	}
 	return termtext.Brief(title, longest)
 }
