@@ -48,15 +48,11 @@ func (t *Turn) findCommand(ctx context.Context, m acp.Message) (Command, bool) {
 	}
 	// A chat's first command must not overtake the menu, which may have one of the user's by that name.
 	i := menu.Index(commands, name)
-	var theirs []string
-	var params json.RawMessage
 	t.await(ctx, menuWait, func(c *Chat) bool {
-		theirs = c.session.Commands
-		params = c.session.Params
 		isSettled := i >= 0 && !commands[i].Yields || strings.Contains(name, "/")
-		return c.session.Listed || theirs != nil || c.unopened != nil || isSettled
+		return c.session.Listed || c.session.Commands != nil || c.unopened != nil || isSettled
 	})
-	theirs = slices.Concat(theirs, menu.Skills(t.Session.Dir, menu.SkillFolders(params)))
+	_, theirs := t.Menu()
 	if command, found := menu.Find(commands, theirs, name); found {
 		return command, true
 	}
@@ -159,9 +155,18 @@ func (t *Turn) Show(card event.Event) {
 	})
 }
 
-// Menu returns our commands, and the names of OpenCode's.
+// Menu returns our commands, and the names of OpenCode's and of the Skills. It reads the disk.
 func (t *Turn) Menu() (ours []Command, theirs []string) {
-	t.do(func(c *Chat) { theirs = c.session.Commands })
+	var params json.RawMessage
+	t.chat.conn.Do(func() {
+		theirs = slices.Clone(t.chat.session.Commands)
+		params = t.chat.session.Params
+	})
+	for _, skill := range menu.Skills(t.Session.Dir, menu.SkillFolders(params)) {
+		if !slices.Contains(theirs, skill) {
+			theirs = append(theirs, skill)
+		}
+	}
 	return t.chat.conn.commands, theirs
 }
 

@@ -263,3 +263,22 @@ func TestAThoughtThatTheModelNeverClosesIsItsAnswer(t *testing.T) {
 		}
 	})
 }
+
+func TestTheMenuThatHelpReadsHasEachSkillOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		help := chat.Command{Name: "help", Run: func(_ context.Context, turn *chat.Turn) error {
+			_, theirs := turn.Menu()
+			turn.Say(strings.Join(theirs, " "))
+			return nil
+		}}
+		b := &bench{Conn: chattest.New(t, chat.Config{Companions: []chat.Companion{{Commands: []chat.Command{help}}}})}
+		for _, skill := range []string{"listed", "review"} {
+			folder := filepath.Join(b.Dir, ".opencode", "skills", skill)
+			testenv.Check(t, errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, "SKILL.md"), nil, 0o600)))
+		}
+		b.Open("s")
+		b.menu("init", "listed")
+		b.prompt("/help")
+		want(t, b.shown(), "|init listed review|end_turn") // A reopened chat gets its menu again first.
+	})
+}
