@@ -110,7 +110,7 @@ func (c *Chat) interpret(m acp.Message) (text string, mayAnswer bool) {
 // agentName is [ask.Asker.AgentName]. One of OpenCode's commands may have an agent of its own.
 func (c *Chat) agentName(a *event.Agent) string {
 	if a.IsSubagent() || c.turn == nil || c.turn.kept != nil {
-		return a.Kind()
+		return a.Kind
 	}
 	return c.chosen(schema.CategoryMode)
 }

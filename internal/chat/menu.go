@@ -33,7 +33,7 @@ func (c *Chat) extendMenu(o *relay.Output) {
 	}, func() {
 		o.Message = o.With(menu.InACP(theirs, ours), "params", "update", "availableCommands")
 		// Before 0.7, Ora keeps the menu of a chat that it has reopened only if that comes within a turn.
-		if c.turn == nil && c.conn.config.View.ShortMenu && !c.state.IsNew() {
+		if c.turn == nil && c.conn.config.View.ShortMenu && !c.state.IsNew {
 			c.menu = o.Message
 		}
 	})

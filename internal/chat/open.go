@@ -168,7 +168,7 @@ func (c *Conn) awaitHistory(ctx context.Context, a *agent) {
 // titleOf returns the title that an open chat has been given, or "". It runs at the ordering point.
 func (c *Conn) titleOf(session string) string {
 	if s := c.Session(session); s != nil {
-		return c.chatOf(s).state.Title()
+		return c.chatOf(s).state.Title
 	}
 	return ""
 }

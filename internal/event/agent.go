@@ -20,13 +20,14 @@ type Agent struct {
 	Name string
 	N    int
 
+	// Kind is a subagent's name in OpenCode, or "" if that is unknown.
+	Kind    string
 	Working bool
 	// Model is the one that is being asked. It is "" between steps.
 	Model string
 	// Calls has the tool calls in flight, by the provider's id.
 	Calls map[string]InFlight
 
-	kind       string
 	lastModel  string
 	call       string // that gave it its task
 	background bool
@@ -77,9 +78,6 @@ func (a *Agent) IsSubagent() bool { return a != nil && a.Parent != nil }
 
 // HasEnded reports whether it has worked before, and stopped.
 func (a *Agent) HasEnded() bool { return a.ended != nil }
-
-// Kind returns a subagent's name in OpenCode, or "" if that is unknown.
-func (a *Agent) Kind() string { return a.kind }
 
 // Label names a subagent, as in "Explore 1".
 func (a *Agent) Label() string { return fmt.Sprintf("%s %d", a.Name, a.N) }
@@ -144,11 +142,7 @@ func (a *Agent) track(id, status string, facts Facts) {
 
 // say takes reasoning out of an answer, and joins the pieces of a subagent's text.
 func (a *Agent) say(e *Text) (shown []Event) {
-	switch {
-	case a.IsSubagent():
-	case e.Thought:
-		return []Event{e}
-	default:
+	if !a.IsSubagent() {
 		return a.speech.split(e)
 	}
 	if e.Part != a.text.Part {
@@ -176,9 +170,6 @@ func (a *Agent) flush() []Event {
 	whole.Text = a.pieces.String()
 	a.pieces.Reset()
 	a.saidParts[whole.Part] = true
-	if whole.Thought {
-		return []Event{&whole}
-	}
 	var message speech
 	shown := append(message.split(&whole), message.flush()...)
 	for _, e := range shown {

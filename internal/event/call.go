@@ -104,41 +104,37 @@ func (s *State) endCall(a *Agent, id string, e *Call) []Event {
 		// The provider may use the id again meanwhile.
 		sub.call = sub.Session
 		a.open[sub.call] = &Call{Change: schema.ToolCall{ID: e.Change.ID}, Facts: e.Facts, Began: true}
-	case e.Outcome == "" && sub != nil && sub.ended != nil:
-		e.Answer = sub.report().Answer
 	case e.Outcome == "":
-		e.Answer = stillWorking().Answer
+		_, e.Answer = sub.report()
 	case sub != nil:
 		return s.Apply(&Ended{Header: Header{Session: sub.Session}, Outcome: e.Outcome, Reason: e.Answer})
 	}
 	return nil
 }
 
-// report is how the call that has handed a subagent its task ends.
-type report struct{ Status, Answer string }
-
-func stillWorking() report {
-	return report{schema.StatusCompleted, lang.Sprintf("It goes on in the background.")}
-}
-
-func (a *Agent) report() report {
-	if a.ended.Outcome == Completed {
-		return report{schema.StatusCompleted, strings.TrimSpace(termtext.Clean(a.lastWords))}
+// report returns how the call that has handed a subagent its task ends. The subagent may be nil.
+func (a *Agent) report() (status, answer string) {
+	switch {
+	case a == nil || a.Working || a.ended == nil:
+		return schema.StatusCompleted, lang.Sprintf("It goes on in the background.")
+	case a.ended.Outcome == Completed:
+		return schema.StatusCompleted, strings.TrimSpace(termtext.Clean(a.lastWords))
 	}
-	return report{schema.StatusFailed, a.ended.Reason}
+	return schema.StatusFailed, a.ended.Reason
 }
 
-// endDetachedCall ends a call that [State.endCall] has kept open, if there is one.
-func (a *Agent) endDetachedCall(key string, r report) []Event {
-	known := a.open[key]
+// endDetachedCall ends the call that [State.endCall] has kept open for a subagent, if there is one.
+func (a *Agent) endDetachedCall() []Event {
+	known := a.Parent.open[a.call]
 	if known == nil || known.Change.ID == "" {
 		return nil
 	}
-	delete(a.open, key)
-	change := schema.ToolCall{Update: acp.UpdateToolProgress, ID: known.Change.ID, Status: r.Status}
-	change.Content = []json.RawMessage{schema.TextItem(r.Answer)}
-	end := NewCall(a.Session, change, known.Facts)
-	end.Agent = a
-	end.Answer = r.Answer
+	delete(a.Parent.open, a.call)
+	status, answer := a.report()
+	change := schema.ToolCall{Update: acp.UpdateToolProgress, ID: known.Change.ID, Status: status}
+	change.Content = []json.RawMessage{schema.TextItem(answer)}
+	end := NewCall(a.Parent.Session, change, known.Facts)
+	end.Agent = a.Parent
+	end.Answer = answer
 	return []Event{end}
 }

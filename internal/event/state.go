@@ -22,6 +22,10 @@ const (
 // [State.Apply] changes it.
 type State struct {
 	ID, Dir string
+	// Title is the one that the client has been given.
+	Title string
+	// IsNew is set if the client has made the session, and not loaded it.
+	IsNew bool
 	// Root is the session itself, and Subagents are the rest, oldest first.
 	Root      *Agent
 	Subagents []*Agent
@@ -32,8 +36,6 @@ type State struct {
 
 	now    func() time.Time
 	agents map[string]*Agent
-	title  string
-	isNew  bool
 	work   map[string]bool
 	paid   schema.Bill // since it was last taken
 	// awakeUntil leaves the model time to begin its reply to work that has just ended.
@@ -66,12 +68,6 @@ func NewState(id, dir string, now func() time.Time) *State {
 
 // Agent returns the session itself or one of its subagents, or nil.
 func (s *State) Agent(session string) *Agent { return s.agents[session] }
-
-// IsNew reports whether the client has made the session, and not loaded it.
-func (s *State) IsNew() bool { return s.isNew }
-
-// Title returns the one that the client has been given.
-func (s *State) Title() string { return s.title }
 
 // Work returns the ids of the [Work] that is not over.
 func (s *State) Work() []string { return slices.Sorted(maps.Keys(s.work)) }
@@ -113,14 +109,14 @@ func (s *State) Apply(e Event) []Event {
 	}
 	a := s.agents[head.Session]
 	head.Agent = a
-	if _, starts := e.(*Started); a == nil || a.IsSubagent() && !a.Working && !starts && !outlastsWork(e) {
+	if a == nil || a.IsSubagent() && !a.Working && !countsAtRest(e) {
 		return nil
 	}
 
 	turn := cmp.Or(s.Turn, &Turn{})
 	switch e := e.(type) {
 	case *Opened:
-		s.isNew = !e.Resumed
+		s.IsNew = !e.Resumed
 		if s.Dir != e.Dir { // Work in the background reads it.
 			s.Dir = e.Dir
 		}
@@ -198,11 +194,12 @@ func (s *State) TakeBill() schema.Bill {
 	return paid
 }
 
-// outlastsWork reports whether an event counts for a subagent that is not known to be at work.
-func outlastsWork(e Event) bool {
+// countsAtRest reports whether an event counts for a subagent that is not known to be at work.
+func countsAtRest(e Event) bool {
+	_, starts := e.(*Started)
 	_, asks := e.(*PermissionAsked)
 	_, answers := e.(*PermissionAnswered)
-	return asks || answers
+	return starts || asks || answers
 }
 
 func (s *State) adopt(e *Found) {
@@ -212,7 +209,7 @@ func (s *State) adopt(e *Found) {
 		s.Subagents = append(s.Subagents, s.agents[e.Session])
 	}
 	if a := s.agents[e.Session]; a != nil && e.Kind != "" {
-		a.kind = e.Kind
+		a.Kind = e.Kind
 	}
 }
 
@@ -227,7 +224,7 @@ func (s *State) start(a *Agent, e *Started) []Event {
 	}
 
 	if a.N == 0 {
-		a.Name = displayName(a.kind)
+		a.Name = displayName(a.Kind)
 		for _, other := range s.Subagents {
 			if other.Parent == parent && other.Name == a.Name {
 				a.N++
@@ -273,7 +270,7 @@ func (s *State) end(a *Agent, e *Ended) []Event {
 		if e.Outcome == Interrupted {
 			a.Parent.reportDue = s.now().Add(StopLag)
 		}
-		shown = append(shown, a.Parent.endDetachedCall(a.call, a.report())...)
+		shown = append(shown, a.endDetachedCall()...)
 	}
 	return shown
 }
@@ -285,7 +282,7 @@ func (s *State) endTurn() (shown []Event) {
 		switch {
 		case !a.Working:
 		case a.background:
-			shown = append(shown, a.Parent.endDetachedCall(a.call, stillWorking())...)
+			shown = append(shown, a.endDetachedCall()...)
 		case a.turn == s.Turn:
 			shown = append(shown, s.Apply(&Ended{Header: Header{Session: a.Session}, Outcome: Interrupted})...)
 		}
@@ -313,9 +310,9 @@ func IsPlaceholder(title string) bool { return placeholder.MatchString(title) }
 
 // retitle passes on each real title once. A guess is only for a new session that has none.
 func (s *State) retitle(e *Title) []Event {
-	if e.Agent.IsSubagent() || e.Title == s.title || IsPlaceholder(e.Title) || e.Guess && (!s.isNew || s.title != "") {
+	if e.Agent.IsSubagent() || e.Title == s.Title || IsPlaceholder(e.Title) || e.Guess && (!s.IsNew || s.Title != "") {
 		return nil
 	}
-	s.title = e.Title
+	s.Title = e.Title
 	return []Event{e}
 }

@@ -24,6 +24,9 @@ type speech struct {
 
 // split returns what is now known of the message.
 func (s *speech) split(piece *Text) (known []Event) {
+	if piece.Thought {
+		return []Event{piece}
+	}
 	if s.last != nil && s.last.Part != piece.Part {
 		known = s.flush()
 		*s = speech{}
