@@ -51,31 +51,15 @@ func (t *Turn) attach(ctx context.Context, m acp.Message) acp.Message {
 	return prompt.Prepend(m, blocks)
 }
 
-func (t *Turn) confirmDeliveries() {
-	if t.deliveries == nil {
-		return
-	}
-	err := t.Record.Update(func(r *record.Record) error {
-		for _, delivered := range t.deliveries {
-			delivered(r)
-		}
-		return nil
-	})
-	if err != nil {
-		t.Log.Warn("what was attached to a prompt will be sent again", "error", err)
-	}
-}
-
 func paragraph(text string) string { return strings.TrimRight(text, "\n") + "\n\n" }
 
 // SaveBill brings the record's account of what the chat has paid up to date, and returns that record.
 // Counted is OpenCode's own total, if that is known.
 func (t *Turn) SaveBill(counted schema.Usage) (saved record.Record, err error) {
-	err = t.Record.Update(func(r *record.Record) error {
+	err = t.Record.Change(func(r *record.Record) {
 		t.chat.conn.Do(func() { r.Paid = r.Paid.Plus(t.chat.state.TakeBill()) })
 		r.Counted = r.Counted.Max(counted)
 		saved = *r
-		return nil
 	})
 	return saved, err
 }

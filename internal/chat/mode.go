@@ -47,11 +47,7 @@ func (c *chooser) chooseMode(ctx context.Context, mode string) error {
 }
 
 func (c *Chat) saveMode(mode string) {
-	err := c.record.Update(func(r *record.Record) error {
-		r.Mode = mode
-		return nil
-	})
-	if err != nil {
+	if err := c.record.Change(func(r *record.Record) { r.Mode = mode }); err != nil {
 		c.conn.Log.Warn("a chat's mode may be lost when it is reopened", "error", err)
 	}
 }

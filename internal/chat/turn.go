@@ -54,12 +54,10 @@ type Turn struct {
 	command    *commandRun // while one of ours runs
 
 	// These are for the ordering point. Kept has the options that one of OpenCode's commands must not change
-	// for good. Login is the command that logs in, once the turn has failed.
+	// for good. Hints are set once the turn has failed.
 	kept    *schema.Session
-	login   string
+	hints   diagnose.Hints
 	briefed bool
-	// emptyVariables are those that the config uses, once the turn has failed.
-	emptyVariables []string
 	// texts are those of the prompt. Searched is set once a refusal of it has been looked into.
 	texts    []string
 	searched bool
@@ -128,11 +126,6 @@ func (t *Turn) serve(ctx context.Context, m acp.Message) (acp.Message, error) {
 	answer, err = t.awaitBackground(ctx, request, answer, err)
 	if err != nil {
 		return m, err
-	}
-	if answer.Err() != nil {
-		// Only a hint.
-		empty, _ := opencode.ReadConfig(ctx, process.Launcher, t.Session.Dir, config.Snapshot.EmptyVariables)
-		t.do(func(*Chat) { t.emptyVariables = empty })
 	}
 	t.mendAfterwards(ctx, answer)
 	t.tellOfServers(ctx)
@@ -286,11 +279,19 @@ func (t *Turn) conclude(ctx context.Context, answer acp.Message, err error) {
 		// The turn may have renewed a token, which the user's own OpenCode then needs.
 		t.chat.conn.Do(func() { a.child.Go(func(context.Context) { a.SyncLogins() }) })
 	}
-	if err = cmp.Or(err, answer.Err()); err != nil {
-		login := t.chat.conn.config.Launcher.LoginLine()
-		t.do(func(*Chat) { t.login = login })
-	} else if ctx.Err() == nil && answer.Text("result", "stopReason") != schema.StopCancelled {
-		t.confirmDeliveries() // After a failure or a cancel, the client may send the prompt again.
+	switch launcher := t.chat.conn.config.Launcher; {
+	case err != nil || answer.Err() != nil:
+		hints := diagnose.Hints{Login: launcher.LoginLine()}
+		if err == nil { // Without the variables, the failure is told all the same.
+			hints.Empty, _ = opencode.ReadConfig(ctx, launcher, t.Session.Dir, config.Snapshot.EmptyVariables)
+		}
+		t.do(func(*Chat) { t.hints = hints })
+	case ctx.Err() != nil || answer.Text("result", "stopReason") == schema.StopCancelled:
+		// After a cancel, as after a failure, the client may send the prompt again.
+	case t.deliveries != nil:
+		if err := t.Record.Change(t.deliveries...); err != nil {
+			t.Log.Warn("what was attached to a prompt will be sent again", "error", err)
+		}
 	}
 }
 
@@ -310,11 +311,8 @@ func (c *Chat) endTurn(answer acp.Message) acp.Message {
 		answer = answer.With(sum, "result", "usage")
 	}
 
-	end := &event.TurnEnded{
-		Failure: diagnose.Failure(answer, t.relayed.Cause(), c.chosen(schema.CategoryModel), t.login),
-	}
-	diagnose.NameAddress(end.Failure, c.origin)
-	diagnose.NameEmpty(end.Failure, t.emptyVariables)
+	t.hints.Origin = c.origin
+	end := &event.TurnEnded{Failure: t.hints.Failure(answer, t.relayed.Cause(), c.chosen(schema.CategoryModel))}
 	if end.Failure != nil && end.Failure.Kind == event.BadLogin {
 		// Every Ora knows this code with exactly this message.
 		data := answer.Get("error", "data")

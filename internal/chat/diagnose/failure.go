@@ -30,14 +30,36 @@ const (
 	connectAttempts = 3
 )
 
+// Hints may help the user with a failure. Any may be empty.
+type Hints struct {
+	// Login is the command that logs in, and Origin is where the provider was looked for.
+	Login, Origin string
+	// Empty has the variables that the config uses, and that are empty.
+	Empty []string
+}
+
 // Failure describes the answer to a prompt, or returns nil if there is nothing to say. Cause is why we, and
-// not OpenCode, have failed it, or nil. Login is the command that logs in.
-func Failure(answer acp.Message, cause error, model, login string) *event.Failure {
+// not OpenCode, have failed it, or nil.
+func (h Hints) Failure(answer acp.Message, cause error, model string) *event.Failure {
 	err, failed := errors.AsType[*acp.Error](answer.Err())
 	// After silence and these words Ora rebuilds the chat, which is what a lost one needs.
 	if !failed || err.Message == relay.NotFound {
 		return nil
 	}
+	f := describe(err, cause, model, h.Login)
+	if f.Kind == event.WrongAddress && h.Origin != "" {
+		f.What += " (" + wording.Code(termtext.Line(h.Origin)) + ")"
+	}
+	isAboutAddress := f.Kind == event.WrongAddress || strings.Contains(f.Words, "URL")
+	if h.Empty != nil && f.Words != "" && (f.Kind == event.BadLogin || aboutKey.MatchString(f.Words) || isAboutAddress) {
+		f.Remedy = lang.Sprintf("OpenCode's config uses variables that are empty: %s. "+
+			"Export them in your shell's profile, and restart Ora.", wording.Code(strings.Join(h.Empty, ", "))) +
+			"\n\n" + f.Remedy
+	}
+	return f
+}
+
+func describe(err *acp.Error, cause error, model, login string) *event.Failure {
 	if failure, known := errors.AsType[*event.Failure](cause); known {
 		return failure
 	}
@@ -148,26 +170,6 @@ func Unreachable(model string, attempt int, words string) *event.Failure {
 		Words: words,
 		Remedy: lang.Sprintf(
 			"Check that its server and your proxy are running, and its `baseURL` in OpenCode's config."),
-	}
-}
-
-// NameAddress adds to a failure where the provider was looked for, if that matters and is known.
-func NameAddress(f *event.Failure, origin string) {
-	if f != nil && f.Kind == event.WrongAddress && origin != "" {
-		f.What += " (" + wording.Code(termtext.Line(origin)) + ")"
-	}
-}
-
-// NameEmpty adds to a failure of the key or the address the variables that the config uses, and that are empty.
-func NameEmpty(f *event.Failure, variables []string) {
-	if f == nil || f.Words == "" || variables == nil {
-		return
-	}
-	isAboutAddress := f.Kind == event.WrongAddress || strings.Contains(f.Words, "URL")
-	if f.Kind == event.BadLogin || aboutKey.MatchString(f.Words) || isAboutAddress {
-		f.Remedy = lang.Sprintf("OpenCode's config uses variables that are empty: %s. "+
-			"Export them in your shell's profile, and restart Ora.", wording.Code(strings.Join(variables, ", "))) +
-			"\n\n" + f.Remedy
 	}
 }
 

@@ -105,11 +105,7 @@ func (c Chat) remember(mend record.Mend) {
 }
 
 func (c Chat) update(change func(*record.Record)) {
-	err := c.Record.Update(func(r *record.Record) error {
-		change(r)
-		return nil
-	})
-	if err != nil {
+	if err := c.Record.Change(change); err != nil {
 		c.Log.Warn("what the provider refuses will have to be found again", "error", err)
 	}
 }

@@ -28,24 +28,34 @@ type oldMarks struct {
 func (s Store) migrate() error {
 	var errMarks error
 	if filepath.IsLocal(s.session) {
-		errMarks = move(s, filepath.Join("delegations", s.session, "marks.json"), func(r *Record, old oldMarks) {
-			r.Untold = append(Without(r.Untold, old.Unannounced...), old.Unannounced...)
-			r.Unread = append(Without(r.Unread, old.Unread...), old.Unread...)
+		errMarks = move(filepath.Join(s.stateDir, "delegations", s.session, "marks.json"), func(old oldMarks) error {
+			return s.update(always(old.addTo))
 		})
 	}
-	return errors.Join(
-		errMarks,
-		move(s, filepath.Join("modes", s.hash()+".json"), func(r *Record, old oldMode) { r.Mode = old.Agent }),
-		move(s, filepath.Join("annotations", s.hash()+".json"), func(r *Record, old oldAnnotations) {
-			r.Annotations = old.Annotations
-		}),
-		s.moveUntold(),
-	)
+	errMode := move(filepath.Join(s.stateDir, "modes", s.hash()+".json"), func(old oldMode) error {
+		return s.update(always(func(r *Record) { r.Mode = old.Agent }))
+	})
+	errStaged := move(filepath.Join(s.stateDir, "annotations", s.hash()+".json"), func(old oldAnnotations) error {
+		return s.update(always(func(r *Record) { r.Annotations = old.Annotations }))
+	})
+	// One file had the chat of each review and rescue.
+	errJobs := move(filepath.Join(s.stateDir, "untold", "jobs.json"), func(chats map[string]string) (err error) {
+		for job, session := range chats {
+			err = errors.Join(err, Open(s.stateDir, session).update(always(oldMarks{Unannounced: []string{job}}.addTo)))
+		}
+		return err
+	})
+	return errors.Join(errMarks, errMode, errStaged, errJobs)
 }
 
-// move removes the old file only once the record has been saved.
-func move[T any](s Store, name string, merge func(*Record, T)) error {
-	file := state.File[T]{Path: filepath.Join(s.stateDir, name), Format: 1}
+func (old oldMarks) addTo(r *Record) {
+	r.Untold = append(Without(r.Untold, old.Unannounced...), old.Unannounced...)
+	r.Unread = append(Without(r.Unread, old.Unread...), old.Unread...)
+}
+
+// move removes an old file only once its content has been saved.
+func move[T any](path string, save func(T) error) error {
+	file := state.File[T]{Path: path, Format: 1}
 	if !file.Exists() {
 		return nil
 	}
@@ -53,26 +63,6 @@ func move[T any](s Store, name string, merge func(*Record, T)) error {
 		if !file.Exists() { // Another process was first.
 			return state.ErrRemove
 		}
-		return cmp.Or(s.update(func(r *Record) error {
-			merge(r, *old)
-			return nil
-		}), state.ErrRemove)
-	})
-}
-
-// moveUntold empties the one file that had the chat of each review and rescue.
-func (s Store) moveUntold() error {
-	file := state.File[map[string]string]{Path: filepath.Join(s.stateDir, "untold", "jobs.json"), Format: 1}
-	if !file.Exists() {
-		return nil
-	}
-	return file.Update(func(chats *map[string]string) (err error) {
-		for job, session := range *chats {
-			err = errors.Join(err, Open(s.stateDir, session).update(func(r *Record) error {
-				r.Untold = append(Without(r.Untold, job), job)
-				return nil
-			}))
-		}
-		return cmp.Or(err, state.ErrRemove)
+		return cmp.Or(save(*old), state.ErrRemove)
 	})
 }

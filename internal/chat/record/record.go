@@ -97,6 +97,18 @@ func (s Store) Update(change func(*Record) error) error {
 	return s.update(change)
 }
 
+// Change is [Store.Update] for changes that cannot fail.
+func (s Store) Change(changes ...func(*Record)) error { return s.Update(always(changes...)) }
+
+func always(changes ...func(*Record)) func(*Record) error {
+	return func(r *Record) error {
+		for _, change := range changes {
+			change(r)
+		}
+		return nil
+	}
+}
+
 func (s Store) update(change func(*Record) error) error {
 	return s.file.Update(func(r *Record) error {
 		r.Session = s.session
