@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -99,10 +98,9 @@ func (t *Turn) tellOfServers(ctx context.Context) {
 	defer cancel()
 	servers, _ := t.agent.Backend.Servers(ctx, t.Session.InOpenCode()) // /mcp says why they cannot be told.
 	t.do(func(c *Chat) {
-		c.knowsServers = !slices.ContainsFunc(servers, func(s opencode.Server) bool {
-			return s.Status == opencode.Pending
-		})
+		c.knowsServers = true
 		for _, server := range servers {
+			c.knowsServers = c.knowsServers && server.Status != opencode.Pending
 			if fault := server.Fault(); fault != "" {
 				c.warnOnce(lang.Sprintf("The model is without the MCP server %s", termtext.Line(server.Name)), fault)
 			}

@@ -82,6 +82,6 @@ func (t *Turn) stopWork(ctx context.Context) {
 		if err != nil || working == nil {
 			return
 		}
-		t.await(ctx, event.StopLag, func(*Chat) bool { return !working.Working })
+		t.chat.await(ctx, event.StopLag, func(*Chat) bool { return !working.Working })
 	}
 }

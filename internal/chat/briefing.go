@@ -11,16 +11,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
 
-// holdBriefing takes Ora's blocks out of a prompt, where they would hide a command or
-// become its arguments.
-func (t *Turn) holdBriefing(m acp.Message) acp.Message {
-	m, blocks := briefing.Take(m)
-	if blocks != nil {
-		t.do(func(c *Chat) { c.brief(blocks) })
-	}
-	return m
-}
-
+// brief holds Ora's blocks, which are taken out of a prompt because they would hide a command or become its arguments.
 func (c *Chat) brief(blocks briefing.Blocks) {
 	c.briefing = c.briefing.With(blocks)
 	c.skills = c.skills.After(blocks)

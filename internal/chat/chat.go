@@ -3,6 +3,7 @@ package chat
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -112,6 +113,13 @@ func (c *Chat) describe() Session {
 func (c *Chat) chosen(category string) string {
 	value, _ := c.session.Option(category).Current.(string)
 	return value
+}
+
+// await waits until a condition holds of the chat, for at most limit, and reports whether it does.
+func (c *Chat) await(ctx context.Context, limit time.Duration, holds func(*Chat) bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return c.conn.Loop.Await(ctx, func() bool { return holds(c) }) == nil
 }
 
 // attach has the session's process tell us of its events. It returns nil if no process has the session.

@@ -48,7 +48,7 @@ func (t *Turn) findCommand(ctx context.Context, m acp.Message) (Command, bool) {
 	}
 	// A chat's first command must not overtake the menu, which may have one of the user's by that name.
 	i := menu.Index(commands, name)
-	t.await(ctx, menuWait, func(c *Chat) bool {
+	t.chat.await(ctx, menuWait, func(c *Chat) bool {
 		isSettled := i >= 0 && !commands[i].Yields || strings.Contains(name, "/")
 		return c.session.Listed || c.session.Commands != nil || c.unopened != nil || isSettled
 	})
@@ -108,8 +108,6 @@ func (t *Turn) isOpenCodesCommand(m acp.Message) (is bool) {
 	return is
 }
 
-func (t *Turn) inCommand() bool { return t.command != nil && !t.command.done }
-
 // Say adds a paragraph of Markdown to a command's answer. The model never sees it, and it is not in
 // OpenCode's history.
 func (t *Turn) Say(markdown string) {
@@ -132,7 +130,7 @@ func (t *Turn) Note(title, text string) { t.emit(&event.Notice{Title: title, Tex
 
 // Warn is [Turn.Note] for what the user has to notice. In a command's answer it is a paragraph.
 func (t *Turn) Warn(title, text string) {
-	if t.inCommand() {
+	if t.command != nil && !t.command.done {
 		t.Say(wording.Plain(title) + "\n\n" + wording.Block(text))
 		return
 	}
@@ -192,7 +190,7 @@ func (t *Turn) Forward(text string) { t.command.forward = &text }
 
 // AwaitRest reports whether all work in the session ends within limit.
 func (t *Turn) AwaitRest(ctx context.Context, limit time.Duration) bool {
-	return t.await(ctx, limit, func(c *Chat) bool { return !c.state.Busy() })
+	return t.chat.await(ctx, limit, func(c *Chat) bool { return !c.state.Busy() })
 }
 
 // Tell shows Markdown ahead of the model's answer. A workflow's step, whose text a program reads, gets a card.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
@@ -48,7 +49,7 @@ const (
 
 // chooseAtOpening gives a session its saved mode and its defaults, and returns the answer with those.
 func (c *Chat) chooseAtOpening(ctx context.Context, a *agent, r *relay.Request, answer acp.Message) acp.Message {
-	options := c.chooserFor(a, answer.Get("result", "configOptions"))
+	options := c.chooserFor(a, answer)
 	if r.Calls(acp.MethodSessionNew) {
 		// Until OpenCode says otherwise, its own provider is taken for the free one.
 		c.conn.Do(func() {
@@ -99,7 +100,7 @@ func (c *Chat) setOption(ctx context.Context, r *relay.Request, m acp.Message) (
 	if answer.Err() != nil {
 		return c.excuseRefusal(r, answer, set), nil
 	}
-	options := c.chooserFor(a, answer.Get("result", "configOptions"))
+	options := c.chooserFor(a, answer)
 	options.applyDefaults(ctx, c.noteChoice(set, before))
 	c.keepSavedMode(ctx, before)
 	return options.amend(answer), nil
@@ -108,9 +109,7 @@ func (c *Chat) setOption(ctx context.Context, r *relay.Request, m acp.Message) (
 // awaitFirstRequest keeps a choice that is made just after a prompt from answering that prompt.
 // OpenCode 2.2.5 looks up the model and the agent anew for each step.
 func (c *Chat) awaitFirstRequest(ctx context.Context, a *agent) {
-	ctx, cancel := context.WithTimeout(ctx, firstRequestWait)
-	defer cancel()
-	_ = c.conn.Loop.Await(ctx, func() bool { // The choice is made either way.
+	c.await(ctx, firstRequestWait, func(c *Chat) bool { // The choice is made either way.
 		return c.turn == nil || !c.turn.relayed.Sent() || c.state.Turn.Asked || !a.watcher.Connected
 	})
 }
@@ -146,8 +145,16 @@ type chooser struct {
 	changed bool
 }
 
-func (c *Chat) chooserFor(a *agent, options json.RawMessage) *chooser {
-	return &chooser{chat: c, agent: a, options: options}
+// chooserFor begins with the options in an answer.
+func (c *Chat) chooserFor(a *agent, answer acp.Message) *chooser {
+	return &chooser{chat: c, agent: a, options: answer.Get("result", "configOptions")}
+}
+
+// chooser begins with the session's present options, or with none once the turn has ended.
+func (t *Turn) chooser() *chooser {
+	var options []schema.Option
+	t.do(func(c *Chat) { options = c.session.Options })
+	return &chooser{chat: t.chat, agent: t.agent, options: json.RawMessage(rawjson.Encode(options))}
 }
 
 func (c *chooser) state() schema.Session {

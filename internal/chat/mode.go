@@ -2,11 +2,9 @@ package chat
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
@@ -23,15 +21,13 @@ func (t *Turn) Modes(ctx context.Context) (option schema.Option, err error) {
 
 // SetMode chooses one of [Turn.Modes], and keeps it for when the chat is opened again.
 func (t *Turn) SetMode(ctx context.Context, mode string) error {
-	var before schema.Session
-	t.do(func(c *Chat) { before.Options = c.session.Options })
-	options := t.chat.chooserFor(t.agent, json.RawMessage(rawjson.Encode(before.Options)))
+	options := t.chooser()
+	before := options.state()
 	if err := options.chooseMode(ctx, mode); err != nil {
 		return err
 	}
-	options.applyDefaults(ctx, t.chat.noteChoice(schema.SetOption{
-		ConfigID: before.Option(schema.CategoryMode).ID,
-	}, before))
+	set := schema.SetOption{ConfigID: before.Option(schema.CategoryMode).ID}
+	options.applyDefaults(ctx, t.chat.noteChoice(set, before))
 	options.publish()
 	t.chat.saveMode(mode)
 	return nil
@@ -68,15 +64,12 @@ func (c *Chat) keepSavedMode(ctx context.Context, before schema.Session) {
 func (t *Turn) showMode() {
 	t.do(func(c *Chat) {
 		mode := c.chosen(schema.CategoryMode)
-		switch offered := c.session.Option(schema.CategoryMode).Values(); {
-		case len(offered) == 0 || mode == offered[0]:
-		case mode == planMode:
-			c.emit(&event.Notice{
-				Level: event.Mode,
-				Title: lang.Sprintf("Plan mode: nothing is changed unless you allow it. `/build` switches back."),
-			})
-		default:
-			c.emit(&event.Notice{Level: event.Mode, Title: lang.Sprintf("Agent: %s", termtext.Line(mode))})
+		title := lang.Sprintf("Agent: %s", termtext.Line(mode))
+		if mode == planMode {
+			title = lang.Sprintf("Plan mode: nothing is changed unless you allow it. `/build` switches back.")
+		}
+		if offered := c.session.Option(schema.CategoryMode).Values(); len(offered) > 0 && mode != offered[0] {
+			c.emit(&event.Notice{Level: event.Mode, Title: title})
 		}
 	})
 }
@@ -93,18 +86,11 @@ func (c *Chat) isPlanning() bool {
 func (t *Turn) keepOptions() (restore func(context.Context)) {
 	t.do(func(c *Chat) { t.kept = &schema.Session{Options: slices.Clone(c.session.Options)} })
 	return func(ctx context.Context) {
-		var kept *schema.Session
-		var now []schema.Option
-		t.do(func(c *Chat) {
-			kept = t.kept
-			now = c.session.Options
-		})
-		if kept == nil {
-			return
-		}
+		var kept schema.Session
+		t.do(func(*Chat) { kept = *t.kept })
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 		defer cancel()
-		options := t.chat.chooserFor(t.agent, json.RawMessage(rawjson.Encode(now)))
+		options := t.chooser()
 		for _, category := range []string{schema.CategoryMode, schema.CategoryModel, schema.CategoryEffort} {
 			value, _ := kept.Option(category).Current.(string)
 			if err := options.choose(ctx, category, value); err != nil {

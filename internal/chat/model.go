@@ -2,14 +2,12 @@ package chat
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
-	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
@@ -55,13 +53,10 @@ func (t *Turn) checkModel(ctx context.Context) error {
 // (1.19.5, 2.2.5) then picks another, of any provider.
 func (t *Turn) requireNamedModel(ctx context.Context, named string) error {
 	a := t.agent
-	var options []schema.Option
-	isOffered := t.await(ctx, a.Generation.Probe.Lateness, func(c *Chat) bool { // A local server's models may be late.
-		options = c.session.Options
+	isOffered := t.chat.await(ctx, a.Generation.Probe.Lateness, func(c *Chat) bool { // A local server may be late.
 		return slices.Contains(c.session.Option(schema.CategoryModel).Values(), named)
 	})
-	chooser := t.chat.chooserFor(a, json.RawMessage(rawjson.Encode(options)))
-	if isOffered && chooser.choose(ctx, schema.CategoryModel, named) == nil {
+	if chooser := t.chooser(); isOffered && chooser.choose(ctx, schema.CategoryModel, named) == nil {
 		chooser.publish()
 		t.do(func(c *Chat) {
 			c.choice.needsCheck = false

@@ -138,7 +138,8 @@ func (t *Turn) prepare(ctx context.Context, m acp.Message) (acp.Message, error) 
 	if err := config.CheckFolder(ctx, t.Session.Dir); err != nil {
 		return m, err
 	}
-	m = t.holdBriefing(m)
+	m, blocks := briefing.Take(m)
+	t.do(func(c *Chat) { c.brief(blocks) })
 	if command, ours := t.findCommand(ctx, m); ours {
 		if m = t.runCommand(ctx, command, m); m.Kind() == acp.Response {
 			return m, nil
@@ -204,13 +205,6 @@ func (t *Turn) do(handler func(*Chat)) {
 
 func (t *Turn) emit(e event.Event) { t.do(func(c *Chat) { c.emit(e) }) }
 
-// await waits until a condition holds of the chat, for at most limit, and reports whether it does.
-func (t *Turn) await(ctx context.Context, limit time.Duration, holds func(*Chat) bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	return t.chat.conn.Loop.Await(ctx, func() bool { return holds(t.chat) }) == nil
-}
-
 func (t *Turn) remarkOnVersion() {
 	a := t.agent
 	if untested := a.Generation.Untested(a.CLI); untested != "" && a.Launcher.FirstTime("version", a.CLI.Version) {
@@ -240,7 +234,7 @@ func (t *Turn) requestFor(ctx context.Context, m acp.Message) *opencode.Request 
 	request.Required = conn.config.RequiredServer
 	request.Release = func() { conn.Do(t.request.Release) }
 	request.Lists = func(command string) (listed bool) {
-		t.await(ctx, menuWait, func(c *Chat) bool {
+		t.chat.await(ctx, menuWait, func(c *Chat) bool {
 			listed = slices.Contains(c.session.Commands, command)
 			return c.session.Listed
 		})

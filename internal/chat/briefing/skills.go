@@ -16,10 +16,8 @@ import (
 // Skills are those that Ora has told a chat of.
 type Skills []opencode.Skill
 
-var (
-	// skillEntry matches one in a list. Without a description, it has been removed.
-	skillEntry = regexp.MustCompile(`(?m)^- ([^\s:]+)(:[^\n]*)?\n +(\S.*SKILL\.md)$`)
-)
+// skillEntry matches one in a list. Without a description, it has been removed.
+var skillEntry = regexp.MustCompile(`(?m)^- ([^\s:]+)(:[^\n]*)?\n +(\S.*SKILL\.md)$`)
 
 // After returns the Skills once some blocks have come. It leaves s as it is.
 func (s Skills) After(blocks Blocks) Skills {
