@@ -131,26 +131,35 @@ func (a *Asker) Await(ctx context.Context, r *Request) Answer {
 }
 
 func (a *Asker) askByACP(r *Request) (withdraw func()) {
+	asked := &event.PermissionAsked{Call: r.Call}
+	if r.Agent != nil {
+		asked.Session = r.Agent.Session
+		a.State.Apply(asked) // It finds the card.
+	}
+	return a.askClient(asked, r.Always != nil, func(option string) {
+		if option == schema.AllowAlways.ID {
+			a.grants = r.addGrants(a.grants)
+		}
+		r.reply(Answer{Allowed: option != schema.RejectOnce.ID, Reason: refused})
+	})
+}
+
+// askClient makes ACP's request, and gives chosen the id of an option. Any other answer is a refusal.
+func (a *Asker) askClient(e *event.PermissionAsked, mayLast bool, chosen func(option string)) (withdraw func()) {
 	options := []schema.PermissionOption{schema.AllowOnce, schema.AllowAlways, schema.RejectOnce}
-	if r.Always == nil {
+	if !mayLast {
 		options = slices.Delete(options, 1, 2)
 	}
-	params := rawjson.Encode(schema.Permission{SessionID: a.State.ID, ToolCall: r.Call, Options: options})
-	if r.Agent != nil {
-		asked := &event.PermissionAsked{Header: event.Header{Session: r.Agent.Session}, Call: r.Call}
-		a.State.Apply(asked) // It finds the card.
-		params = a.View.Address(asked, params)
+	params := rawjson.Encode(schema.Permission{SessionID: a.State.ID, ToolCall: e.Call, Options: options})
+	if e.Agent != nil {
+		params = a.View.Address(e, params)
 	}
 	return a.Session.Ask(acp.MethodRequestPermission, params, func(result json.RawMessage) {
-		switch schema.Read[schema.PermissionAnswer](result).Selected() {
-		case schema.AllowAlways.ID:
-			a.grant(r)
-			r.reply(Answer{Allowed: true})
-		case schema.AllowOnce.ID:
-			r.reply(Answer{Allowed: true})
-		default:
-			r.reply(Answer{Reason: refused})
+		option := schema.Read[schema.PermissionAnswer](result).Selected()
+		if option != schema.AllowOnce.ID && option != schema.AllowAlways.ID {
+			option = schema.RejectOnce.ID
 		}
+		chosen(option)
 	})
 }
 
@@ -221,16 +230,15 @@ func (a *Asker) resume(prompt acp.Message) bool {
 	switch {
 	case a.shown == 0:
 		a.View.Show(&event.Notice{Header: event.Header{Agent: a.State.Root}, Level: event.Remark, Title: TooLate()})
+		a.showSoon()
 	case said.verb == verbPermissions:
 		a.pause(a.Permissions(said.rest) + "\n\n" + a.describeShown())
-		return true
 	case said.verb == verbUnclear || said.isCommand && said.verb != verbDeny && a.open[0].form != nil:
 		a.pause(a.describeShown())
-		return true
 	default:
 		a.answerShown(said)
+		a.showSoon()
 	}
-	a.showSoon()
 	return true
 }
 
@@ -248,7 +256,7 @@ func (a *Asker) answerShown(said words) {
 	}
 	for _, r := range shown {
 		if said.verb == verbAlways {
-			a.grant(r)
+			a.grants = r.addGrants(a.grants)
 		}
 		r.reply(answer)
 	}

@@ -22,13 +22,13 @@ type grant struct {
 }
 
 func (g grant) covers(r *Request, subject string) bool {
-	switch {
-	case g.permission != r.Permission || g.rules != r.Rules:
-		return false
-	case g.isLiteral:
-		return g.pattern == subject
-	}
-	return config.Wildcard(g.pattern).MatchString(strings.ReplaceAll(subject, `\`, "/"))
+	return g.permission == r.Permission && g.rules == r.Rules &&
+		(g.isLiteral && g.pattern == subject || !g.isLiteral && matches(g.pattern, subject))
+}
+
+// matches reads a pattern as OpenCode's rules do.
+func matches(pattern, subject string) bool {
+	return config.Wildcard(pattern).MatchString(strings.ReplaceAll(subject, `\`, "/"))
 }
 
 func (g grant) String() string {
@@ -47,18 +47,10 @@ func (g grant) String() string {
 // longestPattern is in characters. The request itself is shown whole.
 const longestPattern = 200
 
-func (r *Request) grants() (grants []grant) {
+// addGrants returns grants with those that "always" would give the request.
+func (r *Request) addGrants(grants []grant) []grant {
 	for _, pattern := range r.Always {
-		grants = append(grants, grant{r.Permission, pattern, r.IsLiteral, r.Rules})
-	}
-	return grants
-}
-
-func (a *Asker) grant(r *Request) { a.grants = addGrants(a.grants, r) }
-
-func addGrants(grants []grant, r *Request) []grant {
-	for _, g := range r.grants() {
-		if !slices.Contains(grants, g) {
+		if g := (grant{r.Permission, pattern, r.IsLiteral, r.Rules}); !slices.Contains(grants, g) {
 			grants = append(grants, g)
 		}
 	}

@@ -28,7 +28,7 @@ func describePermissions(requests []*Request, dir string) string {
 			paragraphs = append(paragraphs, wording.Block(spellOut(diff)))
 		}
 		paragraphs = append(paragraphs, r.why())
-		grants = addGrants(grants, r)
+		grants = r.addGrants(grants)
 	}
 	for _, g := range grants {
 		lasting = append(lasting, g.String())

@@ -1,14 +1,11 @@
 package ask
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
-	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -97,7 +94,8 @@ func (a *Asker) Forward(o *relay.Output, e *event.PermissionAsked) {
 	switch key := keyOf(e); {
 	case a.expected[key] > 0:
 		a.expected[key]--
-		a.hold(key, o)
+		reply := o.Take()
+		a.repeat(key, func() { reply(request.Cancelled()) })
 	case e.Stale:
 		o.Take()(request.Cancelled())
 	case e.Granted || a.approved[key]:
@@ -107,25 +105,21 @@ func (a *Asker) Forward(o *relay.Output, e *event.PermissionAsked) {
 		a.Ask(&Request{Call: e.Call, Agent: e.Agent, TakesNoReason: true},
 			func(answer Answer) { reply(request.Reply(permission.Answer(answer.Allowed))) })
 	default:
-		o.Message = e.Source
-		params := rawjson.Value(e.Source.Body())
-		if addressed := a.View.Address(e, params); !bytes.Equal(addressed, params) {
-			o.Message = o.With(addressed, "params")
-		}
+		o.Message = e.Source.With(a.View.Address(e, rawjson.Value(e.Source.Body())), "params")
 	}
 }
 
-// hold answers ACP's copy of a request once OpenCode is done with that.
-func (a *Asker) hold(key callKey, o *relay.Output) {
-	moot := o.Cancelled()
-	reply := o.Take()
+// repeat answers ACP's copies of a call's requests once OpenCode is done with all of those, since a copy may be of any.
+func (a *Asker) repeat(key callKey, answers ...func()) {
 	for _, r := range a.streamed {
 		if keyOf(r.PermissionAsked) == key {
-			r.repeats = append(r.repeats, func() { reply(moot) })
+			r.repeats = append(r.repeats, answers...)
 			return
 		}
 	}
-	reply(moot)
+	for _, answer := range answers {
+		answer()
+	}
 }
 
 // Raise takes a request that the stream has told, which it may do again after a gap.
@@ -148,24 +142,11 @@ func (a *Asker) Raise(e *event.PermissionAsked) {
 	case e.AlsoByACP || a.TakesAsks():
 		a.askInWords(r)
 	default:
-		a.askClient(r)
+		r.withdraw = a.askClient(e, true, func(option string) {
+			r.option = option
+			a.reply(r)
+		})
 	}
-}
-
-func (a *Asker) askClient(r *streamedRequest) {
-	params := rawjson.Encode(schema.Permission{
-		SessionID: a.State.ID,
-		ToolCall:  r.Call,
-		Options:   []schema.PermissionOption{schema.AllowOnce, schema.AllowAlways, schema.RejectOnce},
-	})
-	params = a.View.Address(r.PermissionAsked, params)
-	r.withdraw = a.Session.Ask(acp.MethodRequestPermission, params, func(result json.RawMessage) {
-		r.option = schema.Read[schema.PermissionAnswer](result).Selected()
-		if r.option != schema.AllowOnce.ID && r.option != schema.AllowAlways.ID {
-			r.option = schema.RejectOnce.ID
-		}
-		a.reply(r)
-	})
 }
 
 // askInWords first asks OpenCode for its rules, since only the user's own are put to them.
@@ -181,7 +162,7 @@ func (a *Asker) askInWords(r *streamedRequest) {
 		a.Session.Conn.Do(func() {
 			switch {
 			case a.streamed[r.ID] != r || r.option != "":
-			case turn != a.Session.Turn && turn != nil || turn != nil && turn.Cancelled():
+			case turn != nil && (turn != a.Session.Turn || turn.Cancelled()):
 				a.decide(r, Answer{Reason: ended})
 			case asks:
 				request := &Request{Wish: r.Wish, Call: r.Call, Agent: r.Agent, Rules: rules}
@@ -219,15 +200,7 @@ func (a *Asker) Settle(id string) {
 	if r.option == "" {
 		r.withdraw()
 	}
-	for _, other := range a.streamed {
-		if keyOf(other.PermissionAsked) == keyOf(r.PermissionAsked) { // The copies may be of either.
-			other.repeats = append(other.repeats, r.repeats...)
-			return
-		}
-	}
-	for _, answer := range r.repeats {
-		answer()
-	}
+	a.repeat(keyOf(r.PermissionAsked), r.repeats...)
 }
 
 // Dismiss refuses the requests of an agent that has stopped, or with nil those of all. OpenCode

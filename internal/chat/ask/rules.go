@@ -50,8 +50,7 @@ func rulesFor(wish event.Wish, agents []opencode.Agent, name string) (markdown s
 // deciding returns the place of the last rule that matches, or -1.
 func deciding(rules []config.Permission, permission, subject string) int {
 	for i, rule := range slices.Backward(rules) {
-		if config.Wildcard(rule.Tool).MatchString(permission) &&
-			config.Wildcard(rule.Pattern).MatchString(strings.ReplaceAll(subject, `\`, "/")) {
+		if config.Wildcard(rule.Tool).MatchString(permission) && matches(rule.Pattern, subject) {
 			return i
 		}
 	}
