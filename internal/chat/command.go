@@ -204,8 +204,7 @@ func (t *Turn) Tell(title, markdown string) {
 
 // ShowChanges gives the files that a command has changed a card.
 func (t *Turn) ShowChanges(files []view.FileChange) {
-	card := view.Edits(t.Session.ID, files, t.Session.Dir)
-	card.Agent = t.chat.state.Root
+	card := view.Edits(t.chat.state.Root, files, t.Session.Dir)
 	t.chat.view.FitDiffs(card)
 	t.do(func(c *Chat) { c.session.Interject().Then(func(*relay.Output) { c.view.Show(card) }) })
 }

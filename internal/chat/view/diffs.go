@@ -5,9 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
-	"slices"
-	"strings"
-	"sync/atomic"
 
 	"github.com/rogpeppe/go-internal/diff"
 
@@ -45,35 +42,26 @@ func (d drawnDiffs) cost() (pairs int) {
 	return pairs
 }
 
-// diffLimit puts counts in place of the diffs that Ora would choke on.
-type diffLimit struct {
-	// drawn is replaced, not changed, so that the ordering point never waits for a comparison.
-	drawn atomic.Pointer[drawnDiffs]
-}
-
-func (l *diffLimit) reset() { l.drawn.Store(nil) }
-
-func (l *diffLimit) fit(e *event.Call) {
+// FitDiffs implements [View]. It puts counts in place of the diffs that Ora would choke on.
+func (v *ora) FitDiffs(e *event.Call) {
 	drawn := drawnDiffs{}
-	if earlier := l.drawn.Load(); earlier != nil {
+	if earlier := v.drawn.Load(); earlier != nil {
 		maps.Copy(drawn, *earlier)
 	}
-	content, replaced := drawn.fit(e.Agent.Session+" "+e.Change.ID, e.Change.Content)
-	l.drawn.Store(&drawn)
-	if replaced {
-		e.Set("content", content)
-		e.Set("rawInput", struct{}{}) // Without a diff, Ora would take the content in it for a new file.
+	content, notes := drawn.fit(e.Agent.Session+" "+e.Change.ID, e.Change.Content)
+	v.drawn.Store(&drawn)
+	if notes != nil {
+		e.Set("content", withNotes(e, content, notes))
 	}
 }
 
 // IsDiff reports whether an item of a card's content is a diff.
 func IsDiff(item json.RawMessage) bool { return rawjson.Value(item).Get("type").Text() == "diff" }
 
-// fit notes a card's diffs, and returns its content without those that are past the budget.
-func (d drawnDiffs) fit(id string, content []json.RawMessage) (fitted []json.RawMessage, replaced bool) {
+// fit notes a card's diffs, and returns its content without those that are past the budget, and a note on each.
+func (d drawnDiffs) fit(id string, content []json.RawMessage) (fitted []json.RawMessage, notes []string) {
 	card := map[string]lineCounts{}
 	d[id] = card // An update replaces a card's content.
-	var notes []string
 	for _, item := range content {
 		if !IsDiff(item) {
 			fitted = append(fitted, item)
@@ -91,10 +79,7 @@ func (d drawnDiffs) fit(id string, content []json.RawMessage) (fitted []json.Raw
 		notes = append(notes, lang.Sprintf("%s has changed (+%d -%d lines), too much to show",
 			termtext.Line(filepath.Base(change.Path)), counts.added, counts.removed))
 	}
-	if notes == nil {
-		return content, false
-	}
-	return slices.Insert(fitted, 0, schema.TextItem(strings.Join(notes, "\n"))), true
+	return fitted, notes
 }
 
 // countLines uses a diff that takes n log n time. It may find more changed lines than Ora, never fewer.

@@ -42,93 +42,90 @@ type FileChange struct {
 // its diffs, or any other call and then a card with its changes. It reads files.
 func WithChanges(call *event.Call, files []FileChange, dir string) []*event.Call {
 	own := *call // The original is shown if this takes too long.
-	if files == nil {
-		return []*event.Call{&own}
+	shown := []*event.Call{&own}
+	if files != nil && call.Kind == schema.KindEdit {
+		fill(&own, files, dir)
+	} else if files != nil {
+		shown = append(shown, Edits(call.Agent, files, dir))
 	}
-	if call.Kind == schema.KindEdit {
-		describeChanges(files, dir).fill(&own)
-		return []*event.Call{&own}
-	}
-	edits := Edits(call.Agent.Session, files, dir)
-	edits.Agent = call.Agent
-	return []*event.Call{&own, edits}
+	return shown
 }
 
-// Edits returns a card of its own for some changes. It reads the files.
-func Edits(session string, files []FileChange, dir string) *event.Call {
+// Edits returns a card of its own for some changes of an agent's. It reads the files.
+func Edits(a *event.Agent, files []FileChange, dir string) *event.Call {
 	change := schema.ToolCall{Update: acp.UpdateToolCall, ID: event.NewID(), Kind: schema.KindEdit}
 	change.Status = schema.StatusCompleted
-	edits := event.NewCall(session, change, event.Facts{Kind: schema.KindEdit})
-	describeChanges(files, dir).fill(edits)
+	edits := event.NewCall(a.Session, change, event.Facts{Kind: schema.KindEdit})
+	edits.Agent = a
+	fill(edits, files, dir)
 	return edits
 }
 
-// changesCard is the fields of a card that shows changes.
-type changesCard struct {
-	names, notes []string
-	diffs        []json.RawMessage
-	locations    []schema.Location
-	total, size  int
-}
-
-func describeChanges(files []FileChange, dir string) *changesCard {
-	card := &changesCard{total: len(files)}
+// fill puts the changes on a card.
+func fill(call *event.Call, files []FileChange, dir string) {
+	var names, notes []string
+	var content []json.RawMessage
+	var locations []schema.Location
+	room := maxDiffBytes
 	resolved := workspace.Resolve(dir)
 	for _, file := range files[:min(len(files), maxDiffs)] {
 		path := string(file.Path)
-		name := path
+		name := termtext.Line(path)
 		if relative, err := filepath.Rel(resolved, path); err == nil && filepath.IsLocal(relative) {
-			name = relative
-			path = filepath.Join(dir, name) // The client knows the workspace by this spelling.
+			name = termtext.Line(relative)
+			path = filepath.Join(dir, relative) // The client knows the workspace by this spelling.
 		}
-		card.add(file, path, termtext.Line(name))
-	}
-	return card
-}
-
-func (c *changesCard) add(file FileChange, path, name string) {
-	before, errBefore := file.Read(file.Before)
-	after, errAfter := file.Read(file.After)
-	c.names = append(c.names, name)
-	c.locations = append(c.locations, schema.Location{Path: path, Line: firstChangedLine(before, after)})
-	switch {
-	case max(len(before), len(after)) > maxShownFile:
-		c.note(lang.Sprintf("%s has changed, and is too large to show (over %d MiB)", name, maxShownFile>>20))
-	case bytes.IndexByte(before, 0) >= 0 || bytes.IndexByte(after, 0) >= 0:
-		c.note(lang.Sprintf("%s has changed, and is binary", name))
-	case !utf8.Valid(before) || !utf8.Valid(after):
-		c.note(lang.Sprintf("%s has changed, and is not UTF-8", name))
-	case cmp.Or(errBefore, errAfter) != nil || !file.IsKept() || c.size+len(before)+len(after) > maxDiffBytes:
-		c.note(lang.Sprintf("%s has changed", name))
-	default:
-		c.size += len(before) + len(after)
+		before, errBefore := file.Read(file.Before)
+		after, errAfter := file.Read(file.After)
+		names = append(names, name)
+		locations = append(locations, schema.Location{Path: path, Line: firstChangedLine(before, after)})
+		isShown := cmp.Or(errBefore, errAfter) == nil && file.IsKept() && len(before)+len(after) <= room
+		if note := whyNoDiff(name, before, after); note != "" || !isShown {
+			notes = append(notes, cmp.Or(note, lang.Sprintf("%s has changed", name)))
+			continue
+		}
+		room -= len(before) + len(after)
 		diff := schema.Diff{Type: "diff", Path: path, After: string(after)}
 		if file.Before.HasContent() {
 			diff.Before = new(string(before))
 		}
-		c.diffs = append(c.diffs, json.RawMessage(rawjson.Encode(diff)))
+		content = append(content, json.RawMessage(rawjson.Encode(diff)))
 	}
-}
 
-func (c *changesCard) note(text string) { c.notes = append(c.notes, text) }
-
-func (c *changesCard) fill(call *event.Call) {
-	title := termtext.Brief(strings.Join(c.names, ", "), 200)
-	if c.total > len(c.names) {
-		title = lang.Sprintf("%s changed", wording.Count(c.total, "file"))
-		c.note(lang.Sprintf("%d more files have changed", c.total-len(c.names)))
-	}
-	content := c.diffs
-	if c.notes != nil {
-		content = slices.Insert(content, 0, schema.TextItem(strings.Join(c.notes, "\n")))
-		call.Set("rawInput", struct{}{}) // Without a diff, Ora would take the content in it for a new file.
+	title := termtext.Brief(strings.Join(names, ", "), 200)
+	if len(files) > len(names) {
+		title = lang.Sprintf("%s changed", wording.Count(len(files), "file"))
+		notes = append(notes, lang.Sprintf("%d more files have changed", len(files)-len(names)))
 	}
 	if text := call.Change.Text(); text != "" { // It may have the language server's complaints.
 		content = append(content, schema.TextItem(text))
 	}
+	content = withNotes(call, content, notes)
 	call.Set("title", title)
-	call.Set("locations", c.locations)
+	call.Set("locations", locations)
 	call.Set("content", content)
+}
+
+// whyNoDiff returns a note for a file that is no text to compare, or "".
+func whyNoDiff(name string, before, after []byte) string {
+	switch {
+	case max(len(before), len(after)) > maxShownFile:
+		return lang.Sprintf("%s has changed, and is too large to show (over %d MiB)", name, maxShownFile>>20)
+	case bytes.IndexByte(before, 0) >= 0 || bytes.IndexByte(after, 0) >= 0:
+		return lang.Sprintf("%s has changed, and is binary", name)
+	case !utf8.Valid(before) || !utf8.Valid(after):
+		return lang.Sprintf("%s has changed, and is not UTF-8", name)
+	}
+	return ""
+}
+
+// withNotes returns a card's content below the notes that stand in for some of its diffs.
+func withNotes(call *event.Call, content []json.RawMessage, notes []string) []json.RawMessage {
+	if notes == nil {
+		return content
+	}
+	call.Set("rawInput", struct{}{}) // Without a diff, Ora would take the content in it for a new file.
+	return slices.Insert(content, 0, schema.TextItem(strings.Join(notes, "\n")))
 }
 
 // firstChangedLine returns the number of the first line that differs, or 0 unless both texts exist.

@@ -2,6 +2,7 @@ package view
 
 import (
 	"encoding/json"
+	"sync/atomic"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/rawjson"
@@ -15,7 +16,8 @@ var Ora = Client{New: newOra, HidesErrors: true, GrantsAll: true, ShortMenu: tru
 
 type ora struct {
 	window
-	diffs diffLimit
+	// drawn is replaced, not changed, so that the ordering point never waits for a comparison.
+	drawn atomic.Pointer[drawnDiffs]
 	open  openCards
 	send  func(acp.Message)
 	// Ora discards what comes between turns, so that is held for the next.
@@ -60,7 +62,7 @@ func (v *ora) Show(e event.Event) {
 	v.window.Show(e)
 	if ends || pauses {
 		v.inTurn = false
-		v.diffs.reset()
+		v.drawn.Store(nil)
 	}
 }
 
@@ -99,6 +101,3 @@ func (v *ora) showHeld() {
 	v.held = nil
 	v.heldSize = 0
 }
-
-// FitDiffs implements [View].
-func (v *ora) FitDiffs(e *event.Call) { v.diffs.fit(e) }

@@ -23,19 +23,7 @@ const (
 	maxHeld = 8 << 20
 )
 
-// panels shows subagents. Each has a panel with all its work, and its newest lines on the card of
-// the call that has led to it.
-type panels struct {
-	narrator narrator
-	tasks    map[string]*taskCard // by the id of the call
-	working  map[*event.Agent]*panel
-}
-
-func newPanels() panels {
-	return panels{narrator: narrator{}, tasks: map[string]*taskCard{}, working: map[*event.Agent]*panel{}}
-}
-
-// panel is a subagent that is at work.
+// panel has all the work of a subagent. Its newest lines are also on the card of the call that has led to it.
 type panel struct {
 	agent *event.Agent
 	card  *taskCard // nil from the end of a turn until its next line
@@ -75,7 +63,7 @@ func (w *window) showSubagent(e event.Event) {
 	}
 	line, isNews := w.narrator.tell(e)
 	if isNews {
-		w.showLine(line)
+		w.showLine(p, line)
 	}
 	if text, ok := e.(*event.Text); ok && isNews {
 		kind := map[bool]string{false: acp.UpdateAgentMessage, true: acp.UpdateAgentThought}[text.Thought]
@@ -140,8 +128,8 @@ func (w *window) sendToPanel(p *panel, update any) {
 	}
 }
 
-func (w *window) showLine(l line) {
-	c := w.cardOf(w.working[l.agent])
+func (w *window) showLine(p *panel, l line) {
+	c := w.cardOf(p)
 	shown := cardLine{text: l.words(lang.Sprintf), done: l.outcome == event.Completed}
 	if l.kind == "text" {
 		shown.said = l.text

@@ -28,11 +28,20 @@ type window struct {
 	shown      map[string]bool // our own cards that have not ended
 	retry      retryCard
 	compaction string // the id of the turn's latest card
-	panels
+
+	narrator narrator
+	tasks    map[string]*taskCard    // by the id of the call
+	working  map[*event.Agent]*panel // the subagents that are at work
 }
 
 func newWindow(screen Screen) window {
-	return window{Screen: screen, shown: map[string]bool{}, panels: newPanels()}
+	return window{
+		Screen:   screen,
+		shown:    map[string]bool{},
+		narrator: narrator{},
+		tasks:    map[string]*taskCard{},
+		working:  map[*event.Agent]*panel{},
+	}
 }
 
 // Show implements [View].
