@@ -136,16 +136,6 @@ func Index[T any](commands []Command[T], name string) int {
 	return slices.IndexFunc(commands, func(c Command[T]) bool { return strings.EqualFold(c.Name, name) })
 }
 
-func readEntry(entry json.RawMessage) schema.Command { return schema.Read[schema.Command](entry) }
-
-func (c Command[T]) entry() json.RawMessage {
-	entry := schema.Command{Name: c.Name, Description: c.Description}
-	if c.Hint != "" {
-		entry.Input = &schema.CommandInput{Hint: c.Hint}
-	}
-	return json.RawMessage(rawjson.Encode(entry))
-}
-
 // InFull returns the command that a workflow's step means, which must name it in full. A step begins
 // with the names of its Skills, each behind a slash.
 func InFull[T any](ours []Command[T], name string) (Command[T], bool) {
@@ -179,7 +169,13 @@ func SkillFolders(params json.RawMessage) []string {
 
 // InACP is [Merge] for the entries of an available_commands_update.
 func InACP[T any](theirs []json.RawMessage, ours []Command[T]) []json.RawMessage {
-	return Merge(theirs, readEntry, ours, Command[T].entry)
+	return Merge(theirs, schema.Read[schema.Command], ours, func(c Command[T]) json.RawMessage {
+		entry := schema.Command{Name: c.Name, Description: c.Description}
+		if c.Hint != "" {
+			entry.Input = &schema.CommandInput{Hint: c.Hint}
+		}
+		return json.RawMessage(rawjson.Encode(entry))
+	})
 }
 
 // CheckCompact refuses a prompt that has words after [Compact], which OpenCode (1.19.5, 2.2.5) would drop.
