@@ -87,7 +87,7 @@ func (t *Turn) keepOptions() (restore func(context.Context)) {
 	t.do(func(c *Chat) { t.kept = &schema.Session{Options: slices.Clone(c.session.Options)} })
 	return func(ctx context.Context) {
 		var kept schema.Session
-		t.do(func(*Chat) { kept = *t.kept })
+		t.do(func(*Chat) { kept.Options = slices.Clone(t.kept.Options) })
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 		defer cancel()
 		options := t.chooser()

@@ -50,8 +50,9 @@ func (h Hints) Failure(answer acp.Message, cause error, model string) *event.Fai
 	if f.Kind == event.WrongAddress && h.Origin != "" {
 		f.What += " (" + wording.Code(termtext.Line(h.Origin)) + ")"
 	}
+	isAboutKey := f.Kind == event.BadLogin || aboutKey.MatchString(f.Words)
 	isAboutAddress := f.Kind == event.WrongAddress || strings.Contains(f.Words, "URL")
-	if h.Empty != nil && f.Words != "" && (f.Kind == event.BadLogin || aboutKey.MatchString(f.Words) || isAboutAddress) {
+	if h.Empty != nil && f.Words != "" && (isAboutKey || isAboutAddress) {
 		f.Remedy = lang.Sprintf("OpenCode's config uses variables that are empty: %s. "+
 			"Export them in your shell's profile, and restart Ora.", wording.Code(strings.Join(h.Empty, ", "))) +
 			"\n\n" + f.Remedy

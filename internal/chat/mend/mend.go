@@ -129,8 +129,11 @@ func numberIn(body rawjson.Value, key string) int {
 
 // mended returns what is to stand in a piece's place, or nil. A later mend may name what an earlier one has made.
 func (p piece) mended(mends ...record.Mend) rawjson.Value {
-	id := p.id()
+	var id string
 	for _, mend := range mends {
+		if id == "" {
+			id = p.id()
+		}
 		switch {
 		// Once, reasoning may have been stale. Twice, none is taken.
 		case p.kind == reasoning && (mend.Reasoning > 1 || mend.Pieces[id]):
@@ -146,7 +149,7 @@ func (p piece) mended(mends ...record.Mend) rawjson.Value {
 			kept := max(keptEnds, len(text)/8)
 			p.Value = rawjson.Encode(string(text[:kept]) + "\n[Shortened to fit]\n" + string(text[len(text)-kept:]))
 		}
-		id = p.id()
+		id = ""
 	}
 	return p.Value
 }
