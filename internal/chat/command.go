@@ -118,8 +118,11 @@ func (t *Turn) Say(markdown string) {
 // after a Stop, so the next turn then shows it, under the title.
 func (t *Turn) Report(title, markdown string) {
 	t.chat.conn.Do(func() {
-		if t.chat.turn != t || t.relayed.Cancelled() {
-			t.chat.unseen = &event.Notice{Level: event.Warning, Title: title, Text: markdown}
+		notice := &event.Notice{Level: event.Warning, Title: title, Text: markdown}
+		if c := t.chat; c.turn == nil || c.turn.relayed.Cancelled() {
+			c.unseen = notice
+		} else if c.turn != t { // The next has already begun.
+			c.emit(notice)
 		}
 	})
 	t.Say(markdown)

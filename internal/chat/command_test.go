@@ -282,3 +282,27 @@ func TestTheMenuThatHelpReadsHasEachSkillOnce(t *testing.T) {
 		want(t, b.shown(), "|init listed review|end_turn") // A reopened chat gets its menu again first.
 	})
 }
+
+func TestAReportThatOutlastsAStopIsShownInTheTurnThatHasBegun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		done, reported := make(chan struct{}), make(chan struct{})
+		commands := []chat.Command{
+			{Name: "slow", Run: func(_ context.Context, turn *chat.Turn) error {
+				turn.Working("Working", "")
+				<-done
+				turn.Report("It was too late to stop", "All is done.")
+				close(reported)
+				return nil
+			}},
+			{Name: "next", Run: func(context.Context, *chat.Turn) error { close(done); <-reported; return nil }},
+		}
+		b := &bench{Conn: chattest.New(t, chat.Config{Companions: []chat.Companion{{Commands: commands}}})}
+		b.Open("s")
+		b.prompt("/slow")
+		b.FromClient(acp.NewCancel("s"))
+		b.Until(func() bool { return strings.HasSuffix(b.shown(), "cancelled") })
+		b.Forget()
+		b.prompt("/next")
+		want(t, b.ToClient[0].Text("params", "update", "title"), "It was too late to stop")
+	})
+}
