@@ -24,7 +24,7 @@ import (
 // All returns their parts in a chat. Settings returns those in force, without waiting.
 func All(launcher *opencode.Launcher, settings func() settings.Values) []chat.Companion {
 	return []chat.Companion{
-		undo.Companion(launcher, func(s chat.Session) bool { return opinion.Rescuing(launcher, s) }),
+		undo.Companion(launcher, func(s chat.Session) bool { return opinion.Rescuing(launcher, s) }, daily.Recall),
 		control.Companion(),
 		daily.Companion(launcher),
 		annotate.Companion(),

@@ -4,14 +4,10 @@ package daily
 
 import (
 	"context"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/menu"
-	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
@@ -49,39 +45,6 @@ func Companion(launcher *opencode.Launcher) chat.Companion {
 		Description: lang.Sprintf("Run a command yourself. The model gets its output with your next message"),
 	})
 	return chat.Companion{Commands: commands, Attach: attach, Attached: attached}
-}
-
-// The tags of what waits for the next prompt.
-const (
-	shellTag   = "user-command"
-	sessionTag = "earlier-session"
-)
-
-var attached = regexp.MustCompile(`(?s)^<(?:` + shellTag + `|` + sessionTag + `)>\n.*?\n</(?:` + shellTag +
-	`|` + sessionTag + `)>`)
-
-// mostPending bounds what a prompt gets in front of it. The oldest goes first.
-const mostPending = 20
-
-// keep stores text for the next prompt. A session takes the place of any other.
-func keep(turn *chat.Turn, tag, text string) error {
-	text = strings.NewReplacer("</"+shellTag, "&lt;/"+shellTag, "</"+sessionTag, "&lt;/"+sessionTag).Replace(text)
-	return turn.Record.Update(func(r *record.Record) error {
-		r.Pending = slices.DeleteFunc(r.Pending, func(earlier string) bool {
-			return tag == sessionTag && strings.HasPrefix(earlier, "<"+tag)
-		})
-		r.Pending = append(r.Pending[max(0, len(r.Pending)+1-mostPending):], "<"+tag+">\n"+text+"\n</"+tag+">")
-		return nil
-	})
-}
-
-func attach(_ context.Context, _ *chat.Turn, r record.Record) (string, func(*record.Record)) {
-	if r.Pending == nil {
-		return "", nil
-	}
-	return strings.Join(r.Pending, "\n\n"), func(now *record.Record) {
-		now.Pending = record.Without(now.Pending, r.Pending...)
-	}
 }
 
 // assistant returns the chat's OpenCode, if it is one that can do such things.

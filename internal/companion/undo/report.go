@@ -102,7 +102,7 @@ func (m *mover) report(move journal.Move) string {
 	}
 	quote := move.Job.Title
 	if i := m.indexOf(move.Turn); i >= 0 {
-		quote = m.turn.Recall(m.timeline.Turns[i].Prompt, move.Redo)
+		quote = m.turn.Typed(m.timeline.Turns[i].Prompt)
 	}
 	p.add("> " + wording.Plain(cmp.Or(termtext.Brief(quote, longestQuote), "…")))
 	m.listFiles(&p, move)

@@ -28,8 +28,11 @@ const (
 	backupKeptFor = 7 * 24 * time.Hour
 )
 
+// Recall is told of a stored prompt that the model no longer sees, or sees again. It returns a remark, or "".
+type Recall func(turn *chat.Turn, stored string, seen bool) string
+
 // Companion returns the commands. Working reports whether a chat has a job that is not over.
-func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) chat.Companion {
+func Companion(launcher *opencode.Launcher, working func(chat.Session) bool, recall Recall) chat.Companion {
 	run := func(redo bool) func(context.Context, *chat.Turn) error {
 		return func(ctx context.Context, turn *chat.Turn) error {
 			if turn.Text != "" && !strings.EqualFold(turn.Text, anyway) {
@@ -40,7 +43,7 @@ func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) cha
 					"Wait for it or stop it, and try again."))
 				return nil
 			}
-			m := &mover{launcher: launcher, turn: turn, redo: redo, anyway: turn.Text != ""}
+			m := &mover{launcher: launcher, recall: recall, turn: turn, redo: redo, anyway: turn.Text != ""}
 			return m.run(ctx)
 		}
 	}
@@ -61,6 +64,7 @@ func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) cha
 // mover carries out one command.
 type mover struct {
 	launcher     *opencode.Launcher
+	recall       Recall
 	turn         *chat.Turn
 	redo, anyway bool
 
@@ -166,6 +170,13 @@ func (m *mover) commit(ctx context.Context, pending journal.Move) error {
 	if pending.Turn != "" && !m.hasTurnSince(pending.At) {
 		if err := m.reverter.Revert(ctx, m.firstHidden(pending)); err != nil {
 			return lang.Errorf("%w. Nothing is lost: send the command again", err)
+		}
+		if i := m.indexOf(pending.Turn); i >= 0 {
+			prompt := m.timeline.Turns[i].Prompt
+			m.turn.Recall(prompt, pending.Redo)
+			if remark := m.recall(m.turn, prompt, pending.Redo); remark != "" {
+				pending.Remarks = append(pending.Remarks, remark)
+			}
 		}
 	}
 	move, err := m.journal.Apply(pending)
