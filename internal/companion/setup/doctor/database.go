@@ -17,50 +17,37 @@ import (
 )
 
 func databaseMend() string {
-	return lang.Sprintf(
-		"Use the newest OpenCode that has opened it. If it is damaged, quit OpenCode and move it aside, " +
-			"which starts an empty history")
+	return lang.Sprintf("Use the newest OpenCode that has opened it. If it is damaged, " +
+		"quit OpenCode and move it aside, which starts an empty history")
 }
 
 func (f *facts) database() Check {
 	align := lang.Sprintf(
 		"To share one history, use one version everywhere: name it in the cliPath setting or ORA_OPENCODE_BIN")
 	used := db.Path(f.launcher.DatabaseEnv(f.cli))
-	shared := used != f.launcher.OwnDatabase(f.cli)
-	check := Check{Status: OK, Summary: lang.Sprintf("shared with your own OpenCode"), Details: []string{used}}
-	if !shared {
-		check.Summary = lang.Sprintf("the plugin's own, so that your own OpenCode's stays as it is")
-	}
 	skew := f.generation.Database.Skew(f.files.tables)
-	switch err := f.files.databaseErr; {
-	case err != nil && f.startErr != nil:
-		check.Status = Failed
-		check.Summary = lang.Text(err)
-		check.Mend = databaseMend()
+	switch {
+	case f.files.databaseErr != nil && f.startErr != nil:
+		return failed(lang.Text(f.files.databaseErr), databaseMend(), used)
 	case f.lockedOut:
-		check.Status = Warning
-		check.Summary = lang.Sprintf("OpenCode 2.x has made the database, and OpenCode 1.x cannot start on it")
-		check.Details = []string{db.Path(f.launcher.Env)}
-		check.Mend = lang.Sprintf(
-			"Quit Ora and OpenCode, and run %s. It moves the chats and logins to the plugin's own database",
-			wording.Code(self.Command("doctor --repair")))
+		return warned(lang.Sprintf("OpenCode 2.x has made the database, and OpenCode 1.x cannot start on it"),
+			lang.Sprintf(
+				"Quit Ora and OpenCode, and run %s. It moves the chats and logins to the plugin's own database",
+				wording.Code(self.Command("doctor --repair"))), db.Path(f.launcher.Env))
 	case errors.Is(f.migrationErr, opencode.ErrMigrationStalled):
-		check.Status = Warning
-		check.Summary = lang.Text(f.migrationErr)
-		check.Mend = lang.Sprintf("Look for \"V1 migration failed\" in %s. OpenCode 1.x still opens those chats",
-			config.LogFolder(f.launcher.Env))
+		return warned(lang.Text(f.migrationErr),
+			lang.Sprintf("Look for \"V1 migration failed\" in %s. OpenCode 1.x still opens those chats",
+				config.LogFolder(f.launcher.Env)), used)
 	case skew != "":
-		check.Status = Warning
-		check.Summary = skew
-		check.Mend = align
-	case shared && f.installed.Version != "" && f.installed.Version != f.cli.Version:
-		check.Status = Warning
-		check.Mend = align
-		check.Summary = lang.Sprintf(
+		return warned(skew, align, used)
+	case used == f.launcher.OwnDatabase(f.cli):
+		return passed(lang.Sprintf("the plugin's own, so that your own OpenCode's stays as it is"), used)
+	case f.installed.Version != "" && f.installed.Version != f.cli.Version:
+		return warned(lang.Sprintf(
 			"shared with OpenCode %s at %s, and the newer of the two may change it beyond the older",
-			f.installed.Version, f.installed.Path)
+			f.installed.Version, f.installed.Path), align, used)
 	}
-	return check
+	return passed(lang.Sprintf("shared with your own OpenCode"), used)
 }
 
 // locksOut reports whether the user's database is one that 1.x cannot open, and that our 2.x must

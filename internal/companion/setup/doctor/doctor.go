@@ -60,6 +60,20 @@ type Check struct {
 	Mend    string   `json:"mend,omitempty"`
 }
 
+func passed(summary string, details ...string) Check {
+	return Check{Status: OK, Summary: summary, Details: details}
+}
+
+func warned(summary, mend string, details ...string) Check {
+	return Check{Status: Warning, Summary: summary, Details: details, Mend: mend}
+}
+
+func failed(summary, mend string, details ...string) Check {
+	return Check{Status: Failed, Summary: summary, Details: details, Mend: mend}
+}
+
+func skipped(because string) Check { return Check{Status: Skipped, Summary: because} }
+
 // Report holds every check, once.
 type Report struct {
 	OK        bool    `json:"ok"` // no check failed

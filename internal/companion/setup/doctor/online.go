@@ -65,7 +65,7 @@ func askProvider(ctx context.Context, launcher *opencode.Launcher, dir, model st
 		},
 	})
 	if err == nil {
-		return Check{Status: OK, Summary: lang.Sprintf("%s answers", result.Model)}
+		return passed(lang.Sprintf("%s answers", result.Model))
 	}
 
 	failure, known := errors.AsType[*event.Failure](err)
@@ -77,11 +77,10 @@ func askProvider(ctx context.Context, launcher *opencode.Launcher, dir, model st
 		failure.Remedy = lang.Sprintf("Start it, or correct HTTP_PROXY and HTTPS_PROXY in your shell's profile.")
 	}
 	mend := strings.TrimRight(failure.Remedy+" "+failure.Command, " .。")
-	check := Check{Status: Failed, Summary: failure.What, Mend: mend}
-	if failure.Words != "" {
-		check.Details = []string{failure.Words}
+	if failure.Words == "" {
+		return failed(failure.What, mend)
 	}
-	return check
+	return failed(failure.What, mend, failure.Words)
 }
 
 // deadProxy returns the host and port of a proxy in the user's environment that takes no connection, or "".
