@@ -51,12 +51,6 @@ func Install(env environ.Env) (said []string, err error) {
 		}
 		said = append(said,
 			lang.Sprintf("The command is %s, a copy that follows the plugin's updates.", wording.Code(file)))
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	err = recordFile(env).Update(func(r *record) error {
 		place, err := addToPath(env, filepath.Dir(file))
 		if err != nil {
 			said = append(said, lang.Sprintf("Add %s to PATH yourself, since this did not work: %v.",
@@ -67,10 +61,10 @@ func Install(env environ.Env) (said []string, err error) {
 			said = append(said,
 				lang.Sprintf("Its folder was added to PATH in %s. Open a new terminal to use it.", wording.Code(place)))
 		}
+		said = append(said, lang.Sprintf("To undo this, run %s.", wording.Code(self.Program(file)+" setup --path=off")))
 		return nil
 	})
-	return append(said, lang.Sprintf("To undo this, run %s.", wording.Code(self.Program(file)+" setup --path=off"))),
-		err
+	return said, err
 }
 
 // Remove undoes [Install].
