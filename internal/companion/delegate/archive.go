@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +18,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
-	"github.com/ora-space/opencode-agent/internal/opencode"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
@@ -33,11 +32,6 @@ const (
 
 // plainName matches what may name a file of ours: a chat's id, or a commit's.
 var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w-]{0,127}$`) })
-
-// archive holds the results, where the opencode-background-agents plugin kept
-// its own. It finds a file by reading folders, so an id that someone asks for
-// never becomes a path.
-type archive struct{ launcher *opencode.Launcher }
 
 // A resultFile is the path of a result.
 type resultFile string
@@ -63,32 +57,38 @@ func (f resultFile) read(limit int64) (Delegation, error) {
 	return d, nil
 }
 
-func (a archive) root() string {
-	return filepath.Join(a.launcher.Env.DataHome(), "opencode", "delegations")
+// root holds the results, where the opencode-background-agents plugin kept its own. A file is
+// found by reading folders, so an id that someone asks for never becomes a path.
+func (s service) root() string {
+	return filepath.Join(s.launcher.Env.DataHome(), "opencode", "delegations")
 }
 
-// save files a delegation that worked in dir. Its id and chat have been checked.
-func (a archive) save(d Delegation, dir string) error {
-	path := filepath.Join(a.root(), a.projects(dir)[0], d.Chat, d.ID+resultSuffix)
-	return state.WriteFile(path, []byte(d.Markdown()))
+// finish writes a job's result, unless the worker wrote it just before dying. Its id and chat have been checked.
+func (s service) finish(j *job.Job, output string) error {
+	chat := j.Scope.Conversation
+	if _, filed := s.find(Scope{Chat: chat}, j.ID); filed {
+		return nil
+	}
+	path := filepath.Join(s.root(), s.projects(detailsOf(*j).Dir)[0], chat, j.ID+resultSuffix)
+	return state.WriteFile(path, []byte(fromJob(*j, output).Markdown()))
 }
 
 // files returns the results in scope. A chat's may be in several projects: a
 // repository changes its name with its first commit.
-func (a archive) files(scope Scope) []resultFile {
-	projects := namesIn(a.root())
+func (s service) files(scope Scope) []resultFile {
+	projects := namesIn(s.root())
 	if scope.Chat == "" && scope.Dir != "" {
-		projects = a.projects(scope.Dir)
+		projects = s.projects(scope.Dir)
 	}
 	var files []resultFile
 	for _, project := range projects {
-		for _, chat := range namesIn(a.root(), project) {
+		for _, chat := range namesIn(s.root(), project) {
 			if scope.Chat != "" && chat != scope.Chat {
 				continue
 			}
-			for _, name := range namesIn(a.root(), project, chat) {
+			for _, name := range namesIn(s.root(), project, chat) {
 				if strings.EqualFold(filepath.Ext(name), resultSuffix) && name[0] != '.' {
-					files = append(files, resultFile(filepath.Join(a.root(), project, chat, name)))
+					files = append(files, resultFile(filepath.Join(s.root(), project, chat, name)))
 				}
 			}
 		}
@@ -96,8 +96,8 @@ func (a archive) files(scope Scope) []resultFile {
 	return files
 }
 
-func (a archive) find(scope Scope, id string) (resultFile, bool) {
-	for _, file := range a.files(scope) {
+func (s service) find(scope Scope, id string) (resultFile, bool) {
+	for _, file := range s.files(scope) {
 		if file.id() == id {
 			return file, true
 		}
@@ -116,20 +116,19 @@ func namesIn(path ...string) (names []string) {
 // projects returns the names that dir's project may have had, the present first.
 // A repository goes by its first commit, which its clones and worktrees share.
 // The old plugin may have chosen any of its roots.
-func (a archive) projects(dir string) []string {
-	names := a.rootCommits(dir)
+func (s service) projects(dir string) []string {
+	names := s.rootCommits(dir)
 	for _, path := range []string{workspace.Root(dir), dir} {
-		sum := sha256.Sum256([]byte(path))
-		names = append(names, hex.EncodeToString(sum[:8]))
+		names = append(names, fmt.Sprintf("%.8x", sha256.Sum256([]byte(path))))
 	}
 	return slices.Compact(names)
 }
 
 // rootCommits returns the oldest first: a stash or an orphan branch adds others.
-func (a archive) rootCommits(dir string) []string {
+func (s service) rootCommits(dir string) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), gitLimit)
 	defer cancel()
-	r, err := a.launcher.Git(ctx, dir)
+	r, err := s.launcher.Git(ctx, dir)
 	if err != nil {
 		return nil
 	}

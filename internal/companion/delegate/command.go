@@ -27,30 +27,22 @@ func (f *feature) delegateCommand() command.Spec {
 		InChat:    chat.Command{Name: "delegate", Hint: "PROMPT"},
 		Bind: func(flags *pflag.FlagSet) command.Run {
 			agent := flags.String("agent", "", lang.Sprintf("use this read-only `agent`"))
-			return func(ctx context.Context, caller *command.Caller, args []string) (command.Answer, error) {
-				return f.delegateForUser(ctx, caller, *agent, strings.Join(args, " "))
+			return func(ctx context.Context, caller *command.Caller, args []string) (answer command.Answer, _ error) {
+				prompt := strings.Join(args, " ")
+				if prompt == "" {
+					return answer, lang.Errorf("say what to research, as in `/delegate how are sessions stored?`")
+				}
+				caller.Progress(lang.Sprintf("Delegating"), "")
+				t, err := f.begin(ctx, caller.Turn.Session, *agent, prompt)
+				if err != nil {
+					return answer, errors.New(caller.Plain(lang.Text(err)))
+				}
+				text := lang.Sprintf("Delegated to %s as `%s`. Carry on: your first message after it ends "+
+					"will bring the news. `/delegations %[2]s` shows it.", wording.Code(t.agent.Name), t.id)
+				return command.Answer{Text: text, Note: job.Lifetime(), Data: map[string]string{"id": t.id}}, nil
 			}
 		},
 	}
-}
-
-func (f *feature) delegateForUser(
-	ctx context.Context, caller *command.Caller, agent, prompt string,
-) (command.Answer, error) {
-	if prompt == "" {
-		return command.Answer{}, lang.Errorf("say what to research, as in `/delegate how are sessions stored?`")
-	}
-	caller.Progress(lang.Sprintf("Delegating"), "")
-	t, err := f.service.draft(ctx, caller.Dir, agent, prompt, f.settings().DelegationLimit)
-	if err = errors.Join(err, ctx.Err()); err == nil {
-		err = f.service.start(t, caller.Turn.Session)
-	}
-	if err != nil {
-		return command.Answer{}, errors.New(caller.Plain(lang.Text(err)))
-	}
-	text := lang.Sprintf("Delegated to %s as `%s`. Carry on: your first message after it ends will bring the news. "+
-		"`/delegations %[2]s` shows it.", wording.Code(t.agent.Name), t.id)
-	return command.Answer{Text: text, Note: job.Lifetime(), Data: map[string]string{"id": t.id}}, nil
 }
 
 // ListCommand returns the command that shows the jobs which are delegations, and their saved results.
@@ -80,13 +72,13 @@ A chat starts one with /delegate prompt.`),
 // listing is one use of [ListCommand].
 type listing struct {
 	*command.Caller
-	service           *Service
+	service           service
 	all, cancel, wait bool
 }
 
 func (l *listing) run(ctx context.Context, caller *command.Caller, args []string) (answer command.Answer, err error) {
 	l.Caller = caller
-	l.service = Open(caller.Launcher)
+	l.service = service{caller.Launcher}
 	scope := Scope{Dir: caller.Dir}
 	if caller.Turn != nil {
 		scope = Scope{Chat: caller.Conversation}
@@ -144,14 +136,14 @@ func (l *listing) list(scope Scope) command.Answer {
 func (l *listing) show(ctx context.Context, scope Scope, id string) (command.Answer, error) {
 	// Look in this project first: the opencode-background-agents plugin reused ids across projects.
 	found, err := l.service.Get(scope, id)
-	if errors.Is(err, ErrNotFound) && l.Turn == nil {
+	if errors.Is(err, errNotFound) && l.Turn == nil {
 		found, err = l.service.Get(Scope{}, id)
 	}
 	switch {
-	case errors.Is(err, ErrNotFound) && l.Turn != nil:
+	case errors.Is(err, errNotFound) && l.Turn != nil:
 		return command.Answer{}, lang.Errorf("this chat has no delegation %s. `/delegations` lists those it has",
 			wording.Code(termtext.Brief(id, longestTitle)))
-	case errors.Is(err, ErrNotFound):
+	case errors.Is(err, errNotFound):
 		err = fmt.Errorf("%w: '%s delegations --all' lists those there are", err, product.Name)
 	case err != nil:
 	case l.cancel:

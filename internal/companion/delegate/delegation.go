@@ -5,8 +5,8 @@
 //
 //	DATA/opencode/delegations/PROJECT/CHAT/ID.md
 //
-// The user reaches a [Service] through slash commands and the command line. The
-// model reaches it through an MCP server, which the adapter itself serves.
+// The user reaches delegations through slash commands and the command line. The
+// model reaches them through an MCP server, which the adapter itself serves.
 package delegate
 
 import (

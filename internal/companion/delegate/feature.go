@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ora-space/opencode-agent/internal/base/host/settings"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/chat"
@@ -15,7 +17,8 @@ import (
 type feature struct {
 	// twinsTurn is held for a while after one of several equal calls was turned away.
 	twinsTurn sync.Mutex
-	service   *Service
+	service   service
+	agents    agents
 	settings  func() settings.Values
 
 	listen sync.Once
@@ -25,7 +28,8 @@ type feature struct {
 
 // Companion returns the slash commands, the notices and the model's tools.
 func Companion(launcher *opencode.Launcher, settings func() settings.Values) chat.Companion {
-	f := &feature{service: Open(launcher), settings: settings}
+	f := &feature{service: service{launcher}, settings: settings}
+	f.agents = agents{launcher: launcher, lock: semaphore.NewWeighted(1)}
 	return chat.Companion{
 		Commands: command.InChat(launcher, f.delegateCommand(), ListCommand()),
 		Attach:   f.attach,
@@ -48,15 +52,4 @@ func (f *feature) offer(conn *chat.Conn, dir string) *schema.MCPServer {
 		return nil
 	}
 	return new(server.entry(dir))
-}
-
-func (f *feature) startServer(conn *chat.Conn) {
-	f.conn = conn
-	server, err := listen(f)
-	if err != nil {
-		conn.Log.Warn("sessions go without the delegation tools", "error", err)
-		return
-	}
-	f.server.Store(server)
-	conn.Do(func() { conn.Go(server.serve) })
 }

@@ -24,7 +24,7 @@ func (f *feature) attach(_ context.Context, turn *chat.Turn, r record.Record) (s
 	remaining := 0
 	for _, id := range slices.DeleteFunc(slices.Clone(r.Untold), job.IsNumbered) {
 		found, err := f.service.get(Scope{Chat: session}, id)
-		if errors.Is(err, ErrNotFound) {
+		if errors.Is(err, errNotFound) {
 			err = lang.Errorf("its job and its result are no longer on disk")
 		}
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/bearer"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
+	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
@@ -43,18 +44,22 @@ type server struct {
 	streams map[string]int // open or lately closed, by MCP session
 }
 
-func listen(f *feature) (*server, error) {
+func (f *feature) startServer(conn *chat.Conn) {
+	f.conn = conn
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, err
+		conn.Log.Warn("sessions go without the delegation tools", "error", err)
+		return
 	}
-	return &server{
+	s := &server{
 		feature: f, listener: listener, authorization: "Bearer " + rand.Text(), streams: map[string]int{},
 		mcp: mcp.NewServer(&mcp.Implementation{Name: ServerName, Version: product.Version}, &mcp.ServerOptions{
 			Instructions: instructions,
 			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
 		}),
-	}, nil
+	}
+	f.server.Store(s)
+	conn.Do(func() { conn.Go(s.serve) })
 }
 
 // entry returns the server as ACP describes one, for a session in dir.

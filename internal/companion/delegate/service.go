@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
@@ -18,38 +16,24 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// ErrNotFound means that no delegation in scope has that id.
-var ErrNotFound = lang.Errorf("there is no delegation")
+// errNotFound means that no delegation in scope has that id.
+var errNotFound = lang.Errorf("there is no delegation")
 
-// Service starts delegations and finds them again. Any number of processes may use
-// one at once.
-type Service struct {
-	launcher *opencode.Launcher
-	archive  archive
-	agents   *agents
-}
-
-// Open returns a Service for the user's delegations. It touches no file.
-func Open(launcher *opencode.Launcher) *Service {
-	return &Service{
-		launcher: launcher,
-		archive:  archive{launcher},
-		agents:   &agents{launcher: launcher, lock: semaphore.NewWeighted(1)},
-	}
-}
+// service starts delegations and finds them again. Any number of processes may use one at once.
+type service struct{ launcher *opencode.Launcher }
 
 // jobs is opened anew each time, since the user may have named another CLI.
-func (s *Service) jobs() *job.Store { return job.Open(s.launcher.WorkerEnv(), Kind(s.launcher)) }
+func (s service) jobs() *job.Store { return job.Open(s.launcher.WorkerEnv(), Kind(s.launcher)) }
 
 // List returns the delegations in scope, newest first. The error names those
 // that could not be read; the rest are returned all the same.
-func (s *Service) List(scope Scope) ([]Delegation, error) {
+func (s service) List(scope Scope) ([]Delegation, error) {
 	// List the jobs before the files: listing a job whose worker has died writes its result file.
 	jobs, err := s.jobs().List(job.Scope{Conversation: scope.Chat})
 	faults := []error{err}
 	list := []Delegation{}
 	filed := map[[2]string]bool{}
-	for _, file := range s.archive.files(scope) {
+	for _, file := range s.files(scope) {
 		found, err := file.read(headBytes)
 		faults = append(faults, err)
 		if err == nil {
@@ -73,15 +57,15 @@ func (s *Service) List(scope Scope) ([]Delegation, error) {
 
 // covers reports whether a job is in scope. A project's list has the results of
 // all its worktrees, so it has their unfinished work too.
-func (s *Service) covers(scope Scope, j job.Job) bool {
+func (s service) covers(scope Scope, j job.Job) bool {
 	if scope.Chat != "" || scope.Dir == "" {
 		return job.Scope{Conversation: scope.Chat}.Covers(j)
 	}
 	return job.ScopeOf("", scope.Dir).Covers(j) ||
-		!j.State.Final() && s.archive.projects(scope.Dir)[0] == s.archive.projects(detailsOf(j).Dir)[0]
+		!j.State.Final() && s.projects(scope.Dir)[0] == s.projects(detailsOf(j).Dir)[0]
 }
 
-func (s *Service) markUnread(list []Delegation) (fault error) {
+func (s service) markUnread(list []Delegation) (fault error) {
 	unread := map[string][]string{}
 	for i, found := range list {
 		if _, loaded := unread[found.Chat]; !loaded {
@@ -95,21 +79,21 @@ func (s *Service) markUnread(list []Delegation) (fault error) {
 }
 
 // Get returns a delegation as it stands, with its answer.
-func (s *Service) Get(scope Scope, id string) (Delegation, error) {
+func (s service) Get(scope Scope, id string) (Delegation, error) {
 	found, err := s.get(scope, typedID(id))
 	list := []Delegation{found}
 	_ = s.markUnread(list) // Return the result even if its mark cannot be read.
 	return list[0], err
 }
 
-func (s *Service) get(scope Scope, id string) (Delegation, error) {
+func (s service) get(scope Scope, id string) (Delegation, error) {
 	jobs := s.jobs()
 	j, err := jobs.Get(id)
-	if file, filed := s.archive.find(scope, id); filed {
+	if file, filed := s.find(scope, id); filed {
 		return file.read(math.MaxInt64)
 	}
 	if errors.Is(err, job.ErrNotFound) || err == nil && !s.covers(scope, j) {
-		return Delegation{}, lang.Errorf("%w with the id %.70q", ErrNotFound, id)
+		return Delegation{}, lang.Errorf("%w with the id %.70q", errNotFound, id)
 	}
 	if err != nil {
 		return Delegation{}, err
@@ -118,9 +102,9 @@ func (s *Service) get(scope Scope, id string) (Delegation, error) {
 	return fromJob(j, output), err
 }
 
-// Wait is [Service.Get] once the delegation is over. If ctx ends first the work
+// Wait is [service.Get] once the delegation is over. If ctx ends first the work
 // goes on, and is returned as it stands, with no error.
-func (s *Service) Wait(ctx context.Context, scope Scope, id string) (Delegation, error) {
+func (s service) Wait(ctx context.Context, scope Scope, id string) (Delegation, error) {
 	found, err := s.Get(scope, id)
 	if err != nil || found.Status.Final() {
 		return found, err
@@ -133,7 +117,7 @@ func (s *Service) Wait(ctx context.Context, scope Scope, id string) (Delegation,
 
 // Cancel stops a delegation, which keeps what it had. One that was over, or
 // finishes first, keeps its status.
-func (s *Service) Cancel(ctx context.Context, scope Scope, id string) (Delegation, error) {
+func (s service) Cancel(ctx context.Context, scope Scope, id string) (Delegation, error) {
 	found, err := s.Get(scope, id)
 	if err != nil || found.Status.Final() {
 		return found, err
@@ -150,16 +134,17 @@ const (
 	idAttempts = 100
 )
 
-// A task is a delegation that has been checked and named, and belongs to no chat yet.
+// A task is a delegation that has been checked and named.
 type task struct {
 	id, prompt string
 	agent      opencode.Agent
 	timeout    time.Duration
 }
 
-func (s *Service) draft(ctx context.Context, dir, agent, prompt string, timeout time.Duration) (t task, err error) {
+// begin starts a delegation for a chat, whether its user or its model has asked.
+func (f *feature) begin(ctx context.Context, owner chat.Session, agent, prompt string) (t task, err error) {
 	t.prompt = strings.TrimSpace(prompt)
-	t.timeout = timeout
+	t.timeout = f.settings().DelegationLimit
 	switch {
 	case t.prompt == "":
 		return t, lang.Errorf("the prompt is empty: say what to research")
@@ -167,27 +152,29 @@ func (s *Service) draft(ctx context.Context, dir, agent, prompt string, timeout 
 		return t, lang.Errorf(
 			"the prompt is longer than 1 MiB: put the material in a file of the workspace, and name that")
 	}
-	if t.agent, err = s.agents.choose(ctx, dir, agent); err != nil {
+	if t.agent, err = f.agents.choose(ctx, owner.Dir, agent); err == nil {
+		t.id, err = f.service.freeID()
+	}
+	if err = errors.Join(err, ctx.Err()); err != nil {
 		return t, err
 	}
-	t.id, err = s.freeID()
-	return t, err
+	return t, f.service.start(t, owner)
 }
 
 // freeID returns an id that names no result of any chat, and no job.
-func (s *Service) freeID() (string, error) {
+func (s service) freeID() (string, error) {
 	for range idAttempts {
 		id := newID()
-		if _, err := s.get(Scope{}, id); errors.Is(err, ErrNotFound) {
+		if _, err := s.get(Scope{}, id); errors.Is(err, errNotFound) {
 			return id, nil
 		}
 	}
-	return "", lang.Errorf("found no free id: delete old results from %s", s.archive.root())
+	return "", lang.Errorf("found no free id: delete old results from %s", s.root())
 }
 
-func (s *Service) recordOf(chat string) record.Store { return record.Open(s.launcher.StateDir, chat) }
+func (s service) recordOf(chat string) record.Store { return record.Open(s.launcher.StateDir, chat) }
 
-func (s *Service) markRead(chat, id string) error {
+func (s service) markRead(chat, id string) error {
 	return s.recordOf(chat).Update(func(r *record.Record) error {
 		r.Unread = record.Without(r.Unread, id)
 		return nil
@@ -195,7 +182,7 @@ func (s *Service) markRead(chat, id string) error {
 }
 
 // start queues t for a chat. It does not wait for the worker.
-func (s *Service) start(t task, owner chat.Session) error {
+func (s service) start(t task, owner chat.Session) error {
 	if !plainName().MatchString(owner.ID) {
 		return lang.Errorf("the session's id, %.70q, cannot name a folder for its results", owner.ID)
 	}
@@ -204,21 +191,16 @@ func (s *Service) start(t task, owner chat.Session) error {
 	err := s.recordOf(owner.ID).Update(func(r *record.Record) error {
 		r.Untold = append(r.Untold, t.id)
 		r.Unread = append(r.Unread, t.id)
-		err := s.queue(t, owner)
+		_, err := s.jobs().Start(job.Spec{
+			ID: t.id, Kind: kindName, Title: opening(t.prompt, longestTitle), Input: t.prompt, Timeout: t.timeout,
+			Scope: job.ScopeOf(owner.ID, owner.Dir),
+			Data:  details{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.JobModel)},
+		})
 		started = err == nil
 		return err
 	})
 	if started && err != nil {
 		return lang.Errorf("%s has started, but its end will not be announced: %w", t.id, err)
 	}
-	return err
-}
-
-func (s *Service) queue(t task, owner chat.Session) error {
-	_, err := s.jobs().Start(job.Spec{
-		ID: t.id, Kind: kindName, Title: opening(t.prompt, longestTitle), Input: t.prompt, Timeout: t.timeout,
-		Scope: job.ScopeOf(owner.ID, owner.Dir),
-		Data:  details{Dir: owner.Dir, Agent: t.agent.Name, Model: cmp.Or(t.agent.Model, owner.JobModel)},
-	})
 	return err
 }

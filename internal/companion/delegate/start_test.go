@@ -14,7 +14,7 @@ import (
 func TestWorkThatCannotStart(t *testing.T) {
 	home := t.TempDir()
 	env := environ.Env{"XDG_DATA_HOME=" + home, "XDG_STATE_HOME=" + home, "ORA_OPENCODE_MAX_JOBS=none"}
-	service := Open(generations.NewLauncher(env, proctree.Local{}, func() string { return "" }, slog.New(slog.DiscardHandler)))
+	service := service{generations.NewLauncher(env, proctree.Local{}, func() string { return "" }, slog.New(slog.DiscardHandler))}
 	owner := chat.Session{ID: "ses_a", Dir: home}
 
 	if err := service.start(task{id: "never-told"}, owner); err == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/chat"
 )
 
@@ -65,8 +66,11 @@ func add[In any](
 ) {
 	mcp.AddTool(server, &mcp.Tool{Name: name, Description: description},
 		func(ctx context.Context, request *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
-			ctx, stop := reportProgress(ctx, request)
+			ctx, stop := context.WithCancel(ctx)
 			defer stop()
+			if request.Params.GetProgressToken() != nil {
+				go reportProgress(ctx, request, stop)
+			}
 			owner, err := f.chatOf(ctx, request)
 			if err != nil {
 				return nil, nil, err
@@ -76,40 +80,26 @@ func add[In any](
 		})
 }
 
-// reportProgress tells the caller that we are alive, until stop. The context ends
-// if nobody hears that any more. Ora's clock needs nothing: the call's card is in
-// progress, which stops it.
-func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (_ context.Context, stop func()) {
-	ctx, stop = context.WithCancel(ctx)
-	if token := request.Params.GetProgressToken(); token != nil {
-		go func() {
-			defer stop()
-			for count := 1.0; ; count++ {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(progressEvery):
-				}
-				if request.Session.NotifyProgress(ctx,
-					&mcp.ProgressNotificationParams{ProgressToken: token, Progress: count}) != nil {
-					return
-				}
-			}
-		}()
+// reportProgress tells the caller that we are alive until ctx ends, and calls stop if nobody hears that
+// any more. Ora's clock needs nothing: the call's card is in progress, which stops it.
+func reportProgress(ctx context.Context, request *mcp.CallToolRequest, stop func()) {
+	defer stop()
+	progress := mcp.ProgressNotificationParams{ProgressToken: request.Params.GetProgressToken()}
+	for loop.Sleep(ctx, progressEvery) == nil {
+		progress.Progress++
+		if request.Session.NotifyProgress(ctx, &progress) != nil {
+			return
+		}
 	}
-	return ctx, stop
 }
 
 func (f *feature) delegate(
 	ctx context.Context, _ *mcp.CallToolRequest, owner chat.Session, input delegateInput,
 ) (string, error) {
-	drafted, err := f.service.draft(ctx, owner.Dir, input.Agent, input.Prompt, f.settings().DelegationLimit)
-	if err = errors.Join(err, ctx.Err()); err == nil {
-		err = f.service.start(drafted, owner)
-	}
+	t, err := f.begin(ctx, owner, input.Agent, input.Prompt)
 	return fmt.Sprintf("Delegation started: %s\nAgent: %s\nCarry on; do not poll. "+
 		"You are notified with the user's next message after it ends. "+
-		"If you cannot go on without it, %s waits for it.", drafted.id, drafted.agent.Name, readTool), err
+		"If you cannot go on without it, %s waits for it.", t.id, t.agent.Name, readTool), err
 }
 
 func (f *feature) read(
@@ -123,7 +113,7 @@ func (f *feature) read(
 	defer cancel()
 	found, err := f.service.Wait(waitCtx, Scope{Chat: owner.ID}, input.ID)
 	switch err = errors.Join(err, ctx.Err()); {
-	case errors.Is(err, ErrNotFound):
+	case errors.Is(err, errNotFound):
 		return "", fmt.Errorf("%w in this chat: %s shows those it has", err, listTool)
 	case err != nil:
 		return "", err

@@ -48,7 +48,7 @@ func detailsOf(j job.Job) details { return schema.Read[details](j.Data) }
 // Kind is the job that a delegation is.
 func Kind(launcher *opencode.Launcher) job.Kind {
 	shared := &readers{launcher: launcher, open: map[string]*sharedReader{}}
-	return job.Kind{Name: kindName, Run: shared.research, Finish: archive{launcher}.finish}
+	return job.Kind{Name: kindName, Run: shared.research, Finish: service{launcher}.finish}
 }
 
 // readers lets the delegations of one worker share an OpenCode, where they have the same agent and config.
@@ -126,14 +126,6 @@ func (rs *readers) research(ctx context.Context, w *job.Worker) error {
 	return nil
 }
 
-// finish writes the result file, unless the worker wrote it just before dying.
-func (a archive) finish(j *job.Job, output string) error {
-	if _, filed := a.find(Scope{Chat: j.Scope.Conversation}, j.ID); filed {
-		return nil
-	}
-	return a.save(fromJob(*j, output), detailsOf(*j).Dir)
-}
-
 func fromJob(j job.Job, output string) Delegation {
 	r := detailsOf(j)
 	d := Delegation{
@@ -145,9 +137,8 @@ func fromJob(j job.Job, output string) Delegation {
 		Answer: strings.TrimSpace(output[min(r.AnswerAt, len(output)):]), StopReason: r.StopReason,
 	}
 	d.Partial = d.isPartial()
-	title, summary := describe(d.Answer)
-	d.Title = cmp.Or(title, j.Title, j.ID)
-	d.Summary = summary
+	d.Title, d.Summary = describe(d.Answer)
+	d.Title = cmp.Or(d.Title, j.Title, j.ID)
 	if d.Status == TimedOut {
 		d.Answer = strings.TrimSpace(d.Answer + "\n\n" + timeoutMarker)
 	}
