@@ -151,7 +151,6 @@ func (f folder) output() string          { return f.file("output.txt") }
 func (f folder) cancelMark() string      { return f.file("cancel") }
 func (f folder) unsavedMark() string     { return f.file("unsaved") }
 func (f folder) lock() *flock.Flock      { return flock.New(f.file("worker.lock")) }
-
 func (f folder) placeLock() *flock.Flock { return flock.New(f.file("place.lock")) }
 
 func (f folder) record() state.File[Job] {

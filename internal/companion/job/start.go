@@ -1,11 +1,13 @@
 package job
 
 import (
-	"crypto/rand"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -57,6 +59,41 @@ func (s *Store) Start(spec Spec) (Job, error) {
 	return e.Job, nil
 }
 
+// Run does a job in this process, with work in place of its kind's, and returns it once it is over. The
+// job is cancelled when ctx ends. Watch is as in [Store.Wait].
+func (s *Store) Run(ctx context.Context, spec Spec, work Work, watch func(Job)) (Job, error) {
+	e, err := s.add(spec, true)
+	if err != nil {
+		return Job{}, err
+	}
+	e.kind.Run = work
+	watch(e.Job)
+	working, done := context.WithCancel(context.Background())
+	var unsaved error
+	go func() {
+		defer done()
+		lock := e.lock()
+		err := lock.Lock()
+		if err == nil {
+			err = s.await(ctx, e)
+		}
+		if err == nil {
+			err = e.run(ctx, spec.Input)
+		}
+		unsaved = errors.Join(e.conclude(ctx, err), lock.Close())
+	}()
+	for pause(working) == nil {
+		if job, err := s.Get(e.ID); err == nil && !job.State.Final() {
+			watch(job)
+		}
+	}
+	job, err := s.Get(e.ID)
+	if job.State.Final() {
+		return job, nil
+	}
+	return job, errors.Join(unsaved, err)
+}
+
 // add gives a new job its folder, its record and its place in the queue.
 func (s *Store) add(spec Spec, foreground bool) (entry, error) {
 	kind, known := s.kinds[spec.Kind]
@@ -98,12 +135,7 @@ func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 			"there is no place for jobs (%w): set ORA_OPENCODE_STATE_DIR to a folder that you can write", err)
 	}
 	for {
-		id = chosen
-		if id == "" {
-			var random [3]byte
-			rand.Read(random[:])
-			id = fmt.Sprintf("job_%x", random)
-		}
+		id = cmp.Or(chosen, fmt.Sprintf("job_%06x", rand.N(1<<24)))
 		if f, err = s.folder(id); err != nil {
 			return "", "", lang.Errorf("%q cannot be a job's id", id)
 		}
@@ -117,22 +149,24 @@ func (s *Store) reserve(chosen string) (id string, f folder, err error) {
 }
 
 func (s *Store) launch(e entry, spec Spec) (err error) {
-	program := s.Program
-	if program == "" {
-		if program, err = s.workerProgram(); err != nil {
-			return err
-		}
+	program, err := s.workerProgram()
+	if err != nil {
+		return err
 	}
 	env := s.env.Without(inputVariable)
 	if spec.Transient {
-		handOver, errInput := writeTemporary(s.env.Get("TMPDIR"), spec.Input)
+		var file *os.File
+		if file, err = os.CreateTemp(s.env.Get("TMPDIR"), product.Name+"-input-"); err != nil {
+			return err
+		}
 		defer func() {
 			if err != nil {
-				os.Remove(handOver)
+				os.Remove(file.Name())
 			}
 		}()
-		env = env.With(inputVariable, handOver)
-		err = errInput
+		env = env.With(inputVariable, file.Name())
+		_, err = file.WriteString(spec.Input)
+		err = errors.Join(err, file.Close())
 	} else {
 		err = state.WriteFile(e.input(), []byte(spec.Input))
 	}
@@ -149,15 +183,6 @@ func (s *Store) launch(e entry, spec Spec) (err error) {
 // inputVariable tells a worker where a transient input waits for it.
 const inputVariable = "ORA_OPENCODE_JOB_INPUT"
 
-func writeTemporary(folder, content string) (path string, err error) {
-	file, err := os.CreateTemp(folder, product.Name+"-input-")
-	if err != nil {
-		return "", err
-	}
-	_, err = file.WriteString(content)
-	return file.Name(), errors.Join(err, file.Close())
-}
-
 // Lifetime is what to tell the user who has started a job in the background, if it cannot outlive us.
 // Otherwise it is "".
 func Lifetime() string {
@@ -170,6 +195,9 @@ func Lifetime() string {
 // workerProgram returns this one. Windows would not let Ora update a package whose programs run, so there
 // a worker gets a copy of them, in folders that are named as the package's.
 func (s *Store) workerProgram() (string, error) {
+	if s.Program != "" {
+		return s.Program, nil
+	}
 	bin := filepath.Dir(self.Path())
 	if runtime.GOOS != "windows" || !strings.HasSuffix(bin, filepath.Join("assets", "bin")) {
 		return os.Executable()

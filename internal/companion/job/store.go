@@ -11,6 +11,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/host/state"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 )
 
@@ -189,11 +190,4 @@ func (s *Store) Cancel(ctx context.Context, id string) (Job, error) {
 	return job, errors.Join(stuck, err, unread)
 }
 
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pollEvery):
-		return nil
-	}
-}
+func pause(ctx context.Context) error { return loop.Sleep(ctx, pollEvery) }
