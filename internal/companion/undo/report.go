@@ -26,20 +26,15 @@ func (p *paragraphs) add(paragraph ...string) { *p = append(*p, paragraph...) }
 func (p paragraphs) String() string           { return strings.Join(p, "\n\n") }
 
 func commandOf(isRedo bool, argument string) string {
-	name := "/undo"
 	if isRedo {
-		name = "/redo"
+		return wording.Code(strings.TrimSpace("/redo " + argument))
 	}
-	return wording.Code(strings.TrimSpace(name + " " + argument))
+	return wording.Code(strings.TrimSpace("/undo " + argument))
 }
 
 // doubts says why a plain command must change nothing, or is "".
 func (m *mover) doubts(plan journal.Plan) string {
-	var p paragraphs
-	for _, moved := range plan.Moved {
-		p.add(m.describeMoved(moved))
-	}
-	p.add(describeGaps(plan)...)
+	p := omissions(plan)
 	m.list(&p, lang.Sprintf("These have changed since, and would be left as they are:"),
 		leftFor(plan.Left, journal.ChangedSince))
 	m.list(&p, lang.Sprintf("These would be restored or deleted too, "+
@@ -52,31 +47,18 @@ func (m *mover) doubts(plan journal.Plan) string {
 	return p.String()
 }
 
-// remarks says what a move leaves out, apart from the files that it names.
-func (m *mover) remarks(plan journal.Plan) (p paragraphs) {
+// omissions says which of a turn's changes a move leaves, apart from the files that it names.
+func omissions(plan journal.Plan) (p paragraphs) {
 	for _, moved := range plan.Moved {
-		p.add(m.describeMoved(moved))
+		p.add(lang.Sprintf(
+			"Git in %s has gone from %s to %s since that turn began. Commits and branches are never undone.",
+			wording.Code(termtext.Line(filepath.Base(string(moved.Root)))),
+			describeHead(moved.Before), describeHead(moved.Now)))
 	}
-	p.add(describeGaps(plan)...)
-	if plan.HasCommands {
-		p.add(lang.Sprintf("Anything that its commands did in the background, outside the workspace, " +
-			"to what git ignores or to what is staged, stays."))
-	}
-	return p
-}
-
-func describeGaps(plan journal.Plan) (p paragraphs) {
 	for _, gap := range plan.Gaps {
 		p.add(lang.Sprintf("Some of that turn's changes were not recorded, and stay: %s.", wording.Plain(gap)))
 	}
 	return p
-}
-
-func (m *mover) describeMoved(moved journal.Moved) string {
-	return lang.Sprintf(
-		"Git in %s has gone from %s to %s since that turn began. Commits and branches are never undone.",
-		wording.Code(termtext.Line(filepath.Base(string(moved.Root)))), describeHead(moved.Before),
-		describeHead(moved.Now))
 }
 
 func describeHead(head checkpoint.Head) string {

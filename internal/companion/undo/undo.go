@@ -35,16 +35,13 @@ type Recall func(turn *chat.Turn, stored string, seen bool) string
 func Companion(launcher *opencode.Launcher, working func(chat.Session) bool, recall Recall) chat.Companion {
 	run := func(redo bool) func(context.Context, *chat.Turn) error {
 		return func(ctx context.Context, turn *chat.Turn) error {
-			if turn.Text != "" && !strings.EqualFold(turn.Text, anyway) {
-				return lang.Errorf("it takes back one turn at a time, and needs no argument")
-			}
-			if working(turn.Session) || !turn.AwaitRest(ctx, settleLimit) {
-				turn.Say(lang.Sprintf("Nothing was changed, because work of this chat still runs in the background. " +
-					"Wait for it or stop it, and try again."))
+			m := &mover{launcher: launcher, working: working, recall: recall, turn: turn, redo: redo}
+			err := m.run(ctx)
+			if reason, refused := errors.AsType[refusal](err); refused {
+				turn.Say(string(reason))
 				return nil
 			}
-			m := &mover{launcher: launcher, recall: recall, turn: turn, redo: redo, anyway: turn.Text != ""}
-			return m.run(ctx)
+			return err
 		}
 	}
 	return chat.Companion{Commands: []chat.Command{{
@@ -64,6 +61,7 @@ func Companion(launcher *opencode.Launcher, working func(chat.Session) bool, rec
 // mover carries out one command.
 type mover struct {
 	launcher     *opencode.Launcher
+	working      func(chat.Session) bool
 	recall       Recall
 	turn         *chat.Turn
 	redo, anyway bool
@@ -80,6 +78,14 @@ type refusal string
 func (r refusal) Error() string { return string(r) }
 
 func (m *mover) run(ctx context.Context) error {
+	m.anyway = strings.EqualFold(m.turn.Text, anyway)
+	if m.turn.Text != "" && !m.anyway {
+		return lang.Errorf("it takes back one turn at a time, and needs no argument")
+	}
+	if m.working(m.turn.Session) || !m.turn.AwaitRest(ctx, settleLimit) {
+		return refusal(lang.Sprintf("Nothing was changed, because work of this chat still runs in the background. " +
+			"Wait for it or stop it, and try again."))
+	}
 	p, err := m.turn.Process(ctx)
 	if err != nil {
 		return err
@@ -100,10 +106,6 @@ func (m *mover) run(ctx context.Context) error {
 		return m.finish(ctx, *pending)
 	}
 	move, err := m.prepare(ctx)
-	if reason, refused := errors.AsType[refusal](err); refused {
-		m.turn.Say(string(reason))
-		return nil
-	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
@@ -117,10 +119,9 @@ func (m *mover) run(ctx context.Context) error {
 // finish goes on with a move that was cut short. It leaves the files that a later turn has changed.
 func (m *mover) finish(ctx context.Context, pending journal.Move) error {
 	if pending.Redo != m.redo {
-		m.turn.Say(
-			lang.Sprintf("Nothing was changed, because an earlier %s was cut short. Send that first, to finish it.",
-				commandOf(pending.Redo, "")))
-		return nil
+		return refusal(lang.Sprintf(
+			"Nothing was changed, because an earlier %s was cut short. Send that first, to finish it.",
+			commandOf(pending.Redo, "")))
 	}
 	later, err := m.journal.Calls(pending.At, time.Now())
 	if err != nil {
@@ -150,8 +151,12 @@ func (m *mover) prepare(ctx context.Context) (journal.Move, error) {
 	move.At = time.Now()
 	move.Steps = p.Steps
 	move.Left = p.Left
-	move.Remarks = m.remarks(p)
-	move.IsPartial = p.Gaps != nil || p.Moved != nil
+	move.Remarks = omissions(p)
+	move.IsPartial = move.Remarks != nil
+	if p.HasCommands {
+		move.Remarks = append(move.Remarks, lang.Sprintf("Anything that its commands did in the background, "+
+			"outside the workspace, to what git ignores or to what is staged, stays."))
+	}
 
 	backups := filepath.Join(m.launcher.StateDir, "undone")
 	state.Prune(backups, backupKeptFor)
