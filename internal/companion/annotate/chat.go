@@ -13,10 +13,6 @@ import (
 
 const commandName = "annotate"
 
-func nothingStaged() string {
-	return lang.Sprintf("Nothing is staged. To comment on words of an earlier response, write %s.", example)
-}
-
 // Companion returns /annotate, and the attacher of what it stages.
 func Companion() chat.Companion { return annotator{readResponses}.companion() }
 
@@ -47,7 +43,7 @@ func (a annotator) run(ctx context.Context, turn *chat.Turn) error {
 		case err != nil:
 			return err
 		case len(list) == 0:
-			turn.Say(nothingStaged())
+			turn.Say(overview(nil))
 		case word == "undo":
 			return remove(turn, store, list[len(list)-1:], len(list)-1)
 		case word == "clear":
@@ -129,19 +125,10 @@ func notFound(responses Responses, quotation string) string {
 
 func overview(list []Annotation) string {
 	if len(list) == 0 {
-		return nothingStaged()
+		return lang.Sprintf("Nothing is staged. To comment on words of an earlier response, write %s.", example)
 	}
 	return lang.Sprintf("%s will go with your next message:\n\n%s\n\nOr write `/annotate send`, `undo` or `clear`.",
 		wording.Count(len(list), "annotation"), listing(list))
-}
-
-func sayDropped(turn *chat.Turn, stale []Annotation) {
-	lines := make([]string, len(stale))
-	for i, a := range stale {
-		lines[i] = "“" + a.Span + "” → " + termtext.Line(a.Comment)
-	}
-	turn.Warn(lang.Sprintf("A newer response made %s stale. Dropped, not sent:",
-		wording.Count(len(stale), "annotation")), strings.Join(lines, "\n"))
 }
 
 func listing(list []Annotation) string {
@@ -212,10 +199,16 @@ func (a annotator) current(ctx context.Context, turn *chat.Turn) ([]Annotation, 
 	return prune(turn, responses)
 }
 
+// prune is [Store.Prune] that tells the user what it has dropped.
 func prune(turn *chat.Turn, responses Responses) ([]Annotation, error) {
 	fresh, stale, err := Store{turn.Record}.Prune(responses)
-	if len(stale) > 0 {
-		sayDropped(turn, stale)
+	var lines []string
+	for _, a := range stale {
+		lines = append(lines, "“"+a.Span+"” → "+termtext.Line(a.Comment))
+	}
+	if lines != nil {
+		turn.Warn(lang.Sprintf("A newer response made %s stale. Dropped, not sent:",
+			wording.Count(len(stale), "annotation")), strings.Join(lines, "\n"))
 	}
 	return fresh, err
 }

@@ -13,7 +13,8 @@ import (
 
 func help(_ context.Context, turn *chat.Turn) error {
 	ours, theirs := turn.Menu()
-	tasks := []struct{ title, names string }{
+	type task struct{ title, names string }
+	tasks := []task{
 		{lang.Sprintf("Steer the work"), "plan build agent undo redo ! btw annotate"},
 		{lang.Sprintf("Answer a request"), "allow deny permissions"},
 		{lang.Sprintf("Get a second opinion"), "review adversarial-review dismiss rescue apply drop"},
@@ -30,10 +31,8 @@ func help(_ context.Context, turn *chat.Turn) error {
 		}
 		usage := strings.Replace(strings.TrimSpace(command.Typed()+" "+command.Hint), "! ", "!", 1)
 		summary, _, _ := strings.Cut(command.Description, " · ") // Its usage may follow.
-		task := slices.IndexFunc(tasks, func(t struct{ title, names string }) bool {
-			return t.names == "" || slices.Contains(strings.Fields(t.names), short)
-		})
-		lines[task] += "\n- " + wording.Code(usage) + " " + wording.Prose(summary)
+		isFor := func(t task) bool { return t.names == "" || slices.Contains(strings.Fields(t.names), short) }
+		lines[slices.IndexFunc(tasks, isFor)] += "\n- " + wording.Code(usage) + " " + wording.Prose(summary)
 	}
 	for i, task := range tasks {
 		turn.Say("**" + task.title + "**\n" + lines[i])

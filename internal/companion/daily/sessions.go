@@ -124,17 +124,16 @@ func resume(ctx context.Context, turn *chat.Turn) error {
 	}
 	turn.Say(lang.Sprintf("With your next message, the model gets %s from that session. The original stays as it is.",
 		amount))
-	for _, side := range []struct {
-		byUser bool
-		label  string
-	}{{true, lang.Sprintf("You last said:")}, {false, lang.Sprintf("The last answer:")}} {
+	recap := func(byUser bool, label string) {
 		for _, u := range slices.Backward(history) {
-			if u.ByUser == side.byUser {
-				turn.Say("> **" + side.label + "** " + wording.Prose(termtext.Brief(u.Text, longestRecap)))
-				break
+			if u.ByUser == byUser {
+				turn.Say("> **" + label + "** " + wording.Prose(termtext.Brief(u.Text, longestRecap)))
+				return
 			}
 		}
 	}
+	recap(true, lang.Sprintf("You last said:"))
+	recap(false, lang.Sprintf("The last answer:"))
 	return nil
 }
 

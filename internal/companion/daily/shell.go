@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
+	"github.com/ora-space/opencode-agent/internal/base/loop"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
@@ -65,10 +66,12 @@ func (s shell) run(ctx context.Context, turn *chat.Turn) error {
 	for _, pipe := range []io.Reader{process.Stdout(), process.Stderr()} {
 		pipes.Go(func() { _, _ = io.Copy(&output, pipe) }) // A broken pipe ends it like a closed one.
 	}
-	ended := make(chan proctree.Exit)
+	running, ended := context.WithCancel(context.Background())
+	var exit proctree.Exit
 	go func() {
+		defer ended()
 		pipes.Wait()
-		ended <- process.Wait()
+		exit = process.Wait()
 	}()
 
 	facts := event.Facts{Tool: "shell", Kind: schema.KindCommand, Title: turn.Text}
@@ -76,22 +79,14 @@ func (s shell) run(ctx context.Context, turn *chat.Turn) error {
 	card.Status = schema.StatusInProgress
 	turn.Show(event.NewCall(turn.Session.ID, card, facts))
 	card = schema.ToolCall{Update: acp.UpdateToolProgress, ID: card.ID}
-	for shown, tick := "", time.Tick(redrawEvery); ; {
-		select {
-		case <-tick:
-			if now := output.String(); now != shown {
-				shown = now
-				card.Content = []json.RawMessage{schema.TextItem(now)}
-				turn.Show(event.NewCall(turn.Session.ID, card, facts))
-			}
-		case exit := <-ended:
-			return conclude(turn, card, facts, output.String(), exit)
+	for shown := ""; loop.Sleep(running, redrawEvery) == nil; {
+		if now := output.String(); now != shown {
+			shown = now
+			card.Content = []json.RawMessage{schema.TextItem(now)}
+			turn.Show(event.NewCall(turn.Session.ID, card, facts))
 		}
 	}
-}
 
-// conclude repeats the output as the answer, since Ora shows only the title of a card that has completed.
-func conclude(turn *chat.Turn, card schema.ToolCall, facts event.Facts, output string, exit proctree.Exit) error {
 	card.Content = []json.RawMessage{}
 	card.Status = schema.StatusCompleted
 	if exit != (proctree.Exit{}) {
@@ -99,10 +94,12 @@ func conclude(turn *chat.Turn, card schema.ToolCall, facts event.Facts, output s
 		facts.Exit = exit.Code
 	}
 	turn.Show(event.NewCall(turn.Session.ID, card, facts))
-	if output = termtext.Clean(output); strings.TrimSpace(output) != "" {
-		turn.Say(wording.Block(output))
+	// The output is the answer too, since Ora shows only the title of a card that has completed.
+	text := termtext.Clean(output.String())
+	if strings.TrimSpace(text) != "" {
+		turn.Say(wording.Block(text))
 	}
-	return keep(turn, shellTag, fmt.Sprintf("The user ran this themselves (%s):\n$ %s\n%s", exit, turn.Text, output))
+	return keep(turn, shellTag, fmt.Sprintf("The user ran this themselves (%s):\n$ %s\n%s", exit, turn.Text, text))
 }
 
 // transcript keeps the start and the end of what is written to it. It is safe for concurrent use.
