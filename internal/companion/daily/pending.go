@@ -21,9 +21,6 @@ const (
 var attached = regexp.MustCompile(`(?s)^<(?:` + shellTag + `|` + sessionTag + `)>\n.*?\n</(?:` + shellTag +
 	`|` + sessionTag + `)>`)
 
-// mostPending bounds what a prompt gets in front of it. The oldest goes first.
-const mostPending = 20
-
 // keep stores text for the next prompt.
 func keep(turn *chat.Turn, tag, text string) error {
 	text = strings.NewReplacer("</"+shellTag, "&lt;/"+shellTag, "</"+sessionTag, "&lt;/"+sessionTag).Replace(text)
