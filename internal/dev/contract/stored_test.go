@@ -38,17 +38,27 @@ func (u *user) sample(path ...string) string {
 }
 
 // newUpgrader returns a user with all the files that the release left.
-func newUpgrader(t *testing.T) *user {
+func newUpgrader(t *testing.T) *user { return newUserOf(t, ".") }
+
+// newUserOf returns a user with the folders state and data of a folder in testdata.
+func newUserOf(t *testing.T, release string) *user {
 	u := newUser(t)
-	for from, to := range map[string]string{"state": u.state(), "data": filepath.Join(u.Env.Get("XDG_DATA_HOME"), "opencode")} {
-		testenv.Check(t, fs.WalkDir(os.DirFS(filepath.Join("testdata", from)), ".", func(path string, entry fs.DirEntry, err error) error {
+	u.restore(release)
+	return u
+}
+
+func (u *user) restore(release string) {
+	for folder, to := range map[string]string{"state": u.state(), "data": filepath.Join(u.Env.DataHome(), "opencode")} {
+		from := filepath.Join(release, folder)
+		samples := os.DirFS(filepath.Join("testdata", from))
+		// A release need not have both folders. A test that misses a file fails by itself.
+		_ = fs.WalkDir(samples, ".", func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				u.Write(filepath.Join(to, path), u.sample(from, path))
 			}
 			return err
-		}))
+		})
 	}
-	return u
 }
 
 // names lists a folder of testdata, which must not be empty.
