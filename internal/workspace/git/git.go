@@ -3,6 +3,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
@@ -25,7 +27,11 @@ var ErrNoRepository = lang.Errorf("is not in a git repository")
 type Repository struct {
 	// Root is its top folder.
 	Root string
+	// EmptyTree is the id of the tree without files.
+	EmptyTree string
 
+	// dir is where it was opened.
+	dir     string
 	spawner proctree.Spawner
 	env     environ.Env
 	// settings and noFilters are pairs of -c and a setting.
@@ -53,27 +59,58 @@ func Said(err error, phrases ...string) bool {
 		slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.Stderr, phrase) })
 }
 
+// emptyTrees has the id of the tree without files, by the repository's hash function.
+var emptyTrees = map[string]string{
+	"sha1":   "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+	"sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
+}
+
+// reused is the key of a context's repository.
+type reused struct{}
+
+// Reuse returns a context in which [Open] answers with r, for its root and for the folder where it was opened.
+// It is for one short piece of work, since a later change to the repository's config goes unseen.
+func (r Repository) Reuse(ctx context.Context) context.Context {
+	return context.WithValue(ctx, reused{}, r)
+}
+
 // Open returns the repository around dir.
 func Open(ctx context.Context, spawner proctree.Spawner, env environ.Env, dir string) (Repository, error) {
+	if r, ok := ctx.Value(reused{}).(Repository); ok && (dir == r.Root || dir == r.dir) {
+		return r, nil
+	}
 	hookIndex := env.Get("GIT_INDEX_FILE")
 	for _, name := range []string{
 		"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS", "GIT_CONFIG", "GIT_LITERAL_PATHSPECS",
 	} {
 		env = env.Without(name)
 	}
-	r := Repository{Root: dir, spawner: spawner, env: env.With("LC_ALL", "C").With("GIT_ALLOW_PROTOCOL", "none")}
+	env = env.With("LC_ALL", "C").With("GIT_ALLOW_PROTOCOL", "none")
+	r := Repository{Root: dir, dir: dir, spawner: spawner, env: env}
 	r = r.With("core.fsmonitor=", "core.hooksPath="+os.DevNull, "core.quotePath=false", "core.splitIndex=false",
 		"diff.suppressBlankEmpty=false")
-	top, err := r.Line(ctx, "rev-parse", "--show-toplevel")
+	// The config that counts is the one that git finds at the root, which is seldom anywhere but here.
+	likely := r
+	likely.Root = workspace.Root(dir)
+	var reading sync.WaitGroup
+	var unread error
+	reading.Go(func() { likely.noFilters, unread = likely.ownFilters(ctx) })
+	found, err := r.Line(ctx, "rev-parse", "--show-object-format", "--show-toplevel")
+	reading.Wait()
 	if Said(err, "not a git repository", "work tree") {
 		return r, fmt.Errorf("%s %w", dir, ErrNoRepository)
 	}
 	if err != nil {
 		return r, err
 	}
+	format, top, _ := strings.Cut(found, "\n")
 	r.Root = filepath.FromSlash(top)
-	if r.noFilters, err = r.ownFilters(ctx); err != nil || hookIndex == "" {
-		return r, err
+	r.EmptyTree = emptyTrees[format]
+	if r.noFilters = likely.noFilters; r.Root != likely.Root {
+		r.noFilters, unread = r.ownFilters(ctx)
+	}
+	if unread != nil || hookIndex == "" {
+		return r, unread
 	}
 	return r.withHookIndex(ctx, hookIndex)
 }
@@ -196,15 +233,8 @@ func (r Repository) Commit(ctx context.Context, name string) (string, error) {
 
 // Head returns the commit that is checked out, or the empty tree if there is none yet.
 func (r Repository) Head(ctx context.Context) (string, error) {
-	if head, err := r.Commit(ctx, "HEAD"); head != "" || err != nil {
-		return head, err
-	}
-	return r.EmptyTree(ctx)
-}
-
-// EmptyTree returns the id of the tree without files.
-func (r Repository) EmptyTree(ctx context.Context) (string, error) {
-	return r.Line(ctx, "hash-object", "-t", "tree", "--stdin")
+	head, err := r.Commit(ctx, "HEAD")
+	return cmp.Or(head, r.EmptyTree), err
 }
 
 // Ignored returns the files and folders on disk that git ignores. It leaves out what is inside such a folder.

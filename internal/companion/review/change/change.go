@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/base/host/realpath"
 	"github.com/ora-space/opencode-agent/internal/base/secret"
@@ -120,6 +121,11 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 		return Change{}, err
 	}
 	defer c.close()
+	ctx = c.top.Reuse(ctx)
+	var branch string
+	var asking sync.WaitGroup
+	asking.Go(func() { branch = BranchOf(ctx, c.top) })
+	defer asking.Wait()
 	span, err := scope.resolve(ctx, c.top)
 	if err != nil {
 		return Change{}, err
@@ -134,6 +140,7 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 	if change.Dir, err = realpath.Of(dir); err != nil {
 		return Change{}, err
 	}
+	// The policy lists the files for itself. It must do so last, or it could miss one that has just been made.
 	policy := secrets.New(launcher, dir, scope.Since.rules())
 	if err := withhold(ctx, policy, c.files, scope.Since); err != nil {
 		return Change{}, err
@@ -150,7 +157,8 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 		}
 		return secret.HoldsKey(patch)
 	})
-	change.Branch = BranchOf(ctx, c.top)
+	asking.Wait()
+	change.Branch = branch
 	change.addMessages(ctx, c.top)
 	if span.from == "" { // It is since a mark.
 		span.from, err = c.top.Head(ctx)

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
@@ -237,6 +238,57 @@ func TestTheRepositorysConfigRunsNothingAndShapesNothing(t *testing.T) {
 	}
 	if after, _ := os.ReadFile(filepath.Join(r.Workspace, ".git", "index")); !slices.Equal(after, index) {
 		t.Error("the index was written")
+	}
+}
+
+func TestTheFiltersOfTheRepositoryThatConfigLeadsToAreOffToo(t *testing.T) {
+	r := newRepo(t)
+	r.Write(".gitattributes", "a.txt filter=ours\n")
+	r.Write("a.txt", "old\n")
+	r.Commit()
+	r.Write("a.txt", "new\n")
+	r.Git("config", "filter.ours.clean", "echo ran > ran.txt; cat")
+	r.Git("init", "../elsewhere")
+	r.Git("-C", "../elsewhere", "config", "core.worktree", r.Workspace)
+	c, err := r.try(filepath.Join(r.Root, "elsewhere"), "")
+	testenv.Check(t, err)
+	expect(t, c, 1)
+	if _, err := os.Stat(filepath.Join(r.Workspace, "ran.txt")); err == nil {
+		t.Error("a program of the repository's ran")
+	}
+}
+
+func TestANewRepositoryWithAnotherHashFunction(t *testing.T) {
+	r := newRepo(t)
+	r.Git("init", "--object-format=sha256", "../new")
+	r.Write(filepath.Join(r.Root, "new", "a.txt"), "one\n")
+	r.Git("-C", "../new", "add", ".")
+	c, err := r.try(filepath.Join(r.Root, "new"), "")
+	testenv.Check(t, err)
+	expect(t, c, 1, "+one\n")
+}
+
+// gitCounter counts the git processes that it starts.
+type gitCounter struct{ atomic.Int32 }
+
+func (c *gitCounter) Spawn(command proctree.Command) (proctree.Process, error) {
+	if command.Path == "git" {
+		c.Add(1)
+	}
+	return proctree.Local{}.Spawn(command)
+}
+
+func TestAnOrdinaryChangeTakesFewProcesses(t *testing.T) {
+	r := newRepo(t)
+	r.Commit()
+	r.Write("a.txt", "new\n")
+	var counter gitCounter
+	launcher := r.launcher()
+	launcher.Spawner = &counter
+	_, err := change.Collect(testenv.Context(t), launcher, r.Workspace, change.Scope{}, room)
+	testenv.Check(t, err)
+	if started := counter.Load(); started > 9 {
+		t.Errorf("git was started %d times", started)
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/product"
@@ -67,8 +69,16 @@ func (c *collector) collect(ctx context.Context, r git.Repository, prefix string
 			return err
 		}
 	}
+	var untracked []*file
+	var listing errgroup.Group
+	if s.to == "" {
+		listing.Go(func() (err error) {
+			untracked, err = c.untracked(ctx, r, prefix)
+			return err
+		})
+	}
 	sections, err := c.compare(ctx, r, prefix, s)
-	if err != nil {
+	if err = cmp.Or(err, listing.Wait()); err != nil {
 		return err
 	}
 	moved := map[string]*section{}
@@ -80,11 +90,7 @@ func (c *collector) collect(ctx context.Context, r git.Repository, prefix string
 			section.omitted = Repository
 		}
 	}
-	if s.to == "" {
-		if err := c.addUntracked(ctx, r, prefix); err != nil {
-			return err
-		}
-	}
+	c.files = append(c.files, untracked...)
 	for _, name := range slices.Sorted(maps.Keys(submodules)) {
 		if err := c.collectSubmodule(ctx, submodules[name], prefix+name+"/", s, moved[prefix+name]); err != nil {
 			return err

@@ -37,6 +37,9 @@ func RulePaths(patches []Patch) (paths []string) {
 
 // addRules reads the rule files as they were in a commit before the change, which has no say in its own review.
 func (c *Change) addRules(ctx context.Context, r git.Repository, before string, policy *secrets.Policy) error {
+	if before == r.EmptyTree {
+		return nil
+	}
 	var found []string
 	for paths := range slices.Chunk(RulePaths(c.Patches()), 100) { // A command line has its limit.
 		entries, err := r.Fields(ctx, append([]string{"ls-tree", "-z", before, "--"}, paths...)...)

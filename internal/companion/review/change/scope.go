@@ -82,8 +82,8 @@ func commitSpan(ctx context.Context, r git.Repository, name string) (s span, err
 	_, second, _ := strings.Cut(text, "\n")
 	parent, hasParent := strings.CutPrefix(second, "parent ")
 	if !hasParent {
-		s.from, err = r.EmptyTree(ctx)
-		return s, err
+		s.from = r.EmptyTree
+		return s, nil
 	}
 	if s.from, err = r.Commit(ctx, parent[:len(s.to)]); s.from == "" {
 		err = cmp.Or(err, lang.Errorf("this shallow clone lacks the parent of %q: run 'git fetch --deepen=1'", name))

@@ -17,10 +17,10 @@ import (
 	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
-func (c *collector) addUntracked(ctx context.Context, r git.Repository, prefix string) error {
+func (c *collector) untracked(ctx context.Context, r git.Repository, prefix string) (files []*file, err error) {
 	names, err := r.Fields(ctx, "ls-files", "--others", "--exclude-standard", "-z")
 	if errors.Is(err, proctree.ErrTooMuchOutput) {
-		return lang.Errorf(
+		return nil, lang.Errorf(
 			"there are too many untracked files to list: add the folders that are not yours to .gitignore")
 	}
 	crowds := map[string]int{}
@@ -42,9 +42,9 @@ func (c *collector) addUntracked(ctx context.Context, r git.Repository, prefix s
 		if _, kind := c.sniff(f.path); kind == binary {
 			f.omitted = Binary
 		}
-		c.files = append(c.files, f)
+		files = append(files, f)
 	}
-	return err
+	return files, err
 }
 
 func topOf(path string) string {

@@ -64,6 +64,9 @@ func (s *service) review(ctx context.Context, r Request) (command.Answer, error)
 // collect completes the request's scope where that leaves the choice to us.
 func (s *service) collect(ctx context.Context, r *Request) (change.Change, error) {
 	repository, err := s.Launcher.Git(ctx, s.Dir) // Collect has the better words for an error.
+	if err == nil {
+		ctx = repository.Reuse(ctx)
+	}
 	isOpen := err == nil && r.scope.Base == "" && r.scope.Commit == "" && !r.scope.Staged
 	if word := r.text; isOpen && word != "" && !strings.ContainsAny(word, " \n") {
 		from, _, isRange := strings.Cut(word, "..")
