@@ -185,7 +185,12 @@ func (r Repository) RunInto(ctx context.Context, file string, args ...string) er
 
 // Line is [Repository.Run] for one line.
 func (r Repository) Line(ctx context.Context, args ...string) (string, error) {
-	output, err := r.Run(ctx, args...)
+	return r.Feed(ctx, "", args...)
+}
+
+// Feed is [Repository.Line] for a command that reads input.
+func (r Repository) Feed(ctx context.Context, input string, args ...string) (string, error) {
+	output, err := r.run(ctx, input, "", args)
 	return strings.TrimSuffix(output, "\n"), err
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/product"
 )
@@ -65,11 +64,11 @@ func (r Repository) addMasks(ctx context.Context, mask func([]string) (map[strin
 	}
 	var entries []string
 	for name, text := range standIns {
-		id, err := r.run(ctx, text, "", []string{"hash-object", "-w", "--stdin"})
+		id, err := r.Feed(ctx, text, "hash-object", "-w", "--stdin")
 		if err != nil {
 			return err
 		}
-		entries = append(entries, "100644 "+strings.TrimSpace(id)+"\t"+name)
+		entries = append(entries, "100644 "+id+"\t"+name)
 	}
 	if _, err := r.Query(ctx, entries, "update-index", "-z", "--index-info"); err != nil {
 		return err

@@ -82,7 +82,11 @@ func (w *Worktree) PlanApply(ctx context.Context, launcher *opencode.Launcher) (
 func (m Merge) holds(ctx context.Context, earlier step) bool {
 	changed, errThen := m.between(ctx, earlier.From, earlier.To)
 	still, errNow := m.between(ctx, earlier.From, m.step.From)
-	isBack := func(name string) bool { return !slices.Contains(still, name) }
+	slices.Sort(still)
+	isBack := func(name string) bool {
+		_, differs := slices.BinarySearch(still, name)
+		return !differs
+	}
 	return cmp.Or(errThen, errNow) == nil && !slices.ContainsFunc(changed, isBack)
 }
 
