@@ -69,8 +69,13 @@ func (r *reviewer) isolate(ctx context.Context) (remove func(), err error) {
 	if err != nil {
 		return remove, err
 	}
-	r.mirror, err = r.launcher.Workspace(cli, c.Dir).Mirror(ctx, resolved, c.Root, before)
-	return remove, err
+	if r.mirror, err = r.launcher.Workspace(cli, c.Dir).Mirror(ctx, resolved, c.Root, before); err != nil {
+		return remove, err
+	}
+	// This file names the project. Without it, OpenCode takes a repository that has no commit for the
+	// user's project "global", and moves that here (1.19.5, 2.2.5).
+	projectFile := filepath.Join(r.mirror.At(c.Root), ".git", "opencode")
+	return remove, os.WriteFile(projectFile, []byte(product.Name+"-review"), 0o600)
 }
 
 // changedFiles returns the files that the commits change, before and after, by their absolute paths.

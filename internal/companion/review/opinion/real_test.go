@@ -2,6 +2,8 @@ package opinion_test
 
 import (
 	"context"
+	"database/sql"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -49,6 +51,32 @@ func TestReviewsInTheTerminal(t *testing.T) {
 		inOrder(t, u.lastRequest().Prompt(), "Argue against", "is --this needed", "+++ b/sub/new.txt")
 		u.run(0, "status").says(id, "failed", "the model returned no output", "completed", "2 findings")
 		u.run(1, "run", "--continue", "go on").says("no session to continue")
+	})
+}
+
+func TestAReviewOfCommitsLeavesTheUsersProjectsAlone(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		u := newUser(t, cli.Path)
+		u.Write("a.txt", mockmodel.Script(mockmodel.Text(`{"findings": []}`)))
+		u.Commit()
+		u.run(0, "review", "--base", "HEAD~").says("No findings")
+
+		var path string
+		testenv.Check(t, filepath.WalkDir(u.Root, func(name string, _ fs.DirEntry, _ error) error {
+			if filepath.Ext(name) == ".db" {
+				path = name
+			}
+			return nil
+		}))
+		database, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)")
+		testenv.Check(t, err)
+		defer database.Close()
+		var inMirror string
+		row := database.QueryRow(`SELECT group_concat(id) FROM project WHERE worktree LIKE '%ora-opencode_reviews%'`)
+		if testenv.Check(t, row.Scan(&inMirror)); inMirror != "ora-opencode-review" {
+			t.Errorf("these projects lead into the mirror: %s", inMirror)
+		}
 	})
 }
 
