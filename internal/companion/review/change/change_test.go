@@ -181,6 +181,20 @@ func TestRenamesBinariesAndOddNames(t *testing.T) {
 	}
 }
 
+func TestRulesAreFoundInAFolderWhoseNameLooksLikeAPattern(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a name cannot have a colon")
+	}
+	r := newRepo(t)
+	r.Write(":id/AGENTS.md", "Be brief.\n")
+	r.Commit()
+	r.Write(":id/a.txt", "new\n")
+	r.Write(":(x)/a.txt", "new\n")
+	if c := r.collect(); c.Rules[":id/AGENTS.md"] != "Be brief.\n" {
+		t.Errorf("the rules are %q", c.Rules)
+	}
+}
+
 func TestAConflictedMerge(t *testing.T) {
 	r := newRepo(t)
 	r.Write("a.txt", "old\n")

@@ -40,6 +40,7 @@ func (c *Change) addRules(ctx context.Context, r git.Repository, before string, 
 	if before == r.EmptyTree {
 		return nil
 	}
+	r = r.WithEnv("GIT_LITERAL_PATHSPECS", "1") // A folder's name may begin with a colon.
 	var found []string
 	for paths := range slices.Chunk(RulePaths(c.Patches()), 100) { // A command line has its limit.
 		entries, err := r.Fields(ctx, append([]string{"ls-tree", "-z", before, "--"}, paths...)...)
