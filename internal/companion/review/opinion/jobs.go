@@ -3,7 +3,6 @@ package opinion
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -87,8 +86,8 @@ func (s *service) result(ctx context.Context, r Request) (command.Answer, error)
 		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return !job.IsNumbered(j.ID) })
 	}
 	if len(jobs) == 0 {
-		return command.Answer{}, errors.New(strings.TrimSpace(
-			fmt.Sprintf("there are no jobs in %s: start one with %s. %s", s.here(), s.spell(kindReview), note)))
+		none := lang.Sprintf("there are no jobs in %s: start one with %s.", s.here(), s.spell(kindReview))
+		return command.Answer{}, errors.New(strings.TrimSpace(none + " " + note))
 	}
 	j := jobs[0]
 	if r.wait {

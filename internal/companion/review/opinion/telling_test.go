@@ -14,6 +14,12 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
 )
 
+func TestThatThereAreNoJobsIsSaidInOneLanguage(t *testing.T) {
+	u, _ := newFakeUser(t)
+	u.Setenv("ORA_OPENCODE_LANGUAGE", "zh-CN")
+	u.run(1, "result").says("此工作区中没有任务")
+}
+
 func TestAMisplacedFlagIsPointedOut(t *testing.T) {
 	u, _ := newFakeUser(t)
 	u.run(0, "adversarial-review", "the cache", "--base", "main").says("Nothing to review", "`--base` was taken as text")
