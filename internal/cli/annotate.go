@@ -49,7 +49,7 @@ func (a *app) annotate(ctx context.Context, dir, session string) error {
 	if !isTerminal(a.stdin) || !isTerminal(a.stdout) {
 		return badInvocation{errors.New(`the panel needs a terminal. In a chat, write /annotate "span" comment`)}
 	}
-	reader := &historyReader{launcher: a.launcher(), dir: dir, session: session}
+	reader := &historyReader{launcher: a.chatsLauncher(), dir: dir, session: session}
 	defer reader.busy.Lock() // Wait for a reload to stop its OpenCode before exiting.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -176,6 +176,13 @@ func (a *app) launcher() *opencode.Launcher {
 	return a.newLauncher(values, log)
 }
 
+// chatsLauncher is [app.launcher] for a command that is about Ora's chats.
+func (a *app) chatsLauncher() *opencode.Launcher {
+	launcher := a.launcher()
+	launcher.Finder.FollowsChats = true
+	return launcher
+}
+
 func (a *app) newLauncher(values settings.Values, log *slog.Logger) *opencode.Launcher {
 	slog.SetDefault(log)
 	return generations.NewLauncher(a.env, a.processes(), func() string { return values.CLIPath }, log)

@@ -27,7 +27,7 @@ func (a *app) opencodeCommand() *cobra.Command {
 				args = args[2:]
 			}
 			terminal := opencode.Terminal{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr}
-			err := a.launcher().Attend(command.Context(), args, terminal)
+			err := a.chatsLauncher().Attend(command.Context(), args, terminal)
 			if exit, ended := errors.AsType[*exec.ExitError](err); ended {
 				return exitStatus(max(exit.ExitCode(), statusFailed))
 			}

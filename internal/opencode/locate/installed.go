@@ -45,3 +45,14 @@ func (f *Finder) borrow(path string, copied bool) (CLI, error) {
 	}
 	return CLI{Path: own, Source: Installed}, nil
 }
+
+// NoteForChats tells later processes that Ora's chats use cli. See [Finder.FollowsChats].
+func (f *Finder) NoteForChats(cli CLI) {
+	path := cli.Path
+	if cli.Source == Bundled { // An update moves it.
+		path = ""
+	}
+	if f.loadCache().OfChats != path {
+		f.updateCache(func(c *cache) { c.OfChats = path })
+	}
+}

@@ -29,7 +29,7 @@ const (
 // Source says why a CLI was chosen.
 type Source int
 
-// The sources, in the order in which they are tried.
+// The sources.
 const (
 	Override Source = iota + 1
 	Bundled
@@ -38,6 +38,8 @@ const (
 	LoginShell
 	// Installed is the one that Ora's package brought, for a copy of this program that is elsewhere.
 	Installed
+	// OfChats is one of the user's own that Ora's chats last used.
+	OfChats
 )
 
 // Words returns the source in words that can follow a path.
@@ -53,6 +55,8 @@ func (s Source) Words() error {
 		return lang.Errorf("found in a usual install folder")
 	case LoginShell:
 		return lang.Errorf("found on the login shell's PATH")
+	case OfChats:
+		return lang.Errorf("used by the chats in Ora")
 	}
 	return lang.Errorf("brought by the plugin that is installed in Ora")
 }
@@ -83,6 +87,8 @@ type Finder struct {
 	PluginsDir string // Ora's installed plugins; "" for nowhere
 	StateDir   string // where findings are cached; "" for memory only
 	Spawner    proctree.Spawner
+	// FollowsChats puts the CLI of Ora's chats before any on the machine, which may have another history.
+	FollowsChats bool
 
 	versions    sync.Map      // path → knownVersion
 	versionLock chan struct{} // holds a token while a CLI is asked
@@ -116,8 +122,13 @@ func (f *Finder) choose(ctx context.Context, override string) (CLI, error) {
 			return CLI{Path: path, Source: Bundled}, err
 		}
 	}
+	if f.FollowsChats {
+		if path := f.loadCache().OfChats; executable(path) {
+			return CLI{Path: path, Source: OfChats}, nil
+		}
+	}
 	cli, err := f.search(ctx, program)
-	if _, missing := errors.AsType[*NotFoundError](err); missing && f.BundleDir == "" {
+	if _, missing := errors.AsType[*NotFoundError](err); (missing || f.FollowsChats) && f.BundleDir == "" {
 		if path := f.Installed(); path != "" {
 			return f.borrow(path, onWindows)
 		}

@@ -60,9 +60,11 @@ func (p *plugin) start(params json.RawMessage) rest {
 	return func() (any, error) {
 		ctx, cancel := context.WithTimeout(p.ctx, startLimit)
 		defer cancel()
-		if _, err := p.launcher.Find(ctx); err != nil {
+		cli, err := p.launcher.Find(ctx)
+		if err != nil {
 			return nil, withCode(err)
 		}
+		p.launcher.Finder.NoteForChats(cli)
 		return startResult{Version: 1, Protocol: "acp"}, nil
 	}
 }
