@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 )
 
@@ -15,11 +18,12 @@ type Skill struct {
 	Path string `json:"path"`
 }
 
-var frontMatter = regexp.MustCompile(`(?s)^---\n.*?\n---\n`)
+var frontMatter = regexp.MustCompile(`(?s)^---[ \t]*\n.*?\n---[ \t]*(\n|$)`)
 
 // Text returns its instructions, or "" if they cannot be read.
 func (s Skill) Text() string {
 	content, _ := config.ReadFile(s.Path)
-	text := strings.ReplaceAll(strings.TrimPrefix(string(content), "\ufeff"), "\r\n", "\n")
+	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	text := strings.ReplaceAll(string(content), "\r\n", "\n")
 	return strings.TrimSpace(frontMatter.ReplaceAllString(text, ""))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,7 +53,7 @@ func (b *backend) explain(ctx context.Context, dir string) error {
 		}
 		lines = append(lines, "↳ "+issue.Message+" "+strings.Join(path, "."))
 	}
-	said := config.WithLines(report.Data.Path, censor.Text(strings.Join(lines, "\n")))
+	said := config.WithLines(report.Data.Path, censor.Text(strings.Join(slices.Compact(lines), "\n")))
 	return &opencode.ConfigError{Cause: lang.Errorf(
 		"OpenCode cannot use the config file %s. Mend it and try again. It said: %s", report.Data.Path, said)}
 }

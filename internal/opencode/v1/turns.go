@@ -3,7 +3,9 @@ package v1
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
@@ -67,7 +69,7 @@ func (b *backend) Spending(ctx context.Context, s opencode.Session) (spending op
 	root, err := get[info](ctx, b.server, route(s.ID), s.Dir)
 	for tree := []info{root}; len(tree) > 0 && err == nil; tree = tree[1:] {
 		subagent := tree[0].ID != s.ID
-		messages, errMessages := get[[]message](ctx, b.server, route(tree[0].ID)+"/message", s.Dir)
+		messages, errMessages := b.latestMessages(ctx, tree[0].ID, s.Dir, subagent)
 		children, errChildren := get[[]info](ctx, b.server, route(tree[0].ID)+"/children", s.Dir)
 		tree = append(tree, children...)
 		err = cmp.Or(errMessages, errChildren)
@@ -87,4 +89,20 @@ func (b *backend) Spending(ctx context.Context, s opencode.Session) (spending op
 		}
 	}
 	return spending, err
+}
+
+// latestMessages returns at least those of the last turn. For a subagent, that may be several prompts.
+func (b *backend) latestMessages(ctx context.Context, id, dir string, subagent bool) ([]message, error) {
+	const usuallyEnough = 200
+	isPrompt := func(m message) bool {
+		_, ok := m.prompt()
+		return ok
+	}
+	if !subagent {
+		last, err := get[[]message](ctx, b.server, fmt.Sprint(route(id), "/message?limit=", usuallyEnough), dir)
+		if err != nil || len(last) < usuallyEnough || slices.ContainsFunc(last, isPrompt) {
+			return last, err
+		}
+	}
+	return get[[]message](ctx, b.server, route(id)+"/message", dir)
 }
