@@ -1,9 +1,11 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
@@ -68,16 +70,21 @@ func examine(ctx context.Context, launcher *opencode.Launcher, dir string) *fact
 		f.files.databaseErr = err
 	}
 	f.lockedOut = locksOut(ctx, launcher, f.files.tables)
-	f.startErr = f.tryStart(ctx, dir)
-	f.probeErr = f.startErr
-	if f.startErr == nil {
-		f.models, f.faults, f.probeErr = probe.Ask(ctx, launcher, dir)
-	}
+	// The probe waits only for the start, which is timed and may create the database.
+	var probing sync.WaitGroup
+	f.startErr = f.tryStart(ctx, dir, func(process *opencode.Process) {
+		probing.Go(func() {
+			_ = process.AwaitMigration(ctx) // tryStart reports that.
+			f.models, f.faults, f.probeErr = probe.Ask(ctx, launcher, dir)
+		})
+	})
+	probing.Wait()
+	f.probeErr = cmp.Or(f.startErr, f.probeErr)
 	return f
 }
 
 // tryStart starts the CLI as a chat does. Unlike a probe, it always opens the real database.
-func (f *facts) tryStart(ctx context.Context, dir string) error {
+func (f *facts) tryStart(ctx context.Context, dir string, started func(*opencode.Process)) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
 	if err := f.launcher.AwaitOtherMigration(ctx, f.cli); err != nil { // That wait is no part of a start.
@@ -89,6 +96,7 @@ func (f *facts) tryStart(ctx context.Context, dir string) error {
 		return err
 	}
 	f.started = time.Since(begun)
+	started(process)
 	defer process.Stop(2 * time.Second)
 	if process.Offers("list") {
 		if err := process.Call(ctx, acp.MethodSessionList, struct{}{}, nil); err != nil {
