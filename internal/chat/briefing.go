@@ -7,6 +7,7 @@ import (
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/chat/briefing"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/opencode/prompt"
 	"github.com/ora-space/opencode-agent/internal/relay"
 )
@@ -32,9 +33,9 @@ func (t *Turn) addBriefing(m acp.Message) acp.Message {
 	return prompt.Prepend(m, append(blocks, skills.PickedIn(t.Text)...))
 }
 
-// Recall returns what the user typed of a prompt as OpenCode has stored it. Unless the model
-// sees that prompt, Ora's blocks in it are kept for the next.
-func (t *Turn) Recall(stored string, seen bool) string {
+// Recall is for a stored prompt that the model no longer sees, or sees again. Ora's blocks in it, and
+// the companions' news, then wait for the next prompt, or stop waiting. It reports whether any news waits.
+func (t *Turn) Recall(stored string, seen bool) (waits bool) {
 	blocks := briefing.In(stored)
 	t.do(func(c *Chat) {
 		c.briefing = c.briefing.Without(blocks)
@@ -42,16 +43,32 @@ func (t *Turn) Recall(stored string, seen bool) string {
 			c.briefing = append(blocks, c.briefing...)
 		}
 	})
-	return t.Typed(stored)
+	news, _ := t.chat.conn.takeApart(stored)
+	if news == nil {
+		return false
+	}
+	err := t.Record.Change(func(r *record.Record) {
+		r.Pending = record.Without(r.Pending, news...)
+		if !seen {
+			r.Pending = append(news, r.Pending...)
+		}
+	})
+	if err != nil {
+		t.Log.Warn("what an undone prompt carried is lost, or will be sent twice", "error", err)
+	}
+	return !seen && err == nil
 }
 
-// Typed is [Turn.Recall] that only looks.
-func (t *Turn) Typed(stored string) string { return t.chat.conn.withoutAttached(stored) }
+// Typed returns what the user typed of a prompt as OpenCode has stored it.
+func (t *Turn) Typed(stored string) string {
+	_, typed := t.chat.conn.takeApart(stored)
+	return typed
+}
 
 // stripAttached takes what was attached out of a prompt that session/load replays.
 func (c *Chat) stripAttached(o *relay.Output) {
 	stored := o.Text("params", "update", "content", "text")
-	switch typed := c.conn.withoutAttached(stored); typed {
+	switch _, typed := c.conn.takeApart(stored); typed {
 	case stored:
 	case "":
 		o.Drop()
@@ -60,15 +77,21 @@ func (c *Chat) stripAttached(o *relay.Output) {
 	}
 }
 
-func (c *Conn) withoutAttached(text string) string {
-	found := briefing.First(text)
-	for _, companion := range c.config.Companions {
-		if found == "" && companion.Attached != nil {
-			found = companion.Attached.FindString(text)
+// takeApart returns the news that was attached to a prompt, and what is left without any attachment.
+func (c *Conn) takeApart(text string) (news []string, typed string) {
+	for {
+		found := briefing.First(text)
+		for _, companion := range c.config.Companions {
+			if found != "" || companion.Attached == nil {
+				continue
+			}
+			if found = companion.Attached.FindString(text); found != "" && companion.IsNews {
+				news = append(news, strings.TrimSpace(found))
+			}
 		}
+		if found == "" {
+			return news, text
+		}
+		text = strings.TrimLeft(text[len(found):], "\n")
 	}
-	if found == "" {
-		return text
-	}
-	return c.withoutAttached(strings.TrimLeft(text[len(found):], "\n"))
 }

@@ -19,6 +19,8 @@ type Companion struct {
 	Attach   Attacher
 	// Attached matches Attach's text at the start of a prompt, so that a replay can leave it out.
 	Attached *regexp.Regexp
+	// IsNews says that this text is not the user's, so it goes with the next prompt if they undo its own.
+	IsNews bool
 	// Offer returns an MCP server for a session in dir, or nil. It is asked, in the background,
 	// before each opening and each prompt.
 	Offer func(conn *Conn, dir string) *schema.MCPServer

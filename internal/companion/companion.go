@@ -24,7 +24,7 @@ import (
 // All returns their parts in a chat. Settings returns those in force, without waiting.
 func All(launcher *opencode.Launcher, settings func() settings.Values) []chat.Companion {
 	return []chat.Companion{
-		undo.Companion(launcher, func(s chat.Session) bool { return opinion.Rescuing(launcher, s) }, daily.Recall),
+		undo.Companion(launcher, func(s chat.Session) bool { return opinion.Rescuing(launcher, s) }),
 		control.Companion(),
 		daily.Companion(launcher),
 		annotate.Companion(),

@@ -143,7 +143,7 @@ func quoted(text string) string { return "“" + literal(text) + "”" }
 
 // literal returns Markdown that shows text as it is, within a line.
 func literal(text string) string {
-	return strings.ReplaceAll(wording.Plain(termtext.Line(text)), "|", `\|`)
+	return wording.Cell(wording.Plain(termtext.Line(text)))
 }
 
 // annotator is the command, and the attacher.

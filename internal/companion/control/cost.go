@@ -87,7 +87,7 @@ func statement(spending opencode.Spending, stored record.Record, size int) strin
 	}
 	itemise := func(bill schema.Bill, format string) {
 		for _, model := range slices.Sorted(maps.Keys(bill)) {
-			name := strings.ReplaceAll(wording.Code(termtext.Line(model)), "|", `\|`)
+			name := wording.Cell(wording.Code(termtext.Line(model)))
 			details = append(details, row(fmt.Sprintf(format, name), bill[model], true))
 			if bill[model].Cost == 0 {
 				unpriced = append(unpriced, wording.Code(model))

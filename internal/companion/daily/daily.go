@@ -47,7 +47,7 @@ func Companion(launcher *opencode.Launcher) chat.Companion {
 		Name: menu.Shell, Hint: "COMMAND", Run: shell{launcher}.run,
 		Description: lang.Sprintf("Run a command yourself. The model gets its output with your next message"),
 	})
-	return chat.Companion{Commands: commands, Attach: attach, Attached: attached}
+	return chat.Companion{Commands: commands, Attach: attach, Attached: attached, IsNews: true}
 }
 
 // assistant returns the chat's OpenCode, if it is one that can do such things.

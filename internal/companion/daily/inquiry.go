@@ -81,7 +81,7 @@ func showContext(ctx context.Context, turn *chat.Turn) error {
 }
 
 // cell fits Markdown into a table.
-func cell(markdown string) string { return strings.ReplaceAll(termtext.Line(markdown), "|", `\|`) }
+func cell(markdown string) string { return wording.Cell(termtext.Line(markdown)) }
 
 func mcp(ctx context.Context, turn *chat.Turn) error {
 	p, err := turn.Process(ctx)

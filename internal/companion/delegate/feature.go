@@ -34,6 +34,7 @@ func Companion(launcher *opencode.Launcher, settings func() settings.Values) cha
 		Commands: command.InChat(launcher, f.delegateCommand(), ListCommand()),
 		Attach:   f.attach,
 		Attached: notifications,
+		IsNews:   true,
 		Offer:    f.offer,
 	}
 }

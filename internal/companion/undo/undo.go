@@ -28,14 +28,11 @@ const (
 	backupKeptFor = 7 * 24 * time.Hour
 )
 
-// Recall is told of a stored prompt that the model no longer sees, or sees again. It returns a remark, or "".
-type Recall func(turn *chat.Turn, stored string, seen bool) string
-
 // Companion returns the commands. Working reports whether a chat has a job that is not over.
-func Companion(launcher *opencode.Launcher, working func(chat.Session) bool, recall Recall) chat.Companion {
+func Companion(launcher *opencode.Launcher, working func(chat.Session) bool) chat.Companion {
 	run := func(redo bool) func(context.Context, *chat.Turn) error {
 		return func(ctx context.Context, turn *chat.Turn) error {
-			m := &mover{launcher: launcher, working: working, recall: recall, turn: turn, redo: redo}
+			m := &mover{launcher: launcher, working: working, turn: turn, redo: redo}
 			err := m.run(ctx)
 			if reason, refused := errors.AsType[refusal](err); refused {
 				turn.Say(string(reason))
@@ -62,7 +59,6 @@ func Companion(launcher *opencode.Launcher, working func(chat.Session) bool, rec
 type mover struct {
 	launcher     *opencode.Launcher
 	working      func(chat.Session) bool
-	recall       Recall
 	turn         *chat.Turn
 	redo, anyway bool
 
@@ -176,12 +172,9 @@ func (m *mover) commit(ctx context.Context, pending journal.Move) error {
 		if err := m.reverter.Revert(ctx, m.firstHidden(pending)); err != nil {
 			return lang.Errorf("%w. Nothing is lost: send the command again", err)
 		}
-		if i := m.indexOf(pending.Turn); i >= 0 {
-			prompt := m.timeline.Turns[i].Prompt
-			m.turn.Recall(prompt, pending.Redo)
-			if remark := m.recall(m.turn, prompt, pending.Redo); remark != "" {
-				pending.Remarks = append(pending.Remarks, remark)
-			}
+		if i := m.indexOf(pending.Turn); i >= 0 && m.turn.Recall(m.timeline.Turns[i].Prompt, pending.Redo) {
+			pending.Remarks = append(pending.Remarks,
+				lang.Sprintf("What that prompt carried from `!`, `/resume` or a job goes with your next message again."))
 		}
 	}
 	move, err := m.journal.Apply(pending)

@@ -106,3 +106,6 @@ func backticksFor(text string, least int) string {
 	}
 	return strings.Repeat("`", least)
 }
+
+// Cell keeps a line of Markdown inside one cell of a table.
+func Cell(markdown string) string { return strings.ReplaceAll(markdown, "|", `\|`) }
