@@ -5,6 +5,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -106,7 +107,7 @@ func read(path string) (Version, []byte) {
 
 	var content []byte
 	if info.Mode().IsRegular() {
-		content, err = os.ReadFile(path)
+		content, err = readFile(path, info.Size())
 	} else {
 		var target string
 		target, err = os.Readlink(path)
@@ -116,6 +117,18 @@ func read(path string) (Version, []byte) {
 		return unkept(info), nil
 	}
 	return Version{Digest: digestOf(content), Mode: info.Mode() & keptModes, Exists: true}, content
+}
+
+// readFile is [os.ReadFile] with half the system calls: it does not ask for the size, or prepare to poll.
+func readFile(path string, size int64) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err = content.ReadFrom(file)
+	return content.Bytes(), err
 }
 
 func canKeep(info fs.FileInfo) bool {
