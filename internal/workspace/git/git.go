@@ -17,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/host/environ"
 	"github.com/ora-space/opencode-agent/internal/base/proctree"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/workspace"
 )
 
@@ -263,18 +264,35 @@ func (r Repository) Submodules(ctx context.Context) (map[string]Repository, erro
 	if _, err := os.Lstat(filepath.Join(r.Root, ".gitmodules")); err != nil {
 		return nil, nil
 	}
-	// An entry is "mode object stage\tpath".
-	entries, err := r.Fields(ctx, "ls-files", "--stage", "-z")
+	paths, err := r.Gitlinks(ctx, "ls-files", "--stage", "-z")
+	if err != nil {
+		return nil, err
+	}
 	submodules := map[string]Repository{}
-	for _, entry := range entries {
-		_, path, _ := strings.Cut(entry, "\t")
-		dir := filepath.Join(r.Root, path)
-		if !strings.HasPrefix(entry, "160000 ") || workspace.Root(dir) != dir {
-			continue
-		}
-		if submodules[path], err = Open(ctx, r.spawner, r.env, dir); err != nil {
-			return nil, err
+	for _, path := range paths {
+		if dir := filepath.Join(r.Root, path); workspace.Root(dir) == dir {
+			if submodules[path], err = Open(ctx, r.spawner, r.env, dir); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return submodules, err
+	return submodules, nil
+}
+
+// Gitlinks returns the paths of other repositories, from a command that lists entries as "mode …\tpath".
+// It goes through a file, since the list of a large repository is more than [Repository.Fields] takes.
+func (r Repository) Gitlinks(ctx context.Context, args ...string) (paths []string, err error) {
+	list, err := os.CreateTemp(r.env.Get("TMPDIR"), product.Name+"-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(list.Name())
+	err = cmp.Or(list.Close(), r.RunInto(ctx, list.Name(), args...))
+	entries, unread := os.ReadFile(list.Name())
+	for entry := range strings.SplitSeq(string(entries), "\x00") {
+		if _, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "160000 ") {
+			paths = append(paths, path)
+		}
+	}
+	return paths, cmp.Or(err, unread)
 }

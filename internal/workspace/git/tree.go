@@ -12,6 +12,11 @@ import (
 	"github.com/ora-space/opencode-agent/internal/product"
 )
 
+// Scratch makes a temporary folder, which the caller removes.
+func (r Repository) Scratch() (string, error) {
+	return os.MkdirTemp(r.env.Get("TMPDIR"), product.Name+"-")
+}
+
 // WithObjectsIn has new objects written to a folder of the caller's, and not to the repository.
 func (r Repository) WithObjectsIn(ctx context.Context, folder string) (Repository, error) {
 	own, err := r.pathOf(ctx, "objects")
@@ -29,14 +34,13 @@ func (r Repository) WithObjectsIn(ctx context.Context, folder string) (Repositor
 func (r Repository) WriteTree(
 	ctx context.Context, mask func(names []string) (map[string]string, error),
 ) (string, error) {
-	scratch, err := os.MkdirTemp(r.env.Get("TMPDIR"), product.Name+"-")
+	scratch, err := r.Scratch()
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	original, err := r.pathOf(ctx, "index")
 	index := filepath.Join(scratch, "index")
-	if err = cmp.Or(err, CopyIndex(original, index)); err != nil {
+	if err := r.copyIndex(ctx, index); err != nil {
 		return "", err
 	}
 	r = r.WithEnv("GIT_INDEX_FILE", index).With("core.safecrlf=false")
@@ -77,11 +81,12 @@ func (r Repository) addMasks(ctx context.Context, mask func([]string) (map[strin
 	return err
 }
 
-// CopyIndex copies an index, if it exists. To begin with a copy spares git reading every file.
-func CopyIndex(from, to string) error {
-	info, err := os.Stat(from)
-	if err != nil {
-		return nil
+// copyIndex copies the index, if there is one. To begin with a copy spares git reading every file.
+func (r Repository) copyIndex(ctx context.Context, to string) error {
+	from, err := r.pathOf(ctx, "index")
+	info, missing := os.Stat(from)
+	if err != nil || missing != nil {
+		return err
 	}
 	content, err := os.ReadFile(from)
 	// Git trusts no file that is as new as the index, so the copy needs the same time.

@@ -2,31 +2,11 @@ package worktree
 
 import (
 	"bytes"
-	"cmp"
 	"io/fs"
 	"os"
-	"path/filepath"
 )
 
 var lf, crlf = []byte("\n"), []byte("\r\n")
-
-// keepForms returns what gives files back their permissions and, with endings, their line endings.
-// Git writes a file as a checkout would, which may open a private one to all.
-func keepForms(root string, names []string, endings bool) (restore func() error) {
-	var restores []func() error
-	for _, name := range names {
-		path := filepath.Join(root, name)
-		if before := formOf(path); before.mode != 0 {
-			restores = append(restores, func() error { return before.giveTo(path, endings) })
-		}
-	}
-	return func() (err error) {
-		for _, restore := range restores {
-			err = cmp.Or(err, restore())
-		}
-		return err
-	}
-}
 
 // form is zero for what is no regular file. Ending is nil unless that is text whose lines all end alike.
 type form struct {
@@ -51,9 +31,10 @@ func formOf(path string) (f form) {
 	return f
 }
 
+// giveTo gives a file back its permissions and, with endings, its line endings.
 func (f form) giveTo(path string, endings bool) error {
 	now := formOf(path)
-	if now.mode == 0 {
+	if f.mode == 0 || now.mode == 0 {
 		return nil
 	}
 	if endings && f.ending != nil && now.ending != nil && !bytes.Equal(f.ending, now.ending) {

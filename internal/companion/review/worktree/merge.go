@@ -56,11 +56,8 @@ func (w *Worktree) applied() *state.File[step] {
 
 // PlanApply works out how the original takes what has changed in the copy.
 func (w *Worktree) PlanApply(ctx context.Context, launcher *opencode.Launcher) (Merge, error) {
-	copied, err := open(ctx, launcher, w.Path)
+	copied, err := w.openStaged(ctx, launcher)
 	if err != nil {
-		return Merge{}, err
-	}
-	if err := w.stage(ctx, copied); err != nil {
 		return Merge{}, err
 	}
 	result, err := copied.Line(ctx, "write-tree")
@@ -108,7 +105,7 @@ func (w *Worktree) plan(ctx context.Context, launcher *opencode.Launcher, base, 
 	if m.origin, err = open(ctx, launcher, w.Origin); err != nil {
 		return m, err
 	}
-	scratch, err := os.MkdirTemp(launcher.Env.Get("TMPDIR"), product.Name+"-")
+	scratch, err := m.origin.Scratch()
 	if err != nil {
 		return m, err
 	}
@@ -198,8 +195,11 @@ func (m Merge) Write(ctx context.Context) error {
 		return err
 	}
 	defer os.Remove(patch.Name())
-	// If the diff has a carriage return, git takes line endings for content.
-	restore := keepForms(m.origin.Root, m.Files, !strings.Contains(m.Diff, "\r"))
+	// Git writes a file as a checkout would, which may open a private one to all.
+	forms := map[string]form{}
+	for _, name := range m.Files {
+		forms[name] = formOf(filepath.Join(m.origin.Root, name))
+	}
 	err = cmp.Or(patch.Close(),
 		m.origin.RunInto(ctx, patch.Name(), "diff-tree", "-r", "--binary", m.step.From, m.step.To))
 	if err == nil {
@@ -211,7 +211,11 @@ func (m Merge) Write(ctx context.Context) error {
 	if m.applied != nil {
 		err = m.applied.Save(m.step)
 	}
-	return cmp.Or(err, restore())
+	keepsEndings := !strings.Contains(m.Diff, "\r") // With one in the diff, git takes line endings for content.
+	for name, before := range forms {
+		err = cmp.Or(err, before.giveTo(filepath.Join(m.origin.Root, name), keepsEndings))
+	}
+	return err
 }
 
 // Drop deletes the copy.

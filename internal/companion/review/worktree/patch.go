@@ -19,12 +19,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
-const (
-	// gitlink is the mode under which git notes another repository, in place of its files.
-	gitlink = "160000"
-
-	mostListed = 20
-)
+const mostListed = 20
 
 // Save writes the patch, and stages the copy's files so that git's diff shows the new ones. A failure is in Unsaved.
 func (w *Worktree) Save(ctx context.Context, launcher *opencode.Launcher) {
@@ -35,11 +30,8 @@ func (w *Worktree) Save(ctx context.Context, launcher *opencode.Launcher) {
 }
 
 func (w *Worktree) save(ctx context.Context, launcher *opencode.Launcher) error {
-	r, err := open(ctx, launcher, w.Path)
+	r, err := w.openStaged(ctx, launcher)
 	if err != nil {
-		return err
-	}
-	if err := w.stage(ctx, r); err != nil {
 		return err
 	}
 	if _, err := r.Run(ctx, "diff-index", "--cached", "--binary", "--output="+w.Patch, w.Start); err != nil {
@@ -47,7 +39,7 @@ func (w *Worktree) save(ctx context.Context, launcher *opencode.Launcher) error 
 	}
 
 	ignored, errIgnored := r.Ignored(ctx)
-	submodules, errSubmodules := repositoriesIn(r.Fields(ctx, "ls-files", "--stage", "-z"))
+	submodules, errSubmodules := r.Gitlinks(ctx, "ls-files", "--stage", "-z")
 	w.Unpatched = slices.DeleteFunc(slices.Sorted(maps.Keys(ignored)), w.isAsInOrigin)
 	for _, name := range submodules {
 		if entries, _ := os.ReadDir(filepath.Join(w.Path, name)); len(entries) > 0 { // The copy began without any.
@@ -64,14 +56,18 @@ func (w *Worktree) isAsInOrigin(name string) bool {
 	return errCopied == nil && errOriginal == nil && bytes.Equal(copied, original)
 }
 
-// stage adds all files, also those of a repository that the rescue has made. Git adds such a one's
-// files only if the index already has an entry inside it, so each gets one that the next add removes.
-func (w *Worktree) stage(ctx context.Context, r git.Repository) error {
-	original, errOriginal := repositoriesIn(r.Fields(ctx, "ls-tree", "-r", "-z", w.Start))
-	staged, errStaged := repositoriesIn(r.Fields(ctx, "ls-files", "--stage", "-z"))
+// openStaged returns the copy with all files added, also those of a repository that the rescue has made. Git adds
+// such a one's files only if the index already has an entry inside it, so each gets one that the next add removes.
+func (w *Worktree) openStaged(ctx context.Context, launcher *opencode.Launcher) (git.Repository, error) {
+	r, err := open(ctx, launcher, w.Path)
+	if err != nil {
+		return r, err
+	}
+	original, errOriginal := r.Gitlinks(ctx, "ls-tree", "-r", "-z", w.Start)
+	staged, errStaged := r.Gitlinks(ctx, "ls-files", "--stage", "-z")
 	anyBlob, errBlob := r.Line(ctx, "hash-object", "-w", "--stdin")
 	if err := cmp.Or(errOriginal, errStaged, errBlob); err != nil {
-		return err
+		return r, err
 	}
 	made := slices.DeleteFunc(staged, func(name string) bool { return slices.Contains(original, name) })
 	for isFirst := true; isFirst || len(made) > 0; isFirst = false {
@@ -82,7 +78,7 @@ func (w *Worktree) stage(ctx context.Context, r git.Repository) error {
 		_, errSeed := r.Query(ctx, entries, "update-index", "-z", "--replace", "--index-info")
 		untracked, errList := r.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 		if err := cmp.Or(errSeed, errList); err != nil {
-			return err
+			return r, err
 		}
 		seeded := made
 		made = nil
@@ -92,43 +88,35 @@ func (w *Worktree) stage(ctx context.Context, r git.Repository) error {
 			}
 		}
 	}
-	_, err := r.Run(ctx, "add", "--all")
-	return err
-}
-
-// repositoriesIn returns the paths of those among entries of the form "mode …\tpath".
-func repositoriesIn(entries []string, err error) (paths []string, _ error) {
-	for _, entry := range entries {
-		if _, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, gitlink) {
-			paths = append(paths, path)
-		}
-	}
-	return paths, err
+	_, err = r.Run(ctx, "add", "--all")
+	return r, err
 }
 
 // Markdown says what has become of the original, and how to see, take or drop the result.
 // It is given the commands for the last two.
 func (w *Worktree) Markdown(apply, drop string) string {
-	var lines []string
+	var origin string
 	switch {
 	case !w.OriginChecked:
-		lines = append(lines,
-			lang.Sprintf("It worked on a copy. Whether a command has changed your own files was not checked."))
+		origin = lang.Sprintf("It worked on a copy. Whether a command has changed your own files was not checked.")
 	case w.OriginChanges != nil:
-		lines = append(lines, lang.Sprintf("It worked on a copy, but meanwhile these files of yours have changed, "+
-			"by your hand or by one of its commands: %s.", list(w.OriginChanges)))
+		origin = lang.Sprintf("It worked on a copy, but meanwhile these files of yours have changed, "+
+			"by your hand or by one of its commands: %s.", list(w.OriginChanges))
 	default:
-		lines = append(lines, lang.Sprintf("It worked on a copy, and your files are as they were. "+
-			"Folders that git ignores were not checked."))
+		origin = lang.Sprintf("It worked on a copy, and your files are as they were. " +
+			"Folders that git ignores were not checked.")
 	}
 	if w.Unsaved != "" {
-		return lines[0] + "\n" + lang.Sprintf("No patch could be made of its work (%s). All of it is in %s.",
+		return origin + "\n" + lang.Sprintf("No patch could be made of its work (%s). All of it is in %s.",
 			wording.Plain(termtext.Line(w.Unsaved)), wording.Code(w.Path))
 	}
-
-	return strings.TrimSpace(strings.Join(append(lines,
-		lang.Sprintf("To see the result:"), wording.Block("git -C "+self.Quote(w.Path)+" diff "+w.Start[:12]),
-		lang.Sprintf("%s takes it, and %s deletes the copy.", apply, drop), w.UnpatchedNote()), "\n"))
+	return strings.TrimSpace(strings.Join([]string{
+		origin,
+		lang.Sprintf("To see the result:"),
+		wording.Block("git -C " + self.Quote(w.Path) + " diff " + w.Start[:12]),
+		lang.Sprintf("%s takes it, and %s deletes the copy.", apply, drop),
+		w.UnpatchedNote(),
+	}, "\n"))
 }
 
 // UnpatchedNote names what cannot be applied, or is "".
