@@ -62,9 +62,7 @@ func (r Result) Markdown(style Style) string {
 	if slices.ContainsFunc(r.Omitted, isLarge) && r.Outcome != NoOutput && r.Outcome != Unparsed {
 		paragraphs = append(paragraphs, r.Unread.remedy())
 	}
-	if r.Summary != "" {
-		paragraphs = append(paragraphs, r.Summary)
-	}
+	paragraphs = append(paragraphs, r.Summary)
 	if r.Raw != "" {
 		paragraphs = append(paragraphs, wording.Block(r.Raw))
 	}
@@ -78,28 +76,26 @@ func (r Result) Markdown(style Style) string {
 	for _, finding := range r.Unverified {
 		paragraphs = append(paragraphs, finding.markdown(style, wording.Code))
 	}
-	if len(r.Earlier) > 0 {
-		paragraphs = append(paragraphs, list(style.heading(lang.Sprintf("From earlier reviews")), r.Earlier))
-	}
-	if len(r.Refuted) > 0 {
-		paragraphs = append(paragraphs, list(style.heading(lang.Sprintf("Refuted by a second look")), r.Refuted))
-	}
-	if len(r.Dismissed) > 0 {
-		heading := style.heading(lang.Sprintf("Left out"))
-		paragraphs = append(paragraphs, list(heading, r.Dismissed))
-	}
+	paragraphs = append(paragraphs,
+		style.list(lang.Sprintf("From earlier reviews"), r.Earlier),
+		style.list(lang.Sprintf("Refuted by a second look"), r.Refuted),
+		style.list(lang.Sprintf("Left out"), r.Dismissed))
 	if len(r.Omitted) > 0 {
 		paragraphs = append(paragraphs, r.omissions(style))
 	}
 	if r.Model != "" {
 		paragraphs = append(paragraphs, lang.Sprintf("Reviewed by %s.", wording.Code(termtext.Line(r.Model))))
 	}
+	paragraphs = slices.DeleteFunc(paragraphs, func(paragraph string) bool { return paragraph == "" })
 	return termtext.Clean(strings.Join(paragraphs, "\n\n")) + "\n"
 }
 
-// list gives each finding a line.
-func list(heading string, findings []Finding) string {
-	lines := []string{heading}
+// list gives each finding a line. Without any, it is "".
+func (s Style) list(heading string, findings []Finding) string {
+	if len(findings) == 0 {
+		return ""
+	}
+	lines := []string{s.heading(heading)}
 	for _, f := range findings {
 		line := "- "
 		if f.Number > 0 {
@@ -141,8 +137,7 @@ func (r Result) opening() string {
 		return lang.Sprintf("Incomplete: of %s, %s.", subject, r.Unread)
 	case r.Unread.Files > 0:
 		return lang.Sprintf("%s in %s, but %s.", r.Headline(), subject, r.Unread)
-	}
-	if len(r.Omitted) > 0 {
+	case len(r.Omitted) > 0:
 		return lang.Sprintf("%s in %d of %s.", r.Headline(), r.Files-len(r.Omitted), subject)
 	}
 	return lang.Sprintf("%s in %s.", r.Headline(), subject)

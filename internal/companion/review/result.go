@@ -2,7 +2,6 @@ package review
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -105,12 +104,12 @@ func (r *Result) setOmitted(omitted []change.Omission) {
 }
 
 // add takes in one part's report.
-func (r *Result) add(ctx context.Context, part report, tree *change.Tree) {
+func (r *Result) add(part report, tree *change.Tree) {
 	if !strings.Contains(r.Summary, part.summary) {
 		r.Summary = strings.TrimSpace(r.Summary + "\n\n" + part.summary)
 	}
 	for _, f := range part.findings {
-		if file, line, placed := tree.Place(ctx, f.File, f.Line); placed {
+		if file, line, placed := tree.Place(f.File, f.Line); placed {
 			f.File = file
 			f.Line = line
 			r.Findings = append(r.Findings, f)

@@ -329,15 +329,15 @@ func (r *reviewer) result(ctx context.Context) (Result, error) {
 	default:
 		return Result{Raw: failure.Text, StopReason: failure.StopReason}, failure.err
 	}
-	tree := c.Tree(r.launcher)
+	tree := c.Tree(ctx, r.launcher)
 	for _, a := range r.answers {
 		result.Model = a.Model
-		result.add(ctx, a.report, tree)
+		result.add(a.report, tree)
 	}
 	result.Findings = merged(result.Findings)
 	result.Unverified = merged(result.Unverified)
 	if len(r.answers) > 0 {
-		seen := func(f Finding) string { return tree.Digest(ctx, f.File, f.Line) }
+		seen := func(f Finding) string { return tree.Digest(f.File, f.Line) }
 		r.book.recognise(result.Findings, seen)
 		r.weigh(ctx, &result, tree)
 		if ctx.Err() != nil {

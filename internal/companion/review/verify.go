@@ -56,7 +56,7 @@ func (r *reviewer) weigh(ctx context.Context, result *Result, tree *change.Tree)
 	}
 	if !r.options.NoVerify {
 		// A reviewer reads the disk, where a fault that is staged or committed may already be mended.
-		fair := slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return !tree.IsOnDisk(ctx, t.File) })
+		fair := slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return !tree.IsOnDisk(t.File) })
 		r.try(ctx, fair[:min(len(fair), mostChecks)])
 	}
 

@@ -104,14 +104,17 @@ type file struct {
 	// size is about that of the patch, which load returns.
 	size int64
 	load func() (string, error)
-	// added and removed count lines, and are known only for a file that git has compared.
-	added, removed int
 	// crowd counts the untracked files in an untracked file's top folder.
 	crowd              int
 	untracked, deleted bool
 	// stamp stands in the digest for a patch that is not loaded.
 	stamp   string
 	omitted string
+
+	// The rest is known only for a file that git has compared. Added and removed count lines.
+	added, removed    int
+	oldID, newID      string
+	submodule, hasNUL bool
 }
 
 // Collect returns a change of the repository around dir. The diff has at most room bytes.
@@ -148,11 +151,11 @@ func Collect(ctx context.Context, launcher *opencode.Launcher, dir string, scope
 	for _, f := range c.files {
 		f.decodeWith(ctx, policy)
 	}
-	tree := change.Tree(launcher)
+	tree := change.Tree(ctx, launcher)
 	change.fill(c.files, room, func(f *file, patch string) bool {
 		// The middle of a private key has no header, and the file on disk may be another version.
 		if change.Tip != "" && keyLine.MatchString(patch) {
-			whole, _ := tree.read(ctx, f.path) // A deleted file is whole in its patch.
+			whole, _ := tree.read(f.path) // A deleted file is whole in its patch.
 			patch += whole
 		}
 		return secret.HoldsKey(patch)

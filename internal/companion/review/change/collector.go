@@ -16,7 +16,6 @@ import (
 
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/opencode"
-	"github.com/ora-space/opencode-agent/internal/product"
 	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
@@ -43,7 +42,7 @@ func newCollector(ctx context.Context, launcher *opencode.Launcher, dir string) 
 	if c.root, err = os.OpenRoot(top.Root); err != nil {
 		return nil, err
 	}
-	if c.scratch, err = os.MkdirTemp(launcher.Env.Get("TMPDIR"), product.Name+"-"); err != nil {
+	if c.scratch, err = top.Scratch(); err != nil {
 		c.root.Close()
 		return nil, err
 	}
@@ -65,7 +64,13 @@ func (c *collector) collect(ctx context.Context, r git.Repository, prefix string
 		return err
 	}
 	if s.since != nil {
-		if r, s.from, s.to, err = s.since.ends(ctx, c.launcher, r, prefix); err != nil {
+		s.from = s.since.Trees[prefix]
+		if r, s.to, err = s.since.writeTree(ctx, c.launcher, r, prefix); err != nil {
+			return err
+		}
+	}
+	if s.from == "" { // Of a new submodule too, only the edits are the user's work.
+		if s.from, err = r.Head(ctx); err != nil {
 			return err
 		}
 	}
@@ -77,20 +82,19 @@ func (c *collector) collect(ctx context.Context, r git.Repository, prefix string
 			return err
 		})
 	}
-	sections, err := c.compare(ctx, r, prefix, s)
+	files, err := c.compare(ctx, r, prefix, s)
 	if err = cmp.Or(err, listing.Wait()); err != nil {
 		return err
 	}
-	moved := map[string]*section{}
-	for _, section := range sections {
-		c.files = append(c.files, &section.file)
-		if _, checkedOut := submodules[strings.TrimPrefix(section.path, prefix)]; checkedOut {
-			moved[section.path] = section
-		} else if section.submodule {
-			section.omitted = Repository
+	moved := map[string]*file{}
+	for _, f := range files {
+		if _, checkedOut := submodules[strings.TrimPrefix(f.path, prefix)]; checkedOut {
+			moved[f.path] = f
+		} else if f.submodule {
+			f.omitted = Repository
 		}
 	}
-	c.files = append(c.files, untracked...)
+	c.files = slices.Concat(c.files, files, untracked)
 	for _, name := range slices.Sorted(maps.Keys(submodules)) {
 		if err := c.collectSubmodule(ctx, submodules[name], prefix+name+"/", s, moved[prefix+name]); err != nil {
 			return err
@@ -99,10 +103,10 @@ func (c *collector) collect(ctx context.Context, r git.Repository, prefix string
 	return nil
 }
 
-// collectSubmodule takes the span of the repository above, and its section if the submodule's commit differs there.
+// collectSubmodule takes the span of the repository above, and its file if the submodule's commit differs there.
 func (c *collector) collectSubmodule(
-	ctx context.Context, r git.Repository, prefix string, above span, moved *section,
-) (err error) {
+	ctx context.Context, r git.Repository, prefix string, above span, moved *file,
+) error {
 	s := span{since: above.since}
 	switch {
 	case s.since != nil:
@@ -115,46 +119,39 @@ func (c *collector) collectSubmodule(
 			moved.omitted = Unreadable // Its commits have not been fetched.
 			return ctx.Err()
 		}
-	case above.to == "": // Of a new one too, only the edits are the user's work.
-		if s.from, err = r.Head(ctx); err != nil {
-			return err
-		}
-	default:
+	case above.to != "":
 		return nil
 	}
 	return c.collect(ctx, r, prefix, s)
 }
 
 // compare returns the patches of the files that git knows.
-func (c *collector) compare(ctx context.Context, r git.Repository, prefix string, s span) ([]*section, error) {
-	sections, err := c.diff(ctx, r, prefix, s, nil)
+func (c *collector) compare(ctx context.Context, r git.Repository, prefix string, s span) ([]*file, error) {
+	files, err := c.diff(ctx, r, prefix, s, nil)
 	if git.Said(err, "promisor", "transport '") {
-		fetch := strings.Join(slices.DeleteFunc([]string{s.from, s.to}, func(end string) bool {
-			return end == "" || end == Index
-		}), " ")
 		return nil, lang.Errorf("this partial clone lacks some of the files' old contents: "+
-			"fetch them with 'git diff --stat %s' in %s", fetch, r.Root)
+			"fetch them with 'git diff --stat %s' in %s", strings.Join(s.objects(), " "), r.Root)
 	}
 	// Git also calls a file binary if it is very large, or an attribute says so.
-	hidden := map[string]*section{}
-	for _, section := range sections {
-		if section.omitted != Binary {
+	hidden := map[string]*file{}
+	for _, f := range files {
+		if f.omitted != Binary {
 			continue
 		}
-		switch size, kind := c.sniff(section.path); {
+		switch size, kind := c.sniff(f.path); {
 		case kind == binary:
 		case size > largestFile:
-			section.omitted = TooLarge
-			section.size = size
+			f.omitted = TooLarge
+			f.size = size
 		case kind == utf16 && (s.to == "" || s.since != nil): // Git cannot compare it, so all of it is shown.
-			section.omitted = ""
-			section.size = size / 2
-			section.load = func() (string, error) { return c.newFile(section.path) }
+			f.omitted = ""
+			f.size = size / 2
+			f.load = func() (string, error) { return c.newFile(f.path) }
 		case kind == utf16:
-			section.omitted = Unreadable
-			section.size = size
+			f.omitted = Unreadable
+			f.size = size
 		default:
-			hidden[section.path] = section
+			hidden[f.path] = f
 		}
 	}
 	const pathsAtOnce = 50 // within Windows's limit on a command line
@@ -163,33 +160,30 @@ func (c *collector) compare(ctx context.Context, r git.Repository, prefix string
 		if err != nil {
 			return nil, err
 		}
-		for _, section := range asText {
-			if first := hidden[section.path]; first != nil && !section.hasNUL {
-				section.oldPath = first.oldPath
-				*first = *section
+		for _, f := range asText {
+			if first := hidden[f.path]; first != nil && !f.hasNUL {
+				f.oldPath = first.oldPath
+				*first = *f
 			}
 		}
 	}
-	return sections, err
+	return files, err
 }
 
 // diff compares all files, or only some as text.
 func (c *collector) diff(
 	ctx context.Context, r git.Repository, prefix string, s span, asText []string,
-) ([]*section, error) {
+) ([]*file, error) {
 	command := []string{"diff-tree", "-r"}
-	ends := []string{s.from, s.to, "--"}
 	switch s.to {
 	case "":
 		command = []string{"diff-index"}
-		ends = []string{s.from, "--"}
 	case Index:
 		command = []string{"diff-index", "--cached"}
-		ends = []string{s.from, "--"}
 	}
 	command = append(command, "--patch", "--full-index", "--find-renames", "--no-ext-diff", "--no-textconv",
-		"--ignore-submodules=dirty",
-		"--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)
+		"--ignore-submodules=dirty", "--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)
+	ends := append(s.objects(), "--")
 	for _, name := range asText {
 		command = append(command, "--text")
 		ends = append(ends, ":(literal)"+strings.TrimPrefix(name, prefix))
@@ -203,7 +197,7 @@ func (c *collector) diff(
 		append(command, ends...)...); err != nil {
 		return nil, err
 	}
-	return readSections(patches, prefix)
+	return readPatches(patches, prefix)
 }
 
 // encoding is how a file begins.

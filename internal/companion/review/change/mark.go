@@ -51,7 +51,7 @@ func NewMark(
 }
 
 func (m *Mark) add(ctx context.Context, launcher *opencode.Launcher, r git.Repository, prefix string) (err error) {
-	if _, _, m.Trees[prefix], err = m.ends(ctx, launcher, r, prefix); err != nil {
+	if _, m.Trees[prefix], err = m.writeTree(ctx, launcher, r, prefix); err != nil {
 		return err
 	}
 	ignored, err := r.Ignored(ctx)
@@ -78,25 +78,20 @@ func (m *Mark) ignored(name string) bool {
 	return false
 }
 
-// ends returns the trees of one repository at the mark and now, and a git that has both.
-func (m *Mark) ends(
+// writeTree returns the tree of one repository as it is now, and a git that has it beside the mark's.
+func (m *Mark) writeTree(
 	ctx context.Context, launcher *opencode.Launcher, r git.Repository, prefix string,
-) (_ git.Repository, then, now string, err error) {
+) (_ git.Repository, tree string, err error) {
 	r, err = r.WithObjectsIn(ctx, filepath.Join(m.Folder, fmt.Sprintf("%.8x", sha256.Sum256([]byte(prefix)))))
 	if err != nil {
-		return r, "", "", err
-	}
-	if then = m.Trees[prefix]; then == "" {
-		if then, err = r.Head(ctx); err != nil {
-			return r, "", "", err
-		}
+		return r, "", err
 	}
 	var mask func([]string) (map[string]string, error)
 	if m.Rules != nil {
 		mask = func(names []string) (map[string]string, error) { return m.standIns(ctx, launcher, prefix, names) }
 	}
-	now, err = r.WriteTree(ctx, mask)
-	return r, then, now, err
+	tree, err = r.WriteTree(ctx, mask)
+	return r, tree, err
 }
 
 // rules are zero for a nil mark.

@@ -21,40 +21,31 @@ const (
 	unmerged = "* Unmerged path "
 )
 
-// section is one file's part of git's output.
-type section struct {
-	file
-	submodule    bool
-	hasNUL       bool
-	oldID, newID string
-}
-
-// readSections finds each file's patch, and holds no more than the start of a line.
-func readSections(patches *os.File, prefix string) (sections []*section, err error) {
+// readPatches finds each file's patch, and holds no more than the start of a line.
+func readPatches(patches *os.File, prefix string) (files []*file, err error) {
 	reader := bufio.NewReaderSize(patches, 64<<10)
-	var current *section
+	var current *file
 	var header string
 	for offset, midLine, inHunk := int64(0), false, false; ; {
 		piece, err := reader.ReadSlice('\n')
 		switch {
+		case errors.Is(err, io.EOF):
+			return files, nil
 		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
-			if errors.Is(err, io.EOF) {
-				err = nil
-			}
-			return sections, err
+			return files, err
 		case midLine:
 		case bytes.HasPrefix(piece, []byte(patchStart)):
 			inHunk = false
 			if string(piece) != header { // A file that became a link, or the reverse, has two patches.
 				header = string(piece)
-				current = newSection(patches, offset, string(piece))
-				sections = append(sections, current)
+				current = newPatch(patches, offset, string(piece))
+				files = append(files, current)
 			}
 		case bytes.HasPrefix(piece, []byte(unmerged)):
 			name := strings.TrimSuffix(string(piece[len(unmerged):]), "\n")
 			header = ""
-			current = &section{file: file{path: prefix + name, omitted: Unreadable}}
-			sections = append(sections, current)
+			current = &file{path: prefix + name, omitted: Unreadable}
+			files = append(files, current)
 		case current == nil:
 		case piece[0] == '@':
 			inHunk = true
@@ -74,29 +65,30 @@ func readSections(patches *os.File, prefix string) (sections []*section, err err
 	}
 }
 
-func newSection(patches *os.File, offset int64, header string) *section {
-	s := &section{file: file{path: pathOf(header)}}
-	s.load = func() (string, error) {
-		patch, err := io.ReadAll(io.NewSectionReader(patches, offset, s.size))
+// newPatch returns the file whose patch begins at offset, and grows with the file's size.
+func newPatch(patches *os.File, offset int64, header string) *file {
+	f := &file{path: pathOf(header)}
+	f.load = func() (string, error) {
+		patch, err := io.ReadAll(io.NewSectionReader(patches, offset, f.size))
 		return string(patch), err
 	}
-	return s
+	return f
 }
 
-func (s *section) readHeader(line, prefix string) {
+func (f *file) readHeader(line, prefix string) {
 	if name, ok := strings.CutPrefix(line, "rename from "); ok {
-		s.oldPath = prefix + unquoted(name)
+		f.oldPath = prefix + unquoted(name)
 	} else if name, ok := strings.CutPrefix(line, "rename to "); ok {
-		s.path = prefix + unquoted(name)
+		f.path = prefix + unquoted(name)
 	} else if ids, ok := strings.CutPrefix(line, "index "); ok {
-		s.stamp = ids
-		s.oldID, s.newID, _ = strings.Cut(strings.Fields(ids)[0], "..")
+		f.stamp = ids
+		f.oldID, f.newID, _ = strings.Cut(strings.Fields(ids)[0], "..")
 	} else if strings.HasPrefix(line, "deleted file mode ") {
-		s.deleted = true
+		f.deleted = true
 	} else if strings.HasPrefix(line, "Binary files ") {
-		s.omitted = Binary
+		f.omitted = Binary
 	}
-	s.submodule = s.submodule || strings.HasSuffix(line, " 160000") && !strings.HasPrefix(line, "rename ")
+	f.submodule = f.submodule || strings.HasSuffix(line, " 160000") && !strings.HasPrefix(line, "rename ")
 }
 
 // Patch is one file's part of a diff.

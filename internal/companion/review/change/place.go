@@ -11,15 +11,18 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/workspace"
+	"github.com/ora-space/opencode-agent/internal/workspace/git"
 )
 
 // Tree is the files as a change leaves them. It is not safe for concurrent use.
 type Tree struct {
-	change   Change
-	launcher *opencode.Launcher
+	root string
+	// show returns a file from git. It is nil if the change ends on disk.
+	show func(name string) (string, error)
 	// changed has the change's paths, by their lower case.
 	changed map[string]string
 	deleted map[string]bool
@@ -28,15 +31,24 @@ type Tree struct {
 	lines map[string]int
 }
 
-// Tree returns the files as the change leaves them.
-func (c Change) Tree(launcher *opencode.Launcher) *Tree {
+// Tree returns the files as the change leaves them. They can be read until ctx ends.
+func (c Change) Tree(ctx context.Context, launcher *opencode.Launcher) *Tree {
 	t := &Tree{
-		change:   c,
-		launcher: launcher,
-		changed:  map[string]string{},
-		deleted:  map[string]bool{},
-		shown:    map[string]int{},
-		lines:    map[string]int{},
+		root:    c.Root,
+		changed: map[string]string{},
+		deleted: map[string]bool{},
+		shown:   map[string]int{},
+		lines:   map[string]int{},
+	}
+	if c.Tip != "" {
+		open := sync.OnceValues(func() (git.Repository, error) { return launcher.Git(ctx, c.Root) })
+		t.show = func(name string) (string, error) {
+			r, err := open()
+			if err != nil {
+				return "", err
+			}
+			return r.Run(ctx, "cat-file", "blob", c.Tip+":"+name)
+		}
 	}
 	for _, patch := range c.Patches() {
 		t.changed[strings.ToLower(patch.Path)] = patch.Path
@@ -56,7 +68,7 @@ var (
 )
 
 // Place returns the file and the line that a model means, if they exist. Line 0 is the whole file.
-func (t *Tree) Place(ctx context.Context, written string, line int) (string, int, bool) {
+func (t *Tree) Place(written string, line int) (string, int, bool) {
 	written = unquoted(strings.Trim(written, " `"))
 	if suffix := lineSuffix.FindStringSubmatch(written); suffix != nil {
 		number, _ := strconv.Atoi(suffix[1])
@@ -68,11 +80,11 @@ func (t *Tree) Place(ctx context.Context, written string, line int) (string, int
 		written, slashed, strings.TrimPrefix(slashed, "b/"), strings.TrimPrefix(slashed, "a/"),
 		strings.TrimPrefix(slashed, "/"),
 	} {
-		exact, _ := workspace.Within(t.change.Root, t.change.Root, spelling) // It is "" for one outside.
+		exact, _ := workspace.Within(t.root, t.root, spelling) // It is "" for one outside.
 		for _, name := range []string{exact, t.changed[strings.ToLower(cmp.Or(exact, spelling))]} {
 			switch {
 			case name == "":
-			case t.shown[name] >= max(line, 1) || t.linesOf(ctx, name) >= line:
+			case t.shown[name] >= max(line, 1) || t.linesOf(name) >= line:
 				return name, line, true
 			case t.deleted[name]:
 				return name, 0, true
@@ -83,26 +95,25 @@ func (t *Tree) Place(ctx context.Context, written string, line int) (string, int
 }
 
 // linesOf returns -1 if there is no such file.
-func (t *Tree) linesOf(ctx context.Context, name string) int {
+func (t *Tree) linesOf(name string) int {
 	if _, known := t.lines[name]; !known {
 		t.lines[name] = -1
-		if content, err := t.read(ctx, name); err == nil {
+		if content, err := t.read(name); err == nil {
 			t.lines[name] = strings.Count(strings.TrimSuffix(content, "\n"), "\n") + 1
 		}
 	}
 	return t.lines[name]
 }
 
-func (t *Tree) read(ctx context.Context, name string) (string, error) {
-	file := filepath.Join(t.change.Root, name)
-	inSubmodule := workspace.Root(filepath.Dir(file)) != workspace.Root(t.change.Root)
-	if t.change.Tip != "" && !inSubmodule {
-		r, err := t.launcher.Git(ctx, t.change.Root)
-		if err != nil {
-			return "", err
-		}
-		return r.Run(ctx, "cat-file", "blob", t.change.Tip+":"+name)
+func (t *Tree) read(name string) (string, error) {
+	file := filepath.Join(t.root, name)
+	if t.show != nil && workspace.Root(filepath.Dir(file)) == workspace.Root(t.root) { // It is in no submodule.
+		return t.show(name)
 	}
+	return readDisk(file)
+}
+
+func readDisk(file string) (string, error) {
 	if target, err := os.Readlink(file); err == nil {
 		return target, nil
 	}
@@ -114,8 +125,8 @@ func (t *Tree) read(ctx context.Context, name string) (string, error) {
 }
 
 // Digest is the same for lines that read the same.
-func (t *Tree) Digest(ctx context.Context, name string, line int) string {
-	content, _ := t.read(ctx, name) // One that is gone is as good as empty.
+func (t *Tree) Digest(name string, line int) string {
+	content, _ := t.read(name) // One that is gone is as good as empty.
 	if lines := strings.Split(content, "\n"); 0 < line && line <= len(lines) {
 		content = strings.TrimSpace(lines[line-1])
 	}
@@ -123,10 +134,8 @@ func (t *Tree) Digest(ctx context.Context, name string, line int) string {
 }
 
 // IsOnDisk reports whether a file is there as the change leaves it, apart from its line endings.
-func (t *Tree) IsOnDisk(ctx context.Context, name string) bool {
-	disk := *t
-	disk.change.Tip = ""
-	reviewed, _ := t.read(ctx, name)
-	present, _ := disk.read(ctx, name)
+func (t *Tree) IsOnDisk(name string) bool {
+	reviewed, _ := t.read(name)
+	present, _ := readDisk(filepath.Join(t.root, name))
 	return strings.ReplaceAll(reviewed, "\r\n", "\n") == strings.ReplaceAll(present, "\r\n", "\n")
 }

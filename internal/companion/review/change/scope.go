@@ -34,6 +34,14 @@ type span struct {
 	commits  Commits
 }
 
+// objects returns the ends that are commits or trees.
+func (s span) objects() []string {
+	if s.to == "" || s.to == Index {
+		return []string{s.from}
+	}
+	return []string{s.from, s.to}
+}
+
 func (s Scope) resolve(ctx context.Context, r git.Repository) (resolved span, err error) {
 	switch {
 	case s.Since != nil:

@@ -30,7 +30,7 @@ func TestScopes(t *testing.T) {
 	for _, path := range []string{"Src é", "./src e\u0301/", filepath.Join(r.Workspace, "Src é", "b.txt")} {
 		expect(t, r.of(change.Scope{Paths: []string{path}}), 1, "+untracked")
 	}
-	if _, _, placed := staged.Tree(r.launcher()).Place(t.Context(), "a.txt", 2); !placed {
+	if _, _, placed := staged.Tree(t.Context(), r.launcher()).Place("a.txt", 2); !placed {
 		t.Error("a staged line was looked for on disk")
 	}
 

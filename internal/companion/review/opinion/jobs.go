@@ -26,20 +26,14 @@ func (s *service) here() string {
 	return lang.Sprintf("this workspace")
 }
 
-// named returns the job with that id, whoever started it.
-func (s *service) named(id string) (job.Job, error) {
-	j, err := s.jobs.Get(id)
-	if errors.Is(err, job.ErrNotFound) {
-		err = lang.Errorf("%w: see %s. Jobs are kept for %.0f days", err, s.spell("status"), job.KeptFor.Hours()/24)
-	}
-	return j, err
-}
-
-// chosen returns the job with that id, or without one all the caller's, with a
+// chosen returns the job with that id, whoever started it. Without one it returns all the caller's, with a
 // note on any that cannot be read.
 func (s *service) chosen(id string) (jobs []job.Job, note string, err error) {
 	if id != "" {
-		j, err := s.named(id)
+		j, err := s.jobs.Get(id)
+		if errors.Is(err, job.ErrNotFound) {
+			err = lang.Errorf("%w: see %s. Jobs are kept for %.0f days", err, s.spell("status"), job.KeptFor.Hours()/24)
+		}
 		return []job.Job{j}, "", err
 	}
 	if jobs, err = s.jobs.List(s.scope); err != nil {
