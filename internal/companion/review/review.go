@@ -7,12 +7,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/ora-space/opencode-agent/internal/base/schema"
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
+	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/chat/run/readonly"
 	"github.com/ora-space/opencode-agent/internal/companion/review/change"
@@ -82,8 +86,18 @@ func Run(ctx context.Context, launcher *opencode.Launcher, c change.Change, opti
 		return Result{}, err
 	}
 	defer r.reader.Close()
+	r.warnOfGarbledRules()
 	r.run(ctx)
 	return r.result(ctx)
+}
+
+func (r *reviewer) warnOfGarbledRules() {
+	for _, name := range slices.Sorted(maps.Keys(r.change.Rules)) {
+		if strings.ContainsRune(r.change.Rules[name], utf8.RuneError) && r.options.OnEvent != nil {
+			title := lang.Sprintf("The reviewer cannot read all of %s: commit it as UTF-8", termtext.Line(name))
+			r.options.OnEvent(&event.Notice{Level: event.Warning, Title: title})
+		}
+	}
 }
 
 // reviewer is one review. Each part and each check is a session of its own, and all share an OpenCode.

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/ora-space/opencode-agent/internal/base/secret"
 	"github.com/ora-space/opencode-agent/internal/opencode/secrets"
 	"github.com/ora-space/opencode-agent/internal/workspace/git"
@@ -62,8 +65,10 @@ func (c *Change) addRules(ctx context.Context, r git.Repository, before string, 
 	}
 	c.Rules = map[string]string{}
 	for _, name := range found {
-		if text, _ := r.Run(ctx, "cat-file", "blob", before+":"+name); !withheld[name] && !secret.HoldsKey(text) {
-			c.Rules[name] = strings.ToValidUTF8(strings.TrimPrefix(text, "\ufeff"), "?")
+		content, _ := r.Run(ctx, "cat-file", "blob", before+":"+name)
+		text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), content)
+		if !withheld[name] && !secret.HoldsKey(text) {
+			c.Rules[name] = strings.ToValidUTF8(text, "\ufffd")
 		}
 	}
 	return nil
