@@ -37,7 +37,7 @@ var stated = map[string][]string{
 	"A branch's findings":       {"companion/review/ledger.go ledgerKeptFor days"},
 	"One part": {
 		"companion/review/parts.go bytesPerToken 1", "companion/review/parts.go largestPart kB",
-		"companion/review/parts.go assumedContext 1",
+		"opencode/usage.go assumedContext 1",
 	},
 	"A file in a review":          {"companion/review/change/change.go largestFile MiB"},
 	"Left-out files":              {"companion/review/markdown.go mostNamed 1"},

@@ -3,15 +3,11 @@ package chat
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/event"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
-
-// stopLimit is inside the time that a cancelled turn has to end.
-const stopLimit = 3 * time.Second
 
 // awaitBackground keeps the turn open while one of its subagents works in the background, or its
 // report has woken the model. It does the same for the work of a command that ACP was not sent. If
@@ -60,7 +56,7 @@ func (t *Turn) awaitBackground(
 // stopWork interrupts the turn's subagents, youngest first, and then the model, which may wake to
 // reply to the news of that.
 func (t *Turn) stopWork(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), opencode.StopLimit)
 	defer cancel()
 	state := t.chat.state
 	for {

@@ -10,6 +10,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/event"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
 // Modes returns the option that has OpenCode's primary agents. It wakes the session, so that the list is today's.
@@ -88,7 +89,7 @@ func (t *Turn) keepOptions() (restore func(context.Context)) {
 	return func(ctx context.Context) {
 		var kept schema.Session
 		t.do(func(*Chat) { kept.Options = slices.Clone(t.kept.Options) })
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), opencode.StopLimit)
 		defer cancel()
 		options := t.chooser()
 		for _, category := range []string{schema.CategoryMode, schema.CategoryModel, schema.CategoryEffort} {

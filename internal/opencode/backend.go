@@ -3,6 +3,7 @@ package opencode
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/ora-space/opencode-agent/acp"
 	"github.com/ora-space/opencode-agent/internal/base/schema"
@@ -10,6 +11,9 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode/config"
 	"github.com/ora-space/opencode-agent/internal/opencode/live"
 )
+
+// StopLimit is how long stopping a turn's work may take. The relay waits longer for a cancelled turn.
+const StopLimit = 3 * time.Second
 
 // A Backend is a generation's part in one `opencode acp`. It turns both of that process's streams
 // into events, and carries out what is asked of it.

@@ -1,6 +1,10 @@
 package opencode
 
-import "github.com/ora-space/opencode-agent/internal/base/schema"
+import (
+	"cmp"
+
+	"github.com/ora-space/opencode-agent/internal/base/schema"
+)
 
 // Usage is what a session or an answer has cost. The cost is in dollars.
 type Usage struct {
@@ -50,3 +54,9 @@ type Limits struct {
 	Input   int `json:"input"`
 	Output  int `json:"output"`
 }
+
+// assumedContext is for a model whose context OpenCode does not know.
+const assumedContext = 64_000
+
+// Window returns the context to reckon with.
+func (l Limits) Window() int { return cmp.Or(l.Context, assumedContext) }

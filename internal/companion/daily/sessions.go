@@ -1,7 +1,6 @@
 package daily
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -27,8 +26,6 @@ const (
 	mostSearched = 200
 	// longestRecap is in characters for each side.
 	longestRecap = 300
-	// assumedContext is for a model whose own is unknown, in tokens.
-	assumedContext = 64_000
 
 	introduction = "The user goes on here with the conversation below. It has what was said, " +
 		"and not what tools did, so read a file again before you rely on it.\n\n"
@@ -112,8 +109,7 @@ func resume(ctx context.Context, turn *chat.Turn) error {
 
 	// With a byte for each token of the context, it fills about a third of that.
 	limits, _ := p.Backend.Limits(ctx, turn.Session.InOpenCode())
-	room := cmp.Or(limits[turn.Session.Model].Context, assumedContext)
-	kept := newest(history, room)
+	kept := newest(history, limits[turn.Session.Model].Window())
 	if err := keep(turn, sessionTag, introduction+markdownOf(kept, "User", "Assistant")); err != nil {
 		return err
 	}

@@ -27,8 +27,6 @@ const (
 	smallestPart = 2000
 	// bytesPerToken is low for source code, and about right for Chinese.
 	bytesPerToken = 3
-	// assumedContext is for a model whose context OpenCode does not know.
-	assumedContext = 64_000
 	// reserve is the least that OpenCode keeps free for the answer before it compacts, in tokens.
 	reserve = 20_000
 	// overhead is the tokens of OpenCode's own prompt, our tools and our brief.
@@ -41,7 +39,7 @@ func Room(maxParts int) int { return cmp.Or(maxParts*largestPart, usualRoom) }
 // partSize returns the bytes of diff for one request. It leaves a third of the context for the files
 // that the model reads.
 func partSize(limits opencode.Limits) int {
-	window := cmp.Or(limits.Context, assumedContext)
+	window := limits.Window()
 	usable := min(cmp.Or(limits.Input, window), window-min(max(limits.Output, reserve), 32_000, window*5/8))
 	return min(max((usable-overhead)*2/3*bytesPerToken, smallestPart), largestPart)
 }

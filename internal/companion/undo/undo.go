@@ -173,8 +173,8 @@ func (m *mover) commit(ctx context.Context, pending journal.Move) error {
 			return lang.Errorf("%w. Nothing is lost: send the command again", err)
 		}
 		if i := m.indexOf(pending.Turn); i >= 0 && m.turn.Recall(m.timeline.Turns[i].Prompt, pending.Redo) {
-			pending.Remarks = append(pending.Remarks,
-				lang.Sprintf("What that prompt carried from `!`, `/resume` or a job goes with your next message again."))
+			pending.Remarks = append(pending.Remarks, lang.Sprintf(
+				"What that prompt carried from `!`, `/resume` or a job goes with your next message again."))
 		}
 	}
 	move, err := m.journal.Apply(pending)

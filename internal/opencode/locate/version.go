@@ -132,7 +132,7 @@ type cache struct {
 	Versions   map[string]knownVersion `json:"versions,omitempty"` // by path
 	ShellPath  []string                `json:"shellPath,omitempty"`
 	ShellNames []string                `json:"shellNames,omitempty"` // of its variables
-	OfChats    string                  `json:"ofChats,omitempty"`    // the CLI of Ora's chats, unless it is the bundled one
+	OfChats    string                  `json:"ofChats,omitempty"`    // the CLI of Ora's chats, unless it is bundled
 }
 
 type knownVersion struct {

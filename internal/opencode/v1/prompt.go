@@ -18,9 +18,6 @@ import (
 // unreadGuard is a block that V1 counts when it looks for a slash, but keeps from the model.
 const unreadGuard = `{"type":"text","text":"` + prompt.WordGuard + `","annotations":{"audience":["user"]}}`
 
-// stopLimit is shorter than the relay waits for a cancelled turn.
-const stopLimit = 3 * time.Second
-
 // Prompt implements [opencode.Backend].
 func (b *backend) Prompt(ctx context.Context, r *opencode.Request) (acp.Message, error) {
 	// Without any provider, V1 (1.19.5) opens a session with a model of this name, and fails its
@@ -50,7 +47,7 @@ func (b *backend) Prompt(ctx context.Context, r *opencode.Request) (acp.Message,
 
 	stopping, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopLimit, giveUp) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(opencode.StopLimit, giveUp) })()
 	answer := r.Send(m)
 	if ctx.Err() != nil {
 		// V1 (1.19.5) stops the subagents first. If the turn ends by itself meanwhile, the Stop would

@@ -27,6 +27,7 @@ func Companion(launcher *opencode.Launcher, kinds AllKinds) chat.Companion {
 	return chat.Companion{
 		Commands: command.InChat(launcher, Specs(kinds)...),
 		Attached: attached,
+		IsNews:   true,
 		Attach: func(_ context.Context, turn *chat.Turn, r record.Record) (string, func(*record.Record)) {
 			if r.Untold == nil {
 				return "", nil

@@ -283,3 +283,41 @@ func TestTheMainCheckoutListsTheJobsOfItsWorktrees(t *testing.T) {
 	u.run(0, "status").says(id)
 	u.run(1, "rescue", "--resume", "more").says("no rescue here")
 }
+
+func TestRuleFilesThatAreNotUTF8(t *testing.T) {
+	t.Parallel()
+	testenv.OnCLI(t, 2, func(t *testing.T, cli testenv.RealCLI) {
+		u := newUser(t, cli.Path)
+		wide := func(text string) string { return "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00" }
+		u.Write("REVIEW.md", wide("Mind the locks."))
+		u.Write("src/REVIEW.md", "\xd2\xaa\xc7\xf3") // GBK
+		u.Write("src/deep/REVIEW.md", wide("Use ghp_"+strings.Repeat("a1B2", 9)))
+		u.Commit()
+		u.Write("src/deep/a.go", "leak\n")
+		u.reviewers()
+		u.run(0, "review").says("cannot read all of src/REVIEW.md")
+		if prompt := u.Model.Requests()[0].Prompt(); !strings.Contains(prompt, "Mind the locks.") || strings.Contains(prompt, "deep/REVIEW.md") {
+			t.Errorf("the reviewer got %q", prompt)
+		}
+	})
+}
+
+func TestAResultOutlastsTheUndoOfThePromptThatCarriedIt(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		u := newUser(t, cli.Path)
+		u.Write("a.txt", mockmodel.Script(mockmodel.Text(`{"summary":"All is well.","findings":[]}`))+"\n")
+		chat := u.Start().Chat()
+		chat.Say("/opencode:review")
+		chat.Say("one")
+		chat.Say("/undo")
+		chat.Say("two")
+		var seen []string
+		for _, m := range u.lastRequest().Messages {
+			seen = append(seen, m.Text)
+		}
+		if strings.Count(strings.Join(seen, ""), "<job-result") != 1 || !strings.HasSuffix(u.lastRequest().Prompt(), "two") {
+			t.Errorf("the model sees %q", seen)
+		}
+	})
+}

@@ -100,7 +100,7 @@ func (s *service) table(jobs []job.Job) string {
 	var rows [][]string
 	row := func(cells ...string) {
 		for i, cell := range cells {
-			cells[i] = "| " + strings.ReplaceAll(termtext.Line(cell), "|", `\|`)
+			cells[i] = "| " + wording.Cell(termtext.Line(cell))
 		}
 		rows = append(rows, append(cells, "|"))
 	}
