@@ -31,7 +31,7 @@ func (b *bench) commands() (results []result) {
 	model := must(mockmodel.Start())
 	defer model.Close()
 	for _, generation := range []string{"1.x", "2.x"} {
-		box := b.boxWith(model, generation)
+		box := b.realSandbox(generation, model)
 		check(box.Write("a.txt", "a\n"))
 		plugin := b.plugin(box).initialize()
 		other := plugin.newSession(box.Workspace)

@@ -19,7 +19,7 @@ import (
 func (b *bench) jobs() (results []result) {
 	model := must(mockmodel.Start())
 	defer model.Close()
-	box := b.boxWith(model, "2.x")
+	box := b.realSandbox("2.x", model)
 	check(box.Write("a.txt", mockmodel.Script(mockmodel.Text(`{"summary":"Fine.","findings":[]}`))+"\n"))
 	plugin := b.plugin(box).initialize()
 	chat := plugin.newSession(box.Workspace)
@@ -64,12 +64,6 @@ func (b *bench) jobs() (results []result) {
 	}
 	b.closePeers()
 	return append(results, b.delegations(model, box))
-}
-
-func (b *bench) boxWith(model *mockmodel.Server, generation string) *sandbox.Sandbox {
-	box := must(sandbox.New(must(os.MkdirTemp(b.dir, "home-")), model.URL))
-	box.Env = box.Env.With("ORA_OPENCODE_BIN", b.real[generation])
-	return box
 }
 
 func (b *bench) inTerminal(box *sandbox.Sandbox, args ...string) { b.withInput(box, "", args...) }

@@ -18,10 +18,13 @@ import (
 // ownTree is a repository that the user has named, or "".
 var ownTree string
 
+// stepMaker returns what the model does to a file in the turn with that number.
+type stepMaker func(file string, version int) mockmodel.Step
+
 // kindsOfStep are those of a turn, with their targets in a small and in a large repository.
 var kindsOfStep = []struct {
 	name         string
-	step         func(file string, version int) mockmodel.Step
+	step         stepMaker
 	small, large float64
 }{
 	{"reads", func(file string, _ int) mockmodel.Step { return mockmodel.Read(file) }, 1.1, 0.4},
@@ -86,9 +89,10 @@ func (b *bench) largeTree() []result {
 	var peak []float64
 	for _, files := range []int{30_000, 300_000} {
 		chat := b.chatIn(b.realSandbox("2.x", model), b.tree(files), b.root)
-		turn := chat.timer(kindsOfStep[2].step)
-		first = append(first, turn())
-		warm = append(warm, inTurn(min(b.rounds, 3), turn)[0])
+		commands := kindsOfStep[2].step
+		// The chat reads every file as it opens. A pause here would hide all of that work in the smaller tree.
+		first = append(first, chat.timeTurn(commands))
+		warm = append(warm, inTurn(min(b.rounds, 3), chat.timer(commands))[0])
 		peak = append(peak, chat.peakOfAdapter())
 		b.closePeers()
 	}
@@ -163,21 +167,25 @@ func (b *bench) chatIn(box *sandbox.Sandbox, dir, root string) *benchChat {
 	return chat
 }
 
-func (c *benchChat) timer(step func(file string, version int) mockmodel.Step) func() time.Duration {
+func (c *benchChat) timer(step stepMaker) func() time.Duration {
 	return func() time.Duration {
-		c.turns++
-		var steps []mockmodel.Step
-		for i := range stepsInATurn {
-			steps = append(steps, step(workedOn(i), c.turns))
-		}
 		time.Sleep(rest) // The other side may still be at work after its answer.
-		c.notes = nil
-		taken := timed(func() { c.prompt(c.session, mockmodel.Script(steps...)) })
-		if bytes.Contains(c.notes, []byte(`"status":"failed"`)) {
-			check(fmt.Errorf("a step has failed: %s", c.notes))
-		}
-		return taken
+		return c.timeTurn(step)
 	}
+}
+
+func (c *benchChat) timeTurn(step stepMaker) time.Duration {
+	c.turns++
+	var steps []mockmodel.Step
+	for i := range stepsInATurn {
+		steps = append(steps, step(workedOn(i), c.turns))
+	}
+	c.notes = nil
+	taken := timed(func() { c.prompt(c.session, mockmodel.Script(steps...)) })
+	if bytes.Contains(c.notes, []byte(`"status":"failed"`)) {
+		check(fmt.Errorf("a step has failed: %s", c.notes))
+	}
+	return taken
 }
 
 func (c *benchChat) timeUndo() time.Duration {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/ora-space/opencode-agent/discovery"
@@ -29,8 +28,8 @@ func (b *bench) waits() (results []result) {
 	model := must(mockmodel.Start())
 	defer model.Close()
 	for _, generation := range []string{"1.x", "2.x"} {
-		box := must(sandbox.New(must(os.MkdirTemp(b.dir, "home-")), model.URL))
-		box.Env = box.Env.With("ORA_OPENCODE_BIN", b.real[generation]).With("ORA_OPENCODE_IDLE_MINUTES", idleMinutes)
+		box := b.realSandbox(generation, model)
+		box.Env = box.Env.With("ORA_OPENCODE_IDLE_MINUTES", idleMinutes)
 		times := map[string][]time.Duration{}
 		for range min(b.rounds, waitRounds) + 1 {
 			b.waitOnce(box, func(what string, work func()) { times[what] = append(times[what], timed(work)) })
