@@ -43,6 +43,8 @@ type Record struct {
 	Paid     schema.Bill  `json:"paid,omitempty"`
 	JobsPaid schema.Bill  `json:"jobsPaid,omitempty"`
 	Counted  schema.Usage `json:"counted,omitzero"`
+	// Unbilled is set once a side question was asked. OpenCode (2.2.5) only logs what one costs.
+	Unbilled bool `json:"unbilled,omitempty"`
 	// Reports are the latest jobs that the chat has shown, with a review's text. OpenCode's history lacks them.
 	Reports []opencode.Utterance `json:"reports,omitempty"`
 	// Pending are texts for the front of the next prompt.

@@ -19,7 +19,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// row is a line of the table. A price that is not whole lacks that of some model.
+// row is a line of the table. A price that is not whole lacks that of some requests.
 func row(name string, u schema.Usage, whole bool) string {
 	price := fmt.Sprintf("$%.4f", u.Cost)
 	switch {
@@ -102,11 +102,15 @@ func statement(spending opencode.Spending, stored record.Record, size int) strin
 
 	table := []string{
 		lang.Sprintf("| Tokens | Input | Cached | Output | Cost |"), "| --- | ---: | ---: | ---: | ---: |",
-		row(lang.Sprintf("Last turn"), last, lastIsPriced), row(lang.Sprintf("This chat"), whole, unpriced == nil),
+		row(lang.Sprintf("Last turn"), last, lastIsPriced),
+		row(lang.Sprintf("This chat"), whole, unpriced == nil && !stored.Unbilled),
 	}
 	paragraphs := []string{strings.Join(append(table, details...), "\n"), fullness(held, size)}
 	if len(spending.Sessions) > 1 {
 		paragraphs = append(paragraphs, lang.Sprintf("Subagents are included."))
+	}
+	if stored.Unbilled {
+		paragraphs = append(paragraphs, lang.Sprintf("OpenCode does not report what `/btw` has cost."))
 	}
 	if unpriced != nil {
 		slices.Sort(unpriced)

@@ -17,6 +17,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/termtext"
 	"github.com/ora-space/opencode-agent/internal/base/text/wording"
 	"github.com/ora-space/opencode-agent/internal/chat"
+	"github.com/ora-space/opencode-agent/internal/chat/record"
 	"github.com/ora-space/opencode-agent/internal/chat/run"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
@@ -34,6 +35,9 @@ func btw(ctx context.Context, turn *chat.Turn) error {
 	// The model is offered the chat's tools, so that the provider's cache holds, but none would run.
 	answer, err := a.Aside(ctx, turn.Session.InOpenCode(), strings.Join(append(stored.Pending,
 		"This is a side question. Answer it from the conversation so far, and call no tool.", turn.Text), "\n\n"))
+	if err == nil {
+		_ = turn.Record.Change(func(r *record.Record) { r.Unbilled = true }) // The answer matters more.
+	}
 	if answer = (run.Result{LastMessage: answer}).Answer(); err == nil && strings.TrimSpace(answer) == "" {
 		return lang.Errorf("the model cannot answer that without its tools: ask it in an ordinary message")
 	}

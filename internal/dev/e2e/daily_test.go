@@ -121,6 +121,7 @@ func testSideQuestions(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, cli tes
 	chat.Say("!echo pri''nted")
 	wantAll(t, "the answer", chat.Say("/btw what animal? "+mockmodel.Script(mockmodel.Text("a walrus"))).Text, "a walrus")
 	wantAll(t, "the question", fmt.Sprint(lastRequest(t, rig).Messages), "remember the walrus", "printed", "what animal?")
+	wantAll(t, "the bill", unpaid(t, rig, chat, "/cost"), "does not report what `/btw` has cost")
 	table := unpaid(t, rig, chat, "/context")
 	wantAll(t, "the table", table, "| Instructions `AGENTS.md` | 1", "| Tools `tools` |", "| Tools |", "| Messages |", "| Results of tools | 1")
 	t.Log(table)
