@@ -44,13 +44,15 @@ func (t *Turn) Recall(stored string, seen bool) (waits bool) {
 		}
 	})
 	news, _ := t.chat.conn.takeApart(stored)
-	if news == nil {
+	if news.jobs == nil && news.texts == nil {
 		return false
 	}
 	err := t.Record.Change(func(r *record.Record) {
-		r.Pending = record.Without(r.Pending, news...)
+		r.Untold = record.Without(r.Untold, news.jobs...)
+		r.Pending = record.Without(r.Pending, news.texts...)
 		if !seen {
-			r.Pending = append(news, r.Pending...)
+			r.Untold = append(news.jobs, r.Untold...)
+			r.Pending = append(news.texts, r.Pending...)
 		}
 	})
 	if err != nil {
@@ -77,16 +79,26 @@ func (c *Chat) stripAttached(o *relay.Output) {
 	}
 }
 
-// takeApart returns the news that was attached to a prompt, and what is left without any attachment.
-func (c *Conn) takeApart(text string) (news []string, typed string) {
+// carried is the news that was attached to a prompt: the ids of the jobs that it told of, and the rest.
+type carried struct{ jobs, texts []string }
+
+// takeApart returns a prompt's news, and what is left without any attachment.
+func (c *Conn) takeApart(text string) (news carried, typed string) {
 	for {
 		found := briefing.First(text)
 		for _, companion := range c.config.Companions {
 			if found != "" || companion.Attached == nil {
 				continue
 			}
-			if found = companion.Attached.FindString(text); found != "" && companion.IsNews {
-				news = append(news, strings.TrimSpace(found))
+			match := companion.Attached.FindStringSubmatch(text)
+			if match == nil {
+				continue
+			}
+			found = match[0]
+			if companion.IsNews && len(match) > 1 {
+				news.jobs = append(news.jobs, match[1])
+			} else if companion.IsNews {
+				news.texts = append(news.texts, found)
 			}
 		}
 		if found == "" {

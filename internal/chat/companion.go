@@ -20,6 +20,7 @@ type Companion struct {
 	// Attached matches Attach's text at the start of a prompt, so that a replay can leave it out.
 	Attached *regexp.Regexp
 	// IsNews says that this text is not the user's, so it goes with the next prompt if they undo its own.
+	// If Attached has a group, that is the id of a job, which is then untold again. Other text becomes pending.
 	IsNews bool
 	// Offer returns an MCP server for a session in dir, or nil. It is asked, in the background,
 	// before each opening and each prompt.

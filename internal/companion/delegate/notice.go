@@ -52,8 +52,8 @@ func (f *feature) attach(_ context.Context, turn *chat.Turn, r record.Record) (s
 	return text.String(), func(r *record.Record) { r.Untold = record.Without(r.Untold, ids...) }
 }
 
-// notifications matches those that begin a prompt.
-var notifications = regexp.MustCompile(`(?s)^<task-notification>\n.*?</task-notification>`)
+// notifications matches one that begins a prompt, and the delegation's id in it.
+var notifications = regexp.MustCompile(`(?s)^<task-notification>\n<task-id>([^<]+).*?</task-notification>`)
 
 // notification holds no answer, only its opening: it reaches the model as the
 // user's words, and research may repeat whatever a file told it.

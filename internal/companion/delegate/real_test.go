@@ -133,6 +133,10 @@ func TestTheModelDelegates(t *testing.T) {
 			t.Errorf("%d notifications end in %q", n, notice)
 		}
 		wantIn(t, o.answers(chat), id+" [complete] Tides: At noon.")
+		chat.Say("/undo")
+		if chat.Say("once more"); strings.Count(string(o.lastRequest(chat.ID).Body), "The background delegation "+id) != 1 {
+			t.Errorf("after an undo the model gets %q", o.lastRequest(chat.ID).Prompt())
+		}
 
 		// A subagent's call is its chat's, also while another chat is in a turn.
 		busy := other.Begin(mockmodel.Script(mockmodel.Hold("busy")))

@@ -19,8 +19,8 @@ import (
 // longestResult bounds, in bytes, what the chat's model is told of one job.
 const longestResult = 32 << 10
 
-// attached matches what tell puts at the start of a prompt.
-var attached = regexp.MustCompile(`^(?s:<job-result .*?\n</job-result>\s*)+`)
+// attached matches a block of tell's at the start of a prompt, and the job's id in it.
+var attached = regexp.MustCompile(`(?s)^<job-result id="([^"]+)".*?\n</job-result>`)
 
 // Companion offers the commands in chats, and tells each chat's model how its jobs came out.
 func Companion(launcher *opencode.Launcher, kinds AllKinds) chat.Companion {

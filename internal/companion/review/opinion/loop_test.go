@@ -271,6 +271,7 @@ func TestARescueOnACopyIsMergedUndoneAndDropped(t *testing.T) {
 		u.run(0, "apply").says("third.txt", "to 1 file")
 		u.run(0, "drop").says("Deleted")
 		u.run(1, "apply").says("no copy")
+		u.run(0, "result").says("has been deleted")
 	})
 }
 
@@ -302,22 +303,36 @@ func TestRuleFilesThatAreNotUTF8(t *testing.T) {
 	})
 }
 
-func TestAResultOutlastsTheUndoOfThePromptThatCarriedIt(t *testing.T) {
+func TestTheModelHearsOfAJobOnceWhateverIsUndone(t *testing.T) {
 	t.Parallel()
 	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
 		u := newUser(t, cli.Path)
 		u.Write("a.txt", mockmodel.Script(mockmodel.Text(`{"summary":"All is well.","findings":[]}`))+"\n")
-		chat := u.Start().Chat()
-		chat.Say("/opencode:review")
-		chat.Say("one")
-		chat.Say("/undo")
-		chat.Say("two")
-		var seen []string
-		for _, m := range u.lastRequest().Messages {
-			seen = append(seen, m.Text)
-		}
-		if strings.Count(strings.Join(seen, ""), "<job-result") != 1 || !strings.HasSuffix(u.lastRequest().Prompt(), "two") {
-			t.Errorf("the model sees %q", seen)
+		ora := u.Start()
+		const review = "/opencode:review"
+		rescue := "/opencode:rescue --fresh " + mockmodel.Script(mockmodel.Write("r.txt", "x\n"))
+		refused := mockmodel.Script(mockmodel.Fail(401))
+		for _, c := range []struct {
+			prompts []string
+			results int
+		}{
+			{[]string{review, "one", "/undo"}, 1},
+			{[]string{review, refused, "/undo"}, 1},
+			{[]string{rescue, "one", "/undo", "/undo"}, 0},
+			{[]string{rescue, "one", "/undo", "/undo", "/redo"}, 1},
+		} {
+			chat := ora.Chat()
+			for _, prompt := range c.prompts {
+				_, _ = chat.Begin(prompt).Wait(t.Context()) // One is meant to fail.
+			}
+			chat.Say("two")
+			var seen []string
+			for _, m := range u.lastRequest().Messages {
+				seen = append(seen, m.Text)
+			}
+			if strings.Count(strings.Join(seen, ""), "<job-result") != c.results || !strings.HasSuffix(u.lastRequest().Prompt(), "two") {
+				t.Errorf("after %q the model sees %q", c.prompts, seen)
+			}
 		}
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -105,6 +107,9 @@ func (w *Worktree) Markdown(apply, drop string) string {
 	default:
 		origin = lang.Sprintf("It worked on a copy, and your files are as they were. " +
 			"Folders that git ignores were not checked.")
+	}
+	if _, err := os.Stat(w.Path); errors.Is(err, fs.ErrNotExist) {
+		return origin + "\n" + lang.Sprintf("That copy has been deleted.")
 	}
 	if w.Unsaved != "" {
 		return origin + "\n" + lang.Sprintf("No patch could be made of its work (%s). All of it is in %s.",
