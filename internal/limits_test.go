@@ -47,7 +47,7 @@ var stated = map[string][]string{
 	"Jobs are kept":               {"companion/job/store.go KeptFor days"},
 	"A chat's [record]":           {"chat/record/record.go keptFor days"},
 	"The output of a `!command`": {
-		"companion/daily/shell.go keptHead KiB", "companion/daily/shell.go keptTail KiB", "companion/daily/daily.go mostPending 1",
+		"companion/daily/shell.go keptHead KiB", "companion/daily/shell.go keptTail KiB", "companion/daily/pending.go mostPending 1",
 	},
 	"Changes that are tried": {"chat/mend/mend.go MostSteps 1"},
 	"Annotations": {

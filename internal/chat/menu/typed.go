@@ -18,7 +18,9 @@ var shellLine = regexp.MustCompile(`^(?:! ?[\w./~("'$]|！[a-z.]\P{Han}*$)`)
 
 // NameIn returns that of the command with which a prompt begins, or "".
 func NameIn(m acp.Message) string {
-	if shellLine.MatchString(prompt.Opening(m)) && !prompt.HasAttachments(m) {
+	opening := prompt.Opening(m)
+	isMarkAlone := opening == Shell && prompt.Typed(m) == Shell
+	if (isMarkAlone || shellLine.MatchString(opening)) && !prompt.HasAttachments(m) {
 		return Shell
 	}
 	if name := prompt.CommandIn(m); name != Shell {
@@ -30,7 +32,7 @@ func NameIn(m acp.Message) string {
 // ArgumentsIn returns what follows that name.
 func ArgumentsIn(m acp.Message) string {
 	typed := prompt.Typed(m)
-	if shellLine.MatchString(typed) {
+	if typed == Shell || shellLine.MatchString(typed) {
 		return strings.TrimSpace(strings.TrimLeft(typed, "!！"))
 	}
 	_, arguments := prompt.SplitCommand(typed)

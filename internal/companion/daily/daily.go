@@ -11,9 +11,6 @@ import (
 	"github.com/ora-space/opencode-agent/internal/opencode"
 )
 
-// mostPending bounds what a prompt gets in front of it. The oldest goes first.
-const mostPending = 20
-
 // Companion returns the commands.
 func Companion(launcher *opencode.Launcher) chat.Companion {
 	commands := []chat.Command{

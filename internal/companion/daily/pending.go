@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
 )
@@ -16,6 +17,9 @@ const (
 	sessionTag = "earlier-session"
 )
 
+// mostPending bounds what a prompt gets in front of it. The oldest goes first.
+const mostPending = 20
+
 var attached = regexp.MustCompile(`(?s)^<(?:` + shellTag + `|` + sessionTag + `)>\n.*?\n</(?:` + shellTag +
 	`|` + sessionTag + `)>`)
 
@@ -25,6 +29,15 @@ func keep(turn *chat.Turn, tag, text string) error {
 	return turn.Record.Change(func(r *record.Record) {
 		r.Pending = trimPending(append(r.Pending, "<"+tag+">\n"+text+"\n</"+tag+">"))
 	})
+}
+
+// dropPending is for output that the model should not get after all, such as a secret.
+func dropPending(turn *chat.Turn) error {
+	if err := turn.Record.Change(func(r *record.Record) { r.Pending = nil }); err != nil {
+		return err
+	}
+	turn.Say(lang.Sprintf("Your next message goes without anything from `!` or `/resume`."))
+	return nil
 }
 
 // trimPending returns the newest blocks. A session takes the place of any earlier one.

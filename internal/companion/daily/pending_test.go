@@ -47,5 +47,12 @@ func TestUndoKeepsTheOutputThatItsPromptCarried(t *testing.T) {
 		}
 		chat.Say("three")
 		wantSeen("walrus heron zebra")
+
+		chat.Say("!echo secret")
+		chat.Say("four")
+		chat.Say("/undo")
+		chat.Say(" ! ")
+		chat.Say("five")
+		wantSeen("walrus heron zebra")
 	})
 }

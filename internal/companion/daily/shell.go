@@ -38,6 +38,9 @@ const (
 type shell struct{ launcher *opencode.Launcher }
 
 func (s shell) run(ctx context.Context, turn *chat.Turn) error {
+	if turn.Text == "" {
+		return dropPending(turn)
+	}
 	if strings.Contains(turn.Text, "\n") { // It may be prose about "!important", with a command further down.
 		return lang.Errorf(
 			"nothing was run, because it takes one line. To send this to the model, put a word before it")

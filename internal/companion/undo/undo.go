@@ -174,7 +174,8 @@ func (m *mover) commit(ctx context.Context, pending journal.Move) error {
 		}
 		if i := m.indexOf(pending.Turn); i >= 0 && m.turn.Recall(m.timeline.Turns[i].Prompt, pending.Redo) {
 			pending.Remarks = append(pending.Remarks, lang.Sprintf(
-				"What that prompt carried from `!`, `/resume` or a job goes with your next message again."))
+				"What that prompt carried from `!`, `/resume` or a job goes with your next message again. "+
+					"Send `!` alone to drop the first two."))
 		}
 	}
 	move, err := m.journal.Apply(pending)
