@@ -104,8 +104,9 @@ func TestTheProfileAddsToOurVariablesAndMovesNoData(t *testing.T) {
 
 func TestAProfileMayEndInAnotherShell(t *testing.T) {
 	m := newMachine(t)
-	m.useShell(`export KEY=secret; exec /bin/sh`)
-	if got := m.finder().Profile(t.Context()); !slices.Equal(got, []string{"KEY=secret"}) {
+	write(filepath.Join(m.home, ".bashrc"), "export SECOND=too\n", 0o644)
+	m.useShell(`export KEY=secret; exec /bin/bash`)
+	if got := m.finder().Profile(t.Context()); !slices.Contains(got, "KEY=secret") || !slices.Contains(got, "SECOND=too") {
 		t.Errorf("the profile adds %q", got)
 	}
 }

@@ -107,19 +107,22 @@ func (f *Finder) remember(query *shellQuery) {
 func (f *Finder) runShell(shell string) environ.Env {
 	ctx, cancel := context.WithTimeout(context.Background(), shellLimit)
 	defer cancel()
-	const script = "echo " + shellMarker + "; /usr/bin/env -0\n"
+	const script = "echo " + shellMarker + "; /usr/bin/env -0"
 	// Interactive, because version managers install themselves in .zshrc and .bashrc.
 	args := []string{"-l", "-i", "-c", script}
 	if strings.HasSuffix(shell, "csh") {
 		args = args[1:] // it takes -l only as its sole flag
 	}
 	// A profile may end in `exec` of another shell, which never sees the arguments and reads stdin.
+	// That one is not interactive, so it is also asked to start again and read its rc file.
+	const input = script + "\nexec \"$0\" -i -c '" + script + "'\n"
 	// Failing rc files are common, so only the output counts.
 	command := proctree.Command{Path: shell, Args: args, Dir: f.Env.Home(), Env: f.Env}
-	output, _, _, _ := proctree.Filter(ctx, f.Spawner, command, script)
-	_, variables, _ := strings.Cut(string(output), shellMarker+"\n")
+	output, _, _, _ := proctree.Filter(ctx, f.Spawner, command, input)
+	answers := strings.Split(string(output), shellMarker+"\n")
+	variables := answers[len(answers)-1]
 	end := strings.LastIndexByte(variables, 0) // After that, the shell may say goodbye.
-	if end < 0 {
+	if len(answers) == 1 || end < 0 {
 		return nil
 	}
 	return strings.Split(variables[:end], "\x00")
