@@ -46,6 +46,14 @@ func (f *Finder) borrow(path string, copied bool) (CLI, error) {
 	return CLI{Path: own, Source: Installed}, nil
 }
 
+// OfChats returns the path of the OpenCode that Ora's chats use, or "".
+func (f *Finder) OfChats() string {
+	if path := f.loadCache().OfChats; executable(path) {
+		return path
+	}
+	return f.Installed()
+}
+
 // NoteForChats tells later processes that Ora's chats use cli. See [Finder.FollowsChats].
 func (f *Finder) NoteForChats(cli CLI) {
 	path := cli.Path

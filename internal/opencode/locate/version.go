@@ -126,8 +126,8 @@ func parseVersion(output string) (knownVersion, bool) {
 	return knownVersion{Version: match[2], Major: max(major, 1)}, true
 }
 
-// cache is kept on disk for our next process. All of it can be learnt again, so
-// a file that cannot be read or written costs only time.
+// cache is kept on disk for our next process. All of it is learnt again, OfChats when
+// Ora next starts the agent, so a file that cannot be read or written is no error.
 type cache struct {
 	Versions   map[string]knownVersion `json:"versions,omitempty"` // by path
 	ShellPath  []string                `json:"shellPath,omitempty"`

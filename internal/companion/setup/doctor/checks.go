@@ -32,11 +32,16 @@ func (f *facts) binary() Check {
 	if f.findErr != nil {
 		return failed(lang.Text(f.findErr), lang.Sprintf("Run this again"))
 	}
+	details := []string{f.cli.Path}
+	isOurs := f.cli.Source == locate.Bundled || f.cli.Source == locate.Installed
+	if other := f.launcher.Finder.OfChats(); other != "" && other != f.cli.Path && !isOurs {
+		details = append(details, lang.Sprintf("Ora's chats use another, which /opencode:doctor checks: %s", other))
+	}
 	if untested := f.generation.Untested(f.cli); untested != "" {
 		mend := lang.Sprintf("Update the plugin, or use the OpenCode that its package brings")
-		return warned(untested, mend, f.cli.Path)
+		return warned(untested, mend, details...)
 	}
-	return passed(lang.Sprintf("OpenCode %s, %s", f.cli.Version, lang.Text(f.cli.Source.Words())), f.cli.Path)
+	return passed(lang.Sprintf("OpenCode %s, %s", f.cli.Version, lang.Text(f.cli.Source.Words())), details...)
 }
 
 func (f *facts) config() Check {

@@ -17,7 +17,9 @@ import (
 	"github.com/ora-space/opencode-agent/internal/dev/fakecli"
 	"github.com/ora-space/opencode-agent/internal/dev/sandbox"
 	"github.com/ora-space/opencode-agent/internal/dev/testenv"
+	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/opencode/generations"
+	"github.com/ora-space/opencode-agent/internal/opencode/locate"
 )
 
 func TestMain(m *testing.M) {
@@ -43,12 +45,16 @@ func fake(t *testing.T, config fakecli.Config) string {
 	return f.Path
 }
 
+func (p *patient) launcher() *opencode.Launcher {
+	launcher := generations.NewLauncher(p.Env, proctree.Local{}, func() string { return p.cli }, slog.New(slog.DiscardHandler))
+	launcher.Finder.BundleDir = p.bundle
+	return launcher
+}
+
 // examine runs the doctor, and checks what holds for every report.
 func (p *patient) examine() findings {
 	p.t.Helper()
-	launcher := generations.NewLauncher(p.Env, proctree.Local{}, func() string { return p.cli }, slog.New(slog.DiscardHandler))
-	launcher.Finder.BundleDir = p.bundle
-	report := doctor.Run(testenv.Context(p.t), launcher, p.Workspace)
+	report := doctor.Run(testenv.Context(p.t), p.launcher(), p.Workspace)
 	failed := false
 	for _, check := range report.Checks {
 		failed = failed || check.Status == doctor.Failed
@@ -173,6 +179,13 @@ func TestABundledCLIBesideAnotherVersion(t *testing.T) {
 	p.examine().
 		want(doctor.Binary, doctor.OK, "bundled").
 		want(doctor.Database, doctor.Warning, "OpenCode "+fakecli.V2)
+}
+
+func TestTheOpenCodeOfTheChatsIsNamedIfItIsAnother(t *testing.T) {
+	p := newPatient(t, fake(t, fakecli.Config{}))
+	other := fake(t, fakecli.Config{Version: fakecli.V2})
+	p.launcher().Finder.NoteForChats(locate.CLI{Path: other, Source: locate.Override})
+	p.examine().want(doctor.Binary, doctor.OK, "chats use another", other)
 }
 
 func TestRealDiagnoses(t *testing.T) {
