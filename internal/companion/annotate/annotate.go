@@ -64,19 +64,17 @@ func attachment(annotations []Annotation) string {
 	return strings.Join(text, "\n\n")
 }
 
-// Response is a message of the assistant's, as it is displayed.
+// Response is a message of the assistant's.
 type Response struct {
 	// Number counts the messages that have text, from 1.
-	Number int
-	ID     string
-	// Text has no Markdown, and nothing that a terminal would obey. Strong and
-	// Code are its stretches that stand out, in order.
-	Text         string
-	Strong, Code []Range
+	Number       int
+	ID, Markdown string
+	// Shown parses the Markdown on first use, since most of a long chat is never looked at.
+	Shown func() Display
 
 	created time.Time
 	prompt  string        // the prompt that it answers
-	folded  func() folded // Text, folded when it is first searched
+	folded  func() folded // the text shown, folded when it is first searched
 }
 
 // Responses are those of one session, oldest first.
@@ -91,13 +89,16 @@ func ResponsesIn(history []opencode.Utterance) Responses {
 			prompt = said.Text
 			continue
 		}
-		r := flatten(said.Text)
-		r.Number = len(responses) + 1
-		r.ID = said.ID
-		r.created = said.Created
-		r.prompt = prompt
-		r.folded = sync.OnceValue(func() folded { return fold(r.Text) })
-		responses = append(responses, r)
+		shown := sync.OnceValue(func() Display { return flatten(said.Text) })
+		responses = append(responses, Response{
+			Number:   len(responses) + 1,
+			ID:       said.ID,
+			Markdown: said.Text,
+			Shown:    shown,
+			created:  said.Created,
+			prompt:   prompt,
+			folded:   sync.OnceValue(func() folded { return fold(shown().Text) }),
+		})
 	}
 	return responses
 }
@@ -110,10 +111,9 @@ func (rs Responses) Annotate(n int, span Range, comment string) Annotation {
 	if newest := rs[len(rs)-1].created; newest.After(now) {
 		now = newest
 	}
-	r := rs[n-1]
 	return Annotation{
-		Span: termtext.Line(r.Text[span.Start:span.End]), Comment: strings.TrimSpace(termtext.Clean(comment)),
-		Response: n, Message: r.ID, Range: span, Staged: now.UTC(),
+		Span: termtext.Line(rs.passage(place{n, span})), Comment: strings.TrimSpace(termtext.Clean(comment)),
+		Response: n, Message: rs[n-1].ID, Range: span, Staged: now.UTC(),
 	}
 }
 

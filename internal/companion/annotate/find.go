@@ -43,13 +43,14 @@ func (rs Responses) find(quotation string) (place, bool) {
 	keys := readings(quotation)
 	verbatim := strings.TrimSpace(quotation)
 	for _, response := range slices.Backward(rs) {
-		for span := range occurrences(response.Text, verbatim) {
-			if isWholeWords(response.Text, span) {
+		text := response.Shown().Text
+		for span := range occurrences(text, verbatim) {
+			if isWholeWords(text, span) {
 				return place{response.Number, span}, true
 			}
 		}
 		for _, key := range keys {
-			if span, found := response.folded().locate(response.Text, key); found {
+			if span, found := response.folded().locate(text, key); found {
 				return place{response.Number, span}, true
 			}
 		}
@@ -85,7 +86,7 @@ func occurrences(text, part string) iter.Seq[Range] {
 }
 
 func (rs Responses) passage(at place) string {
-	return rs[at.response-1].Text[at.span.Start:at.span.End]
+	return rs[at.response-1].Shown().Text[at.span.Start:at.span.End]
 }
 
 // nearest returns the passage of about a quotation's length that shares the most
@@ -122,8 +123,9 @@ func (rs Responses) nearest(quotation string) (near place, found bool) {
 		if bestEnd > 0 {
 			// A little more on each side shows how the passage really goes.
 			const context = 12
-			span := text.source(response.Text, max(0, bestEnd-len(key)-context), min(len(text.key), bestEnd+context))
-			near = place{response.Number, snap(response.Text, span)}
+			shown := response.Shown().Text
+			span := text.source(shown, max(0, bestEnd-len(key)-context), min(len(text.key), bestEnd+context))
+			near = place{response.Number, snap(shown, span)}
 			found = true
 		}
 	}

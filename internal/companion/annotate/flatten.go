@@ -2,11 +2,13 @@ package annotate
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	gfm "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
@@ -21,13 +23,22 @@ const (
 	checked   = "☑"
 )
 
-// flatten returns Markdown as a reader sees it. Only Text, Strong and Code are set.
-func flatten(markdown string) Response {
+// Display is Markdown as a reader sees it.
+type Display struct {
+	// Text has no markup, and nothing that a terminal would obey.
+	Text string
+	// Strong and Code are its stretches that stand out, in order.
+	Strong, Code []Range
+}
+
+var markdownParser = sync.OnceValue(func() parser.Parser {
+	return goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList)).Parser()
+})
+
+func flatten(markdown string) Display {
 	f := flattener{source: []byte(termtext.Clean(markdown))}
-	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough,
-		extension.TaskList)).Parser()
-	f.node(parser.Parse(text.NewReader(f.source)))
-	return Response{Text: f.out.String(), Strong: f.strong, Code: f.code}
+	f.node(markdownParser().Parse(text.NewReader(f.source)))
+	return Display{Text: f.out.String(), Strong: f.strong, Code: f.code}
 }
 
 type flattener struct {

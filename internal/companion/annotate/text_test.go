@@ -100,7 +100,7 @@ func TestCodeIsQuotedAsItStands(t *testing.T) {
 	responses := responsesOf("To init p, put `*p = a || b` in `__init__`, under `~/.config`. A cache is a `Cache`.")
 	for _, quotation := range []string{"__init__", "*p", "||", "a ||", "~/.config", "Cache"} {
 		at, found := responses.find(" " + quotation)
-		if got := responses[0].Text[at.span.Start:at.span.End]; !found || got != quotation {
+		if got := responses[0].Shown().Text[at.span.Start:at.span.End]; !found || got != quotation {
 			t.Errorf("%q: got %q", quotation, got)
 		}
 	}
@@ -109,7 +109,7 @@ func TestCodeIsQuotedAsItStands(t *testing.T) {
 func TestNearestIsThePassageThatWasMeant(t *testing.T) {
 	for quotation, want := range map[string]string{"retry four times": "retry three times", "concatinate a cat": "Concatenate the cat", "重试四次": "重试三次"} {
 		near, found := samples.nearest(quotation)
-		if !found || !strings.Contains(samples[near.response-1].Text[near.span.Start:near.span.End], want) {
+		if !found || !strings.Contains(samples[near.response-1].Shown().Text[near.span.Start:near.span.End], want) {
 			t.Errorf("%q: got %v, want a passage with %q", quotation, near, want)
 		}
 	}
@@ -163,15 +163,15 @@ func TestPairsAreToldApart(t *testing.T) {
 // FuzzCommand shows that any stretch of any response can be quoted, and that no
 // command makes a span that is not there.
 func FuzzCommand(f *testing.F) {
-	f.Add(samples[0].Text, `"said "hi there" to" x "etry" y`, uint(3), uint(20))
+	f.Add(samples[0].Shown().Text, `"said "hi there" to" x "etry" y`, uint(3), uint(20))
 	f.Add("- é\u0301 ﬁn… 中文 👩‍💻\n\n```\n\t*\n```", `"´" x “中” y`, uint(1), uint(9))
 	f.Fuzz(func(t *testing.T, markdown, command string, from, length uint) {
 		responses := responsesOf(markdown)
-		text := []rune(responses[0].Text)
+		text := []rune(responses[0].Shown().Text)
 		text = text[from%uint(len(text)+1):]
 		if quotation := string(text[:length%uint(len(text)+1)]); fold(quotation).key != "" {
 			if _, found := responses.find(quotation); !found {
-				t.Errorf("%q was not found in %q", quotation, responses[0].Text)
+				t.Errorf("%q was not found in %q", quotation, responses[0].Shown().Text)
 			}
 		}
 		if parser, err := newPairParser(command); err == nil {

@@ -20,6 +20,7 @@ const (
 // survives a change of size.
 type page struct {
 	annotate.Response
+	annotate.Display
 	words []annotate.Range
 
 	cursor    int  // a word
@@ -46,7 +47,7 @@ type glyph struct {
 }
 
 func newPage(response annotate.Response) page {
-	p := page{Response: response, anchor: noAnchor}
+	p := page{Response: response, Display: response.Shown(), anchor: noAnchor}
 	open := false // the last word may go on
 	for g := range p.glyphs(annotate.Range{End: len(p.Text)}) {
 		first, _ := utf8.DecodeRuneInString(g.text)

@@ -125,11 +125,10 @@ func (m *model) dropStale() error {
 }
 
 func (m *model) showNewest() {
-	var newest annotate.Response
+	m.page = page{anchor: noAnchor}
 	if len(m.Responses) > 0 {
-		newest = m.Responses[len(m.Responses)-1]
+		m.page = newPage(m.Responses[len(m.Responses)-1])
 	}
-	m.page = newPage(newest)
 	m.dragging = false
 }
 
@@ -151,7 +150,7 @@ func (m *model) finishReload(outcome reloaded) {
 		m.notice = outcome.err.Error()
 		return
 	}
-	same := func(a, b annotate.Response) bool { return a.ID == b.ID && a.Text == b.Text }
+	same := func(a, b annotate.Response) bool { return a.ID == b.ID && a.Markdown == b.Markdown }
 	if !slices.EqualFunc(m.Responses, outcome.responses, same) {
 		m.Responses = outcome.responses
 		m.showNewest()
