@@ -41,17 +41,16 @@ func (b *bench) jobs() (results []result) {
 		{"Review in an open chat", 0.3, inChat("/opencode:review", "No findings")},
 		{"Rescue in an open chat", 0.3, inChat("/opencode:rescue --fresh look", "No file changed")},
 		{"/annotate", 0.1, inChat(`/annotate "some words" why`, "1 annotation")},
-		{"review in a terminal", 1.15, rested(func() { b.inTerminal(box, "review") })},
-		{"run in a terminal", 1.15, rested(func() { b.inTerminal(box, "run", "hello") })},
 	}
-	measurements := []func() time.Duration{func() time.Duration {
+	direct := func() time.Duration {
 		var cli *peer
 		defer func() { cli.close() }()
 		return rested(func() {
 			cli = b.pipe(box, box.Workspace)
 			cli.prompt(cli.initialize().newSession(box.Workspace), "hello")
 		})()
-	}}
+	}
+	measurements := []func() time.Duration{direct}
 	for _, row := range rows {
 		measurements = append(measurements, row.measure)
 	}
@@ -63,6 +62,11 @@ func (b *bench) jobs() (results []result) {
 		})
 	}
 	b.closePeers()
+	for _, args := range [][]string{{"review"}, {"run", "hello"}} {
+		r := untilClear(b.rounds, 1.15, rested(func() { b.inTerminal(box, args...) }), direct)
+		r.what = args[0] + " in a terminal"
+		results = append(results, r)
+	}
 	return append(results, b.delegations(model, box))
 }
 

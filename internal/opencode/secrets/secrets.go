@@ -20,6 +20,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -225,9 +226,13 @@ func (p *Policy) open(ctx context.Context, name string) (*repository, error) {
 		return nil, err
 	}
 	r := &repository{opened, name, map[string][]string{}}
-	ignored, errIgnored := r.Ignored(ctx)
+	var ignored map[string]bool
+	var errIgnored error
+	var listing sync.WaitGroup // Each list is a walk of the whole tree.
+	listing.Go(func() { ignored, errIgnored = r.Ignored(ctx) })
 	filtered, errFiltered := r.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--cached", "--",
 		".", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)", ":(exclude,attr:filter=lfs)")
+	listing.Wait()
 	for _, entry := range slices.AppendSeq(filtered, maps.Keys(ignored)) {
 		hidden := path.Join(name, entry)
 		r.hidden[workspace.Fold(hidden)] = append(r.hidden[workspace.Fold(hidden)], hidden)
