@@ -42,7 +42,6 @@ func (b *bench) waits() (results []result) {
 			{"Picker in a new worktree", "session", 0.03},
 			{"Chat after the picker, from sleep", "session", 0.1},
 			{"First answer in that chat", "answer", 1.1},
-			{"Chat from cold", "session", 1.1},
 		} {
 			ours := median(times[row.what][1:])
 			direct := median(times[row.of][1:]) // The first round fills the store.
@@ -54,8 +53,32 @@ func (b *bench) waits() (results []result) {
 				detail: beside(ours, direct),
 			})
 		}
+		cold := b.coldChat(box)
+		cold.what = "Chat from cold, " + generation
+		results = append(results, cold)
 	}
 	return results
+}
+
+// coldChat opens chats while OpenCode sleeps, without a look at the picker.
+func (b *bench) coldChat(box *sandbox.Sandbox) result {
+	defer b.closePeers()
+	box.Env = box.Env.With("ORA_OPENCODE_IDLE_MINUTES", "0.02")
+	plugin := b.plugin(box).initialize()
+	plugin.awaitAlone()
+	return untilClear(b.rounds, 1.1, func() time.Duration {
+		defer plugin.awaitAlone()
+		time.Sleep(rest)
+		return timed(func() { plugin.newSession(box.Workspace) })
+	}, func() time.Duration {
+		var cli *peer
+		defer func() { cli.close() }()
+		time.Sleep(rest)
+		return timed(func() {
+			cli = b.pipe(box, box.Workspace)
+			cli.initialize().newSession(box.Workspace)
+		})
+	})
 }
 
 func (b *bench) waitOnce(box *sandbox.Sandbox, measure func(what string, work func())) {
@@ -76,9 +99,6 @@ func (b *bench) waitOnce(box *sandbox.Sandbox, measure func(what string, work fu
 	plugin.awaitAlone()
 	measure("Picker in a new worktree", func() { plugin.discover(worktree) })
 	plugin.initialize().awaitAlone()
-
-	measure("Chat from cold", func() { plugin.newSession(box.Workspace) })
-	plugin.awaitAlone()
 
 	plugin.discover(box.Workspace)
 	time.Sleep(pickerPause)
