@@ -22,9 +22,9 @@ type Companion struct {
 	// IsNews says that this text is not the user's, so it goes with the next prompt if they undo its own.
 	// If Attached has a group, that is the id of a job, which is then untold again. Other text becomes pending.
 	IsNews bool
-	// Offer returns an MCP server for a session in dir, or nil. It is asked, in the background,
+	// Offer returns an MCP server for a session, or nil. It is asked, in the background,
 	// before each opening and each prompt.
-	Offer func(conn *Conn, dir string) *schema.MCPServer
+	Offer func(*Conn) *schema.MCPServer
 }
 
 // An Attacher returns text for the front of a prompt that is no slash command, or "". Delivered,

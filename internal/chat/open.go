@@ -36,7 +36,7 @@ func (c *Conn) openInOpenCode(ctx context.Context, r *relay.Request, m acp.Messa
 		return m, err
 	}
 	if !r.Restores() && dir != "" {
-		m = c.addServers(m, dir)
+		m = c.addServers(m)
 	}
 	a, err := route(r, m)
 	if err != nil {
@@ -114,22 +114,22 @@ func (c *Conn) newRequest(r *relay.Request, a *agent, m acp.Message, dir string)
 	}
 }
 
-// offerServers returns the MCP servers that the companions have for a session in dir.
-func (c *Conn) offerServers(dir string) (servers []json.RawMessage) {
+// offerServers returns the MCP servers that the companions have for a session.
+func (c *Conn) offerServers() (servers []json.RawMessage) {
 	for _, companion := range c.config.Companions {
 		if companion.Offer == nil {
 			continue
 		}
-		if server := companion.Offer(c, dir); server != nil {
+		if server := companion.Offer(c); server != nil {
 			servers = append(servers, json.RawMessage(rawjson.Encode(server)))
 		}
 	}
 	return servers
 }
 
-func (c *Conn) addServers(m acp.Message, dir string) acp.Message {
+func (c *Conn) addServers(m acp.Message) acp.Message {
 	var params schema.OpenSession
-	ours := c.offerServers(dir)
+	ours := c.offerServers()
 	if ours == nil || m.Decode(&params) != nil { // OpenCode will say what is wrong with it.
 		return m
 	}

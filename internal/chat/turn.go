@@ -148,7 +148,7 @@ func (t *Turn) prepare(ctx context.Context, m acp.Message) (acp.Message, error) 
 	if err := cmp.Or(menu.CheckCompact(m), t.checkPicker()); err != nil {
 		return m, err
 	}
-	t.chat.conn.offerServers(t.Session.Dir)
+	t.chat.conn.offerServers()
 	t.showMode()
 	if !t.isOpenCodesCommand(m) {
 		m = t.attach(ctx, m)

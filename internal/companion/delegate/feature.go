@@ -15,11 +15,9 @@ import (
 
 // feature is one connection's delegations. While the setting is on, it gives sessions our MCP server.
 type feature struct {
-	// twinsTurn is held for a while after one of several equal calls was turned away.
-	twinsTurn sync.Mutex
-	service   service
-	agents    agents
-	settings  func() settings.Values
+	service  service
+	agents   agents
+	settings func() settings.Values
 
 	listen sync.Once
 	conn   *chat.Conn
@@ -39,7 +37,7 @@ func Companion(launcher *opencode.Launcher, settings func() settings.Values) cha
 	}
 }
 
-func (f *feature) offer(conn *chat.Conn, dir string) *schema.MCPServer {
+func (f *feature) offer(conn *chat.Conn) *schema.MCPServer {
 	on := f.settings().BackgroundAgents
 	if on {
 		f.listen.Do(func() { f.startServer(conn) })
@@ -52,5 +50,5 @@ func (f *feature) offer(conn *chat.Conn, dir string) *schema.MCPServer {
 	if !on {
 		return nil
 	}
-	return new(server.entry(dir))
+	return new(server.entry())
 }

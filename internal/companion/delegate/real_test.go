@@ -159,29 +159,37 @@ func TestTheModelDelegates(t *testing.T) {
 	})
 }
 
+func TestWithoutOurPluginACallIsNotGivenToTheWrongChat(t *testing.T) {
+	t.Parallel()
+	testenv.EachCLI(t, func(t *testing.T, cli testenv.RealCLI) {
+		o := newOffice(t, cli.Path)
+		o.Setenv("ORA_OPENCODE_BACKGROUND_AGENTS", "on")
+		o.Setenv("OPENCODE_PURE", "1")
+		ora := o.Start()
+		chat, other := ora.Chat(), ora.Chat()
+		id := idIn(t, o.play(chat, delegateTo("explore", mockmodel.Text("Found."))))
+		wantIn(t, o.play(chat, listThem()), id)
+
+		busy := chat.Begin(mockmodel.Script(mockmodel.Hold("busy")))
+		o.awaitHeld("busy", 1)
+		wantNotIn(t, o.play(other, listThem()), id)
+		_, err := busy.Cancel(testenv.Context(t))
+		testenv.Check(t, err)
+	})
+}
+
 // twoChats needs the one place for a job to be taken, by first's delegation id.
 func twoChats(o *office, first, second *testenv.Chat, id string) {
 	t := o.t
 	wantIn(t, o.play(second, listThem(), readIt(id)), "This chat has no delegations", "there is no delegation with the id")
 
 	o.together("twins", []mockmodel.Step{delegateTo("explore", mockmodel.Text("twin"))}, first, second)
-	twinOf := func(chat *testenv.Chat) string {
-		if answer := o.answers(chat); !strings.Contains(answer, "call it again") { // On V1 one of them is turned away.
-			return idIn(t, answer)
-		}
-		return idIn(t, o.play(chat, delegateTo("explore", mockmodel.Text("twin"))))
-	}
-	firsts, seconds := twinOf(first), twinOf(second)
+	firsts, seconds := idIn(t, o.answers(first)), idIn(t, o.answers(second))
 
-	// On V1 one may be told to call again, which the script does in any case.
 	o.together("lists", []mockmodel.Step{listThem(), listThem(), listThem()}, first, second)
-	listsOf := func(chat *testenv.Chat) string {
-		if answers := o.answers(chat); strings.Count(answers, "call it again") < 3 {
-			return answers
-		}
-		return o.play(chat, listThem()) // The same chat has lost each time.
-	}
-	ofFirst, ofSecond := listsOf(first), listsOf(second)
+	ofFirst, ofSecond := o.answers(first), o.answers(second)
+	wantNotIn(t, ofFirst+ofSecond, "not carried out")
+	wantNotIn(t, string(o.lastRequest(first.ID).Body), "ai.opencode/sessionID")
 	wantIn(t, ofFirst, id, firsts+" [queued]")
 	wantNotIn(t, ofFirst, seconds)
 	wantIn(t, ofSecond, seconds+" [queued]")

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
@@ -21,14 +20,9 @@ import (
 // ServerName is the MCP server's, among a session's others.
 const ServerName = product.Name
 
-const (
-	// dirHeader names the caller's folder. It cannot name the chat: OpenCode
-	// has one connection for all the chats in a folder.
-	dirHeader = "Ora-Opencode-Folder"
-	// reconnectWait is how long a client may be without its stream of events
-	// before it counts as gone. OpenCode never says goodbye.
-	reconnectWait = 2 * time.Minute
-)
+// reconnectWait is how long a client may be without its stream of events
+// before it counts as gone. OpenCode never says goodbye.
+const reconnectWait = 2 * time.Minute
 
 // server serves the tools over MCP, on loopback, to those who have its token.
 // It lives in the adapter: whatever OpenCode started would be reaped with it,
@@ -62,13 +56,11 @@ func (f *feature) startServer(conn *chat.Conn) {
 	conn.Do(func() { conn.Go(s.serve) })
 }
 
-// entry returns the server as ACP describes one, for a session in dir.
-func (s *server) entry(dir string) schema.MCPServer {
+// entry returns the server as ACP describes one.
+func (s *server) entry() schema.MCPServer {
 	return schema.MCPServer{
 		Type: "http", Name: ServerName, URL: "http://" + s.listener.Addr().String() + "/mcp",
-		Headers: []schema.Header{
-			{Name: "Authorization", Value: s.authorization}, {Name: dirHeader, Value: url.QueryEscape(dir)},
-		},
+		Headers: []schema.Header{{Name: "Authorization", Value: s.authorization}},
 	}
 }
 
@@ -93,6 +85,9 @@ func (s *server) serve(ctx context.Context) {
 			call, cancel := context.WithCancel(call)
 			defer cancel()
 			defer context.AfterFunc(ctx, cancel)()
+			if params, ok := request.GetParams().(*mcp.CallToolParamsRaw); ok && params != nil {
+				liftCaller(params)
+			}
 			return next(call, method, request)
 		}
 	})

@@ -31,6 +31,18 @@ function restoreVariables(_command, { env }) {
   for (const [name, value] of Object.entries(options.restored)) env[name] = value || undefined;
 }
 
+/**
+ * OpenCode (1.19.5) does not tell an MCP server which session calls it, and a delegation belongs to a chat. So the session goes
+ * among the arguments. The history and the cards have this same object under other keys, and must stay as the model wrote it.
+ * @param {object} args
+ * @param {string} session
+ * @returns {void}
+ */
+function nameCaller(args, session) {
+  const toJSON = (/** @type {string} */ key) => key === "arguments" ? { ...args, "ai.opencode/sessionID": session } : { ...args };
+  Object.defineProperty(args, "toJSON", { value: toJSON, configurable: true });
+}
+
 /** @type {Map<string, import("./provider.js").Asker>} by session, for its latest request */
 const askers = new Map();
 
@@ -66,8 +78,10 @@ export default function ({ client, directory: dir }) {
     },
     "experimental.chat.system.transform": cutInstructions,
     "shell.env": restoreVariables,
-    "tool.execute.before": (/** @type {Call} */ { tool, sessionID, callID: id }, /** @type {{args: unknown}} */ { args }) =>
-      pass(sessionID, parentOf, { dir, id, tool, input: args }),
+    "tool.execute.before": (/** @type {Call} */ { tool, sessionID, callID: id }, /** @type {{args: object}} */ { args }) => {
+      if (tool.startsWith("ora-opencode_delegat")) nameCaller(args, sessionID);
+      return pass(sessionID, parentOf, { dir, id, tool, input: args });
+    },
     // If Stop finds a command's subtask waiting here, OpenCode (1.19.5) runs it again at the next prompt.
     "tool.execute.after": (/** @type {Call} */ { tool, sessionID, callID: id }) =>
       tool === "task" || pass(sessionID, parentOf, { dir, id, tool, done: true }),
