@@ -16,10 +16,13 @@ const Shell = "!"
 // shellLine leaves out an image's "![", and prose such as "!!!" or a full-width mark with Chinese behind it.
 var shellLine = regexp.MustCompile(`^(?:! ?[\w./~("'$]|！[a-z.]\P{Han}*$)`)
 
+// isMark also takes the full-width mark, which a Chinese keyboard types.
+func isMark(text string) bool { return text == Shell || text == "！" }
+
 // NameIn returns that of the command with which a prompt begins, or "".
 func NameIn(m acp.Message) string {
 	opening := prompt.Opening(m)
-	isMarkAlone := opening == Shell && prompt.Typed(m) == Shell
+	isMarkAlone := isMark(opening) && isMark(prompt.Typed(m))
 	if (isMarkAlone || shellLine.MatchString(opening)) && !prompt.HasAttachments(m) {
 		return Shell
 	}
@@ -32,7 +35,7 @@ func NameIn(m acp.Message) string {
 // ArgumentsIn returns what follows that name.
 func ArgumentsIn(m acp.Message) string {
 	typed := prompt.Typed(m)
-	if typed == Shell || shellLine.MatchString(typed) {
+	if isMark(typed) || shellLine.MatchString(typed) {
 		return strings.TrimSpace(strings.TrimLeft(typed, "!！"))
 	}
 	_, arguments := prompt.SplitCommand(typed)

@@ -35,7 +35,7 @@ func btw(ctx context.Context, turn *chat.Turn) error {
 	// The model is offered the chat's tools, so that the provider's cache holds, but none would run.
 	answer, err := a.Aside(ctx, turn.Session.InOpenCode(), strings.Join(append(stored.Pending,
 		"This is a side question. Answer it from the conversation so far, and call no tool.", turn.Text), "\n\n"))
-	if err == nil {
+	if err == nil || ctx.Err() != nil { // A provider also bills an answer that was stopped.
 		_ = turn.Record.Change(func(r *record.Record) { r.Unbilled = true }) // The answer matters more.
 	}
 	if answer = (run.Result{LastMessage: answer}).Answer(); err == nil && strings.TrimSpace(answer) == "" {

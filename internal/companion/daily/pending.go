@@ -33,8 +33,18 @@ func keep(turn *chat.Turn, tag, text string) error {
 
 // dropPending is for output that the model should not get after all, such as a secret.
 func dropPending(turn *chat.Turn) error {
-	if err := turn.Record.Change(func(r *record.Record) { r.Pending = nil }); err != nil {
+	var dropped int
+	err := turn.Record.Change(func(r *record.Record) {
+		dropped = len(r.Pending)
+		r.Pending = nil
+	})
+	if err != nil {
 		return err
+	}
+	if dropped == 0 {
+		turn.Say(lang.Sprintf("Nothing from `!` or `/resume` is waiting. " +
+			"If a message has already carried it, `/undo` that message and send `!` again."))
+		return nil
 	}
 	turn.Say(lang.Sprintf("Your next message goes without anything from `!` or `/resume`."))
 	return nil

@@ -105,6 +105,16 @@ func testShell(t *testing.T, rig *testenv.Rig, ora *testenv.Ora, _ testenv.RealC
 	if chat.Say("thanks"); lastRequest(t, rig).Prompt() != "thanks" {
 		t.Errorf("the model was told again: %.200s", lastRequest(t, rig).Prompt())
 	}
+	for _, mark := range []string{"!", "！"} {
+		chat.Say("!echo sec''ret")
+		chat.Say("oops")
+		wantAll(t, "the answer", unpaid(t, rig, chat, mark), "`/undo` that message")
+		chat.Say("/undo")
+		wantAll(t, "the answer", unpaid(t, rig, chat, mark), "goes without")
+		if chat.Say("go on"); lastRequest(t, rig).Contains("sec''ret") {
+			t.Errorf("%s alone did not keep the output from the model", mark)
+		}
+	}
 	if chat.Say("!touch ran", "<current_workflow_step>\n</current_workflow_step>"); exists(rig.Workspace, "ran") {
 		t.Error("a workflow's step ran a command")
 	}
