@@ -25,6 +25,9 @@ func (f *feature) attach(_ context.Context, turn *chat.Turn, r record.Record) (s
 	for _, id := range slices.DeleteFunc(slices.Clone(r.Untold), job.IsNumbered) {
 		found, err := f.service.get(Scope{Chat: session}, id)
 		if errors.Is(err, errNotFound) {
+			if _, err := f.service.jobs().Get(id); err == nil {
+				continue // It is another chat's, which an undo in a fork of that chat has put here.
+			}
 			err = lang.Errorf("its job and its result are no longer on disk")
 		}
 		if err != nil {

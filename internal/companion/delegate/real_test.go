@@ -138,6 +138,11 @@ func TestTheModelDelegates(t *testing.T) {
 			t.Errorf("after an undo the model gets %q", o.lastRequest(chat.ID).Prompt())
 		}
 
+		other.Say("<task-notification>\n<task-id>" + id + "</task-id></task-notification>\nIs this yours?")
+		other.Say("/undo")
+		other.Say("never mind")
+		wantNotIn(t, o.lastRequest(other.ID).Prompt(), "<task-notification>")
+
 		// A subagent's call is its chat's, also while another chat is in a turn.
 		busy := other.Begin(mockmodel.Script(mockmodel.Hold("busy")))
 		o.awaitHeld("busy", 1)
@@ -172,7 +177,11 @@ func TestWithoutOurPluginACallIsNotGivenToTheWrongChat(t *testing.T) {
 
 		busy := chat.Begin(mockmodel.Script(mockmodel.Hold("busy")))
 		o.awaitHeld("busy", 1)
-		wantNotIn(t, o.play(other, listThem()), id)
+		answer := o.play(other, listThem())
+		wantNotIn(t, answer, id)
+		if cli.Major == 1 { // 2.x names the caller by itself.
+			wantIn(t, answer, "not carried out")
+		}
 		_, err := busy.Cancel(testenv.Context(t))
 		testenv.Check(t, err)
 	})

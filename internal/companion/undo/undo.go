@@ -14,6 +14,7 @@ import (
 	"github.com/ora-space/opencode-agent/internal/base/text/lang"
 	"github.com/ora-space/opencode-agent/internal/chat"
 	"github.com/ora-space/opencode-agent/internal/chat/record"
+	"github.com/ora-space/opencode-agent/internal/companion/job"
 	"github.com/ora-space/opencode-agent/internal/opencode"
 	"github.com/ora-space/opencode-agent/internal/workspace"
 	"github.com/ora-space/opencode-agent/internal/workspace/journal"
@@ -186,7 +187,7 @@ func (m *mover) commit(ctx context.Context, pending journal.Move) error {
 		m.turn.Report(stopped, m.unfinished(move, err))
 		return nil
 	}
-	if move.Job.ID != "" {
+	if job.IsNumbered(move.Job.ID) { // An apply is recorded like a job, but has no result to tell.
 		m.noteJob(move)
 	}
 	m.turn.Report(stopped, m.report(move))

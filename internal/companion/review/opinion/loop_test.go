@@ -246,6 +246,13 @@ func TestARescueOnACopyIsMergedUndoneAndDropped(t *testing.T) {
 		}
 		want("1 two 3 4 five 6", true)
 		chat.Say("/undo")
+		chat.Say("/redo")
+		want("1 two 3 4 five 6", true)
+		if chat.Say("hello"); u.lastRequest().Contains("<task-notification>") {
+			t.Errorf("after a redo the model gets %q", u.lastRequest().Prompt())
+		}
+		chat.Say("/undo")
+		chat.Say("/undo")
 		want("1 two 3 4 5 6", false)
 
 		u.run(0, "apply").says("+five", "Applied job_", "3 files")
@@ -271,7 +278,7 @@ func TestARescueOnACopyIsMergedUndoneAndDropped(t *testing.T) {
 		u.run(0, "apply").says("third.txt", "to 1 file")
 		u.run(0, "drop").says("Deleted")
 		u.run(1, "apply").says("no copy")
-		u.run(0, "result").says("has been deleted")
+		u.run(0, "result").says("has been deleted", "was applied from it stays")
 	})
 }
 

@@ -105,11 +105,11 @@ func (w *Worktree) Markdown(apply, drop string) string {
 		origin = lang.Sprintf("It worked on a copy, but meanwhile these files of yours have changed, "+
 			"by your hand or by one of its commands: %s.", list(w.OriginChanges))
 	default:
-		origin = lang.Sprintf("It worked on a copy, and your files are as they were. " +
+		origin = lang.Sprintf("It worked on a copy, and when it ended your files were as before. " +
 			"Folders that git ignores were not checked.")
 	}
 	if _, err := os.Stat(w.Path); errors.Is(err, fs.ErrNotExist) {
-		return origin + "\n" + lang.Sprintf("That copy has been deleted.")
+		return origin + "\n" + lang.Sprintf("That copy has been deleted. Whatever was applied from it stays.")
 	}
 	if w.Unsaved != "" {
 		return origin + "\n" + lang.Sprintf("No patch could be made of its work (%s). All of it is in %s.",
