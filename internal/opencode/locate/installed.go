@@ -46,12 +46,19 @@ func (f *Finder) borrow(path string, copied bool) (CLI, error) {
 	return CLI{Path: own, Source: Installed}, nil
 }
 
-// OfChats returns the path of the OpenCode that Ora's chats use, or "".
-func (f *Finder) OfChats() string {
-	if path := f.loadCache().OfChats; executable(path) {
-		return path
+// OfChats returns the path of the OpenCode that Ora's chats use, or "" if that is cli or unknown.
+func (f *Finder) OfChats(cli CLI) string {
+	path := f.loadCache().OfChats
+	if !executable(path) {
+		if cli.Source == Bundled || cli.Source == Installed {
+			return ""
+		}
+		path = f.Installed()
 	}
-	return f.Installed()
+	if path == cli.Path {
+		return ""
+	}
+	return path
 }
 
 // NoteForChats tells later processes that Ora's chats use cli. See [Finder.FollowsChats].

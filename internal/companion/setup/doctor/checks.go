@@ -33,9 +33,8 @@ func (f *facts) binary() Check {
 		return failed(lang.Text(f.findErr), lang.Sprintf("Run this again"))
 	}
 	details := []string{f.cli.Path}
-	isOurs := f.cli.Source == locate.Bundled || f.cli.Source == locate.Installed
-	if other := f.launcher.Finder.OfChats(); other != "" && other != f.cli.Path && !isOurs {
-		details = append(details, lang.Sprintf("Ora's chats use another, which /opencode:doctor checks: %s", other))
+	if other := f.launcher.Finder.OfChats(f.cli); other != "" {
+		details = append(details, lang.Sprintf("Ora's chats use another, which /opencode:doctor checks there: %s", other))
 	}
 	if untested := f.generation.Untested(f.cli); untested != "" {
 		mend := lang.Sprintf("Update the plugin, or use the OpenCode that its package brings")

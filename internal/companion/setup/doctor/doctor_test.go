@@ -186,6 +186,11 @@ func TestTheOpenCodeOfTheChatsIsNamedIfItIsAnother(t *testing.T) {
 	other := fake(t, fakecli.Config{Version: fakecli.V2})
 	p.launcher().Finder.NoteForChats(locate.CLI{Path: other, Source: locate.Override})
 	p.examine().want(doctor.Binary, doctor.OK, "chats use another", other)
+
+	p = newPatient(t, "")
+	p.bundle = filepath.Dir(fake(t, fakecli.Config{}))
+	p.launcher().Finder.NoteForChats(locate.CLI{Path: other, Source: locate.Override})
+	p.examine().want(doctor.Binary, doctor.OK, "bundled", "chats use another", other)
 }
 
 func TestRealDiagnoses(t *testing.T) {
