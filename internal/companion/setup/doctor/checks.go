@@ -34,7 +34,8 @@ func (f *facts) binary() Check {
 	}
 	details := []string{f.cli.Path}
 	if other := f.launcher.Finder.OfChats(f.cli); other != "" {
-		details = append(details, lang.Sprintf("Ora's chats use another, which /opencode:doctor checks there: %s", other))
+		details = append(details,
+			lang.Sprintf("Ora's chats use another, which /opencode:doctor checks there: %s", other))
 	}
 	if untested := f.generation.Untested(f.cli); untested != "" {
 		mend := lang.Sprintf("Update the plugin, or use the OpenCode that its package brings")
