@@ -97,7 +97,7 @@ func (r *historyReader) read(ctx context.Context) (annotate.Responses, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer process.Stop(time.Second)
+	defer process.Close(time.Second)
 	if r.session != "" {
 		_ = process.AwaitMigration(ctx) // If it fails, this session may still have been copied.
 	} else if r.session, err = session.Latest(ctx, process, r.dir); err != nil {

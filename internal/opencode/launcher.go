@@ -149,7 +149,7 @@ func (l *Launcher) Agents(ctx context.Context, dir string) ([]Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer p.Stop(time.Second)
+	defer p.Close(time.Second)
 	_ = p.Warm(ctx, dir) // It fails without a model, and the folder is loaded all the same.
 	if err := p.CheckConfig(ctx, dir); err != nil {
 		return nil, err

@@ -216,6 +216,12 @@ func (p *Process) Stop(grace time.Duration) {
 	p.tree.Stop(time.Until(deadline))
 }
 
+// Close is [Process.Stop], and then waits until a login that the CLI has renewed is handed back.
+func (p *Process) Close(grace time.Duration) {
+	p.Stop(grace)
+	<-p.done
+}
+
 // Done is closed when the tree is gone and its last message has been received.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

@@ -166,8 +166,7 @@ func (p *probe) Close(ctx context.Context, id string) {
 	if err != nil {
 		p.process.Launcher.Log.Warn("an empty probe session may be left in OpenCode's history", "error", err)
 	}
-	p.process.Stop(stopGrace)
-	<-p.process.Done()
+	p.process.Close(stopGrace)
 }
 
 func (p *probe) delete(ctx context.Context, id string) error {

@@ -33,7 +33,7 @@ type live struct {
 func (d *desk) live() live {
 	p, err := d.cli().Start(testenv.Context(d.t), opencode.Options{Dir: d.Workspace})
 	testenv.Check(d.t, err)
-	d.t.Cleanup(func() { p.Stop(time.Second) })
+	d.t.Cleanup(func() { p.Close(time.Second) })
 	return live{p, d}
 }
 
@@ -101,7 +101,7 @@ func TestRealPickerMatchesALiveSessionAndOutlastsAChat(t *testing.T) {
 			chat.call(acp.MethodPrompt, schema.Prompt{SessionID: session.SessionID, Blocks: []schema.Block{schema.Text("hello")}}, nil)
 			d.ids()
 		}
-		chat.Stop(5 * time.Second)
+		chat.Close(5 * time.Second)
 		d.ids()
 		if n := d.spawns.Load() - launched; n != 0 {
 			t.Errorf("chatting cost %d probes", n)
@@ -130,7 +130,7 @@ func TestRealV2ProbeSkipsWorkButNoCommand(t *testing.T) {
 			}
 		}})
 		testenv.Check(t, err)
-		defer chat.Stop(time.Second)
+		defer chat.Close(time.Second)
 		live{chat, d}.call(acp.MethodSessionNew, schema.InDir(d.Workspace, ""), nil)
 		testenv.Eventually(t, "the chat has its commands", func() bool { return announced.Load() != nil })
 		var got, want []string

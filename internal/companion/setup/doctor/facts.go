@@ -97,7 +97,7 @@ func (f *facts) tryStart(ctx context.Context, dir string, started func(*opencode
 	}
 	f.started = time.Since(begun)
 	started(process)
-	defer process.Stop(2 * time.Second)
+	defer process.Close(2 * time.Second)
 	if process.Offers("list") {
 		if err := process.Call(ctx, acp.MethodSessionList, struct{}{}, nil); err != nil {
 			return lang.Errorf("OpenCode starts, but cannot list its sessions: %w", err)
