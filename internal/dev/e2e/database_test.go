@@ -143,7 +143,4 @@ func TestTheDatabaseOfAnotherChannelIsFound(t *testing.T) {
 }
 
 // stop also waits for the last line of the log, which must not come after the test.
-func stop(p *opencode.Process) {
-	p.Stop(10 * time.Second)
-	<-p.Done()
-}
+func stop(p *opencode.Process) { p.Close(10 * time.Second) }
